@@ -8,7 +8,7 @@ install(TARGETS warpdiff warpdiff_compile EXPORT warpdiff-targets
   RUNTIME DESTINATION libexec/warpdiff)
 install(TARGETS warpdiff_command EXPORT warpdiff-targets RUNTIME DESTINATION bin)
 install(TARGETS warpdiff_worker RUNTIME DESTINATION bin)
-install(FILES "${warpdiff_BINARY_DIR}/lib/warpdiff-wrap.rsp" DESTINATION lib)
+install(FILES "${warpdiff_build_prefix}/lib/warpdiff-wrap.rsp" DESTINATION lib)
 
 install(FILES emu/debugger/extension.py RENAME libwarpdiff.so-gdb.py DESTINATION lib)
 

@@ -3,11 +3,9 @@ add_library(warpdiff SHARED)
 add_library(warpdiff::warpdiff ALIAS warpdiff)
 
 foreach(part IN ITEMS core npy device emu comparison writes harness host report explore)
-  if(TARGET warpdiff_${part})
-    # Every object, since only emulator images refer to the hooks.
-    target_sources(warpdiff PRIVATE $<TARGET_OBJECTS:warpdiff_${part}>)
-    target_link_libraries(warpdiff PRIVATE $<BUILD_INTERFACE:warpdiff_${part}>)
-  endif()
+  # Every object, since only emulator images refer to the hooks.
+  target_sources(warpdiff PRIVATE $<TARGET_OBJECTS:warpdiff_${part}>)
+  target_link_libraries(warpdiff PRIVATE $<BUILD_INTERFACE:warpdiff_${part}>)
 endforeach()
 
 target_compile_features(warpdiff INTERFACE cxx_std_17)
@@ -17,7 +15,7 @@ target_include_directories(warpdiff INTERFACE
 target_include_directories(warpdiff SYSTEM INTERFACE "$<BUILD_INTERFACE:${CUDAToolkit_INCLUDE_DIRS}>")
 # Binds the CUDA calls of the objects that the compile step did not make.
 target_link_options(warpdiff INTERFACE
-  "$<BUILD_INTERFACE:LINKER:@${warpdiff_BINARY_DIR}/lib/warpdiff-wrap.rsp>"
+  "$<BUILD_INTERFACE:LINKER:@${warpdiff_build_prefix}/lib/warpdiff-wrap.rsp>"
   "$<INSTALL_INTERFACE:LINKER:@$<INSTALL_PREFIX>/lib/warpdiff-wrap.rsp>")
 target_link_options(warpdiff PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_LIST_DIR}/exports.map")
 set_target_properties(warpdiff PROPERTIES

@@ -39,7 +39,7 @@ function(_warpdiff_write_runtime_names)
 
   list(TRANSFORM symbols REPLACE ".+" "--wrap=\\0\n" OUTPUT_VARIABLE lines)
   list(JOIN lines "" text)
-  file(CONFIGURE OUTPUT "${warpdiff_BINARY_DIR}/lib/warpdiff-wrap.rsp" CONTENT "${text}")
+  file(GENERATE OUTPUT "${warpdiff_build_prefix}/lib/warpdiff-wrap.rsp" CONTENT "${text}")
 endfunction()
 
 _warpdiff_write_runtime_names()

@@ -55,6 +55,8 @@ struct Kernel {
   std::uint64_t emulator_address = 0;
   /// From __launch_bounds__; 0 if there is none.
   int max_threads = 0;
+  /// Its PTX reaches a __syncwarp. Only the emulator's speed depends on this.
+  bool syncs_warps = false;
   /// Hex digest of the PTX that the kernel reaches, free of paths, line numbers and neighbours.
   std::string code_hash;
   /// Indices into Build::variables of those that the kernel's PTX reaches.

@@ -18,7 +18,7 @@ namespace {
 
 constexpr std::array<char, 8> image_magic{'w', 'a', 'r', 'p', 'd', 'i', 'f', 'f'};
 /// Rises with every change to a struct below, or to what one of its members means.
-constexpr std::uint64_t image_version = 3;
+constexpr std::uint64_t image_version = 4;
 
 struct Header {
   std::array<char, 8> magic = image_magic;
@@ -42,7 +42,8 @@ WARPDIFF_MEMBERS(LayoutConflict, type, host_size, device_size, difference)
 WARPDIFF_MEMBERS(Resources, registers, static_shared_bytes, frame_bytes)
 WARPDIFF_MEMBERS(Parameter, name, layout, is_restrict)
 WARPDIFF_MEMBERS(Kernel, name, display_name, is_functor, problem, parameters, layout_conflicts,
-                 gpu_symbol, emulator_address, max_threads, code_hash, variables, resources)
+                 gpu_symbol, emulator_address, max_threads, syncs_warps, code_hash, variables,
+                 resources)
 WARPDIFF_MEMBERS(Variable, name, gpu_symbol, emulator_address, size, element, writable,
                  holds_addresses)
 WARPDIFF_MEMBERS(ElementDescription, name, layout, conflict)

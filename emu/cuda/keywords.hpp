@@ -70,6 +70,11 @@
 #define __builtin_assume(...) static_cast<void>(sizeof(static_cast<bool>(__VA_ARGS__)))
 #define __assume(...) __builtin_assume(__VA_ARGS__)
 
+// To the host compiler an extended lambda is a plain one, with no wrapper around it.
+#define __nv_is_extended_device_lambda_closure_type(...) false
+#define __nv_is_extended_host_device_lambda_closure_type(...) false
+#define __nv_is_extended_device_lambda_with_preserved_return_type(...) false
+
 inline constexpr int warpSize = 32;
 
 // nvcc includes these toolkit headers in every source, so including one again does nothing. Here

@@ -7,7 +7,6 @@
 #include <driver_types.h>
 #include <vector_types.h>
 
-#include <array>
 #include <cstddef>
 #include <type_traits>
 #include <typeinfo>
@@ -54,10 +53,11 @@ decltype(auto) carried(T& parameter) {
 template <class... Parameters>
 bool kernel_probe(const std::type_info& self, const unsigned char* image,
                   const Parameters&... parameters) {
-  const std::array<Argument, sizeof...(Parameters)> arguments{
+  // Not <array>: with `using namespace std`, it would clash with a user's own `array`.
+  const Argument arguments[sizeof...(Parameters) + 1] = {
       Argument{__builtin_addressof(parameters), sizeof(Parameters)}...};
   return enter_kernel(self, image,
-                      {nullptr, &invoke<Plain<Parameters>...>, arguments.data(), arguments.size()});
+                      {nullptr, &invoke<Plain<Parameters>...>, arguments, sizeof...(Parameters)});
 }
 
 /// Follows a call of the runtime API whose result the program drops: `cudaFree(p), Dropped{};`.

@@ -57,7 +57,7 @@ TEST(Lexer, PlacesTokensByLineMarkers) {
           "d");
   std::vector<std::string> places;
   for (const Token& token : lexed.tokens) {
-    const SourceFile& file = lexed.files[token.file];
+    const NamedFile& file = lexed.files[token.file];
     places.push_back(file.path + ":" + std::to_string(token.line) +
                      (file.is_system_header ? " system" : ""));
   }

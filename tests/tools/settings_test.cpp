@@ -63,6 +63,7 @@ TEST(Settings, ChooseAStandardOf17AtLeast) {
   EXPECT_EQ(settings_with("standard=98\nstandard=cxx_constexpr").standard, "-std=c++17");
   EXPECT_EQ(settings_with("option=-std=gnu++14").standard, "-std=c++17");
   EXPECT_EQ(settings_with("standard=14\nstandard=cuda_std_20").standard, "-std=c++20");
+  EXPECT_EQ(settings_with("option=-std=gnu++2b").standard, "-std=c++20");
   EXPECT_EQ(settings_with("standard=23").standard, "-std=c++20");
   EXPECT_EQ(settings_with("nvcc_option=--std\nnvcc_option=c++20").standard, "-std=c++20");
 }

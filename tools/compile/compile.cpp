@@ -20,6 +20,11 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr const char* beyond_the_vocabulary =
+    "warpdiff: nvcc accepts this source, and the host compiler does not. If the error is in device "
+    "code, the emulator lacks what it uses (docs/vocabulary.md); give it a C++ branch under "
+    "`#ifdef WARPDIFF_EMULATOR`\n";
+
 /// The work under way for one architecture.
 struct PendingBuild {
   Architecture architecture;
@@ -130,9 +135,13 @@ Compiled run_passes(const Task& task) {
   for (const PendingBuild& pending : builds) {
     add_warnings(pending.gpu.get().warnings, compiled.warnings);
   }
-  const std::set<int> differing = host_pass.get();
-  for (const PendingBuild& pending : builds) {
-    add_builds(pending, differing.contains(pending.architecture.number), compiled.part.image);
+  try {
+    const std::set<int> differing = host_pass.get();
+    for (const PendingBuild& pending : builds) {
+      add_builds(pending, differing.contains(pending.architecture.number), compiled.part.image);
+    }
+  } catch (const ToolFailure& failure) {
+    throw ToolFailure(failure.what(), failure.output() + beyond_the_vocabulary);
   }
   register_variables(task, compiled.part.image.builds.front().ptx);
   write_depfile(task);

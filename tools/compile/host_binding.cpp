@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "system/files.hpp"
-#include "tools/compile/object_file.hpp"
+#include "tools/describe/object_file.hpp"
 #include "tools/describe/variables.hpp"
 
 namespace warpdiff::detail {
@@ -51,10 +51,10 @@ void edit_host_object(const Task& task, const Arguments& edits) {
 }  // namespace
 
 void rename_runtime_calls(const Task& task) {
-  const ObjectSymbols symbols = read_object_symbols(task.folder / output::host_object);
+  const ObjectFile object(task.folder / output::host_object);
   Arguments edits;
   for (const RuntimeName& name : runtime_names) {
-    if (symbols.undefined.contains(name.symbol)) {
+    if (object.undefined().contains(name.symbol)) {
       edits.push_back(fmt::format("--redefine-sym={}=warpdiff_{}", name.symbol, name.function));
     }
   }

@@ -8,7 +8,7 @@
 #include <optional>
 
 #include "system/files.hpp"
-#include "tools/compile/object_file.hpp"
+#include "tools/describe/object_file.hpp"
 
 namespace warpdiff::detail {
 namespace {
@@ -65,7 +65,12 @@ std::optional<std::string_view> output_section(std::string_view input) {
 std::string linker_script(const std::vector<std::filesystem::path>& objects) {
   std::set<std::string> sections;
   for (const std::filesystem::path& object : objects) {
-    sections.merge(read_object_symbols(object).variable_sections);
+    const ObjectFile file(object);
+    for (const Symbol& symbol : file.symbols()) {
+      if (!symbol.is_function) {
+        sections.emplace(symbol.section);
+      }
+    }
   }
   std::map<std::string_view, std::string> placements;
   for (const std::string& section : sections) {
@@ -89,8 +94,8 @@ std::string linker_script(const std::vector<std::filesystem::path>& objects) {
 void edit_object(const Task& task, const std::string& object) {
   Arguments command = {task.settings.objcopy, object, "--remove-section=.init_array*",
                        "--remove-section=.fini_array*"};
-  const ObjectSymbols symbols = read_object_symbols(task.folder / object);
-  for (const std::string& symbol : symbols.undefined) {
+  const ObjectFile file(task.folder / object);
+  for (const std::string_view symbol : file.undefined()) {
     if (const std::optional<std::string> hook = hook_name(symbol)) {
       command.push_back(fmt::format("--redefine-sym={}={}", symbol, *hook));
     }

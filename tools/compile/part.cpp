@@ -7,11 +7,11 @@
 
 #include "ptx/link.hpp"
 #include "system/files.hpp"
-#include "tools/compile/describe.hpp"
 #include "tools/compile/gpu_pass.hpp"
 #include "tools/compile/host_pass.hpp"
 #include "tools/compile/image_link.hpp"
 #include "tools/compile/image_pass.hpp"
+#include "tools/describe/describe.hpp"
 
 namespace warpdiff::detail {
 namespace {

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "system/files.hpp"
+#include "tools/compile/options.hpp"
 
 namespace warpdiff::detail {
 namespace {
@@ -16,6 +17,35 @@ std::string architecture_list(const Settings& settings) {
     numbers.insert(architecture.number * 10);
   }
   return fmt::format("-D__CUDA_ARCH_LIST__={}", fmt::join(numbers, ","));
+}
+
+/// The macros by which nvcc tells a source of its options.
+Arguments option_macros(const Settings& settings) {
+  Arguments macros;
+  for (const Option& option : parse_nvcc_options(settings.nvcc_options)) {
+    if (option.is_any({"-extended-lambda", "-expt-extended-lambda"})) {
+      macros.emplace_back("-D__CUDACC_EXTENDED_LAMBDA__");
+    } else if (option.name == "-expt-relaxed-constexpr") {
+      macros.emplace_back("-D__CUDACC_RELAXED_CONSTEXPR__");
+    } else if (option.name == "-G") {
+      macros.emplace_back("-D__CUDACC_DEBUG__");
+    }
+  }
+  return macros;
+}
+
+/// With those that nvcc adds for an architecture such as 90a or 100f.
+Arguments architecture_macros(const Architecture& architecture) {
+  const int number = architecture.number;
+  Arguments macros = {fmt::format("-DWARPDIFF_DETAIL_CUDA_ARCH={}0", number)};
+  if (architecture.name.ends_with('a')) {
+    macros.push_back(fmt::format("-D__CUDA_ARCH_FEAT_SM{}_ALL", number));
+    macros.push_back(fmt::format("-D__CUDA_ARCH_SPECIFIC__={}0", number));
+  }
+  if (architecture.name.ends_with('a') || architecture.name.ends_with('f')) {
+    macros.push_back(fmt::format("-D__CUDA_ARCH_FAMILY_SPECIFIC__={}0", number));
+  }
+  return macros;
 }
 
 Arguments vocabulary_options(const Settings& settings) {
@@ -38,6 +68,7 @@ std::unique_ptr<Unit> preprocess(const Task& task, const std::string& stem,
   // Tracking would break a line in pieces around each macro that comes from a system header.
   run_tool(join({{settings.cxx, "-E", "-ftrack-macro-expansion=0", settings.standard},
                  vocabulary_options(settings),
+                 option_macros(settings),
                  settings.preprocessor_options,
                  pass_options,
                  {"-DWARPDIFF_DETAIL_IMAGE=" + task.image_symbol, "-MD", "-MT", stem, "-MF",
@@ -65,9 +96,8 @@ std::unique_ptr<Unit> preprocess_for_host(const Task& task) {
 
 std::unique_ptr<Unit> preprocess_device_branches(const Task& task,
                                                  const Architecture& architecture) {
-  const std::string cuda_arch = fmt::format("-DWARPDIFF_DETAIL_CUDA_ARCH={}0", architecture.number);
   return preprocess(task, "device_branches_" + architecture.name,
-                    join({image_options(), {cuda_arch}}));
+                    join({image_options(), architecture_macros(architecture)}));
 }
 
 std::unique_ptr<Unit> preprocess_host_branches(const Task& task, const Architecture& architecture) {

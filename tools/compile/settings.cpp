@@ -115,9 +115,10 @@ bool add_common_option(const Option& option, Settings& settings) {
   }
   if (option.name == "-std") {
     const std::string year = option.value.substr(option.value.rfind('+') + 1);
-    const bool is_too_old = year.starts_with('0') || year == "98" || year == "11" || year == "14";
-    if (!is_too_old) {
-      settings.standard = "-std=c++" + (year == "2a" ? "20" : year);
+    if (year.starts_with('2')) {
+      settings.standard = "-std=c++20";
+    } else if (year == "17" || year == "1z") {
+      settings.standard = "-std=c++17";
     }
     return true;
   }

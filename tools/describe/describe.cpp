@@ -1,4 +1,4 @@
-#include "tools/compile/describe.hpp"
+#include "tools/describe/describe.hpp"
 
 #include <algorithm>
 

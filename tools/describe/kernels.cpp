@@ -178,11 +178,19 @@ void describe_parameters(Passes& passes, const Copies& copies, Kernel& kernel) {
   }
 }
 
+bool syncs_warps(const ptx::Function* function) {
+  return std::ranges::any_of(function->body, [](const ptx::Statement& statement) {
+    const ptx::Token* opcode = statement.opcode;
+    return opcode != nullptr && opcode->is("bar") && opcode[1].is(".warp");
+  });
+}
+
 void describe_code(const Passes& passes, const ptx::Function& entry,
                    const std::vector<Variable>& variables, Kernel& kernel) {
   kernel.gpu_symbol = entry.name;
   kernel.max_threads = static_cast<int>(std::min<std::size_t>(entry.max_threads, INT_MAX));
   const ptx::Reach reach = ptx::reach_of(passes.gpu, entry);
+  kernel.syncs_warps = std::ranges::any_of(reach.functions, syncs_warps);
   kernel.code_hash = code_hash(reach, passes.ptxas_options);
   for (const ptx::Variable* reached : reach.variables) {
     const auto variable = std::ranges::find(variables, reached->name, &Variable::gpu_symbol);

@@ -80,7 +80,7 @@ ObjectFile::ObjectFile(std::filesystem::path path)
     elf_ = dwfl_module_getelf(module_, &bias_);
   }
   if (elf_ == nullptr) {
-    throw Error(fmt::format("warpdiff: cannot read {}: {}", path_.string(), dwfl_errmsg(-1)));
+    throw Error(fmt::format("cannot read {}: {}", path_.string(), dwfl_errmsg(-1)));
   }
   read_symbols();
 }
@@ -94,7 +94,12 @@ void ObjectFile::read_symbols() {
     const char* name =
         dwfl_module_getsym_info(module_, index, &symbol, &address, &section, nullptr, nullptr);
     const int type = GELF_ST_TYPE(symbol.st_info);
-    if (name != nullptr && section != SHN_UNDEF && (type == STT_FUNC || type == STT_OBJECT)) {
+    if (name == nullptr) {
+      continue;
+    }
+    if (section == SHN_UNDEF) {
+      undefined_.insert(name);
+    } else if (type == STT_FUNC || type == STT_OBJECT) {
       symbols_.push_back({.name = name,
                           .address = address - bias_,
                           .size = symbol.st_size,

@@ -35,6 +35,8 @@ class ObjectFile {
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
   /// Their names live as long as this object.
   [[nodiscard]] const std::vector<Symbol>& symbols() const { return symbols_; }
+  /// Those that it refers to and does not define.
+  [[nodiscard]] const std::set<std::string_view>& undefined() const { return undefined_; }
   /// The roots of the debug information. A file that holds no code may have none.
   [[nodiscard]] std::vector<Dwarf_Die> units() const;
   /// The places in a shared object where the loader writes an address.
@@ -56,6 +58,7 @@ class ObjectFile {
   /// What libdwfl adds to the file's own addresses.
   Dwarf_Addr bias_ = 0;
   std::vector<Symbol> symbols_;
+  std::set<std::string_view> undefined_;
 };
 
 }  // namespace warpdiff::detail

@@ -28,7 +28,7 @@ std::vector<TypedName> Program::parameters_of(const Symbol& function) {
   const std::optional<Die> die = index_.find(function);
   if (!die) {
     throw Error(fmt::format(
-        "warpdiff: {} has no debug information for `{}`; it must be compiled with -g, and without "
+        "{} has no debug information for `{}`; it must be compiled with -g, and without "
         "-gsplit-dwarf",
         file_.path().string(), function_name(function.name)));
   }

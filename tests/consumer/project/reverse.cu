@@ -1,5 +1,9 @@
 #include <warpdiff/gtest.hpp>
 
+#if __CUDA_ARCH__ == 900 && !(defined(__CUDA_ARCH_FEAT_SM90_ALL) && __CUDA_ARCH_SPECIFIC__ == 900)
+#error "a pass does not know that its architecture is 90a"
+#endif
+
 template <bool WithBarrier>
 struct Reverse {
   const int* in;

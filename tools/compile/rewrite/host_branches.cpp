@@ -21,12 +21,12 @@ std::string fingerprint(const Source& source, const Function& function) {
 }
 
 bool is_device_only(const Function& function) {
-  return function.space == Space::device || function.space == Space::global;
+  return function.space == ExecutionSpace::device || function.space == ExecutionSpace::global;
 }
 
 bool is_common(const Function& function) {
-  return function.space == Space::host_device ||
-         (function.space == Space::host && function.is_constexpr);
+  return function.space == ExecutionSpace::host_device ||
+         (function.space == ExecutionSpace::host && function.is_constexpr);
 }
 
 std::set<std::string> fingerprints(const Unit& unit, bool (*is_wanted)(const Function&)) {

@@ -14,7 +14,7 @@ struct AsmStatement {
   /// The `(` before the template.
   TokenIndex open = no_token;
   /// Of the function around it.
-  Space space = Space::host;
+  ExecutionSpace space = ExecutionSpace::host;
 };
 
 /// no_token if no asm statement starts here; `int x asm("name")` is a label.
@@ -120,7 +120,7 @@ void rewrite_inline_ptx(const Unit& unit, const std::set<std::string>& ptx_place
   const Source& source = unit.source;
   const PtxTranslator translator(source);
   for (const AsmStatement& statement : asm_statements(unit)) {
-    if (statement.space == Space::host_device &&
+    if (statement.space == ExecutionSpace::host_device &&
         !ptx_places.contains(source.place(statement.keyword))) {
       continue;
     }

@@ -138,7 +138,7 @@ void rewrite_launches(const Source& source, Edits& edits) {
 
 void add_probes(const Unit& unit, const std::string& image_symbol, Edits& edits) {
   for (const Function& function : unit.outline.functions) {
-    if (function.space != Space::global) {
+    if (function.space != ExecutionSpace::global) {
       continue;
     }
     std::string arguments;

@@ -114,14 +114,14 @@ class Lexer {
       return;
     }
     std::string_view rest = directive.substr(quote + 1);
-    SourceFile file{take_file_name(rest)};
+    NamedFile file{take_file_name(rest)};
     file.is_system_header = rest.find('3') != std::string_view::npos;
     enter_file(file);
     line_ = next_line - 1;
   }
 
   /// A file's first marker decides what it is: later ones also flag expansions of system macros.
-  void enter_file(const SourceFile& file) {
+  void enter_file(const NamedFile& file) {
     const auto [entry, is_new] = file_indices_.try_emplace(file.path, result_.files.size());
     if (is_new) {
       result_.files.push_back(file);

@@ -19,14 +19,14 @@ struct Token {
 };
 
 /// A file that a line marker names.
-struct SourceFile {
+struct NamedFile {
   std::string path;
   bool is_system_header = false;
 };
 
 struct Lexed {
   std::vector<Token> tokens;
-  std::vector<SourceFile> files;
+  std::vector<NamedFile> files;
 };
 
 /// Splits the preprocessor's output into tokens, placed by its line markers. Comments and

@@ -5,7 +5,8 @@ namespace warpdiff::detail {
 void omit_library_kernels(const Unit& unit, Edits& edits) {
   const Source& source = unit.source;
   for (const Function& function : unit.outline.functions) {
-    if (function.space != Space::global || source.origin(function.body) != Origin::system) {
+    if (function.space != ExecutionSpace::global ||
+        source.origin(function.body) != Origin::system) {
       continue;
     }
     const std::string& file = source.file(function.body);

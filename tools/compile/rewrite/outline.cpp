@@ -116,8 +116,9 @@ class Outliner {
 
   void note_member_function(const Head& head, TokenIndex end) {
     const auto owner = outline_.classes.find(source_.parent(head.begin));
-    const Space space = marked_space(head.begin, end);
-    if (head.parameters != no_token && owner != outline_.classes.end() && space != Space::host) {
+    const ExecutionSpace space = marked_space(head.begin, end);
+    if (head.parameters != no_token && owner != outline_.classes.end() &&
+        space != ExecutionSpace::host) {
       member_spaces_[member_key(owner->second, head.name)] = space;
     }
   }
@@ -131,14 +132,15 @@ class Outliner {
     return false;
   }
 
-  [[nodiscard]] Space marked_space(TokenIndex begin, TokenIndex end) const {
+  [[nodiscard]] ExecutionSpace marked_space(TokenIndex begin, TokenIndex end) const {
     if (has_word(begin, end, marker::global)) {
-      return Space::global;
+      return ExecutionSpace::global;
     }
     if (!has_word(begin, end, marker::device)) {
-      return Space::host;
+      return ExecutionSpace::host;
     }
-    return has_word(begin, end, marker::host) ? Space::host_device : Space::device;
+    return has_word(begin, end, marker::host) ? ExecutionSpace::host_device
+                                              : ExecutionSpace::device;
   }
 
   [[nodiscard]] bool is_class_key(TokenIndex index) const {
@@ -208,12 +210,13 @@ class Outliner {
         {.begin = head.begin,
          .parameters = head.parameters,
          .body = body,
-         .space = declared == member_spaces_.end() ? Space::host : declared->second,
+         .space = declared == member_spaces_.end() ? ExecutionSpace::host : declared->second,
          .owner = head.owner});
   }
 
   TokenIndex read_function(Function function) {
-    if (const Space space = marked_space(function.begin, function.body); space != Space::host) {
+    if (const ExecutionSpace space = marked_space(function.begin, function.body);
+        space != ExecutionSpace::host) {
       function.space = space;
     }
     function.is_constexpr = has_word(function.begin, function.body, "constexpr") ||
@@ -292,7 +295,7 @@ class Outliner {
   const Source& source_;
   Outline outline_;
   /// Of the member functions that are declared for the device, by member_key().
-  std::map<std::string, Space> member_spaces_;
+  std::map<std::string, ExecutionSpace> member_spaces_;
 };
 
 }  // namespace
@@ -314,7 +317,8 @@ const Function* function_around(const Source& source, const Outline& outline, To
 std::vector<Function> device_functions(const Outline& outline) {
   std::vector<Function> found;
   for (const Function& function : outline.functions) {
-    if (function.space != Space::host && (found.empty() || found.back().end < function.body)) {
+    if (function.space != ExecutionSpace::host &&
+        (found.empty() || found.back().end < function.body)) {
       found.push_back(function);
     }
   }

@@ -10,7 +10,7 @@
 namespace warpdiff::detail {
 
 /// CUDA's execution spaces. A function with no mark is `host`, a lambda in device code included.
-enum class Space : std::uint8_t { host, host_device, device, global };
+enum class ExecutionSpace : std::uint8_t { host, host_device, device, global };
 
 /// The definition of a function or lambda.
 struct Function {
@@ -21,7 +21,7 @@ struct Function {
   /// The braces of the body.
   TokenIndex body = no_token;
   TokenIndex end = no_token;
-  Space space = Space::host;
+  ExecutionSpace space = ExecutionSpace::host;
   bool is_constexpr = false;
   /// `Class` in a definition of `Class::function`; else empty.
   std::string_view owner;

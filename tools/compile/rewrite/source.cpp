@@ -13,7 +13,7 @@ namespace {
 constexpr std::string_view opening_brackets = "([{";
 constexpr std::string_view closing_brackets = ")]}";
 
-Origin origin_of(const SourceFile& file, const std::vector<std::filesystem::path>& own_folders) {
+Origin origin_of(const NamedFile& file, const std::vector<std::filesystem::path>& own_folders) {
   // GCC resolves the links in some headers' paths, so only resolved paths can be compared.
   std::error_code ignored;
   const std::string path = std::filesystem::weakly_canonical(file.path, ignored);
@@ -29,7 +29,7 @@ Origin origin_of(const SourceFile& file, const std::vector<std::filesystem::path
 
 Source::Source(std::string text, const std::vector<std::filesystem::path>& own_folders)
     : text_(std::move(text)), lexed_(lex(text_)) {
-  for (const SourceFile& file : lexed_.files) {
+  for (const NamedFile& file : lexed_.files) {
     origins_.push_back(origin_of(file, own_folders));
   }
   match_brackets();

@@ -9,6 +9,7 @@ warpdiff_add_test(options_test
   LIBRARIES library
   DEFINITIONS "FROM_ARGUMENT=\"$a, `b`\""
   NVCC_OPTIONS "$<1:-DFROM_NVCC_OPTIONS=1;--expt-relaxed-constexpr>" -maxrregcount 64
+    --extended-lambda
   ARCHITECTURES 80
   HOST_BRANCHES)
 target_compile_definitions(options_test PRIVATE FROM_LATER_CALL=1)

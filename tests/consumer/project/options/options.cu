@@ -16,6 +16,10 @@
 #error "the build type has dropped the kernels' assertions"
 #endif
 
+#if !defined(__CUDACC_RELAXED_CONSTEXPR__) || !defined(__CUDACC_EXTENDED_LAMBDA__)
+#error "a pass does not know of nvcc's options"
+#endif
+
 static_assert(FROM_LIBRARY && FROM_NVCC_OPTIONS && FROM_LATER_CALL);
 static_assert(std::string_view(FROM_ARGUMENT) == "$a, `b`");
 static_assert(__cplusplus >= 202002L);
