@@ -19,6 +19,7 @@
 #include "report/escaping.hpp"
 #include "report/journal.hpp"
 #include "system/progress.hpp"
+#include "system/standard_error.hpp"
 
 namespace warpdiff::detail {
 namespace {
@@ -50,7 +51,7 @@ ReportData run_only_case(const Options& options, const CaseBody& body) {
     throw Error(fmt::format("warpdiff: WARPDIFF_CASE is not a case: {}", problem.what()));
   }
   Chooser chooser(given);
-  const Trial trial = run_trial(body, options, chooser);
+  const CaseTrial trial = run_trial(body, options, chooser);
   ReportData report = trial.report;
   if (const Case::Entry* entry = chooser.misfit()) {
     report.findings.push_back(
@@ -80,7 +81,7 @@ class Exploration {
     }
     ReportData report = tally_.passes();
     std::string failing_case;
-    if (std::optional<Trial>& failure = tally_.failure()) {
+    if (std::optional<CaseTrial>& failure = tally_.failure()) {
       if (!is_about_gpu(failure->culprit())) {
         failure = pursue_failure(std::move(*failure), body_, options_, saved_cases_);
       }
@@ -89,7 +90,7 @@ class Exploration {
     } else {
       for (const Finding& shortfall : shortfalls_) {
         // A test that passes prints no report, and a spent budget must not look like a full one.
-        fmt::print(stderr, "warpdiff: {}\n", printable(shortfall.message));
+        print_to_stderr(fmt::format("warpdiff: {}\n", printable(shortfall.message)));
         report.findings.push_back(shortfall);
       }
     }
@@ -108,7 +109,7 @@ class Exploration {
         return;
       }
       Chooser chooser(saved);
-      Trial trial = run_trial(body_, trial_options(options_, options_.gpu), chooser);
+      CaseTrial trial = run_trial(body_, trial_options(options_, options_.gpu), chooser);
       if (const Case::Entry* entry = chooser.misfit();
           entry != nullptr && trial.verdict() == Verdict::clean) {
         shortfalls_.push_back(not_checked(
@@ -153,13 +154,13 @@ class Exploration {
     return std::nullopt;
   }
 
-  Trial try_new_case(std::uint64_t index) {
+  CaseTrial try_new_case(std::uint64_t index) {
     const GpuMode unrecorded = without_recordings(options_.gpu);
     const bool is_recorded = unrecorded != options_.gpu && index < options_.explore.recorded_cases;
     // One set of recordings serves every seed.
     dealer_.start_case(is_recorded ? 0 : options_.seed, index, block_sizes_);
     Chooser chooser(dealer_);
-    Trial trial =
+    CaseTrial trial =
         run_trial(body_, trial_options(options_, is_recorded ? options_.gpu : unrecorded), chooser);
     block_sizes_ = trial.choices.block_sizes;
     return trial;

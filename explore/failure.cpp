@@ -16,7 +16,7 @@ constexpr double usual_shrinking_seconds = 60;
 
 /// The emulator alone is quickest, since each fault on a GPU costs a new worker. Simpler cases
 /// have no recordings, so a failure that needs one cannot be shrunk.
-std::optional<GpuMode> mode_for_shrinking(const Trial& failing, const Finding& failure,
+std::optional<GpuMode> mode_for_shrinking(const CaseTrial& failing, const Finding& failure,
                                           const CaseBody& body, const Options& options) {
   const GpuSource source = failing.report.gpu.source;
   if (source == GpuSource::none ||
@@ -44,8 +44,8 @@ Options trial_options(Options options, GpuMode gpu) {
   return options;
 }
 
-Trial pursue_failure(Trial failing, const CaseBody& body, const Options& options,
-                     const std::filesystem::path& saved_cases) {
+CaseTrial pursue_failure(CaseTrial failing, const CaseBody& body, const Options& options,
+                         const std::filesystem::path& saved_cases) {
   const Finding failure = failing.culprit();
   const std::string first_case = failing.choices.drawn.text();
   std::vector<std::string> remarks;
@@ -74,7 +74,8 @@ Trial pursue_failure(Trial failing, const CaseBody& body, const Options& options
     asked.gpu = GpuMode::off;
   }
   if (failure.kind != Kind::timeout) {
-    if (Trial again = run_trial(body, asked, failing.choices.drawn); again.fails_with(failure)) {
+    if (CaseTrial again = run_trial(body, asked, failing.choices.drawn);
+        again.fails_with(failure)) {
       failing = std::move(again);
     } else {
       remarks.emplace_back("the case did not fail when it was run once more");

@@ -11,7 +11,7 @@ Options trial_options(Options options, GpuMode gpu);
 
 /// Shrinks a failing case and saves it in `saved_cases`. Gives the smallest case's trial, whose
 /// culprit also tells how far that went.
-Trial pursue_failure(Trial failing, const CaseBody& body, const Options& options,
-                     const std::filesystem::path& saved_cases);
+CaseTrial pursue_failure(CaseTrial failing, const CaseBody& body, const Options& options,
+                         const std::filesystem::path& saved_cases);
 
 }  // namespace warpdiff::detail

@@ -18,7 +18,7 @@ namespace {
 
 class Shrinker {
  public:
-  Shrinker(Trial failing, const std::function<Trial(const Case&)>& run, Deadline deadline)
+  Shrinker(CaseTrial failing, const std::function<CaseTrial(const Case&)>& run, Deadline deadline)
       : failure_(failing.culprit()), best_(std::move(failing)), run_(run), deadline_(deadline) {}
 
   Shrunk shrink() {
@@ -78,7 +78,7 @@ class Shrinker {
   bool adopt_if_failing(const Case& candidate) {
     ++runs_;
     try {
-      Trial trial = run_(candidate);
+      CaseTrial trial = run_(candidate);
       if (!trial.fails_with(failure_)) {
         return false;
       }
@@ -90,8 +90,8 @@ class Shrinker {
   }
 
   const Finding failure_;
-  Trial best_;
-  const std::function<Trial(const Case&)>& run_;
+  CaseTrial best_;
+  const std::function<CaseTrial(const Case&)>& run_;
   Deadline deadline_;
   std::set<std::string> tried_;
   std::atomic<std::uint64_t> runs_ = 0;
@@ -100,7 +100,8 @@ class Shrinker {
 
 }  // namespace
 
-Shrunk shrink(Trial failing, const std::function<Trial(const Case&)>& run, Deadline deadline) {
+Shrunk shrink(CaseTrial failing, const std::function<CaseTrial(const Case&)>& run,
+              Deadline deadline) {
   return Shrinker(std::move(failing), run, deadline).shrink();
 }
 

@@ -23,7 +23,7 @@ bool are_alike(const Finding& first, const Finding& second) {
 
 Tally::Tally(const Options& options) : passes_(blank_report(options)) {}
 
-void Tally::add(Trial trial) {
+void Tally::add(CaseTrial trial) {
   const Verdict verdict = trial.verdict();
   if (verdict == Verdict::clean && trial.is_idle) {
     return;
@@ -41,7 +41,7 @@ void Tally::add(Trial trial) {
   }
 }
 
-void Tally::add_pass(Trial trial) {
+void Tally::add_pass(CaseTrial trial) {
   ReportData& report = trial.report;
   std::erase_if(report.findings, [&](const Finding& finding) {
     return std::ranges::any_of(passes_.findings,
@@ -50,13 +50,7 @@ void Tally::add_pass(Trial trial) {
   for (Finding& finding : report.findings) {
     finding.details.push_back("first in the case " + trial.choices.drawn.text());
   }
-  const bool brings_gpu =
-      passes_.gpu.source == GpuSource::none && report.gpu.source != GpuSource::none;
-  if (passes_.launches.empty() || !report.findings.empty() || brings_gpu) {
-    append_report(passes_, report);
-  } else {
-    passes_.suppressed += report.suppressed;
-  }
+  append_report(passes_, report);
 }
 
 ReportData Tally::passes() const {

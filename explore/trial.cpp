@@ -59,7 +59,7 @@ Finding finding_for(const std::exception& exception) {
 
 }  // namespace
 
-Finding& Trial::culprit() {
+Finding& CaseTrial::culprit() {
   const auto urgency = [](const Finding& finding) {
     return std::tuple(keeps_from_passing(finding), finding.severity == Severity::error,
                       !is_about_gpu(finding));
@@ -67,7 +67,7 @@ Finding& Trial::culprit() {
   return *std::ranges::max_element(report.findings, {}, urgency);
 }
 
-bool Trial::fails_with(const Finding& failure) const {
+bool CaseTrial::fails_with(const Finding& failure) const {
   const auto place_of = [](const Finding& finding) {
     const SourcePlace place = finding.accesses.empty() ? SourcePlace{} : finding.accesses[0].place;
     return std::pair(place.file, place.line);
@@ -78,7 +78,7 @@ bool Trial::fails_with(const Finding& failure) const {
   });
 }
 
-Trial run_trial(const CaseBody& body, const Options& options, Chooser& chooser) {
+CaseTrial run_trial(const CaseBody& body, const Options& options, Chooser& chooser) {
   std::vector<Report> reports;
   std::optional<Finding> complaint;
   try {
@@ -97,7 +97,7 @@ Trial run_trial(const CaseBody& body, const Options& options, Chooser& chooser) 
     complaint = finding_for(exception);
   }
 
-  Trial trial{chooser.choices(), blank_report(options), reports.empty()};
+  CaseTrial trial{chooser.choices(), blank_report(options), reports.empty()};
   for (const Report& report : reports) {
     if (only_saw_no_launch(report)) {
       trial.is_idle = true;
@@ -116,7 +116,7 @@ Trial run_trial(const CaseBody& body, const Options& options, Chooser& chooser) 
   return trial;
 }
 
-Trial run_trial(const CaseBody& body, const Options& options, const Case& given) {
+CaseTrial run_trial(const CaseBody& body, const Options& options, const Case& given) {
   Chooser chooser(given);
   return run_trial(body, options, chooser);
 }

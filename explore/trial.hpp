@@ -8,7 +8,7 @@
 namespace warpdiff::detail {
 
 /// One case, and what came of running the test's body on it.
-struct Trial {
+struct CaseTrial {
   Choices choices;
   /// All of the body's reports in one, with a finding for an expectation that failed.
   ReportData report;
@@ -23,8 +23,8 @@ struct Trial {
 };
 
 /// Throws Error, naming the case, if the body misuses warpdiff.
-Trial run_trial(const CaseBody& body, const Options& options, Chooser& chooser);
-Trial run_trial(const CaseBody& body, const Options& options, const Case& given);
+CaseTrial run_trial(const CaseBody& body, const Options& options, Chooser& chooser);
+CaseTrial run_trial(const CaseBody& body, const Options& options, const Case& given);
 
 /// Adds the launches and findings of a later report.
 void append_report(ReportData& whole, const ReportData& part);

@@ -281,14 +281,17 @@ TEST_F(Explore, ShrinksExpectationsAndExceptions) {
   EXPECT_EQ(thrown.findings().front().cause, "exception");
 }
 
-TEST_F(Explore, KeepsEachWarningOfPassingCasesOnce) {
-  const Report report = run([](Draw& draw) {
+TEST_F(Explore, KeepsEveryLaunchOfPassingCasesAndEachWarningOnce) {
+  std::vector<bool> warned;
+  const Report report = run([&](Draw& draw) {
     const Finding warning{.kind = Kind::unwritten_output, .severity = Severity::warning};
-    static_cast<void>(draw.size("n", 0, 999) > 500 ? launch({warning}) : launch());
+    warned.push_back(draw.size("n", 0, 999) > 500);
+    static_cast<void>(warned.back() ? launch({warning}) : launch());
   });
   EXPECT_TRUE(is_clean(report));
   ASSERT_EQ(report.findings().size(), 1);
-  EXPECT_LT(report.findings().front().launch, report.launches().size());
+  EXPECT_EQ(report.launches().size(), 200);
+  EXPECT_EQ(report.findings().front().launch, std::ranges::find(warned, true) - warned.begin());
 }
 
 TEST_F(Explore, NamesMisuse) {
