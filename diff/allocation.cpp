@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 #include <deque>
 #include <map>
@@ -11,6 +12,7 @@
 
 #include <warpdiff/error.hpp>
 
+#include "diff/device_turn.hpp"
 #include "emu/engine/area.hpp"
 
 namespace warpdiff::detail {
@@ -19,7 +21,9 @@ namespace {
 /// Wide slots are left to large buffers once only this many are free.
 constexpr std::size_t spare_wide_slots = 16;
 
-/// Who has, or last had, each slot of the address space.
+std::atomic<std::uint64_t> next_serial = 1;
+
+/// Who has, or last had, each slot of the address space. The emulator's workers ask too.
 class Slots {
  public:
   static Slots& instance() {
@@ -42,27 +46,27 @@ class Slots {
     }
     const std::size_t slot = free.front();
     free.pop_front();
-    tenants_[slot] = {&allocation, allocation.name, next_serial_};
-    live_[{allocation.owner, next_serial_++}] = &allocation;
+    tenants_[slot] = {&allocation};
+    live_[{allocation.owner, allocation.serial}] = &allocation;
     return slot;
   }
 
   void release(std::size_t slot) {
     const std::scoped_lock lock(mutex_);
-    Tenant& tenant = tenants_.at(slot);
-    if (const std::optional<HostView>& view = tenant.allocation->view) {
-      views_.erase(view->range().begin);
+    const Allocation& allocation = *tenants_.at(slot).allocation;
+    if (allocation.view) {
+      views_.erase(allocation.view->range().begin);
     }
-    tenant.fate = tenant.allocation->fate;
-    live_.erase({std::exchange(tenant.allocation, nullptr)->owner, tenant.serial});
+    live_.erase({allocation.owner, allocation.serial});
+    tenants_[slot] = {.epitaph = fmt::format("`{}`, which {}", allocation.name, allocation.fate)};
     (slot < address_space::wide_slots ? free_wide_ : free_narrow_).push_back(slot);
   }
 
-  std::vector<Allocation*> owned_by(HarnessId owner) {
+  std::vector<Allocation*> owned_by(HarnessId owner, std::size_t most) {
     const std::scoped_lock lock(mutex_);
     std::vector<Allocation*> owned;
-    for (auto at = live_.lower_bound({owner, 0}); at != live_.end() && at->first.first == owner;
-         ++at) {
+    const auto end = live_.upper_bound({owner, UINT64_MAX});
+    for (auto at = live_.lower_bound({owner, 0}); at != end && owned.size() < most; ++at) {
       owned.push_back(at->second);
     }
     return owned;
@@ -92,10 +96,8 @@ class Slots {
   struct Tenant {
     /// Null once it has been released.
     Allocation* allocation = nullptr;
-    std::string name;
-    /// 0 if the slot was never used.
-    std::uint64_t serial = 0;
-    std::string fate;
+    /// From then on, its name and its fate.
+    std::string epitaph;
   };
 
   Tenant tenant_at(Address address) {
@@ -122,7 +124,6 @@ class Slots {
   std::map<std::pair<HarnessId, std::uint64_t>, Allocation*> live_;
   /// Those that are shown in the program's own memory, by where that begins.
   std::map<Address, const Allocation*> views_;
-  std::uint64_t next_serial_ = 1;
 };
 
 std::size_t checked_bytes(const std::string& name, std::size_t count, std::size_t element_bytes) {
@@ -157,14 +158,18 @@ void fill_contents(Contents& contents, std::size_t offset, std::size_t length, s
 Allocation::Allocation(HarnessId harness, std::string buffer_name, std::size_t element_count,
                        const ElementType& element_type)
     : owner(harness),
+      serial(next_serial++),
       name(std::move(buffer_name)),
       count(element_count),
       type(element_type),
       bytes(checked_bytes(name, count, type.size), poison_byte),
-      defined(bytes.size(), 0),
-      address(address_space::buffer_address(Slots::instance().take(*this))) {}
+      defined(bytes.size(), 0) {
+  const auto turn = device_turn();
+  address = address_space::buffer_address(Slots::instance().take(*this));
+}
 
 Allocation::~Allocation() {
+  const auto turn = device_turn();
   Slots::instance().release(address_space::slot_of(address));
 }
 
@@ -206,8 +211,8 @@ void Allocation::fill(std::size_t offset, std::size_t length, std::uint8_t value
   }
 }
 
-std::vector<Allocation*> allocations_of(HarnessId owner) {
-  return Slots::instance().owned_by(owner);
+std::vector<Allocation*> allocations_of(HarnessId owner, std::size_t most) {
+  return Slots::instance().owned_by(owner, most);
 }
 
 Allocation* allocation_at(Address address) {
@@ -222,17 +227,16 @@ Address device_address(Address address) {
   return Slots::instance().device_address(address);
 }
 
-std::string slot_history(Address address) {
+std::string slot_history(Address address, HarnessId asker) {
   const Slots::Tenant tenant = Slots::instance().tenant_at(address);
-  if (tenant.serial == 0) {
-    return {};
+  const Allocation* const buffer = tenant.allocation;
+  if (buffer == nullptr) {
+    return tenant.epitaph;
   }
-  if (tenant.allocation == nullptr) {
-    return fmt::format("`{}`, which {}", tenant.name, tenant.fate);
-  }
-  return fmt::format("`{}`, which {}", tenant.name,
-                     tenant.allocation->is_common() ? "none of the kernel's pointers leads to"
-                                                    : "belongs to another Harness");
+  return fmt::format("`{}`, which {}", buffer->name,
+                     buffer->is_common() || buffer->owner == asker
+                         ? "none of the kernel's pointers leads to"
+                         : "belongs to another Harness");
 }
 
 }  // namespace warpdiff::detail

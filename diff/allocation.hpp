@@ -50,6 +50,8 @@ struct Allocation {
   void fill(std::size_t offset, std::size_t length, std::uint8_t value);
 
   const HarnessId owner;
+  /// Rises with each buffer that the process makes.
+  const std::uint64_t serial;
   const std::string name;
   const std::size_t count;
   const ElementType type;
@@ -71,15 +73,15 @@ struct Allocation {
   std::optional<HostView> view;
 };
 
-/// A harness's live buffers, in the order of their making.
-std::vector<Allocation*> allocations_of(HarnessId owner);
-/// The live buffer whose slot holds an address, or null.
+/// The first of a harness's live buffers, in the order of their making.
+std::vector<Allocation*> allocations_of(HarnessId owner, std::size_t most);
+/// The live buffer whose slot holds an address, or null. It lives while device_turn() is held.
 Allocation* allocation_at(Address address);
 /// Whether any memory that belongs to no harness is alive.
 bool has_common_allocations();
 /// The buffer's own address for one in a view that lies elsewhere; any other stays as it is.
 Address device_address(Address address);
-/// As SlotHistory, in emu/checks/checks.hpp.
-std::string slot_history(Address address);
+/// As SlotHistory, in emu/checks/checks.hpp, for a launch of the harness `asker`.
+std::string slot_history(Address address, HarnessId asker = runtime_owner);
 
 }  // namespace warpdiff::detail

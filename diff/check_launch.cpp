@@ -5,13 +5,13 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
-#include <cstring>
 #include <mutex>
 
 #include "diff/cuda_gdb_script.hpp"
-#include "diff/element_window.hpp"
+#include "diff/device_turn.hpp"
 #include "diff/gpu_errors.hpp"
 #include "diff/gpu_side.hpp"
+#include "diff/memory_afterwards.hpp"
 #include "diff/outputs.hpp"
 #include "diff/saved_launch.hpp"
 #include "diff/undefined_values.hpp"
@@ -22,6 +22,7 @@
 #include "emu/sample.hpp"
 #include "report/cuda_gdb.hpp"
 #include "report/journal.hpp"
+#include "system/standard_error.hpp"
 
 namespace warpdiff::detail {
 namespace {
@@ -48,28 +49,6 @@ std::optional<std::string> problem_with(const KernelIdentity& identity, const Ke
     }
   }
   return std::nullopt;
-}
-
-/// The order of atomics may have led the GPU to write elements that the emulator did not.
-void define_changed_elements(const Region& region, const Contents& emulated, const Contents& on_gpu,
-                             Contents& defined) {
-  const std::size_t size = region.element.size;
-  if (defined.fill() != 0) {
-    return;
-  }
-  for (const std::size_t chunk : on_gpu.differing_chunks(emulated)) {
-    const Bytes before = ElementWindow(region.bytes, chunk, size).bytes;
-    const Bytes after = ElementWindow(on_gpu, chunk, size).bytes;
-    ElementWindow flags(defined, chunk, size);
-    for (std::size_t offset = 0; offset < flags.bytes.size(); offset += size) {
-      const std::span own = std::span(flags.bytes).subspan(offset, size);
-      if (std::ranges::count(own, 1) == 0 &&
-          std::memcmp(&before[offset], &after[offset], size) != 0) {
-        std::ranges::fill(own, 1);
-      }
-    }
-    defined.write(flags.offset, flags.bytes);
-  }
 }
 
 Options options_for(const LaunchRequest& request, Options options) {
@@ -100,9 +79,10 @@ class LaunchCheck {
         setup_(gpu_side_.setup()) {}
 
   void run(LaunchResult& result) {
-    for (const RegionUse& use : setup_.uses) {
-      if (use.passed_for_writing) {
-        result.outputs.push_back(use.allocation);
+    for (std::size_t region = 0; region < setup_.uses.size(); ++region) {
+      if (const RegionUse& use = setup_.uses[region]; use.allocation != nullptr) {
+        result.buffers.push_back(
+            {use.allocation, setup_.job.regions[region].element, use.passed_for_writing});
       }
     }
     result.report.target = gpu_side_.target().name;
@@ -125,7 +105,7 @@ class LaunchCheck {
     PastLaunch launch = run_both_sides();
     const Behaviour& behaviour = emulation_.behaviour;
     const bool is_whole = is_finished() && !emulation_.is_sample;
-    result.has_result = is_whole || (gpu_.outcome && !gpu_.outcome->results.empty());
+    result.has_result = is_whole || gpu_memory() != nullptr;
     take_effect(launch, result);
     // Under a debugger every launch must run, for its breakpoints to fire.
     if (memo_ != nullptr && is_finished() && result.has_result && !behaviour.faulted &&
@@ -136,6 +116,11 @@ class LaunchCheck {
 
  private:
   [[nodiscard]] bool is_finished() const { return emulation_.finished; }
+
+  /// Null unless a GPU ran the launch to its end.
+  [[nodiscard]] const Memory* gpu_memory() const {
+    return gpu_.outcome && !gpu_.outcome->results.empty() ? &gpu_.outcome->results[0] : nullptr;
+  }
 
   PastLaunch run_both_sides() {
     gpu_side_.start();
@@ -161,7 +146,7 @@ class LaunchCheck {
             .findings = findings_,
             .gpu = gpu_.summary,
             .gpu_error = gpu_error,
-            .memory = memory_afterwards(),
+            .memory = memory_afterwards(setup_.job, emulation_, gpu_memory()),
             .printed = is_finished() || gpu_.printed.empty() ? emulation_.printed : gpu_.printed};
   }
 
@@ -184,7 +169,8 @@ class LaunchCheck {
           "test with a smaller launch"));
     }
     if (found.empty()) {
-      emulator_.emplace(job, call_.invoke, options_, gpu_side_.target(), slot_history);
+      emulator_.emplace(job, call_.invoke, options_, gpu_side_.target(),
+                        [id = state_.id](Address address) { return slot_history(address, id); });
       CheckedEmulation checked = is_checked_ ? emulator_->check() : emulator_->run_unchecked();
       emulation_ = std::move(checked.run);
       found = std::move(checked.findings);
@@ -265,9 +251,8 @@ class LaunchCheck {
       return finding.severity == Severity::error;
     };
     if (Finding* error = options_.save_dir.empty() ? nullptr : findings_.find(is_error)) {
-      const bool has_gpu_result = gpu_.outcome && !gpu_.outcome->results.empty();
       error->details.push_back(save_launch(options_.save_dir, setup_.job, emulation_.memory.bytes,
-                                           has_gpu_result ? gpu_.outcome->results[0] : Memory{}));
+                                           gpu_memory() != nullptr ? *gpu_memory() : Memory{}));
     }
   }
 
@@ -279,27 +264,6 @@ class LaunchCheck {
     if (emulator_) {
       emulator_->replay_for_debugger(found, is_finished());
     }
-  }
-
-  /// Memory takes the GPU's result where there is one, else the emulator's.
-  MemoryResult memory_afterwards() {
-    MemoryResult result = std::move(emulation_.memory);
-    if (gpu_.outcome && !gpu_.outcome->results.empty()) {
-      const Memory& bytes = gpu_.outcome->results.front();
-      result.defined.resize(bytes.size());
-      for (std::size_t index = 0; index < bytes.size(); ++index) {
-        const Region& region = setup_.job.regions[index];
-        if (!is_finished() || emulation_.behaviour.faulted) {
-          // Which bytes the GPU wrote is not known, and a later launch must not cry wolf.
-          result.defined[index] =
-              bytes[index] == region.bytes ? region.defined : Contents(region.bytes.size(), 1);
-        } else {
-          define_changed_elements(region, result.bytes[index], bytes[index], result.defined[index]);
-        }
-      }
-      result.bytes = bytes;
-    }
-    return result;
   }
 
   HarnessState& state_;
@@ -331,9 +295,7 @@ void run_launch(HarnessState& state, const LaunchRequest& request, Findings& fin
     return;
   }
 
-  // The emulator's address space and signal handlers are the whole process's.
-  static std::mutex one_at_a_time;
-  const std::scoped_lock lock(one_at_a_time);
+  const auto turn = device_turn();
   LaunchCheck(state, *identity, request, findings).run(result);
 }
 
@@ -360,8 +322,8 @@ LaunchResult check_launch(HarnessState& state, const LaunchRequest& request) {
 void say_once_that_no_gpu_was_compared(const GpuSummary& gpu) {
   static std::once_flag said;
   if (gpu.source == GpuSource::none && gpu.absence != not_run && !reports_are_diverted()) {
-    std::call_once(said,
-                   [&] { fmt::print(stderr, "warpdiff: no GPU was compared: {}\n", gpu.absence); });
+    std::call_once(
+        said, [&] { print_to_stderr("warpdiff: no GPU was compared: " + gpu.absence + "\n"); });
   }
 }
 

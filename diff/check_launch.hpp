@@ -25,6 +25,13 @@ struct LaunchRequest {
   LaunchMemo* memo = nullptr;
 };
 
+struct LaunchBuffer {
+  Allocation* allocation = nullptr;
+  Layout element;
+  /// As RegionUse's.
+  bool passed_for_writing = false;
+};
+
 struct LaunchResult {
   ReportData report;
   /// The findings that were allowed.
@@ -33,8 +40,7 @@ struct LaunchResult {
   std::optional<int> gpu_error;
   /// Whether either side ran it to its end.
   bool has_result = false;
-  /// The buffers that it was given to write.
-  std::vector<Allocation*> outputs;
+  std::vector<LaunchBuffer> buffers;
 };
 
 /// Runs one launch on both sides, compares them, and leaves its result in the harness's memory.

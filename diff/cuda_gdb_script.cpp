@@ -11,6 +11,7 @@
 #include "report/cuda_gdb.hpp"
 #include "report/escaping.hpp"
 #include "system/files.hpp"
+#include "system/standard_error.hpp"
 
 namespace warpdiff::detail {
 namespace {
@@ -47,8 +48,8 @@ void save_for_cuda_gdb(const Job& job, int gpu_architecture, const std::filesyst
       write_script(job, gpu_architecture, script);
     }
   } catch (const std::runtime_error& error) {
-    fmt::print(stderr, "warpdiff: the launch was not saved for cuda-gdb: {}\n",
-               printable(error.what()));
+    print_to_stderr(fmt::format("warpdiff: the launch was not saved for cuda-gdb: {}\n",
+                                printable(error.what())));
   }
 }
 

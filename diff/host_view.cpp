@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <utility>
 
 namespace warpdiff::detail {
 namespace {
@@ -12,17 +13,46 @@ constexpr std::array<std::uint8_t, 4> unwritten_mark{0x9b, 0x17, 0xe6, 0xcd};
 /// Marking touches every page, which is too dear for more than this.
 constexpr std::size_t most_marked_bytes = std::size_t{1} << 30;
 
+void mark_unwritten(std::span<std::uint8_t> memory) {
+  constexpr std::size_t word = unwritten_mark.size();
+  const std::size_t whole = memory.size() - memory.size() % word;
+  for (std::size_t at = 0; at < whole; at += word) {
+    std::memcpy(&memory[at], unwritten_mark.data(), word);
+  }
+}
+
 }  // namespace
 
-HostView::HostView(AddressRange buffer, Start start)
-    : range_(buffer),
-      mapping_(buffer.begin, buffer.size, Mapping::Sharing::none),
-      marks_unwritten_(start == Start::unwritten && buffer.size <= most_marked_bytes) {
-  std::uint8_t* const memory = mapping_.data();
-  for (std::size_t at = 0; marks_unwritten_ && at < buffer.size; at += unwritten_mark.size()) {
-    // The mapping ends with a page, so the last word fits.
-    std::memcpy(memory + at, unwritten_mark.data(), unwritten_mark.size());
+HostView HostView::mapped_at(AddressRange buffer) {
+  HostView view(buffer);
+  view.map();
+  view.marks_unwritten_ = buffer.size <= most_marked_bytes;
+  if (view.marks_unwritten_) {
+    mark_unwritten({view.mapping_.data(), buffer.size});
   }
+  return view;
+}
+
+void HostView::map() {
+  mapping_ = Mapping();  // The old one goes first, or it would take the new one with it.
+  mapping_ = Mapping(range_.begin, range_.size, Mapping::Sharing::none);
+  std::ranges::fill(slack(), poison_byte);
+}
+
+std::span<std::uint8_t> HostView::slack() const {
+  const Address end = range_.begin + range_.size;
+  return {pointer_at(end), mapping_.range().size != 0 ? -end % page_bytes : 0};
+}
+
+std::optional<Address> HostView::take_overrun() {
+  const std::span<std::uint8_t> rest = slack();
+  const auto changed =
+      std::ranges::find_if(rest, [](std::uint8_t byte) { return byte != poison_byte; });
+  if (changed != rest.end()) {
+    overrun_ = overrun_.value_or(address_of(&*changed));
+    std::ranges::fill(rest, poison_byte);
+  }
+  return std::exchange(overrun_, std::nullopt);
 }
 
 void HostView::read(std::size_t offset, std::span<std::uint8_t> bytes,
@@ -54,7 +84,8 @@ void HostView::write(std::size_t offset, ByteView bytes, ByteView defined) const
   }
 }
 
-void HostView::save(Contents& bytes, Contents& defined) const {
+void HostView::save(Contents& bytes, Contents& defined) {
+  overrun_ = take_overrun();
   Bytes values;
   Bytes flags;
   defined = Contents(bytes.size(), 1);
@@ -69,8 +100,7 @@ void HostView::save(Contents& bytes, Contents& defined) const {
 
 void HostView::restore(const Contents& bytes, const Contents& defined) {
   if (address_space::contains(range_.begin)) {
-    mapping_ = Mapping();  // The old one goes first, or it would take the new one with it.
-    mapping_ = Mapping(range_.begin, range_.size, Mapping::Sharing::none);
+    map();
   }
   Bytes values;
   Bytes flags;

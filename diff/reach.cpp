@@ -75,7 +75,7 @@ void Reach::add_word(Address word, const Layout& holder, const Field& field) {
   Allocation* const buffer = allocation_at(word);
   const bool is_typed = field.scalar == Scalar::pointer;
   if (buffer == nullptr ||
-      (!is_typed && (!buffer->is_common() || word - buffer->address > buffer->bytes.size()))) {
+      (!is_typed && (!is_sought(*buffer) || word - buffer->address > buffer->bytes.size()))) {
     return;
   }
   const Reference reference{word, field.to_const,

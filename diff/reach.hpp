@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <set>
 #include <span>
 #include <vector>
@@ -10,10 +11,16 @@
 namespace warpdiff::detail {
 
 /// The buffers that a launch's pointers lead to. A pointer is a field of that type, or an aligned
-/// word of untyped bytes or of a 64-bit integer that points into the runtime API's memory.
+/// word of untyped bytes or of a 64-bit integer that points into a buffer that is sought.
 class Reach {
  public:
-  explicit Reach(const Build& build) : build_(build) {}
+  /// Common memory is always sought, and so are the buffers of `owner`.
+  Reach(const Build& build, std::optional<HarnessId> owner) : build_(build), owner_(owner) {}
+
+  /// Whether a launch takes the buffer only if one of its pointers leads there.
+  [[nodiscard]] bool is_sought(const Allocation& buffer) const {
+    return buffer.is_common() || buffer.owner == owner_;
+  }
 
   void add_argument(ByteView argument, const Layout& layout);
   void add_contents(const Contents& contents, const Layout& element);
@@ -35,6 +42,7 @@ class Reach {
   void add_word(Address word, const Layout& holder, const Field& field);
 
   const Build& build_;
+  std::optional<HarnessId> owner_;
   std::vector<Allocation*> buffers_;
   std::map<const Allocation*, std::vector<Reference>> references_;
   std::set<const Allocation*> passed_for_writing_;

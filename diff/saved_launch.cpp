@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <filesystem>
+#include <map>
 #include <set>
 #include <stdexcept>
 
@@ -15,14 +16,21 @@ namespace {
 /// A buffer may be far larger than the disk, since its untouched bytes cost no memory.
 constexpr std::size_t largest_saved_region = std::size_t{1} << 30;
 
-/// `name`, or else `name-2` and so on: the first that `claim` takes.
-template <class Claim>
-std::string unused_name(const std::string& name, Claim claim) {
-  std::string unused = name;
-  for (int number = 2; !claim(unused); ++number) {
-    unused = fmt::format("{}-{}", name, number);
+/// `name`, then `name-2` and so on.
+std::string numbered(const std::string& name, int number) {
+  return number == 1 ? name : fmt::format("{}-{}", name, number);
+}
+
+std::filesystem::path make_numbered_folder(const std::filesystem::path& first) {
+  // Each search goes on from the last, unless that folder is gone. Launches take turns.
+  static auto& last_numbers = *new std::map<std::filesystem::path, int>;
+  int& number = last_numbers[first];
+  if (!std::filesystem::exists(numbered(first, number))) {
+    number = 0;
   }
-  return unused;
+  while (!std::filesystem::create_directory(numbered(first, ++number))) {
+  }
+  return numbered(first, number);
 }
 
 void save_region(const std::string& path, const Region& region, const Contents& bytes) {
@@ -37,20 +45,21 @@ std::string save_launch(const std::string& parent, const Job& job, const Memory&
   const std::filesystem::path root = parent;
   std::filesystem::create_directories(root);
   const std::filesystem::path folder =
-      root / unused_name(file_name_for(job.kernel->display_name), [&](const std::string& name) {
-        return std::filesystem::create_directory(root / name);
-      });
+      make_numbered_folder(root / file_name_for(job.kernel->display_name));
   std::string sentence = "its inputs and outputs are saved in " + folder.string();
-  std::set<std::string> names;
+  std::map<std::string, int> namesakes;
+  std::set<std::string> stems;
   for (std::size_t index = 0; index < job.regions.size(); ++index) {
     const Region& region = job.regions[index];
     if (region.bytes.size() > largest_saved_region) {
       sentence += fmt::format("; not `{}`, which is over 1 GiB", region.name);
       continue;
     }
-    const std::string stem =
-        folder / unused_name(file_name_for(region.name),
-                             [&](const std::string& name) { return names.insert(name).second; });
+    const std::string name = file_name_for(region.name);
+    std::string stem;
+    do {
+      stem = folder / numbered(name, ++namesakes[name]);
+    } while (!stems.insert(stem).second);
     save_region(stem + ".input.npy", region, region.bytes);
     if (!emulated.empty()) {
       save_region(stem + ".emulator.npy", region, emulated[index]);

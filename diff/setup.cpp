@@ -11,6 +11,10 @@
 namespace warpdiff::detail {
 namespace {
 
+/// A launch takes all of a harness's buffers, so that a pointer to one may be kept in any form.
+/// Past this many it takes those that it reaches, or each launch would pay for all the rest.
+constexpr std::size_t most_buffers_taken_unasked = 64;
+
 Bytes without_padding(const Argument& argument, const Layout& layout) {
   const auto* first = static_cast<const std::uint8_t*>(argument.value);
   Bytes bytes(first, first + argument.size);
@@ -38,7 +42,11 @@ void use_device_addresses(Bytes& argument, const Layout& layout) {
 class SetupBuilder {
  public:
   SetupBuilder(HarnessState& state, Setup& setup)
-      : state_(state), setup_(setup), build_(*setup.job.build), reach_(build_) {}
+      : state_(state),
+        setup_(setup),
+        build_(*setup.job.build),
+        own_(allocations_of(state.id, most_buffers_taken_unasked + 1)),
+        reach_(build_, takes_all_own() ? std::nullopt : std::optional(state.id)) {}
 
   void add_argument(const Argument& argument, const Layout& layout) {
     Bytes& bytes = setup_.job.arguments.emplace_back(without_padding(argument, layout));
@@ -47,8 +55,8 @@ class SetupBuilder {
   }
 
   void add_memory() {
-    // All of a harness's buffers, and those of another that an argument points into.
-    std::vector<Allocation*> buffers = allocations_of(state_.id);
+    std::vector<Allocation*> buffers = takes_all_own() ? own_ : std::vector<Allocation*>();
+    // Another harness's buffer is taken if an argument points into it.
     for (Allocation* buffer : reach_.buffers()) {
       if (!buffer->is_common() && buffer->owner != state_.id) {
         buffers.push_back(buffer);
@@ -58,10 +66,10 @@ class SetupBuilder {
       add_buffer(*buffer, choose_element(*buffer, {}, build_));
     }
     // The search reads every buffer that may hold pointers, so it is made only if it can matter.
-    const bool searches =
-        has_common_allocations() || std::ranges::any_of(buffers, [&](const Allocation* buffer) {
-          return conflict_in(*buffer) != nullptr;
-        });
+    const bool searches = !takes_all_own() || has_common_allocations() ||
+                          std::ranges::any_of(buffers, [&](const Allocation* buffer) {
+                            return conflict_in(*buffer) != nullptr;
+                          });
     for (const std::size_t index : setup_.job.kernel->variables) {
       add_variable(build_.variables.at(index), searches);
     }
@@ -71,6 +79,8 @@ class SetupBuilder {
   }
 
  private:
+  [[nodiscard]] bool takes_all_own() const { return own_.size() <= most_buffers_taken_unasked; }
+
   [[nodiscard]] const LayoutConflict* conflict_in(const Allocation& buffer) const {
     const ElementDescription* element = describe_element(buffer.type, build_);
     return element != nullptr && element->conflict ? &*element->conflict : nullptr;
@@ -118,7 +128,8 @@ class SetupBuilder {
     }
   }
 
-  /// Adds the common memory, and the layout conflicts, that any chain of pointers leads to.
+  /// Adds the buffers that are sought, and the layout conflicts, that any chain of pointers leads
+  /// to.
   void follow_pointers() {
     for (std::size_t next = 0; next < reach_.buffers().size(); ++next) {
       Allocation& buffer = *reach_.buffers()[next];
@@ -132,7 +143,7 @@ class SetupBuilder {
         setup_.problem = fmt::format(
             "the kernel reaches `{}` both by its name and through a pointer from the host",
             buffer.name);
-      } else if (buffer.is_common()) {
+      } else if (reach_.is_sought(buffer)) {
         add_buffer(buffer, element);
       }
       reach_.add_contents(buffer.bytes, element);
@@ -149,6 +160,8 @@ class SetupBuilder {
   HarnessState& state_;
   Setup& setup_;
   const Build& build_;
+  /// The harness's buffers, or enough of them to show that they are too many.
+  std::vector<Allocation*> own_;
   Reach reach_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <execinfo.h>
 #include <fcntl.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -65,7 +66,8 @@ class HostLines {
 
   std::string text_of(const Frame& frame) {
     std::error_code ignored;
-    if (!sources_.contains(frame.file) && std::filesystem::is_regular_file(frame.file, ignored)) {
+    if (!sources_.contains(frame.file) && std::filesystem::is_regular_file(frame.file, ignored) &&
+        access(frame.file.c_str(), R_OK) == 0) {
       sources_[frame.file] = split_lines(read_text(frame.file));
     }
     const std::vector<std::string>& lines = sources_[frame.file];

@@ -63,7 +63,7 @@ const char* error_name(cudaError_t code) {
 
 void operator,(cudaError_t status, Dropped /*unused*/) {
   if (status != cudaSuccess) {
-    const auto turn = runtime_turn();
+    const auto turn = device_turn();
     current_observation().errors().drop(status);
   }
 }

@@ -9,6 +9,7 @@
 
 #include "core/wording.hpp"
 #include "host/memory/allocations.hpp"
+#include "host/memory/host_accesses.hpp"
 
 namespace warpdiff::detail {
 namespace {
@@ -21,36 +22,6 @@ HostWatch* active_watch = nullptr;
 void protect_code(const LoadedFile& library, int protection) {
   const std::size_t within = library.code.begin % page_bytes;
   mprotect(pointer_at(library.code.begin - within), within + library.code.size, protection);
-}
-
-Finding host_access_finding(Address address, bool is_write, const CallSite& site) {
-  const char* verb = is_write ? "writes" : "reads";
-  Finding finding{.kind = Kind::invalid_pointer,
-                  .cause = "host_dereference",
-                  .accesses = {call_at(site)},
-                  .details = {"on a GPU machine the program crashes here"},
-                  .help = "copy with cudaMemcpy, or allocate with cudaMallocManaged"};
-  const Allocation* buffer = allocation_at(address);
-  if (buffer == nullptr) {
-    finding.message = fmt::format("host code {} {}", verb, describe_dead(address));
-    finding.help = "free the memory after its last use";
-    return finding;
-  }
-  Access& access = finding.accesses.front();
-  access.memory = buffer->name;
-  access.element = buffer->element_at(address);
-  const std::string deed =
-      fmt::format("host code {} `{}[{}]`", verb, buffer->name, *access.element);
-  if (!buffer->view) {
-    finding.message = deed + ", which is in device memory";
-    return finding;
-  }
-  return {
-      .kind = Kind::out_of_bounds,
-      .message = fmt::format("{}, outside its {}", deed,
-                             counted(buffer->bytes.size() / buffer->element_bytes(), "element")),
-      .accesses = {access},
-      .help = "check the index against the allocation's size, which is in bytes"};
 }
 
 /// The allocation that free() was given, if the fault is its read of the size before a block.
@@ -77,6 +48,7 @@ void disguise_as_mapped_block(Address allocation) {
 }  // namespace
 
 HostWatch::HostWatch() {
+  const auto turn = device_turn();  // A launch has handlers of its own in place.
   if (active_watch != nullptr) {
     return;
   }
@@ -98,10 +70,11 @@ HostWatch::HostWatch() {
 }
 
 HostWatch::~HostWatch() {
+  const auto turn = device_turn();
   if (active_watch != this) {
     return;
   }
-  const auto turn = runtime_turn();
+  pages_.clear();
   for (const LoadedFile& library : closed_) {
     protect_code(library, PROT_READ | PROT_EXEC);
   }
@@ -131,9 +104,10 @@ void HostWatch::handle_fault(int signal, siginfo_t* info, void* context) {
     }
     return;
   }
-  const auto turn = runtime_turn();
-  const Allocation* buffer = allocation_at(address);
-  if (buffer != nullptr && buffer->view && buffer->view->range().contains(address)) {
+  const auto turn = device_turn();
+  Allocation* const buffer = allocation_at(address);
+  const bool has_view = buffer != nullptr && buffer->view;
+  if (has_view && buffer->view->range().contains(address)) {
     return;  // Another thread's launch had it.
   }
   Observation& observation = current_observation();
@@ -147,8 +121,12 @@ void HostWatch::handle_fault(int signal, siginfo_t* info, void* context) {
     disguise_as_mapped_block(freed->address);
     return;
   }
-  observation.add(host_access_finding(address, (registers.gregs[REG_ERR] & fault_was_write) != 0,
-                                      CallSite::interrupted_at(instruction)));
+  const bool is_write = (registers.gregs[REG_ERR] & fault_was_write) != 0;
+  if (has_view && is_write) {
+    buffer->view->take_overrun();  // That was the start of this one, whose line is known.
+  }
+  observation.add(host_fault(address, is_write ? Operation::write : Operation::read,
+                             CallSite::interrupted_at(instruction)));
   observation.leave_gap();  // What the host stores here is lost.
   active_watch->stand_in(address);
 }
@@ -170,7 +148,7 @@ bool HostWatch::open_library(Address instruction) {
   if (library == closed_.end()) {
     return false;
   }
-  const auto turn = runtime_turn();
+  const auto turn = device_turn();
   protect_code(*library, PROT_READ | PROT_EXEC);
   Observation& observation = current_observation();
   observation.leave_gap();

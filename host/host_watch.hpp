@@ -20,7 +20,7 @@ class HostWatch {
   HostWatch& operator=(const HostWatch&) = delete;
   ~HostWatch();
 
-  /// Takes back the pages that stood in for device memory. Hold runtime_turn().
+  /// Takes back the pages that stood in for device memory. Hold device_turn().
   static void withdraw_pages();
 
  private:

@@ -15,7 +15,7 @@
 #include "emu/checks/launch_limits.hpp"
 #include "emu/identify.hpp"
 
-// What host code knows, and has set, of the device and its kernels. Hold runtime_turn().
+// What host code knows, and has set, of the device and its kernels. Hold device_turn().
 
 namespace warpdiff::detail {
 

@@ -72,6 +72,7 @@ class HostLaunch {
     if (!is_invalid && fault == cudaSuccess && (!is_trusted || !result_.has_result)) {
       forget_outputs();
     }
+    observation_.partial_outputs().follow(result_);
 
     Failure failure{.source = fmt::format("the launch of `{}`", result_.report.launches[0].kernel),
                     .site = call_.site};
@@ -79,7 +80,6 @@ class HostLaunch {
       place_findings();
       failure.launch = observation_.add(std::move(result_.report));
     }
-    observation_.note_outputs(result_.outputs);
     if (is_invalid) {
       failure.code = refusal();
       observation_.errors().raise(failure);
@@ -148,8 +148,10 @@ class HostLaunch {
   /// A later launch that reads them is then known to depend on this one.
   void forget_outputs() {
     observation_.leave_gap();
-    for (Allocation* output : result_.outputs) {
-      output->defined = Contents(output->bytes.size(), 0);
+    for (const LaunchBuffer& buffer : result_.buffers) {
+      if (buffer.passed_for_writing) {
+        buffer.allocation->defined = Contents(buffer.allocation->bytes.size(), 0);
+      }
     }
   }
 

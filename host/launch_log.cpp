@@ -12,20 +12,6 @@
 namespace warpdiff::detail {
 namespace {
 
-/// Digits that are part of a name stay.
-std::string without_numbers(const std::string& text) {
-  std::string words;
-  for (const unsigned char letter : text) {
-    const bool is_in_name =
-        !words.empty() &&
-        (std::isalnum(static_cast<unsigned char>(words.back())) != 0 || words.back() == '_');
-    if (std::isdigit(letter) == 0 || is_in_name) {
-      words += static_cast<char>(letter);
-    }
-  }
-  return words;
-}
-
 /// What the findings of one bug have in common: their kind and their lines. Where those are not a
 /// kernel's, the message tells bugs apart, but for its numbers.
 std::string group_key(const Finding& finding) {
@@ -48,6 +34,19 @@ std::string group_key(const Finding& finding) {
 }
 
 }  // namespace
+
+std::string without_numbers(const std::string& text) {
+  const auto is_of_name = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 || letter == '_' || letter == ':';
+  };
+  std::string words;
+  for (const unsigned char letter : text) {
+    if (std::isdigit(letter) == 0 || (!words.empty() && is_of_name(words.back()))) {
+      words += static_cast<char>(letter);
+    }
+  }
+  return words;
+}
 
 void LaunchLog::add(ReportData launch) {
   if (launch.gpu.source == GpuSource::none) {

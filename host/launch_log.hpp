@@ -10,6 +10,9 @@
 
 namespace warpdiff::detail {
 
+/// What two messages of one bug have in common. The digits in a name, such as `app.cu:12`, stay.
+std::string without_numbers(const std::string& text);
+
 /// Makes one report of many launches and calls. What recurs at the same lines is one finding, so
 /// the number of findings is bounded by the source, however long the program runs.
 class LaunchLog {

@@ -50,10 +50,6 @@ void mention_unchecked(const Failure& failure, std::vector<Finding>& findings) {
   }
 }
 
-bool is_wholly_written(const Allocation& buffer) {
-  return buffer.defined == Contents(buffer.defined.size(), 1);
-}
-
 /// Beside the fault itself, what it kept from running is no news. Where that was allowed, it is.
 Severity severity_of_gap(const std::vector<Finding>& findings) {
   return verdict_of(findings) == Verdict::clean ? Severity::warning : Severity::note;
@@ -64,7 +60,7 @@ Severity severity_of_gap(const std::vector<Finding>& findings) {
 Observation::Observation(HarnessState& state) : state_(state), log_(blank_report(state.options)) {}
 
 Observation::~Observation() {
-  const auto turn = runtime_turn();
+  const auto turn = device_turn();
   disown_allocations(*this);
 }
 
@@ -77,30 +73,9 @@ void Observation::add(Finding finding) {
 
 std::size_t Observation::add(ReportData launch) {
   const std::size_t known = log_.finding_count();
-  has_unwritten_outputs_ |=
-      std::ranges::count(launch.findings, Kind::unwritten_output, &Finding::kind) != 0;
   log_.add(std::move(launch));
   on_change(log_.finding_count() != known || log_.launch_count() == 1);
   return log_.launch_count() - 1;
-}
-
-void Observation::note_outputs(const std::vector<Allocation*>& outputs) {
-  for (const Allocation* output : outputs) {
-    if (has_unwritten_outputs_ && !filled_.contains(output->name) && is_wholly_written(*output)) {
-      filled_.insert(output->name);
-    }
-  }
-}
-
-bool Observation::was_made_good(const Finding& finding) const {
-  const auto is_named = [&](const std::string& name) {
-    return finding.message.find('`' + name + '`') != std::string::npos;
-  };
-  return finding.kind == Kind::unwritten_output &&
-         (std::ranges::any_of(filled_, is_named) ||
-          std::ranges::any_of(allocations_of(state_.id), [&](const Allocation* buffer) {
-            return is_named(buffer->name) && is_wholly_written(*buffer);
-          }));
 }
 
 void Observation::add_to(LaunchLog& log, Finding finding) const {
@@ -136,12 +111,13 @@ void Observation::refuse_launch() {
 }
 
 void Observation::refuse_call() {
-  if (++refused_calls_ % most_refused_calls == 0) {
+  if (++refused_calls_ >= most_refused_calls) {
     give_up();
   }
 }
 
 void Observation::finish(bool was_cut_short) {
+  report_host_overruns(*this);
   // Code that has met an error or a fault is not held to cleaning up.
   if (!was_cut_short && errors_.sticky() == cudaSuccess && !errors_.was_told()) {
     report_leaks(*this, leak_severity());
@@ -156,7 +132,7 @@ ReportData Observation::report() const {
     }
   }
   ReportData report = log.report();
-  std::erase_if(report.findings, [&](const Finding& finding) { return was_made_good(finding); });
+  partial_outputs_.withdraw_filled(report.findings);
   for (const Failure& failure : errors_.unchecked()) {
     if (!was_to_be_checked(failure)) {
       mention_unchecked(failure, report.findings);
@@ -184,11 +160,6 @@ ReportData Observation::report() const {
     report.findings.push_back(std::move(gap));
   }
   return report;
-}
-
-std::unique_lock<std::recursive_mutex> runtime_turn() {
-  static auto& mutex = *new std::recursive_mutex;
-  return std::unique_lock(mutex);
 }
 
 Observation& current_observation() {

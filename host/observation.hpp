@@ -1,24 +1,22 @@
 #pragma once
 
 #include <cstdint>
-#include <mutex>
-#include <set>
-#include <string>
-#include <vector>
 
 #include <warpdiff/finding.hpp>
 
 #include "core/report_data.hpp"
+#include "diff/device_turn.hpp"
 #include "diff/harness_state.hpp"
 #include "diff/launch_memo.hpp"
 #include "host/call_site.hpp"
 #include "host/errors.hpp"
 #include "host/launch_log.hpp"
+#include "host/partial_outputs.hpp"
 
 namespace warpdiff::detail {
 
 /// The launches and runtime calls that make one report. As it is, it stands for host code that
-/// nobody observes; Harness::observe and whole programs each derive their own.
+/// nobody observes; Harness::observe and whole programs each derive their own. Hold device_turn().
 class Observation {
  public:
   explicit Observation(HarnessState& state);
@@ -29,6 +27,7 @@ class Observation {
   [[nodiscard]] HarnessState& state() const { return state_; }
   Errors& errors() { return errors_; }
   LaunchMemo& memo() { return memo_; }
+  PartialOutputs& partial_outputs() { return partial_outputs_; }
   /// Whether anyone will read its findings.
   [[nodiscard]] virtual bool is_reported() const { return false; }
 
@@ -36,8 +35,6 @@ class Observation {
   void add(Finding finding);
   /// Adds the report of one launch, and gives the launch's index.
   std::size_t add(ReportData launch);
-  /// For the outputs of a launch, which may fill in what an earlier one left unwritten.
-  void note_outputs(const std::vector<Allocation*>& outputs);
 
   /// Something was not run, so memory may lack what it would have written.
   void leave_gap() { has_gaps_ = true; }
@@ -70,24 +67,17 @@ class Observation {
 
  private:
   void add_to(LaunchLog& log, Finding finding) const;
-  /// Whether a launch left part of a buffer unwritten, which has been filled in since.
-  [[nodiscard]] bool was_made_good(const Finding& finding) const;
 
   HarnessState& state_;
   Errors errors_;
   LaunchLog log_;
   LaunchMemo memo_;
+  PartialOutputs partial_outputs_;
   std::uint64_t admitted_ = 0;
   std::uint64_t refused_ = 0;
   std::uint64_t refused_calls_ = 0;
-  bool has_unwritten_outputs_ = false;
-  /// The names of outputs that were whole after a launch, and may have been freed since.
-  std::set<std::string> filled_;
   bool has_gaps_ = false;
 };
-
-/// Host threads take turns with the runtime. Hold this while using an Observation.
-std::unique_lock<std::recursive_mutex> runtime_turn();
 
 /// That of Harness::observe while it runs, else the process's own.
 Observation& current_observation();

@@ -6,23 +6,20 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
-#include <exception>
 #include <mutex>
-#include <thread>
 
 #include <warpdiff/error.hpp>
 #include <warpdiff/harness.hpp>
 
 #include "host/host_watch.hpp"
 #include "host/observation.hpp"
+#include "host/stoppable.hpp"
 #include "report/journal.hpp"
 #include "report/renderers.hpp"
+#include "system/standard_error.hpp"
 
 namespace warpdiff::detail {
 namespace {
-
-/// Unwinds the host code. It is no std::exception, so that the code's own handlers let it by.
-struct StopObserving {};
 
 /// It is the current observation while it lives.
 class CallableObservation final : public Observation {
@@ -30,7 +27,7 @@ class CallableObservation final : public Observation {
   explicit CallableObservation(HarnessState& state) : Observation(state) {
     static std::once_flag registered;
     std::call_once(registered, [] { on_exit(print_at_exit, nullptr); });
-    const auto turn = runtime_turn();
+    const auto turn = device_turn();
     set_current_observation(this);
     running = this;
     struct sigaction action {};
@@ -39,7 +36,7 @@ class CallableObservation final : public Observation {
   }
 
   ~CallableObservation() override {
-    const auto turn = runtime_turn();
+    const auto turn = device_turn();
     sigaction(SIGABRT, &replaced_handler_, nullptr);
     running = nullptr;
     set_current_observation(nullptr);
@@ -51,11 +48,9 @@ class CallableObservation final : public Observation {
   ReportData run(const std::function<void()>& host_code) {
     bool was_cut_short = true;
     try {
-      host_code();
-      was_cut_short = false;
-    } catch (const StopObserving&) {  // NOLINT(bugprone-empty-catch)
+      was_cut_short = !stoppable_.run(host_code);
     } catch (...) {
-      const auto turn = runtime_turn();
+      const auto turn = device_turn();
       const bool has_bug = verdict_of(report().findings) == Verdict::bug;
       // Where the code was told of the bug, the exception is its own way to say so.
       if (!has_bug || !errors().was_told()) {
@@ -65,7 +60,7 @@ class CallableObservation final : public Observation {
         throw;
       }
     }
-    const auto turn = runtime_turn();
+    const auto turn = device_turn();
     finish(was_cut_short);
     return report();
   }
@@ -73,11 +68,9 @@ class CallableObservation final : public Observation {
  private:
   void reach_cap() override { give_up(); }
 
-  void give_up() override {
-    if (std::this_thread::get_id() == thread_ && std::uncaught_exceptions() == exceptions_) {
-      throw StopObserving{};
-    }
-  }
+  void give_up() override { stoppable_.stop(); }
+
+  void on_change(bool /*is_news*/) override { stoppable_.note_thread(); }
 
   /// The callable's caller may be the one who asks how a launch went.
   [[nodiscard]] bool was_to_be_checked(const Failure& failure) const override {
@@ -90,8 +83,8 @@ class CallableObservation final : public Observation {
   /// For when no report will be returned. Gives whether it is clean.
   bool print(const char* ending) const {
     const Report so_far(report());
-    fmt::print(stderr, "warpdiff: the code in Harness::observe {}. Until then:\n{}", ending,
-               render_text(so_far.detail_data(), "", colour_for(stderr)));
+    print_to_stderr(fmt::format("warpdiff: the code in Harness::observe {}. Until then:\n{}",
+                                ending, render_text(so_far.detail_data(), "", colour_for(stderr))));
     publish(so_far);
     return so_far.clean();
   }
@@ -100,8 +93,12 @@ class CallableObservation final : public Observation {
     if (running == nullptr || running->process_ != getpid()) {
       return;
     }
-    const auto turn = runtime_turn();
-    if (running != nullptr && !running->print("called exit") && status == EXIT_SUCCESS) {
+    const auto turn = device_turn();
+    if (running == nullptr) {
+      return;
+    }
+    running->finish(true);
+    if (!running->print("called exit") && status == EXIT_SUCCESS) {
       finish_journal();
       static_cast<void>(std::fflush(nullptr));
       _exit(EXIT_FAILURE);
@@ -119,10 +116,9 @@ class CallableObservation final : public Observation {
 
   static inline CallableObservation* running = nullptr;
 
-  const std::thread::id thread_ = std::this_thread::get_id();
   const pid_t process_ = getpid();
-  const int exceptions_ = std::uncaught_exceptions();
   struct sigaction replaced_handler_ {};
+  Stoppable stoppable_;
   HostWatch watch_;
 };
 

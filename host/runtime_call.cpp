@@ -18,7 +18,7 @@ cudaError_t run_body(const RuntimeCall& call, const CallBody& body) {
 }  // namespace
 
 RuntimeCall::RuntimeCall(std::string call_name, const CallSite& call_site)
-    : turn(runtime_turn()),
+    : turn(device_turn()),
       observation(current_observation()),
       name(std::move(call_name)),
       site(call_site) {}

@@ -3,7 +3,7 @@
 #include <driver_types.h>
 
 // All work is done at once, in the order in which the host asks for it. That is one of the orders
-// that streams and events allow, so they are only handles. Hold runtime_turn().
+// that streams and events allow, so they are only handles. Hold device_turn().
 
 namespace warpdiff::detail {
 

@@ -14,6 +14,7 @@
 #include "core/environment.hpp"
 #include "host/host_watch.hpp"
 #include "report/json.hpp"
+#include "system/standard_error.hpp"
 #include "system/whole_files.hpp"
 
 namespace warpdiff::detail {
@@ -71,9 +72,11 @@ class ProgramObservation final : public Observation {
   using Clock = std::chrono::steady_clock;
   /// Saving takes longer as launches add up, and is held to this share of the time.
   static constexpr int work_for_each_save = 20;
+  /// But for this many pieces of news, which are saved at once.
+  static constexpr int most_prompt_saves = 32;
 
   void on_change(bool is_news) override {
-    if (is_news || Clock::now() >= next_save_) {
+    if ((is_news && prompt_saves_++ < most_prompt_saves) || Clock::now() >= next_save_) {
       save(false);
     }
   }
@@ -85,6 +88,7 @@ class ProgramObservation final : public Observation {
   }
 
   Clock::time_point next_save_;
+  int prompt_saves_ = 0;
 };
 
 ProgramObservation& program_observation() {
@@ -102,11 +106,11 @@ __attribute__((destructor)) void end_program() {
     return;
   }
   try {
-    const auto turn = runtime_turn();
+    const auto turn = device_turn();
     program_observation().finish(false);
     program_observation().save(true);
   } catch (const std::exception& error) {
-    fmt::print(stderr, "{}\n", error.what());
+    print_to_stderr(fmt::format("{}\n", error.what()));
   }
 }
 

@@ -12,6 +12,7 @@
 #include "core/wording.hpp"
 #include "host/host_watch.hpp"
 #include "host/kernels.hpp"
+#include "host/memory/host_accesses.hpp"
 
 namespace warpdiff::detail {
 namespace {
@@ -72,19 +73,26 @@ std::unique_ptr<Allocation> make_buffer(const std::string& name, const Allocatio
   auto buffer = std::make_unique<Allocation>(runtime_owner, name, request.bytes / type.size, type);
   // Programs fill device memory piece by piece. What they leave out shows when it is copied back.
   buffer->partial = request.residence != Residence::managed;
-  const AddressRange range{buffer->address, request.bytes};
-  if (request.residence == Residence::managed) {
-    buffer->view.emplace(range, HostView::Start::unwritten);
-  } else if (request.residence == Residence::pinned) {
-    buffer->view.emplace(range, HostView::Start::zeroed);
+  if (request.residence == Residence::managed || request.residence == Residence::pinned) {
+    buffer->view = HostView::mapped_at({buffer->address, request.bytes});
   } else if (request.residence == Residence::registered) {
     buffer->show_at({address_of(host), request.bytes});
   }
   return buffer;
 }
 
-void free_memory(Address address, std::string fate) {
+void report_host_overrun(const RuntimeMemory& memory, Observation& observation) {
+  std::optional<HostView>& view = memory.buffer->view;
+  if (const std::optional<Address> address = view ? view->take_overrun() : std::nullopt) {
+    Finding finding = host_overrun(*memory.buffer, *address, Operation::write, memory.site);
+    finding.details = {"the line shown is the allocation's, since the store was seen only later"};
+    observation.add(std::move(finding));
+  }
+}
+
+void free_memory(const RuntimeCall& call, Address address, std::string fate) {
   const RuntimeMemory memory = std::move(heap().live.extract(address).mapped());
+  report_host_overrun(memory, call.observation);
   memory.buffer->fate = std::move(fate);
   heap().device_bytes -= device_bytes_of(memory.request);
   --heap().lines[line_of(memory.site)].alive;
@@ -173,7 +181,7 @@ cudaError_t release(const RuntimeCall& call, Residence residence, const void* po
   const Address address = device_address(address_of(pointer));
   std::optional<Finding> fault = release_fault(residence, address);
   if (!fault) {
-    free_memory(address, "was freed at " + line_of(call.site));
+    free_memory(call, address, "was freed at " + line_of(call.site));
     return cudaSuccess;
   }
   if (call.observation.has_gaps() && !address_space::contains(address)) {
@@ -195,7 +203,7 @@ void reset_memory(const RuntimeCall& call) {
   while (!heap().live.empty()) {
     const Address address = heap().live.begin()->first;
     heap().freed_by_reset.insert(address);
-    free_memory(address, "was freed by cudaDeviceReset at " + line_of(call.site));
+    free_memory(call, address, "was freed by cudaDeviceReset at " + line_of(call.site));
   }
 }
 
@@ -217,6 +225,12 @@ std::size_t device_bytes_in_use() {
 std::string describe_dead(Address address) {
   const std::string history = slot_history(address);
   return history.empty() ? "device memory that was never allocated" : history;
+}
+
+void report_host_overruns(Observation& observation) {
+  for (const auto& [address, memory] : heap().live) {
+    report_host_overrun(memory, observation);
+  }
 }
 
 void report_leaks(Observation& observation, Severity severity) {

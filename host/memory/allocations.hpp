@@ -8,7 +8,7 @@
 #include "host/runtime_call.hpp"
 
 // The memory that the runtime API has handed out. It belongs to the process, as in CUDA, so it may
-// outlast the observation in which it was made. Hold runtime_turn().
+// outlast the observation in which it was made. Hold device_turn().
 
 namespace warpdiff::detail {
 
@@ -51,6 +51,8 @@ std::size_t device_bytes_in_use();
 /// which was freed at app.cu:12".
 std::string describe_dead(Address address);
 
+/// Reports stores by host code just past the end of managed and pinned memory. Freeing does too.
+void report_host_overruns(Observation& observation);
 /// Reports what was allocated in an observation, and is still alive at its end.
 void report_leaks(Observation& observation, Severity severity);
 /// What it leaves alive is no later one's leak.

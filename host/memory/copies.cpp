@@ -63,21 +63,100 @@ class UnwrittenTally {
   Address first_ = 0;
 };
 
-/// Copies in pieces that each lie within one chunk of the destination.
-void copy_row(const CopyEnd& to, const CopyEnd& from, std::size_t row, std::size_t width,
-              UnwrittenTally& unwritten) {
-  Bytes values;
-  Bytes flags;
-  for (std::size_t column = 0; column < width; column += values.size()) {
-    const Address target = to.address_at(row, column);
-    values.resize(std::min(width - column, Contents::chunk_bytes - target % Contents::chunk_bytes));
-    flags.resize(values.size());
-    from.read(from.address_at(row, column), values, flags);
-    to.write(target, values, flags);
-    if (!to.is_device_only()) {
-      unwritten.add(from.address_at(row, column), flags);
+/// Writes the rows of a copy or set. Each write to device memory copies a whole chunk, so the rows
+/// that share one are gathered.
+class RowWriter {
+ public:
+  RowWriter(const CopyEnd& end, std::size_t rows)
+      : end_(end), gathers_(rows > 1 && end.is_device_only()) {}
+
+  /// The length of the piece at an address that lies within one chunk.
+  static std::size_t piece_at(Address address, std::size_t most) {
+    return std::min(most, Contents::chunk_bytes - address % Contents::chunk_bytes);
+  }
+
+  /// Takes one piece.
+  void write(Address address, ByteView values, ByteView flags) {
+    if (!gathers_) {
+      end_.write(address, values, flags);
+      return;
+    }
+    if (address - start_ >= values_.size()) {
+      flush();
+      open(address);
+    }
+    std::ranges::copy(values, &values_[address - start_]);
+    std::ranges::copy(flags, &flags_[address - start_]);
+  }
+
+  void flush() {
+    if (!values_.empty()) {
+      end_.write(start_, values_, flags_);
     }
   }
+
+ private:
+  void open(Address address) {
+    const Allocation& buffer = *end_.buffer();
+    const std::size_t chunk = (address - buffer.address) / Contents::chunk_bytes;
+    start_ = buffer.address + chunk * Contents::chunk_bytes;
+    values_.resize(buffer.bytes.chunk_size(chunk));
+    flags_.resize(values_.size());
+    end_.read(start_, values_, flags_);
+  }
+
+  const CopyEnd& end_;
+  bool gathers_;
+  /// The chunk that is being gathered.
+  Address start_ = 0;
+  Bytes values_;
+  Bytes flags_;
+};
+
+void copy_rows(const RuntimeCall& call, const CopyEnd& to, const CopyEnd& from,
+               const cudaExtent& extent) {
+  const std::size_t rows = extent.height * extent.depth;
+  RowWriter writer(to, rows);
+  UnwrittenTally unwritten(from);
+  Bytes values;
+  Bytes flags;
+  for (std::size_t row = 0; row < rows; ++row) {
+    for (std::size_t column = 0; column < extent.width; column += values.size()) {
+      const Address target = to.address_at(row, column);
+      values.resize(RowWriter::piece_at(target, extent.width - column));
+      flags.resize(values.size());
+      from.read(from.address_at(row, column), values, flags);
+      writer.write(target, values, flags);
+      if (!to.is_device_only()) {
+        unwritten.add(from.address_at(row, column), flags);
+      }
+    }
+  }
+  writer.flush();
+  unwritten.report(call);
+}
+
+void set_rows(const CopyEnd& to, const cudaExtent& extent, std::uint8_t value) {
+  const std::size_t rows = extent.height * extent.depth;
+  if (extent.width >= Contents::chunk_bytes) {
+    Allocation& buffer = *to.buffer();
+    for (std::size_t row = 0; row < rows; ++row) {
+      buffer.fill(to.address_at(row, 0) - buffer.address, extent.width, value);
+    }
+    return;
+  }
+  RowWriter writer(to, rows);
+  const Bytes values(extent.width, value);
+  const Bytes flags(extent.width, 1);
+  for (std::size_t row = 0; row < rows; ++row) {
+    for (std::size_t column = 0; column < extent.width;) {
+      const Address target = to.address_at(row, column);
+      const std::size_t length = RowWriter::piece_at(target, extent.width - column);
+      writer.write(target, {values.data(), length}, {flags.data(), length});
+      column += length;
+    }
+  }
+  writer.flush();
 }
 
 void warn_of_overlap(const RuntimeCall& call, const CopyEnd& to, const CopyEnd& from,
@@ -118,11 +197,7 @@ cudaError_t copy_memory(const RuntimeCall& call, const Rows& destination, const 
   } else if (from.buffer() != nullptr && extent.height * extent.depth == 1) {
     warn_of_overlap(call, to, from, extent.width);
   }
-  UnwrittenTally unwritten(from);
-  for (std::size_t row = 0; row < extent.height * extent.depth; ++row) {
-    copy_row(to, from, row, extent.width, unwritten);
-  }
-  unwritten.report(call);
+  copy_rows(call, to, from, extent);
   return cudaSuccess;
 }
 
@@ -136,11 +211,7 @@ cudaError_t set_memory(const RuntimeCall& call, const Rows& destination, const c
     return *status == cudaErrorInvalidPitchValue ? cudaErrorInvalidValue : *status;
   }
   to.expect_values();
-  Allocation& buffer = *to.buffer();
-  for (std::size_t row = 0; row < extent.height * extent.depth; ++row) {
-    buffer.fill(to.address_at(row, 0) - buffer.address, extent.width,
-                static_cast<std::uint8_t>(value));
-  }
+  set_rows(to, extent, static_cast<std::uint8_t>(value));
   return cudaSuccess;
 }
 

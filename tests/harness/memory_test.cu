@@ -2,6 +2,7 @@
 
 #include <cuda_fp16.h>
 
+#include <cstdint>
 #include <utility>
 
 #include "../cases/accesses.hpp"
@@ -78,6 +79,33 @@ TEST(LinkedStructure, KeepsItsPointersAcrossBuffersAndSides) {
   EXPECT_THAT(head.to_vector(), ElementsAre(tail.data()));
   EXPECT_EQ(tail.to_vector()[0].next, nodes.data() + 1);
   EXPECT_EQ(nodes.to_vector()[0].next, nullptr);
+}
+
+__global__ void add_cells(const std::uintptr_t* table, std::uintptr_t key, int* sum) {
+  *sum = *reinterpret_cast<int*>(table[0] ^ key) + *reinterpret_cast<int*>(table[1] ^ key);
+}
+
+TEST(LinkedStructure, AmongManyBuffersNeedsPlainPointers) {
+  const auto add_two_of = [](int count, std::uintptr_t key) {
+    warpdiff::Options options;
+    options.gpu = warpdiff::GpuMode::off;
+    Harness h(options);
+    std::vector<Buffer<int>> cells;
+    std::vector<std::uintptr_t> addresses;
+    for (int index = 0; index < count; ++index) {
+      cells.push_back(h.buffer("cell", std::vector<int>{10 + index}));
+      addresses.push_back(reinterpret_cast<std::uintptr_t>(cells.back().data()) ^ key);
+    }
+    auto table = h.buffer("table", addresses);
+    auto sum = h.buffer<int>("sum", 1);
+    Report report = h.run({1, 1}, add_cells, table.data(), key, sum.data());
+    EXPECT_EQ(sum.to_vector().front() == 21, report.clean());
+    return report;
+  };
+  EXPECT_TRUE(has_no_findings(add_two_of(62, UINTPTR_MAX)));
+  EXPECT_TRUE(has_no_findings(add_two_of(63, 0)));
+  EXPECT_THAT(only_error(add_two_of(63, UINTPTR_MAX), Kind::invalid_pointer).message,
+              HasSubstr("none of the kernel's pointers leads to"));
 }
 
 struct Sample {

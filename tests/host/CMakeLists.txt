@@ -9,6 +9,9 @@ ${byte_order_mark}#define LAUNCH(kernel, threads) \
 __global__ void overrun(int* out) { out[threadIdx.x] = 1'000; }
 void launch_overrun(int* out) { LAUNCH(overrun, 2)(out); }
 ]])
-warpdiff_add_test(program_test SOURCES program_test.cu "${windows_source}" LIBRARIES GTest::gmock)
+warpdiff_add_test(program_test
+  SOURCES in_parallel.cpp program_test.cu stopping_test.cu "${windows_source}"
+  LIBRARIES GTest::gmock gomp)
+set_source_files_properties(in_parallel.cpp PROPERTIES COMPILE_OPTIONS -fopenmp)
 # It is about how a program ends, and has no recordings. tests/command has whole programs on a GPU.
 set_tests_properties(program_test PROPERTIES ENVIRONMENT WARPDIFF_GPU=off)

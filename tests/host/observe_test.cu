@@ -217,6 +217,28 @@ TEST(Observe, ManagedMemoryMayBeFilledInParts) {
   EXPECT_TRUE(cases::has_no_findings(fill_halves(2)));
 }
 
+TEST(Observe, AnOutputThatIsFilledLaterDoesNotCoverForAnother) {
+  const auto partial_ones = [](const std::vector<int>& halves) {
+    const Report report = warpdiff::Harness(without_gpu()).observe([&] {
+      for (const int count : halves) {
+        int* same_line = nullptr;
+        ASSERT_EQ(cudaMallocManaged(&same_line, 8 * sizeof(int)), cudaSuccess);
+        for (int half = 0; half < count; ++half) {
+          fill<<<1, 4>>>(same_line + 4 * half, 1);
+        }
+        ASSERT_EQ(cudaFree(same_line), cudaSuccess);
+      }
+      int* other_line = nullptr;
+      ASSERT_EQ(cudaMallocManaged(&other_line, 8 * sizeof(int)), cudaSuccess);
+      fill<<<1, 4>>>(other_line, 1);
+      ASSERT_EQ(cudaFree(other_line), cudaSuccess);
+    });
+    return report.findings().size();
+  };
+  EXPECT_EQ(partial_ones({2, 2}), 1);
+  EXPECT_EQ(partial_ones({2, 1}), 2);
+}
+
 TEST(Observe, AnExceptionPassesUnlessItTellsOfABug) {
   warpdiff::Harness h(without_gpu());
   auto out = h.buffer<int>("out", 1);

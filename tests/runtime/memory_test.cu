@@ -123,6 +123,24 @@ TEST(Memory, PitchedRowsAreCopiedWithoutTheirPadding) {
   EXPECT_THAT(rows[1], ElementsAre(14, 15, 10));
 }
 
+TEST(Memory, NarrowRowsAreWrittenAllThroughALargeAllocation) {
+  constexpr std::size_t rows = 20'000;
+  constexpr std::size_t pitch = 7;
+  std::vector<char> source(rows * 3);
+  std::iota(source.begin(), source.end(), 0);
+  char* grid = nullptr;
+  EXPECT_CUDA(cudaMalloc(&grid, rows * pitch));
+  EXPECT_CUDA(cudaMemset(grid, 1, rows * pitch));
+  EXPECT_CUDA(cudaMemcpy2D(grid, pitch, source.data(), 3, 3, rows, cudaMemcpyHostToDevice));
+  EXPECT_CUDA(cudaMemset2D(grid + 3, pitch, 2, 3, rows));
+  std::vector<char> expected;
+  for (std::size_t at = 0; at < source.size(); at += 3) {
+    expected.insert(expected.end(), {source[at], source[at + 1], source[at + 2], 2, 2, 2, 1});
+  }
+  EXPECT_TRUE(fetch(grid, rows * pitch) == expected);
+  EXPECT_CUDA(cudaFree(grid));
+}
+
 TEST(Memory, ABoxIsCopiedOutOfAVolume) {
   std::array<char, 27> cube{};
   std::iota(cube.begin(), cube.end(), 0);

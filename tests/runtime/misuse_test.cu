@@ -1,6 +1,7 @@
 // What host code does wrong with memory.
 // Not for clang-tidy: it launches kernels.
 
+#include <algorithm>
 #include <array>
 
 #include "support.hpp"
@@ -162,6 +163,42 @@ TEST_F(Misuse, HostCodeThatUsesFreedManagedMemoryIsReported) {
     *managed = 1;
   });
   EXPECT_THAT(only_error(report, Kind::invalid_pointer).message, HasSubstr("was freed at"));
+}
+
+TEST_F(Misuse, AStoreByTheHostJustPastManagedOrPinnedMemoryIsReported) {
+  const auto store = [](int count, bool is_pinned, bool is_freed) {
+    return runtime::emulator_alone().observe([&] {
+      int* memory = nullptr;
+      EXPECT_CUDA(is_pinned ? cudaMallocHost(&memory, 32) : cudaMallocManaged(&memory, 32));
+      for (int index = 0; index < count; ++index) {
+        memory[index] = 0;
+      }
+      double_each<<<1, 8>>>(memory);
+      if (is_freed) {
+        EXPECT_CUDA(is_pinned ? cudaFreeHost(memory) : cudaFree(memory));
+      }
+    });
+  };
+  for (const bool is_pinned : {false, true}) {
+    EXPECT_TRUE(cases::has_no_findings(store(8, is_pinned, true)));
+    for (const bool is_freed : {false, true}) {
+      const Finding finding = only_error(store(9, is_pinned, is_freed), Kind::out_of_bounds);
+      EXPECT_EQ(finding.accesses.at(0).element, 8);
+    }
+  }
+  EXPECT_THAT(only_error(store(1025, false, true), Kind::out_of_bounds).accesses,
+              testing::ElementsAre(cases::at_line_with("memory[index] = 0")));
+}
+
+TEST_F(Misuse, PinnedMemoryStartsUnwrittenAndACopyOfItIsToo) {
+  const Report report = runtime::emulator_alone().observe([&] {
+    int* pinned = nullptr;
+    EXPECT_CUDA(cudaMallocHost(&pinned, sizeof host));
+    std::fill_n(pinned, 7, 0);
+    EXPECT_CUDA(cudaMemcpy(device, pinned, sizeof host, cudaMemcpyHostToDevice));
+    double_each<<<1, 8>>>(device);
+  });
+  EXPECT_EQ(only_error(report, Kind::uninitialized_read).accesses.at(0).element, 7);
 }
 
 TEST_F(Misuse, ACopyOfUnwrittenMemoryIsUnwritten) {

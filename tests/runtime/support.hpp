@@ -21,6 +21,13 @@ std::vector<T> fetch(const T* device, std::size_t count) {
   return values;
 }
 
+/// For tests of host code alone, which would only fill the recordings.
+inline warpdiff::Harness emulator_alone() {
+  warpdiff::Options options;
+  options.gpu = warpdiff::GpuMode::off;
+  return warpdiff::Harness(options);
+}
+
 /// The report's findings of one kind.
 inline std::vector<warpdiff::Finding> all_of(const warpdiff::Report& report, warpdiff::Kind kind) {
   std::vector<warpdiff::Finding> found;
