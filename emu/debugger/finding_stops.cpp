@@ -106,9 +106,9 @@ void FindingStops::try_stops(const Thread& thread, Event event, const MemoryAcce
     }
     std::optional<Registers> frame =
         find_frame([&](CodeAddress site) { return place_of(site).line != 0; });
-    if (frame && is_same_line(place_of(frame->rip), stop.access->place)) {
+    if (frame && is_same_line(place_of(frame->resume_at), stop.access->place)) {
       announce(stop, thread);
-      frame->rip = address_to_show(frame->rip, stop);
+      frame->resume_at = address_to_show(frame->resume_at, stop);
       trap_.stop_in(*frame);
     }
   }

@@ -24,7 +24,7 @@ constexpr long nanoseconds_per_tick = 10'000'000;
 constexpr Address red_zone_bytes = 128;
 
 struct RegisterName {
-  Address Registers::*member;
+  std::uint64_t Registers::*member;
   int in_context;
   int in_dwarf;
 };
@@ -50,8 +50,8 @@ Registers exchange_registers(void* context, Registers registers) {
   for (const RegisterName& name : preserved_registers) {
     exchange(registers.*name.member, name.in_context);
   }
-  exchange(registers.rip, REG_RIP);
-  exchange(registers.rsp, REG_RSP);
+  exchange(registers.resume_at, REG_RIP);
+  exchange(registers.stack_pointer, REG_RSP);
   return registers;
 }
 
@@ -65,7 +65,7 @@ _Unwind_Reason_Code visit_frame(_Unwind_Context* frame, void* data) {
   if (!search.is_wanted(_Unwind_GetIP(frame))) {
     return _URC_NO_REASON;
   }
-  Registers registers{.rip = _Unwind_GetIP(frame), .rsp = _Unwind_GetCFA(frame)};
+  Registers registers{{.resume_at = _Unwind_GetIP(frame)}, _Unwind_GetCFA(frame)};
   for (const RegisterName& name : preserved_registers) {
     registers.*name.member = _Unwind_GetGR(frame, name.in_dwarf);
   }
@@ -138,9 +138,9 @@ void Trap::prepare_stop(int /*signal*/, siginfo_t* info, void* context) {
   } else if (const std::optional<Registers> frame = std::exchange(trap.wanted_frame_, {})) {
     DebuggerView& view = warpdiff_debugger_view;
     view.real_registers = exchange_registers(context, *frame);
-    view.shown_stack_pointer = frame->rsp;
-    trap.hidden_frames_begin_ = view.real_registers.rsp - red_zone_bytes;
-    trap.hidden_frames_.assign(pointer_at(trap.hidden_frames_begin_), pointer_at(frame->rsp));
+    view.shown_stack_pointer = frame->stack_pointer;
+    trap.hidden_frames_begin_ = view.real_registers.stack_pointer - red_zone_bytes;
+    trap.hidden_frames_.assign(pointer_at(trap.hidden_frames_begin_), pointer_at(frame->stack_pointer));
     pthread_kill(pthread_self(), ending_signal);
   }
   pthread_kill(pthread_self(), SIGTRAP);

@@ -12,15 +12,8 @@
 namespace warpdiff::detail {
 
 /// Those that a call preserves, which are enough to look at the caller.
-struct Registers {
-  Address r15 = 0;
-  Address r14 = 0;
-  Address r13 = 0;
-  Address r12 = 0;
-  Address rbx = 0;
-  Address rbp = 0;
-  Address rip = 0;
-  Address rsp = 0;
+struct Registers : SavedRegisters {
+  Address stack_pointer;
 };
 
 struct ThreadView {
@@ -31,12 +24,12 @@ struct ThreadView {
   const CodeAddress* site;
   /// Begins with the two ends of its elements, each of which begins with its site.
   const std::vector<Call>* calls;
-  /// SavedRegisters begin as Registers do, and lie on top of the stack.
+  /// Leads to the top of its stack.
   const Context* context;
 };
 
 static_assert(sizeof(Call) == 32 && offsetof(Call, site) == 0, "extension.py reads the calls");
-static_assert(sizeof(SavedRegisters) == offsetof(Registers, rsp));
+static_assert(sizeof(Registers) == 64, "extension.py names the registers");
 static_assert(sizeof(Thread::State) == 1 && static_cast<int>(Thread::State::ended) == 5,
               "extension.py names the states");
 
@@ -57,7 +50,7 @@ struct DebuggerView {
   /// pending, and its handler puts back the indices and `real_registers`, unless the stack pointer
   /// is another than this, as it is in a call from the debugger.
   Address shown_stack_pointer = 0;
-  Registers real_registers;
+  Registers real_registers{};
 };
 
 }  // namespace warpdiff::detail
