@@ -171,7 +171,9 @@ class LaunchCheck {
     if (found.empty()) {
       emulator_.emplace(job, call_.invoke, options_, gpu_side_.target(),
                         [id = state_.id](Address address) { return slot_history(address, id); });
-      CheckedEmulation checked = is_checked_ ? emulator_->check() : emulator_->run_unchecked();
+      const auto is_allowed = [&](const Finding& finding) { return findings_.allows(finding); };
+      CheckedEmulation checked =
+          is_checked_ ? emulator_->check(is_allowed) : emulator_->run_unchecked();
       emulation_ = std::move(checked.run);
       found = std::move(checked.findings);
       findings_.fold_echoes(found);

@@ -13,21 +13,19 @@
 #include "emu/checks/restrict_alias.hpp"
 #include "emu/checks/uncarried_variables.hpp"
 #include "emu/checks/unseen_writes.hpp"
-#include "emu/probes.hpp"
-#include "emu/random_rounding.hpp"
 #include "emu/sample.hpp"
 
 namespace warpdiff::detail {
 namespace {
 
-/// A run without checks that takes this much longer than the checked one has gone astray.
-constexpr double repeat_time_factor = 20;
-constexpr double repeat_time_margin = 2;
+/// What the race detector may hold of global memory's history in its first run, and in any.
+constexpr std::size_t first_history_bytes = std::size_t{72} << 20;
+constexpr std::size_t most_history_bytes = 32 * first_history_bytes;
 
 /// The checks of one worker, and what they find.
 struct Inspector {
   Inspector(const SlotHistory& slot_history, double timeout, bool checks_all,
-            const Suspects* known_suspects) {
+            RaceSearch* search) {
     checks.push_back(check_alignment(evidence));
     checks.push_back(check_arithmetic(evidence));
     checks.push_back(check_bounds(evidence));
@@ -41,8 +39,8 @@ struct Inspector {
     checks.push_back(check_barriers(evidence));
     checks.push_back(check_uninitialized_reads(evidence));
     checks.push_back(screen_for_races(suspects));
-    if (known_suspects != nullptr) {
-      checks.push_back(check_races(evidence, *known_suspects));
+    if (search != nullptr) {
+      checks.push_back(check_races(evidence, *search));
     }
   }
 
@@ -59,25 +57,19 @@ struct Inspector {
   std::vector<std::unique_ptr<Observer>> checks;
 };
 
-Emulation emulation_of(RunResult result, const DeviceMemory& memory) {
-  return {.finished = result.halt == Halt::none,
-          .behaviour = result.behaviour,
-          .memory = memory.collect(),
-          .printed = std::move(result.printed)};
-}
-
-template <class Probe>
-std::vector<Observers> one_each(std::vector<Probe>& probes) {
-  std::vector<Observers> observers;
-  observers.reserve(probes.size());
-  for (Probe& probe : probes) {
-    observers.push_back({&probe});
-  }
-  return observers;
-}
-
 bool is_error(const Finding& finding) {
   return finding.severity == Severity::error;
+}
+
+bool is_racing_error(const Finding& finding) {
+  return finding.kind == Kind::data_race && is_error(finding);
+}
+
+Finding overfull_history_finding() {
+  return {.kind = Kind::unsupported,
+          .severity = Severity::warning,
+          .message = "too many accesses to a few words may race for all of them to be remembered",
+          .help = "test with a smaller launch"};
 }
 
 Finding fast_build_note() {
@@ -94,11 +86,20 @@ std::size_t worker_count(const Job& job, const Options& options, std::uint64_t m
 
 }  // namespace
 
+Emulation emulation_of(RunResult result, const DeviceMemory& memory) {
+  return {.finished = result.halt == Halt::none,
+          .behaviour = result.behaviour,
+          .memory = memory.collect(),
+          .printed = std::move(result.printed)};
+}
+
 struct Emulator::Pass {
   Emulation run;
   Halt halt = Halt::none;
   Evidence evidence;
   Suspects suspects;
+  /// Those of the evidence.
+  std::vector<Finding> findings;
 };
 
 Emulator::Emulator(const Job& job, Invoker invoke, const Options& options, const Target& target,
@@ -115,12 +116,12 @@ Emulator::Emulator(const Job& job, Invoker invoke, const Options& options, const
       workers_(worker_count(job, options, settings_.most_resident_blocks)),
       checks_all_(has_hooks(*job.build)) {}
 
-Emulator::Pass Emulator::run_pass(std::size_t workers, const Suspects* suspects) const {
+Emulator::Pass Emulator::run_pass(std::size_t workers, RaceSearch* search) const {
   std::deque<Inspector> inspectors;
   std::vector<Observers> observers;
   for (std::size_t worker = 0; worker < workers; ++worker) {
     observers.push_back(
-        inspectors.emplace_back(slot_history_, settings_.timeout.value_or(0), checks_all_, suspects)
+        inspectors.emplace_back(slot_history_, settings_.timeout.value_or(0), checks_all_, search)
             .observers());
   }
   const DeviceMemory memory(job_, LoadedImage::of(*job_.build), settings_.poison,
@@ -136,39 +137,66 @@ Emulator::Pass Emulator::run_pass(std::size_t workers, const Suspects* suspects)
   if (checks_all_) {
     check_unseen_writes(job_, memory, pass.run.memory.bytes, pass.evidence);
   }
+  pass.findings = pass.evidence.findings(job_);
   return pass;
 }
 
-CheckedEmulation Emulator::check() {
-  const auto start = std::chrono::steady_clock::now();
-  Pass quick = run_pass(workers_, nullptr);
-  const Behaviour& behaviour = quick.run.behaviour;
-  depends_on_timing_ = behaviour.used_atomics || !quick.suspects.empty();
-  CheckedEmulation result{quick.run, quick.evidence.findings(job_)};
+/// The detector's memory is bounded, so each run follows one window of the suspects. The next has
+/// twice the room, and is not needed once a race has failed the launch.
+Emulator::Pass Emulator::run_exactly(Suspects suspects, const IsAllowed& is_allowed) const {
+  RaceSearch search{std::move(suspects), {.most_bytes_held = first_history_bytes}};
+  Pass pass = run_pass(1, &search);
+  // Its order may have led it elsewhere. It does the same again, so once more is enough.
+  if (pass.halt != Halt::timed_out && search.suspects.merge(pass.suspects)) {
+    pass = {};
+    pass = run_pass(1, &search);
+  }
+  while (search.window_end && pass.halt != Halt::timed_out) {
+    const auto failure = std::ranges::find_if(pass.findings, [&](const Finding& finding) {
+      return is_racing_error(finding) && !is_allowed(finding);
+    });
+    if (failure != pass.findings.end()) {
+      failure->details.emplace_back(
+          "so much memory may race that the search ended there: other elements and lines may race too");
+      break;
+    }
+    if (*search.window_end == search.window.begin &&
+        search.window.most_bytes_held == most_history_bytes) {
+      pass.findings.push_back(overfull_history_finding());
+      break;
+    }
+    search.window = {*search.window_end,
+                     std::min(2 * search.window.most_bytes_held, most_history_bytes)};
+    Evidence earlier = std::exchange(pass, {}).evidence;
+    pass = run_pass(1, &search);
+    pass.evidence.merge(std::move(earlier));
+    pass.findings = pass.evidence.findings(job_);
+  }
+  return pass;
+}
 
+CheckedEmulation Emulator::check(const IsAllowed& is_allowed) {
+  const auto start = std::chrono::steady_clock::now();
+  Pass pass = run_pass(workers_, nullptr);
+  const bool used_atomics = pass.run.behaviour.used_atomics;
   // A run with one worker finds the races, and makes the findings the same for any number of them.
   const bool may_vary =
-      workers_ > 1 &&
-      (quick.halt == Halt::stalled ||
-       (behaviour.used_atomics && !result.findings.empty() && quick.halt == Halt::none));
-  if (may_vary || !quick.suspects.empty()) {
-    Suspects suspects = std::move(quick.suspects);
-    Pass exact = run_pass(1, &suspects);
-    // Its order may have led it elsewhere. It does the same again, so once more is enough.
-    if (exact.halt != Halt::timed_out && suspects.merge(exact.suspects)) {
-      exact = run_pass(1, &suspects);
+      workers_ > 1 && (pass.halt == Halt::stalled ||
+                       (used_atomics && !pass.findings.empty() && pass.halt == Halt::none));
+  const bool needs_exact_pass = may_vary || !pass.suspects.empty();
+  depends_on_timing_ = used_atomics || needs_exact_pass;
+  if (needs_exact_pass) {
+    const std::vector<Finding> first_findings = std::move(pass.findings);
+    Suspects suspects = std::exchange(pass, {}).suspects;
+    pass = run_exactly(std::move(suspects), is_allowed);
+    if (std::ranges::none_of(pass.findings, is_error)) {
+      std::ranges::copy_if(first_findings, std::back_inserter(pass.findings), is_error);
     }
-    std::vector<Finding> findings = exact.evidence.findings(job_);
-    if (std::ranges::none_of(findings, is_error)) {
-      std::ranges::copy_if(result.findings, std::back_inserter(findings), is_error);
-    }
-    result = {std::move(exact.run), std::move(findings)};
-    quick.halt = exact.halt;
-    depends_on_timing_ = true;
   }
 
+  CheckedEmulation result{std::move(pass.run), std::move(pass.findings)};
   const auto is_timeout = [](const Finding& finding) { return finding.kind == Kind::timeout; };
-  if (quick.halt == Halt::timed_out && std::ranges::none_of(result.findings, is_timeout)) {
+  if (pass.halt == Halt::timed_out && std::ranges::none_of(result.findings, is_timeout)) {
     result.findings.push_back(timeout_finding(settings_.timeout.value_or(0)));
   }
   if (!settings_.sample.empty()) {
@@ -186,92 +214,15 @@ CheckedEmulation Emulator::check() {
   return result;
 }
 
-bool Emulator::run_watched(const Job& job, Observer& observer) const {
-  const DeviceMemory memory(job, LoadedImage::of(*job.build), settings_.poison,
-                            DeviceMemory::Use::trial, workers_);
-  const std::vector<Observers> observers{Observers{&observer}};
-  const RunResult result = execute(job, memory, repeat_settings(), observers);
-  return result.halt == Halt::none && !result.behaviour.faulted;
-}
-
 CheckedEmulation Emulator::run_unchecked() {
   checks_all_ = false;
   settings_.sample.clear();
-  CheckedEmulation result = check();
+  CheckedEmulation result = check([](const Finding& /*finding*/) { return false; });
   if (result.run.finished && !result.run.behaviour.faulted) {
     std::erase_if(result.findings,
                   [](const Finding& finding) { return finding.kind != Kind::unsupported; });
   }
   return result;
-}
-
-RunSettings Emulator::repeat_settings() const {
-  RunSettings settings = settings_;
-  const double all_cores = checked_seconds_ * static_cast<double>(workers_);
-  settings.timeout =
-      std::min(settings_.timeout.value_or(0), all_cores * repeat_time_factor + repeat_time_margin);
-  return settings;
-}
-
-Trial Emulator::try_with(const Variation& variation) const {
-  RunSettings settings = repeat_settings();
-  settings.poison = variation.poison;
-  settings.nudge = variation.nudge;
-  settings.schedule = variation.schedule.value_or(settings.schedule);
-  settings.seed += variation.reseed;
-  const bool is_serial = depends_on_timing_ || variation.schedule || variation.observer != nullptr;
-  std::vector<FootprintProbe> probes(is_serial ? 1 : workers_);
-  std::vector<Observers> observers = one_each(probes);
-  if (variation.observer != nullptr) {
-    observers.front().push_back(variation.observer);
-  }
-  std::deque<RandomRounding> roundings;
-  if (variation.rounding_seed) {
-    for (Observers& own : observers) {
-      own.push_back(&roundings.emplace_back(*variation.rounding_seed));
-    }
-  }
-  const Job& job = variation.job != nullptr ? *variation.job : job_;
-  const DeviceMemory memory(job, LoadedImage::of(*job.build), settings.poison,
-                            DeviceMemory::Use::trial, workers_);
-  Trial trial{emulation_of(execute(job, memory, settings, observers), memory)};
-  for (const FootprintProbe& probe : probes) {
-    trial.footprint += probe.footprint();
-  }
-  return trial;
-}
-
-std::vector<std::optional<Access>> Emulator::find_writers(std::span<const RegionByte> bytes) const {
-  const DeviceMemory memory(job_, LoadedImage::of(*job_.build), settings_.poison);
-  std::vector<Address> addresses;
-  for (const RegionByte& byte : bytes) {
-    addresses.push_back(memory.area_of(byte.region).begin + byte.offset);
-  }
-  std::vector<WriterProbe> probes(depends_on_timing_ ? 1 : workers_, WriterProbe(addresses));
-  execute(job_, memory, repeat_settings(), one_each(probes));
-
-  std::vector<std::optional<Access>> writers(bytes.size());
-  for (const WriterProbe& probe : probes) {
-    for (std::size_t index = 0; index < writers.size(); ++index) {
-      if (const std::optional<Sighting>& sighting = probe.writers()[index]) {
-        writers[index] = resolve(*sighting, job_);
-      }
-    }
-  }
-  return writers;
-}
-
-std::optional<Culprits> Emulator::find_culprits(std::size_t region,
-                                                const IndexSet& elements) const {
-  const DeviceMemory memory(job_, LoadedImage::of(*job_.build), settings_.poison);
-  std::vector<CulpritProbe> probes(depends_on_timing_ ? 1 : workers_,
-                                   CulpritProbe(memory.area_of(region), elements));
-  execute(job_, memory, repeat_settings(), one_each(probes));
-  IndexSet threads;
-  for (const CulpritProbe& probe : probes) {
-    threads.merge(probe.threads());
-  }
-  return threads.size() != 0 ? std::optional(culprits_among(threads, job_.shape)) : std::nullopt;
 }
 
 const Contents& initial_bytes(const Build& build, const Variable& variable) {

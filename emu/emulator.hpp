@@ -17,6 +17,7 @@
 namespace warpdiff::detail {
 
 class Suspects;
+struct RaceSearch;
 
 /// One run of a launch.
 struct Emulation {
@@ -28,6 +29,8 @@ struct Emulation {
   MemoryResult memory;
   std::string printed;
 };
+
+Emulation emulation_of(RunResult result, const DeviceMemory& memory);
 
 struct CheckedEmulation {
   Emulation run;
@@ -79,12 +82,15 @@ struct HostBranchRun {
 /// left. Each run starts from the job's memory. Only one may be running in a process.
 class Emulator {
  public:
+  /// Whether the user has excused a finding.
+  using IsAllowed = std::function<bool(const Finding&)>;
+
   /// `slot_history` is as SlotHistory, in emu/checks/checks.hpp.
   Emulator(const Job& job, Invoker invoke, const Options& options, const Target& target,
            std::function<std::string(Address)> slot_history);
 
   /// Call this first.
-  CheckedEmulation check();
+  CheckedEmulation check(const IsAllowed& is_allowed);
   /// Or this, where only the result is wanted. Its findings are those that stopped a thread.
   CheckedEmulation run_unchecked();
 
@@ -105,7 +111,8 @@ class Emulator {
  private:
   struct Pass;
 
-  [[nodiscard]] Pass run_pass(std::size_t workers, const Suspects* suspects) const;
+  [[nodiscard]] Pass run_pass(std::size_t workers, RaceSearch* search) const;
+  [[nodiscard]] Pass run_exactly(Suspects suspects, const IsAllowed& is_allowed) const;
   /// As WatchedRun, in emu/checks/restrict_alias.hpp.
   bool run_watched(const Job& job, Observer& observer) const;
   [[nodiscard]] RunSettings repeat_settings() const;

@@ -10,7 +10,8 @@
 #include <string>
 
 #include "emu/checks/races/detector.hpp"
-#include "emu/engine/screen_cell.hpp"
+#include "emu/engine/shadow.hpp"
+#include "emu/engine/warp_screen.hpp"
 #include "tests/emu/oracle.hpp"
 
 namespace warpdiff::detail::test {
@@ -20,7 +21,7 @@ using ::testing::AssertionFailure;
 using ::testing::AssertionResult;
 using ::testing::AssertionSuccess;
 
-static_assert(word_bytes == History::word_bytes);
+static_assert(word_bytes == word_size);
 
 std::uint64_t program_count() {
   const char* count = std::getenv("WARPDIFF_TEST_PROGRAMS");
@@ -53,8 +54,16 @@ std::vector<Address> words_of(const Event& event) {
   return words;
 }
 
-std::vector<Conflict> play(Detector& detector, const Event& event, std::uint32_t value) {
-  const std::uint32_t warp = event.actor().thread / 32;
+std::uint32_t warp_of(const Event& event) {
+  return event.actor().thread / warp_size;
+}
+
+SyncedLanes lanes_of(const Event& sync) {
+  const std::uint32_t first = warp_of(sync) * warp_size;
+  return {static_cast<unsigned>(sync.threads >> first), static_cast<unsigned>(sync.ended >> first)};
+}
+
+std::vector<Conflict> play(Detector& detector, const Event& event) {
   switch (event.type) {
     case Event::Type::fence:
       detector.fence(event.actor(), event.scope);
@@ -63,9 +72,7 @@ std::vector<Conflict> play(Detector& detector, const Event& event, std::uint32_t
       detector.barrier(event.block);
       return {};
     case Event::Type::warp_sync:
-      detector.sync_warp(event.block, warp,
-                         {static_cast<unsigned>(event.threads >> 32 * warp),
-                          static_cast<unsigned>(event.ended >> 32 * warp)});
+      detector.sync_warp(event.block, warp_of(event), lanes_of(event));
       return {};
     case Event::Type::end:
       return {};
@@ -73,25 +80,43 @@ std::vector<Conflict> play(Detector& detector, const Event& event, std::uint32_t
       break;
   }
   const std::span<const Conflict> conflicts = detector.access(event.access);
-  if (stores_a_value(event)) {
-    for (const Address word : words_of(event)) {
-      detector.set_value(event.actor(), {word, event.access.location.shared}, value);
-    }
-  }
   return {conflicts.begin(), conflicts.end()};
 }
 
-/// Each block starts as late and ends as early as it can.
+bool reads_next(const Trace& trace, std::size_t index) {
+  return index + 1 < trace.size() && trace[index + 1].type == Event::Type::access &&
+         trace[index + 1].actor() == trace[index].actor() &&
+         !is_write(trace[index + 1].access.instruction.type);
+}
+
+/// For the store, if there is one, that only reads of its own thread have followed up to an event.
+void tell_latest_store(Detector& detector, const Trace& trace, std::size_t index) {
+  while (index > 0 && reads_next(trace, index - 1)) {
+    --index;
+  }
+  const Event& event = trace[index];
+  if (stores_a_value(event)) {
+    for (const Address word : words_of(event)) {
+      detector.set_value(event.actor(), {word, event.access.location.shared}, value_stored_by(index));
+    }
+  }
+}
+
+/// Each block starts as late and ends as early as it can. As in the engine, a store's value is told
+/// only after the reads that its thread goes on to.
 std::vector<Detection> detect(const Trace& trace, std::size_t long_list) {
-  Detector detector(long_list);
+  Detector detector({}, long_list);
   std::vector<Detection> detections;
   for (auto event = trace.begin(); event != trace.end(); ++event) {
     const auto in_block = [&](const Event& other) { return other.block == event->block; };
     if (std::none_of(trace.begin(), event, in_block)) {
       detector.start_block(event->block, block_threads);
     }
-    detections.push_back({detector.ordering().now(event->actor()),
-                          play(detector, *event, value_stored_by(detections.size()))});
+    const std::size_t index = detections.size();
+    detections.push_back({detector.ordering().now(event->actor()), play(detector, *event)});
+    if (!reads_next(trace, index)) {
+      tell_latest_store(detector, trace, index);
+    }
     if (std::none_of(event + 1, trace.end(), in_block)) {
       detector.end_block(event->block);
     }
@@ -174,23 +199,27 @@ AssertionResult detector_agrees(const Judged& judged, std::size_t long_list) {
 /// The screen, over the memory of a random program.
 class Screened {
  public:
-  Screened(const Trace& trace, Address granule_bytes) {
-    std::array<std::uint32_t, most_blocks> phases{};
-    std::array<std::uint64_t, all_bytes> cells{};
+  enum class SharedRule { usual, by_warps };
+
+  Screened(const Trace& trace, Address granule_bytes, SharedRule rule)
+      : granule_bytes_(granule_bytes), rule_(rule) {
+    for (WarpScreen& block : warp_screens_) {
+      block.start_block();
+    }
     for (const Event& event : trace) {
-      phases[event.block] += event.type == Event::Type::barrier ? 1 : 0;
-      const TracedAccess& access = event.access;
-      const auto owner = screen::owner_of(event.block, phases[event.block], access.actor.thread);
-      const screen::Uses use = screen::use_of(operation_of(access), access.size, event.scope);
-      const Address begin = place_of(event, access.location.address);
-      for (Address at = begin - begin % granule_bytes; at < begin + access.size;
-           at += granule_bytes) {
-        const screen::Step step = screen::step(cells[at], owner, use);
-        cells[at] = step.cell;
-        suspects_[at / word_bytes] = suspects_[at / word_bytes] || step.suspect;
+      if (event.type == Event::Type::barrier) {
+        ++phases_[event.block];
+        warp_screens_[event.block].barrier();
+      } else if (event.type == Event::Type::warp_sync) {
+        const SyncedLanes lanes = lanes_of(event);
+        warp_screens_[event.block].sync_warp(warp_of(event), lanes.came, lanes.ended);
+      } else if (event.type == Event::Type::access) {
+        add(event);
       }
     }
   }
+
+  [[nodiscard]] std::size_t suspect_count() const { return suspects_.count(); }
 
   [[nodiscard]] bool suspects(const Event& event, Address word) const {
     return suspects_[place_of(event, word) / word_bytes];
@@ -211,6 +240,28 @@ class Screened {
     return is_write(access.instruction.type) ? Operation::write : Operation::read;
   }
 
+  void add(const Event& event) {
+    const TracedAccess& access = event.access;
+    const std::uint32_t thread = access.actor.thread;
+    const screen::Uses use = screen::use_of(operation_of(access), access.size, event.scope);
+    const Address begin = place_of(event, access.location.address);
+    for (Address at = begin - begin % granule_bytes_; at < begin + access.size;
+         at += granule_bytes_) {
+      const bool is_suspect =
+          access.location.shared && rule_ == SharedRule::by_warps
+              ? warp_screens_[event.block].update(warp_cells_[at], thread, use)
+              : update_cell(cells_[at], false,
+                            screen::owner_of(event.block, phases_[event.block], thread), use);
+      suspects_[at / word_bytes] = suspects_[at / word_bytes] || is_suspect;
+    }
+  }
+
+  Address granule_bytes_;
+  SharedRule rule_;
+  std::array<std::uint32_t, most_blocks> phases_{};
+  std::array<std::uint64_t, all_bytes> cells_{};
+  std::vector<WarpScreen> warp_screens_{most_blocks, WarpScreen(block_threads)};
+  std::array<WarpCell, all_bytes> warp_cells_{};
   std::bitset<all_bytes / word_bytes> suspects_;
 };
 
@@ -233,7 +284,7 @@ TEST(Races, DetectorAgreesWithOracle) {
     Random random(mix(seed));
     const Judged judged(interleave(random_program(random), random));
     // No list here grows long by the usual measure.
-    for (const std::size_t long_list : {std::size_t{1}, History::usual_long_list}) {
+    for (const std::size_t long_list : {std::size_t{1}, std::size_t{3}, History::usual_long_list}) {
       ASSERT_TRUE(detector_agrees(judged, long_list))
           << "seed " << seed << ", long_list " << long_list << "\n"
           << to_string(judged.trace);
@@ -254,11 +305,36 @@ TEST(Races, ScreenSuspectsTheRacesOfOtherInterleavings) {
     const Judged judged(interleave(program, random));
     const Trace other = interleave(program, random);
     for (const Address granule_bytes : {1, 2, 4}) {
-      ASSERT_TRUE(suspects_every_race(Screened(other, granule_bytes), judged))
+      ASSERT_TRUE(suspects_every_race(Screened(other, granule_bytes, Screened::SharedRule::usual), judged))
           << "seed " << seed << ", granules of " << granule_bytes << "\n"
           << to_string(judged.trace);
     }
   }
+}
+
+Trace in_shared_memory(Trace program) {
+  for (Event& event : program) {
+    event.access.location.shared = true;
+  }
+  return program;
+}
+
+TEST(Races, WarpScreenSuspectsEveryRaceAndLessElse) {
+  using enum Screened::SharedRule;
+  std::uint64_t spared = 0;
+  for (std::uint64_t seed = 0, count = program_count(); seed < count; ++seed) {
+    Random random(mix(seed));
+    const Trace program = in_shared_memory(random_program(random));
+    const Judged judged(interleave(program, random));
+    const Trace other = interleave(program, random);
+    const Screened screened(other, word_bytes, by_warps);
+    ASSERT_TRUE(suspects_every_race(screened, judged)) << "seed " << seed << "\n"
+                                                       << to_string(judged.trace);
+    const std::size_t usual_count = Screened(other, word_bytes, usual).suspect_count();
+    ASSERT_LE(screened.suspect_count(), usual_count) << "seed " << seed;
+    spared += screened.suspect_count() < usual_count ? 1 : 0;
+  }
+  EXPECT_GT(spared, program_count() / 100);
 }
 
 }  // namespace

@@ -3,7 +3,10 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cstdint>
+#include <optional>
+#include <vector>
 
 #include "emu/checks/races/detector.hpp"
 
@@ -66,6 +69,8 @@ class Scale : public ::testing::Test {
     racing += detector.access({actor, instruction, location, 4}).empty() ? 0 : 1;
   }
 
+  [[nodiscard]] std::size_t bytes_held() const { return detector.global_history().bytes_held(); }
+
   Detector detector;
   std::uint64_t racing = 0;
 };
@@ -80,7 +85,7 @@ TEST_F(Scale, ThreadsPassThroughOneLock) {
     touch(actor, AccessType::flag_write, counter);
   });
   EXPECT_EQ(racing, 0);
-  EXPECT_LT(detector.size(), 10);
+  EXPECT_LT(bytes_held(), 8 << 10);
 }
 
 TEST_F(Scale, ALockGuardsVolatileDataWithNoAcquiringFence) {
@@ -129,6 +134,41 @@ TEST_F(Scale, AMillionThreadsRaceOnOneWord) {
     touch(actor, AccessType::write, datum);
   });
   EXPECT_EQ(racing, 2 * (blocks * threads_per_block - 1));
+  EXPECT_LT(bytes_held(), 64 << 10);
+}
+
+TEST_F(Scale, EachWordOfManyHasAFewAccesses) {
+  constexpr std::uint32_t words = 256 * threads_per_block;
+  constexpr std::uint32_t rounds = 20;
+  each_thread(rounds * words / threads_per_block, [&](Actor actor) {
+    const std::uint32_t index = actor.block * threads_per_block + actor.thread;
+    touch(actor, AccessType::write, element(index % words));
+  });
+  EXPECT_EQ(racing, (rounds - 1) * words);
+  EXPECT_LT(bytes_held(), 40 * words);
+}
+
+TEST_F(Scale, FencesBeforeABarrierPublishOnlyWhatCameBeforeThem) {
+  constexpr std::uint32_t blocks = 64;
+  constexpr std::uint32_t threads = blocks * threads_per_block;
+  each_block(blocks, [&](std::uint32_t block) {
+    each_thread_of(block, [&](Actor actor) {
+      const std::uint32_t index = block * threads_per_block + actor.thread;
+      touch(actor, AccessType::write, element(index));
+      detector.fence(actor, Scope::device);
+      touch(actor, AccessType::write, element(threads + index));
+    });
+    detector.barrier(block);
+    touch({block, 0}, AccessType::atomic_update, counter);
+  });
+  const Actor reader{blocks, 0};
+  detector.start_block(reader.block, 1);
+  touch(reader, AccessType::atomic_read, counter);
+  detector.fence(reader, Scope::device);
+  for (std::uint32_t index = 0; index < 2 * threads; ++index) {
+    touch(reader, AccessType::read, element(index));
+    ASSERT_EQ(racing, index < threads ? 0 : index - threads + 1);
+  }
 }
 
 TEST_F(Scale, EachThreadReadsASumAfterAddingToIt) {
@@ -192,6 +232,28 @@ TEST_F(Scale, WarpsReduceInSharedMemory) {
     }
   });
   EXPECT_EQ(racing, 0);
+}
+
+TEST(Windows, TogetherFindEveryRace) {
+  constexpr Address words = 1 << 16;
+  constexpr std::size_t room = 100 << 10;
+  std::vector<bool> raced(words);
+  int windows = 0;
+  for (std::optional<Address> begin = 0; begin; ++windows) {
+    Detector detector({*begin, room});
+    detector.start_block(0, 2);
+    for (const std::uint32_t thread : {0, 1}) {
+      for (Address step = 0; step < words; ++step) {
+        const Address word = step * 1031 % words;
+        const TracedAccess write{{0, thread}, {.type = AccessType::write}, {4 * word}, 4};
+        raced[word] = !detector.access(write).empty() || raced[word];
+        ASSERT_LE(detector.global_history().bytes_held(), room);
+      }
+    }
+    begin = detector.global_history().window_end();
+  }
+  EXPECT_GT(windows, 10);
+  EXPECT_EQ(std::ranges::count(raced, true), words);
 }
 
 }  // namespace

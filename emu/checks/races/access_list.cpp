@@ -2,24 +2,13 @@
 
 #include <algorithm>
 #include <bit>
+#include <iterator>
 #include <unordered_set>
-#include <utility>
 
 namespace warpdiff::detail {
 
-Order WordAccess::order_after(const Instruction& earlier, const PastAccess& past) const {
-  if (are_morally_strong(earlier, instruction, past.stamp.actor.block == stamp.actor.block)) {
-    return Order::happens_before;
-  }
-  const Order direct = ordering.order(past.stamp, stamp.actor);
-  if (direct == Order::happens_before || !past.observers) {
-    return direct;
-  }
-  return std::max(direct, ordering.order(*past.observers, stamp.actor));
-}
-
 OrderedAccess AccessList::weakest_before(const WordAccess& next) {
-  if (accesses_.empty() || are_morally_strong(instruction_, next.instruction, false)) {
+  if (accesses_.empty() || are_morally_strong(use_.instruction, next.use.instruction, false)) {
     return {};
   }
   const OrderedAccess first = find_weaker_than(Order::happens_before, next);
@@ -32,12 +21,12 @@ OrderedAccess AccessList::weakest_before(const WordAccess& next) {
 
 OrderedAccess AccessList::find_weaker_than(Order least, const WordAccess& next) {
   // The newest is the likeliest, and makes the clearest report.
-  if (const Order order = next.order_after(instruction_, accesses_.back()); order < least) {
+  if (const Order order = next.order_after(use_.instruction, accesses_.back()); order < least) {
     return {order, &accesses_.back()};
   }
   const std::size_t first = size() >= next.long_list ? take_shortcut(least, next) : 0;
   for (std::size_t index = first; index + 1 < size(); ++index) {
-    if (const Order order = next.order_after(instruction_, accesses_[index]); order < least) {
+    if (const Order order = next.order_after(use_.instruction, accesses_[index]); order < least) {
       return {order, &accesses_[index]};
     }
   }
@@ -72,27 +61,37 @@ std::size_t AccessList::take_shortcut(Order least, const WordAccess& next) {
 }
 
 void AccessList::add(const WordAccess& next) {
-  const auto is_replaced = [&](const Stamp& past) {
-    // Another block's strong access may race with a block-scope atomic that this one does not.
-    return (!is_strong(instruction_.type) || past.actor.block == next.stamp.actor.block) &&
-           next.ordering.order(past, next.stamp.actor) == Order::happens_before;
-  };
-  while (!accesses_.empty() && is_replaced(accesses_.back().stamp)) {
+  while (!accesses_.empty() && next.stands_in_for(accesses_.back().stamp)) {
     accesses_.pop_back();
   }
   if (shortcuts_) {
     shortcuts_->observed.count = std::min(shortcuts_->observed.count, size());
     shortcuts_->happens_before.count = std::min(shortcuts_->happens_before.count, size());
   }
-  append({next.stamp}, next.long_list);
+  make_room(next);
+  push_back({next.stamp});
 }
 
-void AccessList::append(PastAccess access, std::size_t long_list) {
-  if (size() >= long_list && size() == accesses_.capacity()) {
+void AccessList::make_room(const WordAccess& next) {
+  if (size() < next.long_list || size() < accesses_.capacity()) {
+    return;
+  }
+  drop_those_before_a_lost_one(next.ordering);
+  if (2 * size() > accesses_.capacity()) {
     drop_repeats();
     accesses_.reserve(2 * size());
   }
-  accesses_.push_back(std::move(access));
+  shortcuts_.reset();
+}
+
+/// Nothing can be ordered after a lost access, unless it has observers, so it stands in for any.
+void AccessList::drop_those_before_a_lost_one(const Ordering& ordering) {
+  const auto lost = std::find_if(accesses_.rbegin(), accesses_.rend(), [&](const PastAccess& past) {
+    return !past.observers && ordering.is_lost(past.stamp);
+  });
+  if (lost != accesses_.rend()) {
+    accesses_.erase(accesses_.begin(), std::prev(lost.base()));
+  }
 }
 
 /// Threads that spin take turns to add to a list. A thread's later access stands in for its earlier
@@ -105,7 +104,6 @@ void AccessList::drop_repeats() {
   };
   const auto kept = std::remove_if(accesses_.rbegin(), accesses_.rend(), is_repeat);
   accesses_.erase(accesses_.begin(), kept.base());
-  shortcuts_.reset();
 }
 
 void AccessList::clear() {

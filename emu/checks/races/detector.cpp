@@ -4,7 +4,7 @@ namespace warpdiff::detail {
 
 void Detector::start_block(std::uint32_t block, std::size_t thread_count) {
   ordering_.start_block(block, thread_count);
-  shared_.try_emplace(block, long_list_);
+  shared_.try_emplace(block, HistoryWindow{}, long_list_);
 }
 
 void Detector::end_block(std::uint32_t block) {
@@ -44,7 +44,7 @@ void Detector::unchecked_access(const TracedAccess& access) {
 
 void Detector::read_side(const TracedAccess& access) {
   const AccessType type = access.instruction.type;
-  if (is_strong(type) && (!is_write(type) || type == AccessType::atomic_update)) {
+  if (is_strong(type) && is_read(type)) {
     ordering_.strong_read(access);
   }
 }

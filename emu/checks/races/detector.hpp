@@ -14,9 +14,9 @@ namespace warpdiff::detail {
 /// It knows nothing of the engine, and takes events one at a time.
 class Detector {
  public:
-  /// See History::History.
-  explicit Detector(std::size_t long_list = History::usual_long_list)
-      : long_list_(long_list), global_(long_list) {}
+  /// The window is that of global memory. See History::History.
+  explicit Detector(HistoryWindow window = {}, std::size_t long_list = History::usual_long_list)
+      : long_list_(long_list), global_(window, long_list) {}
 
   void start_block(std::uint32_t block, std::size_t thread_count);
   void end_block(std::uint32_t block);
@@ -32,8 +32,7 @@ class Detector {
   void set_value(Actor actor, Location word, std::uint32_t value);
 
   [[nodiscard]] const Ordering& ordering() const { return ordering_; }
-  /// How many accesses to global memory it holds.
-  [[nodiscard]] std::size_t size() const { return global_.size(); }
+  [[nodiscard]] const History& global_history() const { return global_; }
 
  private:
   History& history_at(Actor actor, Location location);

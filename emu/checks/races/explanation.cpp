@@ -85,7 +85,7 @@ void RaceExplainer::note_strong_access(Stamp stamp, const Instruction& instructi
   if (is_write(instruction.type)) {
     raise(signals.strong_write);
   }
-  if (!is_write(instruction.type) || instruction.type == AccessType::atomic_update) {
+  if (is_read(instruction.type)) {
     raise(signals.strong_read);
   }
 }

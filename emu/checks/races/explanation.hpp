@@ -4,7 +4,7 @@
 #include <unordered_map>
 
 #include "emu/checks/evidence.hpp"
-#include "emu/checks/races/history.hpp"
+#include "emu/checks/races/word_access.hpp"
 
 namespace warpdiff::detail {
 

@@ -1,84 +1,78 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <unordered_map>
 #include <vector>
 
-#include "emu/checks/races/access_list.hpp"
-#include "emu/checks/races/ordering.hpp"
+#include "emu/checks/races/brief_histories.hpp"
+#include "emu/checks/races/word_history.hpp"
+#include "emu/engine/area.hpp"
 
 namespace warpdiff::detail {
 
-/// An earlier access that is not ordered before the one being recorded.
-struct Conflict {
-  Instruction instruction;
-  Stamp stamp;
-  Order order = Order::none;
-  /// The aligned word, and a bit for each of its bytes that both accesses touch.
-  Address word = 0;
-  std::uint8_t bytes = 0;
-  /// The word as an earlier plain write left it.
-  std::uint32_t value = 0;
-
-  [[nodiscard]] Address first_byte() const;
+/// The part of some memory that one run follows: from an address upward, as far as there is room.
+struct HistoryWindow {
+  Address begin = 0;
+  std::size_t most_bytes_held = SIZE_MAX;
 };
 
-/// For each word of some memory, the accesses that a later one may still race with.
+/// For each word in a window of some memory, the accesses that a later one may still race with.
 ///
-/// Nothing is evicted. An access is forgotten only for later ones that stand in for it: whatever
+/// No word's history has gaps. An access is forgotten only for others that stand in for it: whatever
 /// races with it also races with one of them, and no less severely.
 class History {
  public:
-  static constexpr std::size_t word_bytes = 4;
   static constexpr std::size_t usual_long_list = 64;
 
-  /// Lists of `long_list` accesses or more are given shortcuts, and rid of repeats when they fill.
-  /// That changes only the speed.
-  explicit History(std::size_t long_list = usual_long_list) : long_list_(long_list) {}
+  /// Lists of `long_list` accesses or more are never brief, are given shortcuts, and are thinned
+  /// out when they fill. That changes only the speed.
+  explicit History(HistoryWindow window = {}, std::size_t long_list = usual_long_list)
+      : window_(window), long_list_(long_list) {}
+  History(const History&) = delete;
+  History& operator=(const History&) = delete;
 
   /// Appends a conflict for each word and each earlier instruction that the access races with.
   void record(const Ordering& ordering, const TracedAccess& access,
               std::vector<Conflict>& conflicts);
-  /// Notes what the word at an address holds after the write that was recorded last.
+  /// Notes what the word at an address holds after the write that was recorded last. Reads may
+  /// have been recorded since.
   void set_value(Address address, std::uint32_t value);
   /// For shared memory at a barrier, after which all is ordered.
   void clear();
-  /// How many accesses it holds.
-  [[nodiscard]] std::size_t size() const { return size_; }
+
+  [[nodiscard]] std::size_t bytes_held() const { return bytes_held_; }
+  /// If it ran out of room, the address from which on it no longer follows anything.
+  [[nodiscard]] std::optional<Address> window_end() const { return window_end_; }
 
  private:
-  /// A strong write that the word's present value comes from, directly or through updates.
-  struct Source {
-    Instruction instruction;
-    std::uint8_t bytes = 0;
-    PastAccess access;
+  static constexpr std::size_t page_bytes = BriefHistories::word_count * word_size;
+
+  struct Page {
+    BriefHistories brief;
+    /// By their places in the page.
+    std::unordered_map<std::size_t, WordHistory> full;
+    std::size_t bytes_held = 0;
+
+    WordHistory* find_full(std::size_t word);
   };
 
-  struct Word {
-    /// Oldest first. Only these can gain observers; once overwritten, they move to the lists.
-    std::vector<Source> sources;
-    std::vector<AccessList> lists;
-    /// The unfenced atomic updates since the word was last stored to or polled. They accumulate
-    /// data, so a plain read must follow each of them, even if its own update chanced to come last.
-    std::vector<AccessList> contributions;
-    /// The list that holds the last write, unless that is strong.
-    std::optional<std::uint32_t> last_written;
+  static std::size_t place_in_page(Address word) { return word % page_bytes / word_size; }
 
-    [[nodiscard]] std::size_t size() const;
-  };
+  /// Null outside the window.
+  Page* page_at(Address address);
+  [[nodiscard]] bool is_observed_by(const WordAccess& access);
+  void record_word(const WordAccess& access, bool observes, MemoryOrder order,
+                   std::vector<Conflict>& conflicts);
+  void drop_highest_page();
 
-  [[nodiscard]] bool observes_sources(const WordAccess& access) const;
-  static void find_conflicts(Word& word, const WordAccess& access,
-                             std::vector<Conflict>& conflicts);
-  static void remember(Word& word, const WordAccess& access, bool observes);
-  static void note_contribution(Word& word, const WordAccess& access, MemoryOrder order);
-  static void retire_sources(Word& word, const WordAccess& overwriter);
-  static void thin_out_sources(Word& word, const WordAccess& newest);
-
+  HistoryWindow window_;
   std::size_t long_list_;
-  std::unordered_map<Address, Word> words_;
-  std::size_t size_ = 0;
+  std::optional<Address> window_end_;
+  std::map<Address, Page> pages_;
+  std::map<Address, Page>::iterator latest_page_ = pages_.end();
+  std::size_t bytes_held_ = 0;
 };
 
 }  // namespace warpdiff::detail

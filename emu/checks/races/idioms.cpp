@@ -18,12 +18,8 @@ AccessType atomic_type(const MemoryAccess& access) {
 
 }  // namespace
 
-void Idioms::start_block(const Block& block) {
-  trails_[&block].assign(block.threads().size(), {});
-}
-
 void Idioms::fence(const Thread& thread) {
-  Trail& trail = trail_of(thread);
+  Trail& trail = trails_[thread];
   const std::uint32_t phase = thread.block->phase();
   trail = {.phase = phase,
            .publishing = trail.publishing || trail.stored || trail.phase != phase,
@@ -41,7 +37,7 @@ bool Idioms::may_signal_in_block(const Trail& trail, const MemoryAccess& store) 
 }
 
 AccessType Idioms::classify(const MemoryAccess& access, bool fenced) {
-  Trail& trail = trail_of(access.thread);
+  Trail& trail = trails_[access.thread];
   const Address address = access.area.begin + access.offset;
   const bool is_volatile = access.is_volatile && access.size <= widest_strong_access;
   if (access.operation == Operation::read) {

@@ -3,12 +3,10 @@
 #include <array>
 #include <cstdint>
 #include <optional>
-#include <unordered_map>
 #include <unordered_set>
-#include <vector>
 
-#include "emu/checks/races/history.hpp"
-#include "emu/engine/block.hpp"
+#include "emu/checks/races/per_thread.hpp"
+#include "emu/checks/races/trace.hpp"
 
 namespace warpdiff::detail {
 
@@ -16,15 +14,13 @@ namespace warpdiff::detail {
 /// that is set after a fence, and a plain read that seeds a compare-and-swap loop.
 class Idioms {
  public:
-  void start_block(const Block& block);
+  void start_block(const Block& block) { trails_.start_block(block); }
   void fence(const Thread& thread);
   /// Call for every access, in order. `fenced` is Ordering::has_fenced.
   AccessType classify(const MemoryAccess& access, bool fenced);
 
   /// Whether the thread's next store is the first after a fence that had work to publish.
-  [[nodiscard]] bool is_publishing(const Thread& thread) const {
-    return trails_.at(thread.block)[thread.rank].publishing;
-  }
+  [[nodiscard]] bool is_publishing(const Thread& thread) { return trails_[thread].publishing; }
   /// Whether some thread went from a read at this site to an atomicCAS on the same word.
   [[nodiscard]] bool seeds_a_swap(CodeAddress site) const { return seeds_.contains(site); }
 
@@ -48,9 +44,8 @@ class Idioms {
   };
 
   static bool may_signal_in_block(const Trail& trail, const MemoryAccess& store);
-  Trail& trail_of(const Thread& thread) { return trails_[thread.block][thread.rank]; }
 
-  std::unordered_map<const Block*, std::vector<Trail>> trails_;
+  PerThread<Trail> trails_;
   std::unordered_set<CodeAddress> seeds_;
 };
 

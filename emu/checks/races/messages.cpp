@@ -4,20 +4,12 @@
 
 namespace warpdiff::detail {
 
-void UnfencedMessages::start_block(const Block& block) {
-  mailboxes_[&block].assign(block.threads().size(), {});
-}
-
-void UnfencedMessages::fence(const Thread& thread) {
-  mailbox_of(thread).unsent.reset();
-}
-
 std::optional<Conflict> UnfencedMessages::note(const Ordering& ordering, const Thread& thread,
                                                const TracedAccess& access, bool may_be_data) {
   if (access.location.shared) {
     return std::nullopt;
   }
-  Mailbox& mailbox = mailbox_of(thread);
+  Mailbox& mailbox = mailboxes_[thread];
   const Address address = access.location.address;
   const AccessType type = access.instruction.type;
 
@@ -26,7 +18,7 @@ std::optional<Conflict> UnfencedMessages::note(const Ordering& ordering, const T
   if (const std::optional<Message>& message = mailbox.received;
       is_volatile && message && message->address == address &&
       ordering.order(message->stamp, access.actor) == Order::none) {
-    const Address byte = address % History::word_bytes;
+    const Address byte = address % word_size;
     conflict = Conflict{.instruction = message->instruction,
                         .stamp = message->stamp,
                         .word = address - byte,
@@ -34,7 +26,7 @@ std::optional<Conflict> UnfencedMessages::note(const Ordering& ordering, const T
   }
 
   if (const auto sent = sent_.find(address); sent != sent_.end()) {
-    if (!is_write(type) || type == AccessType::atomic_update) {
+    if (is_read(type)) {
       mailbox.received = sent->second;
     }
     if (is_write(type)) {

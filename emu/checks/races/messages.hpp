@@ -2,10 +2,9 @@
 
 #include <optional>
 #include <unordered_map>
-#include <vector>
 
-#include "emu/checks/races/detector.hpp"
-#include "emu/engine/block.hpp"
+#include "emu/checks/races/per_thread.hpp"
+#include "emu/checks/races/word_access.hpp"
 
 namespace warpdiff::detail {
 
@@ -15,8 +14,8 @@ namespace warpdiff::detail {
 /// thread that has seen that signal then touches it.
 class UnfencedMessages {
  public:
-  void start_block(const Block& block);
-  void fence(const Thread& thread);
+  void start_block(const Block& block) { mailboxes_.start_block(block); }
+  void fence(const Thread& thread) { mailboxes_[thread].unsent.reset(); }
   /// Call for every strong access, in order. `may_be_data` is for a flag write
   /// that had nothing to publish. Gives the store that the access races with, if there is one.
   std::optional<Conflict> note(const Ordering& ordering, const Thread& thread,
@@ -36,9 +35,7 @@ class UnfencedMessages {
     std::optional<Message> received;
   };
 
-  Mailbox& mailbox_of(const Thread& thread) { return mailboxes_[thread.block][thread.rank]; }
-
-  std::unordered_map<const Block*, std::vector<Mailbox>> mailboxes_;
+  PerThread<Mailbox> mailboxes_;
   /// By the address of the signal, which is in global memory.
   std::unordered_map<Address, Message> sent_;
 };

@@ -59,11 +59,14 @@ Ordering::ThreadAndLocation Ordering::thread_and_location(const TracedAccess& ac
 }
 
 const Ordering::BlockState& Ordering::state_of(std::uint32_t block) const {
-  return blocks_.at(block);
+  if (latest_block_ == nullptr || latest_block_->first != block) {
+    latest_block_ = &*blocks_.find(block);
+  }
+  return latest_block_->second;
 }
 
 Ordering::BlockState& Ordering::state_of(std::uint32_t block) {
-  return blocks_.at(block);
+  return const_cast<BlockState&>(std::as_const(*this).state_of(block));
 }
 
 Ordering::Knowledge& Ordering::knowledge_of(Actor actor) {
@@ -81,17 +84,45 @@ void Ordering::start_block(std::uint32_t block, std::size_t thread_count) {
 }
 
 void Ordering::end_block(std::uint32_t block) {
+  if (const Time last_release = state_of(block).last_release; last_release != 0) {
+    last_releases_.emplace(block, last_release);
+  }
   blocks_.erase(block);
+  latest_block_ = nullptr;
+}
+
+/// Whether all that the block has done to order anything since its last barrier is one fence of
+/// device scope in each thread, and those fences pass on nothing but the block's own accesses.
+bool Ordering::have_all_just_fenced(std::uint32_t block, const BlockState& state) {
+  if (state.latest - state.barrier != state.knowledge.size()) {
+    return false;
+  }
+  for (std::uint32_t thread = 0; thread < state.knowledge.size(); ++thread) {
+    const Knowledge& own = state.knowledge[thread];
+    const Time fenced = own.released.device.at(key_of({block, thread}));
+    if (fenced <= state.barrier || fenced != state.times[thread] || !own.acquired.empty()) {
+      return false;
+    }
+  }
+  return !state.knowledge.empty();
 }
 
 void Ordering::barrier(std::uint32_t block) {
   BlockState& state = state_of(block);
-  state.barrier = ++state.latest;
   Knowledge pooled;
+  if (have_all_just_fenced(block, state)) {
+    // One key says the same as a key for each thread, which every later clock would carry.
+    const Clock before_the_fences(key_of_block(block), state.barrier + 1);
+    pooled.released = {before_the_fences, before_the_fences};
+    for (Knowledge& own : state.knowledge) {
+      own.released = {};
+    }
+  }
   for (const Knowledge& own : state.knowledge) {
     pooled.join(own);
   }
   std::ranges::fill(state.knowledge, pooled);
+  state.barrier = ++state.latest;
 }
 
 void Ordering::sync_warp(std::uint32_t block, std::uint32_t warp, SyncedLanes lanes) {
@@ -124,6 +155,7 @@ void Ordering::sync_warp(std::uint32_t block, std::uint32_t warp, SyncedLanes la
 void Ordering::release(Actor actor, Scope scope, ScopedClock& released) {
   BlockState& state = state_of(actor.block);
   state.times[actor.thread] = ++state.latest;
+  state.last_release = state.latest;
   Clock before(key_of(actor), state.latest);
   before.join(before_barrier(actor.block));
   if (!state.warps.empty()) {
@@ -191,6 +223,14 @@ void Ordering::write(const TracedAccess& access) {
 Stamp Ordering::now(Actor actor) const {
   const BlockState& state = state_of(actor.block);
   return {actor, std::max(state.times[actor.thread], state.barrier)};
+}
+
+bool Ordering::is_lost(Stamp stamp) const {
+  if (blocks_.contains(stamp.actor.block)) {
+    return false;
+  }
+  const auto last_release = last_releases_.find(stamp.actor.block);
+  return last_release == last_releases_.end() || last_release->second <= stamp.time;
 }
 
 bool Ordering::has_fenced(Actor actor) const {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "emu/checks/races/publications.hpp"
@@ -22,7 +23,6 @@ enum class Order {
 class StampSet {
  public:
   void insert(Stamp stamp);
-  [[nodiscard]] bool empty() const { return earliest_.empty(); }
 
  private:
   friend class Ordering;
@@ -54,6 +54,8 @@ class Ordering {
   [[nodiscard]] Order order(Stamp earlier, Actor actor) const;
   /// The strongest order that any of them has.
   [[nodiscard]] Order order(const StampSet& earlier, Actor actor) const;
+  /// Whether its block has ended with no release since, so that it comes before nothing else.
+  [[nodiscard]] bool is_lost(Stamp stamp) const;
   /// Whether a strong write by the actor would publish anything.
   [[nodiscard]] bool has_fenced(Actor actor) const;
 
@@ -94,6 +96,7 @@ class Ordering {
   struct BlockState {
     Time latest = 0;
     Time barrier = 0;
+    Time last_release = 0;
     std::vector<Time> times;
     /// Both are empty until the block first needs them.
     std::vector<LaneTimes> warps;
@@ -108,6 +111,7 @@ class Ordering {
   static ThreadAndLocation thread_and_location(const TracedAccess& access);
   [[nodiscard]] const BlockState& state_of(std::uint32_t block) const;
   BlockState& state_of(std::uint32_t block);
+  static bool have_all_just_fenced(std::uint32_t block, const BlockState& state);
   Knowledge& knowledge_of(Actor actor);
   Publications& publications_at(const TracedAccess& access);
   /// Starts a new time for the actor, and puts all that is ordered before that in `released`.
@@ -115,6 +119,10 @@ class Ordering {
   ScopedClock released_by(const TracedAccess& strong_write);
 
   std::unordered_map<std::uint32_t, BlockState> blocks_;
+  /// Null, or the block that was looked up last. It is nearly always the next one too.
+  mutable const std::pair<const std::uint32_t, BlockState>* latest_block_ = nullptr;
+  /// The `last_release` of each block that has ended, unless it is 0.
+  std::unordered_map<std::uint32_t, Time> last_releases_;
   Publications global_;
 };
 

@@ -12,9 +12,6 @@
 namespace warpdiff::detail {
 namespace {
 
-/// Up to about 3 GB of history.
-constexpr std::size_t most_remembered_accesses = std::size_t{12} << 20;
-
 Actor actor_of(const Thread& thread) {
   return {static_cast<std::uint32_t>(thread.block->id()), thread.rank};
 }
@@ -32,7 +29,7 @@ std::uint32_t word_at(Address word) {
 
 bool has_same_value(const Conflict& earlier) {
   const std::uint32_t changed = word_at(earlier.word) ^ earlier.value;
-  for (unsigned byte = 0; byte < History::word_bytes; ++byte) {
+  for (unsigned byte = 0; byte < word_size; ++byte) {
     if ((earlier.bytes >> byte & 1) != 0 && (changed >> (8 * byte) & 0xff) != 0) {
       return false;
     }
@@ -47,8 +44,8 @@ bool is_plain_write(AccessType type) {
 
 class RaceCheck final : public Observer {
  public:
-  RaceCheck(Evidence& evidence, const Suspects& suspects)
-      : evidence_(evidence), suspects_(suspects) {}
+  RaceCheck(Evidence& evidence, RaceSearch& search)
+      : evidence_(evidence), search_(search), detector_(search.window) {}
 
   [[nodiscard]] bool watches_accesses() const override { return true; }
 
@@ -60,10 +57,10 @@ class RaceCheck final : public Observer {
 
   void on_block_end(const Block& block) override {
     detector_.end_block(id_of(block));
-    excuse_seeds();
+    conclude();
   }
 
-  void on_halt(const Block& /*block*/, Halt /*reason*/) override { excuse_seeds(); }
+  void on_halt(const Block& /*block*/, Halt /*reason*/) override { conclude(); }
 
   void on_barrier(const Block& block) override { detector_.barrier(id_of(block)); }
 
@@ -92,14 +89,14 @@ class RaceCheck final : public Observer {
     if (is_strong(traced.instruction.type)) {
       note_strong_access(access, traced, publishes);
     }
-    if (!suspects_.overlap(access.area, access.offset, access.size) || !has_room(access)) {
+    if (!search_.suspects.overlap(access.area, access.offset, access.size)) {
       detector_.unchecked_access(traced);
       return;
     }
     const std::span<const Conflict> conflicts = detector_.access(traced);
     if (access.operation == Operation::write) {
-      store_.emplace(
-          Store{&access.thread, &access.area, traced, {conflicts.begin(), conflicts.end()}});
+      store_ = {&access.thread, &access.area, traced};
+      store_conflicts_.assign(conflicts.begin(), conflicts.end());
       return;
     }
     for (const Conflict& conflict : conflicts) {
@@ -113,7 +110,6 @@ class RaceCheck final : public Observer {
     const Thread* thread;
     const Area* area;
     TracedAccess access;
-    std::vector<Conflict> conflicts;
   };
 
   TracedAccess trace(const MemoryAccess& access) {
@@ -143,31 +139,18 @@ class RaceCheck final : public Observer {
     }
   }
 
-  bool has_room(const MemoryAccess& access) {
-    if (detector_.size() < most_remembered_accesses) {
-      return true;
-    }
-    evidence_.add({.kind = Kind::unsupported, .severity = Severity::warning}, {}, {}, [&] {
-      return Draft{{.message = "too many accesses may race for all of them to be remembered, so "
-                               "the later ones were not checked",
-                    .help = "test with a smaller launch"},
-                   {sighting_of(access)}};
-    });
-    return false;
-  }
-
   void settle_store() {
     if (!store_) {
       return;
     }
     const TracedAccess& access = store_->access;
-    for (const Conflict& conflict : store_->conflicts) {
+    for (const Conflict& conflict : store_conflicts_) {
       const bool same_value = is_plain_write(conflict.instruction.type) && has_same_value(conflict);
       report({*store_->thread, *store_->area, access.instruction, conflict, same_value});
     }
     const Address first = access.location.address;
-    for (Address word = first - first % History::word_bytes; word < first + access.size;
-         word += History::word_bytes) {
+    for (Address word = first - first % word_size; word < first + access.size;
+         word += word_size) {
       detector_.set_value(access.actor, {word, access.location.shared}, word_at(word));
     }
     store_.reset();
@@ -194,8 +177,10 @@ class RaceCheck final : public Observer {
         [&] { return explainer_.draft_for(race); });
   }
 
-  /// A read may be known for a seed only after its races have been noted.
-  void excuse_seeds() {
+  /// Any block may be the run's last.
+  void conclude() {
+    search_.window_end = detector_.global_history().window_end();
+    // A read may be known for a seed only after its races have been noted.
     for (const auto& [site, key] : maybe_seeds_) {
       if (idioms_.seeds_a_swap(site)) {
         evidence_.discard(key);
@@ -204,20 +189,21 @@ class RaceCheck final : public Observer {
   }
 
   Evidence& evidence_;
-  const Suspects& suspects_;
+  RaceSearch& search_;
   Detector detector_;
   Idioms idioms_;
   UnfencedMessages messages_;
   RaceExplainer explainer_;
   std::optional<Store> store_;
+  std::vector<Conflict> store_conflicts_;
   /// Races between an atomic and the plain read at a site.
   std::set<std::pair<CodeAddress, Evidence::Key>> maybe_seeds_;
 };
 
 }  // namespace
 
-std::unique_ptr<Observer> check_races(Evidence& evidence, const Suspects& suspects) {
-  return std::make_unique<RaceCheck>(evidence, suspects);
+std::unique_ptr<Observer> check_races(Evidence& evidence, RaceSearch& search) {
+  return std::make_unique<RaceCheck>(evidence, search);
 }
 
 }  // namespace warpdiff::detail

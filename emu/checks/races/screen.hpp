@@ -1,10 +1,10 @@
 #pragma once
 
+#include <map>
 #include <memory>
-#include <unordered_set>
 
+#include "core/index_set.hpp"
 #include "emu/engine/events.hpp"
-#include "emu/engine/random.hpp"
 
 namespace warpdiff::detail {
 
@@ -12,41 +12,25 @@ namespace warpdiff::detail {
 /// block.
 class Suspects {
  public:
-  void insert(const Area& area, std::size_t offset) { stretches_.insert(key(area, offset)); }
-
-  [[nodiscard]] bool overlap(const Area& area, std::size_t offset, std::size_t size) const {
-    for (std::size_t at = offset - offset % stretch_bytes; at < offset + size;
-         at += stretch_bytes) {
-      if (stretches_.contains(key(area, at))) {
-        return true;
-      }
-    }
-    return false;
+  void insert(const Area& area, std::size_t offset) {
+    stretches_[area.identity].insert(offset / stretch_bytes);
   }
 
+  [[nodiscard]] bool overlap(const Area& area, std::size_t offset, std::size_t size) const;
   [[nodiscard]] bool empty() const { return stretches_.empty(); }
-
   /// True if that added any.
-  bool merge(const Suspects& other) {
-    const std::size_t before = stretches_.size();
-    stretches_.insert(other.stretches_.begin(), other.stretches_.end());
-    return stretches_.size() != before;
-  }
+  bool merge(const Suspects& other);
 
  private:
   static constexpr std::size_t stretch_bytes = 64;
 
-  /// A collision only makes one more stretch a suspect.
-  static std::uint64_t key(const Area& area, std::size_t offset) {
-    return mix(area.identity) + offset / stretch_bytes;
-  }
-
-  std::unordered_set<std::uint64_t> stretches_;
+  /// By Area::identity.
+  std::map<Address, IndexSet> stretches_;
 };
 
 /// The quick half of race detection, which any number of workers run at once. It finds all memory
-/// where two threads' accesses conflict with no block barrier between them. Most kernels have
-/// none, and so are proven free of races; the rest go on to check_races.
+/// where two threads' accesses conflict with no barrier between them. Most kernels have none, and
+/// so are proven free of races; the rest go on to check_races.
 std::unique_ptr<Observer> screen_for_races(Suspects& suspects);
 
 }  // namespace warpdiff::detail

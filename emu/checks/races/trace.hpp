@@ -51,9 +51,17 @@ constexpr bool is_write(AccessType type) {
          type != AccessType::atomic_read;
 }
 
+constexpr bool is_read(AccessType type) {
+  return !is_write(type) || type == AccessType::atomic_update;
+}
+
 constexpr bool is_strong(AccessType type) {
   return type != AccessType::read && type != AccessType::write &&
          type != AccessType::volatile_write;
+}
+
+constexpr bool is_strong_write(AccessType type) {
+  return is_strong(type) && is_write(type);
 }
 
 constexpr bool acquires(MemoryOrder order) {

@@ -1,0 +1,106 @@
+// The runs after the checked one, each of which answers a question about the launch.
+
+#include <algorithm>
+#include <deque>
+
+#include "emu/emulator.hpp"
+#include "emu/probes.hpp"
+#include "emu/random_rounding.hpp"
+
+namespace warpdiff::detail {
+namespace {
+
+/// A run without checks that takes this much longer than the checked one has gone astray.
+constexpr double repeat_time_factor = 20;
+constexpr double repeat_time_margin = 2;
+
+template <class Probe>
+std::vector<Observers> one_each(std::vector<Probe>& probes) {
+  std::vector<Observers> observers;
+  observers.reserve(probes.size());
+  for (Probe& probe : probes) {
+    observers.push_back({&probe});
+  }
+  return observers;
+}
+
+}  // namespace
+
+bool Emulator::run_watched(const Job& job, Observer& observer) const {
+  const DeviceMemory memory(job, LoadedImage::of(*job.build), settings_.poison,
+                            DeviceMemory::Use::trial, workers_);
+  const std::vector<Observers> observers{Observers{&observer}};
+  const RunResult result = execute(job, memory, repeat_settings(), observers);
+  return result.halt == Halt::none && !result.behaviour.faulted;
+}
+
+RunSettings Emulator::repeat_settings() const {
+  RunSettings settings = settings_;
+  const double all_cores = checked_seconds_ * static_cast<double>(workers_);
+  settings.timeout =
+      std::min(settings_.timeout.value_or(0), all_cores * repeat_time_factor + repeat_time_margin);
+  return settings;
+}
+
+Trial Emulator::try_with(const Variation& variation) const {
+  RunSettings settings = repeat_settings();
+  settings.poison = variation.poison;
+  settings.nudge = variation.nudge;
+  settings.schedule = variation.schedule.value_or(settings.schedule);
+  settings.seed += variation.reseed;
+  const bool is_serial = depends_on_timing_ || variation.schedule || variation.observer != nullptr;
+  std::vector<FootprintProbe> probes(is_serial ? 1 : workers_);
+  std::vector<Observers> observers = one_each(probes);
+  if (variation.observer != nullptr) {
+    observers.front().push_back(variation.observer);
+  }
+  std::deque<RandomRounding> roundings;
+  if (variation.rounding_seed) {
+    for (Observers& own : observers) {
+      own.push_back(&roundings.emplace_back(*variation.rounding_seed));
+    }
+  }
+  const Job& job = variation.job != nullptr ? *variation.job : job_;
+  const DeviceMemory memory(job, LoadedImage::of(*job.build), settings.poison,
+                            DeviceMemory::Use::trial, workers_);
+  Trial trial{emulation_of(execute(job, memory, settings, observers), memory)};
+  for (const FootprintProbe& probe : probes) {
+    trial.footprint += probe.footprint();
+  }
+  return trial;
+}
+
+std::vector<std::optional<Access>> Emulator::find_writers(std::span<const RegionByte> bytes) const {
+  const DeviceMemory memory(job_, LoadedImage::of(*job_.build), settings_.poison);
+  std::vector<Address> addresses;
+  for (const RegionByte& byte : bytes) {
+    addresses.push_back(memory.area_of(byte.region).begin + byte.offset);
+  }
+  std::vector<WriterProbe> probes(depends_on_timing_ ? 1 : workers_, WriterProbe(addresses));
+  execute(job_, memory, repeat_settings(), one_each(probes));
+
+  std::vector<std::optional<Access>> writers(bytes.size());
+  for (const WriterProbe& probe : probes) {
+    for (std::size_t index = 0; index < writers.size(); ++index) {
+      if (const std::optional<Sighting>& sighting = probe.writers()[index]) {
+        writers[index] = resolve(*sighting, job_);
+      }
+    }
+  }
+  return writers;
+}
+
+std::optional<Culprits> Emulator::find_culprits(std::size_t region,
+                                                const IndexSet& elements) const {
+  const DeviceMemory memory(job_, LoadedImage::of(*job_.build), settings_.poison);
+  std::vector<CulpritProbe> probes(depends_on_timing_ ? 1 : workers_,
+                                   CulpritProbe(memory.area_of(region), elements));
+  execute(job_, memory, repeat_settings(), one_each(probes));
+  IndexSet threads;
+  for (const CulpritProbe& probe : probes) {
+    threads.merge(probe.threads());
+  }
+  return threads.size() != 0 ? std::optional(culprits_among(threads, job_.shape)) : std::nullopt;
+}
+
+}  // namespace warpdiff::detail
