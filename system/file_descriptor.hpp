@@ -41,4 +41,7 @@ Result check_system(Result result, const char* call) {
   return result;
 }
 
+/// Of a pipe, it returns once every writer has closed its end. Throws std::system_error.
+std::string read_to_end(const FileDescriptor& file);
+
 }  // namespace warpdiff::detail

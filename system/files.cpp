@@ -1,34 +1,35 @@
 #include "system/files.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <cctype>
 #include <cerrno>
 #include <fstream>
-#include <sstream>
 #include <system_error>
 
 #include <warpdiff/error.hpp>
 
+#include "system/file_descriptor.hpp"
+
 namespace warpdiff::detail {
 namespace {
 
-[[noreturn]] void throw_file_error(std::string_view verb, const std::filesystem::path& path) {
-  throw Error(
-      fmt::format("cannot {} {}: {}", verb, path.string(), std::generic_category().message(errno)));
+[[noreturn]] void throw_file_error(std::string_view verb, const std::filesystem::path& path,
+                                   std::error_code cause) {
+  throw Error(fmt::format("cannot {} {}: {}", verb, path.string(), cause.message()));
 }
 
 }  // namespace
 
 std::string read_text(const std::filesystem::path& path) {
-  const std::ifstream file(path, std::ios::binary);
-  if (!file) {
-    throw_file_error("read", path);
+  try {
+    const FileDescriptor file(check_system(::open(path.c_str(), O_RDONLY | O_CLOEXEC), "open"));
+    return read_to_end(file);
+  } catch (const std::system_error& error) {
+    throw_file_error("read", path, error.code());
   }
-  std::ostringstream text;
-  text << file.rdbuf();
-  return std::move(text).str();
 }
 
 Bytes read_bytes(const std::filesystem::path& path) {
@@ -41,7 +42,7 @@ void write_text(const std::filesystem::path& path, std::string_view text) {
   file << text;
   file.close();
   if (!file) {
-    throw_file_error("write", path);
+    throw_file_error("write", path, {errno, std::generic_category()});
   }
 }
 

@@ -2,99 +2,41 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
-#include <cerrno>
 #include <system_error>
+
+#include "system/file_descriptor.hpp"
+#include "system/spawner.hpp"
 
 namespace warpdiff::detail {
 namespace {
 
-[[noreturn]] void throw_system_error(const std::string& action, int error) {
-  throw Error(fmt::format("cannot {}: {}", action, std::generic_category().message(error)));
-}
-
-/// Carries a child's output. It is closed on exec, or other threads' children would hold it open.
-class Pipe {
- public:
-  Pipe() {
-    if (pipe2(ends_.data(), O_CLOEXEC) != 0) {
-      throw_system_error("make a pipe", errno);
-    }
-  }
-  Pipe(const Pipe&) = delete;
-  Pipe& operator=(const Pipe&) = delete;
-  ~Pipe() {
-    close(ends_[0]);
-    close_write_end();
-  }
-
-  [[nodiscard]] int write_end() const { return ends_[1]; }
-
-  /// Returns once every child has closed its end.
-  std::string read_all() {
-    close_write_end();
-    std::string text;
-    std::array<char, 4096> buffer{};
-    while (true) {
-      const ssize_t count = read(ends_[0], buffer.data(), buffer.size());
-      if (count > 0) {
-        text.append(buffer.data(), count);
-      } else if (count == 0 || errno != EINTR) {
-        return text;
-      }
-    }
-  }
-
- private:
-  void close_write_end() {
-    if (ends_[1] >= 0) {
-      close(std::exchange(ends_[1], -1));
-    }
-  }
-
-  std::array<int, 2> ends_{};
-};
-
-class SpawnActions {
- public:
-  SpawnActions(const std::filesystem::path& folder, int output) {
-    posix_spawn_file_actions_init(&actions_);
-    posix_spawn_file_actions_addchdir_np(&actions_, folder.c_str());
-    posix_spawn_file_actions_adddup2(&actions_, output, STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&actions_, output, STDERR_FILENO);
-  }
-  SpawnActions(const SpawnActions&) = delete;
-  SpawnActions& operator=(const SpawnActions&) = delete;
-  ~SpawnActions() { posix_spawn_file_actions_destroy(&actions_); }
-
-  [[nodiscard]] const posix_spawn_file_actions_t* get() const { return &actions_; }
-
- private:
-  posix_spawn_file_actions_t actions_{};
-};
-
-pid_t spawn(Arguments command, const SpawnActions& actions) {
-  const std::vector<char*> argv = argument_pointers(command);
-  pid_t child = 0;
-  if (const int error =
-          posix_spawnp(&child, argv[0], actions.get(), nullptr, argv.data(), environ)) {
-    throw_system_error("run " + command.front(), error);
-  }
-  return child;
-}
-
-int wait_for(pid_t child) {
+struct Finished {
+  /// As waitpid gave it.
   int status = 0;
-  while (waitpid(child, &status, 0) < 0) {
-    if (errno != EINTR) {
-      throw_system_error("wait for a compiler", errno);
-    }
-  }
-  return status;
+  std::string output;
+};
+
+Finished run_to_end(const Arguments& command, const std::filesystem::path& folder) {
+  std::array<int, 2> ends{};
+  // Closed on exec, or other threads' children would hold the pipe open.
+  check_system(::pipe2(ends.data(), O_CLOEXEC), "pipe2");
+  const FileDescriptor read_end(ends[0]);
+  FileDescriptor write_end(ends[1]);
+
+  Spawner spawner;
+  spawner.enter(folder);
+  spawner.connect(STDOUT_FILENO, write_end.get());
+  spawner.connect(STDERR_FILENO, write_end.get());
+  const pid_t child = spawner.start(command);
+  write_end = FileDescriptor();
+
+  Finished finished{.output = read_to_end(read_end)};
+  check_system(TEMP_FAILURE_RETRY(::waitpid(child, &finished.status, 0)), "waitpid");
+  return finished;
 }
 
 }  // namespace
@@ -123,18 +65,18 @@ std::string describe_ending(int status) {
 }
 
 std::string run_tool(const Arguments& command, const std::filesystem::path& folder) {
-  Pipe pipe;
-  const pid_t child = spawn(command, SpawnActions(folder, pipe.write_end()));
-  std::string output = pipe.read_all();
-  const int status = wait_for(child);
-  if (WIFSIGNALED(status)) {
-    throw ToolFailure(fmt::format("{} {}", command.front(), describe_ending(status)),
-                      std::move(output));
+  Finished finished;
+  try {
+    finished = run_to_end(command, folder);
+  } catch (const std::system_error& error) {
+    throw Error(fmt::format("cannot run {}: {}", command.front(), error.what()));
   }
-  if (WEXITSTATUS(status) != 0) {
-    throw ToolFailure(fmt::format("{} failed", command.front()), std::move(output));
+  if (finished.status != 0) {
+    const std::string ending =
+        WIFSIGNALED(finished.status) ? describe_ending(finished.status) : "failed";
+    throw ToolFailure(fmt::format("{} {}", command.front(), ending), std::move(finished.output));
   }
-  return output;
+  return std::move(finished.output);
 }
 
 }  // namespace warpdiff::detail

@@ -1,25 +1,18 @@
 #include "device/client/worker_process.hpp"
 
-#include <spawn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
 #include <array>
 #include <csignal>
-#include <memory>
 #include <thread>
 
 #include "device/client/gpu_choice.hpp"
 #include "system/process.hpp"
+#include "system/spawner.hpp"
 
 namespace warpdiff::detail {
 namespace {
-
-void check_spawn(int error) {
-  if (error != 0) {
-    throw std::system_error(error, std::generic_category());
-  }
-}
 
 /// Makes a pair of sockets, and gives the far one.
 FileDescriptor connect_to(FileDescriptor& near_end) {
@@ -42,30 +35,18 @@ Arguments worker_environment() {
   return variables;
 }
 
-pid_t spawn(std::vector<std::string>& command, int input, int output) {
-  posix_spawn_file_actions_t actions;
-  check_spawn(::posix_spawn_file_actions_init(&actions));
-  const std::unique_ptr<posix_spawn_file_actions_t, int (*)(posix_spawn_file_actions_t*)> owner(
-      &actions, ::posix_spawn_file_actions_destroy);
-  check_spawn(::posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO));
-  check_spawn(::posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO));
-  // A warm worker would otherwise hold the program's own pipes open.
-  check_spawn(::posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1));
-
-  const std::vector<char*> words = argument_pointers(command);
-  Arguments variables = worker_environment();
-  pid_t pid = 0;
-  check_spawn(::posix_spawnp(&pid, words.front(), &actions, nullptr, words.data(),
-                             argument_pointers(variables).data()));
-  return pid;
-}
-
 }  // namespace
 
-WorkerProcess::WorkerProcess(std::vector<std::string> command) {
+WorkerProcess::WorkerProcess(const std::vector<std::string>& command) {
   const FileDescriptor input = connect_to(to_worker_);
   const FileDescriptor output = connect_to(from_worker_);
-  pid_ = spawn(command, input.get(), output.get());
+  Spawner spawner;
+  spawner.connect(STDIN_FILENO, input.get());
+  spawner.connect(STDOUT_FILENO, output.get());
+  // A warm worker would otherwise hold the program's own pipes open.
+  spawner.close_all_but_standard_streams();
+  Arguments variables = worker_environment();
+  pid_ = spawner.start(command, argument_pointers(variables).data());
 }
 
 WorkerProcess::~WorkerProcess() {

@@ -17,7 +17,7 @@ class WorkerProcess {
  public:
   /// It is shown only the GPU that CTest gave the test, if there is one. Throws std::runtime_error
   /// if the command cannot be started.
-  explicit WorkerProcess(std::vector<std::string> command);
+  explicit WorkerProcess(const std::vector<std::string>& command);
   WorkerProcess(const WorkerProcess&) = delete;
   WorkerProcess& operator=(const WorkerProcess&) = delete;
   ~WorkerProcess();
