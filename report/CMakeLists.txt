@@ -1,6 +1,6 @@
 warpdiff_add_part(warpdiff_report
   SOURCES escaping.cpp excerpts.cpp identity.cpp journal.cpp json.cpp json_reader.cpp phrases.cpp
-          cuda_gdb.cpp report.cpp terminal.cpp test_record.cpp test_run.cpp text.cpp
+          cuda_gdb.cpp record_file.cpp report.cpp terminal.cpp test_record.cpp test_run.cpp text.cpp
   LIBRARIES warpdiff_core warpdiff_system fmt::fmt nlohmann_json::nlohmann_json)
 
 # What only the warpdiff command needs.

@@ -1,25 +1,20 @@
 #include "report/journal.hpp"
 
-#include <fmt/core.h>
 #include <pthread.h>
-#include <unistd.h>
 
+#include <cerrno>
 #include <chrono>
 #include <cstdlib>
-#include <filesystem>
 #include <mutex>
 #include <optional>
-#include <random>
 #include <utility>
 
 #include <warpdiff/detail/current_test.hpp>
 
 #include "core/environment.hpp"
-#include "report/escaping.hpp"
 #include "report/json.hpp"
+#include "report/record_file.hpp"
 #include "report/renderers.hpp"
-#include "system/files.hpp"
-#include "system/whole_files.hpp"
 
 namespace warpdiff::detail {
 namespace {
@@ -28,11 +23,8 @@ using Clock = std::chrono::steady_clock;
 
 thread_local std::vector<Report>* diverted_reports = nullptr;
 
-/// Unique among processes, also those of other machines and containers.
-std::string unique_name_for(const TestRecord& record) {
-  std::random_device random;
-  return fmt::format("{}-{}-{:08x}{:08x}.json", file_name_for(name_of(record)), ::getpid(),
-                     random(), random());
+std::string report_folder() {
+  return environment("WARPDIFF_REPORT_DIR");
 }
 
 class Journal {
@@ -40,11 +32,6 @@ class Journal {
   void begin_test(const std::string& name, SourcePlace place) {
     const std::scoped_lock lock(mutex_);
     start_anew({.test = name, .place = std::move(place), .state = TestState::running});
-    // If the process dies before the test's first report, this file says so.
-    folder_ = environment("WARPDIFF_REPORT_DIR");
-    if (!folder_.empty()) {
-      write();
-    }
   }
 
   void end_test(TestState state) {
@@ -53,11 +40,10 @@ class Journal {
     start_anew({});
   }
 
-  void add(const ReportData& data, const std::string& folder) {
+  void add(const ReportData& data) {
     const std::scoped_lock lock(mutex_);
-    if (folder != folder_) {
+    if (folder_ != report_folder()) {
       start_anew({.test = record_.test, .place = record_.place, .state = record_.state});
-      folder_ = folder;
     }
     // The file is written at once, so that a crash loses no finding.
     if (add_report(record_, data) || is_exiting_) {
@@ -77,47 +63,39 @@ class Journal {
   }
 
  private:
+  /// Closes the last record, and opens this one in the folder that is asked for now.
   void start_anew(TestRecord record) {
-    save();
-    if (record_.reports == 0 && !path_.empty()) {
-      std::error_code ignored;
-      std::filesystem::remove(path_, ignored);
+    if (record_.reports != 0) {
+      save();
+    } else if (file_) {
+      file_->remove();
     }
     record_ = std::move(record);
-    path_.clear();
+    record_.report.program = program_invocation_name;
+    folder_ = report_folder();
+    file_.reset();
     start_ = Clock::now();
+    // If the process dies before the test's first report, this file says so.
+    save();
   }
 
   void save() {
-    if (record_.reports != 0) {
-      write();
+    if (folder_.empty() || (record_.reports == 0 && record_.state != TestState::running)) {
+      return;
     }
-  }
-
-  void write() {
     record_.seconds = std::chrono::duration<double>(Clock::now() - start_).count();
-    try {
-      if (path_.empty()) {
-        path_ = std::filesystem::absolute(folder_) / unique_name_for(record_);
-      }
-      std::filesystem::create_directories(path_.parent_path());
-      const std::string json = render_json(record_);
-      replace_file(path_, Bytes(json.begin(), json.end()));
-    } catch (const std::system_error& error) {
-      if (std::exchange(failed_path_, path_) != path_) {
-        fmt::print(stderr, "warpdiff: cannot write a report into WARPDIFF_REPORT_DIR ({}): {}\n",
-                   printable(folder_), error.code().message());
-      }
+    if (!file_) {
+      file_.emplace(folder_, name_of(record_));
     }
+    file_->replace(render_json(record_));
   }
 
   std::mutex mutex_;
   TestRecord record_;
   Clock::time_point start_ = Clock::now();
   std::string folder_;
-  /// Empty until the record is first saved.
-  std::filesystem::path path_;
-  std::optional<std::filesystem::path> failed_path_;
+  /// From the record's first saving on.
+  std::optional<RecordFile> file_;
   bool is_exiting_ = false;
 };
 
@@ -137,8 +115,8 @@ Journal& journal() {
 void publish(const Report& report) {
   if (diverted_reports != nullptr) {
     diverted_reports->push_back(report);
-  } else if (const std::string folder = environment("WARPDIFF_REPORT_DIR"); !folder.empty()) {
-    journal().add(report.detail_data(), folder);
+  } else if (!report_folder().empty()) {
+    journal().add(report.detail_data());
   }
 }
 

@@ -218,6 +218,15 @@ TestRecord read_record(const Json& json) {
   return record;
 }
 
+/// The library copies values by recursion, so a deep one would overflow the stack.
+bool refuse_deep_nesting(int depth, Json::parse_event_t /*event*/, Json& /*value*/) {
+  constexpr int deepest = 64;
+  if (depth > deepest) {
+    throw Error("it is not a warpdiff report: its JSON nests too deeply");
+  }
+  return true;
+}
+
 void check_schema(const Json& json) {
   if (!json.is_object() || !json.contains("schema") || !json["schema"].is_number_unsigned() ||
       json["schema"] == 0) {
@@ -236,7 +245,7 @@ TestRecord parse_record(std::string_view text) {
     throw Error("it is empty");
   }
   try {
-    const Json json = Json::parse(text);
+    const Json json = Json::parse(text, refuse_deep_nesting);
     check_schema(json);
     return read_record(json);
   } catch (const Json::parse_error& error) {

@@ -43,7 +43,7 @@ bool add_report(TestRecord& record, const ReportData& data);
 /// The test's, else the command's or the program's.
 std::string name_of(const TestRecord& record);
 Verdict verdict_of(const TestRecord& record);
-/// "12 launches; 11 further findings repeat these".
+/// "12 launches; 11 repeated findings not shown".
 std::string coverage_line(const TestRecord& record);
 
 }  // namespace warpdiff::detail

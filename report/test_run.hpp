@@ -28,7 +28,7 @@ struct TestRun {
 TestRun read_test_run(const std::filesystem::path& folder);
 
 Verdict verdict_of(const TestRun& run);
-/// "3 tests: 1 bug, 2 clean; 1 compared no GPU".
+/// "3 tests: 1 with a bug, 2 clean; 1 compared no GPU".
 std::string tally_line(const TestRun& run);
 
 }  // namespace warpdiff::detail

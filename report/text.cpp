@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/wording.hpp"
 #include "report/cuda_gdb.hpp"
 #include "report/escaping.hpp"
 #include "report/phrases.hpp"
@@ -136,7 +137,7 @@ std::string finding_counts(const ReportData& data) {
   std::vector<std::string> counts;
   for (const Severity severity : {Severity::error, Severity::warning, Severity::note}) {
     if (const auto count = std::ranges::count(data.findings, severity, &Finding::severity)) {
-      counts.push_back(fmt::format("{} {}{}", count, to_string(severity), count == 1 ? "" : "s"));
+      counts.push_back(counted(count, to_string(severity)));
     }
   }
   if (data.suppressed != 0) {

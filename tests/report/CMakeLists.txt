@@ -1,5 +1,5 @@
 warpdiff_add_unit_test(report_test
-  SOURCES report_test.cpp test_run_test.cpp
+  SOURCES journal_test.cpp report_test.cpp test_run_test.cpp
   LIBRARIES warpdiff_run_formats nlohmann_json::nlohmann_json)
 target_compile_definitions(report_test PRIVATE WARPDIFF_GOLDEN="${CMAKE_CURRENT_SOURCE_DIR}/golden")
 

@@ -2,14 +2,11 @@
 
 #include <gmock/gmock.h>
 
-#include <cstdlib>
 #include <random>
 
-#include <warpdiff/detail/current_test.hpp>
 #include <warpdiff/error.hpp>
 
 #include "core/pictures.hpp"
-#include "report/journal.hpp"
 #include "report/json.hpp"
 #include "report/renderers.hpp"
 #include "report/source_paths.hpp"
@@ -102,13 +99,15 @@ TEST(Reader, GivesBackWhatWasWritten) {
 }
 
 TEST(Reader, NamesWhatIsWrong) {
-  const auto refused_for = [](const char* text, const char* cause) {
-    EXPECT_THAT([&] { parse_record(text); }, ThrowsMessage<Error>(HasSubstr(cause))) << text;
+  const auto refused_for = [](const std::string& text, const char* cause) {
+    EXPECT_THAT([&] { parse_record(text); }, ThrowsMessage<Error>(HasSubstr(cause)));
   };
   refused_for("", "empty");
   refused_for(R"({"schema": 1, "ver)", "cut short");
   refused_for("<xml/>", "not valid JSON, at byte 1");
   refused_for("[1]", "not a warpdiff report");
+  refused_for(R"({"a": )" + std::string(200000, '[') + std::string(200000, ']') + R"(, "b": 1})",
+              "nests too deeply");
   refused_for(R"({"schema": "x"})", "not a warpdiff report");
   refused_for(R"({"schema": 2})", "newer warpdiff: its schema is 2");
   refused_for(R"({"schema": 1})", "damaged: key 'gpu' not found");
@@ -153,23 +152,6 @@ TEST(Folder, IsNotAPassWhenEmptyOrDamaged) {
   EXPECT_THAT(render_summary(read_test_run(folder), Colour::off),
               testing::AllOf(HasSubstr("bad.json: it is not a warpdiff report"),
                              HasSubstr("page.html: its name"), HasSubstr("verdict: inconclusive")));
-}
-
-TEST(Journal, WritesNothingThatIsDiverted) {
-  const ScratchFolder scratch;
-  setenv("WARPDIFF_REPORT_DIR", scratch.path().c_str(), /*overwrite=*/1);
-  std::vector<Report> trials;
-  begin_test("Suite.Name", "a.cu", 1);
-  {
-    const ReportDiversion diversion(trials);
-    publish(Report(report_with({finding_at(1, Severity::error)})));
-  }
-  publish(Report(report_with({})));
-  EXPECT_EQ(verdict_of(read_test_run(scratch.path())), Verdict::inconclusive);
-  end_test(/*failed=*/false);
-  unsetenv("WARPDIFF_REPORT_DIR");
-  EXPECT_EQ(trials.size(), 1);
-  EXPECT_EQ(tally_line(read_test_run(scratch.path())), "1 test: 1 clean");
 }
 
 TEST(SourcePaths, AreRelativeToTheRepository) {
