@@ -116,6 +116,8 @@ TEST_F(Command, BuildsSeveralSourcesAndAgainOnlyWhatChanged) {
   EXPECT_THAT(read_text(folder / "out/a.html"), HasSubstr("<html"));
   EXPECT_THAT(read_text(folder / "out/a.sarif"), HasSubstr("\"2.1.0\""));
   EXPECT_THAT(read_text(folder / "out/a.xml"), HasSubstr("<testcase"));
+  EXPECT_THAT(warpdiff({"report", "reports", "--html", "/dev/full"}),
+              ends_with(2, "cannot write /dev/full: No space left"));
 }
 
 TEST_F(Command, NeverRunsAnOldBuild) {

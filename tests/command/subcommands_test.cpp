@@ -74,12 +74,12 @@ TEST_F(RecordingsFolder, IsListedVerifiedAndRidOfDamage) {
                       fs::last_write_time(sound) - std::chrono::hours(1));
   EXPECT_THAT(on_folder({"verify"}),
               ends_with(1, cut.filename().string() + "  damaged: its checksum",
-                        "renamed.wdrec  damaged", "1 of 3"));
-  EXPECT_THAT(on_folder({"prune", "--dry-run"}), ends_with(0, "would remove 3 files"));
-  EXPECT_THAT(on_folder({"prune"}), ends_with(0, "removed 3 files"));
-  EXPECT_THAT(
-      std::vector<fs::path>(fs::directory_iterator(recordings), {}),
-      testing::UnorderedElementsAre(sound, recordings / "notes.txt", recordings / ".writing-now"));
+                        "renamed.wdrec  renamed", "called " + sound.filename().string(), "1 of 3"));
+  EXPECT_THAT(on_folder({"prune", "--dry-run"}), ends_with(0, "would remove 2 files"));
+  EXPECT_THAT(on_folder({"prune"}), ends_with(0, "removed 2 files"));
+  EXPECT_THAT(std::vector<fs::path>(fs::directory_iterator(recordings), {}),
+              testing::UnorderedElementsAre(sound, recordings / "renamed.wdrec",
+                                            recordings / "notes.txt", recordings / ".writing-now"));
 }
 
 TEST_F(RecordingsFolder, LosesWhatItsTestsDoNotUseOnlyIfTheyPass) {
@@ -93,8 +93,12 @@ TEST_F(RecordingsFolder, LosesWhatItsTestsDoNotUseOnlyIfTheyPass) {
 
   EXPECT_THAT(on_folder({"prune", "--", "false"}), ends_with(2, "nothing was removed"));
   EXPECT_THAT(on_folder({"prune", "--", "true"}), ends_with(2, "replayed nothing"));
-  EXPECT_THAT(on_folder(join({{"prune", "--"}, tests})),
-              ends_with(0, "obsolete-", "removed 1 file"));
+  const Arguments prune = join({{"recordings", "prune", "recordings", "--"}, tests});
+  for (const std::string variable :
+       {"GTEST_FILTER", "GTEST_TOTAL_SHARDS", "WARPDIFF_CASE", "WARPDIFF_KERNELS"}) {
+    EXPECT_THAT(warpdiff(prune, {variable + "=2"}), ends_with(2, variable + " is set"));
+  }
+  EXPECT_THAT(warpdiff(prune), ends_with(0, "obsolete-", "removed 1 file"));
   EXPECT_TRUE(fs::exists(used));
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <limits>
 #include <map>
@@ -27,13 +28,15 @@ namespace fs = std::filesystem;
 constexpr std::chrono::minutes longest_write(10);
 
 struct StoredRecording {
-  enum class State { sound, damaged, unreadable };
+  enum class State { sound, renamed, damaged, unreadable };
 
   fs::path path;
   State state = State::sound;
   /// Its caption if it is sound, else what is wrong.
   std::string text;
   RecordingKey key;
+
+  [[nodiscard]] bool is_whole() const { return state == State::sound || state == State::renamed; }
 };
 
 /// In order of name.
@@ -51,9 +54,11 @@ StoredRecording inspect(const fs::path& path) {
   try {
     RecordingHeader header =
         decode_header(read_whole_file(path, std::numeric_limits<std::size_t>::max()));
-    const std::string name = path.filename();
-    if (name != name_of(name.substr(0, name.find('-')), header.key).whole) {
-      return {path, State::damaged, "it holds another launch than its name says"};
+    const std::string kernel = header.caption.substr(0, header.caption.find(" on "));
+    if (const std::string own_name = name_of(kernel, header.key).whole;
+        path.filename() != own_name) {
+      return {path, State::renamed, "no test finds it unless it is called " + own_name,
+              std::move(header.key)};
     }
     return {path, State::sound, std::move(header.caption), std::move(header.key)};
   } catch (const NewerFormat& error) {
@@ -80,9 +85,8 @@ void print_file(const fs::path& path, std::string_view text) {
 }
 
 void print_recording(const StoredRecording& recording) {
-  using State = StoredRecording::State;
-  const char* trouble = recording.state == State::damaged ? "damaged: " : "unreadable: ";
-  print_file(recording.path, (recording.state == State::sound ? "" : trouble) + recording.text);
+  constexpr std::array labels{"", "renamed: ", "damaged: ", "unreadable: "};
+  print_file(recording.path, labels.at(static_cast<std::size_t>(recording.state)) + recording.text);
 }
 
 /// Runs the tests from recordings, and gives the names of those in the folder that they replayed.
@@ -133,8 +137,7 @@ std::vector<fs::path> unused_among(const std::vector<StoredRecording>& recording
     const RecordingKey& key = recording.key;
     const bool is_for_others =
         launches.contains(key.launch) && !toolchains.contains(key.launch + key.toolchain);
-    if (recording.state == StoredRecording::State::sound && !is_for_others &&
-        !used_names.contains(recording.path.filename())) {
+    if (recording.is_whole() && !is_for_others && !used_names.contains(recording.path.filename())) {
       unused.push_back(recording.path);
     }
   }
