@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include <cstdio>
 #include <fstream>
 #include <random>
 #include <system_error>
@@ -11,6 +10,7 @@
 
 #include "report/escaping.hpp"
 #include "system/files.hpp"
+#include "system/standard_error.hpp"
 #include "system/whole_files.hpp"
 
 namespace warpdiff::detail {
@@ -36,11 +36,9 @@ void RecordFile::replace(const std::string& json) {
   } catch (const std::system_error& error) {
     const std::ofstream sign(sign_of_loss_);
     if (!std::exchange(has_failed_, true)) {
-      const std::string message =
+      print_to_stderr(
           fmt::format("warpdiff: cannot write a report into WARPDIFF_REPORT_DIR ({}): {}\n",
-                      printable(path_.parent_path().string()), error.code().message());
-      // Not fmt::print, which throws if stderr is on the same full disk.
-      static_cast<void>(std::fputs(message.c_str(), stderr));
+                      printable(path_.parent_path().string()), error.code().message()));
     }
   }
 }

@@ -145,6 +145,14 @@ TEST_F(Command, NeverRunsAnOldBuild) {
   EXPECT_THAT(warpdiff(join({words, {"-DCHOICE=\"b\""}})), ends_with(3, "the word is b"));
 }
 
+TEST_F(Command, KeepsItsStatusWhenItsMessagesMeetAFullDisk) {
+  write("print.c", print_source);
+  write("word.h", "#define WORD \"one\"");
+  const Arguments to_full_disk{"sh", "-c", R"("$@" 2>/dev/full)", "sh"};
+  EXPECT_THAT(warpdiff({"run", "print.c"}, to_full_disk), ends_with(3, "the word is one"));
+  EXPECT_THAT(warpdiff({"run", "absent.c"}, to_full_disk), ends_with(2, ""));
+}
+
 TEST_F(Command, BuildsOnceForRunsThatStartTogether) {
   write("print.c", print_source);
   write("word.h", "#define WORD \"one\"");

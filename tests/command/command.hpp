@@ -9,9 +9,10 @@ class Command : public testing::Test {
  protected:
   Command() { std::filesystem::create_directory(folder); }
 
-  [[nodiscard]] Ended warpdiff(const Arguments& words, const Arguments& variables = {}) const {
+  /// `prefix` is variables, or a command that starts it.
+  [[nodiscard]] Ended warpdiff(const Arguments& words, const Arguments& prefix = {}) const {
     return execute(join({{"XDG_CACHE_HOME=" + (folder / "cache").string(), "WARPDIFF_GPU=off"},
-                         variables,
+                         prefix,
                          {command},
                          words}),
                    folder);

@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "system/files.hpp"
+#include "system/standard_error.hpp"
 #include "tools/command/cache.hpp"
 #include "tools/command/link.hpp"
 #include "tools/compile/compile.hpp"
@@ -80,16 +81,16 @@ std::set<std::string> with_shadows(const std::set<std::string>& inputs,
 
 StepFiles compile_source(const SourceTask& source, std::vector<fs::path> include_folders) {
   const Task& task = source.task;
-  fmt::print(stderr, "warpdiff: building {}\n", task.source.filename().string());
+  print_to_stderr(fmt::format("warpdiff: building {}\n", task.source.filename().string()));
   StepFiles files{.outputs = {task.folder / output::host_object}};
   if (source.product == Product::whole_image) {
-    fmt::print(stderr, "{}", compile(task));
+    print_to_stderr(compile(task));
     files.outputs.insert(task.folder / output::image_object);
   } else if (source.product == Product::part_of_image) {
-    fmt::print(stderr, "{}", compile_part(task));
+    print_to_stderr(compile_part(task));
     files.outputs.insert(task.folder / output::part);
   } else {
-    fmt::print(stderr, "{}", compile_host_code(task, source.is_c));
+    print_to_stderr(compile_host_code(task, source.is_c));
   }
   include_folders.push_back(task.source.parent_path());
   files.inputs =
@@ -117,7 +118,7 @@ void compile_sources(const std::vector<SourceTask>& sources, const BuildRequest&
 }
 
 StepFiles link_device_code(const Task& task, const std::vector<fs::path>& part_folders) {
-  fmt::print(stderr, "{}", link_parts(task, part_folders));
+  print_to_stderr(link_parts(task, part_folders));
   StepFiles files{.outputs = {task.folder / output::image_object}};
   for (const fs::path& folder : part_folders) {
     files.inputs.insert(folder / output::part);

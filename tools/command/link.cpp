@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "system/standard_error.hpp"
+
 namespace warpdiff::detail {
 namespace {
 
@@ -55,7 +57,7 @@ StepFiles link_program(const BuildSetup& setup, const Arguments& objects, const 
             // An object that nvcc built registers its kernels with the real runtime.
             {"-Wl,--as-needed", "-lcudart"}});
   fs::create_directories(program.parent_path());
-  fmt::print(stderr, "{}", run_tool(command, "."));
+  print_to_stderr(run_tool(command, "."));
   fs::rename(fresh, program);
 
   StepFiles files{.inputs = linked_files(setup.request), .outputs = {program}};

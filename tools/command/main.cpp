@@ -9,6 +9,7 @@
 
 #include <warpdiff/options.hpp>
 
+#include "system/standard_error.hpp"
 #include "tools/command/doctor.hpp"
 #include "tools/command/merge_reports.hpp"
 #include "tools/command/recordings.hpp"
@@ -142,8 +143,8 @@ class CommandLine {
 /// The library's messages bear its name already.
 void print_error(std::string_view message) {
   constexpr std::string_view name = "warpdiff: ";
-  fmt::print(stderr, "{}error: {}\n", name,
-             message.substr(message.starts_with(name) ? name.size() : 0));
+  print_to_stderr(fmt::format("{}error: {}\n", name,
+                              message.substr(message.starts_with(name) ? name.size() : 0)));
 }
 
 }  // namespace
@@ -154,7 +155,7 @@ int main(int count, char** arguments) {
   try {
     return static_cast<int>(CommandLine().execute({arguments, arguments + count}));
   } catch (const ToolFailure& failure) {
-    fmt::print(stderr, "{}", failure.output());
+    print_to_stderr(failure.output());
     print_error(failure.what());
   } catch (const std::exception& error) {
     print_error(error.what());

@@ -14,6 +14,7 @@
 #include "report/renderers.hpp"
 #include "system/files.hpp"
 #include "system/scratch_folder.hpp"
+#include "system/standard_error.hpp"
 #include "tools/command/build.hpp"
 #include "tools/command/foreground.hpp"
 #include "tools/command/toolchain.hpp"
@@ -61,7 +62,7 @@ ExitStatus conclude(ReportData data, const std::optional<std::string>& failure) 
          .launch = Finding::no_launch});
   }
   const Report report(std::move(data));
-  fmt::print(stderr, "{}", render_text(report.detail_data(), "", colour_for(stderr)));
+  print_to_stderr(render_text(report.detail_data(), "", colour_for(stderr)));
   publish(report);
   return is_own_failure ? ExitStatus::could_not_run : status_of(verdict);
 }
