@@ -53,6 +53,10 @@ WARPDIFF_DETAIL_WINDOW(void*, __cvta_local_to_generic, std::size_t)
 
 WARPDIFF_DETAIL_UNSUPPORTED("named barriers", void, __barrier_sync_count, unsigned, unsigned)
 
+// The streams of dynamic parallelism, which the toolkit shows to nvcc alone.
+#define cudaStreamTailLaunch (reinterpret_cast<cudaStream_t>(0x3))
+#define cudaStreamFireAndForget (reinterpret_cast<cudaStream_t>(0x4))
+
 #if WARPDIFF_DETAIL_OFFERED_FROM(900)
 
 #define WARPDIFF_DETAIL_CLUSTER(...) WARPDIFF_DETAIL_UNSUPPORTED("clusters", __VA_ARGS__)

@@ -70,3 +70,17 @@ TEST(Relocatable, FindingNamesBothSources) {
   EXPECT_THAT(access, at_line_with("return values[index]"));
   EXPECT_THAT(access.callers.at(0).text, testing::HasSubstr("load(in, threadIdx.x + 1)"));
 }
+
+__global__ void launch_child(int* out) {
+  count_launch<<<1, 1, 0, cudaStreamTailLaunch>>>(out);
+  out[2] = cudaGetLastError();
+}
+
+// The tests above show that the other kernels of the program still run.
+TEST(Relocatable, DynamicParallelismIsUnsupported) {
+  warpdiff::Harness h;
+  auto out = h.buffer<int>("out", 4);
+  const warpdiff::Report report = h.run({1, 1}, launch_child, out.data());
+  EXPECT_EQ(report.verdict(), warpdiff::Verdict::inconclusive);
+  EXPECT_THAT(report.text(), testing::HasSubstr("dynamic parallelism"));
+}

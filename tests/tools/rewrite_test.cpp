@@ -138,6 +138,8 @@ TEST(Rewrite, TellsASharedVariableFromOthersOfItsName) {
 TEST(Rewrite, NamesThePlaceOfWhatItCannotRewrite) {
   EXPECT_THAT([] { image_of("\ntemplate <class T> __shared__ T s[4];"); },
               ThrowsMessage<Error>(HasSubstr("k.cu:2: this form of __shared__")));
+  EXPECT_THAT([] { image_of("__device__ void f() { if (__shared__ int s; s) {} }"); },
+              ThrowsMessage<Error>(HasSubstr("k.cu:1: this form of __shared__")));
   EXPECT_THAT([] { image_of("void f() { k<<<1, 2(x); }"); },
               ThrowsMessage<Error>(HasSubstr("k.cu:1: this `<<<`")));
   EXPECT_THAT([] { image_of("void f() {\n(]"); },

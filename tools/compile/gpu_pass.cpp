@@ -155,6 +155,7 @@ Bytes preprocess_variant(const Task& task, const Architecture& architecture,
   const std::string output = stem + "_variant.ii";
   run_tool(join({{task.settings.nvcc, "-ccbin", task.settings.nvcc_host_compiler},
                  variant.options,
+                 suffix_macros(architecture),  // With -E, nvcc leaves these out.
                  {"-Xcompiler", "@" + stem + ".options", "-Xcompiler", "-MF," + stem + "_variant.d",
                   "-arch=compute_" + architecture.name, "-E", stem + ".cu", "-o", output}}),
            task.folder);
@@ -180,9 +181,12 @@ Recipe make_recipe(const Task& task, const Architecture& architecture, const std
                 .architecture = architecture.name,
                 .source = take_source(task.folder / (stem + ".cpp1.ii")),
                 .variants = variants_of(join({dialect_options(task), settings.nvcc_options}))};
-  for (Variant& variant : recipe.variants) {
-    if (variant.cause == causes::optimization && mentions_debug_macro(task, stem)) {
-      variant.source = preprocess_variant(task, architecture, stem, variant);
+  if (mentions_debug_macro(task, stem)) {
+    const auto variant = std::ranges::find(recipe.variants, causes::optimization, &Variant::cause);
+    try {
+      variant->source = preprocess_variant(task, architecture, stem, *variant);
+    } catch (const ToolFailure&) {
+      recipe.variants.erase(variant);  // The source refuses to be built that way, as by an #error.
     }
   }
   return recipe;

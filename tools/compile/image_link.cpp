@@ -98,6 +98,9 @@ void edit_object(const Task& task, const std::string& object) {
   for (const std::string_view symbol : file.undefined()) {
     if (const std::optional<std::string> hook = hook_name(symbol)) {
       command.push_back(fmt::format("--redefine-sym={}={}", symbol, *hook));
+    } else if (symbol.starts_with("cuda")) {
+      // A kernel that calls the runtime API is never run, and must not keep others from loading.
+      command.push_back(fmt::format("--weaken-symbol={}", symbol));
     }
   }
   run_tool(command, task.folder);

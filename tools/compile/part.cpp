@@ -12,6 +12,7 @@
 #include "tools/compile/image_link.hpp"
 #include "tools/compile/image_pass.hpp"
 #include "tools/describe/describe.hpp"
+#include "tools/describe/device_runtime.hpp"
 
 namespace warpdiff::detail {
 namespace {
@@ -125,7 +126,7 @@ class ImageMaker {
     for (const Part& part : parts_) {
       modules.push_back(part.image.builds[index].ptx);
     }
-    build.ptx = ptx::link(modules);
+    build.ptx = with_device_runtime_stubs(ptx::link(modules));
   }
 
   [[nodiscard]] fs::path link(const Architecture& architecture, Flavour flavour) const {

@@ -34,20 +34,6 @@ Arguments option_macros(const Settings& settings) {
   return macros;
 }
 
-/// With those that nvcc adds for an architecture such as 90a or 100f.
-Arguments architecture_macros(const Architecture& architecture) {
-  const int number = architecture.number;
-  Arguments macros = {fmt::format("-DWARPDIFF_DETAIL_CUDA_ARCH={}0", number)};
-  if (architecture.name.ends_with('a')) {
-    macros.push_back(fmt::format("-D__CUDA_ARCH_FEAT_SM{}_ALL", number));
-    macros.push_back(fmt::format("-D__CUDA_ARCH_SPECIFIC__={}0", number));
-  }
-  if (architecture.name.ends_with('a') || architecture.name.ends_with('f')) {
-    macros.push_back(fmt::format("-D__CUDA_ARCH_FAMILY_SPECIFIC__={}0", number));
-  }
-  return macros;
-}
-
 Arguments vocabulary_options(const Settings& settings) {
   const std::filesystem::path vocabulary = settings.support / "emu/cuda";
   Arguments options = {"-DWARPDIFF_EMULATOR", architecture_list(settings), "-isystem",
@@ -96,8 +82,9 @@ std::unique_ptr<Unit> preprocess_for_host(const Task& task) {
 
 std::unique_ptr<Unit> preprocess_device_branches(const Task& task,
                                                  const Architecture& architecture) {
+  const std::string cuda_arch = fmt::format("-DWARPDIFF_DETAIL_CUDA_ARCH={}0", architecture.number);
   return preprocess(task, "device_branches_" + architecture.name,
-                    join({image_options(), architecture_macros(architecture)}));
+                    join({image_options(), {cuda_arch}, suffix_macros(architecture)}));
 }
 
 std::unique_ptr<Unit> preprocess_host_branches(const Task& task, const Architecture& architecture) {

@@ -253,6 +253,16 @@ Settings parse_settings(std::string_view text) {
   return settings;
 }
 
+Arguments suffix_macros(const Architecture& architecture) {
+  const int number = architecture.number;
+  const std::string family = fmt::format("-D__CUDA_ARCH_FAMILY_SPECIFIC__={}0", number);
+  if (architecture.name.ends_with('a')) {
+    return {family, fmt::format("-D__CUDA_ARCH_SPECIFIC__={}0", number),
+            fmt::format("-D__CUDA_ARCH_FEAT_SM{}_ALL", number)};
+  }
+  return architecture.name.ends_with('f') ? Arguments{family} : Arguments{};
+}
+
 std::string ptxas_options(const Settings& settings) {
   std::string text;
   for (const Option& option : parse_nvcc_options(settings.nvcc_options)) {

@@ -51,6 +51,9 @@ struct Settings {
 /// Throws Error for an option that warpdiff cannot honour.
 Settings parse_settings(std::string_view text);
 
+/// The -D options that nvcc adds for the suffix of an architecture such as 90a or 100f.
+Arguments suffix_macros(const Architecture& architecture);
+
 /// The user's options that change what ptxas makes of the same PTX.
 std::string ptxas_options(const Settings& settings);
 

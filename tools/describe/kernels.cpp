@@ -8,6 +8,7 @@
 #include "core/names.hpp"
 #include "tools/describe/code_hash.hpp"
 #include "tools/describe/conflicts.hpp"
+#include "tools/describe/device_runtime.hpp"
 #include "tools/describe/flatten.hpp"
 #include "tools/describe/layout_difference.hpp"
 #include "tools/describe/matching.hpp"
@@ -190,6 +191,9 @@ void describe_code(const Passes& passes, const ptx::Function& entry,
   kernel.gpu_symbol = entry.name;
   kernel.max_threads = static_cast<int>(std::min<std::size_t>(entry.max_threads, INT_MAX));
   const ptx::Reach reach = ptx::reach_of(passes.gpu, entry);
+  if (std::ranges::any_of(reach.functions, is_in_device_runtime)) {
+    kernel.problem = "it launches kernels or calls the runtime API, which is dynamic parallelism";
+  }
   kernel.syncs_warps = std::ranges::any_of(reach.functions, syncs_warps);
   kernel.code_hash = code_hash(reach, passes.ptxas_options);
   for (const ptx::Variable* reached : reach.variables) {

@@ -49,7 +49,7 @@ class SharedRewriter {
     if (names.empty() && source_[end - 1] == "}") {
       return end;  // nvcc ignores the keyword on an anonymous union, with a warning.
     }
-    if (names.empty() || source_[end] != ";") {
+    if (names.empty() || source_[end] != ";" || source_[source_.parent(end)] == "(") {
       throw Error(fmt::format(
           "{}: this form of __shared__ declaration is not supported; declare a plain variable, "
           "such as `__shared__ T name[size];`",

@@ -20,6 +20,10 @@
 #error "a pass does not know of nvcc's options"
 #endif
 
+#ifdef __CUDACC_DEBUG__
+#error "this must cost the experiment with -G, and not the build"
+#endif
+
 static_assert(FROM_LIBRARY && FROM_NVCC_OPTIONS && FROM_LATER_CALL);
 static_assert(std::string_view(FROM_ARGUMENT) == "$a, `b`");
 static_assert(__cplusplus >= 202002L);
