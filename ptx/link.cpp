@@ -113,6 +113,13 @@ std::string_view terminator_of(const Statement& statement) {
   return first.is("{") || first.is("}") || first.is(".loc") || first.is(".file") ? "" : ";";
 }
 
+/// An entry's is without directives such as .maxntid, which only its definition may have.
+Tokens prototype_of(const Function& function) {
+  const auto close = std::ranges::find(function.header, ")", &Token::text);
+  const bool is_whole = !function.is_entry || close == function.header.end();
+  return is_whole ? function.header : Tokens(function.header.begin(), close + 1);
+}
+
 class Linker {
  public:
   explicit Linker(const std::vector<std::string>& sources) : sources_(sources) {
@@ -127,9 +134,7 @@ class Linker {
       add_line(text_of(directive.first(2)));
     }
     for (const auto& [name, function] : functions_) {
-      if (!function->is_entry || !function->is_defined) {
-        add_line(text_of(function->header), ";");
-      }
+      add_line(text_of(prototype_of(*function)), ";");
     }
     for (const auto& [name, variable] : variables_) {
       write(*variable);
