@@ -1,5 +1,5 @@
 warpdiff_add_unit_test(compile_step_test
-  SOURCES launches_test.cpp lexer_test.cpp ptx_translation_test.cpp
+  SOURCES hook_calls_test.cpp launches_test.cpp lexer_test.cpp ptx_translation_test.cpp
     rewrite_test.cpp settings_test.cpp variants_test.cpp ../../diff/rebuild.cpp
   LIBRARIES warpdiff_compile_step)
 target_compile_definitions(compile_step_test PRIVATE

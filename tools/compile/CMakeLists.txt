@@ -1,6 +1,6 @@
 warpdiff_add_part(warpdiff_compile_step
   SOURCES
-    compile.cpp depfile.cpp gpu_pass.cpp host_pass.cpp image_flags.cpp image_link.cpp
+    compile.cpp depfile.cpp gpu_pass.cpp hook_calls.cpp host_pass.cpp image_flags.cpp image_link.cpp
     image_pass.cpp options.cpp part.cpp preprocess.cpp settings.cpp variants.cpp
     host_binding.cpp prologues.cpp rewrite/allocations.cpp
     rewrite/declarations.cpp rewrite/edits.cpp rewrite/host_branches.cpp rewrite/inline_ptx.cpp

@@ -4,6 +4,7 @@
 #include <future>
 
 #include "system/files.hpp"
+#include "tools/compile/hook_calls.hpp"
 #include "tools/compile/image_flags.hpp"
 #include "tools/compile/image_link.hpp"
 #include "tools/compile/preprocess.hpp"
@@ -34,8 +35,15 @@ Build compile_flavour(const Task& task, const Architecture& architecture, const 
   const int gcc_major_version = std::stoi(run_tool({settings.cxx, "-dumpversion"}, task.folder));
   run_tool(join({{settings.cxx, settings.standard},
                  image_flags(flavour, gcc_major_version),
-                 {"-c", stem + ".ii", "-o", stem + ".o"}}),
+                 {"-S", stem + ".ii", "-o", stem + ".s"}}),
            task.folder);
+  const std::filesystem::path assembly = task.folder / (stem + ".s");
+  // gdb knows to step over a call that goes through the PLT.
+  if (flavour != Flavour::debug) {
+    write_text(assembly, shorten_hook_calls(read_text(assembly)));
+  }
+  run_tool({settings.cxx, "-c", stem + ".s", "-o", stem + ".o"}, task.folder);
+  std::filesystem::remove(assembly);
   edit_object(task, stem + ".o");
   return {.architecture = architecture.number,
           .flavour = flavour,
