@@ -165,19 +165,22 @@ __noinline__ __device__ float ninth(int index) {
   return ninths[index];
 }
 
+__device__ float infinity = 1.0F / 0.0F;
+
 __global__ void constants(float* out) {
   out[0] = third;
   out[1] = fifths[1];
   out[2] = seventh.value;
   out[3] = ninth(threadIdx.x);
+  out[4] = infinity;
 }
 
 // The image has no static constructors, so an inexact initialiser must not need one.
 TEST(CudaSyntax, InexactConstantsKeepTheirValues) {
   warpdiff::Harness h = emulator_alone();
-  auto out = h.buffer<float>("out", 4);
+  auto out = h.buffer<float>("out", 5);
   EXPECT_TRUE(warpdiff::is_clean(h.run({1, 1}, constants, out.data())));
-  EXPECT_EQ(out.to_vector(), (std::vector<float>{1.0F / 3, 0.4F, 1.0F / 7, 1.0F / 9}));
+  EXPECT_EQ(out.to_vector(), (std::vector<float>{1.0F / 3, 0.4F, 1.0F / 7, 1.0F / 9, INFINITY}));
 }
 
 __global__ void lane(int* out, bool use_ptx) {

@@ -22,6 +22,8 @@ Arguments flags_for_all() {
       // drops, and so reads as zero.
       "-ffp-contract=off",
       "-fno-math-errno",
+      // Else a constant such as 1.0f / 0.0f would need a static constructor too.
+      "-fno-trapping-math",
 
       // Reports take lines and call stacks from here.
       "-g",
