@@ -23,11 +23,36 @@ bool BlockQueue::take_place() {
 }
 
 std::optional<std::uint64_t> BlockQueue::next() {
-  const std::uint64_t position = started_++;
+  const std::uint64_t ticket = started_++;
+  const std::uint64_t position = ticket & ~in_order;
   if (position >= block_count_) {
     return std::nullopt;
   }
-  return sample_.empty() ? block_at(position) : sample_[block_at(position)];
+  const std::uint64_t block = ticket == position ? block_at(position) : block_in_order_at(position);
+  return sample_.empty() ? block : sample_[block];
+}
+
+void BlockQueue::stop_shuffling() {
+  if (schedule_ == Schedule::forward || schedule_ == Schedule::reverse) {
+    return;
+  }
+  const std::scoped_lock lock(mutex_);
+  const std::uint64_t ticket = started_.fetch_or(in_order);
+  if ((ticket & in_order) != 0) {
+    return;
+  }
+  first_in_order_ = ticket;
+  for (std::uint64_t position = ticket; position < block_count_ && position % most_resident_ != 0;
+       ++position) {
+    rest_of_wave_.push_back(block_at(position));
+  }
+  std::ranges::sort(rest_of_wave_);
+}
+
+std::uint64_t BlockQueue::block_in_order_at(std::uint64_t position) {
+  const std::scoped_lock lock(mutex_);
+  const std::uint64_t later = position - first_in_order_;
+  return later < rest_of_wave_.size() ? rest_of_wave_[later] : position;
 }
 
 std::uint64_t BlockQueue::block_at(std::uint64_t position) const {

@@ -78,6 +78,9 @@ void Worker::run_blocks() {
     rounds_alone = run_round() ? 0 : rounds_alone + 1;
     const bool idle = effects == effects_before;
     const std::size_t held = resident_.size();
+    if (idle) {
+      run.blocks.stop_shuffling();
+    }
     if (idle || rounds_alone >= most_rounds_alone) {
       rounds_alone = 0;
       admit(held / 2 + 1);
