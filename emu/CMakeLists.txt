@@ -5,7 +5,7 @@ warpdiff_add_part(warpdiff_emu HOT
     engine/access.cpp engine/access_hooks.cpp engine/block.cpp engine/block_queue.cpp
     engine/call_hooks.cpp engine/device_memory.cpp engine/engine.cpp engine/fiber.cpp engine/interrupts.cpp
     engine/library_hooks.cpp engine/loaded_image.cpp engine/mapping.cpp engine/math_hooks.cpp
-    engine/asynchronous_copies.cpp engine/atomics.cpp engine/print_log.cpp
+    engine/asynchronous_copies.cpp engine/atomics.cpp engine/prefetcher.cpp engine/print_log.cpp
     engine/arenas.cpp engine/thread_order.cpp engine/region_loader.cpp
     engine/run.cpp engine/runtime_calls.cpp engine/shared_memory.cpp engine/stall_watch.cpp
     engine/symbolizer.cpp engine/undefined_hooks.cpp engine/warp.cpp engine/worker.cpp

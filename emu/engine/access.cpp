@@ -6,8 +6,6 @@
 namespace warpdiff::detail {
 namespace {
 
-/// A thread that repeats a poll this often, with no other access between, is spinning.
-constexpr std::uint32_t repeats_per_spin = 4;
 /// A multiple of every short loop's length, so that such a loop is met at the same read twice.
 constexpr std::uint64_t accesses_per_checkpoint = 5040;
 
@@ -133,27 +131,6 @@ void attend(Thread& thread, const MemoryAccess& access) {
     block.maybe_preempt(thread, access.site);
   }
   worker.wrote_last = access.operation == Operation::write;
-}
-
-void poll(Thread& thread, CodeAddress site, std::uint64_t question) {
-  SpinState& spin = thread.spin;
-  thread.needs_full_reset = true;
-  const Worker& worker = thread.block->worker();
-  const auto accesses = [&] { return static_cast<std::uint32_t>(worker.accesses); };
-  const auto digest = static_cast<std::uint32_t>(question ^ site);
-  const auto [newest, second, third, oldest] = spin.polls;
-  const bool repeated = digest == newest || digest == second || digest == third || digest == oldest;
-  if (!repeated) {
-    spin.polls = {digest, newest, second, third};
-  }
-  spin.repeats = repeated && spin.accesses == accesses() ? spin.repeats + 1 : 0;
-  if (spin.repeats == repeats_per_spin) {
-    spin.repeats = 0;
-    thread.block->spin(thread, site);
-  } else {
-    thread.block->count_operation(thread, site);
-  }
-  spin.accesses = accesses();
 }
 
 void pass_checkpoint(Thread& thread, CodeAddress site, Address address) {

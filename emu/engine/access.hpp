@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "emu/engine/block.hpp"
+#include "emu/engine/poll.hpp"
 #include "emu/engine/shadow.hpp"
 
 namespace warpdiff::detail {
@@ -23,20 +24,16 @@ const Area* find_other_area(Thread& thread, CodeAddress site, const Attempt& att
 /// What only some runs need before an access: pre-emption, and faults that were left for it.
 void attend(Thread& thread, const MemoryAccess& access);
 
-/// Call before an atomic operation or a volatile read. A thread that keeps asking the same
-/// question, and getting the same answer, gives way.
-void poll(Thread& thread, CodeAddress site, std::uint64_t question);
-
 /// Call when Worker::checkpoint is due. A thread that is still at the same read, and has stored
 /// nothing since, may be polling a flag that is not volatile, and gives way.
 void pass_checkpoint(Thread& thread, CodeAddress site, Address address);
 
 /// GCC hooks reads of blockDim and gridDim, whose type has a constructor.
 inline bool is_built_in(Address address) {
-  const auto holds = [&](const uint3& variable) {
+  const auto lies_in = [&](const uint3& variable) {
     return address - address_of(&variable) < sizeof variable;
   };
-  return holds(block_size) || holds(grid_size) || holds(thread_index) || holds(block_index);
+  return lies_in(block_size) || lies_in(grid_size) || lies_in(thread_index) || lies_in(block_index);
 }
 
 /// The area that an access lies within, or null for the thread's own memory and for literals.
@@ -90,7 +87,7 @@ void announce(Thread& thread, const MemoryAccess& access);
     worker.behaviour.blocks_may_talk |= area->space != Space::shared;
     std::uint64_t value = 0;
     std::memcpy(&value, pointer_at(attempt.address), std::min(attempt.size, sizeof value));
-    poll(thread, site, mix(attempt.address, value));
+    poll(thread, site, attempt.address, value);
   } else if (++worker.accesses >= worker.checkpoint.due) [[unlikely]] {
     pass_checkpoint(thread, site, attempt.address);
   }

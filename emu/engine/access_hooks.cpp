@@ -50,26 +50,40 @@ std::size_t device_frame_bytes(const Run& run, CodeAddress inside) {
 }
 
 template <std::size_t Size, Operation Kind, bool IsShared>
-[[gnu::noinline]] void check_in(Address address, CodeAddress site, const Area& area) {
+[[gnu::noinline]] void check_any_in(Address address, CodeAddress site, const Area& area) {
   if (!passes_quickly<Size, Kind, IsShared>(area, site, address)) [[unlikely]] {
     check_in_full(address, site, Size, Kind, false);
   }
 }
 
+template <std::size_t Size, Operation Kind, bool IsShared>
+[[gnu::always_inline]] inline void check_in(Address address, CodeAddress site, const Area& area) {
+  if (Size != word_size || !word_passes<Kind, IsShared>(area, site, address)) [[unlikely]] {
+    check_any_in<Size, Kind, IsShared>(address, site, area);
+  }
+}
+
+template <std::size_t Size, Operation Kind>
+[[gnu::noinline]] void check_unshared(Address address, CodeAddress site) {
+  if (address_space::contains(address)) [[likely]] {
+    if (const Area* buffer = running_block->buffers().near(address)) [[likely]] {
+      check_in<Size, Kind, false>(address, site, *buffer);
+      return;
+    }
+  } else if ((Kind == Operation::read && is_built_in(address)) ||
+             running_thread->stack.contains(address)) {
+    return;
+  }
+  check_in_full(address, site, Size, Kind, false);
+}
+
 template <std::size_t Size, Operation Kind>
 [[gnu::always_inline]] inline void check_plain(Address address, CodeAddress site) {
-  Block& block = *running_block;
-  if (block.shared().has_variable_near(address)) [[likely]] {
-    const Area& variable = *block.shared().variable_near(address);
-    if (Size != word_size || !shared_word_passes<Kind>(variable, site, address)) {
-      check_in<Size, Kind, true>(address, site, variable);
-    }
-  } else if (const Area* buffer =
-                 address_space::contains(address) ? block.buffers().near(address) : nullptr) {
-    check_in<Size, Kind, false>(address, site, *buffer);
-  } else if (!(Kind == Operation::read && is_built_in(address)) &&
-             !running_thread->stack.contains(address)) {
-    check_in_full(address, site, Size, Kind, false);
+  const SharedMemory& shared = running_block->shared();
+  if (shared.has_variable_near(address)) [[likely]] {
+    check_in<Size, Kind, true>(address, site, *shared.variable_near(address));
+  } else {
+    check_unshared<Size, Kind>(address, site);
   }
 }
 
@@ -108,7 +122,7 @@ void warpdiff_hook_tsan_vptr_update(const void* pointer, const void* /*table*/) 
 }
 
 void warpdiff_hook_tsan_func_entry(const void* caller) {
-  // The kernel itself is called from outside the image.
+  // A kernel is called from outside the image. Only a debug build leaves it this hook.
   if (running_block->code().contains(address_of(caller))) {
     enter_function(*running_thread, address_of(caller), WARPDIFF_CALL_SITE());
   }

@@ -32,7 +32,7 @@ struct Area {
   std::uint64_t* cells = nullptr;
   /// Null once all of the memory is in place.
   RegionLoader* loader = nullptr;
-  /// For shared memory with `defined` and a cell for each word, its whole words; else 0.
+  /// Its whole words, if they are its granules; else 0. Shared memory needs `cells` for that too.
   std::size_t checked_words = 0;
   int granule_shift = 0;
   Space space = Space::buffer;

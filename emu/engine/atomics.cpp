@@ -54,61 +54,86 @@ template <std::size_t Size, bool IsShared>
                                        screen::use_of(Operation::atomic, Size, request.form.scope));
 }
 
-template <class Word>
-[[gnu::noinline]] std::uint64_t operate(const AtomicRequest& request) {
-  constexpr std::size_t size = sizeof(Word);
-  if (running_thread == nullptr) {
-    return apply<Word>(request, true).old;
+MemoryAccess access_of(const Thread& thread, const Area& area, const AtomicRequest& request) {
+  return {.thread = thread,
+          .area = area,
+          .offset = request.address - area.begin,
+          .size = request.form.bytes,
+          .site = request.site,
+          .operation = Operation::atomic,
+          .form = request.form,
+          .operand = request.first};
+}
+
+[[gnu::noinline]] void prepare_watched(Thread& thread, const Area& area, AtomicRequest request) {
+  const Worker& worker = thread.block->worker();
+  if (worker.attentive) {
+    attend(thread, access_of(thread, area, request));
   }
-  Thread& thread = *running_thread;
-  Worker& worker = running_block->worker();
-  const Area* area = locate(thread, request.site, {request.address, size, Operation::atomic}, size);
-  const bool is_shared = area != nullptr && area->space == Space::shared;
-  if (!is_shared && request.form.kind == AtomicKind::update) {
+  for (Observer* watcher : worker.watchers) {
+    watcher->on_pause(thread);
+  }
+}
+
+[[gnu::noinline]] void announce_atomic(Thread& thread, const Area& area, AtomicRequest request,
+                                       bool stored) {
+  MemoryAccess access = access_of(thread, area, request);
+  access.stored = stored;
+  announce(thread, access);
+}
+
+template <class Word>
+[[gnu::always_inline]] inline void poll_word(Thread& thread, const AtomicRequest& request) {
+  const Word seen = std::atomic_ref(*pointer_at<Word>(request.address)).load();
+  poll(thread, request.site, request.address + request.first, seen);
+}
+
+/// The word must lie in the area, and be loaded.
+template <class Word, bool IsShared>
+[[gnu::always_inline]] inline std::uint64_t operate_in(Thread& thread, const Area& area,
+                                                       const AtomicRequest& request) {
+  Worker& worker = thread.block->worker();
+  if (!IsShared && request.form.kind == AtomicKind::update) {
     __asm__("prefetchw %0" : : "m"(*pointer_at(request.address)));  // Else it would come twice.
   }
-  const Word seen = std::atomic_ref(*pointer_at<Word>(request.address)).load();
-  poll(thread, request.site, mix(request.address + request.first + seen * 0x9e3779b97f4a7c15));
-  if (area == nullptr) {
-    return apply<Word>(request, true).old;
+  poll_word<Word>(thread, request);
+  if (worker.is_watched()) [[unlikely]] {
+    prepare_watched(thread, area, request);
   }
-
-  MemoryAccess access{thread, *area,        request.address - area->begin,
-                      size,   request.site, Operation::atomic};
-  access.form = request.form;
-  access.operand = request.first;
-  const bool is_watched = worker.quick_until == 0;
-  if (is_watched) [[unlikely]] {
-    if (worker.attentive) {
-      attend(thread, access);
-    }
-    for (Observer* watcher : worker.watchers) {
-      watcher->on_pause(thread);
-    }
-  }
-  const Exchange<Word> exchange = apply<Word>(request, !is_shared);
-  access.stored = request.form.kind == AtomicKind::compare_exchange
-                      ? exchange.old == request.first
-                      : request.form.kind != AtomicKind::load;
+  const Exchange<Word> exchange = apply<Word>(request, !IsShared);
+  const bool stored = request.form.kind == AtomicKind::compare_exchange
+                          ? exchange.old == request.first
+                          : request.form.kind != AtomicKind::load;
   worker.effects += exchange.fresh != exchange.old ? 1 : 0;
   worker.behaviour.used_atomics = true;
-  worker.behaviour.blocks_may_talk |= !is_shared;
-  if (is_watched || !(is_shared ? is_plainly_sound<size, true>(thread, *area, request)
-                                : is_plainly_sound<size, false>(thread, *area, request))) {
-    announce(thread, access);
-  } else if (access.stored) {
-    note_write(thread, request.site, *area, access.offset, size);
+  worker.behaviour.blocks_may_talk |= !IsShared;
+  if (worker.is_watched() || !is_plainly_sound<sizeof(Word), IsShared>(thread, area, request))
+      [[unlikely]] {
+    announce_atomic(thread, area, request, stored);
+  } else if (stored) {
+    note_write(thread, request.site, area, request.address - area.begin, sizeof(Word));
   }
   return exchange.old;
 }
 
-}  // namespace
+template <class Word>
+[[gnu::noinline]] std::uint64_t operate(const AtomicRequest& request) {
+  if (running_thread == nullptr) {
+    return apply<Word>(request, true).old;
+  }
+  Thread& thread = *running_thread;
+  const Area* area = locate(thread, request.site,
+                            {request.address, sizeof(Word), Operation::atomic}, sizeof(Word));
+  if (area == nullptr) {
+    poll_word<Word>(thread, request);
+    return apply<Word>(request, true).old;
+  }
+  return area->space == Space::shared ? operate_in<Word, true>(thread, *area, request)
+                                      : operate_in<Word, false>(thread, *area, request);
+}
 
-std::uint64_t atomic_operation(const volatile void* address, AtomicForm form, AtomicUpdate update,
-                               std::uint64_t first, std::uint64_t second) noexcept {
-  const AtomicRequest request{address_of(address), form, update, first, second,
-                              WARPDIFF_CALL_SITE()};
-  switch (form.bytes) {
+[[gnu::noinline]] std::uint64_t operate_anywhere(const AtomicRequest& request) {
+  switch (request.form.bytes) {
     case 1:
       return operate<std::uint8_t>(request);
     case 2:
@@ -118,6 +143,25 @@ std::uint64_t atomic_operation(const volatile void* address, AtomicForm form, At
     default:
       return operate<std::uint64_t>(request);
   }
+}
+
+}  // namespace
+
+std::uint64_t atomic_operation(const volatile void* address, AtomicForm form, AtomicUpdate update,
+                               std::uint64_t first, std::uint64_t second) noexcept {
+  const Address place = address_of(address);
+  const CodeAddress site = WARPDIFF_CALL_SITE();
+  // The most frequent gets a copy of the code in which its form is known.
+  if (form.kind == AtomicKind::update && form.bytes == word_size && running_thread != nullptr &&
+      running_block->shared().has_variable_near(place)) [[likely]] {
+    const Area& variable = *running_block->shared().variable_near(place);
+    if (holds<word_size>(variable, place - variable.begin)) [[likely]] {
+      const AtomicForm known{AtomicKind::update, word_size, form.scope, form.order};
+      return operate_in<std::uint32_t, true>(*running_thread, variable,
+                                             {place, known, update, first, second, site});
+    }
+  }
+  return operate_anywhere({place, form, update, first, second, site});
 }
 
 }  // namespace warpdiff::detail

@@ -40,6 +40,7 @@ Block::Block(Worker& worker)
 void Block::start(std::uint64_t id) {
   id_ = id;
   index_ = index_at(id, worker_.run.job.shape.grid);
+  worker_.run.prefetcher.fetch_for(index_);
   start_phase(0);
   live_ = threads_.size();
   random_ = Random(mix(worker_.run.settings.seed, id));
@@ -53,12 +54,12 @@ void Block::start(std::uint64_t id) {
   }
   ready_front_ = 0;
   ready_back_ = threads_.size();
+  released_ = 0;
   worker_.run.thread_order.arrange(threads_, random_, std::span(ready_).first(ready_back_));
 }
 
 void Block::start_phase(std::uint32_t phase) {
   phase_ = phase;
-  accesses_at_phase_ = worker_.accesses;
   owner_ = screen::owner_of(id_, phase, 0);
   arrived_ = 0;
   in_any_place_ = 0;
@@ -106,7 +107,7 @@ void Block::release_stacks() {
 }
 
 [[gnu::always_inline]] inline void Block::pause(const Thread& thread) {
-  if (worker_.quick_until == 0) [[unlikely]] {
+  if (worker_.is_watched()) [[unlikely]] {
     for (Observer* watcher : worker_.watchers) {
       watcher->on_pause(thread);
     }
@@ -125,21 +126,35 @@ void Block::release_stacks() {
   }
 }
 
+// A kernel that overruns a local may overwrite the registers that it saved, so this keeps nothing
+// in them.
 void Block::run_threads() {
-  Thread* thread = running_thread;
-  Block& block = *thread->block;
-  const Run& run = block.worker_.run;
   for (;;) {
-    run.call_kernel();
+    take_turn();
+  }
+}
+
+// Both ways out are jumps. So a thread that is resumed, and ends, returns to where the processor
+// expects it to.
+[[gnu::noipa]] void Block::take_turn() {
+  Block& block = *running_block;
+  Thread* thread = running_thread;
+  if (thread->state != Thread::State::unstarted) [[likely]] {
     block.retire(*thread);
     Thread* next = block.next_thread();
-    if (next == nullptr || next->state != Thread::State::unstarted) {
+    if (next == nullptr) [[unlikely]] {
       block.leave_for_good(*thread, next);
     }
+    if (next->state != Thread::State::unstarted) {
+      block.worker_.stacks->give_back(std::exchange(thread->stack, {}));
+      block.resume(*next, &thread->context, block.result_for(*next));
+      return;
+    }
     next->stack = std::exchange(thread->stack, {});
-    enter(*next);
     thread = next;
   }
+  enter(*thread);
+  block.worker_.run.call_kernel();
 }
 
 /// A null `next` is the worker.
@@ -150,9 +165,10 @@ void Block::run_threads() {
   }
   if (next->state == Thread::State::unstarted) {
     next->stack = worker_.stacks->take();
-    next->context = make_context(next->stack, run_threads);
+    running_thread = next;
+    return switch_context(save, make_context(next->stack, run_threads), 0);
   }
-  return resume(*next, save);
+  return resume(*next, save, result_for(*next));
 }
 
 void Block::run() {
@@ -160,6 +176,9 @@ void Block::run() {
     wake(*thread);
   }
   spinning_.clear();
+  if (worker_.is_watched()) {
+    released_ = 0;
+  }
   block_index = index_;
   running_block = this;
   if (Thread* first = next_thread()) {
@@ -191,14 +210,17 @@ void Block::leave_for_good(Thread& thread, Thread* next) {
   if (next != &thread) {
     return switch_to(next, &thread.context);
   }
-  const bool was_at_barrier = thread.state == Thread::State::at_barrier;
+  const std::uint64_t result = result_for(thread);
   thread.state = Thread::State::ready;
-  return was_at_barrier ? barrier_result_ : thread.result;
+  return result;
 }
 
 [[gnu::noinline]] std::uint64_t Block::barrier_in_full(Thread& thread, bool predicate,
-                                                       CodeAddress site) {
-  count_operation(thread, site);
+                                                       CodeAddress site) noexcept {
+  // Blocks may wait for each other in a loop of barriers.
+  if (arrived_ + 1 == live_ && (phase_ + 1) % operations_per_spin == 0) [[unlikely]] {
+    spin(thread, site);
+  }
   pause(thread);
   arrive(thread, predicate, site);
   if (arrived_ == live_) {
@@ -216,13 +238,15 @@ void Block::leave_for_good(Thread& thread, Thread* next) {
   ready_.swap(at_barrier_);
   ready_front_ = 0;
   ready_back_ = arrived_;
+  released_ = worker_.is_watched() ? 0 : arrived_;
   if (schedule_ == Schedule::random && random_.below(2) == 0) {
     std::ranges::reverse(std::span(ready_).first(arrived_));
   }
   start_phase(phase_ + 1);
 }
 
-std::uint64_t Block::warp_collective(Thread& thread, CodeAddress site) {
+[[gnu::noinline]] std::uint64_t Block::warp_collective_in_full(Thread& thread,
+                                                               CodeAddress site) noexcept {
   count_operation(thread, site);
   stop(thread, Thread::State::at_warp, site);
   warps_[thread.warp()].arrive(thread);

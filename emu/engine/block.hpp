@@ -41,7 +41,7 @@ class Block {
   // For the running thread. Those that wait return when it may go on.
   inline std::uint64_t barrier(Thread& thread, bool predicate, CodeAddress site);
   /// Does the operation in the thread's `request`.
-  std::uint64_t warp_collective(Thread& thread, CodeAddress site);
+  inline std::uint64_t warp_collective(Thread& thread, CodeAddress site);
   /// Waits until every other thread, in this block and the worker's others, has had a turn.
   void spin(Thread& thread, CodeAddress site);
   /// Call before anything that a waiting loop might be made of. Gives way once in a long while.
@@ -50,6 +50,12 @@ class Block {
       thread.operations = 0;
       spin(thread, site);
     }
+  }
+  /// From now on, the worker's accesses need attend().
+  void become_attentive() {
+    worker_.attentive = true;
+    worker_.update_quick_limit();
+    released_ = 0;
   }
   /// Now and then, lets another thread run.
   void maybe_preempt(Thread& thread, CodeAddress site);
@@ -85,11 +91,8 @@ class Block {
   [[nodiscard]] std::uint64_t owner(const Thread& thread) const {
     return owner_ | std::uint64_t{thread.rank} << screen::thread_shift;
   }
-  /// Whether the running thread is the first since the block's start or its last barrier, and has
-  /// yet to make many accesses.
-  [[nodiscard]] bool wants_prefetch() const {
-    return ready_front_ == 1 && worker_.accesses - accesses_at_phase_ < prefetched_accesses;
-  }
+  /// What all its threads have in common of that.
+  [[nodiscard]] std::uint64_t common_owner() const { return owner_; }
   /// The threads at a barrier, in the order in which they came.
   [[nodiscard]] std::span<Thread* const> at_barrier() const {
     return std::span(at_barrier_).first(arrived_);
@@ -101,9 +104,10 @@ class Block {
 
  private:
   static constexpr std::uint16_t operations_per_spin = 4096;
-  static constexpr std::uint64_t prefetched_accesses = 32;
 
   [[noreturn]] static void run_threads();
+  /// Starts the running thread or, if that has just ended, lets the next one run.
+  static void take_turn();
 
   static void enter(Thread& thread) {
     running_thread = &thread;
@@ -111,15 +115,11 @@ class Block {
     thread.state = Thread::State::ready;
   }
 
-  /// A block's threads and their stacks do not fit in the first cache.
-  void prefetch_later_threads() const {
-    const Context stack = ready_[(ready_front_ + 1) & ready_wrap_]->context;
-    __builtin_prefetch(stack);
-    __builtin_prefetch(pointer_at(address_of(stack) + sizeof(SavedRegisters) + sizeof(Address)));
-    __builtin_prefetch(ready_[(ready_front_ + 3) & ready_wrap_]);
-  }
-
   [[nodiscard]] bool has_ready_thread() const { return ready_front_ != ready_back_; }
+  /// Of what a thread that has been let go was waiting in.
+  [[nodiscard]] std::uint64_t result_for(const Thread& thread) const {
+    return thread.state == Thread::State::at_barrier ? barrier_result_ : thread.result;
+  }
   Thread* next_thread();
   Thread* choose_thread();
   void stop(Thread& thread, Thread::State state, CodeAddress site);
@@ -127,12 +127,13 @@ class Block {
   std::uint64_t resume_later(Thread& thread);
   std::uint64_t switch_to(Thread* next, Context* save);
   /// The thread must have started.
-  inline std::uint64_t resume(Thread& next, Context* save);
+  inline std::uint64_t resume(Thread& next, Context* save, std::uint64_t result);
   [[noreturn]] void leave_for_good(Thread& thread, Thread* next);
   void pause(const Thread& thread);
   void retire(Thread& thread);
   inline void arrive(Thread& thread, bool predicate, CodeAddress site);
-  std::uint64_t barrier_in_full(Thread& thread, bool predicate, CodeAddress site);
+  std::uint64_t barrier_in_full(Thread& thread, bool predicate, CodeAddress site) noexcept;
+  std::uint64_t warp_collective_in_full(Thread& thread, CodeAddress site) noexcept;
   void release_barrier();
   void start_phase(std::uint32_t phase);
 
@@ -143,7 +144,6 @@ class Block {
   SharedMemory shared_;
   std::uint64_t id_ = 0;
   std::uint32_t phase_ = 0;
-  std::uint64_t accesses_at_phase_ = 0;
   uint3 index_{};
   Schedule schedule_;
   Random random_;
@@ -158,6 +158,8 @@ class Block {
   std::size_t ready_wrap_;
   std::size_t ready_front_ = 0;
   std::size_t ready_back_ = 0;
+  /// Those before this in the ring were let go by the last barrier. 0 if the worker is watched.
+  std::size_t released_ = 0;
   std::vector<Thread*> spinning_;
   /// As long as `ready_`, which it becomes when the barrier is full.
   std::vector<Thread*> at_barrier_;
@@ -178,25 +180,33 @@ inline void Block::arrive(Thread& thread, bool predicate, CodeAddress site) {
   true_predicates_ += predicate ? 1 : 0;
 }
 
-inline std::uint64_t Block::resume(Thread& next, Context* save) {
-  const std::uint64_t result =
-      next.state == Thread::State::at_barrier ? barrier_result_ : next.result;
+inline std::uint64_t Block::resume(Thread& next, Context* save, std::uint64_t result) {
   enter(next);
-  prefetch_later_threads();
   return switch_context(save, next.context, result);
 }
 
-/// Most calls go straight on to a thread that the last barrier let go, and need no stack frame.
+// Most waits go straight on to a thread that has been let go. They need no stack frame then, and
+// so no return, which the processor would mispredict after a switch.
+
 inline std::uint64_t Block::barrier(Thread& thread, bool predicate, CodeAddress site) {
-  Thread* next = ready_[ready_front_ & ready_wrap_];
-  if (!has_ready_thread() || next->state != Thread::State::at_barrier || worker_.quick_until == 0 ||
-      thread.operations + 1 == operations_per_spin) [[unlikely]] {
+  if (ready_front_ >= released_) [[unlikely]] {
     return barrier_in_full(thread, predicate, site);
   }
-  ++thread.operations;
-  ++ready_front_;
+  Thread& next = *ready_[ready_front_++];
   arrive(thread, predicate, site);
-  return resume(*next, &thread.context);
+  return resume(next, &thread.context, barrier_result_);
+}
+
+inline std::uint64_t Block::warp_collective(Thread& thread, CodeAddress site) {
+  Thread& next = *ready_[ready_front_ & ready_wrap_];
+  if (!has_ready_thread() || next.state != Thread::State::ready || worker_.is_watched() ||
+      !warps_[thread.warp()].arrive_early(thread)) [[unlikely]] {
+    return warp_collective_in_full(thread, site);
+  }
+  ++ready_front_;
+  thread.state = Thread::State::at_warp;
+  thread.site = site;
+  return resume(next, &thread.context, next.result);
 }
 
 }  // namespace warpdiff::detail

@@ -11,9 +11,6 @@
 namespace warpdiff::detail {
 namespace {
 
-/// Buffers are loaded whole, smallest first, while they come to no more than this, or than the
-/// launch's threads are likely to touch. The rest are loaded where they are touched.
-constexpr std::uint64_t most_eager_bytes = std::uint64_t{24} << 20;
 constexpr std::uint64_t likely_bytes_per_thread = 16;
 /// The compile step leaves at least twice this much between variables.
 constexpr Address variable_margin = 128;
@@ -25,6 +22,14 @@ struct RegionChunk {
 
 std::uint64_t thread_count(const Job& job) {
   return volume(job.shape.grid) * volume(job.shape.block);
+}
+
+/// Buffers are loaded whole, smallest first, while they come to no more than this. The rest are
+/// loaded where they are touched. A small launch has more for each thread, since little is lost.
+std::uint64_t eager_bytes(const Job& job) {
+  constexpr std::uint64_t mebibyte = std::uint64_t{1} << 20;
+  const std::uint64_t likely = thread_count(job) * likely_bytes_per_thread;
+  return std::clamp(likely, std::clamp(16 * likely, mebibyte / 4, 24 * mebibyte), 192 * mebibyte);
 }
 
 /// The slots of the buffers that the arguments point to only as const. Reads of those need no
@@ -81,8 +86,7 @@ std::vector<bool> DeviceMemory::choose_eager_regions() const {
   std::vector<std::size_t> by_size(is_eager.size());
   std::iota(by_size.begin(), by_size.end(), 0);
   std::ranges::stable_sort(by_size, {}, size_of);
-  const std::uint64_t budget = std::clamp(thread_count(job_) * likely_bytes_per_thread,
-                                          most_eager_bytes, 8 * most_eager_bytes);
+  const std::uint64_t budget = eager_bytes(job_);
   std::uint64_t total = 0;
   for (const std::size_t region : by_size) {
     total += size_of(region);
@@ -111,9 +115,11 @@ DeviceMemory::Backing& DeviceMemory::add_backing(Space space, std::string_view n
   Backing& backing = backings_.emplace_back();
   backing.value_mask = value_mask(element);
   const std::size_t element_bytes = std::max<std::size_t>(element.size, 1);
+  const int granule_shift = granule_shift_for(element_bytes);
   backing.area = {.begin = range.begin,
                   .size = range.size,
-                  .granule_shift = granule_shift_for(element_bytes),
+                  .checked_words = granule_shift == word_shift ? range.size / word_size : 0,
+                  .granule_shift = granule_shift,
                   .space = space,
                   .identity = range.begin,
                   .name = name,

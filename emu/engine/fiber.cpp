@@ -50,18 +50,20 @@ StackPool& StackPool::for_this_thread(std::size_t stack_bytes) {
   return pool;
 }
 
-void StackPool::add_slab() {
+[[gnu::noinline]] void StackPool::add_slab() {
   const std::size_t stride = stack_bytes_ + page_bytes;
   const Address slab = slabs_.emplace_back(stacks_per_slab * stride).range().begin;
+  free_.resize(slabs_.size() * stacks_per_slab);
   for (std::size_t index = 0; index < stacks_per_slab; ++index) {
     const std::size_t stagger = index * 7 % stacks_per_slab * stagger_bytes;
-    free_.push_back({slab + index * stride, stack_bytes_ - stagger});
+    give_back({slab + index * stride, stack_bytes_ - stagger});
   }
 }
 
 void StackPool::trim() {
   if (free_.size() > most_warm_stacks) {
     free_ = {};
+    free_count_ = 0;
     slabs_.clear();
   }
 }

@@ -39,15 +39,13 @@ class StackPool {
   static StackPool& for_this_thread(std::size_t stack_bytes);
 
   AddressRange take() {
-    if (free_.empty()) {
+    if (free_count_ == 0) [[unlikely]] {
       add_slab();
     }
-    const AddressRange stack = free_.back();
-    free_.pop_back();
-    return stack;
+    return free_[--free_count_];
   }
 
-  void give_back(AddressRange stack) { free_.push_back(stack); }
+  void give_back(AddressRange stack) { free_[free_count_++] = stack; }
   /// Frees the memory if there is much of it. No stack may be in use.
   void trim();
   [[nodiscard]] bool contains(Address address) const;
@@ -57,7 +55,9 @@ class StackPool {
 
   std::size_t stack_bytes_ = 0;
   std::vector<Mapping> slabs_;
+  /// It has room for every stack.
   std::vector<AddressRange> free_;
+  std::size_t free_count_ = 0;
 };
 
 }  // namespace warpdiff::detail

@@ -9,22 +9,11 @@
 
 namespace warpdiff::detail {
 
-/// The processor cannot guess a random order of threads. So the first of a block to run fetches
-/// what the others will touch, if each has the next element.
-[[gnu::always_inline]] inline void prefetch_row(Address address, std::size_t element_bytes) {
-  constexpr Address line_bytes = 64;
-  const Address row = address - thread_index.x * element_bytes;
-  for (Address line = row; line < row + block_size.x * element_bytes; line += line_bytes) {
-    __builtin_prefetch(pointer_at(line));
-  }
-}
-
-/// Whether an access to an area is in bounds, aligned, and needs nothing but its shadow state.
+/// Whether an access is within an area, and aligned to its size.
 template <std::size_t Size>
-[[gnu::always_inline]] inline bool is_ordinary(const Area& area, std::size_t offset,
-                                               const Worker& worker) {
-  return offset < area.size / Size * Size && offset % Size == 0 &&
-         worker.accesses + 1 < worker.quick_until;
+[[gnu::always_inline]] inline bool holds(const Area& area, std::size_t offset) {
+  // The bits of a misaligned offset end up at the top.
+  return std::rotr(offset, std::countr_zero(Size)) < area.size / Size;
 }
 
 /// Puts an access in the race screen, unless it may race.
@@ -36,9 +25,6 @@ template <std::size_t Size, bool IsShared>
   }
   if (area.granule_shift == word_shift) [[likely]] {
     std::uint64_t* cells = area.cells + (offset >> word_shift);
-    if (!IsShared && running_block->wants_prefetch()) [[unlikely]] {
-      prefetch_row(address_of(cells), sizeof *cells);
-    }
     for (std::size_t word = 0; word * word_size < Size; ++word) {
       if (update_cell(cells[word], !IsShared, owner, use)) [[unlikely]] {
         return false;
@@ -58,16 +44,11 @@ template <std::size_t Size, Operation Kind, bool IsShared>
   const Block& block = *running_block;
   Worker& worker = block.worker();
   const std::size_t offset = address - area.begin;
-  if (!is_ordinary<Size>(area, offset, worker)) [[unlikely]] {
+  if (!holds<Size>(area, offset) || worker.accesses >= worker.quick_until) [[unlikely]] {
     return false;
   }
-  if (!IsShared) {
-    if (area.loader != nullptr && !area.loader->has(offset)) [[unlikely]] {
-      return false;
-    }
-    if (block.wants_prefetch()) [[unlikely]] {
-      prefetch_row(address, Size);
-    }
+  if (!IsShared && area.loader != nullptr && !area.loader->has(offset)) [[unlikely]] {
+    return false;
   }
   if ((!writes && !is_defined(area, offset, Size)) ||
       !passes_screen<Size, IsShared>(area, offset, block.owner(*running_thread),
@@ -83,34 +64,56 @@ template <std::size_t Size, Operation Kind, bool IsShared>
   return true;
 }
 
-/// As passes_quickly, for the most frequent access of all, and with the fewest branches.
-template <Operation Kind>
-[[gnu::always_inline]] inline bool shared_word_passes(const Area& area, CodeAddress site,
-                                                      Address address) {
-  constexpr bool writes = Kind == Operation::write;
+/// As passes_screen, for a word of an area that has `checked_words`. It may give up early.
+template <screen::Uses Use, bool IsShared>
+[[gnu::always_inline]] inline bool word_passes_screen(const Area& area, std::size_t word) {
   const Block& block = *running_block;
-  Worker& worker = block.worker();
+  if constexpr (IsShared) {
+    std::uint64_t& cell = area.cells[word];
+    if (Use == screen::plain_read && screen::is_only_read(cell, block.common_owner())) [[likely]] {
+      return true;
+    }
+    const screen::Step next = screen::step_within_block(cell, block.owner(*running_thread), Use);
+    cell = next.cell;
+    return !next.suspect;
+  }
+  if (area.screening != Screening::all) {
+    return Use == screen::plain_read || area.screening == Screening::none;
+  }
+  const std::atomic_ref cell(area.cells[word]);
+  std::uint64_t seen = cell.load(std::memory_order_relaxed);
+  const screen::Step next = screen::step(seen, block.owner(*running_thread), Use);
+  return !next.suspect && (next.cell == seen ||
+                           cell.compare_exchange_weak(seen, next.cell, std::memory_order_relaxed));
+}
+
+/// As passes_quickly, for the most frequent size, and with the fewest instructions.
+template <Operation Kind, bool IsShared>
+[[gnu::always_inline]] inline bool word_passes(const Area& area, CodeAddress site,
+                                               Address address) {
+  constexpr bool writes = Kind == Operation::write;
+  Worker& worker = running_block->worker();
   const std::size_t offset = address - area.begin;
-  // The bits of a misaligned offset end up at the top.
   const std::size_t word = std::rotr(offset, word_shift);
-  if (word >= area.checked_words || worker.accesses + 1 >= worker.quick_until) [[unlikely]] {
+  if (word >= area.checked_words || worker.accesses >= worker.quick_until) [[unlikely]] {
     return false;
   }
-  if (!writes && std::memcmp(area.defined + offset, all_defined.data(), word_size) != 0)
-      [[unlikely]] {
+  if (!IsShared && area.loader != nullptr && !area.loader->has(offset)) [[unlikely]] {
     return false;
   }
-  Thread& thread = *running_thread;
-  const screen::Step next = screen::step_within_block(
-      area.cells[word], block.owner(thread), writes ? screen::plain_write : screen::plain_read);
-  if (next.suspect) [[unlikely]] {
+  if (IsShared && area.defined == nullptr) {
+    __builtin_unreachable();
+  }
+  if ((!writes && !is_defined(area, offset, word_size)) || !word_passes_screen < writes
+          ? screen::plain_write
+          : screen::plain_read,
+      IsShared > (area, word)) [[unlikely]] {
     return false;
   }
-  area.cells[word] = next.cell;
   ++worker.accesses;
   if (writes) {
     ++worker.effects;
-    note_write(thread, site, area, offset, word_size);
+    note_write(*running_thread, site, area, offset, word_size);
   }
   return true;
 }

@@ -29,6 +29,7 @@ Run::Run(const Job& launched, const DeviceMemory& device_memory, const RunSettin
       stack_headroom(job.build->emulator_frame_bytes + hook_stack_bytes),
       stack_bytes(std::bit_ceil(2 * stack_headroom + spare_stack_bytes)),
       thread_order(settings.schedule, settings.seed),
+      prefetcher(job, memory),
       blocks(volume(job.shape.grid), settings),
       invoke_(settings.invoke),
       kernel_(kernel_of(job, image, settings)) {

@@ -7,6 +7,7 @@
 #include "emu/engine/block_queue.hpp"
 #include "emu/engine/engine.hpp"
 #include "emu/engine/loaded_image.hpp"
+#include "emu/engine/prefetcher.hpp"
 #include "emu/engine/thread_order.hpp"
 
 namespace warpdiff::detail {
@@ -37,6 +38,7 @@ class Run {
   const std::size_t stack_headroom;
   const std::size_t stack_bytes;
   const ThreadOrder thread_order;
+  const Prefetcher prefetcher;
   BlockQueue blocks;
 
  private:

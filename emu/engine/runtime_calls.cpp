@@ -40,7 +40,7 @@ Thread& device_thread(const char* what) {
 
 void* shared_address(const SharedDeclaration* declaration) noexcept {
   Thread& thread = device_thread("a __shared__ variable");
-  const Area* area = running_block->shared().find(*declaration);
+  const Area* area = thread.block->shared().find(*declaration);
   return area != nullptr ? pointer_at(area->begin)
                          : make_shared_variable(thread, WARPDIFF_CALL_SITE(), *declaration);
 }
@@ -54,7 +54,7 @@ std::uint64_t warp_collective(WarpOperation operation, unsigned mask, std::uint6
                               int width) noexcept {
   Thread& thread = device_thread("a warp operation");
   thread.request = {operation, mask, value, lane, width};
-  return thread.block->warp_collective(thread, WARPDIFF_CALL_SITE());
+  return running_block->warp_collective(thread, WARPDIFF_CALL_SITE());
 }
 
 void* grid_workspace() noexcept {

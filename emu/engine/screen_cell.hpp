@@ -24,7 +24,8 @@ inline constexpr Uses block_scoped = 32;
 // A granule's cell sums up its accesses in one word, which is 0 before the first:
 //   bits  0-5   the uses since the block's last barrier
 //   bits  6-11  all uses
-//   bits 12-22  the one thread that has used it since that barrier, or `several_threads`
+//   bits 12-21  the first thread that has used it since that barrier
+//   bit  22     `several_threads`: another has used it too
 //   bits 23-34  the barriers that the block had passed; when this wraps, it only adds a suspect
 //   bits 35-63  the one block that has used it, plus 1, or `several_blocks`
 inline constexpr int all_uses_shift = 6;
@@ -33,7 +34,7 @@ inline constexpr int phase_shift = 23;
 inline constexpr int block_shift = 35;
 inline constexpr std::uint64_t uses_mask = 63;
 inline constexpr std::uint64_t phase_mask = 4095;
-inline constexpr std::uint64_t several_threads = std::uint64_t{2047} << thread_shift;
+inline constexpr std::uint64_t several_threads = std::uint64_t{1024} << thread_shift;
 inline constexpr std::uint64_t several_blocks = ~std::uint64_t{0} << block_shift;
 
 constexpr std::uint64_t owner_of(std::uint64_t block, std::uint32_t phase, std::uint32_t thread) {
@@ -70,19 +71,26 @@ struct Step {
   bool suspect;
 };
 
-/// What one more access makes of a cell that no other block has used. It has no branches, since
-/// which way they went would follow the order of the threads.
+/// Whether several threads of an owner's block have only read a granule since its last barrier.
+/// One more read changes nothing then.
+constexpr bool is_only_read(std::uint64_t cell, std::uint64_t owner) {
+  constexpr std::uint64_t ignored = several_threads - (std::uint64_t{1} << all_uses_shift);
+  return ((cell ^ owner) & ~ignored) == (several_threads | plain_read);
+}
+
+/// What one more access makes of a cell that no other block has used.
 [[gnu::always_inline]] inline Step step_within_block(std::uint64_t cell, std::uint64_t owner,
                                                      Uses use) {
-  const auto all_if = [](bool condition) { return -static_cast<std::uint64_t>(condition); };
   const std::uint64_t differs = cell ^ owner;
-  const std::uint64_t recent = all_if(differs < std::uint64_t{1} << phase_shift);
-  const std::uint64_t shared = recent & all_if(differs >= std::uint64_t{1} << thread_shift);
-  const std::uint64_t kept = cell & (recent | uses_mask << all_uses_shift);
+  // Any difference in the thread's bits carries into the flag above them.
+  const std::uint64_t carried = differs + several_threads - (std::uint64_t{1} << thread_shift);
+  const std::uint64_t joined = cell | (carried & several_threads);
+  const std::uint64_t renewed = (cell & uses_mask << all_uses_shift) | owner;
+  const bool is_recent = differs < std::uint64_t{1} << phase_shift;
+  const std::uint64_t next = (is_recent ? joined : renewed) | use << all_uses_shift | use;
   const Uses own = use & ~block_scoped;
   const Uses incompatible = own == plain_write ? uses_mask : uses_mask & ~block_scoped & ~own;
-  return {kept | owner | (shared & several_threads) | use << all_uses_shift | use,
-          (cell & shared & incompatible) != 0};
+  return {next, (next & (several_threads | incompatible)) > several_threads};
 }
 
 /// What one more access makes of a cell.

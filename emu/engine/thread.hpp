@@ -56,7 +56,7 @@ struct alignas(64) Thread {
   bool faulted = false;
   /// Set by whatever changes a member from `clock` on.
   bool needs_full_reset = false;
-  /// Atomics, volatile reads, fences and barriers since it last gave way for having made many.
+  /// What Block::count_operation has counted since the thread last gave way for it.
   std::uint16_t operations = 0;
   /// Where it last gave way to another thread.
   CodeAddress site = 0;

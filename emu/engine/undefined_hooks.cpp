@@ -120,7 +120,7 @@ void warpdiff_hook_ubsan_type_mismatch_v1(const TypeMismatchData* data, Address 
     // GCC drops this check from the access that follows, whose own hook knows more.
     thread.misaligned = {address, alignment};
     thread.needs_full_reset = true;
-    worker.become_attentive();
+    thread.block->become_attentive();
   } else {
     locate(thread, site, attempt, alignment);
   }
@@ -141,7 +141,7 @@ void warpdiff_hook_ubsan_out_of_bounds(const TwoTypeData* data, Value index) {
   // The access itself will have a hook, which knows more.
   if (subscript->dimension != 0) {
     worker.row_overrun = overrun;
-    worker.become_attentive();
+    thread.block->become_attentive();
   }
 }
 

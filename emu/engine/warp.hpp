@@ -22,6 +22,16 @@ class Warp {
   void start();
   /// The thread waits with its request, and is woken with its result.
   void arrive(Thread& thread);
+  /// The same, if the request is sound and other lanes are yet to come. Else it gives false.
+  bool arrive_early(const Thread& thread) {
+    const unsigned own = 1U << thread.lane();
+    const unsigned awaited = thread.request.mask & live_ & ~waiting_;
+    if ((awaited & own) == 0 || awaited == own) {
+      return false;
+    }
+    waiting_ |= own;
+    return true;
+  }
   void retire(const Thread& thread) {
     live_ &= ~(1U << thread.lane());
     if (waiting_ != 0) [[unlikely]] {

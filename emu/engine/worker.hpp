@@ -34,13 +34,11 @@ class alignas(128) Worker {
     }
   }
 
-  /// From now on, accesses need attend().
-  void become_attentive() {
-    attentive = true;
-    update_quick_limit();
+  void update_quick_limit() {
+    quick_until = attentive || !watchers.empty() ? 0 : checkpoint.due - 1;
   }
-
-  void update_quick_limit() { quick_until = attentive || !watchers.empty() ? 0 : checkpoint.due; }
+  /// Whether nothing may take the short way.
+  [[nodiscard]] bool is_watched() const { return quick_until == 0; }
 
   Run& run;
   /// Those that watch accesses.
@@ -55,11 +53,11 @@ class alignas(128) Worker {
   std::uint64_t effects = 0;
   /// The count of accesses at which to look for a plain poll next, and what was seen last time.
   struct Checkpoint {
-    std::uint64_t due = 1;
+    std::uint64_t due = 2;
     Address address = 0;
     std::uint64_t effects = 0;
   } checkpoint;
-  /// While `accesses` is below this, an access may take the short way. If it is 0, nothing may.
+  /// While `accesses` is below this, an access may take the short way.
   std::uint64_t quick_until = 0;
   /// Accesses need attend(): pre-emption is on, or a hook has left a fault for one to raise.
   bool attentive = false;
