@@ -9,6 +9,7 @@
 
 #include "core/causes.hpp"
 #include "core/wording.hpp"
+#include "diff/comparison/scalars.hpp"
 #include "diff/comparison/scales.hpp"
 
 namespace warpdiff::detail {
@@ -107,7 +108,7 @@ Residue Causes::notable(std::size_t region, const Contents& result) {
   if (!is_standard(rule)) {
     return {own, compare_contents(own, result, element, rule) ? result : own, element};
   }
-  Residue differences = Residue(own, result, element).beyond_last_bits();
+  Residue differences = Residue::beyond_last_bits(own, result, element);
   if (differences.empty()) {
     return differences;
   }

@@ -73,19 +73,14 @@ bool Excuses::order_matters(std::size_t region) {
 
 bool Excuses::order_explains(std::size_t region, const Contents& other) {
   const std::vector<Contents> reordered = reordered_results(region, few_orders);
-  const auto all_agree = [&](const Rule& rule) {
-    return std::ranges::all_of(
-        reordered, [&](const Contents& result) { return agrees(region, result, rule); });
-  };
-  if (!all_agree({})) {
-    if (agrees(region, other, compare::unordered())) {
-      return true;
-    }
-    if (all_agree(compare::unordered())) {
-      return false;  // If every order gives the same elements, then no order gives other ones.
-    }
+  const Layout& element = setup_.job.regions[region].element;
+  const OrderEffect effect = effect_of_order(checked_.memory.bytes[region], reordered, element);
+  if (effect != OrderEffect::changes_values && agrees(region, other, compare::unordered())) {
+    return true;
   }
-  if (has_fewer_distinct_elements(other, reordered, setup_.job.regions[region].element)) {
+  // If every order gives the same elements, then no order gives other ones.
+  if (effect == OrderEffect::moves_elements ||
+      has_fewer_distinct_elements(other, reordered, element)) {
     return false;
   }
   return spread_explains(region, other, few_orders) || spread_explains(region, other, many_orders);

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "core/causes.hpp"
+#include "diff/comparison/scalars.hpp"
 
 namespace warpdiff::detail {
 namespace {
@@ -18,12 +19,6 @@ Nudge nudge_of_trial(std::size_t trial) {
 }
 
 }  // namespace
-
-bool has_narrow_floats(const Layout& element) {
-  return std::ranges::any_of(element.fields, [](const Field& field) {
-    return field.scalar == Scalar::float16 || field.scalar == Scalar::bfloat16;
-  });
-}
 
 const Variant* Experiments::find_variant(std::string_view cause) const {
   const std::vector<Variant>& variants = job_.build->recipe.variants;

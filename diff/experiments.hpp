@@ -44,7 +44,4 @@ class Experiments {
   std::vector<Emulation> nudged_;
 };
 
-/// Whether a type has a half or a bfloat16 in it.
-bool has_narrow_floats(const Layout& element);
-
 }  // namespace warpdiff::detail

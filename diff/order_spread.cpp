@@ -6,6 +6,7 @@
 #include <string>
 #include <unordered_set>
 
+#include "diff/comparison.hpp"
 #include "diff/comparison/scalars.hpp"
 #include "diff/element_window.hpp"
 
@@ -19,6 +20,9 @@ constexpr std::size_t least_spaced_scalars = 16;
 /// further from the emulator's orders than it does a wider sum.
 constexpr long double narrow_float_widths = 3;
 
+/// Of its magnitude, how far a float must move for rounding not to be the likely reason.
+constexpr double gross_share = 0.1;
+
 std::size_t distinct_elements(const Contents& contents, std::size_t element_bytes) {
   std::unordered_set<std::string> seen;
   for (const auto& [chunk, bytes] : contents.chunks()) {
@@ -31,6 +35,27 @@ std::size_t distinct_elements(const Contents& contents, std::size_t element_byte
 }
 
 }  // namespace
+
+/// Sums of like size can be paired off within the tolerance by mere chance, and 16-bit ones nearly
+/// always can. So that alone does not make them a list.
+OrderEffect effect_of_order(const Contents& own, std::span<const Contents> reordered,
+                            const Layout& element) {
+  const auto all_agree = [&](const Rule& rule) {
+    return std::ranges::none_of(reordered, [&](const Contents& result) {
+      return compare_contents(own, result, element, rule).has_value();
+    });
+  };
+  if (all_agree({})) {
+    return OrderEffect::changes_values;
+  }
+  if (all_agree(compare::unordered(compare::exact()))) {
+    return OrderEffect::moves_elements;
+  }
+  if (has_narrow_floats(element) || all_agree(compare::relative(gross_share))) {
+    return OrderEffect::changes_values;
+  }
+  return all_agree(compare::unordered()) ? OrderEffect::moves_elements : OrderEffect::unclear;
+}
 
 bool has_fewer_distinct_elements(const Contents& other, std::span<const Contents> reordered,
                                  const Layout& element) {
@@ -72,6 +97,11 @@ struct OrderSpread::Sample {
   [[nodiscard]] bool moves() const {
     return orders_that_give(windows.front().bytes) != windows.size();
   }
+  [[nodiscard]] Range range() const {
+    Range own;
+    widen(own);
+    return own;
+  }
   void widen(Range& range) const {
     for (const ElementWindow& result : windows) {
       if (!in(result.bytes).is_poison()) {
@@ -94,10 +124,12 @@ void OrderSpread::Range::include(long double value) {
   }
 }
 
-/// `margin` is in widths of the range.
+long double OrderSpread::Range::width() const {
+  return std::max(highest - lowest, 0.0L);
+}
+
 bool OrderSpread::Range::reaches(long double value, long double margin) const {
-  const long double beyond = margin * (highest - lowest);
-  return lowest <= highest && value >= lowest - beyond && value <= highest + beyond;
+  return value >= lowest - margin && value <= highest + margin;
 }
 
 template <class Visit>
@@ -132,10 +164,8 @@ OrderSpread::OrderSpread(const Contents& own, std::span<const Contents> reordere
       }
       sample.widen(fields_[sample.field_index].range);
       ++fields_[sample.field_index].scalars;
-      if (is_float(sample.field.scalar) && sample.field.size == 2) {
-        Range range;
-        sample.widen(range);
-        widths[sample.field_index].push_back(std::max(range.highest - range.lowest, 0.0L));
+      if (is_narrow_float(sample.field.scalar)) {
+        widths[sample.field_index].push_back(sample.range().width());
       }
     });
   }
@@ -154,21 +184,15 @@ bool OrderSpread::is_within_reach(const Sample& sample, ByteView other) const {
   if (sample.orders_that_give(other) != 0) {
     return true;
   }
-  if (is_float(sample.field.scalar)) {
-    Range range;
-    sample.widen(range);
-    const long double value = sample.number_in(other);
-    if (sample.field.size != 2) {
-      return range.reaches(value, 1);
-    }
-    const long double margin =
-        narrow_float_widths *
-        std::max(range.highest - range.lowest, fields_[sample.field_index].usual_width);
-    return value >= range.lowest - margin && value <= range.highest + margin;
-  }
   const FieldSpread& spread = fields_[sample.field_index];
-  const long double mean_distance = 1 / static_cast<long double>(spread.scalars);
-  return spread.range.reaches(sample.number_in(other),
+  const long double value = sample.number_in(other);
+  if (is_float(sample.field.scalar)) {
+    const Range range = sample.range();
+    const long double widths = is_narrow_float(sample.field.scalar) ? narrow_float_widths : 1;
+    return range.reaches(value, widths * std::max(range.width(), spread.usual_width));
+  }
+  const long double mean_distance = spread.range.width() / static_cast<long double>(spread.scalars);
+  return spread.range.reaches(value,
                               spread.scalars >= least_spaced_scalars ? 2 * mean_distance : 0);
 }
 

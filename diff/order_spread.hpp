@@ -31,6 +31,8 @@ class OrderSpread {
     long double highest = -std::numeric_limits<long double>::infinity();
 
     void include(long double value);
+    /// 0 if it is empty.
+    [[nodiscard]] long double width() const;
     [[nodiscard]] bool reaches(long double value, long double margin) const;
   };
 
@@ -53,6 +55,19 @@ class OrderSpread {
   const Layout& element_;
   std::vector<FieldSpread> fields_;
 };
+
+/// What other orders of atomics do to a memory.
+enum class OrderEffect {
+  /// Its elements stay where they are, as sums do.
+  changes_values,
+  /// They are the same elements in other places, as in a work list.
+  moves_elements,
+  /// It may be either, or both.
+  unclear,
+};
+
+OrderEffect effect_of_order(const Contents& own, std::span<const Contents> reordered,
+                            const Layout& element);
 
 /// Whether integers that every order keeps apart, such as tickets and offsets, have run together in
 /// `other`. Each may still be within reach.

@@ -130,8 +130,8 @@ void OutputDiff::against_gpu(GpuOutcome& gpu, const std::string& where) {
 }
 
 void OutputDiff::note_changes_by_witness(const GpuOutcome& gpu, const std::string& where) {
-  const auto is_note = [](const Finding& finding) { return finding.severity == Severity::note; };
-  if (!std::ranges::all_of(findings_.kept(), is_note) || !findings_.excused().empty() ||
+  const auto is_error = [](const Finding& finding) { return finding.severity == Severity::error; };
+  if (std::ranges::any_of(findings_.kept(), is_error) || !findings_.excused().empty() ||
       checked_.behaviour.read_clock) {
     return;
   }
@@ -189,10 +189,13 @@ std::optional<Finding> OutputDiff::symptom_in(std::size_t region, const Contents
 
 std::optional<Finding> OutputDiff::judge(std::size_t region, const Contents& result,
                                          const GpuOutcome& gpu, const std::string& where) {
-  const std::optional<Mismatch> by_rule = compare(region, checked_.memory.bytes[region], result);
+  const bool has_standard_rule = is_standard(setup_.uses[region].rule);
   const Residue differences = causes_.notable(region, result);
-  const std::optional<Mismatch> notable =
-      is_standard(setup_.uses[region].rule) ? differences.mismatch() : by_rule;
+  if (has_standard_rule && differences.empty()) {
+    return std::nullopt;
+  }
+  const std::optional<Mismatch> by_rule = compare(region, checked_.memory.bytes[region], result);
+  const std::optional<Mismatch> notable = has_standard_rule ? differences.mismatch() : by_rule;
   if (!notable) {
     return std::nullopt;
   }
@@ -208,7 +211,7 @@ std::optional<Finding> OutputDiff::judge(std::size_t region, const Contents& res
   } else {
     diagnosis = causes_.diagnose(region, differences);
   }
-  const Mismatch& shown = is_standard(setup_.uses[region].rule) ? diagnosis.mismatch : *notable;
+  const Mismatch& shown = has_standard_rule ? diagnosis.mismatch : *notable;
   Finding finding =
       mismatch_finding(region, shown, checked_.memory.bytes[region], result, where, "on the GPU");
   finding.severity = diagnosis.severity;

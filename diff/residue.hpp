@@ -33,6 +33,10 @@ class Residue {
   /// All that differ. As ever, NaNs are alike, and so are the two zeros.
   Residue(const Contents& own, const Contents& other, const Layout& element);
 
+  /// As the member of this name, in one pass over the memory.
+  static Residue beyond_last_bits(const Contents& own, const Contents& other,
+                                  const Layout& element);
+
   [[nodiscard]] bool empty() const { return other_ == *own_; }
   /// Nothing if it is empty.
   [[nodiscard]] std::optional<Mismatch> mismatch() const;

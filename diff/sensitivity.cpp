@@ -5,7 +5,7 @@
 #include <cstring>
 #include <limits>
 
-#include "diff/comparison/overlay.hpp"
+#include "diff/comparison/scalar_rows.hpp"
 #include "emu/engine/random.hpp"
 
 namespace warpdiff::detail {

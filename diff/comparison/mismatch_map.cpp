@@ -4,7 +4,7 @@
 #include <bit>
 #include <cmath>
 
-#include "diff/comparison/overlay.hpp"
+#include "diff/comparison/scalar_rows.hpp"
 
 namespace warpdiff::detail {
 namespace {

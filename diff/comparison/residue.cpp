@@ -1,11 +1,15 @@
 #include "diff/residue.hpp"
 
+#include <tbb/parallel_for.h>
+
 #include <algorithm>
 #include <cmath>
+#include <initializer_list>
+#include <mutex>
 #include <utility>
 #include <vector>
 
-#include "diff/comparison/overlay.hpp"
+#include "diff/comparison/scalar_rows.hpp"
 #include "diff/comparison/scales.hpp"
 #include "diff/comparison/tolerance.hpp"
 
@@ -16,6 +20,37 @@ namespace {
 
 /// A few reruns are a small sample of what rounding can do, so a result may lie further out.
 constexpr double leeway_factor = 4;
+
+/// The first of some results for one memory, with the second's value for each scalar in which the
+/// two differ and whose row `take` accepts. Any further results are there for `take` to consult.
+/// It is called from several threads at once.
+template <class Take>
+Contents overlay(std::initializer_list<const Contents*> results, const Layout& element, Take take) {
+  const Contents& base = *results.begin()[0];
+  const Contents& source = *results.begin()[1];
+  Contents merged = base;
+  std::mutex merging;
+  const std::vector<ElementRange> ranges =
+      elements_in(base.differing_chunks(source), base, element);
+  tbb::parallel_for(std::size_t{0}, ranges.size(), [&](std::size_t index) {
+    const ElementRange& range = ranges[index];
+    std::vector<Bytes> windows;
+    for (const Contents* result : results) {
+      windows.push_back(window_of(*result, element, range));
+    }
+    Bytes window = windows.front();
+    for_each_row(windows, element, [&](const ScalarRow& row) {
+      if (row[0].bits() != row[1].bits() && take(row)) {
+        row.copy(1, window);
+      }
+    });
+    if (window != windows.front()) {
+      const std::scoped_lock lock(merging);
+      merged.write(range.first * element.size, window);
+    }
+  });
+  return merged;
+}
 
 bool is_finite(ScalarValue value) {
   return std::isfinite(value.number());
@@ -31,6 +66,10 @@ double distance(ScalarValue left, ScalarValue right) {
 
 bool is_beyond(const ScalarRow& row, auto tolerance) {
   return !holds_finite_floats(row) || distance(row[0], row[1]) > tolerance();
+}
+
+bool is_beyond_last_bits(const ScalarRow& row) {
+  return is_beyond(row, [&] { return last_bits_tolerance(row.field().scalar, row[0], row[1]); });
 }
 
 std::size_t field_index(const ScalarRow& row, const Layout& element) {
@@ -70,10 +109,16 @@ std::optional<Mismatch> Residue::mismatch() const {
   return compare_contents(*own_, other_, *element_, compare::exact());
 }
 
+Residue Residue::beyond_last_bits(const Contents& own, const Contents& other,
+                                  const Layout& element) {
+  const auto keep = [](const ScalarRow& row) {
+    return is_beyond_last_bits(row) && row[0].rank() != row[1].rank();
+  };
+  return Residue(own, own, element).with(overlay({&own, &other}, element, keep));
+}
+
 Residue Residue::beyond_last_bits() const {
-  return where([](const ScalarRow& row) {
-    return is_beyond(row, [&] { return last_bits_tolerance(row.field().scalar, row[0], row[1]); });
-  });
+  return where(is_beyond_last_bits);
 }
 
 Residue Residue::beyond_coarse_tolerance(double share) const {

@@ -54,6 +54,14 @@ bool has_floats(const Layout& layout) {
   return std::ranges::any_of(layout.fields, is_float, &Field::scalar);
 }
 
+bool is_narrow_float(Scalar scalar) {
+  return scalar == Scalar::float16 || scalar == Scalar::bfloat16;
+}
+
+bool has_narrow_floats(const Layout& layout) {
+  return std::ranges::any_of(layout.fields, is_narrow_float, &Field::scalar);
+}
+
 ScalarValue::ScalarValue(const Field& field, std::size_t item, ByteView element) : field_(&field) {
   static_assert(std::endian::native == std::endian::little);
   std::memcpy(&bits_, &element[field.offset + item * field.size],

@@ -19,6 +19,9 @@ struct FloatLimits {
 
 FloatLimits float_limits(Scalar scalar);
 bool has_floats(const Layout& layout);
+/// A half or a bfloat16.
+bool is_narrow_float(Scalar scalar);
+bool has_narrow_floats(const Layout& layout);
 
 /// One scalar of one element.
 class ScalarValue {

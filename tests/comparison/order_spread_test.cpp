@@ -37,5 +37,26 @@ TEST(OrderSpread, ANarrowFloatIsHeldToThreeTimesTheUsualRange) {
   EXPECT_FALSE(order_explains<std::uint16_t>(Scalar::bfloat16, 0x3f80, 32));
 }
 
+template <class T>
+OrderEffect effect_between(Scalar scalar, const std::vector<T>& own, const std::vector<T>& other) {
+  const std::vector<Contents> reordered{contents_of(other)};
+  return effect_of_order(contents_of(own), reordered, scalar_layout("item", scalar, sizeof(T)));
+}
+
+TEST(OrderEffect, SumsThatCanBePairedOffByChanceAreNoList) {
+  EXPECT_EQ(effect_between<std::uint16_t>(Scalar::float16, {0x6680, 0x66a0}, {0x66a1, 0x6681}),
+            OrderEffect::changes_values);
+  EXPECT_EQ(effect_between<float>(Scalar::float32, {1000, 1001}, {1001.001F, 1000.001F}),
+            OrderEffect::changes_values);
+}
+
+TEST(OrderEffect, AListHasTheSameElementsInEveryOrder) {
+  EXPECT_EQ(effect_between<std::uint16_t>(Scalar::float16, {0x6680, 0x66a0}, {0x66a0, 0x6680}),
+            OrderEffect::moves_elements);
+  EXPECT_EQ(effect_between<float>(Scalar::float32, {1, 1000}, {1000.001F, 1}),
+            OrderEffect::moves_elements);
+  EXPECT_EQ(effect_between<int>(Scalar::signed_integer, {1, 2}, {3, 1}), OrderEffect::unclear);
+}
+
 }  // namespace
 }  // namespace warpdiff::detail

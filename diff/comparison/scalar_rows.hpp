@@ -1,9 +1,7 @@
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <initializer_list>
 #include <span>
 #include <vector>
 
@@ -59,31 +57,6 @@ void for_each_row(std::span<const Bytes> windows, const Layout& element, Visit v
       }
     }
   }
-}
-
-/// The first of some results for one memory, with the second's value for each scalar in which the
-/// two differ and whose row `take` accepts. Any further results are there for `take` to consult.
-template <class Take>
-Contents overlay(std::initializer_list<const Contents*> results, const Layout& element, Take take) {
-  const Contents& base = *results.begin()[0];
-  const Contents& source = *results.begin()[1];
-  Contents merged = base;
-  for (const ElementRange& range : elements_in(base.differing_chunks(source), base, element)) {
-    std::vector<Bytes> windows;
-    for (const Contents* result : results) {
-      windows.push_back(window_of(*result, element, range));
-    }
-    Bytes window = windows.front();
-    for_each_row(windows, element, [&](const ScalarRow& row) {
-      if (row[0].bits() != row[1].bits() && take(row)) {
-        row.copy(1, window);
-      }
-    });
-    if (window != windows.front()) {
-      merged.write(range.first * element.size, window);
-    }
-  }
-  return merged;
 }
 
 }  // namespace warpdiff::detail
