@@ -6,13 +6,14 @@ warpdiff_add_part(warpdiff_device
     recording/format.cpp recording/key.cpp recording/noise.cpp
     recording/relocation.cpp
     witness/hooks.cpp witness/instructions.cpp witness/instrument.cpp witness/log_hooks.cpp
-    witness/origins.cpp witness/places.cpp witness/witness.cpp witness/write_log.cpp
+    witness/module_text.cpp witness/origins.cpp witness/places.cpp witness/witness.cpp
+    witness/write_log.cpp
   LIBRARIES warpdiff_ptx fmt::fmt PkgConfig::warpdiff_xxhash warpdiff_system
     Threads::Threads ${CMAKE_DL_LIBS})
 
 add_executable(warpdiff_worker
   worker/buffer_space.cpp worker/captured_output.cpp worker/context.cpp worker/copier.cpp
-  worker/driver.cpp worker/guards.cpp worker/main.cpp worker/module.cpp
+  worker/driver.cpp worker/guards.cpp worker/main.cpp worker/module.cpp worker/precompiler.cpp
   worker/pulse.cpp worker/runner.cpp)
 warpdiff_own_target(warpdiff_worker)
 warpdiff_batch_sources(warpdiff_worker)

@@ -129,6 +129,8 @@ Launch read_shape(Reader& reader) {
 void write_changes(Writer& writer, const Contents& after, const Contents& before) {
   const std::vector<std::size_t> changed = after.differing_chunks(before);
   writer.number(changed.size());
+  writer.expect(std::min(after.size(), changed.size() * Contents::chunk_bytes) +
+                changed.size() * number_bytes);
   for (const std::size_t index : changed) {
     writer.number(index);
     writer.raw(exclusive_or(chunk_of(after, index), chunk_of(before, index)));

@@ -70,6 +70,10 @@ struct GpuSettings {
   /// Seconds for each run.
   double timeout = 0;
   int runs = 1;
+  /// For each thread, if the GPU has the memory for it. 0 is CUDA's default.
+  std::size_t stack_bytes = 0;
+  /// The PTX of jobs that are likely to follow, which the driver may compile in the meantime.
+  std::vector<std::string> upcoming;
 };
 
 /// The GPU's side of a launch: a live one, or recordings of one.

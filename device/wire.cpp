@@ -29,6 +29,12 @@ void Writer::raw(ByteView value) {
   data_.insert(data_.end(), value.begin(), value.end());
 }
 
+void Writer::expect(std::size_t bytes) {
+  if (const std::size_t needed = data_.size() + bytes; needed > data_.capacity()) {
+    data_.reserve(2 * needed);
+  }
+}
+
 void Writer::close_block(std::size_t start) {
   const std::uint64_t length = data_.size() - start - number_bytes;
   std::memcpy(&data_[start], &length, number_bytes);

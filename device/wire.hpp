@@ -31,6 +31,9 @@ class Writer {
   /// Appends the bytes with no length before them.
   void raw(ByteView value);
 
+  /// Makes room for so many more bytes, and as many again, so that few are copied twice.
+  void expect(std::size_t bytes);
+
   /// Makes one block of whatever `write` writes.
   template <class Write>
   void block(const Write& write) {

@@ -14,6 +14,7 @@
 #include "diff/rebuild.hpp"
 #include "diff/witness_findings.hpp"
 #include "diff/witness_runs.hpp"
+#include "diff/witnesses.hpp"
 
 namespace warpdiff::detail {
 namespace {
@@ -113,7 +114,9 @@ void GpuSide::start() {
   if (live_) {
     answer_ = std::async(std::launch::async, [this] {
       LiveGpu& gpu = LiveGpu::shared();
-      GpuAnswer answer = gpu.run(setup_.job, {options_.timeout, options_.gpu_runs});
+      GpuAnswer answer = gpu.run(setup_.job, {.timeout = options_.timeout,
+                                              .runs = options_.gpu_runs,
+                                              .upcoming = upcoming_witnesses(setup_.job)});
       if (answer.outcome) {
         answer.outcome->testimony = watch_launch(gpu, setup_.job, *answer.outcome, options_);
       }

@@ -10,6 +10,7 @@
 #include <optional>
 
 #include "ptx/managed.hpp"
+#include "report/escaping.hpp"
 #include "system/files.hpp"
 #include "system/process.hpp"
 #include "system/scratch_folder.hpp"
@@ -97,15 +98,6 @@ std::string private_namespace(std::string_view ptx, std::string_view marker) {
   return {};
 }
 
-std::string replace_all(std::string_view text, std::string_view from, std::string_view to) {
-  std::string replaced;
-  for (std::size_t at = text.find(from); at != std::string_view::npos; at = text.find(from)) {
-    replaced.append(text.substr(0, at)).append(to);
-    text.remove_prefix(at + from.size());
-  }
-  return replaced.append(text);
-}
-
 }  // namespace
 
 const Build& rebuild(const Image& image, const Build& build, const Variant& variant,
@@ -128,7 +120,7 @@ std::string with_private_names_of(std::string_view original, std::string ptx) {
     const std::string wanted = private_namespace(original, marker);
     const std::string found = private_namespace(ptx, marker);
     if (!wanted.empty() && !found.empty()) {
-      ptx = replace_all(ptx, found, wanted);
+      ptx = replaced(ptx, found, wanted);
     }
   }
   return ptx;

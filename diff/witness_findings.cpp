@@ -9,8 +9,8 @@
 
 #include "core/causes.hpp"
 #include "core/wording.hpp"
-#include "diff/witness_runs.hpp"
 #include "diff/witness_stops.hpp"
+#include "diff/witnesses.hpp"
 
 namespace warpdiff::detail {
 namespace {
@@ -104,7 +104,7 @@ std::string shaking_sentence(const Job& job, const Shaking& shaking, const Findi
   const std::string runs = counted(shaking.runs, "shaken run");
   if (shaking.deviant_runs == 0) {
     return showed_unshaken(finding) ? fmt::format("the GPU's result was the same in {}", runs)
-                                    : fmt::format("latent: not seen on the GPU in {}", runs);
+                                    : fmt::format("latent: not seen in {} on the GPU", runs);
   }
   const std::string example = shaking.difference.empty()
                                   ? "a thread faulted"

@@ -4,14 +4,13 @@
 
 #include <algorithm>
 #include <array>
-#include <map>
-#include <mutex>
 #include <utility>
 #include <vector>
 
 #include <warpdiff/error.hpp>
 
 #include "diff/comparison.hpp"
+#include "diff/witnesses.hpp"
 
 namespace warpdiff::detail {
 namespace {
@@ -63,15 +62,6 @@ std::vector<std::size_t> changed_regions(const Witness::Run& run, const Job& job
 }
 
 }  // namespace
-
-const Witness& witness_of(const Job& job, witness::Purpose purpose) {
-  // Images, and so their kernels, last as long as the process.
-  static auto& witnesses = *new std::map<std::pair<const Kernel*, witness::Purpose>, Witness>;
-  static std::mutex mutex;
-  const std::scoped_lock lock(mutex);
-  return witnesses.try_emplace({job.kernel, purpose}, *job.build, *job.kernel, purpose)
-      .first->second;
-}
 
 Testimony watch_launch(Gpu& gpu, const Job& job, const GpuOutcome& plain, const Options& options) {
   if (plain.status == Status::invalid_launch || plain.status == Status::timed_out) {

@@ -3,14 +3,9 @@
 #include <warpdiff/options.hpp>
 
 #include "device/gpu.hpp"
-#include "device/witness/witness.hpp"
 #include "diff/setup.hpp"
 
 namespace warpdiff::detail {
-
-/// The job's kernel, instrumented once for each process. Throws Error if it cannot be.
-const Witness& witness_of(const Job& job,
-                          witness::Purpose purpose = witness::Purpose::check_accesses);
 
 /// Runs the witness with no delays, unless the plain image was refused or did not end.
 Testimony watch_launch(Gpu& gpu, const Job& job, const GpuOutcome& plain, const Options& options);

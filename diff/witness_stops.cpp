@@ -9,7 +9,7 @@
 
 #include "core/names.hpp"
 #include "core/wording.hpp"
-#include "diff/witness_runs.hpp"
+#include "diff/witnesses.hpp"
 #include "report/phrases.hpp"
 
 namespace warpdiff::detail {

@@ -8,8 +8,8 @@
 #include "core/causes.hpp"
 #include "core/wording.hpp"
 #include "diff/comparison.hpp"
-#include "diff/witness_runs.hpp"
 #include "diff/witness_stops.hpp"
+#include "diff/witnesses.hpp"
 #include "diff/writes/written_scalars.hpp"
 
 namespace warpdiff::detail {

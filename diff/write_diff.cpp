@@ -8,7 +8,7 @@
 
 #include "diff/excuses.hpp"
 #include "diff/sensitivity.hpp"
-#include "diff/witness_runs.hpp"
+#include "diff/witnesses.hpp"
 #include "diff/writes/parting.hpp"
 #include "diff/writes/sums.hpp"
 #include "diff/writes/survey.hpp"

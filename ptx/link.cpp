@@ -15,10 +15,6 @@ namespace {
 
 using SymbolNames = std::set<std::string, std::less<>>;
 
-std::string_view text_of(Tokens tokens) {
-  return {tokens.front().text.begin(), tokens.back().text.end()};
-}
-
 bool is_extern(Tokens declaration) {
   return declaration.front().is(".extern");
 }
@@ -105,14 +101,6 @@ std::string_view debug_strings(std::string_view source) {
   return end == tokens.end() ? std::string_view() : text_of({section, end + 1});
 }
 
-std::string_view terminator_of(const Statement& statement) {
-  const Token& first = statement.tokens.front();
-  if (statement.kind == StatementKind::label) {
-    return ":";
-  }
-  return first.is("{") || first.is("}") || first.is(".loc") || first.is(".file") ? "" : ";";
-}
-
 /// An entry's is without directives such as .maxntid, which only its definition may have.
 Tokens prototype_of(const Function& function) {
   const auto close = std::ranges::find(function.header, ")", &Token::text);
@@ -192,7 +180,7 @@ class Linker {
     }
     add_line(text_of(function.header), "\n{");
     for (const Statement& statement : function.body) {
-      add_line(text_of(statement.tokens), terminator_of(statement));
+      text_ += line_of(statement);
     }
     add_line("}");
   }

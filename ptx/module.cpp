@@ -40,6 +40,16 @@ Statement parse_instruction(Tokens tokens) {
 
 }  // namespace
 
+std::string line_of(const Statement& statement) {
+  const std::string text(text_of(statement.tokens));
+  if (statement.kind == StatementKind::label) {
+    return text + ":\n";
+  }
+  const bool is_brace =
+      statement.kind == StatementKind::open_scope || statement.kind == StatementKind::close_scope;
+  return text + (is_brace || is_line_directive(statement.tokens.front()) ? "\n" : ";\n");
+}
+
 class Module::Parser {
  public:
   explicit Parser(Module& module) : module_(module), tokens_(module.tokens_) {}

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <map>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -35,6 +36,9 @@ struct Statement {
   /// Of a declaration.
   std::vector<Variable> declared;
 };
+
+/// The statement as a line of PTX.
+std::string line_of(const Statement& statement);
 
 struct Function {
   std::string_view name;

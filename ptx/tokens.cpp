@@ -131,6 +131,13 @@ std::vector<Token> tokenize(std::string_view source) {
   return Scanner(source).scan();
 }
 
+std::string_view text_of(Tokens tokens) {
+  if (tokens.empty()) {
+    return {};
+  }
+  return {tokens.front().text.begin(), tokens.back().text.end()};
+}
+
 std::vector<Tokens> split_at_commas(Tokens tokens) {
   std::vector<Tokens> parts;
   std::size_t start = 0;

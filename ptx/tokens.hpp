@@ -34,6 +34,9 @@ using Tokens = std::span<const Token>;
 /// Drops white space and comments. Throws Error for a string or comment that does not end.
 std::vector<Token> tokenize(std::string_view source);
 
+/// The source text from the first token to the last.
+std::string_view text_of(Tokens tokens);
+
 /// Splits at the commas that lie outside all brackets. No tokens give no parts.
 std::vector<Tokens> split_at_commas(Tokens tokens);
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 #include "device/codec.hpp"
 #include "device/wire.hpp"
@@ -46,7 +47,8 @@ std::vector<std::string> restored_symbols(const Job& job) {
 GpuSettings with_defaults(const GpuSettings& settings) {
   return {
       .timeout = settings.timeout > 0 ? settings.timeout : std::numeric_limits<double>::infinity(),
-      .runs = std::max(settings.runs, 1)};
+      .runs = std::max(settings.runs, 1),
+      .stack_bytes = settings.stack_bytes};
 }
 
 ByteView code_for(const Job& job, int gpu_architecture) {
@@ -121,11 +123,11 @@ GpuAnswer Session::run(const Job& job, const GpuSettings& settings) {
       throw LinkError("it is gone");
     }
     channel.send(MessageKind::request, encode_request(request, baselines_), silence);
-    baselines_ = {};
+    const Memory likely = std::exchange(baselines_, {}).likely_result(request);
     channel.receive(MessageKind::working, silence);
     busy_ = true;
     const Bytes payload = await_answer(channel, silence, patience_ + working_time(request));
-    GpuAnswer answer = decode_answer(payload, request.memory);
+    GpuAnswer answer = decode_answer(payload, likely);
     baselines_ = Baselines(request, answer);
     busy_ = false;
     return answer;
@@ -139,6 +141,11 @@ Request Session::make_request(const Job& job, const GpuSettings& settings) {
   Request request = request_without_code(job, settings, code);
   if (modules_.insert(request.module).second) {
     request.code.assign(code.begin(), code.end());
+  }
+  for (const std::string& ptx : settings.upcoming) {
+    if (modules_.insert(checksum(bytes_of(ptx))).second) {
+      request.settings.upcoming.push_back(ptx);
+    }
   }
   return request;
 }

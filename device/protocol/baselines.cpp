@@ -22,4 +22,16 @@ Memory Baselines::of(const Placement& placement, std::size_t size) const {
   return baselines;
 }
 
+Memory Baselines::likely_result(const Request& request) const {
+  Memory likely = request.memory;
+  for (std::size_t region = 0; region < likely.size(); ++region) {
+    const Placement& placement = request.placements[region];
+    const auto found = known_.find({placement.address, placement.symbol});
+    if (found != known_.end() && found->second.front() == likely[region]) {
+      likely[region] = found->second.back();
+    }
+  }
+  return likely;
+}
+
 }  // namespace warpdiff::detail

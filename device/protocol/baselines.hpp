@@ -19,6 +19,10 @@ class Baselines {
   /// region held before and after the last launch, if it was part of that.
   [[nodiscard]] Memory of(const Placement& placement, std::size_t size) const;
 
+  /// What an answer's results are given as changes from. A region that starts as it did in the last
+  /// launch is likely to end as it did too, as it does when the witness repeats a launch.
+  [[nodiscard]] Memory likely_result(const Request& request) const;
+
  private:
   std::map<std::pair<Address, std::string>, Memory> known_;
 };

@@ -17,7 +17,7 @@ namespace warpdiff::detail {
 
 using Seconds = std::chrono::duration<double>;
 
-inline constexpr std::uint64_t protocol_version = 2;
+inline constexpr std::uint64_t protocol_version = 3;
 
 inline constexpr Seconds for_ever(std::numeric_limits<double>::infinity());
 

@@ -23,6 +23,21 @@ Bytes read_bytes(Reader& reader) {
   return {bytes.begin(), bytes.end()};
 }
 
+void write_texts(Writer& writer, const std::vector<std::string>& texts) {
+  writer.number(texts.size());
+  for (const std::string& text : texts) {
+    writer.text(text);
+  }
+}
+
+std::vector<std::string> read_texts(Reader& reader) {
+  std::vector<std::string> texts;
+  for (std::uint64_t left = reader.number(); left > 0; --left) {
+    texts.push_back(reader.text());
+  }
+  return texts;
+}
+
 /// The index of the one that differs least from the contents.
 std::size_t nearest(const Memory& baselines, const Contents& contents) {
   std::vector<std::size_t> distances;
@@ -102,12 +117,11 @@ Bytes encode_request(const Request& request, const Baselines& baselines) {
     writer.bytes(argument);
   }
   write_regions(writer, request, baselines);
-  writer.number(request.restored_symbols.size());
-  for (const std::string& symbol : request.restored_symbols) {
-    writer.text(symbol);
-  }
+  write_texts(writer, request.restored_symbols);
   writer.number(std::bit_cast<std::uint64_t>(request.settings.timeout));
   writer.number(request.settings.runs);
+  writer.number(request.settings.stack_bytes);
+  write_texts(writer, request.settings.upcoming);
   write_flag(writer, request.cooperative);
   return writer.take();
 }
@@ -124,32 +138,32 @@ Request decode_request(ByteView payload, const Baselines& baselines) {
     request.arguments.push_back(read_bytes(reader));
   }
   read_regions(reader, request, baselines);
-  for (std::uint64_t left = reader.number(); left > 0; --left) {
-    request.restored_symbols.push_back(reader.text());
-  }
+  request.restored_symbols = read_texts(reader);
   request.settings.timeout = std::bit_cast<double>(reader.number());
   request.settings.runs = reader.natural();
+  request.settings.stack_bytes = reader.number();
+  request.settings.upcoming = read_texts(reader);
   request.cooperative = read_flag(reader);
   return request;
 }
 
-Bytes encode_answer(const GpuAnswer& answer, const Memory& before) {
+Bytes encode_answer(const GpuAnswer& answer, const Memory& likely) {
   Writer writer;
   write_flag(writer, answer.outcome.has_value());
   if (answer.outcome) {
-    write_outcome(writer, *answer.outcome, before);
+    write_outcome(writer, *answer.outcome, likely);
   }
   writer.text(answer.reason);
   writer.text(answer.printed);
   return writer.take();
 }
 
-GpuAnswer decode_answer(ByteView payload, const Memory& before) {
+GpuAnswer decode_answer(ByteView payload, const Memory& likely) {
   Reader reader(payload);
   GpuAnswer answer{.state = GpuAnswer::State::failed};
   if (read_flag(reader)) {
     answer.state = GpuAnswer::State::answered;
-    answer.outcome = read_outcome(reader, before);
+    answer.outcome = read_outcome(reader, likely);
   }
   answer.reason = reader.text();
   answer.printed = reader.text();

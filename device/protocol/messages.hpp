@@ -64,12 +64,12 @@ bool ends_worker(const GpuAnswer& answer);
 
 Bytes encode_hello(const Hello& hello);
 Bytes encode_request(const Request& request, const Baselines& baselines);
-/// The answer is either `answered` or `failed`. `before` is the request's memory.
-Bytes encode_answer(const GpuAnswer& answer, const Memory& before);
+/// The answer is either `answered` or `failed`. `likely` is from Baselines::likely_result.
+Bytes encode_answer(const GpuAnswer& answer, const Memory& likely);
 
 // These throw Malformed.
 Hello decode_hello(ByteView payload);
 Request decode_request(ByteView payload, const Baselines& baselines);
-GpuAnswer decode_answer(ByteView payload, const Memory& before);
+GpuAnswer decode_answer(ByteView payload, const Memory& likely);
 
 }  // namespace warpdiff::detail

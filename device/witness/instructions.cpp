@@ -166,13 +166,6 @@ ptx::Tokens modifiers_of(const ptx::Statement& instruction) {
   return {instruction.opcode + 1, end};
 }
 
-std::string_view text_of(ptx::Tokens tokens) {
-  if (tokens.empty()) {
-    return {};
-  }
-  return {tokens.front().text.begin(), tokens.back().text.end()};
-}
-
 void note_ordering(const ptx::Statement& instruction, WriteOrdering& ordering) {
   const ptx::Token& opcode = *instruction.opcode;
   if (is_barrier(instruction) && !has_modifier(instruction, ".warp")) {

@@ -77,7 +77,5 @@ void note_ordering(const ptx::Statement& instruction, WriteOrdering& ordering);
 
 /// The modifiers that follow an instruction's opcode.
 ptx::Tokens modifiers_of(const ptx::Statement& instruction);
-/// The source text from the first token to the last.
-std::string_view text_of(ptx::Tokens tokens);
 
 }  // namespace warpdiff::detail::witness

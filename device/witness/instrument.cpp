@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <iterator>
-#include <map>
 #include <set>
 #include <utility>
 
@@ -13,15 +12,12 @@
 #include "device/protocol/messages.hpp"
 #include "device/witness/hooks.hpp"
 #include "device/witness/log_hooks.hpp"
+#include "device/witness/module_text.hpp"
 #include "device/witness/origins.hpp"
-#include "ptx/assert_places.hpp"
 #include "ptx/reach.hpp"
 
 namespace warpdiff::detail::witness {
 namespace {
-
-/// With no more than this, a block of any size can be launched. ptxas spills the rest.
-constexpr int most_registers = 64;
 
 StateSpace space_of(const ptx::Variable& variable) {
   if (variable.space == ".shared") {
@@ -53,86 +49,38 @@ bool finds_reserved_shared_memory(const ptx::Statement& statement) {
 
 /// The text that makes an instruction conditional, such as `@!%p1`.
 std::string_view guard_of(const ptx::Statement& instruction) {
-  return text_of({instruction.tokens.data(), instruction.opcode});
+  return ptx::text_of({instruction.tokens.data(), instruction.opcode});
 }
 
-/// Gives the statement back as text. Places in the source are dropped, with all debug information.
-std::string statement_text(const ptx::Statement& statement) {
-  const std::string_view text = text_of(statement.tokens);
-  switch (statement.kind) {
-    case ptx::StatementKind::open_scope:
-    case ptx::StatementKind::close_scope:
-      return fmt::format("{}\n", text);
-    case ptx::StatementKind::label:
-      return fmt::format("{}:\n", text);
-    default:
-      const ptx::Token& first = statement.tokens.front();
-      return first.is(".loc") || first.is(".file") ? "" : fmt::format("{};\n", text);
-  }
-}
-
-std::string preamble_text(const ptx::Module& module) {
-  std::string text;
-  for (ptx::Tokens line : module.preamble()) {
-    if (line.size() > 2 && line.back().is("debug")) {
-      line = line.first(line.size() - 2);
-    }
-    text += fmt::format("{}\n", text_of(line));
-  }
-  return text;
-}
-
-/// With the strings that tell a failed assert its place, which a Reach leaves out.
-std::vector<const ptx::Variable*> needed_variables(const ptx::Module& module,
-                                                   const ptx::Reach& reach) {
-  std::vector<const ptx::Variable*> variables = reach.variables;
+/// Whether a function calls through a pointer, or names one that the kernel reaches no later than
+/// itself. Every recursion has such a step.
+bool may_recurse(const ptx::Module& module, const ptx::Reach& reach) {
+  std::set<const ptx::Function*> earlier;
+  const auto leads_back = [&](const ptx::Token& token) {
+    return token.is(".callprototype") || token.is(".calltargets") ||
+           (token.is_word() && earlier.contains(module.find_function(token.text)));
+  };
   for (const ptx::Function* function : reach.functions) {
-    for (const ptx::Token* place : assert_places(*function)) {
-      if (const ptx::Variable* variable = module.find_variable(place->text)) {
-        variables.push_back(variable);
+    if (function->is_defined) {
+      earlier.insert(function);
+    }
+    for (const ptx::Statement& statement : function->body) {
+      if (std::ranges::any_of(statement.tokens, leads_back)) {
+        return true;
       }
     }
   }
-  return variables;
-}
-
-/// Prototypes, then variables in the source's order: an initialiser may name either.
-std::string declarations_text(const ptx::Module& module, const ptx::Reach& reach) {
-  std::string text;
-  for (const ptx::Function* function : reach.functions) {
-    if (!function->is_entry) {
-      text += fmt::format("{};\n", text_of(function->header));
-    }
-  }
-  std::map<const ptx::Token*, ptx::Tokens> declarations;
-  for (const ptx::Variable* variable : needed_variables(module, reach)) {
-    declarations[variable->declaration.data()] = variable->declaration;
-  }
-  for (const auto& [start, declaration] : declarations) {
-    text += fmt::format("{};\n", text_of(declaration));
-  }
-  return text;
-}
-
-/// One of the worker's own kernels, as it is.
-std::string helper_kernel_text(const ptx::Module& module, const ptx::Reach& declared,
-                               const char* name) {
-  const ptx::Function* kernel = module.find_function(name);
-  if (kernel == nullptr || kernel == declared.functions.front()) {
-    return {};
-  }
-  std::string text = declarations_text(module, reach_of(module, *kernel));
-  text += fmt::format("{}\n{{\n", text_of(kernel->header));
-  for (const ptx::Statement& statement : kernel->body) {
-    text += statement_text(statement);
-  }
-  return text + "}\n";
+  return false;
 }
 
 class Instrumenter {
  public:
-  Instrumenter(const ptx::Module& module, const ptx::Function& kernel, Purpose purpose)
-      : module_(module), reach_(reach_of(module, kernel)), logs_(purpose == Purpose::log_writes) {
+  Instrumenter(const ptx::Module& module, const ptx::Function& kernel, Purpose purpose,
+               int registers)
+      : module_(module),
+        reach_(reach_of(module, kernel)),
+        logs_(purpose == Purpose::log_writes),
+        registers_(registers) {
     std::ranges::copy_if(reach_.variables, std::back_inserter(watched_),
                          [](const ptx::Variable* variable) { return can_be_watched(*variable); });
   }
@@ -150,6 +98,7 @@ class Instrumenter {
       result_.variables.push_back(
           {std::string(variable->name), space_of(*variable), variable->size});
     }
+    result_.may_recurse = may_recurse(module_, reach_);
     result_.ptx = preamble_text(module_) + declarations_text(module_, reach_) +
                   hooks_text(outer_variables, has_other_shared_, result_.sites.size()) +
                   (logs_ ? log_hooks_text(outer_variables) : "") + code_ +
@@ -194,8 +143,8 @@ class Instrumenter {
     Scope scope{Decoder(function), Origins(function, variables_in(function, outer_variables)),
                 PlaceTracker(module_)};
     write("{}", text_of(function.header));
-    if (function.is_entry && function.max_threads == 0 && !has_token(function.header, ".maxnreg")) {
-      write(".maxnreg {}", most_registers);
+    if (function.is_entry) {
+      write(".maxnreg {}", registers_);  // It overrides any that the header has.
     }
     write("{{\n.reg .b64 %warpdiff_address, %warpdiff_start, %warpdiff_size;");
     if (function.is_entry) {
@@ -320,6 +269,7 @@ class Instrumenter {
   const ptx::Module& module_;
   ptx::Reach reach_;
   bool logs_;
+  int registers_;
   /// Those outside functions, then stack frames.
   std::vector<const ptx::Variable*> watched_;
   /// Inline PTX declares a shared variable in a scope of its own, or the reserved part is used.
@@ -332,12 +282,13 @@ class Instrumenter {
 
 }  // namespace
 
-Instrumented instrument(const ptx::Module& module, std::string_view kernel, Purpose purpose) {
+Instrumented instrument(const ptx::Module& module, std::string_view kernel, Purpose purpose,
+                        int registers) {
   const ptx::Function* entry = module.find_function(kernel);
   if (entry == nullptr || !entry->is_entry || !entry->is_defined) {
     throw Error(fmt::format("warpdiff: nvcc's PTX has no kernel `{}`", kernel));
   }
-  return Instrumenter(module, *entry, purpose).run();
+  return Instrumenter(module, *entry, purpose, registers).run();
 }
 
 }  // namespace warpdiff::detail::witness

@@ -50,14 +50,21 @@ struct Instrumented {
   std::vector<Gap> gaps;
   /// The kernel may rightly use global addresses outside all buffers and variables.
   bool has_other_memory = false;
+  /// If so, ptxas may be unable to tell how much stack the kernel needs.
+  bool may_recurse = false;
   WriteOrdering ordering;
 };
 
 /// A witness that logs writes checks accesses too, and has the same sites and variables.
 enum class Purpose { check_accesses, log_writes };
 
-/// Throws Error if the module has no such kernel, or its line information is malformed.
+/// With no more registers than this, a multiprocessor holds as many threads as it ever can.
+inline constexpr int fewest_registers = 32;
+
+/// Throws Error if the module has no such kernel, or its line information is malformed. ptxas will
+/// spill what does not fit in `registers`.
 Instrumented instrument(const ptx::Module& module, std::string_view kernel,
-                        Purpose purpose = Purpose::check_accesses);
+                        Purpose purpose = Purpose::check_accesses,
+                        int registers = fewest_registers);
 
 }  // namespace warpdiff::detail::witness

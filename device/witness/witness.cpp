@@ -13,6 +13,30 @@ namespace {
 /// An address below this is taken for a null pointer with an index added.
 constexpr Address null_reach = Address{1} << 28;
 
+/// Beside the kernel's own frame. The plain image's calls fit in CUDA's default of 1 KiB, but each
+/// has a larger frame once it calls hooks.
+constexpr std::size_t stack_for_calls = std::size_t{8} << 10;
+
+/// No more than the plain image is given. So as many blocks are resident, which a kernel whose
+/// blocks wait for each other relies on.
+int register_limit(const Kernel& kernel) {
+  constexpr int unit = 8;
+  constexpr int most = 255;
+  int limit = most;
+  for (const auto& [architecture, resources] : kernel.resources) {
+    limit = std::min(limit, (resources.registers + unit - 1) / unit * unit);
+  }
+  return std::max(limit, witness::fewest_registers);
+}
+
+std::size_t stack_limit(const Kernel& kernel) {
+  std::size_t frame = 0;
+  for (const auto& [architecture, resources] : kernel.resources) {
+    frame = std::max(frame, resources.frame_bytes);
+  }
+  return frame + stack_for_calls;
+}
+
 std::uint64_t delay_mask(Witness::Delays delays) {
   constexpr int lane_bits = 5;
   constexpr std::uint64_t all = ~std::uint64_t{0};
@@ -73,8 +97,10 @@ Stop stop_at(std::size_t site, const witness::SiteEntry& entry, const Job& job) 
 
 }  // namespace
 
-Witness::Witness(const Build& build, const Kernel& kernel, witness::Purpose purpose)
-    : code_(witness::instrument(ptx::Module(build.ptx), kernel.gpu_symbol, purpose)),
+Witness::Witness(const ptx::Module& module, const Build& build, const Kernel& kernel,
+                 witness::Purpose purpose)
+    : code_(witness::instrument(module, kernel.gpu_symbol, purpose, register_limit(kernel))),
+      stack_bytes_(code_.may_recurse ? stack_limit(kernel) : 0),
       build_{.architecture = build.architecture, .ptx = code_.ptx, .variables = build.variables},
       ledger_{.name = witness::ledger_symbol,
               .gpu_symbol = witness::ledger_symbol,
@@ -86,7 +112,7 @@ Witness::Run Witness::run(Gpu& gpu, const Job& job, const Plan& plan) const {
   watched.regions.push_back(
       {.name = ledger_.name, .variable = &ledger_, .bytes = open_ledger(job, plan)});
 
-  GpuAnswer answer = gpu.run(watched, {.timeout = plan.timeout});
+  GpuAnswer answer = gpu.run(watched, {.timeout = plan.timeout, .stack_bytes = stack_bytes_});
   if (!answer.outcome) {
     return {.failure = std::move(answer.reason)};
   }

@@ -35,8 +35,9 @@ class Witness {
     std::vector<Stop> stops;
   };
 
-  /// Throws Error if the PTX cannot be instrumented.
-  Witness(const Build& build, const Kernel& kernel, witness::Purpose purpose);
+  /// `module` is the build's PTX. Throws Error if it cannot be instrumented.
+  Witness(const ptx::Module& module, const Build& build, const Kernel& kernel,
+          witness::Purpose purpose);
 
   [[nodiscard]] const witness::Instrumented& code() const { return code_; }
   /// The job must be of this kernel.
@@ -47,6 +48,7 @@ class Witness {
   [[nodiscard]] std::vector<Stop> read_stops(const Contents& ledger, const Job& job) const;
 
   witness::Instrumented code_;
+  std::size_t stack_bytes_;
   Build build_;
   Variable ledger_;
 };

@@ -29,7 +29,7 @@ BufferSpace::BufferSpace(const Driver& driver, CUdevice device) : driver_(driver
 }
 
 void BufferSpace::arrange(const Request& request) {
-  std::map<Extent, std::string> wanted;
+  std::map<GpuExtent, std::string> wanted;
   for (std::size_t region = 0; region < request.placements.size(); ++region) {
     if (const Placement& placement = request.placements[region]; placement.address != 0) {
       wanted[guarded({placement.address, request.memory[region].size()})] = placement.name;
@@ -62,7 +62,7 @@ void BufferSpace::trim() {
                 [](const auto& mapping) { return mapping.first.size > largest_idle_mapping; });
 }
 
-Extent BufferSpace::guarded(Extent buffer) const {
+GpuExtent BufferSpace::guarded(GpuExtent buffer) const {
   const Address start = (buffer.start - least_guard_bytes) / granule_ * granule_;
   const Address end = (buffer.end() + least_guard_bytes + granule_ - 1) / granule_ * granule_;
   return {start, end - start};
@@ -84,7 +84,7 @@ std::shared_ptr<BufferSpace::Backing> BufferSpace::create(std::size_t size,
   return std::make_shared<Backing>(driver_, memory);
 }
 
-void BufferSpace::map(Extent extent, const std::shared_ptr<Backing>& backing,
+void BufferSpace::map(GpuExtent extent, const std::shared_ptr<Backing>& backing,
                       const std::string& name) {
   driver_.check(driver_.cuMemMap(extent.start, extent.size, 0, backing->handle(), 0),
                 fmt::format("cuMemMap for buffer `{}`", name));

@@ -13,12 +13,12 @@
 namespace warpdiff::detail {
 
 /// A run of GPU addresses.
-struct Extent {
+struct GpuExtent {
   Address start = 0;
   std::size_t size = 0;
 
   [[nodiscard]] Address end() const { return start + size; }
-  auto operator<=>(const Extent&) const = default;
+  auto operator<=>(const GpuExtent&) const = default;
 };
 
 /// The GPU's side of core/address_space.hpp: each buffer at its own address, with guard space
@@ -32,10 +32,10 @@ class BufferSpace {
   /// Unmaps the buffers that are too large to be kept from other users of the GPU while idle.
   void trim();
   /// A buffer together with its guard space.
-  [[nodiscard]] Extent guarded(Extent buffer) const;
+  [[nodiscard]] GpuExtent guarded(GpuExtent buffer) const;
   /// What a mapped buffer is known to hold, with nothing but poison around it. It is for the caller
   /// to keep up to date, and goes with the mapping.
-  std::optional<Contents>& held(Extent buffer) { return mappings_.at(guarded(buffer)).held; }
+  std::optional<Contents>& held(GpuExtent buffer) { return mappings_.at(guarded(buffer)).held; }
 
  private:
   /// Physical memory on the GPU.
@@ -59,7 +59,7 @@ class BufferSpace {
   class Mapping {
    public:
     /// Takes over an extent that has just been mapped.
-    Mapping(const Driver& driver, Extent extent, std::shared_ptr<Backing> memory)
+    Mapping(const Driver& driver, GpuExtent extent, std::shared_ptr<Backing> memory)
         : backing(std::move(memory)), driver_(driver), extent_(extent) {}
     Mapping(const Mapping&) = delete;
     Mapping& operator=(const Mapping&) = delete;
@@ -70,16 +70,16 @@ class BufferSpace {
 
    private:
     const Driver& driver_;
-    Extent extent_;
+    GpuExtent extent_;
   };
 
   [[nodiscard]] std::shared_ptr<Backing> create(std::size_t size, const std::string& name) const;
-  void map(Extent extent, const std::shared_ptr<Backing>& backing, const std::string& name);
+  void map(GpuExtent extent, const std::shared_ptr<Backing>& backing, const std::string& name);
 
   const Driver& driver_;
   CUmemAllocationProp properties_{};
   std::size_t granule_ = 0;
-  std::map<Extent, Mapping> mappings_;
+  std::map<GpuExtent, Mapping> mappings_;
 };
 
 }  // namespace warpdiff::detail

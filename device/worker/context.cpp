@@ -41,13 +41,13 @@ std::string describe_driver(const Driver& driver) {
 
 }  // namespace
 
-Context open_context(const Driver& driver) {
+GpuContext open_context(const Driver& driver) {
   CUdevice device = 0;
   driver.check(driver.cuDeviceGet(&device, 0), "cuDeviceGet");
   CUcontext context = nullptr;
   driver.check(driver.cuDevicePrimaryCtxRetain(&context, device), "cuDevicePrimaryCtxRetain");
   driver.check(driver.cuCtxSetCurrent(context), "cuCtxSetCurrent");
-  return {device, {describe_device(driver, device), describe_driver(driver)}};
+  return {device, context, {describe_device(driver, device), describe_driver(driver)}};
 }
 
 }  // namespace warpdiff::detail

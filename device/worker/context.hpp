@@ -6,12 +6,13 @@
 namespace warpdiff::detail {
 
 /// The first GPU that the driver shows, with its context current on the calling thread.
-struct Context {
+struct GpuContext {
   CUdevice device = 0;
+  CUcontext handle = nullptr;
   GpuIdentity identity;
 };
 
 /// The driver must have been initialised. Throws Error.
-Context open_context(const Driver& driver);
+GpuContext open_context(const Driver& driver);
 
 }  // namespace warpdiff::detail

@@ -31,7 +31,7 @@ Copier::Copier(const Driver& driver) : driver_(driver) {
   window_ = {static_cast<std::uint8_t*>(pinned), window_bytes};
 }
 
-void Copier::upload(Address address, const Contents& contents, Extent whole,
+void Copier::upload(Address address, const Contents& contents, GpuExtent whole,
                     const std::optional<Contents>& held) {
   if (held && held->size() == contents.size()) {
     if (const std::vector<std::size_t> changed = contents.differing_chunks(*held);
@@ -48,7 +48,7 @@ void Copier::upload(Address address, const Contents& contents, Extent whole,
 void Copier::upload_chunks(Address address, const Contents& contents,
                            const std::vector<std::size_t>& indices) {
   // Neighbouring chunks travel together.
-  Extent waiting{address, 0};
+  GpuExtent waiting{address, 0};
   const auto flush = [&] {
     if (waiting.size > 0) {
       driver_.check(driver_.cuMemcpyHtoD(waiting.start, window_.data(), waiting.size),
@@ -76,7 +76,7 @@ Contents Copier::download(Address address, const Contents& before) {
   return after;
 }
 
-Trace Copier::find_writes(Extent poisoned) {
+Trace Copier::find_writes(GpuExtent poisoned) {
   Trace trace;
   for (Address start = poisoned.start; start < poisoned.end(); start += window_.size()) {
     if (const ByteView bytes = fetch({start, poisoned.end() - start}); !is_all_poison(bytes)) {
@@ -86,7 +86,7 @@ Trace Copier::find_writes(Extent poisoned) {
   return trace;
 }
 
-ByteView Copier::fetch(Extent extent) {
+ByteView Copier::fetch(GpuExtent extent) {
   const std::size_t size = std::min(extent.size, window_.size());
   driver_.check(driver_.cuMemcpyDtoH(window_.data(), extent.start, size), "cuMemcpyDtoH");
   return window_.first(size);

@@ -27,11 +27,11 @@ class Copier {
 
   /// Makes the memory at `address` hold `contents`, and the rest of `whole` poison. Where that is
   /// so already for `held`, only the chunks that differ from those are copied.
-  void upload(Address address, const Contents& contents, Extent whole,
+  void upload(Address address, const Contents& contents, GpuExtent whole,
               const std::optional<Contents>& held);
   /// The result shares with `before` the chunks that have not changed.
   Contents download(Address address, const Contents& before);
-  Trace find_writes(Extent poisoned);
+  Trace find_writes(GpuExtent poisoned);
   /// Host memory that kernels can write at the same address. It lasts until the next other call.
   [[nodiscard]] std::uint32_t& pinned_word() const {
     return *reinterpret_cast<std::uint32_t*>(window_.data());
@@ -41,7 +41,7 @@ class Copier {
   void upload_chunks(Address address, const Contents& contents,
                      const std::vector<std::size_t>& indices);
   /// As much of the start of the extent as the window holds.
-  ByteView fetch(Extent extent);
+  ByteView fetch(GpuExtent extent);
 
   const Driver& driver_;
   std::span<std::uint8_t> window_;

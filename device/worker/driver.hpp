@@ -18,6 +18,8 @@
   X(cuDeviceGetAttribute)            \
   X(cuDevicePrimaryCtxRetain)        \
   X(cuCtxSetCurrent)                 \
+  X(cuCtxGetLimit)                   \
+  X(cuCtxSetLimit)                   \
   X(cuMemGetInfo)                    \
   X(cuMemGetAllocationGranularity)   \
   X(cuMemAddressReserve)             \
@@ -30,6 +32,10 @@
   X(cuMemsetD8)                      \
   X(cuMemcpyHtoD)                    \
   X(cuMemcpyDtoH)                    \
+  X(cuLinkCreate)                    \
+  X(cuLinkAddData)                   \
+  X(cuLinkComplete)                  \
+  X(cuLinkDestroy)                   \
   X(cuModuleLoadData)                \
   X(cuModuleGetFunction)             \
   X(cuModuleGetGlobal)               \

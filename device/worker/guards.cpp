@@ -5,9 +5,9 @@ namespace warpdiff::detail {
 std::vector<Guard> guards_of(const Request& request, const BufferSpace& buffers) {
   std::vector<Guard> guards;
   for (std::size_t region = 0; region < request.placements.size(); ++region) {
-    const Extent buffer{request.placements[region].address, request.memory[region].size()};
+    const GpuExtent buffer{request.placements[region].address, request.memory[region].size()};
     if (buffer.start != 0) {
-      const Extent whole = buffers.guarded(buffer);
+      const GpuExtent whole = buffers.guarded(buffer);
       guards.push_back({region, buffer.start, {whole.start, buffer.start - whole.start}});
       guards.push_back({region, buffer.start, {buffer.end(), whole.end() - buffer.end()}});
     }

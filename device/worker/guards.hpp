@@ -16,7 +16,7 @@ namespace warpdiff::detail {
 struct Guard {
   std::size_t region = 0;
   Address buffer = 0;
-  Extent extent;
+  GpuExtent extent;
 };
 
 std::vector<Guard> guards_of(const Request& request, const BufferSpace& buffers);

@@ -88,10 +88,10 @@ void serve(const Channel& channel, Pulse& pulse, Service& service) {
     Bytes payload = channel.receive(MessageKind::request, for_ever);
     pulse.start();
     // Each may be as large as the buffers, and is not kept for the launch.
-    const Request request =
-        decode_request(std::exchange(payload, {}), std::exchange(baselines, {}));
+    const Request request = decode_request(std::exchange(payload, {}), baselines);
+    const Memory likely = std::exchange(baselines, {}).likely_result(request);
     const GpuAnswer answer = service.run(request);
-    payload = encode_answer(answer, request.memory);
+    payload = encode_answer(answer, likely);
     pulse.stop();
     channel.send(MessageKind::answer, payload, for_ever);
     if (ends_worker(answer)) {

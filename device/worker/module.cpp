@@ -57,13 +57,15 @@ std::string cure_for(CUresult result, const Target& gpu) {
 
 }  // namespace
 
-Module::Module(const Driver& driver, const Request& request, const Target& gpu) : driver_(driver) {
+Module::Module(const Driver& driver, ByteView code, const std::string& architectures,
+               const Target& gpu)
+    : driver_(driver) {
   // The driver takes PTX as a C string.
-  const std::string code(request.code.begin(), request.code.end());
-  const CUresult result = driver.cuModuleLoadData(&handle_, code.c_str());
+  const std::string text(code.begin(), code.end());
+  const CUresult result = driver.cuModuleLoadData(&handle_, text.c_str());
   if (result != CUDA_SUCCESS) {
     throw Error(fmt::format("the {} (sm_{}) cannot load an image built as {} ({}): {}", gpu.name,
-                            gpu.architecture, request.architectures, driver.error_name(result),
+                            gpu.architecture, architectures, driver.error_name(result),
                             cure_for(result, gpu)));
   }
 }
@@ -91,7 +93,7 @@ CUresult Module::launch(const std::string& symbol, const Launch& shape,
       shape.block.z, driver_size(shape.shared_bytes), nullptr, parameters.data(), nullptr);
 }
 
-Extent Module::variable(const std::string& symbol) const {
+GpuExtent Module::variable(const std::string& symbol) const {
   CUdeviceptr address = 0;
   std::size_t size = 0;
   driver_.check(driver_.cuModuleGetGlobal(&address, &size, handle_, symbol.c_str()),
@@ -100,7 +102,7 @@ Extent Module::variable(const std::string& symbol) const {
 }
 
 void Module::restore(const std::string& symbol) {
-  const Extent extent = variable(symbol);
+  const GpuExtent extent = variable(symbol);
   const auto [entry, is_first_call] = load_time_bytes_.try_emplace(symbol, extent.size);
   Bytes& bytes = entry->second;
   if (is_first_call) {

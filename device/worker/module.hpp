@@ -24,14 +24,14 @@ Bytes argument_of(Value value) {
 /// A cubin or PTX file, loaded into the context. Calls throw Error.
 class Module {
  public:
-  /// Loads the request's code.
-  Module(const Driver& driver, const Request& request, const Target& gpu);
+  /// `architectures` says which GPUs the code is for, as in a Request.
+  Module(const Driver& driver, ByteView code, const std::string& architectures, const Target& gpu);
 
   /// What became of the launch call itself: the kernel may still be running.
   CUresult launch(const std::string& symbol, const Launch& shape,
                   const std::vector<Bytes>& arguments, bool cooperative = false);
 
-  [[nodiscard]] Extent variable(const std::string& symbol) const;
+  [[nodiscard]] GpuExtent variable(const std::string& symbol) const;
   /// Gives a variable the bytes that it had on the first call, which must come before any kernel
   /// that could change it.
   void restore(const std::string& symbol);

@@ -22,7 +22,7 @@ Address address_of(const Placement& placement, std::size_t size, const Module& m
   if (placement.symbol.empty()) {
     return placement.address;
   }
-  const Extent variable = module.variable(placement.symbol);
+  const GpuExtent variable = module.variable(placement.symbol);
   if (variable.size != size) {
     throw Error(fmt::format("variable `{}` is {} bytes on the GPU and {} in the emulator",
                             placement.name, variable.size, size));
@@ -37,17 +37,21 @@ Runner::Runner(const Driver& driver, CapturedOutput& output)
       output_(output),
       context_(open_context(driver)),
       buffers_(driver, context_.device),
-      copier_(driver) {}
+      copier_(driver),
+      precompiler_(driver, context_.handle) {}
 
 GpuAnswer Runner::run(const Request& request) {
-  Module& module =
-      modules_.try_emplace(request.module, driver_, request, identity().target).first->second;
+  for (const std::string& ptx : request.settings.upcoming) {
+    precompiler_.begin(ptx);
+  }
+  Module& module = module_for(request);
   buffers_.arrange(request);
   Addresses addresses;
   for (std::size_t region = 0; region < request.placements.size(); ++region) {
     addresses.push_back(
         address_of(request.placements[region], request.memory[region].size(), module));
   }
+  const std::optional<std::size_t> usual_stack = raise_stack_limit(request.settings.stack_bytes);
 
   GpuAnswer answer{.state = GpuAnswer::State::answered};
   GpuOutcome& outcome = answer.outcome.emplace(GpuOutcome{.gpu = identity()});
@@ -64,17 +68,40 @@ GpuAnswer Runner::run(const Request& request) {
     ++outcome.completed_runs;
     take_result(request, addresses, module, outcome);
   }
-  // Unmapping would wait for a kernel that is still running.
-  if (!ends_worker(answer)) {
-    buffers_.trim();
+  if (ends_worker(answer)) {
+    return answer;  // To tidy up would wait for a kernel that is still running.
+  }
+  buffers_.trim();
+  if (usual_stack) {
+    driver_.check(driver_.cuCtxSetLimit(CU_LIMIT_STACK_SIZE, *usual_stack), "cuCtxSetLimit");
   }
   return answer;
+}
+
+Module& Runner::module_for(const Request& request) {
+  const Bytes precompiled = precompiler_.take(request.module);
+  const Bytes& code = precompiled.empty() ? request.code : precompiled;
+  return modules_
+      .try_emplace(request.module, driver_, code, request.architectures, identity().target)
+      .first->second;
+}
+
+std::optional<std::size_t> Runner::raise_stack_limit(std::size_t bytes) const {
+  if (bytes == 0) {
+    return std::nullopt;
+  }
+  std::size_t usual = 0;
+  driver_.check(driver_.cuCtxGetLimit(&usual, CU_LIMIT_STACK_SIZE), "cuCtxGetLimit");
+  if (bytes <= usual || driver_.cuCtxSetLimit(CU_LIMIT_STACK_SIZE, bytes) != CUDA_SUCCESS) {
+    return std::nullopt;
+  }
+  return usual;
 }
 
 void Runner::prepare_memory(const Request& request, const Addresses& addresses, Module& module) {
   for (std::size_t region = 0; region < addresses.size(); ++region) {
     const Contents& contents = request.memory[region];
-    const Extent extent{addresses[region], contents.size()};
+    const GpuExtent extent{addresses[region], contents.size()};
     if (request.placements[region].address != 0) {
       copier_.upload(extent.start, contents, buffers_.guarded(extent),
                      std::exchange(buffers_.held(extent), std::nullopt));

@@ -12,6 +12,7 @@
 #include "device/worker/context.hpp"
 #include "device/worker/copier.hpp"
 #include "device/worker/module.hpp"
+#include "device/worker/precompiler.hpp"
 
 namespace warpdiff::detail {
 
@@ -29,7 +30,10 @@ class Runner {
   /// Where each of a request's regions lies; 0 for one that is not on the GPU.
   using Addresses = std::vector<Address>;
 
+  Module& module_for(const Request& request);
   void prepare_memory(const Request& request, const Addresses& addresses, Module& module);
+  /// Gives the limit that it replaces, or nothing if it leaves the limit as it is.
+  [[nodiscard]] std::optional<std::size_t> raise_stack_limit(std::size_t bytes) const;
   void poison_shared_memory(Module& module) const;
   /// Gives nothing if the time ran out.
   [[nodiscard]] std::optional<CUresult> wait(double timeout) const;
@@ -43,9 +47,10 @@ class Runner {
 
   const Driver& driver_;
   CapturedOutput& output_;
-  Context context_;
+  GpuContext context_;
   BufferSpace buffers_;
   Copier copier_;
+  Precompiler precompiler_;
   std::map<std::uint64_t, Module> modules_;
 };
 

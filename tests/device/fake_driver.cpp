@@ -1,6 +1,6 @@
 // A libcuda.so.1 whose GPU is host memory and a few named functions, so that the real worker can be
 // tested where there is no GPU. FAKE_DRIVER makes it a `stub`, or gives it `no_device`,
-// `no_context` or `no_jit`.
+// `no_context`, `no_jit`, or a `bad_jit` whose witnesses do nothing.
 
 #include <cuda.h>
 #include <sys/mman.h>
@@ -27,8 +27,7 @@ constexpr int opt_in_shared_limit = 100 << 10;
 CUresult stream_state = CUDA_SUCCESS;
 std::map<CUdeviceptr, std::size_t> mappings;
 std::map<std::string, int, std::less<>> variables = {{"counter", 0}, {"cursor", 100}};
-/// Stands in for the one variable that a witness adds. The fake kernels leave it as it is.
-std::vector<char> ledger;
+std::size_t stack_limit = 1024;
 int shared_word = 0;
 int modules_loaded = 0;
 int turns = 0;
@@ -100,6 +99,7 @@ std::map<std::string, Function, std::less<>> functions = {
     {"count_downloaded", {[](void** in) { output(in, std::exchange(bytes_downloaded, 0)); }}},
     {"is_cooperative",
      {[](void** in) { output(in, std::exchange(is_cooperative, false) ? 1 : 0); }}},
+    {"stack_limit", {[](void** in) { output(in, static_cast<int>(stack_limit)); }}},
     {"process_id", {[](void** in) { output(in, ::getpid()); }}},
     {"print", {print_lines}},
     {"hang", {[](void**) { stream_state = CUDA_ERROR_NOT_READY; }}},
@@ -109,6 +109,10 @@ std::map<std::string, Function, std::less<>> functions = {
        ::pause();
      }}},
 };
+
+/// A witness's module is the one variable that it adds, which the fake kernels leave as it is. Any
+/// other module is null.
+using Ledger = std::vector<char>;
 
 Function& function_of(CUfunction handle) {
   return *reinterpret_cast<Function*>(handle);
@@ -167,6 +171,14 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext*, CUdevice) {
 
 CUresult cuCtxSetCurrent(CUcontext) {
   return CUDA_SUCCESS;
+}
+
+CUresult cuCtxGetLimit(size_t* value, CUlimit) {
+  return give(value, stack_limit);
+}
+
+CUresult cuCtxSetLimit(CUlimit, size_t value) {
+  return value > total_memory ? CUDA_ERROR_OUT_OF_MEMORY : give(&stack_limit, value);
 }
 
 CUresult cuMemGetInfo(size_t* free, size_t* total) {
@@ -238,24 +250,49 @@ CUresult cuMemcpyDtoH(void* destination, CUdeviceptr source, size_t size) {
   return CUDA_SUCCESS;
 }
 
-CUresult cuModuleLoadData(CUmodule*, const void* code) {
+/// The fake GPU's machine code is the text of the PTX.
+CUresult cuLinkCreate(unsigned, CUjit_option*, void**, CUlinkState* link) {
+  return is_mode("no_jit") ? CUDA_ERROR_JIT_COMPILER_NOT_FOUND
+                           : give(link, reinterpret_cast<CUlinkState>(new std::string));
+}
+
+CUresult cuLinkAddData(CUlinkState link, CUjitInputType, void* ptx, size_t, const char*, unsigned,
+                       CUjit_option*, void**) {
+  return give(reinterpret_cast<std::string*>(link), static_cast<const char*>(ptx));
+}
+
+CUresult cuLinkComplete(CUlinkState link, void** cubin, size_t* size) {
+  std::string& text = *reinterpret_cast<std::string*>(link);
+  *size = text.size();
+  return give(cubin, text.data());
+}
+
+CUresult cuLinkDestroy(CUlinkState link) {
+  delete reinterpret_cast<std::string*>(link);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuModuleLoadData(CUmodule* module, const void* code) {
   const std::string_view text = static_cast<const char*>(code);
   ++modules_loaded;
   constexpr std::string_view ledger_declaration = ".b8 warpdiff_ledger[";
   if (const std::size_t at = text.find(ledger_declaration); at != std::string_view::npos) {
-    ledger.resize(std::stoul(std::string(text.substr(at + ledger_declaration.size()))));
+    const std::size_t size = std::stoul(std::string(text.substr(at + ledger_declaration.size())));
+    *module = reinterpret_cast<CUmodule>(new Ledger(size));
     return is_mode("no_jit") ? CUDA_ERROR_JIT_COMPILER_NOT_FOUND : CUDA_SUCCESS;
   }
   const bool is_cubin = text == "elf" || text.starts_with("\177ELF");
   return is_cubin || text == "ptx" ? CUDA_SUCCESS : CUDA_ERROR_INVALID_PTX;
 }
 
-CUresult cuModuleGetFunction(CUfunction* handle, CUmodule, const char* name) {
-  return give(handle, reinterpret_cast<CUfunction>(&functions.at(name)));
+CUresult cuModuleGetFunction(CUfunction* handle, CUmodule module, const char* name) {
+  const bool is_spoilt = module != nullptr && is_mode("bad_jit");
+  return give(handle, reinterpret_cast<CUfunction>(&functions.at(is_spoilt ? "nothing" : name)));
 }
 
-CUresult cuModuleGetGlobal(CUdeviceptr* address, size_t* size, CUmodule, const char* name) {
+CUresult cuModuleGetGlobal(CUdeviceptr* address, size_t* size, CUmodule module, const char* name) {
   if (std::string_view(name) == "warpdiff_ledger") {
+    Ledger& ledger = *reinterpret_cast<Ledger*>(module);
     *size = ledger.size();
     return give(address, reinterpret_cast<CUdeviceptr>(ledger.data()));
   }

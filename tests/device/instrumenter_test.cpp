@@ -26,6 +26,7 @@ std::string module_with(const std::string& body) {
 .extern .shared .align 16 .b8 dynamic[];
 .global .align 4 .b8 table[12];
 .func helper(.param .b64 pointer) { .reg .b64 %a; ld.param.b64 %a, [pointer]; st.u8 [%a], 1; ret; }
+.func endless() { call endless, (); ret; }
 .entry neighbour() { st.global.u32 [table], 1; ret; }
 .entry kernel(.param .u64 out) {
 .reg .pred %p<2>;
@@ -158,6 +159,12 @@ TEST(Instrumenter, LetsAKernelUseTheReservedSharedMemory) {
   EXPECT_THAT(instrumented(access).ptx, holds_it_against_variables);
   EXPECT_THAT(instrumented("mov.u32 %r1, %reserved_smem_offset_1;" + access).ptx,
               Not(holds_it_against_variables));
+}
+
+TEST(Instrumenter, TellsACallThatMayRecurse) {
+  EXPECT_FALSE(instrumented("call helper, (a); call helper, (a);").may_recurse);
+  EXPECT_TRUE(instrumented("call endless, ();").may_recurse);
+  EXPECT_TRUE(instrumented("form: .callprototype ()_ (); call %rd1, (), form;").may_recurse);
 }
 
 TEST(Instrumenter, FollowsLinesThroughInlining) {

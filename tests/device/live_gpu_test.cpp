@@ -241,6 +241,27 @@ TEST_F(Worker, StaysWarmThroughInvalidLaunches) {
   EXPECT_EQ(output_of("count_modules"), 1);
 }
 
+TEST_F(Worker, RaisesTheStackLimitForOneRequestIfItCan) {
+  TestJob test("stack_limit");
+  test.add_argument(test.add_buffer("out", sizeof(int)));
+  const auto limit_given = [&](std::size_t wanted) {
+    return get<int>(outcome_of(test, {.stack_bytes = wanted}).results.at(0).at(0));
+  };
+  EXPECT_EQ(limit_given(9000), 9000);
+  EXPECT_EQ(limit_given(0), 1024);
+  EXPECT_EQ(limit_given(std::size_t{1} << 40), 1024);
+}
+
+TEST_F(Worker, KeepsUpcomingPtxForItsJobAndBlamesNoOtherForIt) {
+  const GpuSettings settings{.upcoming = {"ptx", "no PTX at all"}};
+  EXPECT_EQ(outcome_of(TestJob("nothing"), settings).status, Status::completed);
+  TestJob next("nothing");
+  next.build.cubins.clear();
+  EXPECT_EQ(outcome_of(next, settings).status, Status::completed);
+  next.build.ptx = "no PTX at all";
+  EXPECT_THAT(gpu.run(next.job, {}).reason, HasSubstr("cannot load an image built as PTX for"));
+}
+
 TEST_F(Worker, CapturesTheFirstRunsPrintingWithinABound) {
   TestJob flood("print");
   flood.add_argument(400000);

@@ -55,7 +55,7 @@ TEST(Client, CallsAWorkerThatCannotGreetBroken) {
   for (const Fault& fault :
        {Fault{"exits", "hung up"}, Fault{"is_silent", "silent for 0.05 seconds", Seconds(0.05)},
         Fault{"prints_banner", "other than warpdiff's protocol"},
-        Fault{"is_newer", "version 3 of the protocol, not 2"}}) {
+        Fault{"is_newer", "version 4 of the protocol, not 3"}}) {
     const LiveGpu::Probe probe = LiveGpu({FAKE_WORKER, fault.name}, fault.patience).probe();
     EXPECT_TRUE(probe.broken) << fault.name;
     EXPECT_THAT(probe.absence, HasSubstr(fault.reason));
@@ -142,6 +142,10 @@ TEST(Messages, CarryOnlyTheMemoryThatTheLastLaunchDidNotHold) {
   EXPECT_EQ(chunks_sent(filled(2)), 0);
   EXPECT_EQ(chunks_sent(edited), 1);
   EXPECT_EQ(chunks_sent(filled(3)), 4);
+
+  EXPECT_EQ(baselines.likely_result(request), Memory{filled(3)});
+  request.memory = {filled(1)};
+  EXPECT_EQ(baselines.likely_result(request), Memory{filled(2)});
 }
 
 TEST(WorkerCommand, IsSplitWithQuotesAndNoExpansion) {

@@ -44,16 +44,16 @@ class GpuWriteLog : public testing::Test {
     return log_writes(logger, gpu, job, filter, 1).value();
   }
 
-  Witness logger{{.ptx = R"(.version 8.0
-                            .target sm_80
-                            .address_size 64
-                            .shared .align 4 .b8 tile[64];
-                            .entry kernel() {
-                              st.global.v2.u32 [%rd1], {%r1, %r2};
-                              red.shared.add.f32 [tile+8], %f1;
-                            })"},
-                 {.gpu_symbol = "kernel"},
-                 Purpose::log_writes};
+  const Build build{.ptx = R"(
+    .version 8.0
+    .target sm_80
+    .address_size 64
+    .shared .align 4 .b8 tile[64];
+    .entry kernel() {
+      st.global.v2.u32 [%rd1], {%r1, %r2};
+      red.shared.add.f32 [tile+8], %f1;
+    })"};
+  Witness logger{ptx::Module(build.ptx), build, {.gpu_symbol = "kernel"}, Purpose::log_writes};
   ScriptedGpu gpu;
 };
 

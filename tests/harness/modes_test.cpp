@@ -18,11 +18,14 @@ namespace fs = std::filesystem;
 using testing::AllOf;
 using testing::HasSubstr;
 
-enum class Machine { with_gpu, without_gpu, without_jit };
+enum class Machine { with_gpu, without_gpu, without_jit, with_bad_jit };
 
 const char* fake_driver_mode(Machine machine) {
   if (machine == Machine::with_gpu) {
     return "FAKE_DRIVER=";
+  }
+  if (machine == Machine::with_bad_jit) {
+    return "FAKE_DRIVER=bad_jit";
   }
   return machine == Machine::without_gpu ? "FAKE_DRIVER=no_device" : "FAKE_DRIVER=no_jit";
 }
@@ -173,6 +176,12 @@ TEST_F(Modes, ABufferTooLargeForTheGpuCostsOnlyItsLaunch) {
 TEST_F(Modes, AWitnessThatCannotRunIsANoteLiveAndFromARecording) {
   EXPECT_EQ(run(Machine::without_jit, "record"), "clean live unsupported");
   EXPECT_THAT(message(), HasSubstr("the witness could not run"));
+  EXPECT_EQ(run(Machine::without_gpu, "replay"), "clean recorded unsupported");
+}
+
+TEST_F(Modes, AWitnessThatChangesTheResultIsANoteLiveAndFromARecording) {
+  EXPECT_EQ(run(Machine::with_bad_jit, "record"), "clean live unsupported");
+  EXPECT_THAT(message(), HasSubstr("the witness left other values in `out`"));
   EXPECT_EQ(run(Machine::without_gpu, "replay"), "clean recorded unsupported");
 }
 

@@ -1,6 +1,7 @@
 // The GPU's own account of a bad access: where only it makes one, and where the emulator does too.
 
 #include "../cases/accesses.hpp"
+#include "../cases/witnessed.hpp"
 
 namespace {
 
@@ -201,6 +202,81 @@ TEST(CulpritBug, TrapOnTheGpuAlone) {
   Harness h;
   EXPECT_THAT(only_error(h.run({3, 32}, trap_in_one_thread), Kind::error_mismatch).accesses,
               ElementsAre(is_access("execute by (2,0,0) (9,0,0)", "__trap()")));
+}
+
+__global__ void mark_row(char* image, int row, int width) {
+  const int start = row * width;
+  image[start] = 1;
+}
+
+TEST(CulpritBug, IndexThatOverflows) {
+  Harness h;
+  auto image = h.buffer("image", std::vector<char>(64));
+  only_bad_access(h.run({1, 1}, mark_row, image.data(), 32768, 65536), Kind::out_of_bounds);
+}
+
+/// Reads one element too far on the GPU alone, if `slip` is 1.
+__device__ int read_at(const volatile int* data, int index, int slip) {
+  return data[index + (on_gpu ? slip : 0)];
+}
+
+void expect_slip_found(const Report& report) {
+  if (report.clean() && !compared_a_gpu(report)) {
+    GTEST_SKIP() << "needs a GPU or its recordings";
+  }
+  EXPECT_THAT(only_error(report, Kind::out_of_bounds).accesses,
+              ElementsAre(is_access("read data[24] by (0,0,0) (0,0,0)", "data[index + ")));
+}
+
+/// It has nearly all the registers that a full multiprocessor allows.
+__global__ void hold_many_values(int* data, int slip) {
+  if (blockIdx.x == 0 && threadIdx.x == 0) {
+    int values[24];
+    for (int index = 0; index < 24; ++index) {
+      values[index] = read_at(data, index, slip);
+    }
+    for (int index = 0; index < 24; ++index) {
+      static_cast<volatile int*>(data)[index] = values[23 - index];
+    }
+  }
+}
+
+TEST(CulpritBug, InACooperativeGridThatFillsTheGpu) {
+  Harness h;
+  auto buffer = h.buffer("data", counting_up(24));
+  expect_slip_found(h.observe([&] {
+    int each = 0;
+    int multiprocessors = 0;
+    cudaOccupancyMaxActiveBlocksPerMultiprocessor(&each, hold_many_values, 256, 0);
+    cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, 0);
+    int* data = buffer.data();
+    int slip = 1;
+    void* arguments[] = {&data, &slip};
+    cudaLaunchCooperativeKernel(hold_many_values, each * multiprocessors, 256, arguments);
+  }));
+}
+
+__noinline__ __device__ int descend(const int* data, int depth, int slip) {
+  return depth == 0 ? 0 : read_at(data, 23, slip) ^ (descend(data, depth - 1, slip) / 2 + depth);
+}
+
+/// Its own frame takes all the stack that CUDA gives it, which leaves none for a call.
+__global__ void fill_the_stack(int* data, int depth, int slip) {
+  volatile int frame[512];
+  frame[depth] = read_at(data, 23, slip);
+  data[0] = depth == 0 ? frame[0] : descend(data, depth, slip);
+}
+
+__global__ void recurse(int* data, int depth, int slip) {
+  data[0] = descend(data, depth, slip);
+}
+
+TEST(CulpritBug, WhereTheStackIsNearlyFull) {
+  Harness h;
+  auto data = h.buffer("data", counting_up(24));
+  EXPECT_TRUE(has_no_findings(h.run({1, 1}, fill_the_stack, data.data(), 0, 0)));
+  EXPECT_TRUE(has_no_findings(h.run({1, 1}, recurse, data.data(), 20, 0)));
+  expect_slip_found(h.run({1, 1}, fill_the_stack, data.data(), 0, 1));
 }
 
 }  // namespace

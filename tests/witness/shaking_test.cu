@@ -82,9 +82,7 @@ __global__ void count_without_zeroing(int* data, int* out) {
   atomicAdd(&out[threadIdx.x], counts[threadIdx.x]);
 }
 
-Report run_kernel(Kernel kernel, int shaken_runs, unsigned grid = blocks) {
-  warpdiff::Options options;
-  options.shaken_runs = shaken_runs;
+Report run_kernel(Kernel kernel, unsigned grid = blocks, const warpdiff::Options& options = {}) {
   Harness h(options);
   auto data = h.buffer("data", counting_up(blocks * threads));
   auto out = h.buffer("out", std::vector<int>(threads));
@@ -93,7 +91,8 @@ Report run_kernel(Kernel kernel, int shaken_runs, unsigned grid = blocks) {
 
 constexpr const char* reproduced = "^reproduced on the GPU in [1-6] of 6 shaken runs: (data|out)";
 /// Delays do not reorder memory, so only luck would show these.
-constexpr const char* either_way = " 6 shaken runs";
+constexpr const char* either_way =
+    "^(latent: not seen in|reproduced on the GPU in [1-6] of) 6 shaken runs";
 
 struct Bug {
   const char* name;
@@ -116,7 +115,7 @@ const Bug bugs[] = {
 using Shaking = testing::TestWithParam<Bug>;
 
 TEST_P(Shaking, SaysWhatTheGpuShowed) {
-  const Report report = run_kernel(GetParam().kernel, 6);
+  const Report report = run_kernel(GetParam().kernel);
   ASSERT_EQ(report.verdict(), warpdiff::Verdict::bug) << report.text();
   const warpdiff::Finding& finding = report.findings().front();
   EXPECT_EQ(finding.kind, GetParam().kind);
@@ -130,9 +129,12 @@ INSTANTIATE_TEST_SUITE_P(Bugs, Shaking, testing::ValuesIn(bugs),
 
 // Each has a grid of its own, since a recording's key does not hold the number of runs.
 TEST(ShakenRuns, AreAsManyAsAsked) {
-  const Report many = run_kernel(reduce_in_lock_step, 200, 1);
+  warpdiff::Options options;
+  options.shaken_runs = 200;
+  const Report many = run_kernel(reduce_in_lock_step, 1, options);
   EXPECT_EQ(many.text().find("of 200 shaken runs") != std::string::npos, compared_a_gpu(many));
-  const Report none = run_kernel(reduce_in_lock_step, 0, 2);
+  options.shaken_runs = 0;
+  const Report none = run_kernel(reduce_in_lock_step, 2, options);
   EXPECT_THAT(none.text(), testing::Not(testing::HasSubstr("shaken")));
 }
 

@@ -1,0 +1,42 @@
+// Linked into the case programs. It fails any test in which the witness, with no delays, could not
+// run a clean launch, or gave other results than the plain image for one that is deterministic.
+
+#include <gmock/gmock.h>
+
+#include <optional>
+#include <vector>
+
+#include "report/journal.hpp"
+
+namespace cases {
+namespace {
+
+class WitnessAudit final : public testing::EmptyTestEventListener {
+  void OnTestStart(const testing::TestInfo& /*test*/) override { diversion_.emplace(reports_); }
+
+  void OnTestEnd(const testing::TestInfo& /*test*/) override {
+    diversion_.reset();
+    for (const warpdiff::Report& report : reports_) {
+      for (const warpdiff::Finding& finding : report.findings()) {
+        if (report.clean()) {
+          EXPECT_THAT(finding.message, testing::Not(testing::HasSubstr("the witness"))) << report;
+        }
+      }
+    }
+    reports_.clear();
+  }
+
+  std::vector<warpdiff::Report> reports_;
+  std::optional<warpdiff::detail::ReportDiversion> diversion_;
+};
+
+bool start_audit() noexcept {
+  // NOLINTNEXTLINE(bugprone-unhandled-exception-at-new): no test has begun that could report it.
+  testing::UnitTest::GetInstance()->listeners().Append(new WitnessAudit);
+  return true;
+}
+
+[[maybe_unused]] const bool is_auditing = start_audit();
+
+}  // namespace
+}  // namespace cases
