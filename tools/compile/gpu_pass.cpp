@@ -101,9 +101,12 @@ std::string compile_ptx(const Task& task, const Architecture& architecture,
   // Without these, nvcc only warns of a call to host code, and compiles the caller to nothing.
   const Arguments host_calls_are_errors = {"-Werror", "cross-execution-space-call", "--diag-error",
                                            "20011,20013,20014,20015"};
+  // nvcc takes `report = h.run(...)` for a dropped result. One that is dropped has another number.
+  const Arguments no_false_warning = {"--diag-suppress", "2810"};
   return run_nvcc(
       task, join({nvcc_command(settings),
                   host_calls_are_errors,
+                  no_false_warning,
                   settings.relocatable ? Arguments{"-rdc=true"} : Arguments{},
                   {"-Xcompiler", "@" + stem + ".options", "-arch=compute_" + architecture.name,
                    "-ptx", "--keep", stem + ".cu", "-o", stem + ".ptx"}}));
