@@ -1,7 +1,9 @@
 # plain_cases: the case tests that hold bugs. It is built on request.
 find_package(GTest CONFIG REQUIRED)
 
-file(GLOB_RECURSE cases CONFIGURE_DEPENDS "${warpdiff_SOURCE_DIR}/tests/cases/*.cu")
+file(GLOB cases CONFIGURE_DEPENDS
+     "${warpdiff_SOURCE_DIR}/tests/cases/classics/*.cu"
+     "${warpdiff_SOURCE_DIR}/tests/cases/synchronisation/*.cu")
 set(with_bugs "")
 foreach(case IN LISTS cases)
   file(STRINGS "${case}" bugs REGEX "^TEST\\([A-Za-z]+Bug,")

@@ -125,7 +125,6 @@ class Evidence {
 
   void discard(const Key& key) { entries_.erase(key); }
   void merge(Evidence other);
-  [[nodiscard]] bool empty() const { return entries_.empty(); }
   /// One for each group of drafts.
   [[nodiscard]] std::vector<Finding> findings(const Job& job) const;
 

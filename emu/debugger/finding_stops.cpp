@@ -7,6 +7,7 @@
 
 #include "emu/checks/evidence.hpp"
 #include "emu/engine/symbolizer.hpp"
+#include "system/standard_error.hpp"
 
 namespace warpdiff::detail {
 namespace {
@@ -142,13 +143,13 @@ void FindingStops::announce(Stop& stop, const Thread& thread) const {
   stop.is_done = true;
   const uint3 block = thread.block->index();
   const Operation operation = stop.access->operation;
-  fmt::print(stderr, "\nwarpdiff: {} in block ({},{},{}) thread ({},{},{}){}: {:?}\n",
+  print_to_stderr(fmt::format("\nwarpdiff: {} in block ({},{},{}) thread ({},{},{}){}: {:?}\n",
              to_string(stop.finding->kind), block.x, block.y, block.z, thread.index.x,
              thread.index.y, thread.index.z,
              operation == Operation::execute ? "" : ", at its " + to_string(operation),
-             stop.finding->message);
+             stop.finding->message));
   if (is_optimised_) {
-    fmt::print(stderr, "warpdiff: for all locals to be in view, build with EMULATOR debug\n");
+    print_to_stderr("warpdiff: for all locals to be in view, build with EMULATOR debug\n");
   }
 }
 
@@ -183,8 +184,8 @@ void FindingStops::say_what_was_missed() const {
     const bool was_shown = std::ranges::any_of(
         stops_, [&](const Stop& other) { return other.finding == stop.finding && other.is_done; });
     if (!was_shown && stop.access == stop.finding->accesses.data()) {
-      fmt::print(stderr, "warpdiff: the run for the debugger did not come to this {}: {:?}\n",
-                 to_string(stop.finding->kind), stop.finding->message);
+      print_to_stderr(fmt::format("warpdiff: the run for the debugger did not come to this {}: {:?}\n",
+                 to_string(stop.finding->kind), stop.finding->message));
     }
   }
 }

@@ -38,9 +38,9 @@ TEST(PointerBug, Null) {
 
 TEST(PointerBug, Garbage) {
   Harness h;
-  const Report report = h.run({2, 32}, Fill{reinterpret_cast<int*>(0xdeadbeef00), 40});
+  const Report report = h.run({2, 32}, Fill{reinterpret_cast<int*>(0x4eadbeef0000), 40});
   const auto finding = only_bad_access(report, Kind::invalid_pointer);
-  EXPECT_THAT(finding.message, HasSubstr("0xdeadbeef00, which was never allocated"));
+  EXPECT_THAT(finding.message, HasSubstr("0x4eadbeef0000, which was never allocated"));
   EXPECT_THAT(finding.accesses, ElementsAre(is_access("write by (0,0,0) (0,0,0)", "out[index]")));
   EXPECT_EQ(finding.count, 40U);
   EXPECT_TRUE(gpu_said(report, "(700)"));

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "../support.hpp"
+#include "../accesses.hpp"
 
 namespace cases {
 
@@ -65,19 +65,6 @@ inline ::testing::AssertionResult has_only_notes(const warpdiff::Report& report)
   const std::string text = report.text();
   const bool is_faithful = text.find("the witness left other values") == std::string::npos;
   return ::testing::AssertionResult(report.clean() && only_notes && is_faithful) << text;
-}
-
-/// The first finding of a clean report. Throws, which fails the test, unless all are warnings of
-/// this kind.
-inline warpdiff::Finding only_warning(const warpdiff::Report& report, warpdiff::Kind kind) {
-  const std::vector<warpdiff::Finding>& findings = report.findings();
-  const bool alike = std::all_of(findings.begin(), findings.end(), [&](const auto& finding) {
-    return finding.kind == kind && finding.severity == warpdiff::Severity::warning;
-  });
-  if (!report.clean() || findings.empty() || !alike) {
-    throw std::runtime_error("expected a warning, " + to_string(kind) + ", in:\n" + report.text());
-  }
-  return findings.front();
 }
 
 /// Numbers from 0 to 250, in no order.
