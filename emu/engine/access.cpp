@@ -19,13 +19,16 @@ void screen_access(const MemoryAccess& access) {
   if (area.screening == Screening::none || (is_unexpected && access.operation == Operation::read)) {
     return;
   }
-  const Block& block = *access.thread.block;
+  Block& block = *access.thread.block;
   const std::uint64_t owner = block.owner(access.thread);
   const screen::Uses use = screen::use_of(access.operation, access.size, access.form.scope);
   const std::size_t last = (access.offset + access.size - 1) >> area.granule_shift;
   for (std::size_t granule = access.offset >> area.granule_shift; granule <= last; ++granule) {
-    if (update_cell(area.cells[granule], area.space != Space::shared, owner, use) || is_unexpected)
-        [[unlikely]] {
+    const bool may_race =
+        area.screening == Screening::by_warps
+            ? block.warp_screen().update(area.warp_cells[granule], access.thread.rank, use)
+            : update_cell(area.cells[granule], area.space != Space::shared, owner, use);
+    if (may_race || is_unexpected) [[unlikely]] {
       block.worker().tell(&Observer::on_suspect, area, granule << area.granule_shift);
     }
   }

@@ -11,6 +11,7 @@
 namespace warpdiff::detail {
 
 class RegionLoader;
+struct WarpCell;
 
 enum class Space : std::uint8_t { buffer, variable, constant, shared };
 
@@ -20,6 +21,8 @@ enum class Screening : std::uint8_t {
   /// For a buffer that the kernel is not expected to write. Any write to it may race.
   writes,
   all,
+  /// For shared memory: all, into the cells of its block's WarpScreen.
+  by_warps,
 };
 
 /// A named piece of memory that kernels may touch, with its shadow state.
@@ -43,6 +46,8 @@ struct Area {
   std::size_t element_bytes = 1;
   /// For each byte of an element, non-zero unless it is padding. Null if that is not known.
   const std::uint8_t* value_mask = nullptr;
+  /// In place of `cells`, for Screening::by_warps.
+  WarpCell* warp_cells = nullptr;
 
   /// The index of the element at an offset, which may lie outside the area.
   [[nodiscard]] std::int64_t element_at(std::int64_t offset) const {

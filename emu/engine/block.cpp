@@ -13,6 +13,13 @@ namespace {
 constexpr std::size_t accesses_per_preemption = 4;
 constexpr std::size_t preemptions_per_block_switch = 64;
 
+Screening shared_screening(const Run& run) {
+  if (!run.memory.is_screened()) {
+    return Screening::none;
+  }
+  return run.job.kernel->syncs_warps ? Screening::by_warps : Screening::all;
+}
+
 }  // namespace
 
 Block::Block(Worker& worker)
@@ -20,12 +27,13 @@ Block::Block(Worker& worker)
       buffers_(worker.run.memory.buffers()),
       code_(worker.run.image.code()),
       shared_(worker.run.job.shape.shared_bytes, worker.run.settings.poison,
-              worker.run.memory.is_screened(), worker.arenas),
+              shared_screening(worker.run), worker.arenas),
       schedule_(worker.run.settings.schedule),
       threads_(volume(worker.run.job.shape.block)),
       ready_(std::bit_ceil(threads_.size()), threads_.data()),
       ready_wrap_(ready_.size() - 1),
-      at_barrier_(ready_) {
+      at_barrier_(ready_),
+      warp_screen_(threads_.size()) {
   for (std::uint32_t rank = 0; rank < threads_.size(); ++rank) {
     threads_[rank].block = this;
     threads_[rank].rank = rank;
@@ -45,6 +53,7 @@ void Block::start(std::uint64_t id) {
   live_ = threads_.size();
   random_ = Random(mix(worker_.run.settings.seed, id));
   shared_.start_block();
+  warp_screen_.start_block();
   copies_.clear();
   for (Thread& thread : threads_) {
     thread.reset();
@@ -231,6 +240,7 @@ void Block::leave_for_good(Thread& thread, Thread* next) {
 
 [[gnu::noinline]] void Block::release_barrier() {
   worker_.tell(&Observer::on_barrier, *this);
+  warp_screen_.barrier();
   worker_.behaviour.threads_met = true;
   ++worker_.effects;
   barrier_result_ = std::uint64_t{live_} << 32 | true_predicates_;

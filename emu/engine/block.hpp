@@ -11,6 +11,7 @@
 #include "emu/engine/shared_memory.hpp"
 #include "emu/engine/thread.hpp"
 #include "emu/engine/warp.hpp"
+#include "emu/engine/warp_screen.hpp"
 #include "emu/engine/worker.hpp"
 
 namespace warpdiff::detail {
@@ -76,6 +77,7 @@ class Block {
   [[nodiscard]] BufferTable buffers() const { return buffers_; }
   [[nodiscard]] AddressRange code() const { return code_; }
   [[nodiscard]] SharedMemory& shared() { return shared_; }
+  [[nodiscard]] WarpScreen& warp_screen() { return warp_screen_; }
   /// A thread's, oldest first.
   std::vector<PendingCopy>& copies_of(const Thread& thread) {
     copies_.resize(threads_.size());
@@ -169,6 +171,7 @@ class Block {
   std::uint64_t in_every_place_ = 0;
   std::uint32_t true_predicates_ = 0;
   std::uint64_t barrier_result_ = 0;
+  WarpScreen warp_screen_;
 };
 
 inline void Block::arrive(Thread& thread, bool predicate, CodeAddress site) {

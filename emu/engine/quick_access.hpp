@@ -16,11 +16,26 @@ template <std::size_t Size>
   return std::rotr(offset, std::countr_zero(Size)) < area.size / Size;
 }
 
+[[gnu::always_inline]] inline bool passes_warp_screen(const Area& area, std::size_t offset,
+                                                      std::size_t size, screen::Uses use) {
+  const WarpScreen& screen = running_block->warp_screen();
+  const std::size_t last = (offset + size - 1) >> area.granule_shift;
+  for (std::size_t granule = offset >> area.granule_shift; granule <= last; ++granule) {
+    if (screen.update(area.warp_cells[granule], running_thread->rank, use)) [[unlikely]] {
+      return false;
+    }
+  }
+  return true;
+}
+
 /// Puts an access in the race screen, unless it may race.
 template <std::size_t Size, bool IsShared>
 [[gnu::always_inline]] inline bool passes_screen(const Area& area, std::size_t offset,
                                                  std::uint64_t owner, screen::Uses use) {
   if (area.screening != Screening::all) [[unlikely]] {
+    if (IsShared && area.screening == Screening::by_warps) {
+      return passes_warp_screen(area, offset, Size, use);
+    }
     return use == screen::plain_read || area.screening == Screening::none;
   }
   if (area.granule_shift == word_shift) [[likely]] {

@@ -19,9 +19,9 @@ constexpr std::uint64_t start_in_slot(std::size_t slot) {
 
 }  // namespace
 
-SharedMemory::SharedMemory(std::size_t dynamic_bytes, const Poison& poison, bool is_screened,
+SharedMemory::SharedMemory(std::size_t dynamic_bytes, const Poison& poison, Screening screening,
                            ArenaCache& arenas)
-    : dynamic_bytes_(dynamic_bytes), poison_(poison), is_screened_(is_screened), arenas_(arenas) {
+    : dynamic_bytes_(dynamic_bytes), poison_(poison), screening_(screening), arenas_(arenas) {
   variables_.reserve(slot_count);
 }
 
@@ -58,12 +58,15 @@ const Area* SharedMemory::add(const SharedDeclaration& declaration) {
   if (declaration.is_checked) {
     storage.defined.assign(size, 0);
     area.defined = storage.defined.data();
+    area.screening = screening_;
   }
-  if (declaration.is_checked && is_screened_) {
+  if (area.screening == Screening::by_warps) {
+    storage.warp_cells.assign(area.cell_count(), {});
+    area.warp_cells = storage.warp_cells.data();
+  } else if (area.screening == Screening::all) {
     storage.cells.resize(area.cell_count());
     std::memset(storage.cells.data(), 0, storage.cells.size() * sizeof(std::uint64_t));
     area.cells = storage.cells.data();
-    area.screening = Screening::all;
     area.checked_words = area.granule_shift == word_shift ? size / word_size : 0;
   }
   std::memset(pointer_at(area.begin), poison_.byte_for(area.name), size);

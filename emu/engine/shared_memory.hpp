@@ -9,6 +9,7 @@
 #include "emu/engine/built_ins.hpp"
 #include "emu/engine/mapping.hpp"
 #include "emu/engine/poison.hpp"
+#include "emu/engine/warp_screen.hpp"
 
 namespace warpdiff::detail {
 
@@ -29,7 +30,7 @@ class SharedMemory {
     std::int64_t offset = 0;
   };
 
-  SharedMemory(std::size_t dynamic_bytes, const Poison& poison, bool is_screened,
+  SharedMemory(std::size_t dynamic_bytes, const Poison& poison, Screening screening,
                ArenaCache& arenas);
   SharedMemory(const SharedMemory&) = delete;
   SharedMemory& operator=(const SharedMemory&) = delete;
@@ -66,6 +67,7 @@ class SharedMemory {
     Area area;
     std::vector<std::uint8_t> defined;
     std::vector<std::uint64_t> cells;
+    std::vector<WarpCell> warp_cells;
   };
 
   [[nodiscard]] std::size_t slot_of(Address address) const {
@@ -82,7 +84,7 @@ class SharedMemory {
   std::vector<Storage> variables_;
   std::size_t dynamic_bytes_;
   const Poison& poison_;
-  bool is_screened_;
+  Screening screening_;
   ArenaCache& arenas_;
 };
 

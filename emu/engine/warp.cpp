@@ -186,6 +186,9 @@ void Warp::release_stuck_lanes() {
     block.worker().tell(&Observer::on_warp_meeting,
                         WarpMeeting{lanes_, leader, came, named & ~live_, named & live_ & ~came});
   }
+  if (operation == WarpOperation::sync) {
+    block.warp_screen().sync_warp(leader.warp(), came, leader.request.mask & ~live_);
+  }
   const bool differs = is_shuffle(operation) || operation == WarpOperation::match_any;
   const std::uint64_t common = differs ? 0 : common_result(lanes_, leader.request, came);
   for_each_lane(came, [&](unsigned lane) {

@@ -38,7 +38,10 @@ class WarpScreen {
   explicit WarpScreen(std::size_t threads) : latest_(threads) {}
 
   void start_block() {
-    std::ranges::fill(latest_, Meeting{});
+    if (has_synced_) {
+      std::ranges::fill(latest_, Meeting{});
+    }
+    has_synced_ = false;
     meetings_ = 0;
     barrier();
   }
@@ -47,6 +50,7 @@ class WarpScreen {
 
   /// `ended` are the other lanes in the mask.
   void sync_warp(unsigned warp, unsigned came, unsigned ended) {
+    has_synced_ = true;
     const Meeting meeting{++meetings_, came | ended};
     for_each_lane(came, [&](unsigned lane) { latest_[warp * warp_size + lane] = meeting; });
   }
@@ -82,6 +86,7 @@ class WarpScreen {
 
   /// Each thread's latest sync.
   std::vector<Meeting> latest_;
+  bool has_synced_ = false;
   std::uint32_t meetings_ = 0;
   std::uint32_t barrier_ = 0;
 };
