@@ -1,4 +1,4 @@
-// Data that is handed from block to block behind a signal.
+// Data that is handed on behind a signal, or a sync of some lanes.
 
 #include "sweep.hpp"
 
@@ -123,6 +123,26 @@ TEST(MessageIdiom, AVolatileFlagInSharedMemory) {
     EXPECT_EQ(out.to_vector()[0], 5);
     return report;
   });
+}
+
+/// Each half of a warp syncs by itself.
+__global__ void pass_within_halves(int* out, unsigned distance) {
+  __shared__ int slots[64];
+  slots[threadIdx.x] = threadIdx.x;
+  __syncwarp(threadIdx.x % 32 < 16 ? 0x0000ffff : 0xffff0000);
+  out[global_index()] = slots[threadIdx.x ^ distance];
+}
+
+TEST(MessageIdiom, ASyncOrdersOnlyTheLanesInItsMask) {
+  for (const unsigned distance : {8, 16, 32}) {
+    const auto scenario = [&](Harness& h) {
+      auto out = h.buffer<int>("out", 128);
+      Report report = h.run({2, 64}, pass_within_halves, out.data(), distance);
+      EXPECT_EQ(report.has(Kind::data_race), distance >= 16) << report;
+      return report;
+    };
+    sweep(scenario, without_gpu());
+  }
 }
 
 }  // namespace

@@ -96,6 +96,13 @@ inline bool has_race_error(const warpdiff::Report& report) {
   });
 }
 
+inline void expect_unacquired(const warpdiff::Report& report) {
+  EXPECT_TRUE(report.clean() && report.has(warpdiff::Kind::data_race)) << report;
+  for (const warpdiff::Finding& finding : report.findings()) {
+    EXPECT_THAT(finding.message, ::testing::HasSubstr("has no fence after it"));
+  }
+}
+
 inline void check_mutant(const Algorithm& algorithm, const std::vector<int>& expected,
                          const Mutant& mutant, const warpdiff::Options& options) {
   SCOPED_TRACE("without site " + std::to_string(mutant.site) + ": " + mutant.reason);
@@ -106,8 +113,7 @@ inline void check_mutant(const Algorithm& algorithm, const std::vector<int>& exp
     if (mutant.fate == Fate::race) {
       EXPECT_TRUE(has_race_error(report)) << report;
     } else if (mutant.fate == Fate::unacquired) {
-      EXPECT_THAT(only_warning(report, warpdiff::Kind::data_race).message,
-                  ::testing::HasSubstr("has no fence after it"));
+      expect_unacquired(report);
     } else if (mutant.fate == Fate::correct) {
       EXPECT_TRUE(has_only_notes(report));
       EXPECT_EQ(result, expected);
