@@ -6,7 +6,9 @@
 #include <cmath>
 #include <cstdarg>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -54,35 +56,61 @@ std::string_view checked_string(CodeAddress site, const char* text, std::size_t 
   return {text, length};
 }
 
-/// Checks the strings that a format refers to, and counts its arguments.
+/// What stands between a `%` and its conversion.
+struct FieldSize {
+  std::size_t width = 0;
+  std::optional<std::size_t> precision;
+};
+
+/// `modifiers` starts with the `%`. Each `*` takes an argument.
+FieldSize field_size(std::string_view modifiers, std::va_list arguments) {
+  FieldSize size;
+  for (std::size_t at = 1; at < modifiers.size(); ++at) {
+    const bool is_precision = modifiers[at - 1] == '.';
+    std::int64_t number = 0;
+    if (modifiers[at] == '*') {
+      number = va_arg(arguments, int);
+    } else if (std::isdigit(modifiers[at]) != 0) {
+      number = std::strtol(&modifiers[at], nullptr, 10);
+    }
+    if (is_precision && number >= 0) {
+      size.precision = number;
+    } else if (!is_precision && !size.precision) {
+      size.width = std::max<std::size_t>(size.width, std::abs(number));
+    }
+  }
+  return size;
+}
+
+/// Checks the fields of a format and the strings that it refers to, and counts its arguments.
 int check_arguments(CodeAddress site, std::string_view format, std::va_list arguments) {
-  constexpr std::string_view modifiers = "#-+ 0123456789.*hljzt";
+  const auto refuse = [site](const char* what) {
+    running_thread->block->fail(*running_thread, site, fault::Unsupported{what});
+  };
   int count = 0;
   for (std::size_t at = format.find('%'); at < format.size(); at = format.find('%', at + 1)) {
-    const std::size_t end = std::min(format.find_first_not_of(modifiers, at + 1), format.size());
-    std::size_t precision = std::string_view::npos;
-    for (++at; at < end; ++at) {
-      const bool is_precision = format[at - 1] == '.';
-      if (format[at] == '*') {
-        const int given = va_arg(arguments, int);
-        precision = is_precision && given >= 0 ? static_cast<std::size_t>(given) : precision;
-        ++count;
-      } else if (is_precision) {
-        precision = std::strtoul(&format[at], nullptr, 10);
-      }
-    }
+    const std::size_t end = format.find_first_not_of("#-+ 0123456789.*hljzt", at + 1);
+    const std::string_view modifiers = format.substr(at, end - at);
+    const FieldSize size = field_size(modifiers, arguments);
+    count += static_cast<int>(std::ranges::count(modifiers, '*'));
+    at += modifiers.size();
     if (at == format.size() || format[at] == '%') {
       continue;
     }
     ++count;
     if (format[at] == 'n') {
-      running_thread->block->fail(*running_thread, site, fault::Unsupported{"%n in printf"});
+      refuse("%n in printf");
+    }
+    // No time-out can halt a thread while libc pads.
+    const std::size_t digits = format[at] == 's' ? 0 : size.precision.value_or(0);
+    if (std::max(size.width, digits) > PrintLog::most_bytes) {
+      refuse("a field of more than 1 MiB in printf");
     }
     if (std::string_view("aAeEfFgG").find(format[at]) != std::string_view::npos) {
       va_arg(arguments, double);
     } else if (const char* word = va_arg(arguments, const char*);
                format[at] == 's' && word != nullptr) {
-      checked_string(site, word, precision);
+      checked_string(site, word, size.precision.value_or(std::string_view::npos));
     }
   }
   return count;

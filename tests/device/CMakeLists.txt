@@ -13,7 +13,8 @@ warpdiff_own_target(relay)
 target_link_libraries(relay PRIVATE Threads::Threads)
 
 warpdiff_add_unit_test(device_test
-  SOURCES link_test.cpp live_gpu_test.cpp protocol_test.cpp recordings_test.cpp
+  SOURCES link_test.cpp live_gpu_test.cpp protocol_test.cpp recording_key_test.cpp
+          recordings_test.cpp
   LIBRARIES warpdiff_device)
 add_dependencies(device_test fake_driver fake_worker relay warpdiff_worker)
 target_compile_definitions(device_test PRIVATE

@@ -4,9 +4,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
 #include <csignal>
-#include <functional>
-#include <set>
 #include <thread>
 
 #include <warpdiff/error.hpp>
@@ -15,9 +14,11 @@
 #include "device/recorded_gpu.hpp"
 #include "device/recording/key.hpp"
 #include "device/recording/relocation.hpp"
+#include "system/file_descriptor.hpp"
+#include "system/scratch_folder.hpp"
 #include "system/whole_files.hpp"
 #include "tests/device/mutation.hpp"
-#include "tests/device/test_job.hpp"
+#include "tests/device/sample_launch.hpp"
 
 namespace warpdiff::detail {
 namespace {
@@ -27,77 +28,6 @@ using State = GpuAnswer::State;
 using testing::AllOf;
 using testing::ElementsAre;
 using testing::HasSubstr;
-
-struct Node {
-  Address next = 0;
-  std::uint8_t flag = 0;
-  /// The low three bits are a bit-field; the rest, and all of `padding`, are padding.
-  std::uint8_t bits = 0;
-  std::uint16_t padding = 0;
-  int value = 0;
-};
-
-Layout node_layout() {
-  return {"Node",
-          sizeof(Node),
-          {{.scalar = Scalar::pointer, .offset = offsetof(Node, next), .size = 8},
-           {.scalar = Scalar::unsigned_integer, .offset = offsetof(Node, flag)},
-           {.offset = offsetof(Node, bits), .bits = 0x07},
-           {.scalar = Scalar::signed_integer, .offset = offsetof(Node, value), .size = 4}}};
-}
-
-/// A launch with every kind of noise, and the outcome that a GPU would give it. Samples of
-/// different `noise` are the same launch in different runs of a test.
-struct Sample : TestJob {
-  explicit Sample(std::uint8_t noise)
-      : TestJob("ns::Link<int>", noise),
-        host(0x7ffd00000000 + Address{noise} * 4096),
-        released(address_space::buffer_address(noise + 50)),
-        nodes(add_buffer("nodes", 5 * sizeof(Node), node_layout())),
-        arena(add_buffer("arena", 32, opaque_layout("char", 1))),
-        noise_(noise) {
-    job.shape = {2, 64};
-    add_int_variable("counter", 5);
-    add_argument(node(nodes, 1), node_layout());
-    add_argument(host);
-    put(memory(0), 0, node(nodes + sizeof(Node), 10));
-    put(memory(0), 16, node(host + 8, 11));
-    put(memory(0), 32, node(released, 12));
-    put(memory(0), 48, node(0, 13));
-    put(memory(1), 8, arena + 32);
-  }
-
-  [[nodiscard]] Node node(Address next, int value) const {
-    return {next, 1, static_cast<std::uint8_t>((noise_ << 3) | 5), noise_, value};
-  }
-
-  [[nodiscard]] GpuOutcome outcome() const {
-    Memory result = initial_memory(job);
-    put(result[0], 0, Address{0});
-    put(result[0], 28, 99);
-    put(result[0], 32, arena - 4);
-    put(result[0], 48, host);
-    put(result[0], 64, released);
-    put(result[1], 16, nodes + 16);
-    Memory other = result;
-    put(other[2], 0, 6);
-    return {.gpu = {.target = {.name = "Test GPU", .architecture = 86}, .driver = "580.1"},
-            .status = Status::illegal_address,
-            .error_code = 700,
-            .error_name = "cudaErrorIllegalAddress",
-            .completed_runs = 2,
-            .results = {result, other},
-            .guard_damage = {{1, -4, 8}}};
-  }
-
-  Address host;
-  Address released;
-  Address nodes;
-  Address arena;
-
- private:
-  std::uint8_t noise_;
-};
 
 void expect_replay(const fs::path& folder, const Sample& sample) {
   const GpuAnswer answer = RecordedGpu(folder).run(sample.job, {});
@@ -125,7 +55,6 @@ Bytes reseal(const Bytes& file) {
 class Recordings : public testing::Test {
  protected:
   Recordings() { gpu.store(sample.job, sample.outcome()); }
-  ~Recordings() override { fs::remove_all(folder); }
 
   [[nodiscard]] std::vector<fs::path> files() const {
     return {fs::directory_iterator(folder), fs::directory_iterator()};
@@ -137,61 +66,11 @@ class Recordings : public testing::Test {
     return replay();
   }
 
-  fs::path folder = fs::path(testing::TempDir()) / ("recordings of " + std::to_string(::getpid()));
+  ScratchFolder scratch;
+  fs::path folder = scratch.path() / "my recordings";
   RecordedGpu gpu{folder};
   Sample sample{1};
 };
-
-TEST(RecordingKey, IgnoresAddressesPaddingAndNames) {
-  Sample elsewhere(20);
-  elsewhere.job.regions[0].name = "renamed";
-  elsewhere.kernel.gpu_symbol = "_GLOBAL__N__1234";
-  elsewhere.build.ptx = "other kernels and lines";
-  EXPECT_EQ(key_of(elsewhere.job), key_of(Sample(1).job));
-}
-
-TEST(RecordingKey, CoversEverythingThatTheOutcomeDependsOn) {
-  const std::vector<std::function<void(Sample&)>> changes = {
-      [](Sample&) {},
-      [](Sample& s) { s.kernel.name += "2"; },
-      [](Sample& s) { s.job.cooperative = true; },
-      [](Sample& s) { s.job.shape.grid.z = 2; },
-      [](Sample& s) { s.job.shape.block.y = 2; },
-      [](Sample& s) { s.job.shape.shared_bytes = 4; },
-      [](Sample& s) { s.job.shape.max_shared_bytes = 4; },
-      [](Sample& s) { s.job.arguments[0][offsetof(Node, value)] ^= 1; },
-      [](Sample& s) { s.job.arguments[0][offsetof(Node, bits)] ^= 1; },
-      [](Sample& s) { s.job.arguments[1] = Bytes(8, 0); },
-      [](Sample& s) { s.add_buffer("more", 0); },
-      [](Sample& s) { s.memory(2) = Contents(4, poison_byte); },
-      [](Sample& s) { s.memory(2) = Contents(8, poison_byte); },
-      [](Sample& s) { put(s.memory(0), 12, 0); },
-      [](Sample& s) { put(s.memory(0), 0, s.nodes); },
-      [](Sample& s) { put(s.memory(0), 0, s.nodes - 4); },
-      [](Sample& s) { put(s.memory(0), 0, s.arena); },
-      [](Sample& s) { put(s.memory(0), 0, s.host); },
-      [](Sample& s) { put(s.memory(0), 0, Address{0}); },
-      // Untyped bytes that point into no buffer are data.
-      [](Sample& s) { put(s.memory(1), 8, s.host); },
-      [](Sample& s) { put(s.memory(1), 8, s.host + 1); },
-      [](Sample& s) { put(s.memory(1), 8, s.released); },
-  };
-  std::set<std::string> launches;
-  for (const auto& change : changes) {
-    Sample sample(1);
-    change(sample);
-    EXPECT_TRUE(launches.insert(key_of(sample.job).launch).second) << launches.size();
-  }
-}
-
-TEST(RecordingKey, TakesUnwrittenBytesAndWrittenPoisonAsEqual) {
-  TestJob unwritten("kernel");
-  TestJob written("kernel");
-  unwritten.add_buffer("huge", std::size_t{64} << 30, node_layout());
-  written.add_buffer("huge", std::size_t{64} << 30, node_layout());
-  put(written.memory(0), (std::size_t{1} << 33) + offsetof(Node, padding), std::uint16_t{1});
-  EXPECT_EQ(key_of(written.job), key_of(unwritten.job));
-}
 
 TEST_F(Recordings, ReplayWhereverTheBuffersLie) {
   EXPECT_THAT(files().at(0).filename().string(),
@@ -344,17 +223,22 @@ TEST_F(Recordings, OutlastAWriteThatFailsHalfWay) {
   expect_replay(folder, sample);
 }
 
-TEST_F(Recordings, OutlastATestThatIsKilledWhileItRecords) {
+TEST_F(Recordings, StayWholeWhileTestsRecordAtOnceAndAreKilled) {
   std::mt19937 random(7);
   for (int round = 0; round < 20; ++round) {
-    const pid_t test = ::fork();
-    while (test == 0) {
-      gpu.store(sample.job, sample.outcome());
+    std::array<pid_t, 2> tests{};
+    for (pid_t& test : tests) {
+      test = check_system(::fork(), "fork");
+      while (test == 0) {
+        gpu.store(sample.job, sample.outcome());
+      }
     }
-    std::this_thread::sleep_for(std::chrono::microseconds(random() % 10000));
-    ::kill(test, SIGKILL);
-    ::waitpid(test, nullptr, 0);
-    expect_replay(folder, sample);
+    for (const pid_t test : tests) {
+      std::this_thread::sleep_for(std::chrono::microseconds(random() % 5000));
+      ::kill(test, SIGKILL);
+      ::waitpid(test, nullptr, 0);
+      expect_replay(folder, sample);
+    }
   }
 }
 

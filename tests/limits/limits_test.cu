@@ -1,4 +1,4 @@
-// Launches that are too many, too large or too wild, and the sample that is taken of a large one.
+// Launches that are too large or too wild, and the sample that is taken of a large one.
 
 #include <numeric>
 #include <thread>
@@ -41,14 +41,6 @@ __global__ void number(unsigned* out, unsigned first) {
   out[own_index()] = base + static_cast<unsigned>(own_index());
 }
 
-__global__ void count_for_ever(unsigned* out) {
-  for (volatile unsigned turns = 0;; turns = turns + 2) {
-    if (turns == 1) {
-      *out = turns;
-    }
-  }
-}
-
 __global__ void rotate(unsigned* values, unsigned count) {
   values[own_index()] = values[(own_index() + 1) % count];
 }
@@ -61,6 +53,14 @@ __global__ void print_for_ever() {
   for (;;) {
     printf("thread %u has more to say\n", threadIdx.x);
   }
+}
+
+__global__ void print_padded(int width, int digits, int letters) {
+  printf("<%*d|%.*f|%-4.*s>", width, 7, digits, 0.5, letters, "abc");
+}
+
+__global__ void print_padded_vastly() {
+  printf("%2000000000d", 7);
 }
 
 __global__ void overrun_stack(unsigned* out, unsigned length, unsigned value) {
@@ -106,42 +106,6 @@ bool numbers_rightly(unsigned first) {
   std::vector<unsigned> expected(out.size());
   std::iota(expected.begin(), expected.end(), first);
   return h.run({4, 128}, number, out.data(), first).clean() && out.to_vector() == expected;
-}
-
-/// Of 100 launches, 90 are sound, 5 overrun and 5 race. One in 500 never ends.
-void launch_a_mixture(unsigned launches) {
-  for (unsigned launch = 0; launch < launches; ++launch) {
-    const bool hangs = launch % 500 == 499;
-    Options options = emulator_alone();
-    options.timeout = hangs ? 0.01 : options.timeout;
-    Harness h(options);
-    auto out = h.buffer("out", std::vector<unsigned>(64));
-    if (hangs) {
-      ASSERT_TRUE(h.run({2, 32}, count_for_ever, out.data()).has(Kind::timeout));
-    } else if (launch % 20 == 0) {
-      ASSERT_TRUE(h.run({3, 32}, number, out.data(), launch).has(Kind::out_of_bounds));
-    } else if (launch % 20 == 1) {
-      ASSERT_TRUE(h.run({2, 32}, rotate, out.data(), 64U).has(Kind::data_race));
-    } else {
-      ASSERT_TRUE(h.run({2, 32}, number, out.data(), launch).clean());
-    }
-  }
-}
-
-TEST(ManyLaunches, LeaveNothingBehind) {
-  launch_a_mixture(1000);
-  const long megabytes = usage::megabytes("VmRSS:");
-  const long descriptors = usage::descriptors();
-  const long threads = usage::threads();
-  const long mappings = usage::mappings();
-  launch_a_mixture(9000);
-  EXPECT_EQ(usage::descriptors(), descriptors);
-  // TBB may start threads late, each with stacks of its own.
-  const long late_threads = usage::threads() - threads;
-  EXPECT_LT(late_threads, static_cast<long>(std::thread::hardware_concurrency()));
-  const long cores = std::thread::hardware_concurrency();
-  EXPECT_LE(usage::megabytes("VmRSS:"), megabytes + 6 + cores);
-  EXPECT_LE(usage::mappings(), mappings + 8 * cores);
 }
 
 TEST(Harnesses, RunOnSeveralThreads) {
@@ -194,6 +158,21 @@ TEST(WildKernel, ThatPrintsWithoutEndIsCutShort) {
   EXPECT_LT(::testing::internal::GetCapturedStdout().size(), 1'100'000);
   EXPECT_TRUE(report.has(Kind::timeout));
   EXPECT_EQ(report.verdict(), Verdict::inconclusive);
+}
+
+TEST(WildKernel, ThatPadsWithoutEndIsRefused) {
+  constexpr int vast = 2'000'000'000;
+  Harness h(emulator_alone());
+  for (const Report& report :
+       {h.run({1, 32}, print_padded, vast, 1, 1), h.run({1, 32}, print_padded, -vast, 1, 1),
+        h.run({1, 32}, print_padded, 1, vast, 1), h.run({1, 32}, print_padded_vastly)}) {
+    EXPECT_EQ(report.verdict(), Verdict::inconclusive);
+    EXPECT_THAT(report.text(), HasSubstr("a field of more than 1 MiB"));
+  }
+  ::testing::internal::CaptureStdout();
+  const Report report = h.run({1, 1}, print_padded, -3, -vast, vast);
+  EXPECT_EQ(::testing::internal::GetCapturedStdout(), "<7  |0.500000|abc >");
+  EXPECT_TRUE(cases::has_no_findings(report));
 }
 
 TEST(WildKernel, ThatOverwritesItsOwnStackHarmsNoLaterLaunch) {

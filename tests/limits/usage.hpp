@@ -1,58 +1,35 @@
 #pragma once
 
-// What the process holds, as Linux counts it.
+// What processes hold, as Linux counts it.
 
-#include <filesystem>
-#include <fstream>
-#include <iterator>
-#include <stdexcept>
-#include <string>
+#include <sys/types.h>
+
+#include <vector>
 
 namespace usage {
 
-/// A line of /proc/self/status, such as "VmRSS:".
-inline long megabytes(const std::string& key) {
-  std::ifstream status("/proc/self/status");
-  for (std::string word; status >> word;) {
-    if (long kilobytes = 0; word == key && status >> kilobytes) {
-      return kilobytes / 1024;
-    }
-  }
-  throw std::runtime_error("/proc/self/status has no " + key);
-}
+struct Holdings {
+  long megabytes = 0;
+  long descriptors = 0;
+  long threads = 0;
+  long mappings = 0;
+};
 
-inline long entries_in(const std::filesystem::path& folder) {
-  return std::distance(std::filesystem::directory_iterator(folder), {});
-}
+Holdings of(pid_t process);
 
-inline long descriptors() {
-  return entries_in("/proc/self/fd");
-}
+/// Those of this process, the oldest first. One that has ended counts until it is reaped.
+std::vector<pid_t> children();
 
-inline long threads() {
-  return entries_in("/proc/self/task");
-}
-
-inline long mappings() {
-  std::ifstream maps("/proc/self/maps");
-  long count = 0;
-  for (std::string line; std::getline(maps, line);) {
-    ++count;
-  }
-  return count;
-}
-
-/// How far the process's memory has risen since this was made. It is negative where the system
+/// How far this process's memory has risen since this was made. It is negative where the system
 /// keeps no peak that can be reset.
 class Peak {
  public:
-  [[nodiscard]] long megabytes() const {
-    return is_kept_ ? usage::megabytes("VmHWM:") - start_ : -1;
-  }
+  Peak();
+  [[nodiscard]] long megabytes() const;
 
  private:
-  bool is_kept_ = static_cast<bool>(std::ofstream("/proc/self/clear_refs") << "5" << std::flush);
-  long start_ = usage::megabytes("VmRSS:");
+  bool is_kept_;
+  long start_;
 };
 
 }  // namespace usage
