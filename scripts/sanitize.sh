@@ -1,38 +1,53 @@
 # shellcheck shell=bash disable=SC2154 # ./dev sets root and build.
-# Part of ./dev: runs the kernel tests on a runtime that has AddressSanitizer and UBSan. The
-# programs are the ordinary build's, with that runtime loaded in place of their own.
+# Part of ./dev: runs the runtime's tests under AddressSanitizer and UBSan. The library, the worker
+# and their unit tests are built again. The programs that run kernels take most of a build, so they
+# are the ordinary build's, with that library loaded in place of their own.
 
 # ASan's checks of locals are off, since it does not know the fibers' stacks.
 sanitizer_flags='-fsanitize=address,undefined -fno-sanitize-recover=all --param=asan-stack=0'
 
-# The first starts compilers, which must not inherit ASan. The second measures memory.
-unsanitized_programs='programs_test|limits_test'
-# One's wild pointer lands in ASan's shadow. In the other, ASan stops the bad free itself.
-unsanitized_tests='PointerBug.Garbage:Misuse.TheHostsFreeIsNotForDeviceMemory'
+sanitized_unit_tests=(
+  comparison_test core_test device_test emu_test exploration_test npy_test report_test writes_test
+)
+# Beside those that have the label `gpu`.
+more_kernel_tests=(binding_test hidden_bugs_test limits_test_on_fake_driver program_test)
 
-build_sanitized_runtime() {
-  local build=$build/sanitized
-  local cmake_options=(-DWARPDIFF_BUILD_TESTS=OFF "-DCMAKE_CXX_FLAGS=$sanitizer_flags")
-  WARPDIFF_WERROR=OFF configure
-  cmake --build "$build" --target warpdiff
+# It starts compilers, which must not inherit ASan.
+unsanitized_program=programs_test
+unsanitized_cases=(
+  # Its wild pointer lands in ASan's shadow.
+  PointerBug.Garbage
+  # ASan stops the bad free itself.
+  Misuse.TheHostsFreeIsNotForDeviceMemory
+)
+
+# CTest's pattern for exactly these names.
+any_of() {
+  local IFS='|'
+  echo "^($*)\$"
 }
 
-run_sanitized() {
-  local program programs preload status=0
-  preload="$(c++ -print-file-name=libasan.so) $build/sanitized/lib/libwarpdiff.so"
-  programs=$(gpu_tests | jq -r '.command[0]' | grep -vE "$unsanitized_programs")
-  while read -r program; do
-    say "${program#"$build"/}"
-    # Singletons are never freed, so that a static destructor can still launch.
-    ASAN_OPTIONS=detect_leaks=0 LD_PRELOAD=$preload "$program" --gtest_brief=1 \
-      "--gtest_filter=-$unsanitized_tests" </dev/null || status=1
-  done <<<"$programs"
-  return "$status"
+run_sanitized_unit_tests() {
+  local build=$build/sanitized
+  local cmake_options=("-DCMAKE_CXX_FLAGS=$sanitizer_flags")
+  WARPDIFF_WERROR=OFF configure
+  cmake --build "$build" --target warpdiff "${sanitized_unit_tests[@]}"
+  run_ctest -R "$(any_of "${sanitized_unit_tests[@]}")"
+}
+
+run_kernel_tests_on_sanitized_library() {
+  local names
+  mapfile -t names < <(gpu_tests | jq -r .name | grep -vx "$unsanitized_program")
+  # ASan holds back freed memory, which the tests of limits would take for growth.
+  ASAN_OPTIONS=detect_leaks=0:quarantine_size_mb=1 \
+    GTEST_FILTER=-$(IFS=: && echo "${unsanitized_cases[*]}") \
+    LD_PRELOAD="$(c++ -print-file-name=libasan.so) $build/sanitized/lib/libwarpdiff.so" \
+    run_ctest -R "$(any_of "${names[@]}" "${more_kernel_tests[@]}")"
 }
 
 command_sanitize() {
   configure jq
   cmake --build "$build"
-  build_sanitized_runtime
-  run_sanitized
+  run_sanitized_unit_tests
+  run_kernel_tests_on_sanitized_library
 }
