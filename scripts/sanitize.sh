@@ -9,8 +9,9 @@ sanitizer_flags='-fsanitize=address,undefined -fno-sanitize-recover=all --param=
 sanitized_unit_tests=(
   comparison_test core_test device_test emu_test exploration_test npy_test report_test writes_test
 )
-# Beside those that have the label `gpu`.
-more_kernel_tests=(binding_test hidden_bugs_test limits_test_on_fake_driver program_test)
+# Beside those that have the label `gpu`. many_launches_on_fake_driver is not among them, since ASan
+# itself grows with each thread that there has been.
+more_kernel_tests=(binding_test hidden_bugs_test program_test worker_on_fake_driver)
 
 # It starts compilers, which must not inherit ASan.
 unsanitized_program=programs_test

@@ -10,8 +10,9 @@ warpdiff_add_gpu_test(limits_test
 
 # With no GPU the program skips the tests that need a worker, so they also run on the fake driver.
 add_dependencies(limits_test fake_driver)
-add_test(NAME limits_test_on_fake_driver
-  COMMAND limits_test "--gtest_filter=OnAWorker.*:-*OwnCuda*")
-set_tests_properties(limits_test_on_fake_driver PROPERTIES
+add_test(NAME many_launches_on_fake_driver COMMAND limits_test --gtest_filter=OnAWorker.TenThousand*)
+add_test(NAME worker_on_fake_driver
+  COMMAND limits_test --gtest_filter=OnAWorker.*-*TenThousand*:*OwnCuda*)
+set_tests_properties(many_launches_on_fake_driver worker_on_fake_driver PROPERTIES
   ENVIRONMENT "WARPDIFF_GPU=require;WARPDIFF_WORKER="
   ENVIRONMENT_MODIFICATION "LD_LIBRARY_PATH=path_list_prepend:$<TARGET_FILE_DIR:fake_driver>")
