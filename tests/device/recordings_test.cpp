@@ -12,6 +12,7 @@
 
 #include "device/codec.hpp"
 #include "device/recorded_gpu.hpp"
+#include "device/recording/format.hpp"
 #include "device/recording/key.hpp"
 #include "device/recording/relocation.hpp"
 #include "system/file_descriptor.hpp"
@@ -193,6 +194,23 @@ TEST_F(Recordings, SurviveDamageThatTheChecksumMissed) {
       for (const Memory& result : read_relocatable(reader, sample.job).results) {
         ASSERT_EQ(result.size(), sample.job.regions.size());
       }
+    } catch (const Malformed&) {
+      ++refusals;
+    }
+  }
+  EXPECT_GT(refusals, 0);
+}
+
+TEST_F(Recordings, SurviveDamageAroundTheBodyThatTheChecksumMissed) {
+  const Bytes sound = stored();
+  const RecordingKey key = key_of(sample.job);
+  std::mt19937 random(8);
+  int refusals = 0;
+  for (int round = 0; round < 2000; ++round) {
+    Bytes damaged = mutate(sound, random);
+    damaged.resize(std::max(damaged.size(), number_bytes));
+    try {
+      decode_recording(reseal(damaged), sample.job, key);
     } catch (const Malformed&) {
       ++refusals;
     }
