@@ -163,13 +163,15 @@ class Mixture {
   int made_ = 0;
 };
 
-/// TBB may start one thread for each core late, with stacks of its own.
-void expect_no_growth(pid_t process, const usage::Holdings& before, long late_threads) {
+/// TBB and the driver may start a thread for each core late, with stacks of its own.
+void expect_no_growth(pid_t process, const usage::Holdings& before) {
+  SCOPED_TRACE(process == ::getpid() ? "in the test" : "in the worker");
+  const long late_threads = std::thread::hardware_concurrency();
   const usage::Holdings now = usage::of(process);
-  EXPECT_EQ(now.descriptors, before.descriptors);
+  EXPECT_LE(now.descriptors, before.descriptors);
   EXPECT_LE(now.threads, before.threads + late_threads);
   EXPECT_LE(now.megabytes, before.megabytes + 6 + late_threads);
-  EXPECT_LE(now.mappings, before.mappings + 8 * (late_threads + 1));
+  EXPECT_LE(now.mappings, before.mappings + 8 * late_threads);
 }
 
 TEST_F(OnAWorker, TenThousandLaunchesLeaveNothingBehind) {
@@ -190,11 +192,8 @@ TEST_F(OnAWorker, TenThousandLaunchesLeaveNothingBehind) {
   const usage::Holdings workers_own = usage::of(workers.at(0));
   mixture.run_until(10000);
   ASSERT_EQ(usage::children(), workers);
-  {
-    SCOPED_TRACE("in the worker");
-    expect_no_growth(workers[0], workers_own, 0);
-  }
-  expect_no_growth(::getpid(), own, std::thread::hardware_concurrency());
+  expect_no_growth(workers[0], workers_own);
+  expect_no_growth(::getpid(), own);
   if (mixture.made() < 10000 && !HasFailure()) {
     GTEST_SKIP() << "the GPU had time for only " << mixture.made() << " launches";
   }
