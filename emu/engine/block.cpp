@@ -249,7 +249,8 @@ void Block::leave_for_good(Thread& thread, Thread* next) {
   ready_front_ = 0;
   ready_back_ = arrived_;
   released_ = worker_.is_watched() ? 0 : arrived_;
-  if (schedule_ == Schedule::random && random_.below(2) == 0) {
+  // The last to come are still in the cache.
+  if (schedule_ == Schedule::random) {
     std::ranges::reverse(std::span(ready_).first(arrived_));
   }
   start_phase(phase_ + 1);
