@@ -94,7 +94,7 @@ template <class Word, bool IsShared>
                                                        const AtomicRequest& request) {
   Worker& worker = thread.block->worker();
   if (!IsShared && request.form.kind == AtomicKind::update) {
-    __asm__("prefetchw %0" : : "m"(*pointer_at(request.address)));  // Else it would come twice.
+    prefetch_to_write(request.address);
   }
   poll_word<Word>(thread, request);
   if (worker.is_watched()) [[unlikely]] {

@@ -18,11 +18,6 @@ inline Address address_of(const volatile void* pointer) {
   return reinterpret_cast<Address>(pointer);
 }
 
-/// GCC drops the calls of a function that does nothing but __builtin_prefetch.
-inline void prefetch(Address address) {
-  __asm__ volatile("prefetcht0 %a0" : : "p"(pointer_at(address)));
-}
-
 struct AddressRange {
   Address begin = 0;
   std::uint64_t size = 0;

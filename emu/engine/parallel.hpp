@@ -24,7 +24,7 @@ void on_workers(std::size_t workers, const Work& work) {
 /// A worker takes neighbours, so that two seldom fault on one page.
 template <class Visit>
 void for_each_chunk(std::size_t count, std::size_t most_workers, const Visit& visit) {
-  constexpr std::size_t least_per_worker = 8;
+  constexpr std::size_t least_per_worker = 4;
   const std::size_t workers = std::clamp<std::size_t>(count / least_per_worker, 1, most_workers);
   on_workers(workers, [&](std::size_t worker) {
     for (std::size_t index = count * worker / workers; index < count * (worker + 1) / workers;

@@ -15,18 +15,19 @@ Prefetcher::Prefetcher(const Job& job, const DeviceMemory& memory)
   for (std::size_t region = 0; region < job.regions.size(); ++region) {
     const Area& area = memory.area_of(region);
     const std::size_t share = (area.size + threads / 2) / threads;
-    add(pointer_at(area.begin), share);
-    add(area.defined, share);
+    const bool is_written = area.screening != Screening::writes;
+    add({area.begin, share, is_written});
+    add({address_of(area.defined), share, is_written});
     if (area.screening == Screening::all) {
-      add(area.cells, share * sizeof *area.cells >> area.granule_shift);
+      add({address_of(area.cells), share * sizeof *area.cells >> area.granule_shift, is_written});
     }
   }
 }
 
-void Prefetcher::add(const void* begin, std::size_t bytes_per_thread) {
-  const std::size_t bytes = bytes_per_thread * block_size_.x * block_size_.y;
-  if (begin != nullptr && bytes != 0 && bytes_per_block_ + bytes <= most_bytes_per_block) {
-    streams_.push_back({address_of(begin), bytes_per_thread});
+void Prefetcher::add(const Stream& stream) {
+  const std::size_t bytes = stream.bytes_per_thread * block_size_.x * block_size_.y;
+  if (stream.begin != 0 && bytes != 0 && bytes_per_block_ + bytes <= most_bytes_per_block) {
+    streams_.push_back(stream);
     bytes_per_block_ += bytes;
   }
 }
@@ -39,7 +40,11 @@ void Prefetcher::fetch_for(uint3 block) const {
       const Address begin = stream.begin + first_thread * stream.bytes_per_thread;
       const Address end = begin + block_size_.x * stream.bytes_per_thread;
       for (Address line = begin - begin % line_bytes; line < end; line += line_bytes) {
-        prefetch(line);
+        if (stream.is_written) {
+          prefetch_to_write(line);
+        } else {
+          prefetch_to_read(line);
+        }
       }
     }
   }

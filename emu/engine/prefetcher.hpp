@@ -7,6 +7,17 @@
 
 namespace warpdiff::detail {
 
+// GCC drops the calls of a function that does nothing but __builtin_prefetch.
+
+inline void prefetch_to_read(Address address) {
+  __asm__ volatile("prefetcht0 (%0)" : : "r"(address));
+}
+
+/// Takes the line from other cores at once. Else it would come twice.
+inline void prefetch_to_write(Address address) {
+  __asm__ volatile("prefetchw (%0)" : : "r"(address));
+}
+
 /// The processor cannot guess a random order of blocks and threads. This guesses for it that each
 /// buffer is shared out evenly among the grid's threads, row by row.
 class Prefetcher {
@@ -20,9 +31,10 @@ class Prefetcher {
   struct Stream {
     Address begin;
     std::size_t bytes_per_thread;
+    bool is_written;
   };
 
-  void add(const void* begin, std::size_t bytes_per_thread);
+  void add(const Stream& stream);
 
   uint3 block_size_;
   uint3 grid_size_;
