@@ -85,6 +85,11 @@ static __global__ void stencil(const float* in, float* out, unsigned rows) {
               in[up * image_side + x] + in[down * image_side + x]);
 }
 
+template <class T>
+static __global__ void increment(T* values) {
+  ++values[blockIdx.x * block_threads + threadIdx.x];
+}
+
 /// Every thread overruns its buffer, and every pair of neighbours races.
 static __global__ void faulty(unsigned* values, unsigned count) {
   const unsigned index = blockIdx.x * block_threads + threadIdx.x;

@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 
 #include <chrono>
+#include <cstdint>
 
 #include <warpdiff/warpdiff.hpp>
 
@@ -135,6 +136,41 @@ void run_faulty(State& state) {
   }
 }
 
+void run_launches(State& state) {
+  const unsigned launches = scaled(state, 200);
+  while (state.KeepRunning()) {
+    Harness h;
+    auto values = h.buffer("values", std::vector<unsigned>(std::size_t{launches} * block_threads));
+    measure(state, [&] {
+      warpdiff::Report report = h.run({1, block_threads}, increment<unsigned>, values.data());
+      for (std::size_t launch = 1; launch < launches && report.clean(); ++launch) {
+        report =
+            h.run({1, block_threads}, increment<unsigned>, values.data() + launch * block_threads);
+      }
+      return report;
+    });
+    require_sum(state, values, launches * block_threads);
+  }
+}
+
+/// Reads and writes all of 64 MiB, which is not all one value.
+template <class T>
+void run_in_place(State& state) {
+  constexpr unsigned count = (64U << 20) / sizeof(T);
+  const auto rising = [] {
+    std::vector<T> values(count);
+    std::iota(values.begin(), values.end(), T{});
+    return values;
+  };
+  while (state.KeepRunning()) {
+    Harness h;
+    auto values = h.buffer("values", rising());
+    measure(state, [&] {
+      return h.run({count / block_threads, block_threads}, increment<T>, values.data());
+    });
+  }
+}
+
 template <class... Arguments>
 void add(const char* name, Arguments... arguments) {
   // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the library owns it.
@@ -158,6 +194,10 @@ int main(int count, char** arguments) {
   add("stencil", run_stencil);
   add("one_block", run_saxpy, block_threads);
   add("faulty", run_faulty);
+  add("launches", run_launches);
+  add("bytes", run_in_place<std::uint8_t>);
+  add("halves", run_in_place<std::uint16_t>);
+  add("words", run_in_place<std::uint32_t>);
   benchmark::Initialize(&count, arguments);
   return benchmark::RunSpecifiedBenchmarks() == 0 ? 1 : 0;
 }
