@@ -5,25 +5,39 @@
 #include <algorithm>
 #include <optional>
 
+#include "emu/engine/byte_screen.hpp"
 #include "emu/engine/parallel.hpp"
 
 namespace warpdiff::detail {
 namespace {
 
+bool has_seen(const Area& area, std::size_t offset) {
+  return area.byte_screen != nullptr ? area.byte_screen->has_seen(offset)
+                                     : area.cells[offset >> area.granule_shift] != 0;
+}
+
+/// A quick test, which may miss that it has.
+bool has_seen_all(const Area& area, std::size_t start, std::size_t size) {
+  if (area.byte_screen != nullptr) {
+    return false;
+  }
+  const std::span cells(area.cells + (start >> area.granule_shift),
+                        ((size - 1) >> area.granule_shift) + 1);
+  return std::ranges::find(cells, 0) == cells.end();
+}
+
 std::optional<std::size_t> unseen_write_in(const Area& area, const Contents& before,
                                            std::size_t chunk) {
   const std::size_t start = chunk * Contents::chunk_bytes;
   const std::size_t size = before.chunk_size(chunk);
-  const std::span cells(area.cells + (start >> area.granule_shift),
-                        ((size - 1) >> area.granule_shift) + 1);
-  if (std::ranges::find(cells, 0) == cells.end()) {
+  if (has_seen_all(area, start, size)) {
     return std::nullopt;
   }
   Bytes old(size);
   before.read(start, old);
   const std::uint8_t* now = pointer_at(area.begin + start);
   for (std::size_t offset = 0; offset < size; ++offset) {
-    if (now[offset] != old[offset] && cells[offset >> area.granule_shift] == 0) {
+    if (now[offset] != old[offset] && !has_seen(area, start + offset)) {
       return start + offset;
     }
   }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "emu/engine/byte_screen.hpp"
+
 namespace warpdiff::detail {
 namespace {
 
@@ -13,23 +15,32 @@ std::int64_t offset_in(const Area& area, Address address) {
   return static_cast<std::int64_t>(address - area.begin);
 }
 
+/// Tells whether the use may race.
+bool screen_granule(const Thread& thread, const Area& area, std::size_t granule, screen::Uses use) {
+  Block& block = *thread.block;
+  switch (area.screening) {
+    case Screening::by_warps:
+      return block.warp_screen().update(area.warp_cells[granule], thread.rank, use);
+    case Screening::by_bytes:
+      return area.byte_screen->update(granule, {block.id(), block.phase(), thread.rank}, use);
+    default:
+      return update_cell(area.cells[granule], area.space != Space::shared, block.owner(thread),
+                         use);
+  }
+}
+
 void screen_access(const MemoryAccess& access) {
   const Area& area = access.area;
   const bool is_unexpected = area.screening == Screening::writes;
   if (area.screening == Screening::none || (is_unexpected && access.operation == Operation::read)) {
     return;
   }
-  Block& block = *access.thread.block;
-  const std::uint64_t owner = block.owner(access.thread);
   const screen::Uses use = screen::use_of(access.operation, access.size, access.form.scope);
   const std::size_t last = (access.offset + access.size - 1) >> area.granule_shift;
   for (std::size_t granule = access.offset >> area.granule_shift; granule <= last; ++granule) {
-    const bool may_race =
-        area.screening == Screening::by_warps
-            ? block.warp_screen().update(area.warp_cells[granule], access.thread.rank, use)
-            : update_cell(area.cells[granule], area.space != Space::shared, owner, use);
-    if (may_race || is_unexpected) [[unlikely]] {
-      block.worker().tell(&Observer::on_suspect, area, granule << area.granule_shift);
+    if (screen_granule(access.thread, area, granule, use) || is_unexpected) [[unlikely]] {
+      access.thread.block->worker().tell(&Observer::on_suspect, area,
+                                         granule << area.granule_shift);
     }
   }
 }
@@ -92,6 +103,7 @@ const Area* find_other_area(Thread& thread, CodeAddress site, const Attempt& att
   const bool reads = attempt.operation == Operation::read;
   if (run.image.contains(attempt.address)) {
     const Area* area = run.memory.variable_near(attempt.address);
+    thread.block->worker().last_variable = area;
     if (reads || (area != nullptr && area->space != Space::constant)) {
       return area;
     }

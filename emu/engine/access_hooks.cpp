@@ -73,6 +73,11 @@ template <std::size_t Size, Operation Kind>
   } else if ((Kind == Operation::read && is_built_in(address)) ||
              running_thread->stack.contains(address)) {
     return;
+  } else if (const Area* variable = running_block->worker().last_variable;
+             Kind == Operation::read && variable != nullptr) {
+    // If the address lies elsewhere, this ends in the full check too.
+    check_any_in<Size, Kind, false>(address, site, *variable);
+    return;
   }
   check_in_full(address, site, Size, Kind, false);
 }

@@ -10,6 +10,7 @@
 
 namespace warpdiff::detail {
 
+class ByteScreen;
 class RegionLoader;
 struct WarpCell;
 
@@ -23,6 +24,8 @@ enum class Screening : std::uint8_t {
   all,
   /// For shared memory: all, into the cells of its block's WarpScreen.
   by_warps,
+  /// For a large buffer of bytes: all, into its ByteScreen.
+  by_bytes,
 };
 
 /// A named piece of memory that kernels may touch, with its shadow state.
@@ -48,6 +51,8 @@ struct Area {
   const std::uint8_t* value_mask = nullptr;
   /// In place of `cells`, for Screening::by_warps.
   WarpCell* warp_cells = nullptr;
+  /// In place of `cells`, for Screening::by_bytes.
+  const ByteScreen* byte_screen = nullptr;
 
   /// The index of the element at an offset, which may lie outside the area.
   [[nodiscard]] std::int64_t element_at(std::int64_t offset) const {

@@ -138,6 +138,20 @@ void DeviceMemory::add_cells(Backing& backing, Screening screening, bool is_dens
   }
 }
 
+bool DeviceMemory::add_byte_screen(Backing& backing) const {
+  constexpr std::size_t least_bytes = std::size_t{4} << 20;
+  Area& area = backing.area;
+  const std::uint64_t blocks = volume(job_.shape.grid);
+  const std::uint64_t block_threads = volume(job_.shape.block);
+  if (!is_screened() || area.granule_shift != 0 || area.size < least_bytes ||
+      !ByteScreen::fits(blocks, block_threads)) {
+    return false;
+  }
+  area.byte_screen = &backing.byte_screen.emplace(area.size, blocks, block_threads);
+  area.screening = Screening::by_bytes;
+  return true;
+}
+
 void DeviceMemory::add_variable(const Variable& variable, const LoadedImage& image) {
   const AddressRange range{image.loaded(variable.emulator_address), variable.size};
   const Space space = variable.writable ? Space::variable : Space::constant;
@@ -154,8 +168,11 @@ DeviceMemory::Backing& DeviceMemory::add_buffer(const Region& region, bool is_ea
   Backing& backing =
       add_backing(Space::buffer, region.name, {region.address, size}, region.element);
   const bool is_mostly_touched = size / likely_bytes_per_thread <= thread_count(job_);
-  add_cells(backing, is_input ? Screening::writes : Screening::all,
-            is_eager && !is_input && is_mostly_touched);
+  if (is_input) {
+    add_cells(backing, Screening::writes, false);
+  } else if (!add_byte_screen(backing)) {
+    add_cells(backing, Screening::all, is_eager && is_mostly_touched);
+  }
   if (use_ == Use::child) {
     backing.data = Mapping(region.address, size, Mapping::Sharing::with_children);
   } else {

@@ -2,10 +2,12 @@
 
 #include <deque>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "core/job.hpp"
 #include "emu/engine/area.hpp"
+#include "emu/engine/byte_screen.hpp"
 #include "emu/engine/loaded_image.hpp"
 #include "emu/engine/mapping.hpp"
 #include "emu/engine/poison.hpp"
@@ -65,6 +67,7 @@ class DeviceMemory {
     Mapping defined;
     Mapping cells;
     bool has_dense_cells = false;
+    std::optional<ByteScreen> byte_screen;
     std::unique_ptr<RegionLoader> loader;
   };
 
@@ -72,6 +75,8 @@ class DeviceMemory {
   Backing& add_backing(Space space, std::string_view name, AddressRange range,
                        const Layout& element);
   void add_cells(Backing& backing, Screening screening, bool is_dense) const;
+  /// Gives false where the usual cells are better.
+  bool add_byte_screen(Backing& backing) const;
   void add_variable(const Variable& variable, const LoadedImage& image);
   Backing& add_buffer(const Region& region, bool is_eager, bool is_input);
   [[nodiscard]] std::vector<bool> choose_eager_regions() const;

@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "emu/engine/access.hpp"
+#include "emu/engine/byte_screen.hpp"
 #include "emu/engine/shadow.hpp"
 
 namespace warpdiff::detail {
@@ -28,6 +29,17 @@ template <std::size_t Size>
   return true;
 }
 
+[[gnu::noinline]] inline bool passes_byte_screen(const Area& area, std::size_t offset,
+                                                 std::size_t size, screen::Uses use) {
+  const ByteScreen::Owner owner{running_block->id(), running_block->phase(), running_thread->rank};
+  for (std::size_t byte = offset; byte < offset + size; ++byte) {
+    if (area.byte_screen->update(byte, owner, use)) [[unlikely]] {
+      return false;
+    }
+  }
+  return true;
+}
+
 /// Puts an access in the race screen, unless it may race.
 template <std::size_t Size, bool IsShared>
 [[gnu::always_inline]] inline bool passes_screen(const Area& area, std::size_t offset,
@@ -35,6 +47,9 @@ template <std::size_t Size, bool IsShared>
   if (area.screening != Screening::all) [[unlikely]] {
     if (IsShared && area.screening == Screening::by_warps) {
       return passes_warp_screen(area, offset, Size, use);
+    }
+    if (!IsShared && area.screening == Screening::by_bytes) {
+      return passes_byte_screen(area, offset, Size, use);
     }
     return use == screen::plain_read || area.screening == Screening::none;
   }

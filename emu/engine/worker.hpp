@@ -65,6 +65,8 @@ class alignas(128) Worker {
   bool wrote_last = false;
   /// An index went past a row of a shared array, and the access itself is yet to come.
   std::optional<fault::OutsideArray> row_overrun;
+  /// The __device__ or __constant__ variable that was last looked up.
+  const Area* last_variable = nullptr;
   Behaviour behaviour;
   PrintLog printed;
   ArenaCache arenas;
