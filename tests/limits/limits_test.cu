@@ -77,6 +77,14 @@ __global__ void touch_sparsely(unsigned char* bytes, std::size_t stride) {
   bytes[own_index() * stride] = 1;
 }
 
+/// Each thread sets a byte, and after a barrier adds to one that `shift` places on.
+__global__ void mix_bytes(unsigned char* bytes, unsigned shift) {
+  const unsigned first = blockIdx.x * blockDim.x;
+  bytes[first + threadIdx.x] = threadIdx.x;
+  __syncthreads();
+  bytes[first + (threadIdx.x + 1) % blockDim.x + shift] += 1;
+}
+
 __global__ void mark_blocks(int* marks) {
   marks[own_index()] = 1;
 }
@@ -216,6 +224,17 @@ TEST(UntouchedBytes, CostNoMemory) {
   bytes.partial();
   EXPECT_TRUE(h.run({2, 32}, touch_sparsely, bytes.data(), bytes.size() / 64).clean());
   EXPECT_LT(peak.megabytes(), 100);
+}
+
+TEST(LargeByteBuffer, TakesUnderEightTimesItsSizeAndIsCheckedForRaces) {
+  constexpr unsigned megabytes = 8;
+  constexpr unsigned count = megabytes << 20;
+  Harness h(emulator_alone());
+  auto bytes = h.buffer("bytes", std::vector<unsigned char>(count));
+  cases::only_error(h.run({2, 256}, mix_bytes, bytes.data(), 1U), Kind::data_race);
+  const usage::Peak peak;
+  EXPECT_TRUE(cases::has_no_findings(h.run({count / 256, 256}, mix_bytes, bytes.data(), 0U)));
+  EXPECT_LT(peak.megabytes(), 8 * megabytes + 4 * std::thread::hardware_concurrency());
 }
 
 TEST(Sample, TakesTheCornersAndEdgesAndSaysWhatItCovered) {
