@@ -24,8 +24,7 @@ constexpr std::size_t most_history_bytes = 32 * first_history_bytes;
 
 /// The checks of one worker, and what they find.
 struct Inspector {
-  Inspector(const SlotHistory& slot_history, double timeout, bool checks_all,
-            RaceSearch* search) {
+  Inspector(const SlotHistory& slot_history, double timeout, bool checks_all, RaceSearch* search) {
     checks.push_back(check_alignment(evidence));
     checks.push_back(check_arithmetic(evidence));
     checks.push_back(check_bounds(evidence));
@@ -157,7 +156,8 @@ Emulator::Pass Emulator::run_exactly(Suspects suspects, const IsAllowed& is_allo
     });
     if (failure != pass.findings.end()) {
       failure->details.emplace_back(
-          "so much memory may race that the search ended there: other elements and lines may race too");
+          "so much memory may race that the search ended there: other elements and lines may race "
+          "too");
       break;
     }
     if (*search.window_end == search.window.begin &&

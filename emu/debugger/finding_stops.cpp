@@ -143,11 +143,11 @@ void FindingStops::announce(Stop& stop, const Thread& thread) const {
   stop.is_done = true;
   const uint3 block = thread.block->index();
   const Operation operation = stop.access->operation;
-  print_to_stderr(fmt::format("\nwarpdiff: {} in block ({},{},{}) thread ({},{},{}){}: {:?}\n",
-             to_string(stop.finding->kind), block.x, block.y, block.z, thread.index.x,
-             thread.index.y, thread.index.z,
-             operation == Operation::execute ? "" : ", at its " + to_string(operation),
-             stop.finding->message));
+  print_to_stderr(fmt::format(
+      "\nwarpdiff: {} in block ({},{},{}) thread ({},{},{}){}: {:?}\n",
+      to_string(stop.finding->kind), block.x, block.y, block.z, thread.index.x, thread.index.y,
+      thread.index.z, operation == Operation::execute ? "" : ", at its " + to_string(operation),
+      stop.finding->message));
   if (is_optimised_) {
     print_to_stderr("warpdiff: for all locals to be in view, build with EMULATOR debug\n");
   }
@@ -184,8 +184,9 @@ void FindingStops::say_what_was_missed() const {
     const bool was_shown = std::ranges::any_of(
         stops_, [&](const Stop& other) { return other.finding == stop.finding && other.is_done; });
     if (!was_shown && stop.access == stop.finding->accesses.data()) {
-      print_to_stderr(fmt::format("warpdiff: the run for the debugger did not come to this {}: {:?}\n",
-                 to_string(stop.finding->kind), stop.finding->message));
+      print_to_stderr(
+          fmt::format("warpdiff: the run for the debugger did not come to this {}: {:?}\n",
+                      to_string(stop.finding->kind), stop.finding->message));
     }
   }
 }

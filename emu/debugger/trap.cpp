@@ -140,7 +140,8 @@ void Trap::prepare_stop(int /*signal*/, siginfo_t* info, void* context) {
     view.real_registers = exchange_registers(context, *frame);
     view.shown_stack_pointer = frame->stack_pointer;
     trap.hidden_frames_begin_ = view.real_registers.stack_pointer - red_zone_bytes;
-    trap.hidden_frames_.assign(pointer_at(trap.hidden_frames_begin_), pointer_at(frame->stack_pointer));
+    trap.hidden_frames_.assign(pointer_at(trap.hidden_frames_begin_),
+                               pointer_at(frame->stack_pointer));
     pthread_kill(pthread_self(), ending_signal);
   }
   pthread_kill(pthread_self(), SIGTRAP);

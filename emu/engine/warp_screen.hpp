@@ -31,8 +31,8 @@ struct WarpCell {
   Users unordered;
 };
 
-/// The race screen's rule for one block's shared memory, in a kernel that calls __syncwarp. It costs
-/// more than the usual rule, but knows that a sync orders the lanes that meet in it.
+/// The race screen's rule for one block's shared memory, in a kernel that calls __syncwarp. It
+/// costs more than the usual rule, but knows that a sync orders the lanes that meet in it.
 class WarpScreen {
  public:
   explicit WarpScreen(std::size_t threads) : latest_(threads) {}
@@ -68,7 +68,8 @@ class WarpScreen {
       cell.warp = WarpCell::several_warps;
       cell.unordered = {~0U, cell.all.uses};
     } else if (cell.meeting != meeting) {
-      const bool has_met_all = cell.meeting < meeting && (cell.all.lanes & ~latest_[rank].lanes) == 0;
+      const bool has_met_all =
+          cell.meeting < meeting && (cell.all.lanes & ~latest_[rank].lanes) == 0;
       cell.unordered = has_met_all ? WarpCell::Users{} : cell.all;
       cell.meeting = std::max(cell.meeting, meeting);
     }

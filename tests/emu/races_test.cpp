@@ -97,7 +97,8 @@ void tell_latest_store(Detector& detector, const Trace& trace, std::size_t index
   const Event& event = trace[index];
   if (stores_a_value(event)) {
     for (const Address word : words_of(event)) {
-      detector.set_value(event.actor(), {word, event.access.location.shared}, value_stored_by(index));
+      detector.set_value(event.actor(), {word, event.access.location.shared},
+                         value_stored_by(index));
     }
   }
 }
@@ -305,7 +306,8 @@ TEST(Races, ScreenSuspectsTheRacesOfOtherInterleavings) {
     const Judged judged(interleave(program, random));
     const Trace other = interleave(program, random);
     for (const Address granule_bytes : {1, 2, 4}) {
-      ASSERT_TRUE(suspects_every_race(Screened(other, granule_bytes, Screened::SharedRule::usual), judged))
+      ASSERT_TRUE(
+          suspects_every_race(Screened(other, granule_bytes, Screened::SharedRule::usual), judged))
           << "seed " << seed << ", granules of " << granule_bytes << "\n"
           << to_string(judged.trace);
     }

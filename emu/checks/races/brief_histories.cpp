@@ -80,14 +80,14 @@ void BriefHistories::unlink(Link& link) {
 }
 
 WordHistory BriefHistories::take(std::size_t word) {
-  std::vector<Entry> newest_first;
+  std::vector<Entry> oldest_first;
   while (newest_[word] != 0) {
-    newest_first.push_back(entry(newest_[word]));
+    oldest_first.insert(oldest_first.begin(), entry(newest_[word]));
     unlink(newest_[word]);
   }
   WordHistory history;
-  for (auto past = newest_first.rbegin(); past != newest_first.rend(); ++past) {
-    history.adopt(uses_[past->use], past->access());
+  for (const Entry& past : oldest_first) {
+    history.adopt(uses_[past.use], past.access());
   }
   return history;
 }

@@ -20,8 +20,8 @@ struct HistoryWindow {
 
 /// For each word in a window of some memory, the accesses that a later one may still race with.
 ///
-/// No word's history has gaps. An access is forgotten only for others that stand in for it: whatever
-/// races with it also races with one of them, and no less severely.
+/// No word's history has gaps. An access is forgotten only for others that stand in for it:
+/// whatever races with it also races with one of them, and no less severely.
 class History {
  public:
   static constexpr std::size_t usual_long_list = 64;

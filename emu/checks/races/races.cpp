@@ -149,8 +149,7 @@ class RaceCheck final : public Observer {
       report({*store_->thread, *store_->area, access.instruction, conflict, same_value});
     }
     const Address first = access.location.address;
-    for (Address word = first - first % word_size; word < first + access.size;
-         word += word_size) {
+    for (Address word = first - first % word_size; word < first + access.size; word += word_size) {
       detector_.set_value(access.actor, {word, access.location.shared}, word_at(word));
     }
     store_.reset();
