@@ -4,10 +4,7 @@
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
 #include <charconv>
-#include <fstream>
-#include <sstream>
 #include <stdexcept>
 #include <string_view>
 #include <system_error>
@@ -16,6 +13,7 @@
 
 #include "core/kinds.hpp"
 #include "core/report_data.hpp"
+#include "system/files.hpp"
 
 namespace warpdiff::detail {
 namespace {
@@ -35,8 +33,6 @@ struct Replacement {
 
 /// What editors and web pages put in place of plain text, in UTF-8.
 constexpr auto plain_forms = std::to_array<Replacement>({
-    {"\r\n", "\n"},
-    {"\r", "\n"},
     {"\ufeff", ""},    // Byte order mark.
     {"\u200b", ""},    // Zero-width space.
     {"\u00a0", " "},   // No-break space.
@@ -57,27 +53,14 @@ std::string made_plain(std::string text) {
   return text;
 }
 
-std::string read_text(const std::filesystem::path& path) {
-  const auto failure = [&](const std::string& cause) {
-    return Error(
-        fmt::format("warpdiff: cannot read the suppressions file {}: {}", path.string(), cause));
-  };
-  std::ifstream file(path, std::ios::binary);
-  if (!file) {
-    throw failure(std::generic_category().message(errno));
+std::vector<std::string> read_lines(const std::filesystem::path& path) try {
+  const std::string text = read_text(path);
+  if (text.find('\0') != std::string::npos) {
+    throw Error(path.string() + " holds NUL bytes, as UTF-16 does; save it as UTF-8");
   }
-  if (std::filesystem::is_directory(path)) {
-    throw failure("it is a folder");
-  }
-  std::string text;
-  std::getline(file, text, '\0');
-  if (file.bad()) {
-    throw failure(std::generic_category().message(errno));
-  }
-  if (!file.eof()) {
-    throw failure("it holds NUL bytes, as UTF-16 does; save it as UTF-8");
-  }
-  return made_plain(std::move(text));
+  return split_lines(made_plain(text));
+} catch (const Error& error) {
+  throw Error(fmt::format("warpdiff: the suppressions file: {}", error.what()));
 }
 
 /// Splits at blanks that are outside quotes, and stops at a word that starts with #.
@@ -206,10 +189,10 @@ Suppression suppression_at(Kind kind, const std::string& place) {
 }
 
 std::vector<Suppression> read_suppressions(const std::filesystem::path& path) {
-  std::istringstream text(read_text(path));
   std::vector<Suppression> suppressions;
-  std::string line;
-  for (int number = 1; std::getline(text, line); ++number) {
+  int number = 0;
+  for (const std::string& line : read_lines(path)) {
+    ++number;
     try {
       const std::vector<std::string> words = words_of(line);
       if (!words.empty()) {

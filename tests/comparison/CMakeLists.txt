@@ -1,4 +1,5 @@
 warpdiff_add_unit_test(comparison_test
   SOURCES comparison_test.cpp residue_test.cpp settings_test.cpp unordered_test.cpp
           order_spread_test.cpp unwritten_test.cpp ${warpdiff_SOURCE_DIR}/diff/order_spread.cpp
-  LIBRARIES warpdiff_comparison)
+          ${warpdiff_SOURCE_DIR}/diff/suppressions.cpp
+  LIBRARIES warpdiff_comparison warpdiff_system)

@@ -164,7 +164,7 @@ TEST_F(SuppressionsFile, NamesTheLineAndTheCause) {
 TEST_F(SuppressionsFile, RefusesWhatIsNotText) {
   EXPECT_THAT(error_from([&] { read("\xff\xfe#\0\n\0"s); }), HasSubstr("save it as UTF-8"));
   EXPECT_THAT(error_from([] { read_suppressions("no/such/file"); }), HasSubstr("No such file"));
-  EXPECT_THAT(error_from([] { read_suppressions(testing::TempDir()); }), HasSubstr("a folder"));
+  EXPECT_THAT(error_from([] { read_suppressions(testing::TempDir()); }), HasSubstr("a directory"));
 }
 
 TEST(Suppression, RefusesMalformedPlacesAndUncheckedKinds) {
