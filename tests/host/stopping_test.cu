@@ -2,6 +2,7 @@
 // Not for clang-tidy: it holds <<<>>>.
 
 #include <atomic>
+#include <chrono>
 #include <climits>
 #include <csignal>
 #include <exception>
@@ -13,7 +14,6 @@
 
 namespace stopping {
 
-using testing::ElementsAre;
 using warpdiff::Harness;
 using warpdiff::Kind;
 using warpdiff::Report;
@@ -21,6 +21,12 @@ using warpdiff::Verdict;
 
 __global__ void count_up(int* count) {
   ++*count;
+}
+
+__global__ void count_slowly(int* count) {
+  for (int turn = 0; turn < 1'000'000; ++turn) {
+    ++*count;
+  }
 }
 
 warpdiff::Options capped_at(std::uint64_t launches) {
@@ -133,21 +139,25 @@ TEST_F(Stopping, EndsTheProcessIfAnotherThreadNeverEnds) {
 }
 
 /// An observation and a launch each put signal handlers in place, and take them away.
-TEST(Threads, OneObservesWhileAnotherRunsKernels) {
+TEST(Threads, AnObservationOutlastsAnotherThreadsLaunch) {
   std::atomic<bool> is_done = false;
+  std::atomic<int> launches = 0;
   std::thread other([&] {
-    while (!is_done) {
-      Harness own;
-      auto count = own.buffer("count", std::vector<int>{0});
-      EXPECT_TRUE(cases::has_no_findings(own.run({1, 1}, count_up, count.data())));
-      EXPECT_THAT(count.to_vector(), ElementsAre(1));
+    Harness own;
+    auto count = own.buffer("count", std::vector<int>{0});
+    for (; !is_done; ++launches) {
+      EXPECT_TRUE(cases::has_no_findings(own.run({1, 1}, count_slowly, count.data())));
+      std::this_thread::sleep_for(std::chrono::microseconds(100));
     }
   });
   Harness h;
   auto device = h.buffer("device", std::vector<int>{0});
-  for (int turn = 0; turn < 50; ++turn) {
+  for (int turn = 0; turn < 10; ++turn) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
     const Report report = h.observe([&] {
-      std::this_thread::yield();
+      for (const int before = launches; launches == before;) {
+        std::this_thread::yield();
+      }
       *device.data() = 1;
     });
     EXPECT_TRUE(report.has(Kind::invalid_pointer)) << report;
