@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "core/wording.hpp"
-#include "diff/witness_findings.hpp"
+#include "diff/witness/witness_findings.hpp"
 
 namespace warpdiff::detail {
 namespace {

@@ -11,10 +11,10 @@
 #include "device/live_gpu.hpp"
 #include "device/recorded_gpu.hpp"
 #include "device/witness/write_log.hpp"
-#include "diff/rebuild.hpp"
-#include "diff/witness_findings.hpp"
-#include "diff/witness_runs.hpp"
-#include "diff/witnesses.hpp"
+#include "diff/outputs/rebuild.hpp"
+#include "diff/witness/witness_findings.hpp"
+#include "diff/witness/witness_runs.hpp"
+#include "diff/witness/witnesses.hpp"
 
 namespace warpdiff::detail {
 namespace {

@@ -10,7 +10,7 @@
 #include "device/gpu.hpp"
 #include "device/writes.hpp"
 #include "diff/findings.hpp"
-#include "diff/setup.hpp"
+#include "diff/memory/setup.hpp"
 
 namespace warpdiff::detail {
 

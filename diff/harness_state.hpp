@@ -5,8 +5,8 @@
 
 #include <warpdiff/options.hpp>
 
-#include "diff/allocation.hpp"
-#include "diff/device_variables.hpp"
+#include "diff/memory/allocation.hpp"
+#include "diff/memory/device_variables.hpp"
 #include "diff/suppressions.hpp"
 
 namespace warpdiff::detail {

@@ -7,7 +7,7 @@
 #include <optional>
 #include <string>
 
-#include "diff/comparison.hpp"
+#include "diff/comparison/comparison.hpp"
 
 namespace warpdiff::detail {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "diff/setup.hpp"
+#include "diff/memory/setup.hpp"
 #include "emu/emulator.hpp"
 
 namespace warpdiff::detail {

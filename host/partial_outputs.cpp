@@ -4,7 +4,7 @@
 #include <set>
 
 #include "core/pictures.hpp"
-#include "diff/unwritten.hpp"
+#include "diff/comparison/unwritten.hpp"
 #include "host/launch_log.hpp"
 
 namespace warpdiff::detail {

@@ -1,4 +1,4 @@
-#include "diff/comparison.hpp"
+#include "diff/comparison/comparison.hpp"
 
 #include <fmt/format.h>
 

@@ -6,7 +6,7 @@
 
 #include "core/contents.hpp"
 #include "core/layout.hpp"
-#include "diff/unwritten.hpp"
+#include "diff/comparison/unwritten.hpp"
 
 // Sparse memory seen as elements, which may straddle its chunks or be larger than one.
 

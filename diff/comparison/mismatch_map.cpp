@@ -1,4 +1,4 @@
-#include "diff/mismatch_map.hpp"
+#include "diff/comparison/mismatch_map.hpp"
 
 #include <algorithm>
 #include <bit>

@@ -1,4 +1,4 @@
-#include "diff/residue.hpp"
+#include "diff/comparison/residue.hpp"
 
 #include <tbb/parallel_for.h>
 

@@ -1,4 +1,4 @@
-#include "diff/unwritten.hpp"
+#include "diff/comparison/unwritten.hpp"
 
 #include <algorithm>
 

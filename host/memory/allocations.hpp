@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "diff/allocation.hpp"
+#include "diff/memory/allocation.hpp"
 #include "host/runtime_call.hpp"
 
 // The memory that the runtime API has handed out. It belongs to the process, as in CUDA, so it may

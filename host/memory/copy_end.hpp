@@ -4,7 +4,7 @@
 #include <optional>
 #include <span>
 
-#include "diff/allocation.hpp"
+#include "diff/memory/allocation.hpp"
 #include "host/runtime_call.hpp"
 
 namespace warpdiff::detail {

@@ -2,7 +2,7 @@
 
 #include <warpdiff/finding.hpp>
 
-#include "diff/allocation.hpp"
+#include "diff/memory/allocation.hpp"
 #include "host/call_site.hpp"
 
 // Findings for host code's own loads and stores in the device's address space.

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "core/address_space.hpp"
-#include "diff/comparison.hpp"
+#include "diff/comparison/comparison.hpp"
 
 namespace warpdiff::detail {
 

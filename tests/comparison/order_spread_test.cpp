@@ -1,4 +1,4 @@
-#include "diff/order_spread.hpp"
+#include "diff/outputs/order_spread.hpp"
 
 #include <gtest/gtest.h>
 

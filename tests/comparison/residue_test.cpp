@@ -1,4 +1,4 @@
-#include "diff/residue.hpp"
+#include "diff/comparison/residue.hpp"
 
 #include <gtest/gtest.h>
 

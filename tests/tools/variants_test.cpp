@@ -6,7 +6,7 @@
 
 #include <list>
 
-#include "diff/rebuild.hpp"
+#include "diff/outputs/rebuild.hpp"
 
 namespace warpdiff::detail {
 namespace {

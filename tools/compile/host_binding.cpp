@@ -23,8 +23,8 @@ constexpr RuntimeName runtime_names[] = {
 #undef WARPDIFF_RUNTIME_NAME
 };
 
-/// A VariableRecord, of diff/device_variables.hpp, and a constructor that hands it over. That runs
-/// before any of the program's own.
+/// A VariableRecord, of diff/memory/device_variables.hpp, and a constructor that hands it over.
+/// That runs before any of the program's own.
 constexpr std::string_view registration = R"(
   .section .rodata
   1: .asciz "{gpu_symbol}"
