@@ -39,9 +39,10 @@ struct Job {
   Launch shape;
   /// One for each of kernel->parameters, with padding zeroed.
   std::vector<Bytes> arguments;
-  /// The harness's buffers in the order of their making; then the variables that the kernel
-  /// reaches, that may have changed and that hold no addresses; then the runtime API's memory, in
-  /// the order in which pointers lead to it. Other variables have their initial value.
+  /// The harness's buffers in the order of their making, or of many only those that pointers lead
+  /// to; then the variables that the kernel reaches, that may have changed and that hold no
+  /// addresses; then the runtime API's memory, in the order in which pointers lead to it. Other
+  /// variables have their initial value.
   std::vector<Region> regions;
   /// For an experiment: how the GPU's code was built instead. One of the build's own.
   const Variant* variant = nullptr;
