@@ -2,6 +2,7 @@
 
 // Observers that answer a question about a run, and check nothing.
 
+#include <map>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -26,6 +27,28 @@ class FootprintProbe final : public Observer {
 
  private:
   std::uint64_t footprint_ = 0;
+};
+
+/// The same for the writes to each buffer, by its address, and to all variables, under 0.
+class WriteFootprintProbe final : public Observer {
+ public:
+  [[nodiscard]] bool watches_accesses() const override { return true; }
+
+  void on_access(const MemoryAccess& access) override {
+    const Area& area = access.area;
+    if (access.writes() && area.space != Space::shared) {
+      footprints_[area.space == Space::buffer ? area.begin : 0] += mix(
+          thread_number(access.thread.block->id(), access.thread.rank), area.begin + access.offset);
+    }
+  }
+
+  [[nodiscard]] std::uint64_t footprint(Address address) const {
+    const auto found = footprints_.find(address);
+    return found != footprints_.end() ? found->second : 0;
+  }
+
+ private:
+  std::map<Address, std::uint64_t> footprints_;
 };
 
 /// Keeps the last write to each of a few bytes.

@@ -1,6 +1,7 @@
 #include "diff/comparison/residue.hpp"
 
 #include <tbb/parallel_for.h>
+#include <tbb/task_arena.h>
 
 #include <algorithm>
 #include <cmath>
@@ -32,7 +33,7 @@ Contents overlay(std::initializer_list<const Contents*> results, const Layout& e
   std::mutex merging;
   const std::vector<ElementRange> ranges =
       elements_in(base.differing_chunks(source), base, element);
-  tbb::parallel_for(std::size_t{0}, ranges.size(), [&](std::size_t index) {
+  const auto merge = [&](std::size_t index) {
     const ElementRange& range = ranges[index];
     std::vector<Bytes> windows;
     for (const Contents* result : results) {
@@ -48,7 +49,9 @@ Contents overlay(std::initializer_list<const Contents*> results, const Layout& e
       const std::scoped_lock lock(merging);
       merged.write(range.first * element.size, window);
     }
-  });
+  };
+  // Isolation keeps a caller's own TBB tasks off a thread that is in the middle of a launch.
+  tbb::this_task_arena::isolate([&] { tbb::parallel_for(std::size_t{0}, ranges.size(), merge); });
   return merged;
 }
 

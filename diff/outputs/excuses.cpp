@@ -6,7 +6,6 @@
 
 #include "core/causes.hpp"
 #include "diff/comparison/comparison.hpp"
-#include "diff/outputs/order_spread.hpp"
 
 namespace warpdiff::detail {
 namespace {
@@ -40,11 +39,15 @@ std::optional<Excuses::Excuse> Excuses::find(std::size_t region, const Contents&
 
 std::vector<Contents> Excuses::reordered_results(std::size_t region, std::size_t orders) {
   for (std::size_t trial = reordered_.size(); trial < orders; ++trial) {
-    reordered_.push_back(
-        emulator_.try_with({.schedule = schedule_of_trial(trial), .reseed = trial}).run);
+    Reordered& next = reordered_.emplace_back();
+    next.run =
+        emulator_
+            .try_with(
+                {.schedule = schedule_of_trial(trial), .reseed = trial, .observer = &next.writes})
+            .run;
   }
   std::vector<Contents> results;
-  for (const Emulation& run : std::span(reordered_).first(orders)) {
+  for (const auto& [run, writes] : std::span(reordered_).first(orders)) {
     if (run.finished && run.behaviour.faulted == checked_.behaviour.faulted) {
       results.push_back(run.memory.bytes[region]);
     }
@@ -71,10 +74,19 @@ bool Excuses::order_matters(std::size_t region) {
          });
 }
 
+Writers Excuses::writers_of(std::size_t region) const {
+  const Address address = setup_.job.regions[region].address;
+  const bool all_alike = std::ranges::all_of(reordered_, [&](const Reordered& order) {
+    return order.writes.footprint(address) == reordered_.front().writes.footprint(address);
+  });
+  return all_alike ? Writers::stay : Writers::move;
+}
+
 bool Excuses::order_explains(std::size_t region, const Contents& other) {
   const std::vector<Contents> reordered = reordered_results(region, few_orders);
   const Layout& element = setup_.job.regions[region].element;
-  const OrderEffect effect = effect_of_order(checked_.memory.bytes[region], reordered, element);
+  const OrderEffect effect =
+      effect_of_order(checked_.memory.bytes[region], reordered, element, writers_of(region));
   if (effect != OrderEffect::changes_values && agrees(region, other, compare::unordered())) {
     return true;
   }

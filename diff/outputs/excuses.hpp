@@ -4,8 +4,10 @@
 #include <vector>
 
 #include "diff/memory/setup.hpp"
+#include "diff/outputs/order_spread.hpp"
 #include "diff/outputs/sensitivity.hpp"
 #include "emu/emulator.hpp"
+#include "emu/probes.hpp"
 
 namespace warpdiff::detail {
 
@@ -34,7 +36,13 @@ class Excuses {
   bool order_matters(std::size_t region);
 
  private:
+  struct Reordered {
+    Emulation run;
+    WriteFootprintProbe writes;
+  };
+
   [[nodiscard]] bool agrees(std::size_t region, const Contents& other, const Rule& rule) const;
+  [[nodiscard]] Writers writers_of(std::size_t region) const;
   bool order_explains(std::size_t region, const Contents& other);
   bool spread_explains(std::size_t region, const Contents& other, std::size_t orders);
   /// The region's results in those orders that ended as the checked run did.
@@ -44,7 +52,7 @@ class Excuses {
   const Emulator& emulator_;
   const Emulation& checked_;
   Sensitivity& sensitivity_;
-  std::vector<Emulation> reordered_;
+  std::vector<Reordered> reordered_;
 };
 
 }  // namespace warpdiff::detail

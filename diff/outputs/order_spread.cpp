@@ -20,6 +20,10 @@ constexpr std::size_t least_spaced_scalars = 16;
 /// further from the emulator's orders than it does a wider sum.
 constexpr long double narrow_float_widths = 3;
 
+/// A sum may borrow the usual range of its neighbours, up to this many times its own. One that
+/// moves far less than they do is of another scale.
+constexpr long double most_borrowed_widths = 16;
+
 /// Of its magnitude, how far a float must move for rounding not to be the likely reason.
 constexpr double gross_share = 0.1;
 
@@ -37,9 +41,9 @@ std::size_t distinct_elements(const Contents& contents, std::size_t element_byte
 }  // namespace
 
 /// Sums of like size can be paired off within the tolerance by mere chance, and 16-bit ones nearly
-/// always can. So that alone does not make them a list.
+/// always can. So that makes them a list only if their writers change places too.
 OrderEffect effect_of_order(const Contents& own, std::span<const Contents> reordered,
-                            const Layout& element) {
+                            const Layout& element, Writers writers) {
   const auto all_agree = [&](const Rule& rule) {
     return std::ranges::none_of(reordered, [&](const Contents& result) {
       return compare_contents(own, result, element, rule).has_value();
@@ -51,7 +55,8 @@ OrderEffect effect_of_order(const Contents& own, std::span<const Contents> reord
   if (all_agree(compare::unordered(compare::exact()))) {
     return OrderEffect::moves_elements;
   }
-  if (has_narrow_floats(element) || all_agree(compare::relative(gross_share))) {
+  if (writers == Writers::stay &&
+      (has_narrow_floats(element) || all_agree(compare::relative(gross_share)))) {
     return OrderEffect::changes_values;
   }
   return all_agree(compare::unordered()) ? OrderEffect::moves_elements : OrderEffect::unclear;
@@ -189,7 +194,9 @@ bool OrderSpread::is_within_reach(const Sample& sample, ByteView other) const {
   if (is_float(sample.field.scalar)) {
     const Range range = sample.range();
     const long double widths = is_narrow_float(sample.field.scalar) ? narrow_float_widths : 1;
-    return range.reaches(value, widths * std::max(range.width(), spread.usual_width));
+    const long double width =
+        std::clamp(spread.usual_width, range.width(), most_borrowed_widths * range.width());
+    return range.reaches(value, widths * width);
   }
   const long double mean_distance = spread.range.width() / static_cast<long double>(spread.scalars);
   return spread.range.reaches(value,

@@ -66,8 +66,11 @@ enum class OrderEffect {
   unclear,
 };
 
+/// Whether each thread writes the same places of a memory in every order.
+enum class Writers { stay, move };
+
 OrderEffect effect_of_order(const Contents& own, std::span<const Contents> reordered,
-                            const Layout& element);
+                            const Layout& element, Writers writers);
 
 /// Whether integers that every order keeps apart, such as tickets and offsets, have run together in
 /// `other`. Each may still be within reach.

@@ -11,11 +11,11 @@ namespace warpdiff::detail {
 namespace {
 
 /// Whether order explains a move of the first of 32 sums by `steps` ULP. Another order moves that
-/// one by 1, and all the rest by 10.
+/// one by 1, and all the rest by `usual_steps`.
 template <class Bits>
-bool order_explains(Scalar scalar, Bits start, Bits steps) {
+bool order_explains(Scalar scalar, Bits start, Bits steps, Bits usual_steps = 10) {
   const std::vector<Bits> own(32, start);
-  std::vector<Bits> reordered(own.size(), static_cast<Bits>(start + 10));
+  std::vector<Bits> reordered(own.size(), static_cast<Bits>(start + usual_steps));
   reordered.front() = start + 1;
   std::vector<Bits> other = own;
   other.front() += steps;
@@ -37,10 +37,17 @@ TEST(OrderSpread, ANarrowFloatIsHeldToThreeTimesTheUsualRange) {
   EXPECT_FALSE(order_explains<std::uint16_t>(Scalar::bfloat16, 0x3f80, 32));
 }
 
+TEST(OrderSpread, ANarrowFloatBorrowsLittleFromSumsOfAnotherScale) {
+  EXPECT_TRUE(order_explains<std::uint16_t>(Scalar::float16, 0x3c00, 49, 500));
+  EXPECT_FALSE(order_explains<std::uint16_t>(Scalar::float16, 0x3c00, 50, 500));
+}
+
 template <class T>
-OrderEffect effect_between(Scalar scalar, const std::vector<T>& own, const std::vector<T>& other) {
+OrderEffect effect_between(Scalar scalar, const std::vector<T>& own, const std::vector<T>& other,
+                           Writers writers = Writers::stay) {
   const std::vector<Contents> reordered{contents_of(other)};
-  return effect_of_order(contents_of(own), reordered, scalar_layout("item", scalar, sizeof(T)));
+  return effect_of_order(contents_of(own), reordered, scalar_layout("item", scalar, sizeof(T)),
+                         writers);
 }
 
 TEST(OrderEffect, SumsThatCanBePairedOffByChanceAreNoList) {
@@ -48,6 +55,12 @@ TEST(OrderEffect, SumsThatCanBePairedOffByChanceAreNoList) {
             OrderEffect::changes_values);
   EXPECT_EQ(effect_between<float>(Scalar::float32, {1000, 1001}, {1001.001F, 1000.001F}),
             OrderEffect::changes_values);
+}
+
+TEST(OrderEffect, SuchSumsAreAListIfTheirWritersChangePlaces) {
+  EXPECT_EQ(
+      effect_between<float>(Scalar::float32, {1000, 1001}, {1001.001F, 1000.001F}, Writers::move),
+      OrderEffect::moves_elements);
 }
 
 TEST(OrderEffect, AListHasTheSameElementsInEveryOrder) {

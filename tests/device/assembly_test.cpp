@@ -20,7 +20,7 @@ namespace fs = std::filesystem;
 
 std::set<fs::path> built_ptx_files() {
   std::set<fs::path> files;
-  for (const char* part : {"examples", "tests"}) {
+  for (const char* part : {"bench", "examples", "tests"}) {
     for (const auto& entry : fs::recursive_directory_iterator(
              fs::path(BUILD_FOLDER) / part, fs::directory_options::skip_permission_denied)) {
       // Each source's own PTX is there again as a program's, and with -rdc only that is whole.
@@ -59,8 +59,8 @@ std::vector<KernelWitness> all_witnesses() {
 
 TEST(Assembly, AcceptsEveryWitness) {
   const std::vector<KernelWitness> witnesses = all_witnesses();
-  EXPECT_THAT(witnesses,
-              testing::Contains(testing::Field(&KernelWitness::ptx, testing::HasSubstr("shfl"))));
+  EXPECT_THAT(witnesses, testing::Contains(testing::Field(&KernelWitness::description,
+                                                          testing::HasSubstr("library_kernels"))));
   const fs::path folder = fs::path(BUILD_FOLDER) / "assembly_test.scratch";
   fs::create_directories(folder);
   tbb::parallel_for(std::size_t{0}, witnesses.size(), [&](std::size_t index) {

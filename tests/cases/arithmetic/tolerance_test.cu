@@ -237,8 +237,9 @@ __global__ void weigh_into_bins(const T* weights, T* totals, Fault fault) {
   const int index = global_index();
   const int bin = (index + (fault.makes(Slip::index_off_by_one) ? 1 : 0)) % bins;
   const Real<T> weight = static_cast<Real<T>>(weights[index]) * (bin == 0 ? 1e-4F : 1.1F);
+  const Fault in_whole_bin{index % bins == fault.thread % bins ? fault.slip : Slip::none, index};
   if (!fault.makes(Slip::dropped_term)) {
-    atomicAdd(&totals[bin], static_cast<T>(weight));
+    atomicAdd(&totals[bin], static_cast<T>(in_whole_bin.result(weight)));
   }
 }
 
@@ -263,6 +264,7 @@ TEST(AtomicSumIdiom, InFloatDoubleAndHalf) {
 TEST(AtomicSumBug, PlantedInTheSmallestBin) {
   expect_caught(run_bins<float>(1, 0, {Slip::dropped_term, 8 * bins}));
   expect_caught(run_bins<double>(1, 0, {Slip::index_off_by_one, 8 * bins}));
+  expect_caught(run_bins<float>(1, 0, {Slip::a_thousandth_off, 8 * bins}));
 }
 
 TEST(AtomicSumIdiom, InBfloat16AndAtLength) {
@@ -279,7 +281,8 @@ TEST(AtomicSumBug, TermDroppedWhereOrderMovesTheSumFurther) {
 }
 
 __global__ void list_positives(const float* in, float* list, int* length, Fault fault) {
-  if (const float value = in[global_index()]; value > 0) {
+  const float value = in[global_index() + (fault.makes(Slip::index_off_by_one) ? 1 : 0)];
+  if (value > 0 && !fault.makes(Slip::dropped_term)) {
     list[atomicAdd(length, 1)] = fault.result(value * value + 0.1F);
   }
 }
@@ -297,8 +300,42 @@ TEST(WorkListIdiom, OfRoundedValues) {
       [](int seed) { EXPECT_TRUE(has_only_notes(run_list(uniform(count, -2, 2, seed)))); });
 }
 
-TEST(WorkListBug, AThousandthOff) {
+TEST(WorkListBug, PlantedOnTheGpu) {
   expect_caught(run_list(uniform(count, 1, 2), {Slip::a_thousandth_off, 100}));
+  expect_caught(run_list(uniform(count, 1, 2), {Slip::index_off_by_one, 100}));
+  const Report dropped = run_list(uniform(count, 1, 2), {Slip::dropped_term, 100});
+  EXPECT_EQ(dropped.verdict(), warpdiff::Verdict::bug) << dropped;
+  EXPECT_TRUE(dropped.has(warpdiff::Kind::output_mismatch));
+}
+
+/// Order changes both the entries, which are all of a size, and their places.
+__global__ void list_block_sums(const float* in, float* list, int* length, Fault fault) {
+  __shared__ float sum;
+  if (threadIdx.x == 0) {
+    sum = 0;
+  }
+  __syncthreads();
+  atomicAdd(&sum, in[global_index()]);
+  __syncthreads();
+  if (threadIdx.x == 0) {
+    list[atomicAdd(length, 1)] = fault.result(sum);
+  }
+}
+
+Report run_list_of_sums(int seed, Fault fault = {}) {
+  Harness h;
+  auto in = h.buffer("in", uniform(side * count, 1, 2, seed));
+  auto list = h.buffer("list", std::vector<float>(side));
+  auto length = h.buffer("length", zeros(1));
+  return h.run({side, count}, list_block_sums, in.data(), list.data(), length.data(), fault);
+}
+
+TEST(WorkListIdiom, OfAtomicSums) {
+  for_each_data_seed([](int seed) { EXPECT_TRUE(has_only_notes(run_list_of_sums(seed))); });
+}
+
+TEST(WorkListBug, AThousandthOffInOneOfItsSums) {
+  expect_caught(run_list_of_sums(0, {Slip::a_thousandth_off, 5 * count}));
 }
 
 }  // namespace
