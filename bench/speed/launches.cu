@@ -140,12 +140,11 @@ void run_launches(State& state) {
   const unsigned launches = scaled(state, 200);
   while (state.KeepRunning()) {
     Harness h;
-    auto values = h.buffer("values", std::vector<unsigned>(std::size_t{launches} * block_threads));
+    auto values = h.buffer("values", std::vector<unsigned>(block_threads));
     measure(state, [&] {
       warpdiff::Report report = h.run({1, block_threads}, increment<unsigned>, values.data());
       for (std::size_t launch = 1; launch < launches && report.clean(); ++launch) {
-        report =
-            h.run({1, block_threads}, increment<unsigned>, values.data() + launch * block_threads);
+        report = h.run({1, block_threads}, increment<unsigned>, values.data());
       }
       return report;
     });

@@ -51,14 +51,15 @@ std::size_t device_frame_bytes(const Run& run, CodeAddress inside) {
 
 template <std::size_t Size, Operation Kind, bool IsShared>
 [[gnu::noinline]] void check_any_in(Address address, CodeAddress site, const Area& area) {
-  if (!passes_quickly<Size, Kind, IsShared>(area, site, address)) [[unlikely]] {
+  if (!passes_quickly<Size, Kind, IsShared, Way::any_size>(area, site, address)) [[unlikely]] {
     check_in_full(address, site, Size, Kind, false);
   }
 }
 
 template <std::size_t Size, Operation Kind, bool IsShared>
 [[gnu::always_inline]] inline void check_in(Address address, CodeAddress site, const Area& area) {
-  if (Size != word_size || !word_passes<Kind, IsShared>(area, site, address)) [[unlikely]] {
+  if (Size != word_size || !passes_quickly<Size, Kind, IsShared, Way::word>(area, site, address))
+      [[unlikely]] {
     check_any_in<Size, Kind, IsShared>(address, site, area);
   }
 }

@@ -38,11 +38,14 @@ struct Area {
   std::uint64_t* cells = nullptr;
   /// Null once all of the memory is in place.
   RegionLoader* loader = nullptr;
-  /// Its whole words, if they are its granules; else 0. Shared memory needs `cells` for that too.
+  /// How many words may take Way::word: none if its granules are smaller, or if it is shared
+  /// memory without `cells`.
   std::size_t checked_words = 0;
   int granule_shift = 0;
   Space space = Space::buffer;
   Screening screening = Screening::none;
+  /// The arguments point to it only as const.
+  bool is_input = false;
   /// The same for a __shared__ variable in every block, and different for any two memories.
   Address identity = 0;
   std::string_view name;

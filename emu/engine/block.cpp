@@ -152,7 +152,7 @@ void Block::run_threads() {
     block.retire(*thread);
     Thread* next = block.next_thread();
     if (next == nullptr) [[unlikely]] {
-      block.leave_for_good(*thread, next);
+      block.leave_for_good(*thread, nullptr);
     }
     if (next->state != Thread::State::unstarted) {
       block.worker_.stacks->give_back(std::exchange(thread->stack, {}));

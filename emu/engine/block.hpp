@@ -37,6 +37,7 @@ class Block {
   /// Returns once every thread has ended or is waiting, or the run is halted.
   void run();
   [[nodiscard]] bool ended() const { return live_ == 0; }
+  [[nodiscard]] bool has_spinning_thread() const { return !spinning_.empty(); }
   void release_stacks();
 
   // For the running thread. Those that wait return when it may go on.

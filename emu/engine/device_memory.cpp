@@ -25,11 +25,10 @@ std::uint64_t thread_count(const Job& job) {
 }
 
 /// Buffers are loaded whole, smallest first, while they come to no more than this. The rest are
-/// loaded where they are touched. A small launch has more for each thread, since little is lost.
+/// loaded where a hook sees them touched, so gdb and a write with no hook find only zeros there.
 std::uint64_t eager_bytes(const Job& job) {
-  constexpr std::uint64_t mebibyte = std::uint64_t{1} << 20;
-  const std::uint64_t likely = thread_count(job) * likely_bytes_per_thread;
-  return std::clamp(likely, std::clamp(16 * likely, mebibyte / 4, 24 * mebibyte), 192 * mebibyte);
+  constexpr std::uint64_t least = std::uint64_t{24} << 20;
+  return std::clamp(thread_count(job) * likely_bytes_per_thread, least, 8 * least);
 }
 
 /// The slots of the buffers that the arguments point to only as const. Reads of those need no
@@ -79,7 +78,7 @@ DeviceMemory::DeviceMemory(const Job& job, const LoadedImage& image, const Poiso
 
 std::vector<bool> DeviceMemory::choose_eager_regions() const {
   std::vector<bool> is_eager(job_.regions.size(), true);
-  if (!is_watched()) {
+  if (!has_access_hooks()) {
     return is_eager;
   }
   const auto size_of = [&](std::size_t region) { return job_.regions[region].bytes.size(); };
@@ -168,6 +167,7 @@ DeviceMemory::Backing& DeviceMemory::add_buffer(const Region& region, bool is_ea
   Backing& backing =
       add_backing(Space::buffer, region.name, {region.address, size}, region.element);
   const bool is_mostly_touched = size / likely_bytes_per_thread <= thread_count(job_);
+  backing.area.is_input = is_input;
   if (is_input) {
     add_cells(backing, Screening::writes, false);
   } else if (!add_byte_screen(backing)) {
@@ -179,7 +179,7 @@ DeviceMemory::Backing& DeviceMemory::add_buffer(const Region& region, bool is_ea
     backing.data = is_eager ? Mapping::dense(region.address, size)
                             : Mapping(region.address, size, Mapping::Sharing::none);
   }
-  if (is_watched() && !region.defined.is_all(1)) {
+  if (has_access_hooks() && !region.defined.is_all(1)) {
     backing.defined = is_eager ? Mapping::dense(size) : Mapping(size);
     backing.area.defined = backing.defined.data();
   }
@@ -228,7 +228,7 @@ MemoryResult DeviceMemory::collect() const {
     Contents& defined = result.defined[region];
     // Without hooks, which of a buffer's bytes were written is not known.
     if (defined.is_all(1) ||
-        (!is_watched() && result.bytes[region] != job_.regions[region].bytes)) {
+        (!has_access_hooks() && result.bytes[region] != job_.regions[region].bytes)) {
       defined = Contents(defined.size(), 1);
     }
   }

@@ -71,7 +71,9 @@ class DeviceMemory {
     std::unique_ptr<RegionLoader> loader;
   };
 
-  [[nodiscard]] bool is_watched() const { return use_ != Use::child && has_hooks(*job_.build); }
+  [[nodiscard]] bool has_access_hooks() const {
+    return use_ != Use::child && has_hooks(*job_.build);
+  }
   Backing& add_backing(Space space, std::string_view name, AddressRange range,
                        const Layout& element);
   void add_cells(Backing& backing, Screening screening, bool is_dense) const;

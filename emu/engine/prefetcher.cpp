@@ -15,7 +15,7 @@ Prefetcher::Prefetcher(const Job& job, const DeviceMemory& memory)
   for (std::size_t region = 0; region < job.regions.size(); ++region) {
     const Area& area = memory.area_of(region);
     const std::size_t share = (area.size + threads / 2) / threads;
-    const bool is_written = area.screening != Screening::writes;
+    const bool is_written = !area.is_input;
     add({area.begin, share, is_written});
     add({address_of(area.defined), share, is_written});
     if (area.screening == Screening::all) {

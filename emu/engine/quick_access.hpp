@@ -66,35 +66,8 @@ template <std::size_t Size, bool IsShared>
          !update_cell(area.cells[offset >> area.granule_shift], !IsShared, owner, use);
 }
 
-/// Does all that check_access would, or gives false, and then check_access must be called.
-template <std::size_t Size, Operation Kind, bool IsShared>
-[[gnu::always_inline]] inline bool passes_quickly(const Area& area, CodeAddress site,
-                                                  Address address) {
-  constexpr bool writes = Kind == Operation::write;
-  const Block& block = *running_block;
-  Worker& worker = block.worker();
-  const std::size_t offset = address - area.begin;
-  if (!holds<Size>(area, offset) || worker.accesses >= worker.quick_until) [[unlikely]] {
-    return false;
-  }
-  if (!IsShared && area.loader != nullptr && !area.loader->has(offset)) [[unlikely]] {
-    return false;
-  }
-  if ((!writes && !is_defined(area, offset, Size)) ||
-      !passes_screen<Size, IsShared>(area, offset, block.owner(*running_thread),
-                                     writes ? screen::plain_write : screen::plain_read))
-      [[unlikely]] {
-    return false;
-  }
-  ++worker.accesses;
-  if (writes) {
-    ++worker.effects;
-    note_write(*running_thread, site, area, offset, Size);
-  }
-  return true;
-}
-
-/// As passes_screen, for a word of an area that has `checked_words`. It may give up early.
+/// As passes_screen, for one of an area's `checked_words`, which have only the usual cells. It may
+/// give up early.
 template <screen::Uses Use, bool IsShared>
 [[gnu::always_inline]] inline bool word_passes_screen(const Area& area, std::size_t word) {
   const Block& block = *running_block;
@@ -117,33 +90,42 @@ template <screen::Uses Use, bool IsShared>
                            cell.compare_exchange_weak(seen, next.cell, std::memory_order_relaxed));
 }
 
-/// As passes_quickly, for the most frequent size, and with the fewest instructions.
-template <Operation Kind, bool IsShared>
-[[gnu::always_inline]] inline bool word_passes(const Area& area, CodeAddress site,
-                                               Address address) {
+/// The way for a word takes the fewest instructions, but only an area's `checked_words`.
+enum class Way { word, any_size };
+
+/// Does all that check_access would, or gives false, and then check_access must be called.
+template <std::size_t Size, Operation Kind, bool IsShared, Way Taken>
+[[gnu::always_inline]] inline bool passes_quickly(const Area& area, CodeAddress site,
+                                                  Address address) {
   constexpr bool writes = Kind == Operation::write;
+  constexpr screen::Uses use = writes ? screen::plain_write : screen::plain_read;
   Worker& worker = running_block->worker();
   const std::size_t offset = address - area.begin;
   const std::size_t word = std::rotr(offset, word_shift);
-  if (word >= area.checked_words || worker.accesses >= worker.quick_until) [[unlikely]] {
+  const bool is_inside = Taken == Way::word ? word < area.checked_words : holds<Size>(area, offset);
+  if (!is_inside || worker.accesses >= worker.quick_until) [[unlikely]] {
     return false;
   }
   if (!IsShared && area.loader != nullptr && !area.loader->has(offset)) [[unlikely]] {
     return false;
   }
-  if (IsShared && area.defined == nullptr) {
+  if (Taken == Way::word && IsShared && area.defined == nullptr) {
     __builtin_unreachable();
   }
-  if ((!writes && !is_defined(area, offset, word_size)) || !word_passes_screen < writes
-          ? screen::plain_write
-          : screen::plain_read,
-      IsShared > (area, word)) [[unlikely]] {
+  if (!writes && !is_defined(area, offset, Size)) [[unlikely]] {
+    return false;
+  }
+  const bool cannot_race =
+      Taken == Way::word
+          ? word_passes_screen<use, IsShared>(area, word)
+          : passes_screen<Size, IsShared>(area, offset, running_block->owner(*running_thread), use);
+  if (!cannot_race) [[unlikely]] {
     return false;
   }
   ++worker.accesses;
   if (writes) {
     ++worker.effects;
-    note_write(*running_thread, site, area, offset, word_size);
+    note_write(*running_thread, site, area, offset, Size);
   }
   return true;
 }

@@ -78,7 +78,7 @@ void Worker::run_blocks() {
     rounds_alone = run_round() ? 0 : rounds_alone + 1;
     const bool idle = effects == effects_before;
     const std::size_t held = resident_.size();
-    if (idle) {
+    if (idle && std::ranges::any_of(resident_, &Block::has_spinning_thread)) {
       run.blocks.stop_shuffling();
     }
     if (idle || rounds_alone >= most_rounds_alone) {

@@ -29,7 +29,7 @@ class Suspects {
 };
 
 /// The quick half of race detection, which any number of workers run at once. It finds all memory
-/// where two threads' accesses conflict with no barrier between them. Most kernels have none, and
+/// where two threads' accesses conflict with no sync between them. Most kernels have none, and
 /// so are proven free of races; the rest go on to check_races.
 std::unique_ptr<Observer> screen_for_races(Suspects& suspects);
 
