@@ -278,8 +278,8 @@ std::string search_text(std::string_view space, std::span<const ptx::Variable* c
 std::string hooks_text(std::span<const ptx::Variable* const> variables, bool has_other_shared,
                        std::size_t sites) {
   using fmt::arg;
-  std::string text =
-      fmt::format(".visible .global .align 8 .b8 {}[{}];\n", ledger_symbol, ledger_bytes(sites));
+  std::string text = fmt::format(".visible .global .align 8 .b8 {}[{}];\n", ledger_symbol,
+                                 ledger_bytes(sites, address_space::slot_count));
   text += fmt::format(rank_hook, arg("thread_bits", thread_bits));
   text += fmt::format(delay_hook, arg("ledger", ledger_symbol), arg("seed", offsetof(Orders, seed)),
                       arg("delay_mask", offsetof(Orders, delay_mask)),
@@ -303,8 +303,8 @@ std::string hooks_text(std::span<const ptx::Variable* const> variables, bool has
       generic_hook, arg("ledger", ledger_symbol), arg("space_base", address_space::base),
       arg("space_size", address_space::size), arg("buffer_count", offsetof(Orders, buffer_count)),
       arg("buffer_bytes", sizeof(BufferEntry)),
-      arg("buffer_start", buffers_offset + offsetof(BufferEntry, start)),
-      arg("buffer_size", buffers_offset + offsetof(BufferEntry, size)),
+      arg("buffer_start", buffers_offset(sites) + offsetof(BufferEntry, start)),
+      arg("buffer_size", buffers_offset(sites) + offsetof(BufferEntry, size)),
       arg("distrust", offsetof(Orders, distrust)),
       arg("global_candidates", search_text(".global", variables)));
   return text;

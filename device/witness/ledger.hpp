@@ -10,8 +10,8 @@
 #include "device/testimony.hpp"
 
 // The ledger is the one variable that the instrumenter adds to a module. It holds Orders, then a
-// BufferEntry for each buffer, then a SiteEntry for each site. What the host does not set is
-// poison.
+// SiteEntry for each site, then a BufferEntry for each buffer. It has room for as many buffers as
+// there can be, but only the part in use is copied. What the host does not set there is poison.
 
 namespace warpdiff::detail::witness {
 
@@ -62,12 +62,14 @@ struct SiteEntry {
   std::uint64_t stops;
 };
 
-inline constexpr std::size_t buffers_offset = sizeof(Orders);
-inline constexpr std::size_t sites_offset =
-    buffers_offset + address_space::slot_count * sizeof(BufferEntry);
+inline constexpr std::size_t sites_offset = sizeof(Orders);
 
-constexpr std::size_t ledger_bytes(std::size_t sites) {
+constexpr std::size_t buffers_offset(std::size_t sites) {
   return sites_offset + sites * sizeof(SiteEntry);
+}
+
+constexpr std::size_t ledger_bytes(std::size_t sites, std::size_t buffers) {
+  return buffers_offset(sites) + buffers * sizeof(BufferEntry);
 }
 
 template <class Record>

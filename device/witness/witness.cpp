@@ -102,9 +102,7 @@ Witness::Witness(const ptx::Module& module, const Build& build, const Kernel& ke
     : code_(witness::instrument(module, kernel.gpu_symbol, purpose, register_limit(kernel))),
       stack_bytes_(code_.may_recurse ? stack_limit(kernel) : 0),
       build_{.architecture = build.architecture, .ptx = code_.ptx, .variables = build.variables},
-      ledger_{.name = witness::ledger_symbol,
-              .gpu_symbol = witness::ledger_symbol,
-              .size = witness::ledger_bytes(code_.sites.size())} {}
+      ledger_{.name = witness::ledger_symbol, .gpu_symbol = witness::ledger_symbol} {}
 
 Witness::Run Witness::run(Gpu& gpu, const Job& job, const Plan& plan) const {
   Job watched = job;
@@ -140,7 +138,7 @@ Contents Witness::open_ledger(const Job& job, const Plan& plan) const {
   }
   std::ranges::sort(buffers, {}, &witness::BufferEntry::start);
 
-  Contents ledger(ledger_.size, poison_byte);
+  Contents ledger(witness::ledger_bytes(code_.sites.size(), buffers.size()), poison_byte);
   witness::write_record(
       ledger, 0,
       witness::Orders{.seed = mixed(plan.seed),
@@ -149,8 +147,9 @@ Contents Witness::open_ledger(const Job& job, const Plan& plan) const {
                       .dynamic_shared_bytes = job.shape.shared_bytes,
                       .buffer_count = buffers.size(),
                       .log = plan.log});
-  ledger.write(witness::buffers_offset, {reinterpret_cast<const std::uint8_t*>(buffers.data()),
-                                         buffers.size() * sizeof(witness::BufferEntry)});
+  ledger.write(witness::buffers_offset(code_.sites.size()),
+               {reinterpret_cast<const std::uint8_t*>(buffers.data()),
+                buffers.size() * sizeof(witness::BufferEntry)});
   return ledger;
 }
 

@@ -11,6 +11,7 @@
 
 #include "device/codec.hpp"
 #include "device/protocol/channel.hpp"
+#include "device/witness/ledger.hpp"
 #include "device/worker/guards.hpp"
 
 namespace warpdiff::detail {
@@ -23,7 +24,8 @@ Address address_of(const Placement& placement, std::size_t size, const Module& m
     return placement.address;
   }
   const GpuExtent variable = module.variable(placement.symbol);
-  if (variable.size != size) {
+  const bool is_part_of_ledger = placement.symbol == witness::ledger_symbol && size < variable.size;
+  if (variable.size != size && !is_part_of_ledger) {
     throw Error(fmt::format("variable `{}` is {} bytes on the GPU and {} in the emulator",
                             placement.name, variable.size, size));
   }
