@@ -124,13 +124,18 @@ void Block::release_stacks() {
   }
 }
 
-[[gnu::always_inline]] inline void Block::retire(Thread& thread) {
-  pause(thread);
+[[gnu::always_inline]] inline void Block::note_end(Thread& thread) {
   thread.state = Thread::State::ended;
   ++worker_.effects;
   --live_;
   warps_[thread.warp()].retire(thread);
-  if (arrived_ == live_ && live_ != 0) [[unlikely]] {
+}
+
+void Block::retire(Thread& thread) {
+  pause(thread);
+  note_end(thread);
+  warps_[thread.warp()].complete_what_can();
+  if (arrived_ == live_ && live_ != 0) {
     release_barrier();
   }
 }
@@ -143,27 +148,44 @@ void Block::run_threads() {
   }
 }
 
-// Both ways out are jumps. So a thread that is resumed, and ends, returns to where the processor
-// expects it to.
+// Every way out of these is a jump. So a thread that is resumed, and ends, returns to where the
+// processor expects it to.
+
+[[gnu::always_inline]] inline void Block::hand_over(Thread& ended, Thread& next) {
+  if (next.state != Thread::State::unstarted) {
+    worker_.stacks->give_back(std::exchange(ended.stack, {}));
+    resume(next, &ended.context, result_for(next));
+    return;
+  }
+  next.stack = std::exchange(ended.stack, {});
+  enter(next);
+  worker_.run.call_kernel();
+}
+
+[[gnu::noinline]] void Block::end_in_full(Thread& thread) {
+  retire(thread);
+  Thread* next = next_thread();
+  if (next == nullptr) {
+    leave_for_good(thread, nullptr);
+  }
+  hand_over(thread, *next);
+}
+
 [[gnu::noipa]] void Block::take_turn() {
   Block& block = *running_block;
-  Thread* thread = running_thread;
-  if (thread->state != Thread::State::unstarted) [[likely]] {
-    block.retire(*thread);
-    Thread* next = block.next_thread();
-    if (next == nullptr) [[unlikely]] {
-      block.leave_for_good(*thread, nullptr);
-    }
-    if (next->state != Thread::State::unstarted) {
-      block.worker_.stacks->give_back(std::exchange(thread->stack, {}));
-      block.resume(*next, &thread->context, block.result_for(*next));
-      return;
-    }
-    next->stack = std::exchange(thread->stack, {});
-    thread = next;
+  Thread& thread = *running_thread;
+  if (thread.state == Thread::State::unstarted) [[unlikely]] {
+    enter(thread);
+    block.worker_.run.call_kernel();
+    return;
   }
-  enter(*thread);
-  block.worker_.run.call_kernel();
+  if (!block.has_ready_thread() || block.worker_.is_watched() ||
+      block.warps_[thread.warp()].has_waiting_lanes() || block.worker_.run.halted()) [[unlikely]] {
+    block.end_in_full(thread);
+    return;
+  }
+  block.note_end(thread);
+  block.hand_over(thread, *block.ready_[block.ready_front_++ & block.ready_wrap_]);
 }
 
 /// A null `next` is the worker.

@@ -133,7 +133,11 @@ class Block {
   inline std::uint64_t resume(Thread& next, Context* save, std::uint64_t result);
   [[noreturn]] void leave_for_good(Thread& thread, Thread* next);
   void pause(const Thread& thread);
+  void note_end(Thread& thread);
+  /// Also lets go those that were waiting for it.
   void retire(Thread& thread);
+  void end_in_full(Thread& thread);
+  void hand_over(Thread& ended, Thread& next);
   inline void arrive(Thread& thread, bool predicate, CodeAddress site);
   std::uint64_t barrier_in_full(Thread& thread, bool predicate, CodeAddress site) noexcept;
   std::uint64_t warp_collective_in_full(Thread& thread, CodeAddress site) noexcept;

@@ -7,6 +7,16 @@ constexpr std::size_t line_bytes = 64;
 /// More would push itself out of the cache.
 constexpr std::size_t most_bytes_per_block = std::size_t{64} << 10;
 
+void prefetch_lines(Address begin, Address end, bool is_written) {
+  for (Address line = begin - begin % line_bytes; line < end; line += line_bytes) {
+    if (is_written) {
+      prefetch_to_write(line);
+    } else {
+      prefetch_to_read(line);
+    }
+  }
+}
+
 }  // namespace
 
 Prefetcher::Prefetcher(const Job& job, const DeviceMemory& memory)
@@ -34,18 +44,15 @@ void Prefetcher::add(const Stream& stream) {
 
 void Prefetcher::fetch_for(uint3 block) const {
   const std::uint64_t first_row = (std::uint64_t{block.z} * grid_size_.y + block.y) * block_size_.y;
-  for (std::uint64_t row = first_row; row < first_row + block_size_.y; ++row) {
-    const std::uint64_t first_thread = (row * grid_size_.x + block.x) * block_size_.x;
-    for (const Stream& stream : streams_) {
-      const Address begin = stream.begin + first_thread * stream.bytes_per_thread;
-      const Address end = begin + block_size_.x * stream.bytes_per_thread;
-      for (Address line = begin - begin % line_bytes; line < end; line += line_bytes) {
-        if (stream.is_written) {
-          prefetch_to_write(line);
-        } else {
-          prefetch_to_read(line);
-        }
-      }
+  const std::uint64_t first_thread = (first_row * grid_size_.x + block.x) * block_size_.x;
+  for (const Stream& stream : streams_) {
+    const std::uint64_t row_bytes = block_size_.x * stream.bytes_per_thread;
+    const std::uint64_t pitch = row_bytes * grid_size_.x;
+    // A tile of an input is often read with the elements around it.
+    const std::uint64_t rim = !stream.is_written && block_size_.y > 1 ? 1 : 0;
+    Address row = stream.begin + first_thread * stream.bytes_per_thread - rim * pitch;
+    for (std::uint64_t left = block_size_.y + 2 * rim; left != 0; --left, row += pitch) {
+      prefetch_lines(row - rim, row + row_bytes + rim, stream.is_written);
     }
   }
 }

@@ -1,5 +1,7 @@
 #include "emu/engine/region_loader.hpp"
 
+#include <sys/mman.h>
+
 #include <cstring>
 #include <thread>
 
@@ -7,6 +9,12 @@
 
 namespace warpdiff::detail {
 namespace {
+
+/// Takes all of a range's page faults in one. Linux before 5.14 refuses, which costs only time.
+void populate(AddressRange range) {
+  constexpr int populate_write = 23;
+  madvise(pointer_at(range.begin), range.size, populate_write);
+}
 
 void fill_undefined(std::span<std::uint8_t> bytes, const std::uint8_t* defined,
                     std::uint8_t poison) {
@@ -45,6 +53,9 @@ void RegionLoader::load(std::size_t offset, std::size_t size) {
 void RegionLoader::copy_in(std::size_t chunk) const {
   const std::size_t offset = chunk * Contents::chunk_bytes;
   const std::span bytes(pointer_at(area_.begin + offset), region_.bytes.chunk_size(chunk));
+  if (area_.loader != nullptr) {
+    populate({address_of(bytes.data()), bytes.size()});
+  }
   region_.bytes.read(offset, bytes);
   if (clears_cells_) {
     const std::size_t cells = ((bytes.size() - 1) >> area_.granule_shift) + 1;

@@ -32,12 +32,10 @@ class Warp {
     waiting_ |= own;
     return true;
   }
-  void retire(const Thread& thread) {
-    live_ &= ~(1U << thread.lane());
-    if (waiting_ != 0) [[unlikely]] {
-      complete_what_can();
-    }
-  }
+  void retire(const Thread& thread) { live_ &= ~(1U << thread.lane()); }
+  [[nodiscard]] bool has_waiting_lanes() const { return waiting_ != 0; }
+  /// For when a lane has ended: the others no longer wait for it.
+  void complete_what_can();
   /// For when no thread can run: the lanes at one __activemask() are those that are converged.
   void answer_active_mask();
   /// For when no thread can run, and none ever will: lets waiting lanes go on without the rest.
@@ -47,7 +45,6 @@ class Warp {
   /// The waiting lanes that are in the same operation as `thread`.
   [[nodiscard]] unsigned partners_of(const Thread& thread) const;
   void complete_if_all_came(const Thread& thread);
-  void complete_what_can();
   void complete(unsigned came);
 
   std::span<Thread> lanes_;
