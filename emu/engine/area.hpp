@@ -44,8 +44,6 @@ struct Area {
   int granule_shift = 0;
   Space space = Space::buffer;
   Screening screening = Screening::none;
-  /// The arguments point to it only as const.
-  bool is_input = false;
   /// The same for a __shared__ variable in every block, and different for any two memories.
   Address identity = 0;
   std::string_view name;

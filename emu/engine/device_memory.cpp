@@ -167,7 +167,7 @@ DeviceMemory::Backing& DeviceMemory::add_buffer(const Region& region, bool is_ea
   Backing& backing =
       add_backing(Space::buffer, region.name, {region.address, size}, region.element);
   const bool is_mostly_touched = size / likely_bytes_per_thread <= thread_count(job_);
-  backing.area.is_input = is_input;
+  backing.is_input = is_input;
   if (is_input) {
     add_cells(backing, Screening::writes, false);
   } else if (!add_byte_screen(backing)) {
@@ -200,6 +200,18 @@ const Area* DeviceMemory::variable_near(Address address) const {
     }
   }
   return beside;
+}
+
+std::vector<LoadedRange> DeviceMemory::large_ranges() const {
+  std::vector<LoadedRange> ranges;
+  for (const Backing* backing : regions_) {
+    for (const Mapping* mapping : {&backing->data, &backing->defined, &backing->cells}) {
+      if (mapping->has_huge_pages()) {
+        ranges.push_back({mapping->range(), backing->is_input});
+      }
+    }
+  }
+  return ranges;
 }
 
 MemoryResult DeviceMemory::collect() const {

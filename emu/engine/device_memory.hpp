@@ -31,6 +31,13 @@ struct BufferTable {
   const Area* const* by_slot;
 };
 
+/// A large buffer that is loaded whole, or some of its shadow state.
+struct LoadedRange {
+  AddressRange range;
+  /// The arguments point to the buffer only as const.
+  bool is_input;
+};
+
 /// A job's buffers and variables, in place for one run of the emulator. The addresses are the
 /// process's, so there can be only one at a time.
 class DeviceMemory {
@@ -57,6 +64,7 @@ class DeviceMemory {
   /// What the driver gives a cooperative launch for its barrier. It has no shadow state.
   [[nodiscard]] const Area& grid_workspace() const { return grid_workspace_; }
   [[nodiscard]] const Area& area_of(std::size_t region) const { return regions_[region]->area; }
+  [[nodiscard]] std::vector<LoadedRange> large_ranges() const;
   [[nodiscard]] MemoryResult collect() const;
 
  private:
@@ -67,6 +75,7 @@ class DeviceMemory {
     Mapping defined;
     Mapping cells;
     bool has_dense_cells = false;
+    bool is_input = false;
     std::optional<ByteScreen> byte_screen;
     std::unique_ptr<RegionLoader> loader;
   };

@@ -45,6 +45,7 @@ class Mapping {
 
   [[nodiscard]] std::uint8_t* data() const { return pointer_at(range_.begin); }
   [[nodiscard]] AddressRange range() const { return range_; }
+  [[nodiscard]] bool has_huge_pages() const { return pages_.size != 0; }
 
  private:
   AddressRange range_;
