@@ -27,6 +27,8 @@ class Module {
   /// `architectures` says which GPUs the code is for, as in a Request.
   Module(const Driver& driver, ByteView code, const std::string& architectures, const Target& gpu);
 
+  /// Does now what would delay a kernel's first launch.
+  void load(const std::string& symbol) { function(symbol); }
   /// What became of the launch call itself: the kernel may still be running.
   CUresult launch(const std::string& symbol, const Launch& shape,
                   const std::vector<Bytes>& arguments, bool cooperative = false);

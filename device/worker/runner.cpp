@@ -47,6 +47,7 @@ GpuAnswer Runner::run(const Request& request) {
     precompiler_.begin(ptx);
   }
   Module& module = module_for(request);
+  module.load(request.kernel_symbol);
   buffers_.arrange(request);
   Addresses addresses;
   for (std::size_t region = 0; region < request.placements.size(); ++region) {
@@ -117,6 +118,9 @@ void Runner::prepare_memory(const Request& request, const Addresses& addresses, 
 }
 
 void Runner::poison_shared_memory(Module& module) const {
+  // With only this left in the stream, the time-out counts little but the user's kernel. That one
+  // follows with no pause, in which another process would get the GPU and clear the poison.
+  driver_.check(driver_.cuStreamSynchronize(nullptr), "copying to the GPU");
   // A block that takes all the shared memory has its multiprocessor to itself, so the first wave
   // of blocks covers every one. The second is a margin.
   const Target& gpu = identity().target;
@@ -128,8 +132,6 @@ void Runner::poison_shared_memory(Module& module) const {
   const auto words = static_cast<std::uint32_t>(gpu.max_shared_bytes / sizeof(pattern));
   driver_.check(module.launch(poison_kernel, shape, {argument_of(pattern), argument_of(words)}),
                 poison_kernel);
-  // With nothing else left in the stream, the time-out counts the user's kernel alone.
-  driver_.check(driver_.cuStreamSynchronize(nullptr), poison_kernel);
 }
 
 void Runner::execute(const Request& request, Module& module, GpuOutcome& outcome) {
