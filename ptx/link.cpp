@@ -101,13 +101,6 @@ std::string_view debug_strings(std::string_view source) {
   return end == tokens.end() ? std::string_view() : text_of({section, end + 1});
 }
 
-/// An entry's is without directives such as .maxntid, which only its definition may have.
-Tokens prototype_of(const Function& function) {
-  const auto close = std::ranges::find(function.header, ")", &Token::text);
-  const bool is_whole = !function.is_entry || close == function.header.end();
-  return is_whole ? function.header : Tokens(function.header.begin(), close + 1);
-}
-
 class Linker {
  public:
   explicit Linker(const std::vector<std::string>& sources) : sources_(sources) {

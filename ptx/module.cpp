@@ -277,4 +277,10 @@ const Variable* Module::find_variable(std::string_view name) const {
   return found == variables_.end() ? nullptr : &found->second;
 }
 
+Tokens prototype_of(const Function& function) {
+  const auto close = std::ranges::find(function.header, ")", &Token::text);
+  const bool is_whole = !function.is_entry || close == function.header.end();
+  return is_whole ? function.header : Tokens(function.header.begin(), close + 1);
+}
+
 }  // namespace warpdiff::detail::ptx

@@ -55,6 +55,10 @@ struct Function {
   std::vector<Statement> body;
 };
 
+/// What declares it. An entry's is without directives such as .maxntid, which only its definition
+/// may have.
+Tokens prototype_of(const Function& function);
+
 /// A parsed PTX file. It holds views of the source, which must outlive it.
 class Module {
  public:

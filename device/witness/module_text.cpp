@@ -45,8 +45,9 @@ std::string preamble_text(const ptx::Module& module) {
 std::string declarations_text(const ptx::Module& module, const ptx::Reach& reach) {
   std::string text;
   for (const ptx::Function* function : reach.functions) {
-    if (!function->is_entry) {
-      text += fmt::format("{};\n", text_of(function->header));
+    // A kernel may name another, to launch it.
+    if (function != reach.functions.front()) {
+      text += fmt::format("{};\n", text_of(prototype_of(*function)));
     }
   }
   std::map<const ptx::Token*, ptx::Tokens> declarations;
