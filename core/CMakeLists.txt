@@ -1,4 +1,3 @@
 warpdiff_add_part(warpdiff_core
-  SOURCES contents.cpp finding.cpp image.cpp image_encoding.cpp layout.cpp options.cpp names.cpp
-          cell_map.cpp pictures.cpp
-  LIBRARIES fmt::fmt nlohmann_json::nlohmann_json)
+  FOLDERS model os ptx
+  LIBRARIES fmt::fmt nlohmann_json::nlohmann_json PkgConfig::warpdiff_zstd Threads::Threads)

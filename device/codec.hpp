@@ -2,7 +2,7 @@
 
 #include <cstddef>
 
-#include "core/job.hpp"
+#include "core/model/job.hpp"
 #include "device/gpu.hpp"
 #include "device/wire.hpp"
 

@@ -8,7 +8,7 @@
 
 #include <warpdiff/target.hpp>
 
-#include "core/job.hpp"
+#include "core/model/job.hpp"
 #include "device/testimony.hpp"
 
 namespace warpdiff::detail {

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <utility>
 
-#include "core/contents.hpp"
+#include "core/model/contents.hpp"
 
 // The encoding under both the worker's protocol and recordings. A number is 8 bytes, little-endian.
 // Text, bytes and blocks are a number, their length, followed by that many bytes. A reader skips

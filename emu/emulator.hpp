@@ -10,8 +10,8 @@
 #include <warpdiff/finding.hpp>
 #include <warpdiff/options.hpp>
 
-#include "core/job.hpp"
-#include "core/pictures.hpp"
+#include "core/model/job.hpp"
+#include "core/model/pictures.hpp"
 #include "emu/engine/engine.hpp"
 
 namespace warpdiff::detail {

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "core/names.hpp"
+#include "core/model/names.hpp"
 
 namespace warpdiff::detail {
 namespace {

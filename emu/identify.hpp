@@ -7,7 +7,7 @@
 
 #include <warpdiff/detail/kernel.hpp>
 
-#include "core/image.hpp"
+#include "core/model/image.hpp"
 
 namespace warpdiff::detail {
 

@@ -7,7 +7,7 @@
 
 #include <warpdiff/finding.hpp>
 
-#include "core/job.hpp"
+#include "core/model/job.hpp"
 #include "emu/emulator.hpp"
 
 namespace warpdiff::detail {

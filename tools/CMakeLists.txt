@@ -1,3 +1,3 @@
 add_subdirectory(command)
 add_subdirectory(compile)
-add_subdirectory(describe)
+add_subdirectory(debug_info)

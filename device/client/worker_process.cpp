@@ -7,9 +7,9 @@
 #include <csignal>
 #include <thread>
 
+#include "core/os/process.hpp"
+#include "core/os/spawner.hpp"
 #include "device/client/gpu_choice.hpp"
-#include "system/process.hpp"
-#include "system/spawner.hpp"
 
 namespace warpdiff::detail {
 namespace {

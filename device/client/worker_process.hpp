@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "core/os/file_descriptor.hpp"
 #include "device/protocol/channel.hpp"
-#include "system/file_descriptor.hpp"
 
 namespace warpdiff::detail {
 

@@ -7,7 +7,7 @@
 #include <span>
 #include <stdexcept>
 
-#include "core/contents.hpp"
+#include "core/model/contents.hpp"
 
 // A message is a header of six numbers and then its payload. The numbers are the magic, the
 // version, the kind, the payload's length, the payload's checksum, and the checksum of those five.

@@ -7,7 +7,7 @@
 
 #include <warpdiff/launch.hpp>
 
-#include "core/job.hpp"
+#include "core/model/job.hpp"
 #include "device/gpu.hpp"
 
 // The payloads of the worker's protocol. Any change to them needs a new protocol_version.

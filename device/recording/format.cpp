@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <string_view>
 
+#include "core/os/compression.hpp"
 #include "device/codec.hpp"
 #include "device/recording/relocation.hpp"
 #include "device/wire.hpp"
-#include "system/compression.hpp"
 
 namespace warpdiff::detail {
 namespace {

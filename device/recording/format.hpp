@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string>
 
-#include "core/job.hpp"
+#include "core/model/job.hpp"
 #include "device/gpu.hpp"
 #include "device/recording/key.hpp"
 #include "device/wire.hpp"

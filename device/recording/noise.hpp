@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "core/job.hpp"
+#include "core/model/job.hpp"
 
 // Two kinds of byte change from one run of a test to the next though the launch is the same:
 // padding, and pointers. This finds them, so that keys and recordings can do without them.

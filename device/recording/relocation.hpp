@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/job.hpp"
+#include "core/model/job.hpp"
 #include "device/gpu.hpp"
 #include "device/wire.hpp"
 

@@ -21,7 +21,7 @@ struct GpuExtent {
   auto operator<=>(const GpuExtent&) const = default;
 };
 
-/// The GPU's side of core/address_space.hpp: each buffer at its own address, with guard space
+/// The GPU's side of core/model/address_space.hpp: each buffer at its own address, with guard space
 /// around it and nothing mapped beyond. Calls throw Error.
 class BufferSpace {
  public:

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "system/file_descriptor.hpp"
+#include "core/os/file_descriptor.hpp"
 
 namespace warpdiff::detail {
 

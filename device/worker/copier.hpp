@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "core/contents.hpp"
+#include "core/model/contents.hpp"
 #include "device/worker/buffer_space.hpp"
 #include "device/worker/driver.hpp"
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/job.hpp"
+#include "core/model/job.hpp"
 #include "device/driver_library.hpp"
 
 // Only the functions that the worker calls.

@@ -11,13 +11,13 @@
 #include <thread>
 #include <utility>
 
+#include "core/os/file_descriptor.hpp"
 #include "device/driver_library.hpp"
 #include "device/protocol/baselines.hpp"
 #include "device/protocol/channel.hpp"
 #include "device/protocol/messages.hpp"
 #include "device/worker/pulse.hpp"
 #include "device/worker/runner.hpp"
-#include "system/file_descriptor.hpp"
 
 namespace warpdiff::detail {
 namespace {

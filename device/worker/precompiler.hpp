@@ -5,7 +5,7 @@
 #include <map>
 #include <string>
 
-#include "core/contents.hpp"
+#include "core/model/contents.hpp"
 #include "device/worker/driver.hpp"
 
 namespace warpdiff::detail {

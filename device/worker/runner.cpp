@@ -10,8 +10,8 @@
 #include <warpdiff/error.hpp>
 
 #include "device/codec.hpp"
+#include "device/instrument/ledger.hpp"
 #include "device/protocol/channel.hpp"
-#include "device/witness/ledger.hpp"
 #include "device/worker/guards.hpp"
 
 namespace warpdiff::detail {

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "core/wording.hpp"
+#include "core/model/wording.hpp"
 #include "emu/checks/checks.hpp"
 
 namespace warpdiff::detail {

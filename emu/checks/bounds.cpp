@@ -4,7 +4,7 @@
 
 #include <unordered_map>
 
-#include "core/wording.hpp"
+#include "core/model/wording.hpp"
 #include "emu/checks/checks.hpp"
 
 namespace warpdiff::detail {

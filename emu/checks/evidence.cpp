@@ -6,7 +6,7 @@
 #include <set>
 #include <tuple>
 
-#include "core/wording.hpp"
+#include "core/model/wording.hpp"
 #include "emu/engine/symbolizer.hpp"
 
 namespace warpdiff::detail {

@@ -11,9 +11,9 @@
 
 #include <warpdiff/finding.hpp>
 
-#include "core/index_set.hpp"
-#include "core/job.hpp"
-#include "core/pictures.hpp"
+#include "core/model/index_set.hpp"
+#include "core/model/job.hpp"
+#include "core/model/pictures.hpp"
 #include "emu/engine/block.hpp"
 
 namespace warpdiff::detail {

@@ -6,7 +6,7 @@
 #include <warpdiff/finding.hpp>
 #include <warpdiff/target.hpp>
 
-#include "core/job.hpp"
+#include "core/model/job.hpp"
 
 namespace warpdiff::detail {
 

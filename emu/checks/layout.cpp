@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "core/wording.hpp"
+#include "core/model/wording.hpp"
 
 namespace warpdiff::detail {
 

@@ -5,7 +5,7 @@
 
 #include <warpdiff/finding.hpp>
 
-#include "core/image.hpp"
+#include "core/model/image.hpp"
 
 namespace warpdiff::detail {
 

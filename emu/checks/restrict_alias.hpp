@@ -5,7 +5,7 @@
 
 #include <warpdiff/finding.hpp>
 
-#include "core/job.hpp"
+#include "core/model/job.hpp"
 #include "emu/engine/events.hpp"
 
 namespace warpdiff::detail {

@@ -23,7 +23,7 @@ STATES = ["not started", "ready", "spinning", "at barrier", "at warp op", "ended
 WARP_SIZE = 32
 WORD = 8
 CALL_BYTES = 32
-LIBRARY_PATH = re.compile(r"/emu/cuda/|/include/warpdiff/|^/usr/include/"
+LIBRARY_PATH = re.compile(r"/emu/source/cuda/|/include/warpdiff/|^/usr/include/"
                           r"|^/(usr/local|opt)/cuda[^/]*/|/targets/[^/]+/include/")
 
 Thread = collections.namedtuple("Thread", "block index state sites context")

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <ctime>
 
+#include "core/os/standard_error.hpp"
 #include "emu/checks/evidence.hpp"
 #include "emu/engine/symbolizer.hpp"
-#include "system/standard_error.hpp"
 
 namespace warpdiff::detail {
 namespace {

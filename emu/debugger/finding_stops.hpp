@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "core/job.hpp"
+#include "core/model/job.hpp"
 #include "emu/debugger/trap.hpp"
 #include "emu/engine/events.hpp"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/image.hpp"
+#include "core/model/image.hpp"
 
 namespace warpdiff::detail {
 

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "core/address_space.hpp"
+#include "core/model/address_space.hpp"
 
 namespace warpdiff::detail {
 

@@ -3,7 +3,7 @@
 // The engine's side of the calls and variables that device code sees.
 
 #define WARPDIFF_DETAIL_ENGINE
-#include "emu/cuda/runtime_calls.hpp"
+#include "emu/source/cuda/runtime_calls.hpp"
 
 namespace warpdiff::detail {
 

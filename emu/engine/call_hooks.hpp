@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/address_space.hpp"
+#include "core/model/address_space.hpp"
 
 namespace warpdiff::detail {
 

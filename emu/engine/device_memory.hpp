@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "core/job.hpp"
+#include "core/model/job.hpp"
 #include "emu/engine/area.hpp"
 #include "emu/engine/byte_screen.hpp"
 #include "emu/engine/loaded_image.hpp"

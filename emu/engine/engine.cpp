@@ -4,12 +4,12 @@
 
 #include <deque>
 
+#include "core/os/progress.hpp"
 #include "emu/engine/call_hooks.hpp"
 #include "emu/engine/interrupts.hpp"
 #include "emu/engine/parallel.hpp"
 #include "emu/engine/run.hpp"
 #include "emu/engine/worker.hpp"
-#include "system/progress.hpp"
 
 namespace warpdiff::detail {
 

@@ -9,7 +9,7 @@
 #include <warpdiff/detail/kernel.hpp>
 #include <warpdiff/options.hpp>
 
-#include "core/job.hpp"
+#include "core/model/job.hpp"
 #include "emu/engine/device_memory.hpp"
 #include "emu/engine/events.hpp"
 #include "emu/engine/poison.hpp"

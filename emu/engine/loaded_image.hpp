@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "core/image.hpp"
+#include "core/model/image.hpp"
 #include "emu/engine/mapping.hpp"
 
 namespace warpdiff::detail {

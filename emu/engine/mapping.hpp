@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "core/address_space.hpp"
+#include "core/model/address_space.hpp"
 
 namespace warpdiff::detail {
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/address_space.hpp"
+#include "core/model/address_space.hpp"
 
 namespace warpdiff::detail {
 

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "core/job.hpp"
+#include "core/model/job.hpp"
 #include "emu/engine/area.hpp"
 
 namespace warpdiff::detail {

@@ -1,4 +1,4 @@
-// The engine's side of emu/cuda/runtime_calls.hpp.
+// The engine's side of emu/source/cuda/runtime_calls.hpp.
 
 #include <atomic>
 #include <cstdio>

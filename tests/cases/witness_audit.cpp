@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "report/journal.hpp"
+#include "harness/report/journal.hpp"
 
 namespace cases {
 namespace {

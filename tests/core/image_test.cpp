@@ -1,4 +1,4 @@
-#include "core/image.hpp"
+#include "core/model/image.hpp"
 
 #include <gmock/gmock.h>
 
@@ -6,7 +6,7 @@
 
 #include <warpdiff/error.hpp>
 
-#include "core/names.hpp"
+#include "core/model/names.hpp"
 
 namespace warpdiff::detail {
 namespace {

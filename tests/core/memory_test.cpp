@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <random>
 
-#include "core/address_space.hpp"
-#include "core/contents.hpp"
-#include "core/layout.hpp"
+#include "core/model/address_space.hpp"
+#include "core/model/contents.hpp"
+#include "core/model/layout.hpp"
 
 namespace warpdiff::detail {
 namespace {

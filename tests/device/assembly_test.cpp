@@ -8,10 +8,10 @@
 #include <string>
 #include <vector>
 
-#include "device/witness/instrument.hpp"
-#include "ptx/reach.hpp"
-#include "system/files.hpp"
-#include "system/process.hpp"
+#include "core/os/files.hpp"
+#include "core/os/process.hpp"
+#include "core/ptx/reach.hpp"
+#include "device/instrument/instrument.hpp"
 
 namespace warpdiff::detail::witness {
 namespace {

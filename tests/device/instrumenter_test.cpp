@@ -7,7 +7,7 @@
 
 #include <warpdiff/error.hpp>
 
-#include "device/witness/instrument.hpp"
+#include "device/instrument/instrument.hpp"
 
 namespace warpdiff::detail::witness {
 namespace {

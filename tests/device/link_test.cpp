@@ -9,11 +9,11 @@
 #include <random>
 #include <thread>
 
-#include "device/live_gpu.hpp"
+#include "core/os/files.hpp"
+#include "core/os/process.hpp"
+#include "core/os/scratch_folder.hpp"
+#include "device/client/live_gpu.hpp"
 #include "device/protocol/channel.hpp"
-#include "system/files.hpp"
-#include "system/process.hpp"
-#include "system/scratch_folder.hpp"
 #include "tests/device/fake_gpu.hpp"
 #include "tests/device/test_job.hpp"
 

@@ -1,6 +1,6 @@
 // The client and the real worker, on the fake driver.
 
-#include "device/live_gpu.hpp"
+#include "device/client/live_gpu.hpp"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>

@@ -2,7 +2,7 @@
 
 #include <random>
 
-#include "core/contents.hpp"
+#include "core/model/contents.hpp"
 
 namespace warpdiff::detail {
 

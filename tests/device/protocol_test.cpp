@@ -7,12 +7,12 @@
 
 #include <warpdiff/error.hpp>
 
+#include "core/os/file_descriptor.hpp"
+#include "device/client/live_gpu.hpp"
 #include "device/client/worker_command.hpp"
-#include "device/live_gpu.hpp"
 #include "device/protocol/baselines.hpp"
 #include "device/protocol/channel.hpp"
 #include "device/wire.hpp"
-#include "system/file_descriptor.hpp"
 #include "tests/device/mutation.hpp"
 #include "tests/device/test_job.hpp"
 

@@ -10,14 +10,14 @@
 
 #include <warpdiff/error.hpp>
 
+#include "core/os/file_descriptor.hpp"
+#include "core/os/scratch_folder.hpp"
+#include "core/os/whole_files.hpp"
 #include "device/codec.hpp"
-#include "device/recorded_gpu.hpp"
 #include "device/recording/format.hpp"
 #include "device/recording/key.hpp"
+#include "device/recording/recorded_gpu.hpp"
 #include "device/recording/relocation.hpp"
-#include "system/file_descriptor.hpp"
-#include "system/scratch_folder.hpp"
-#include "system/whole_files.hpp"
 #include "tests/device/mutation.hpp"
 #include "tests/device/sample_launch.hpp"
 

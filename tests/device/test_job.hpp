@@ -3,7 +3,7 @@
 #include <string>
 #include <utility>
 
-#include "core/job.hpp"
+#include "core/model/job.hpp"
 
 namespace warpdiff::detail {
 

@@ -4,9 +4,9 @@
 
 #include <vector>
 
-#include "device/witness/ledger.hpp"
-#include "device/witness/log_layout.hpp"
-#include "device/witness/write_log.hpp"
+#include "device/instrument/ledger.hpp"
+#include "device/instrument/log_layout.hpp"
+#include "device/instrument/write_log.hpp"
 
 namespace warpdiff::detail::witness {
 namespace {

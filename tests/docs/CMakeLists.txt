@@ -1,4 +1,4 @@
-warpdiff_add_unit_test(docs_test SOURCES docs_test.cpp LIBRARIES warpdiff_core warpdiff_system)
+warpdiff_add_unit_test(docs_test SOURCES docs_test.cpp LIBRARIES warpdiff_core)
 target_compile_definitions(docs_test PRIVATE WARPDIFF_ROOT="${warpdiff_SOURCE_DIR}")
 
 warpdiff_add_test(doc_snippets SOURCES snippets.cu)
@@ -7,7 +7,7 @@ set_tests_properties(doc_snippets PROPERTIES DISABLED ON)
 warpdiff_add_test(tutorial_test
   SOURCES tutorial_test.cu
   INCLUDE_DIRECTORIES ${warpdiff_SOURCE_DIR}
-  LIBRARIES warpdiff_system)
+  LIBRARIES warpdiff_core)
 
 foreach(target IN ITEMS doc_snippets tutorial_test)
   target_compile_options(${target} PRIVATE -O0)

@@ -12,7 +12,7 @@
 
 #include <warpdiff/finding.hpp>
 
-#include "system/files.hpp"
+#include "core/os/files.hpp"
 
 namespace warpdiff::detail {
 namespace {

@@ -1,8 +1,8 @@
 // The drafts that docs/tutorial.md goes through have the bugs that it says they have.
 // Not for clang-tidy: it holds <<<>>>.
 
-#include "core/report_data.hpp"
-#include "system/scratch_folder.hpp"
+#include "core/model/report_data.hpp"
+#include "core/os/scratch_folder.hpp"
 
 // The first draft.
 

@@ -3,3 +3,5 @@ warpdiff_add_unit_test(emu_test
   LIBRARIES warpdiff_emu)
 # The oracle is slow on purpose, and unoptimised it would try far fewer programs in the same time.
 target_compile_options(emu_test PRIVATE -O1)
+
+add_test_folders()

@@ -1,9 +1,6 @@
 warpdiff_add_part(warpdiff_subcommands
-  SOURCES
-    build.cpp build_request.cpp build_setup.cpp cache.cpp doctor.cpp
-    foreground.cpp installation.cpp link.cpp merge_reports.cpp recordings.cpp
-    run.cpp toolchain.cpp
-  LIBRARIES warpdiff_compile_step warpdiff_device warpdiff_run_formats)
+  FOLDERS .
+  LIBRARIES warpdiff_compile_step warpdiff_device warpdiff_report_formats)
 target_compile_definitions(warpdiff_subcommands
   PUBLIC WARPDIFF_VERSION="${warpdiff_VERSION}"
   PRIVATE

@@ -7,8 +7,8 @@
 #include <future>
 #include <thread>
 
-#include "system/files.hpp"
-#include "system/standard_error.hpp"
+#include "core/os/files.hpp"
+#include "core/os/standard_error.hpp"
 #include "tools/command/cache.hpp"
 #include "tools/command/link.hpp"
 #include "tools/compile/compile.hpp"

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "system/process.hpp"
+#include "core/os/process.hpp"
 
 namespace warpdiff::detail {
 

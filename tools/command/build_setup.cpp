@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "core/environment.hpp"
-#include "device/live_gpu.hpp"
+#include "core/model/environment.hpp"
+#include "device/client/live_gpu.hpp"
 
 namespace warpdiff::detail {
 namespace {

@@ -11,9 +11,9 @@
 
 #include <warpdiff/error.hpp>
 
-#include "core/environment.hpp"
+#include "core/model/environment.hpp"
+#include "core/os/files.hpp"
 #include "device/wire.hpp"
-#include "system/files.hpp"
 
 namespace warpdiff::detail {
 namespace {

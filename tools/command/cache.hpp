@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "system/file_descriptor.hpp"
+#include "core/os/file_descriptor.hpp"
 
 namespace warpdiff::detail {
 

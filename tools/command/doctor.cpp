@@ -6,12 +6,12 @@
 
 #include <warpdiff/options.hpp>
 
-#include "core/option_checks.hpp"
+#include "core/model/option_checks.hpp"
+#include "core/os/process.hpp"
+#include "device/client/live_gpu.hpp"
 #include "device/client/worker_command.hpp"
 #include "device/driver_library.hpp"
-#include "device/live_gpu.hpp"
 #include "device/protocol/channel.hpp"
-#include "system/process.hpp"
 #include "tools/command/cache.hpp"
 #include "tools/command/installation.hpp"
 #include "tools/command/toolchain.hpp"

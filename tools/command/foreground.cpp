@@ -9,7 +9,7 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "system/file_descriptor.hpp"
+#include "core/os/file_descriptor.hpp"
 #include "tools/command/toolchain.hpp"
 
 namespace warpdiff::detail {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "system/process.hpp"
+#include "core/os/process.hpp"
 
 namespace warpdiff::detail {
 

@@ -19,7 +19,7 @@ Installation find_installation() {
                      .public_includes = (is_build_tree ? source : prefix) / "include",
                      .support = is_build_tree ? source : prefix / "share/warpdiff"};
   for (const fs::path& part :
-       {found.library, found.public_includes / "warpdiff", found.support / "emu/cuda"}) {
+       {found.library, found.public_includes / "warpdiff", found.support / "emu/source/cuda"}) {
     if (!fs::exists(part)) {
       throw Error(
           fmt::format("{} is missing; install warpdiff again, and move its prefix only as a whole",

@@ -10,7 +10,7 @@ struct Installation {
   std::filesystem::path library;
   /// Holds warpdiff/warpdiff.hpp.
   std::filesystem::path public_includes;
-  /// Holds emu/cuda and device/worker.
+  /// Holds emu/source/cuda and device/worker.
   std::filesystem::path support;
 };
 

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "system/standard_error.hpp"
+#include "core/os/standard_error.hpp"
 
 namespace warpdiff::detail {
 namespace {

@@ -9,7 +9,7 @@
 
 #include <warpdiff/options.hpp>
 
-#include "system/standard_error.hpp"
+#include "core/os/standard_error.hpp"
 #include "tools/command/doctor.hpp"
 #include "tools/command/merge_reports.hpp"
 #include "tools/command/recordings.hpp"

@@ -4,8 +4,8 @@
 
 #include <filesystem>
 
-#include "report/renderers.hpp"
-#include "system/files.hpp"
+#include "core/os/files.hpp"
+#include "harness/report/renderers.hpp"
 
 namespace warpdiff::detail {
 namespace {

@@ -9,14 +9,14 @@
 #include <map>
 #include <set>
 
-#include "core/environment.hpp"
-#include "core/wording.hpp"
-#include "device/recorded_gpu.hpp"
+#include "core/model/environment.hpp"
+#include "core/model/wording.hpp"
+#include "core/os/files.hpp"
+#include "core/os/scratch_folder.hpp"
+#include "core/os/whole_files.hpp"
 #include "device/recording/format.hpp"
-#include "report/escaping.hpp"
-#include "system/files.hpp"
-#include "system/scratch_folder.hpp"
-#include "system/whole_files.hpp"
+#include "device/recording/recorded_gpu.hpp"
+#include "harness/report/escaping.hpp"
 #include "tools/command/foreground.hpp"
 
 namespace warpdiff::detail {

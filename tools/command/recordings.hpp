@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "system/process.hpp"
+#include "core/os/process.hpp"
 #include "tools/command/exit_status.hpp"
 
 // `warpdiff recordings`. Each throws Error if the folder cannot be read.

@@ -7,14 +7,14 @@
 #include <warpdiff/options.hpp>
 #include <warpdiff/report.hpp>
 
-#include "core/option_checks.hpp"
-#include "report/escaping.hpp"
-#include "report/journal.hpp"
-#include "report/json.hpp"
-#include "report/renderers.hpp"
-#include "system/files.hpp"
-#include "system/scratch_folder.hpp"
-#include "system/standard_error.hpp"
+#include "core/model/option_checks.hpp"
+#include "core/os/files.hpp"
+#include "core/os/scratch_folder.hpp"
+#include "core/os/standard_error.hpp"
+#include "harness/report/escaping.hpp"
+#include "harness/report/journal.hpp"
+#include "harness/report/json.hpp"
+#include "harness/report/renderers.hpp"
 #include "tools/command/build.hpp"
 #include "tools/command/foreground.hpp"
 #include "tools/command/toolchain.hpp"

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "system/process.hpp"
+#include "core/os/process.hpp"
 #include "tools/command/exit_status.hpp"
 
 namespace warpdiff::detail {

@@ -5,10 +5,10 @@
 
 #include <sstream>
 
-#include "core/environment.hpp"
+#include "core/model/environment.hpp"
+#include "core/os/files.hpp"
+#include "core/os/process.hpp"
 #include "device/client/worker_command.hpp"
-#include "system/files.hpp"
-#include "system/process.hpp"
 
 namespace warpdiff::detail {
 namespace {

@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "system/files.hpp"
+#include "core/os/files.hpp"
 #include "tools/compile/depfile.hpp"
 #include "tools/compile/gpu_pass.hpp"
 #include "tools/compile/host_binding.hpp"

@@ -8,9 +8,9 @@
 
 #include <warpdiff/target.hpp>
 
-#include "core/causes.hpp"
-#include "ptx/managed.hpp"
-#include "system/files.hpp"
+#include "core/model/causes.hpp"
+#include "core/os/files.hpp"
+#include "core/ptx/managed.hpp"
 #include "tools/compile/depfile.hpp"
 #include "tools/compile/options.hpp"
 #include "tools/compile/variants.hpp"

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "core/image.hpp"
+#include "core/model/image.hpp"
 #include "tools/compile/task.hpp"
 
 namespace warpdiff::detail {

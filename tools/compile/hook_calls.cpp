@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "system/files.hpp"
+#include "core/os/files.hpp"
 
 namespace warpdiff::detail {
 namespace {

@@ -4,9 +4,9 @@
 
 #include <string_view>
 
-#include "system/files.hpp"
-#include "tools/describe/object_file.hpp"
-#include "tools/describe/variables.hpp"
+#include "core/os/files.hpp"
+#include "tools/debug_info/object_file.hpp"
+#include "tools/debug_info/variables.hpp"
 
 namespace warpdiff::detail {
 namespace {
@@ -23,8 +23,8 @@ constexpr RuntimeName runtime_names[] = {
 #undef WARPDIFF_RUNTIME_NAME
 };
 
-/// A VariableRecord, of diff/memory/device_variables.hpp, and a constructor that hands it over.
-/// That runs before any of the program's own.
+/// A VariableRecord, of harness/context/memory/device_variables.hpp, and a constructor that hands
+/// it over. That runs before any of the program's own.
 constexpr std::string_view registration = R"(
   .section .rodata
   1: .asciz "{gpu_symbol}"

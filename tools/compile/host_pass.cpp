@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "system/files.hpp"
+#include "core/os/files.hpp"
 #include "tools/compile/host_binding.hpp"
 #include "tools/compile/prologues.hpp"
 

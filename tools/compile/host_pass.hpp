@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/image.hpp"
+#include "core/model/image.hpp"
 #include "tools/compile/rewrite/rewrite.hpp"
 #include "tools/compile/rewrite/unit.hpp"
 #include "tools/compile/task.hpp"

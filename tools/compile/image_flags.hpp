@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/image.hpp"
-#include "system/process.hpp"
+#include "core/model/image.hpp"
+#include "core/os/process.hpp"
 
 namespace warpdiff::detail {
 

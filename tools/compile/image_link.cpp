@@ -7,8 +7,8 @@
 #include <map>
 #include <optional>
 
-#include "system/files.hpp"
-#include "tools/describe/object_file.hpp"
+#include "core/os/files.hpp"
+#include "tools/debug_info/object_file.hpp"
 
 namespace warpdiff::detail {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <future>
 
-#include "system/files.hpp"
+#include "core/os/files.hpp"
 #include "tools/compile/hook_calls.hpp"
 #include "tools/compile/image_flags.hpp"
 #include "tools/compile/image_link.hpp"

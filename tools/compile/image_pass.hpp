@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "core/image.hpp"
+#include "core/model/image.hpp"
 #include "tools/compile/rewrite/unit.hpp"
 #include "tools/compile/task.hpp"
 

@@ -7,7 +7,7 @@
 #include <exception>
 #include <optional>
 
-#include "system/files.hpp"
+#include "core/os/files.hpp"
 #include "tools/compile/compile.hpp"
 
 namespace warpdiff::detail {

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "system/process.hpp"
+#include "core/os/process.hpp"
 
 namespace warpdiff::detail {
 

@@ -5,14 +5,14 @@
 #include <algorithm>
 #include <future>
 
-#include "ptx/link.hpp"
-#include "system/files.hpp"
+#include "core/os/files.hpp"
+#include "core/ptx/link.hpp"
 #include "tools/compile/gpu_pass.hpp"
 #include "tools/compile/host_pass.hpp"
 #include "tools/compile/image_link.hpp"
 #include "tools/compile/image_pass.hpp"
-#include "tools/describe/describe.hpp"
-#include "tools/describe/device_runtime.hpp"
+#include "tools/debug_info/describe.hpp"
+#include "tools/debug_info/device_runtime.hpp"
 
 namespace warpdiff::detail {
 namespace {

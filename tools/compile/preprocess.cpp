@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "system/files.hpp"
+#include "core/os/files.hpp"
 #include "tools/compile/options.hpp"
 
 namespace warpdiff::detail {
@@ -35,7 +35,7 @@ Arguments option_macros(const Settings& settings) {
 }
 
 Arguments vocabulary_options(const Settings& settings) {
-  const std::filesystem::path vocabulary = settings.support / "emu/cuda";
+  const std::filesystem::path vocabulary = settings.support / "emu/source/cuda";
   Arguments options = {"-DWARPDIFF_EMULATOR", architecture_list(settings), "-isystem",
                        vocabulary / "overrides"};
   for (const std::filesystem::path& folder : settings.toolkit_includes) {
@@ -63,7 +63,7 @@ std::unique_ptr<Unit> preprocess(const Task& task, const std::string& stem,
   std::string text = read_text(task.folder / (stem + ".cuda.ii"));
   std::filesystem::remove(task.folder / (stem + ".cuda.ii"));
   return std::make_unique<Unit>(std::move(text), std::vector{settings.public_includes / "warpdiff",
-                                                             settings.support / "emu/cuda"});
+                                                             settings.support / "emu/source/cuda"});
 }
 
 /// Fortified functions would go round the hooks on memcpy and printf.

@@ -6,7 +6,7 @@
 #include <charconv>
 #include <map>
 
-#include "system/files.hpp"
+#include "core/os/files.hpp"
 #include "tools/compile/options.hpp"
 
 namespace warpdiff::detail {

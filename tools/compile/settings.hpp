@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
-#include "core/image.hpp"
-#include "system/process.hpp"
+#include "core/model/image.hpp"
+#include "core/os/process.hpp"
 
 namespace warpdiff::detail {
 
@@ -29,7 +29,7 @@ struct Settings {
   std::vector<std::filesystem::path> toolkit_includes;
   /// Holds warpdiff/warpdiff.hpp.
   std::filesystem::path public_includes;
-  /// Holds emu/cuda and device/worker.
+  /// Holds emu/source/cuda and device/worker.
   std::filesystem::path support;
   std::string recordings;
   bool host_branches = false;

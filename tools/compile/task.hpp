@@ -17,7 +17,7 @@ struct Task {
   std::filesystem::path folder;
 };
 
-/// The outputs, by their names in the task's folder. cmake/compile_step.cmake names them too.
+/// The outputs, by their names in the task's folder. tools/cmake/compile_step.cmake names them too.
 namespace output {
 inline constexpr const char* host_object = "host.o";
 inline constexpr const char* image_object = "embedded.o";

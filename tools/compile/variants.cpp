@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/causes.hpp"
+#include "core/model/causes.hpp"
 #include "tools/compile/options.hpp"
 
 namespace warpdiff::detail {

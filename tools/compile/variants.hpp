@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "core/image.hpp"
-#include "system/process.hpp"
+#include "core/model/image.hpp"
+#include "core/os/process.hpp"
 
 namespace warpdiff::detail {
 

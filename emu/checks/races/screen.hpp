@@ -3,7 +3,7 @@
 #include <map>
 #include <memory>
 
-#include "core/index_set.hpp"
+#include "core/model/index_set.hpp"
 #include "emu/engine/events.hpp"
 
 namespace warpdiff::detail {

@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "core/address_space.hpp"
+#include "core/model/address_space.hpp"
 #include "emu/checks/races/clock.hpp"
 #include "emu/engine/built_ins.hpp"
 

@@ -5,7 +5,7 @@
 #include "tools/compile/rewrite/edits.hpp"
 #include "tools/compile/rewrite/unit.hpp"
 
-// These lead to what emu/cuda/launches.hpp declares.
+// These lead to what emu/source/cuda/launches.hpp declares.
 
 namespace warpdiff::detail {
 

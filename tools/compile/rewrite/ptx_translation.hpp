@@ -11,13 +11,13 @@
 
 namespace warpdiff::detail {
 
-/// The namespace of the functions in emu/cuda/ptx.
+/// The namespace of the functions in emu/source/cuda/ptx.
 inline constexpr std::string_view instructions_namespace = "::warpdiff::detail::instructions";
 
 /// The variable that stands for `%number`, or for a register that a template declares.
 std::string register_variable(std::string_view name);
 
-/// Turns PTX into calls of the functions in emu/cuda/ptx.
+/// Turns PTX into calls of the functions in emu/source/cuda/ptx.
 class PtxTranslator {
  public:
   /// Takes the instructions from the functions that the source has.

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "core/image.hpp"
+#include "core/model/image.hpp"
 #include "tools/compile/rewrite/unit.hpp"
 
 // Turns preprocessed CUDA into C++, with every token left on its line. The functions throw Error,

@@ -12,7 +12,7 @@
 
 namespace warpdiff::detail {
 
-/// What emu/cuda/keywords.hpp expands CUDA's keywords to.
+/// What emu/source/cuda/keywords.hpp expands CUDA's keywords to.
 namespace marker {
 inline constexpr std::string_view global = "__warpdiff_global__";
 inline constexpr std::string_view device = "__warpdiff_device__";

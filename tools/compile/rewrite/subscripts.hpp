@@ -3,7 +3,7 @@
 #include <set>
 #include <vector>
 
-#include "core/image.hpp"
+#include "core/model/image.hpp"
 #include "tools/compile/rewrite/edits.hpp"
 #include "tools/compile/rewrite/unit.hpp"
 

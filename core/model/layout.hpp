@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "core/model/contents.hpp"
+
+namespace warpdiff::detail {
+
+enum class Scalar {
+  signed_integer,
+  unsigned_integer,
+  float16,
+  bfloat16,
+  float32,
+  float64,
+  pointer,
+  /// Bytes of unknown meaning (a union, a bit-field, an undescribed type). The size is 1.
+  opaque,
+};
+
+/// `count` scalars that lie side by side.
+struct Field {
+  /// As written after an element, such as ".position.x"; empty for a scalar type. Where
+  /// count > 1, the name of the array without an index.
+  std::string path;
+  Scalar scalar = Scalar::opaque;
+  std::size_t offset = 0;
+  std::size_t size = 1;
+  std::size_t count = 1;
+  /// The bits of each byte that belong to the field; not 0xff only for bit-fields.
+  std::uint8_t bits = 0xff;
+  /// For a pointer: whether it points to const.
+  bool to_const = false;
+
+  bool operator==(const Field&) const = default;
+};
+
+/// A type flattened to its scalars. Bytes that no field covers are padding.
+struct Layout {
+  std::string name;
+  std::size_t size = 0;
+  std::vector<Field> fields;
+
+  bool operator==(const Layout&) const = default;
+};
+
+bool is_float(Scalar scalar);
+/// A type that is one scalar.
+Layout scalar_layout(std::string name, Scalar scalar, std::size_t size);
+/// A type of which nothing is known but its size.
+Layout opaque_layout(std::string name, std::size_t size);
+/// For each byte of the type, the bits that are not padding.
+Bytes value_mask(const Layout& layout);
+/// The name under which Build::elements describes what one of a type's pointers points to.
+std::string pointee_name(const Layout& holder, const Field& pointer);
+
+}  // namespace warpdiff::detail

@@ -1,0 +1,37 @@
+#include "core/model/pictures.hpp"
+
+#include <memory>
+
+namespace warpdiff::detail {
+
+std::string to_string(Mark mark) {
+  return std::array{"mismatched", "raced", "unwritten"}.at(static_cast<std::size_t>(mark));
+}
+
+Extent extent_of(std::uint64_t count, std::span<const std::size_t> shape) {
+  if (shape.size() < 2 || shape.back() <= 1) {
+    return {count};
+  }
+  return {shape.back(), count / shape.back()};
+}
+
+Extent extent_of(const dim3& size) {
+  return {size.x, std::uint64_t{size.y} * size.z};
+}
+
+const Pictures& pictures_of(const Finding& finding) {
+  // Never destroyed, since a report may be made while the program exits.
+  static const auto& none = *new Pictures;
+  return finding.detail_pictures ? *finding.detail_pictures : none;
+}
+
+void add_pictures(Finding& finding, const Pictures& more) {
+  auto pictures = std::make_shared<Pictures>(pictures_of(finding));
+  pictures->maps.insert(pictures->maps.end(), more.maps.begin(), more.maps.end());
+  if (!pictures->culprits) {
+    pictures->culprits = more.culprits;
+  }
+  finding.detail_pictures = std::move(pictures);
+}
+
+}  // namespace warpdiff::detail

@@ -1,0 +1,78 @@
+#include "core/os/progress.hpp"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <condition_variable>
+#include <cstdio>
+#include <cstdlib>
+#include <list>
+#include <mutex>
+#include <string_view>
+#include <utility>
+
+namespace warpdiff::detail {
+namespace {
+
+constexpr std::chrono::milliseconds first_paint{1000};
+constexpr std::chrono::milliseconds next_paint{200};
+
+bool has_terminal() {
+  const char* type = std::getenv("TERM");
+  return isatty(STDERR_FILENO) != 0 && (type == nullptr || std::string_view(type) != "dumb");
+}
+
+std::size_t terminal_columns() {
+  constexpr std::size_t usual_columns = 80;
+  winsize size{};
+  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col != 0 ? size.ws_col
+                                                                          : usual_columns;
+}
+
+/// The terminal's last line: one part for each piece of work that is shown.
+struct StatusLine {
+  std::mutex mutex;
+  std::list<std::string> parts;
+
+  /// A line that wrapped could not be erased. The cursor goes back, so other output overwrites it.
+  void paint() const {
+    std::string text;
+    for (const std::string& part : parts) {
+      text += (text.empty() ? "warpdiff: " : "; ") + part;
+    }
+    text = "\r" + text.substr(0, terminal_columns() - 1) + "\x1b[K\r";
+    static_cast<void>(std::fputs(text.c_str(), stderr));
+  }
+};
+
+void paint_until_stopped(const std::stop_token& stop,
+                         const std::function<std::string()>& describe) {
+  // Never destroyed, since a program may exit in the middle of its work.
+  static auto& line = *new StatusLine;
+  std::condition_variable_any timer;
+  std::unique_lock lock(line.mutex);
+  const auto stops_within = [&](std::chrono::milliseconds time) {
+    return timer.wait_for(lock, stop, time, [&] { return stop.stop_requested(); });
+  };
+  if (stops_within(first_paint)) {
+    return;
+  }
+  const auto part = line.parts.emplace(line.parts.end());
+  do {
+    *part = describe();
+    line.paint();
+  } while (!stops_within(next_paint));
+  line.parts.erase(part);
+  line.paint();
+}
+
+}  // namespace
+
+Progress::Progress(std::function<std::string()> describe) {
+  if (has_terminal()) {
+    painter_ = std::jthread(paint_until_stopped, std::move(describe));
+  }
+}
+
+}  // namespace warpdiff::detail

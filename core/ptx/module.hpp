@@ -1,0 +1,97 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/ptx/tokens.hpp"
+
+namespace warpdiff::detail::ptx {
+
+/// A variable, register or parameter.
+struct Variable {
+  std::string_view name;
+  /// Such as ".global" or ".param".
+  std::string_view space;
+  /// 0 for an array of unstated length, and for an opaque type such as .texref.
+  std::size_t size = 0;
+  /// Its initialiser names another symbol.
+  bool holds_addresses = false;
+  /// The whole declaration, which may declare others too, without the semicolon.
+  Tokens declaration;
+};
+
+enum class StatementKind { instruction, declaration, directive, label, open_scope, close_scope };
+
+struct Statement {
+  StatementKind kind = StatementKind::instruction;
+  /// Without the semicolon, or a label's colon. Never empty.
+  Tokens tokens;
+  /// Of an instruction: the first word after any guard, such as `ld`.
+  const Token* opcode = nullptr;
+  /// Of an instruction: what follows the opcode and its modifiers. None is empty.
+  std::vector<Tokens> operands;
+  /// Of a declaration.
+  std::vector<Variable> declared;
+};
+
+/// The statement as a line of PTX.
+std::string line_of(const Statement& statement);
+
+struct Function {
+  std::string_view name;
+  bool is_entry = false;
+  /// False for a function that the driver supplies, such as vprintf.
+  bool is_defined = false;
+  /// All that comes before the body.
+  Tokens header;
+  std::vector<Variable> results;
+  std::vector<Variable> parameters;
+  /// The product of the extents of .maxntid or .reqntid; 0 if there is neither.
+  std::size_t max_threads = 0;
+  /// Without the outermost braces. Inner scopes are balanced.
+  std::vector<Statement> body;
+};
+
+/// What declares it. An entry's is without directives such as .maxntid, which only its definition
+/// may have.
+Tokens prototype_of(const Function& function);
+
+/// A parsed PTX file. It holds views of the source, which must outlive it.
+class Module {
+ public:
+  /// Throws Error, with the line, for text that is not PTX.
+  explicit Module(std::string_view source);
+  Module(const Module&) = delete;
+  Module& operator=(const Module&) = delete;
+
+  /// The .version, .target and .address_size directives, whole.
+  [[nodiscard]] const std::vector<Tokens>& preamble() const { return preamble_; }
+  /// The path that each .file directive gives its number, as written between the quotes.
+  [[nodiscard]] const std::map<std::size_t, std::string_view>& files() const { return files_; }
+  /// The operands of .target.
+  [[nodiscard]] Tokens target() const { return target_; }
+  /// By name.
+  [[nodiscard]] const std::map<std::string_view, Function>& functions() const { return functions_; }
+  /// Those outside functions, by name.
+  [[nodiscard]] const std::map<std::string_view, Variable>& variables() const { return variables_; }
+
+  /// Null if there is none. An .alias leads to the function that it stands for.
+  [[nodiscard]] const Function* find_function(std::string_view name) const;
+  [[nodiscard]] const Variable* find_variable(std::string_view name) const;
+
+ private:
+  class Parser;
+
+  std::vector<Token> tokens_;
+  std::vector<Tokens> preamble_;
+  std::map<std::size_t, std::string_view> files_;
+  Tokens target_;
+  std::map<std::string_view, Function> functions_;
+  std::map<std::string_view, Variable> variables_;
+  std::map<std::string_view, std::string_view> aliases_;
+};
+
+}  // namespace warpdiff::detail::ptx

@@ -1,0 +1,198 @@
+#include "core/ptx/reach.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+#include <unordered_set>
+#include <utility>
+#include <variant>
+
+#include "core/ptx/assert_places.hpp"
+
+namespace warpdiff::detail::ptx {
+namespace {
+
+using Symbol = std::variant<const Function*, const Variable*>;
+using NameSet = std::unordered_set<std::string_view>;
+
+/// The names that a function declares, as they stand at one of its statements.
+class LocalNames {
+ public:
+  LocalNames() = default;
+
+  explicit LocalNames(const Function& function) {
+    declare(function.results);
+    declare(function.parameters);
+    for (const Statement& statement : function.body) {
+      if (statement.kind == StatementKind::label) {
+        scopes_.front().insert(statement.tokens.front().text);
+      }
+    }
+  }
+
+  void open_scope() { scopes_.emplace_back(); }
+  void close_scope() { scopes_.pop_back(); }
+  [[nodiscard]] bool in_outermost_scope() const { return scopes_.size() == 1; }
+
+  void declare(const std::vector<Variable>& variables) {
+    for (const Variable& variable : variables) {
+      scopes_.back().insert(variable.name);
+    }
+  }
+
+  [[nodiscard]] bool contains(std::string_view name) const {
+    return std::ranges::any_of(scopes_, [&](const NameSet& scope) { return scope.contains(name); });
+  }
+
+  std::size_t number(std::string_view name) {
+    return numbers_.try_emplace(name, numbers_.size()).first->second;
+  }
+
+ private:
+  std::vector<NameSet> scopes_{1};
+  std::unordered_map<std::string_view, std::size_t> numbers_;
+};
+
+/// The words that a function uses. A label that is not among them only marks a place for debuggers.
+NameSet used_words(const Function& function) {
+  NameSet words;
+  for (const Statement& statement : function.body) {
+    for (const Token& token : statement.tokens) {
+      if (token.is_word() && statement.kind != StatementKind::label) {
+        words.insert(token.text);
+      }
+    }
+  }
+  return words;
+}
+
+class Canonicalizer {
+ public:
+  explicit Canonicalizer(const Module& module) : module_(module) {}
+
+  Reach run(const Function& entry) {
+    for (const Token& token : module_.target()) {
+      append(token.text);
+    }
+    number(&entry);
+    // Writing a symbol out appends those that it names.
+    std::size_t written = 0;
+    while (written < symbols_.size()) {
+      const Symbol symbol = symbols_[written++];
+      reach_.canonical_text += '\n';
+      std::visit([this](const auto* definition) { write(*definition); }, symbol);
+    }
+    return std::move(reach_);
+  }
+
+ private:
+  std::size_t number(Symbol symbol) {
+    const auto [entry, is_new] = numbers_.try_emplace(symbol, symbols_.size());
+    if (is_new) {
+      symbols_.push_back(symbol);
+    }
+    return entry->second;
+  }
+
+  void append(std::string_view text) {
+    reach_.canonical_text += text;
+    reach_.canonical_text += ' ';
+  }
+
+  void write(const Variable& variable) {
+    reach_.variables.push_back(&variable);
+    locals_ = {};
+    demoted_ = {{variable.name, &variable}};
+    write(variable.declaration);
+  }
+
+  void write(const Function& function) {
+    reach_.functions.push_back(&function);
+    if (!function.is_defined) {
+      append(function.name);
+      return;
+    }
+    locals_ = LocalNames(function);
+    demoted_.clear();
+    assert_places_ = assert_places(function);
+    write(function.header);
+    const NameSet used = used_words(function);
+    for (const Statement& statement : function.body) {
+      const Token& first = statement.tokens.front();
+      const bool unused_label =
+          statement.kind == StatementKind::label && !used.contains(first.text);
+      if (!unused_label && !first.is(".loc") && !first.is(".file")) {
+        write(statement);
+      }
+    }
+  }
+
+  void write(const Statement& statement) {
+    if (statement.kind == StatementKind::open_scope) {
+      locals_.open_scope();
+    } else if (statement.kind == StatementKind::close_scope) {
+      locals_.close_scope();
+    } else if (is_demoted(statement)) {
+      for (const Variable& variable : statement.declared) {
+        demoted_[variable.name] = &variable;
+      }
+      return;
+    }
+    locals_.declare(statement.declared);
+    write(statement.tokens, statement.opcode);
+  }
+
+  /// nvcc moves a shared variable into a function when no other uses it. That depends on the
+  /// neighbours, so the variable is written as if it had stayed outside.
+  [[nodiscard]] bool is_demoted(const Statement& statement) const {
+    return statement.kind == StatementKind::declaration && locals_.in_outermost_scope() &&
+           statement.declared.front().space == ".shared";
+  }
+
+  void write(Tokens tokens, const Token* opcode = nullptr) {
+    for (const Token& token : tokens) {
+      if (assert_places_.contains(&token)) {
+        append("#place");
+      } else if (token.is_word() && &token != opcode) {
+        write_name(token.text);
+      } else if (!token.is(".visible") && !token.is(".weak")) {
+        append(token.text);
+      }
+    }
+    append(";");
+  }
+
+  void write_name(std::string_view name) {
+    // Registers are numbered within their function already, and are declared as ranges.
+    if (!name.starts_with('%') && locals_.contains(name)) {
+      append("#local" + std::to_string(locals_.number(name)));
+    } else if (const auto demoted = demoted_.find(name); demoted != demoted_.end()) {
+      write_symbol(demoted->second);
+    } else if (const Variable* variable = module_.find_variable(name)) {
+      write_symbol(variable);
+    } else if (const Function* function = module_.find_function(name)) {
+      write_symbol(function);
+    } else {
+      append(name);
+    }
+  }
+
+  void write_symbol(Symbol symbol) { append("#symbol" + std::to_string(number(symbol))); }
+
+  const Module& module_;
+  Reach reach_;
+  std::vector<Symbol> symbols_;
+  std::unordered_map<Symbol, std::size_t> numbers_;
+
+  // Of the symbol that is being written.
+  LocalNames locals_;
+  std::unordered_map<std::string_view, const Variable*> demoted_;
+  std::unordered_set<const Token*> assert_places_;
+};
+
+}  // namespace
+
+Reach reach_of(const Module& module, const Function& entry) {
+  return Canonicalizer(module).run(entry);
+}
+
+}  // namespace warpdiff::detail::ptx

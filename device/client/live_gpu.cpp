@@ -1,0 +1,157 @@
+#include "device/client/live_gpu.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <cstdlib>
+#include <utility>
+
+#include "device/client/session.hpp"
+#include "device/client/worker_command.hpp"
+#include "device/driver_library.hpp"
+
+namespace warpdiff::detail {
+namespace {
+
+constexpr Seconds most_probing(10);
+
+GpuAnswer failure(std::string reason) {
+  return {.state = GpuAnswer::State::failed, .reason = std::move(reason)};
+}
+
+/// A missing worker matters only where it would have had a driver to work with.
+LiveGpu::Probe probe_without_worker() {
+  if (!DriverLibrary().is_installed()) {
+    return {.absence = no_driver};
+  }
+  return {.absence = no_worker, .broken = true};
+}
+
+}  // namespace
+
+LiveGpu::LiveGpu(std::vector<std::string> command, std::chrono::duration<double> patience)
+    : command_(std::move(command)), patience_(patience) {}
+
+LiveGpu::~LiveGpu() = default;
+
+LiveGpu& LiveGpu::shared() {
+  // Never destroyed, since a launch may come from a static destructor. That one starts a worker
+  // anew, which ends when the process hangs up.
+  static LiveGpu& gpu = []() -> LiveGpu& {
+    auto& made = *new LiveGpu(default_worker_command());
+    static_cast<void>(std::atexit([] { shared().end_idle_workers(); }));
+    return made;
+  }();
+  return gpu;
+}
+
+void LiveGpu::end_idle_workers() {
+  if (const std::unique_lock lock(mutex_, std::try_to_lock); lock) {
+    session_.reset();
+    spare_.reset();
+    keeps_spare_ = false;
+  }
+}
+
+LiveGpu::Probe LiveGpu::probe() {
+  const std::scoped_lock lock(mutex_);
+  return cached_probe();
+}
+
+GpuAnswer LiveGpu::run(const Job& job, const GpuSettings& settings) {
+  const std::scoped_lock lock(mutex_);
+  if (const Probe& probe = cached_probe(); !probe.gpu) {
+    return {.state = probe.broken ? GpuAnswer::State::failed : GpuAnswer::State::absent,
+            .reason = probe.absence};
+  }
+  GpuAnswer answer;
+  try {
+    answer = run_on_worker(job, settings);
+  } catch (const LinkError& error) {
+    answer = failure(fmt::format("the GPU worker was lost: {}; the next launch starts `{}` again",
+                                 error.what(), fmt::join(command_, " ")));
+  } catch (const std::bad_alloc&) {
+    answer = failure("the host has too little memory for the GPU's copy of the buffers");
+  }
+  if (ends_worker(answer)) {
+    session_.reset();
+    keeps_spare_ = keeps_spare_ || answer.outcome.has_value();
+  }
+  return answer;
+}
+
+const LiveGpu::Probe& LiveGpu::cached_probe() {
+  if (!probe_ || (probe_->broken && spent_probing_ < most_probing)) {
+    const auto start = std::chrono::steady_clock::now();
+    probe_ = connect();
+    spent_probing_ += std::chrono::steady_clock::now() - start;
+  }
+  return *probe_;
+}
+
+/// Leaves a session open exactly if it gives a GPU.
+LiveGpu::Probe LiveGpu::connect() {
+  session_.reset();
+  if (command_.empty()) {
+    return probe_without_worker();
+  }
+  try {
+    std::optional<Probe> found = promote_spare();
+    if (!found) {
+      auto session = std::make_unique<Session>(command_, patience_);
+      found = session->greet();
+      session_ = found->gpu ? std::move(session) : nullptr;
+    }
+    if (session_ && keeps_spare_) {
+      start_spare();
+    }
+    return *found;
+  } catch (const std::runtime_error& error) {
+    return {.absence = fmt::format("the GPU worker `{}` could not be started: {}",
+                                   fmt::join(command_, " "), error.what()),
+            .broken = true};
+  }
+}
+
+/// A spare is only a saving of time, so whatever is wrong with it is left for a new worker to meet.
+/// A GPU in exclusive mode, for one, refuses it.
+std::optional<LiveGpu::Probe> LiveGpu::promote_spare() {
+  std::unique_ptr<Session> spare = std::move(spare_);
+  try {
+    if (spare && spare->has_worker()) {
+      if (const Probe& found = spare->greet(); found.gpu) {
+        session_ = std::move(spare);
+        return found;
+      }
+    }
+  } catch (const LinkError&) {
+    return std::nullopt;
+  }
+  return std::nullopt;
+}
+
+void LiveGpu::start_spare() {
+  try {
+    spare_ = std::make_unique<Session>(command_, patience_);
+  } catch (const std::runtime_error&) {
+    keeps_spare_ = false;
+  }
+}
+
+GpuAnswer LiveGpu::run_on_worker(const Job& job, const GpuSettings& settings) {
+  if (session_) {
+    try {
+      return session_->run(job, settings);
+    } catch (const LinkError&) {
+      if (!session_->lost_while_idle()) {
+        throw;
+      }
+    }
+  }
+  if (const Probe fresh = connect(); !fresh.gpu) {
+    return failure(fresh.absence);
+  }
+  return session_->run(job, settings);
+}
+
+}  // namespace warpdiff::detail

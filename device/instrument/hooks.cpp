@@ -1,0 +1,313 @@
+#include "device/instrument/hooks.hpp"
+
+#include <fmt/core.h>
+
+#include "device/instrument/ledger.hpp"
+
+namespace warpdiff::detail::witness {
+namespace {
+
+// The hooks take no shared memory and no stack. Only the one at the kernel's entry waits for other
+// threads.
+
+constexpr std::string_view rank_hook = R"(
+.func (.reg .b64 %rank) warpdiff_rank() {{
+  .reg .b32 %x, %y, %z, %width, %height;
+  .reg .b64 %part;
+  mov.u32 %x, %ctaid.x;
+  mov.u32 %y, %ctaid.y;
+  mov.u32 %z, %ctaid.z;
+  mov.u32 %width, %nctaid.x;
+  mov.u32 %height, %nctaid.y;
+  mad.lo.u32 %y, %z, %height, %y;
+  cvt.u64.u32 %part, %x;
+  mad.wide.u32 %rank, %y, %width, %part;
+  shl.b64 %rank, %rank, {thread_bits};
+  mov.u32 %x, %tid.x;
+  mov.u32 %y, %tid.y;
+  mov.u32 %z, %tid.z;
+  mov.u32 %width, %ntid.x;
+  mov.u32 %height, %ntid.y;
+  mad.lo.u32 %y, %z, %height, %y;
+  mad.lo.u32 %x, %y, %width, %x;
+  cvt.u64.u32 %part, %x;
+  or.b64 %rank, %rank, %part;
+  ret;
+}}
+)";
+
+/// Sleeps for up to 16 us at one site in four. Delays end 50 ms into the run, so that a long kernel
+/// is not made much longer.
+constexpr std::string_view delay_hook = R"(
+.func warpdiff_delay(.reg .b32 %site) {{
+  .reg .pred %p;
+  .reg .b32 %time;
+  .reg .b64 %mask, %hash, %part, %now, %began;
+  ld.global.u64 %mask, [{ledger}+{delay_mask}];
+  setp.eq.u64 %p, %mask, 0;
+  @%p ret;
+  call (%hash), warpdiff_rank, ();
+  and.b64 %hash, %hash, %mask;
+  ld.global.u64 %part, [{ledger}+{seed}];
+  mad.lo.u64 %hash, %hash, 0x9e3779b97f4a7c15, %part;
+  mad.wide.u32 %hash, %site, 0x85ebca6b, %hash;
+  shr.u64 %part, %hash, 30;
+  xor.b64 %hash, %hash, %part;
+  mul.lo.u64 %hash, %hash, 0xbf58476d1ce4e5b9;
+  shr.u64 %part, %hash, 27;
+  xor.b64 %hash, %hash, %part;
+  mul.lo.u64 %hash, %hash, 0x94d049bb133111eb;
+  shr.u64 %hash, %hash, 48;
+  cvt.u32.u64 %time, %hash;
+  setp.ge.u32 %p, %time, 16384;
+  @%p ret;
+  mov.u64 %now, %globaltimer;
+  ld.volatile.global.u64 %began, [{ledger}+{began}];
+  setp.gt.u64 %p, %began, %now;
+  @%p red.global.min.u64 [{ledger}+{began}], %now;
+  min.u64 %began, %began, %now;
+  sub.u64 %now, %now, %began;
+  setp.lt.u64 %p, %now, 50000000;
+  @%p nanosleep.u32 %time;
+  ret;
+}}
+)";
+
+/// Each block poisons its own shared memory, since what the worker leaves there reaches only the
+/// first blocks, and only while no other process uses the GPU.
+constexpr std::string_view enter_hook = R"(
+.func warpdiff_poison(.reg .b64 %start, .reg .b64 %size) {{
+  .reg .pred %p;
+  .reg .b32 %poison, %count, %extent;
+  .reg .b64 %offset, %address, %threads;
+  ld.global.u32 %poison, [{ledger}+{seed}];
+  mov.u32 %count, %ntid.x;
+  mov.u32 %extent, %ntid.y;
+  mul.lo.u32 %count, %count, %extent;
+  mov.u32 %extent, %ntid.z;
+  mul.wide.u32 %threads, %count, %extent;
+  call (%offset), warpdiff_rank, ();
+  bfe.u64 %offset, %offset, 0, {thread_bits};
+$next:
+  setp.ge.u64 %p, %offset, %size;
+  @%p ret;
+  add.u64 %address, %start, %offset;
+  st.shared.u8 [%address], %poison;
+  add.u64 %offset, %offset, %threads;
+  bra $next;
+}}
+
+.func warpdiff_enter() {{
+  .reg .pred %p;
+  .reg .b64 %mask, %start, %size;
+  ld.global.u64 %mask, [{ledger}+{delay_mask}];
+  setp.eq.u64 %p, %mask, 0;
+  @%p ret;
+{poisonings}
+  barrier.sync 0;
+  ret;
+}}
+)";
+
+constexpr std::string_view poisoning = R"(
+  mov.u64 %start, {name};
+  {size}
+  call warpdiff_poison, (%start, %size);
+)";
+
+/// The thread ends before its access, as in the emulator, and the context stays usable.
+constexpr std::string_view stop_hook = R"(
+.func warpdiff_stop(.reg .b32 %site, .reg .b32 %tag, .reg .b64 %offset) {{
+  .reg .b64 %entry, %rank, %piece;
+  mov.u64 %entry, {ledger};
+  mad.wide.u32 %entry, %site, {site_bytes}, %entry;
+  add.u64 %entry, %entry, {sites};
+  call (%rank), warpdiff_rank, ();
+  shl.b64 %rank, %rank, {piece_bits};
+  bfi.b64 %piece, %offset, %rank, 0, {piece_bits};
+  red.global.min.u64 [%entry+{offset_low}], %piece;
+  shr.u64 %piece, %offset, {piece_bits};
+  bfi.b64 %piece, %piece, %rank, 0, {piece_bits};
+  red.global.min.u64 [%entry+{offset_middle}], %piece;
+  shr.u64 %piece, %offset, 2*{piece_bits};
+  or.b64 %piece, %piece, %rank;
+  red.global.min.u64 [%entry+{offset_high}], %piece;
+  cvt.u64.u32 %piece, %tag;
+  or.b64 %piece, %piece, %rank;
+  red.global.min.u64 [%entry+{tag}], %piece;
+  red.global.add.u64 [%entry+{stops}], 1;
+  exit;
+}}
+)";
+
+constexpr std::string_view within_hook = R"(
+.func warpdiff_check_within(.reg .b32 %site, .reg .b64 %address, .reg .b64 %bytes, .reg .b64 %used,
+                            .reg .b32 %variable, .reg .b64 %start, .reg .b64 %size) {{
+  .reg .pred %outside, %p;
+  .reg .b32 %tag;
+  .reg .b64 %offset, %part;
+  sub.u64 %offset, %address, %start;
+  add.u64 %part, %offset, %used;
+  setp.ge.u64 %outside, %offset, %size;
+  setp.gt.or.u64 %outside, %part, %size, %outside;
+  sub.u64 %part, %bytes, 1;
+  and.b64 %part, %part, %address;
+  setp.ne.or.u64 %p, %part, 0, %outside;
+  @%p bra $stop;
+  call warpdiff_delay, (%site);
+  ret;
+$stop:
+  selp.b32 %tag, 0, 1, %outside;
+  mad.lo.u32 %tag, %variable, 2, %tag;
+  setp.eq.u32 %p, %variable, 0;
+  selp.b64 %offset, %address, %offset, %p;
+  call warpdiff_stop, (%site, %tag, %offset);
+  ret;
+}}
+)";
+
+/// Holds the access against the variable that starts nearest below it.
+constexpr std::string_view shared_hook = R"(
+.func warpdiff_check_shared(.reg .b32 %site, .reg .b64 %address, .reg .b64 %bytes,
+                            .reg .b64 %used) {{
+  .reg .pred %p;
+  .reg .b32 %variable;
+  .reg .b64 %start, %size, %nearest, %candidate, %distance;
+  mov.u32 %variable, 0;
+  mov.u64 %start, 0;
+  mov.u64 %size, {unclaimed_shared};
+  mov.u64 %nearest, -1;
+{shared_candidates}
+  call warpdiff_check_within, (%site, %address, %bytes, %used, %variable, %start, %size);
+  ret;
+}}
+)";
+
+constexpr std::string_view candidate = R"(
+  mov.u64 %candidate, {name};
+  sub.u64 %distance, %address, %candidate;
+  setp.le.u64 %p, %distance, %nearest;
+  @%p mov.u64 %nearest, %distance;
+  @%p mov.u64 %start, %candidate;
+  @%p mov.u32 %variable, {number};
+  @%p {size}
+)";
+
+/// In the buffers' address space, a binary search finds the last buffer that starts no higher.
+constexpr std::string_view generic_hook = R"(
+.func warpdiff_check_generic(.reg .b32 %site, .reg .b64 %address, .reg .b64 %bytes,
+                             .reg .b64 %used) {{
+  .reg .pred %p, %q;
+  .reg .b32 %variable;
+  .reg .b64 %start, %size, %nearest, %candidate, %distance, %entry, %count, %half, %trusting;
+  mov.u32 %variable, 0;
+  mov.u64 %start, 0;
+  mov.u64 %size, 0;
+  sub.u64 %distance, %address, {space_base};
+  setp.ge.u64 %p, %distance, {space_size};
+  @%p bra $elsewhere;
+  mov.u64 %entry, {ledger};
+  ld.global.u64 %count, [{ledger}+{buffer_count}];
+  setp.eq.u64 %p, %count, 0;
+  @%p bra $check;
+$search:
+  shr.u64 %half, %count, 1;
+  sub.u64 %count, %count, %half;
+  mad.lo.u64 %candidate, %half, {buffer_bytes}, %entry;
+  ld.global.u64 %start, [%candidate+{buffer_start}];
+  setp.le.u64 %p, %start, %address;
+  @%p mov.u64 %entry, %candidate;
+  setp.gt.u64 %p, %count, 1;
+  @%p bra $search;
+  ld.global.u64 %start, [%entry+{buffer_start}];
+  ld.global.u64 %size, [%entry+{buffer_size}];
+  bra $check;
+$elsewhere:
+  isspacep.shared %p, %address;
+  @%p bra $shared;
+  mov.u64 %nearest, -1;
+{global_candidates}
+  setp.lt.u64 %p, %nearest, %size;
+  @%p bra $check;
+  isspacep.local %p, %address;
+  isspacep.const %q, %address;
+  or.pred %p, %p, %q;
+  ld.global.u64 %trusting, [{ledger}+{distrust}];
+  setp.eq.or.u64 %p, %trusting, 0, %p;
+  mov.u32 %variable, 0;
+  mov.u64 %start, 0;
+  selp.b64 %size, -1, 0, %p;
+$check:
+  call warpdiff_check_within, (%site, %address, %bytes, %used, %variable, %start, %size);
+  ret;
+$shared:
+  cvta.to.shared.u64 %candidate, %address;
+  call warpdiff_check_shared, (%site, %candidate, %bytes, %used);
+  ret;
+}}
+)";
+
+/// Repeats the code for each variable of a state space.
+std::string for_each_in(std::string_view space, std::string_view code,
+                        std::span<const ptx::Variable* const> variables) {
+  std::string text;
+  for (std::size_t index = 0; index < variables.size(); ++index) {
+    if (const ptx::Variable& variable = *variables[index]; variable.space == space) {
+      text += fmt::format(fmt::runtime(code), fmt::arg("name", variable.name),
+                          fmt::arg("number", index + 1),
+                          fmt::arg("size", size_instruction(variable, "%size")));
+    }
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string size_instruction(const ptx::Variable& variable, std::string_view destination) {
+  if (variable.size != 0) {
+    return fmt::format("mov.u64 {}, {};", destination, variable.size);
+  }
+  return fmt::format("ld.global.u64 {}, [{}+{}];", destination, ledger_symbol,
+                     offsetof(Orders, dynamic_shared_bytes));
+}
+
+std::string search_text(std::string_view space, std::span<const ptx::Variable* const> variables) {
+  return for_each_in(space, candidate, variables);
+}
+
+std::string hooks_text(std::span<const ptx::Variable* const> variables, bool has_other_shared,
+                       std::size_t sites) {
+  using fmt::arg;
+  std::string text = fmt::format(".visible .global .align 8 .b8 {}[{}];\n", ledger_symbol,
+                                 ledger_bytes(sites, address_space::slot_count));
+  text += fmt::format(rank_hook, arg("thread_bits", thread_bits));
+  text += fmt::format(delay_hook, arg("ledger", ledger_symbol), arg("seed", offsetof(Orders, seed)),
+                      arg("delay_mask", offsetof(Orders, delay_mask)),
+                      arg("began", offsetof(Orders, began)));
+  text +=
+      fmt::format(enter_hook, arg("ledger", ledger_symbol), arg("seed", offsetof(Orders, seed)),
+                  arg("delay_mask", offsetof(Orders, delay_mask)), arg("thread_bits", thread_bits),
+                  arg("poisonings", for_each_in(".shared", poisoning, variables)));
+  text +=
+      fmt::format(stop_hook, arg("ledger", ledger_symbol), arg("sites", sites_offset),
+                  arg("site_bytes", sizeof(SiteEntry)), arg("piece_bits", SiteEntry::piece_bits),
+                  arg("offset_low", offsetof(SiteEntry, offset_low)),
+                  arg("offset_middle", offsetof(SiteEntry, offset_middle)),
+                  arg("offset_high", offsetof(SiteEntry, offset_high)),
+                  arg("tag", offsetof(SiteEntry, tag)), arg("stops", offsetof(SiteEntry, stops)));
+  text += fmt::format(within_hook);
+  text += fmt::format(
+      shared_hook, arg("unclaimed_shared", has_other_shared ? -1 : 0),
+      arg("shared_candidates", has_other_shared ? "" : search_text(".shared", variables)));
+  text += fmt::format(
+      generic_hook, arg("ledger", ledger_symbol), arg("space_base", address_space::base),
+      arg("space_size", address_space::size), arg("buffer_count", offsetof(Orders, buffer_count)),
+      arg("buffer_bytes", sizeof(BufferEntry)),
+      arg("buffer_start", buffers_offset(sites) + offsetof(BufferEntry, start)),
+      arg("buffer_size", buffers_offset(sites) + offsetof(BufferEntry, size)),
+      arg("distrust", offsetof(Orders, distrust)),
+      arg("global_candidates", search_text(".global", variables)));
+  return text;
+}
+
+}  // namespace warpdiff::detail::witness

@@ -1,0 +1,294 @@
+#include "device/instrument/instrument.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <iterator>
+#include <set>
+#include <utility>
+
+#include <warpdiff/error.hpp>
+
+#include "core/ptx/reach.hpp"
+#include "device/instrument/hooks.hpp"
+#include "device/instrument/log_hooks.hpp"
+#include "device/instrument/module_text.hpp"
+#include "device/instrument/origins.hpp"
+#include "device/protocol/messages.hpp"
+
+namespace warpdiff::detail::witness {
+namespace {
+
+StateSpace space_of(const ptx::Variable& variable) {
+  if (variable.space == ".shared") {
+    return StateSpace::shared;
+  }
+  if (variable.space == ".local") {
+    return StateSpace::local;
+  }
+  return variable.space == ".const" ? StateSpace::constant : StateSpace::global;
+}
+
+/// Whether its extent is known, if only at the launch.
+bool can_be_watched(const ptx::Variable& variable) {
+  return variable.space == ".shared" ||
+         (variable.size != 0 && variable.space != ".reg" && !variable.space.starts_with(".param"));
+}
+
+bool has_token(ptx::Tokens tokens, std::string_view spelling) {
+  return std::ranges::find(tokens, spelling, &ptx::Token::text) != tokens.end();
+}
+
+/// That is a part of shared memory which no variable covers, and where cooperative groups' tiles
+/// of several warps meet.
+bool finds_reserved_shared_memory(const ptx::Statement& statement) {
+  return std::ranges::any_of(statement.tokens, [](const ptx::Token& token) {
+    return token.text.starts_with("%reserved_smem_offset");
+  });
+}
+
+/// The text that makes an instruction conditional, such as `@!%p1`.
+std::string_view guard_of(const ptx::Statement& instruction) {
+  return ptx::text_of({instruction.tokens.data(), instruction.opcode});
+}
+
+/// Whether a function calls through a pointer, or names one that the kernel reaches no later than
+/// itself. Every recursion has such a step.
+bool may_recurse(const ptx::Module& module, const ptx::Reach& reach) {
+  std::set<const ptx::Function*> earlier;
+  const auto leads_back = [&](const ptx::Token& token) {
+    return token.is(".callprototype") || token.is(".calltargets") ||
+           (token.is_word() && earlier.contains(module.find_function(token.text)));
+  };
+  for (const ptx::Function* function : reach.functions) {
+    if (function->is_defined) {
+      earlier.insert(function);
+    }
+    for (const ptx::Statement& statement : function->body) {
+      if (std::ranges::any_of(statement.tokens, leads_back)) {
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
+class Instrumenter {
+ public:
+  Instrumenter(const ptx::Module& module, const ptx::Function& kernel, Purpose purpose,
+               int registers)
+      : module_(module),
+        reach_(reach_of(module, kernel)),
+        logs_(purpose == Purpose::log_writes),
+        registers_(registers) {
+    std::ranges::copy_if(reach_.variables, std::back_inserter(watched_),
+                         [](const ptx::Variable* variable) { return can_be_watched(*variable); });
+  }
+
+  Instrumented run() {
+    const std::vector<const ptx::Variable*> outer_variables = watched_;
+    for (const ptx::Function* function : reach_.functions) {
+      if (function->is_defined) {
+        write_function(*function, outer_variables);
+      } else if (function->name != "vprintf" && function->name != "__assertfail") {
+        result_.has_other_memory = true;  // Such as what malloc gives.
+      }
+    }
+    for (const ptx::Variable* variable : watched_) {
+      result_.variables.push_back(
+          {std::string(variable->name), space_of(*variable), variable->size});
+    }
+    result_.may_recurse = may_recurse(module_, reach_);
+    result_.ptx = preamble_text(module_) + declarations_text(module_, reach_) +
+                  hooks_text(outer_variables, has_other_shared_, result_.sites.size()) +
+                  (logs_ ? log_hooks_text(outer_variables) : "") + code_ +
+                  helper_kernel_text(module_, reach_, poison_kernel) +
+                  helper_kernel_text(module_, reach_, guard_kernel);
+    return std::move(result_);
+  }
+
+ private:
+  /// What is known of the function that is being written.
+  struct Scope {
+    Decoder decoder;
+    Origins origins;
+    PlaceTracker places;
+  };
+
+  template <class... Values>
+  void write(fmt::format_string<Values...> line, Values&&... values) {
+    fmt::format_to(std::back_inserter(code_), line, std::forward<Values>(values)...);
+    code_ += '\n';
+  }
+
+  /// The module's variables, and the function's stack frame.
+  static VariablesByName variables_in(const ptx::Function& function,
+                                      const std::vector<const ptx::Variable*>& outer_variables) {
+    VariablesByName variables;
+    for (const ptx::Variable* variable : outer_variables) {
+      variables[variable->name] = variable;
+    }
+    for (const ptx::Statement& statement : function.body) {
+      for (const ptx::Variable& variable : statement.declared) {
+        if (variable.name.starts_with("__local_depot") && can_be_watched(variable)) {
+          variables[variable.name] = &variable;
+        }
+      }
+    }
+    return variables;
+  }
+
+  void write_function(const ptx::Function& function,
+                      const std::vector<const ptx::Variable*>& outer_variables) {
+    Scope scope{Decoder(function), Origins(function, variables_in(function, outer_variables)),
+                PlaceTracker(module_)};
+    write("{}", text_of(function.header));
+    if (function.is_entry) {
+      write(".maxnreg {}", registers_);  // It overrides any that the header has.
+    }
+    write("{{\n.reg .b64 %warpdiff_address, %warpdiff_start, %warpdiff_size;");
+    if (function.is_entry) {
+      write("call warpdiff_enter, ();");
+    }
+    int depth = 0;
+    for (const ptx::Statement& statement : function.body) {
+      depth += statement.kind == ptx::StatementKind::open_scope ? 1 : 0;
+      depth -= statement.kind == ptx::StatementKind::close_scope ? 1 : 0;
+      if (!statement.declared.empty() && statement.declared.front().space == ".shared") {
+        if (depth == 0) {
+          continue;  // It now stands outside the function, where the hooks can see it.
+        }
+        has_other_shared_ = true;
+      }
+      has_other_shared_ |= finds_reserved_shared_memory(statement);
+      note_declaration(statement);
+      if (statement.tokens.front().is(".loc")) {
+        scope.places.read(statement.tokens);
+      } else if (statement.kind == ptx::StatementKind::instruction) {
+        write_hook(statement, scope);
+      }
+      code_ += statement_text(statement);
+    }
+    write("}}");
+  }
+
+  void note_declaration(const ptx::Statement& statement) {
+    for (const ptx::Variable& variable : statement.declared) {
+      if (variable.space == ".reg") {
+        inner_variables_.erase(variable.name);
+      } else {
+        inner_variables_.insert(variable.name);
+      }
+    }
+  }
+
+  void write_hook(const ptx::Statement& statement, const Scope& scope) {
+    const Instruction instruction = scope.decoder.decode(statement);
+    const std::vector<SourceLine>& lines = scope.places.lines();
+    const std::size_t site = result_.sites.size();
+    note_ordering(statement, result_.ordering);
+    if (const auto* access = std::get_if<MemoryInstruction>(&instruction)) {
+      write_site(guard_of(statement), *access, scope);
+    } else if (const auto* copy = std::get_if<CopyInstruction>(&instruction)) {
+      if (copy->source.used_bytes != 0) {
+        write_site(guard_of(statement), copy->source, scope);
+      }
+      write_site(guard_of(statement), copy->destination, scope);
+    } else if (const auto* barrier = std::get_if<BarrierInstruction>(&instruction)) {
+      write("{} call warpdiff_delay, ({});", guard_of(statement), site);
+      if (logs_ && barrier->is_for_whole_block) {
+        write("{} call warpdiff_count_barrier, ();", guard_of(statement));
+      }
+      result_.sites.push_back({.operation = Operation::wait, .lines = lines});
+    } else if (std::holds_alternative<AbortInstruction>(instruction)) {
+      write("{} call warpdiff_stop, ({}, 0, 0);", guard_of(statement), site);
+      result_.sites.push_back({.operation = Operation::execute, .lines = lines});
+    } else if (std::holds_alternative<UnknownInstruction>(instruction)) {
+      const ptx::Tokens name(statement.opcode, modifiers_of(statement).size() + 1);
+      result_.gaps.push_back({std::string(text_of(name)), lines});
+    } else if (statement.opcode->is("cvta") && has_token(statement.tokens, ".param")) {
+      result_.has_other_memory = true;
+    }
+  }
+
+  void write_site(std::string_view guard, const MemoryInstruction& access, const Scope& scope) {
+    write_check(guard, access, scope.origins.of(access.base));
+    code_ += logs_ ? logging_text(guard, result_.sites.size(), access) : "";
+    result_.sites.push_back(
+        {access.operation, access.bytes, access.lane_bytes, scope.places.lines(), access.form});
+  }
+
+  void write_check(std::string_view guard, const MemoryInstruction& access,
+                   const ptx::Variable* origin) {
+    const std::string arguments = fmt::format("{}, %warpdiff_address, {}, {}", result_.sites.size(),
+                                              access.bytes, access.used_bytes);
+    write_address("%warpdiff_address", access.space, access.base, access.displacement, origin);
+    if (origin != nullptr &&
+        (access.space == StateSpace::generic || access.space == space_of(*origin))) {
+      write_address("%warpdiff_start", access.space, origin->name, "0", origin);
+      write("{}", size_instruction(*origin, "%warpdiff_size"));
+      write("{} call warpdiff_check_within, ({}, {}, %warpdiff_start, %warpdiff_size);", guard,
+            arguments, number_of(origin));
+    } else if (access.space == StateSpace::shared) {
+      write("{} call warpdiff_check_shared, ({});", guard, arguments);
+    } else if (access.space == StateSpace::generic || access.space == StateSpace::global) {
+      write("{} call warpdiff_check_generic, ({});", guard, arguments);
+    } else {
+      // With no extent to hold it against, only the alignment can be wrong.
+      write("{} call warpdiff_check_within, ({}, 0, 0, -1);", guard, arguments);
+    }
+  }
+
+  /// `origin` is that of `base`, if it has one.
+  void write_address(std::string_view destination, StateSpace space, std::string_view base,
+                     std::string_view displacement, const ptx::Variable* origin) {
+    // Addresses in the small spaces wrap at 32 bits, whatever the width of their register.
+    const bool is_narrow = space != StateSpace::generic && space != StateSpace::global;
+    const bool is_variable = origin != nullptr && origin->name == base;
+    if (is_variable && space == StateSpace::generic) {
+      write("cvta{}.u64 {}, {};", origin->space, destination, base);
+    } else if (is_narrow && !is_variable && !base.empty() && !inner_variables_.contains(base)) {
+      write("cvt.u64.u32 {}, {};", destination, base);
+    } else {
+      write("mov.u64 {}, {};", destination, base.empty() ? "0" : base);
+    }
+    write("add.s64 {0}, {0}, {1};", destination, displacement);
+    if (is_narrow) {
+      write("cvt.s64.s32 {0}, {0};", destination);
+    }
+  }
+
+  std::size_t number_of(const ptx::Variable* variable) {
+    const std::size_t index = std::ranges::find(watched_, variable) - watched_.begin();
+    if (index == watched_.size()) {
+      watched_.push_back(variable);
+    }
+    return index + 1;
+  }
+
+  const ptx::Module& module_;
+  ptx::Reach reach_;
+  bool logs_;
+  int registers_;
+  /// Those outside functions, then stack frames.
+  std::vector<const ptx::Variable*> watched_;
+  /// Inline PTX declares a shared variable in a scope of its own, or the reserved part is used.
+  bool has_other_shared_ = false;
+  /// The names that functions have declared so far, and that are not of registers.
+  std::set<std::string_view> inner_variables_;
+  std::string code_;
+  Instrumented result_;
+};
+
+}  // namespace
+
+Instrumented instrument(const ptx::Module& module, std::string_view kernel, Purpose purpose,
+                        int registers) {
+  const ptx::Function* entry = module.find_function(kernel);
+  if (entry == nullptr || !entry->is_entry || !entry->is_defined) {
+    throw Error(fmt::format("warpdiff: nvcc's PTX has no kernel `{}`", kernel));
+  }
+  return Instrumenter(module, *entry, purpose, registers).run();
+}
+
+}  // namespace warpdiff::detail::witness

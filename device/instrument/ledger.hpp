@@ -1,0 +1,87 @@
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+
+#include "core/model/address_space.hpp"
+#include "core/model/contents.hpp"
+#include "device/testimony.hpp"
+
+// The ledger is the one variable that the instrumenter adds to a module. It holds Orders, then a
+// SiteEntry for each site, then a BufferEntry for each buffer. It has room for as many buffers as
+// there can be, but only the part in use is copied. What the host does not set there is poison.
+
+namespace warpdiff::detail::witness {
+
+inline constexpr const char* ledger_symbol = "warpdiff_ledger";
+inline constexpr std::uint64_t blank_word = 0x0101010101010101U * poison_byte;
+
+/// A thread's rank is its block's linear index, shifted by this, plus its own.
+inline constexpr int thread_bits = 10;
+
+constexpr GpuThread thread_of(std::uint64_t rank) {
+  return {.block = rank >> thread_bits, .thread = rank % (1U << thread_bits)};
+}
+
+struct Orders {
+  /// Its lowest byte is the poison for shared memory in a run with delays.
+  std::uint64_t seed = 0;
+  /// Threads whose ranks agree in these bits are delayed alike. 0 is no delays.
+  std::uint64_t delay_mask = 0;
+  /// 1 to stop at a global address that belongs to nothing known.
+  std::uint64_t distrust = 0;
+  std::uint64_t dynamic_shared_bytes = 0;
+  std::uint64_t buffer_count = 0;
+  /// Where the write log lies, for a witness that keeps one.
+  Address log = 0;
+  /// The GPU's time at the first delay.
+  std::uint64_t began = blank_word;
+};
+
+/// They are in rising order.
+struct BufferEntry {
+  Address start = 0;
+  std::uint64_t size = 0;
+};
+
+/// What the threads that stopped at a site left. They only take minima and add, so they need no
+/// lock, and the outcome does not depend on their order. Counts start from blank_word.
+struct SiteEntry {
+  static constexpr int piece_bits = 22;
+
+  // Each of the first four is the least `rank << piece_bits | piece`, so
+  // all pieces come from the lowest thread.
+  /// The offset from the variable's start, or with no variable the address.
+  std::uint64_t offset_low;
+  std::uint64_t offset_middle;
+  std::uint64_t offset_high;
+  /// Twice the variable's number, which counts from 1, plus 1 if only the alignment was wrong.
+  std::uint64_t tag;
+  std::uint64_t stops;
+};
+
+inline constexpr std::size_t sites_offset = sizeof(Orders);
+
+constexpr std::size_t buffers_offset(std::size_t sites) {
+  return sites_offset + sites * sizeof(SiteEntry);
+}
+
+constexpr std::size_t ledger_bytes(std::size_t sites, std::size_t buffers) {
+  return buffers_offset(sites) + buffers * sizeof(BufferEntry);
+}
+
+template <class Record>
+void write_record(Contents& memory, std::size_t offset, const Record& record) {
+  memory.write(offset, std::bit_cast<std::array<std::uint8_t, sizeof(Record)>>(record));
+}
+
+template <class Record>
+Record read_record(const Contents& memory, std::size_t offset) {
+  std::array<std::uint8_t, sizeof(Record)> bytes{};
+  memory.read(offset, bytes);
+  return std::bit_cast<Record>(bytes);
+}
+
+}  // namespace warpdiff::detail::witness

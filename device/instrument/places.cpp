@@ -1,0 +1,61 @@
+#include "device/instrument/places.hpp"
+
+#include <algorithm>
+
+namespace warpdiff::detail::witness {
+namespace {
+
+/// A function that is inlined into itself would make the chain grow without bound.
+constexpr std::size_t deepest_inlining = 64;
+
+/// The three numbers after a keyword.
+std::array<std::size_t, 3> position_after(ptx::Tokens tokens) {
+  if (tokens.size() < 4) {
+    ptx::throw_syntax_error(tokens.front().line, "a place needs a file, a line and a column");
+  }
+  return {integer_value(tokens[1]), integer_value(tokens[2]), integer_value(tokens[3])};
+}
+
+/// nvcc writes a path with C's escapes, and each byte beyond ASCII in octal.
+std::string unescaped(std::string_view text) {
+  constexpr std::size_t octal_digits = 3;
+  std::string path;
+  while (!text.empty()) {
+    const bool is_escape = text.size() > 1 && text.front() == '\\';
+    text.remove_prefix(is_escape ? 1 : 0);
+    const std::string digits(text.substr(0, octal_digits));
+    const bool is_octal = is_escape && digits.size() == octal_digits &&
+                          digits.find_first_not_of("01234567") == std::string::npos;
+    path += is_octal ? static_cast<char>(std::stoi(digits, nullptr, 8)) : text.front();
+    text.remove_prefix(is_octal ? octal_digits : 1);
+  }
+  return path;
+}
+
+}  // namespace
+
+void PlaceTracker::read(ptx::Tokens directive) {
+  const Position position = position_after(directive);
+  lines_ = alone(position);
+  const auto keyword = std::ranges::find(directive, "inlined_at", &ptx::Token::text);
+  if (keyword != directive.end()) {
+    const Position call = position_after({keyword, directive.end()});
+    const auto known = latest_.find(call);
+    const std::vector<SourceLine> callers = known != latest_.end() ? known->second : alone(call);
+    lines_.insert(lines_.end(), callers.begin(), callers.end());
+    lines_.resize(std::min(lines_.size(), deepest_inlining));
+  }
+  latest_[position] = lines_;
+}
+
+std::vector<SourceLine> PlaceTracker::alone(const Position& position) const {
+  const auto [file, line, column] = position;
+  const auto path = module_.files().find(file);
+  // Line 0 marks an instruction that the optimiser made from several lines.
+  if (path == module_.files().end() || line == 0) {
+    return {};
+  }
+  return {{unescaped(path->second), static_cast<int>(line)}};
+}
+
+}  // namespace warpdiff::detail::witness

@@ -1,0 +1,146 @@
+#include "harness/compare/scalars.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+#include <climits>
+#include <cmath>
+#include <cstring>
+#include <limits>
+
+#include "core/model/address_space.hpp"
+
+namespace warpdiff::detail {
+namespace {
+
+constexpr ScalarBits highest_rank = ~ScalarBits{0};
+
+double half_to_double(std::uint16_t bits) {
+  const int exponent = (bits >> 10) & 0x1f;
+  const int fraction = bits & 0x3ff;
+  double magnitude = 0;
+  if (exponent == 0x1f) {
+    magnitude = fraction == 0 ? std::numeric_limits<double>::infinity()
+                              : std::numeric_limits<double>::quiet_NaN();
+  } else if (exponent == 0) {
+    magnitude = std::ldexp(fraction, -24);
+  } else {
+    magnitude = std::ldexp(fraction + 0x400, exponent - 25);
+  }
+  return (bits & 0x8000) != 0 ? -magnitude : magnitude;
+}
+
+template <class Float>
+constexpr FloatLimits limits_of{std::numeric_limits<Float>::epsilon(),
+                                std::numeric_limits<Float>::min()};
+
+}  // namespace
+
+FloatLimits float_limits(Scalar scalar) {
+  switch (scalar) {
+    case Scalar::float16:
+      return {0x1p-10, 0x1p-14};
+    case Scalar::bfloat16:
+      return {0x1p-7, 0x1p-126};
+    case Scalar::float32:
+      return limits_of<float>;
+    default:
+      return limits_of<double>;
+  }
+}
+
+bool has_floats(const Layout& layout) {
+  return std::ranges::any_of(layout.fields, is_float, &Field::scalar);
+}
+
+bool is_narrow_float(Scalar scalar) {
+  return scalar == Scalar::float16 || scalar == Scalar::bfloat16;
+}
+
+bool has_narrow_floats(const Layout& layout) {
+  return std::ranges::any_of(layout.fields, is_narrow_float, &Field::scalar);
+}
+
+ScalarValue::ScalarValue(const Field& field, std::size_t item, ByteView element) : field_(&field) {
+  static_assert(std::endian::native == std::endian::little);
+  std::memcpy(&bits_, &element[field.offset + item * field.size],
+              std::min(field.size, sizeof bits_));
+  if (field.scalar == Scalar::opaque) {
+    bits_ &= field.bits;
+  }
+}
+
+ScalarBits ScalarValue::sign_bit() const {
+  return ScalarBits{1} << (field_->size * CHAR_BIT - 1);
+}
+
+ScalarBits ScalarValue::rank() const {
+  if (is_float(field_->scalar)) {
+    if (std::isnan(number())) {
+      return highest_rank;
+    }
+    const ScalarBits magnitude = bits_ & ~sign_bit();
+    return bits_ == magnitude ? sign_bit() + magnitude : sign_bit() - magnitude;
+  }
+  if (field_->scalar == Scalar::signed_integer) {
+    return bits_ ^ sign_bit();
+  }
+  // Host addresses vary between the run that made a recording and the one that replays it.
+  const bool is_host_pointer = field_->scalar == Scalar::pointer && bits_ != 0 && !is_poison() &&
+                               !address_space::contains(static_cast<Address>(bits_));
+  return is_host_pointer ? highest_rank : bits_;
+}
+
+double ScalarValue::number() const {
+  switch (field_->scalar) {
+    case Scalar::float16:
+      return half_to_double(static_cast<std::uint16_t>(bits_));
+    case Scalar::bfloat16:
+      return std::bit_cast<float>(static_cast<std::uint32_t>(bits_) << 16);
+    case Scalar::float32:
+      return std::bit_cast<float>(static_cast<std::uint32_t>(bits_));
+    default:
+      return std::bit_cast<double>(static_cast<std::uint64_t>(bits_));
+  }
+}
+
+bool ScalarValue::is_poison() const {
+  constexpr ScalarBits all_poison = highest_rank / UINT8_MAX * poison_byte;
+  return bits_ == (all_poison & (sign_bit() * 2 - 1));
+}
+
+std::string ScalarValue::plain_text() const {
+  if (is_float(field_->scalar) && std::isnan(number())) {
+    return "NaN";
+  }
+  switch (field_->scalar) {
+    case Scalar::signed_integer:
+      return fmt::format("{}", static_cast<__int128_t>(rank() - sign_bit()));
+    case Scalar::unsigned_integer:
+      return fmt::format("{}", bits_);
+    case Scalar::float16:
+      return fmt::format("{:.5g}", number());
+    case Scalar::bfloat16:
+      return fmt::format("{:.4g}", number());
+    case Scalar::float32:
+      return fmt::format("{}", static_cast<float>(number()));
+    case Scalar::float64:
+      return fmt::format("{}", number());
+    case Scalar::pointer:
+      return bits_ == 0 ? "null" : fmt::format("{:#x}", bits_);
+    case Scalar::opaque:
+      break;
+  }
+  return fmt::format("{:#04x}", bits_);
+}
+
+std::string ScalarValue::text() const {
+  if (!is_poison()) {
+    return plain_text();
+  }
+  // A kernel may well compute one or two bytes of poison by chance.
+  return plain_text() + (field_->size > 2 ? " (unwritten)" : " (perhaps unwritten)");
+}
+
+}  // namespace warpdiff::detail

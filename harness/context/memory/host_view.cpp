@@ -1,0 +1,117 @@
+#include "harness/context/memory/host_view.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <utility>
+
+namespace warpdiff::detail {
+namespace {
+
+/// Not poison_byte four times over, which a flat grey picture would hold too.
+constexpr std::array<std::uint8_t, 4> unwritten_mark{0x9b, 0x17, 0xe6, 0xcd};
+/// Marking touches every page, which is too dear for more than this.
+constexpr std::size_t most_marked_bytes = std::size_t{1} << 30;
+
+void mark_unwritten(std::span<std::uint8_t> memory) {
+  constexpr std::size_t word = unwritten_mark.size();
+  const std::size_t whole = memory.size() - memory.size() % word;
+  for (std::size_t at = 0; at < whole; at += word) {
+    std::memcpy(&memory[at], unwritten_mark.data(), word);
+  }
+}
+
+}  // namespace
+
+HostView HostView::mapped_at(AddressRange buffer) {
+  HostView view(buffer);
+  view.map();
+  view.marks_unwritten_ = buffer.size <= most_marked_bytes;
+  if (view.marks_unwritten_) {
+    mark_unwritten({view.mapping_.data(), buffer.size});
+  }
+  return view;
+}
+
+void HostView::map() {
+  mapping_ = Mapping();  // The old one goes first, or it would take the new one with it.
+  mapping_ = Mapping(range_.begin, range_.size, Mapping::Sharing::none);
+  std::ranges::fill(slack(), poison_byte);
+}
+
+std::span<std::uint8_t> HostView::slack() const {
+  const Address end = range_.begin + range_.size;
+  return {pointer_at(end), mapping_.range().size != 0 ? -end % page_bytes : 0};
+}
+
+std::optional<Address> HostView::take_overrun() {
+  const std::span<std::uint8_t> rest = slack();
+  const auto changed =
+      std::ranges::find_if(rest, [](std::uint8_t byte) { return byte != poison_byte; });
+  if (changed != rest.end()) {
+    overrun_ = overrun_.value_or(address_of(&*changed));
+    std::ranges::fill(rest, poison_byte);
+  }
+  return std::exchange(overrun_, std::nullopt);
+}
+
+void HostView::read(std::size_t offset, std::span<std::uint8_t> bytes,
+                    std::span<std::uint8_t> defined) const {
+  constexpr std::size_t word = unwritten_mark.size();
+  std::memcpy(bytes.data(), pointer_at(range_.begin + offset), bytes.size());
+  std::memset(defined.data(), 1, defined.size());
+  for (std::size_t at = -offset % word; marks_unwritten_ && at + word <= bytes.size(); at += word) {
+    if (std::memcmp(&bytes[at], unwritten_mark.data(), word) == 0) {
+      std::memset(&bytes[at], poison_byte, word);
+      std::memset(&defined[at], 0, word);
+    }
+  }
+}
+
+void HostView::write(std::size_t offset, ByteView bytes, ByteView defined) const {
+  std::uint8_t* const memory = pointer_at(range_.begin + offset);
+  // The program's own memory may be read-only, and untouched pages cost nothing.
+  if (std::memcmp(memory, bytes.data(), bytes.size()) != 0) {
+    std::memcpy(memory, bytes.data(), bytes.size());
+  }
+  if (!marks_unwritten_ || std::memchr(defined.data(), 0, defined.size()) == nullptr) {
+    return;
+  }
+  for (std::size_t at = 0; at < bytes.size(); ++at) {
+    if (defined[at] == 0) {
+      memory[at] = unwritten_mark[(offset + at) % unwritten_mark.size()];
+    }
+  }
+}
+
+void HostView::save(Contents& bytes, Contents& defined) {
+  overrun_ = take_overrun();
+  Bytes values;
+  Bytes flags;
+  defined = Contents(bytes.size(), 1);
+  for (std::size_t chunk = 0; chunk < bytes.chunk_count(); ++chunk) {
+    values.resize(bytes.chunk_size(chunk));
+    flags.resize(values.size());
+    read(chunk * Contents::chunk_bytes, values, flags);
+    bytes.set_chunk(chunk, values);
+    defined.set_chunk(chunk, flags);
+  }
+}
+
+void HostView::restore(const Contents& bytes, const Contents& defined) {
+  if (address_space::contains(range_.begin)) {
+    map();
+  }
+  Bytes values;
+  Bytes flags;
+  for (std::size_t chunk = 0; chunk < bytes.chunk_count(); ++chunk) {
+    const std::size_t offset = chunk * Contents::chunk_bytes;
+    values.resize(bytes.chunk_size(chunk));
+    flags.resize(values.size());
+    bytes.read(offset, values);
+    defined.read(offset, flags);
+    write(offset, values, flags);
+  }
+}
+
+}  // namespace warpdiff::detail

@@ -1,0 +1,110 @@
+#include "harness/cudart/call_site.hpp"
+
+#include <execinfo.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <map>
+#include <mutex>
+#include <optional>
+
+#include "core/model/wording.hpp"
+#include "core/os/files.hpp"
+#include "emu/engine/symbolizer.hpp"
+#include "harness/cudart/loaded_file.hpp"
+
+namespace warpdiff::detail {
+namespace {
+
+/// The system's headers, the toolkit's and warpdiff's own.
+bool is_library_header(std::string_view path) {
+  constexpr auto folders = std::to_array<std::string_view>(
+      {"/usr/include/", "/include/c++/", "/lib/gcc/", "/cccl/", "/include/thrust/",
+       "/include/warpdiff/", "/emu/source/cuda/", "/libsanitizer/"});
+  return base_name(path) == "cuda_runtime.h" ||
+         std::ranges::any_of(folders, [&](std::string_view folder) {
+           return path.find(folder) != std::string_view::npos;
+         });
+}
+
+/// What has been looked up so far.
+class HostLines {
+ public:
+  /// The user's innermost line at a return address, if there is one.
+  std::optional<SourcePlace> at(Address address) {
+    const std::scoped_lock lock(mutex_);
+    if (!places_.contains(address)) {
+      places_[address] = look_up(address);
+    }
+    return places_[address];
+  }
+
+ private:
+  std::optional<SourcePlace> look_up(Address address) {
+    const auto own_code = reinterpret_cast<Address>(&is_library_header);
+    for (const LoadedFile& file : LoadedFile::all()) {
+      if (!file.code.contains(address) || file.code.contains(own_code)) {
+        continue;
+      }
+      for (const Frame& frame : frames_in(descriptor_of(file.path), address - file.bias)) {
+        if (!frame.file.empty() && !is_library_header(frame.file)) {
+          return SourcePlace{frame.file, frame.line, frame.function, text_of(frame)};
+        }
+      }
+    }
+    return std::nullopt;
+  }
+
+  int descriptor_of(const std::string& path) {
+    if (!descriptors_.contains(path)) {
+      descriptors_[path] = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+    }
+    return descriptors_[path];
+  }
+
+  std::string text_of(const Frame& frame) {
+    std::error_code ignored;
+    if (!sources_.contains(frame.file) && std::filesystem::is_regular_file(frame.file, ignored) &&
+        access(frame.file.c_str(), R_OK) == 0) {
+      sources_[frame.file] = split_lines(read_text(frame.file));
+    }
+    const std::vector<std::string>& lines = sources_[frame.file];
+    const auto index = static_cast<std::size_t>(frame.line - 1);
+    return index < lines.size() ? lines[index] : "";
+  }
+
+  std::mutex mutex_;
+  std::map<Address, std::optional<SourcePlace>> places_;
+  std::map<std::string, int> descriptors_;
+  std::map<std::string, std::vector<std::string>> sources_;
+};
+
+}  // namespace
+
+CallSite CallSite::here() {
+  CallSite site;
+  backtrace(site.frames_.data(), static_cast<int>(site.frames_.size()));
+  return site;
+}
+
+CallSite CallSite::interrupted_at(Address instruction) {
+  CallSite site = here();
+  // A return address follows the instruction that it stands for.
+  std::ranges::replace(site.frames_, pointer_at<void>(instruction),
+                       pointer_at<void>(instruction + 1));
+  return site;
+}
+
+SourcePlace CallSite::place() const {
+  static auto& lines = *new HostLines;
+  for (void* const frame : frames_) {
+    if (const std::optional<SourcePlace> place = lines.at(address_of(frame))) {
+      return *place;
+    }
+  }
+  return {};
+}
+
+}  // namespace warpdiff::detail

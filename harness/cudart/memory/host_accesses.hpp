@@ -1,0 +1,18 @@
+#pragma once
+
+#include <warpdiff/finding.hpp>
+
+#include "harness/context/memory/allocation.hpp"
+#include "harness/cudart/call_site.hpp"
+
+// Findings for host code's own loads and stores in the device's address space.
+
+namespace warpdiff::detail {
+
+/// For an address outside a buffer that host code may touch.
+Finding host_overrun(const Allocation& buffer, Address address, Operation operation,
+                     const CallSite& site);
+/// For any address that faults.
+Finding host_fault(Address address, Operation operation, const CallSite& site);
+
+}  // namespace warpdiff::detail

@@ -1,0 +1,129 @@
+#include "harness/explain/outputs/rebuild.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <charconv>
+#include <filesystem>
+#include <map>
+#include <mutex>
+#include <optional>
+
+#include "core/os/files.hpp"
+#include "core/os/process.hpp"
+#include "core/os/scratch_folder.hpp"
+#include "core/ptx/managed.hpp"
+#include "harness/report/escaping.hpp"
+
+namespace warpdiff::detail {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool can_run(const std::string& program) {
+  return access(program.c_str(), X_OK) == 0;
+}
+
+/// The nvcc that built the program, or else the one on the PATH. One of another release would be a
+/// second change to the code.
+Arguments find_nvcc(const Image& image, const Recipe& recipe, const fs::path& folder) {
+  const std::string nvcc = can_run(recipe.nvcc) ? recipe.nvcc : "nvcc";
+  const std::string release = image.nvcc_version.substr(0, image.nvcc_version.rfind('.'));
+  if (run_tool({nvcc, "--version"}, folder).find(fmt::format("release {},", release)) ==
+      std::string::npos) {
+    throw Error(fmt::format("{} is not of release {}, which built the test", nvcc, release));
+  }
+  return join(
+      {{nvcc},
+       can_run(recipe.host_compiler) ? Arguments{"-ccbin", recipe.host_compiler} : Arguments{}});
+}
+
+Build compile_variant(const Image& image, const Build& build, const Variant& variant,
+                      int gpu_architecture) {
+  const Recipe& recipe = build.recipe;
+  const ScratchFolder scratch;
+  const fs::path& folder = scratch.path();
+  const Arguments nvcc = join({find_nvcc(image, recipe, folder), variant.options, {"-w"}});
+
+  // The extension tells nvcc that the source is preprocessed.
+  write_bytes(folder / "variant.cup", variant.source.empty() ? recipe.source : variant.source);
+  run_tool(join({nvcc, {"-arch=compute_" + recipe.architecture, "-ptx", "variant.cup"}}), folder);
+  Build rebuilt{.architecture = build.architecture,
+                .ptx = with_private_names_of(
+                    build.ptx, ptx::without_managed_memory(read_text(folder / "variant.ptx"))),
+                .variables = build.variables};
+
+  if (const Cubin* usual = select_cubin(build, gpu_architecture)) {
+    const std::string target = usual->architecture == build.architecture
+                                   ? recipe.architecture
+                                   : std::to_string(usual->architecture);
+    write_text(folder / "variant.ptx", rebuilt.ptx);
+    run_tool(join({nvcc, {"-arch=sm_" + target, "-cubin", "variant.ptx", "-o", "variant.cubin"}}),
+             folder);
+    rebuilt.cubins.push_back({usual->architecture, read_bytes(folder / "variant.cubin")});
+  }
+  return rebuilt;
+}
+
+/// A build, or why there is none.
+struct Attempted {
+  std::optional<Build> build;
+  std::string failure;
+};
+
+Attempted attempt_variant(const Image& image, const Build& build, const Variant& variant,
+                          int gpu_architecture) {
+  try {
+    return {.build = compile_variant(image, build, variant, gpu_architecture)};
+  } catch (const ToolFailure& failure) {
+    const std::string& output = failure.output();
+    return {.failure = fmt::format("{}: {}", failure.what(), output.substr(0, output.find('\n')))};
+  } catch (const Error& error) {
+    return {.failure = error.what()};
+  }
+}
+
+/// The first mangled namespace whose name starts with `marker`, with the length that leads it.
+/// That length always has two digits. Empty if there is none.
+std::string private_namespace(std::string_view ptx, std::string_view marker) {
+  constexpr std::size_t length_digits = 2;
+  for (std::size_t at = ptx.find(marker, length_digits); at != std::string_view::npos;
+       at = ptx.find(marker, at + 1)) {
+    const std::string_view rest = ptx.substr(at - length_digits);
+    std::size_t length = 0;
+    if (std::from_chars(rest.data(), &rest[length_digits], length).ptr == &rest[length_digits]) {
+      return std::string(rest.substr(0, length_digits + length));
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+const Build& rebuild(const Image& image, const Build& build, const Variant& variant,
+                     int gpu_architecture) {
+  static std::mutex mutex;
+  static auto& attempts = *new std::map<const Variant*, Attempted>;
+  const std::scoped_lock lock(mutex);
+  if (!attempts.contains(&variant)) {
+    attempts.emplace(&variant, attempt_variant(image, build, variant, gpu_architecture));
+  }
+  const Attempted& attempted = attempts.at(&variant);
+  if (!attempted.build) {
+    throw Error(attempted.failure);
+  }
+  return *attempted.build;
+}
+
+std::string with_private_names_of(std::string_view original, std::string ptx) {
+  for (const std::string_view marker : {"_GLOBAL__N__", "_INTERNAL_"}) {
+    const std::string wanted = private_namespace(original, marker);
+    const std::string found = private_namespace(ptx, marker);
+    if (!wanted.empty() && !found.empty()) {
+      ptx = replaced(ptx, found, wanted);
+    }
+  }
+  return ptx;
+}
+
+}  // namespace warpdiff::detail

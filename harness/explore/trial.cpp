@@ -1,0 +1,143 @@
+#include "harness/explore/trial.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <optional>
+#include <tuple>
+#include <utility>
+
+#include <warpdiff/error.hpp>
+
+#include "core/os/files.hpp"
+#include "harness/pipeline/check_launch.hpp"
+#include "harness/report/escaping.hpp"
+#include "harness/report/journal.hpp"
+
+namespace warpdiff::detail {
+namespace {
+
+bool keeps_from_passing(const Finding& finding) {
+  return verdict_of({finding}) != Verdict::clean;
+}
+
+/// As from observing a launcher that rightly launches nothing for an empty input.
+bool only_saw_no_launch(const Report& report) {
+  return report.launches().empty() &&
+         std::ranges::all_of(report.findings(), [](const Finding& finding) {
+           return finding.kind == Kind::not_checked || !keeps_from_passing(finding);
+         });
+}
+
+/// As EXPECT_TRUE(is_clean(report)) does.
+bool repeats_a_report(const FailedExpectation& expectation, const std::vector<Report>& reports) {
+  const auto is_quoted = [&](const Finding& finding) {
+    return keeps_from_passing(finding) &&
+           expectation.message.find(printable(finding.message)) != std::string::npos;
+  };
+  return std::ranges::any_of(reports, [&](const Report& report) {
+    return std::ranges::any_of(report.findings(), is_quoted);
+  });
+}
+
+Finding finding_for(const FailedExpectation& expectation) {
+  return {.kind = Kind::assertion,
+          .cause = "expectation",
+          .message = "an expectation in the test failed",
+          .launch = Finding::no_launch,
+          .accesses = {{.operation = Operation::call,
+                        .place = {.file = expectation.file, .line = expectation.line}}},
+          .details = split_lines(expectation.message)};
+}
+
+Finding finding_for(const std::exception& exception) {
+  return {.kind = Kind::assertion,
+          .cause = "exception",
+          .message = fmt::format("the test threw an exception: {}", exception.what()),
+          .launch = Finding::no_launch};
+}
+
+}  // namespace
+
+Finding& CaseTrial::culprit() {
+  const auto urgency = [](const Finding& finding) {
+    return std::tuple(keeps_from_passing(finding), finding.severity == Severity::error,
+                      !is_about_gpu(finding));
+  };
+  return *std::ranges::max_element(report.findings, {}, urgency);
+}
+
+bool CaseTrial::fails_with(const Finding& failure) const {
+  const auto place_of = [](const Finding& finding) {
+    const SourcePlace place = finding.accesses.empty() ? SourcePlace{} : finding.accesses[0].place;
+    return std::pair(place.file, place.line);
+  };
+  return std::ranges::any_of(report.findings, [&](const Finding& finding) {
+    return finding.kind == failure.kind && finding.severity == failure.severity &&
+           (finding.kind != Kind::assertion || place_of(finding) == place_of(failure));
+  });
+}
+
+CaseTrial run_trial(const CaseBody& body, const Options& options, Chooser& chooser) {
+  std::vector<Report> reports;
+  std::optional<Finding> complaint;
+  try {
+    const ReportDiversion diversion(reports);
+    Harness harness(options);
+    Draw draw(chooser);
+    for (const FailedExpectation& expectation : body(harness, draw)) {
+      if (!complaint && !repeats_a_report(expectation, reports)) {
+        complaint = finding_for(expectation);
+      }
+    }
+  } catch (const Error& error) {
+    throw Error(
+        fmt::format("{} (in the case \"{}\")", error.what(), chooser.choices().drawn.text()));
+  } catch (const std::exception& exception) {
+    complaint = finding_for(exception);
+  }
+
+  CaseTrial trial{chooser.choices(), blank_report(options), reports.empty()};
+  for (const Report& report : reports) {
+    if (only_saw_no_launch(report)) {
+      trial.is_idle = true;
+    } else {
+      append_report(trial.report, report.detail_data());
+    }
+  }
+  for (const LaunchInfo& launch : trial.report.launches) {
+    const dim3 block = launch.shape.block;
+    trial.choices.block_sizes.insert({block.x, block.y, block.x * block.y * block.z});
+  }
+  // After a launch that went wrong or was not finished, wrong results say nothing new.
+  if (complaint && (trial.verdict() == Verdict::clean || is_about_gpu(trial.culprit()))) {
+    trial.report.findings.push_back(std::move(*complaint));
+  }
+  return trial;
+}
+
+CaseTrial run_trial(const CaseBody& body, const Options& options, const Case& given) {
+  Chooser chooser(given);
+  return run_trial(body, options, chooser);
+}
+
+void append_report(ReportData& whole, const ReportData& part) {
+  for (Finding finding : part.findings) {
+    if (finding.launch != Finding::no_launch) {
+      finding.launch += whole.launches.size();
+    }
+    whole.findings.push_back(std::move(finding));
+  }
+  if (whole.gpu.source == GpuSource::none && !part.launches.empty()) {
+    whole.gpu = part.gpu;
+    whole.target = part.target;
+  }
+  whole.launches.insert(whole.launches.end(), part.launches.begin(), part.launches.end());
+  whole.suppressed += part.suppressed;
+}
+
+bool is_about_gpu(const Finding& finding) {
+  return finding.kind == Kind::gpu_unavailable || finding.kind == Kind::unusable_recording;
+}
+
+}  // namespace warpdiff::detail

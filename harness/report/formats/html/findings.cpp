@@ -1,0 +1,102 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "harness/report/escaping.hpp"
+#include "harness/report/formats/html/parts.hpp"
+#include "harness/report/phrases.hpp"
+
+namespace warpdiff::detail::html {
+namespace {
+
+std::string access_table(const Finding& finding) {
+  std::string rows;
+  for (const Access& access : finding.accesses) {
+    rows += fmt::format("<tr><th>{}</th><td><code>{}</code></td><td>{}</td><td>{}</td></tr>",
+                        to_string(access.operation), markup(element_of(access)),
+                        performer_of(access), markup(short_place(access.place)));
+  }
+  return rows.empty() ? "" : fmt::format(R"(<table class="accesses">{}</table>)", rows);
+}
+
+std::string fact_list(const Finding& finding) {
+  std::string items;
+  for (const std::string& fact : facts_of(finding)) {
+    items += fmt::format("<li>{}</li>", sentence(fact));
+  }
+  return items.empty() ? "" : fmt::format("<ul>{}</ul>", items);
+}
+
+std::uint64_t rank_of(const uint3& index, const dim3& size) {
+  return index.x + std::uint64_t{size.x} * (index.y + std::uint64_t{size.y} * index.z);
+}
+
+/// Where no check has counted them, as for a fault on the GPU alone, those that the finding names.
+Culprits named_culprits(const Finding& finding, const Launch& shape) {
+  Culprits culprits{CellMap(extent_of(shape.grid)), CellMap(extent_of(shape.block))};
+  for (const Access& access : finding.accesses) {
+    if (access.operation != Operation::call) {
+      culprits.blocks.mark(rank_of(access.block, shape.grid));
+      culprits.threads.mark(rank_of(access.thread, shape.block));
+    }
+  }
+  return culprits;
+}
+
+std::string culprit_view(const Finding& finding, const LaunchInfo* launch) {
+  if (const std::optional<Culprits>& counted = pictures_of(finding).culprits) {
+    return fmt::format(R"(<div class="figures">{}</div>)", culprit_figures(*counted));
+  }
+  const Culprits named = launch != nullptr ? named_culprits(finding, launch->shape) : Culprits{};
+  if (named.blocks.total() == 0) {
+    return "";
+  }
+  return fmt::format(R"(<div class="figures">{}</div><p class="quiet">Only the threads that are )"
+                     "named above are marked; there may be more.</p>",
+                     culprit_figures(named));
+}
+
+}  // namespace
+
+std::string grouped(std::uint64_t number) {
+  std::string digits = std::to_string(number);
+  for (std::size_t end = digits.size(); end > 3; end -= 3) {
+    digits.insert(end - 3, ",");
+  }
+  return digits;
+}
+
+std::string sentence(std::string_view text) {
+  // With an odd number, one of the backticks is part of a name.
+  if (std::ranges::count(text, '`') % 2 != 0) {
+    return markup(text);
+  }
+  std::string html;
+  bool opens = true;
+  for (const char c : markup(text)) {
+    if (c != '`') {
+      html += c;
+    } else {
+      html += opens ? "<code>`" : "`</code>";
+      opens = !opens;
+    }
+  }
+  return html;
+}
+
+std::string finding_view(const Finding& finding, const LaunchInfo* launch, const TestRecord& record,
+                         SourcePaths& paths) {
+  const std::string help =
+      finding.help.empty()
+          ? ""
+          : fmt::format(R"(<p class="help"><b>Help:</b> {}</p>)", sentence(finding.help));
+  const std::string source = listings(finding, record, paths);
+  return fmt::format(
+      R"(<article class="finding {0}" data-kind="{1}"><h4><span class="badge {0}">{0}: {2}</span> )"
+      R"({3}</h4><div class="sides"><div>{4}{5}{6}{7}</div>{8}</div></article>)",
+      to_string(finding.severity), to_string(finding.kind), dashed(finding.kind),
+      sentence(finding.message), access_table(finding), fact_list(finding), help,
+      culprit_view(finding, launch), source.empty() ? "" : "<div>" + source + "</div>");
+}
+
+}  // namespace warpdiff::detail::html

@@ -1,0 +1,106 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "core/os/files.hpp"
+#include "harness/report/escaping.hpp"
+#include "harness/report/renderers.hpp"
+
+namespace warpdiff::detail {
+namespace {
+
+/// Test cases as XML, with their counts.
+struct Suite {
+  std::string xml;
+  std::size_t tests = 0;
+  std::size_t failures = 0;
+  std::size_t errors = 0;
+  double seconds = 0;
+
+  void add(const Suite& other) {
+    xml += other.xml;
+    tests += other.tests;
+    failures += other.failures;
+    errors += other.errors;
+    seconds += other.seconds;
+  }
+
+  [[nodiscard]] std::string element(const char* tag, std::string_view name) const {
+    return fmt::format(
+        "<{0} name=\"{1}\" tests=\"{2}\" failures=\"{3}\" errors=\"{4}\" time=\"{5:.3f}\">\n"
+        "{6}</{0}>\n",
+        tag, markup(name), tests, failures, errors, seconds, xml);
+  }
+};
+
+/// Unlike markup, it keeps line ends.
+std::string markup_lines(std::string_view text) {
+  std::string xml;
+  for (const std::string& line : split_lines(text)) {
+    xml += markup(line) + '\n';
+  }
+  return xml;
+}
+
+/// The finding to which a verdict other than clean is due.
+const Finding& deciding_finding(const TestRecord& record) {
+  return *std::ranges::find_if(record.report.findings, [&](const Finding& finding) {
+    return verdict_of(std::vector{finding}) == verdict_of(record);
+  });
+}
+
+/// What was not checked is an error and not "skipped", which CI would pass.
+std::string outcome_of(const TestRecord& record) {
+  const std::string text = markup_lines(render_text(record));
+  if (verdict_of(record) == Verdict::clean) {
+    return fmt::format("<system-out>{}</system-out>", text);
+  }
+  const Finding& finding = deciding_finding(record);
+  return fmt::format(R"(<{0} type="{1}" message="{2}">{3}</{0}>)",
+                     verdict_of(record) == Verdict::bug ? "failure" : "error",
+                     to_string(finding.kind), markup(finding.message), text);
+}
+
+void add_case(std::map<std::string, Suite>& suites, const TestRecord& record) {
+  const std::string whole = name_of(record);
+  const std::size_t dot = record.test.find('.');
+  const std::string suite = whole.substr(0, dot);
+  const std::string name = dot == std::string::npos ? whole : whole.substr(dot + 1);
+  suites[suite].add(
+      {.xml =
+           fmt::format("<testcase classname=\"{}\" name=\"{}\" time=\"{:.3f}\">\n{}\n</testcase>\n",
+                       markup(suite), markup(name), record.seconds, outcome_of(record)),
+       .tests = 1,
+       .failures = verdict_of(record) == Verdict::bug ? 1U : 0U,
+       .errors = verdict_of(record) == Verdict::inconclusive ? 1U : 0U,
+       .seconds = record.seconds});
+}
+
+Suite bad_file_case(const BadFile& file) {
+  return {.xml = fmt::format("<testcase classname=\"warpdiff\" name=\"{}\">\n"
+                             "<error type=\"unusable_report\" message=\"{}\"/>\n</testcase>\n",
+                             markup(file.path), markup(file.cause)),
+          .tests = 1,
+          .errors = 1};
+}
+
+}  // namespace
+
+std::string render_junit(const TestRun& run) {
+  std::map<std::string, Suite> suites;
+  for (const TestRecord& record : run.records) {
+    add_case(suites, record);
+  }
+  for (const BadFile& file : run.bad_files) {
+    suites["warpdiff"].add(bad_file_case(file));
+  }
+  Suite all;
+  for (auto& [name, suite] : suites) {
+    suite.xml = suite.element("testsuite", name);
+    all.add(suite);
+  }
+  return "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n" + all.element("testsuites", "warpdiff");
+}
+
+}  // namespace warpdiff::detail

@@ -1,0 +1,179 @@
+#include <fmt/format.h>
+#include <xxhash.h>
+
+#include <map>
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "harness/report/escaping.hpp"
+#include "harness/report/excerpts.hpp"
+#include "harness/report/formats/kind_summaries.hpp"
+#include "harness/report/formats/source_paths.hpp"
+#include "harness/report/identity.hpp"
+#include "harness/report/phrases.hpp"
+#include "harness/report/renderers.hpp"
+
+namespace warpdiff::detail {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+/// One finding, however many tests have it.
+struct Alert {
+  const TestRecord* record = nullptr;
+  const Finding* finding = nullptr;
+  std::set<std::string> tests;
+};
+
+/// In a message, braces would make a placeholder and "[text](target)" a link.
+Json message_of(const std::vector<std::string>& lines) {
+  std::string text;
+  for (const std::string& line : lines) {
+    text += (text.empty() ? "" : "\n") + printable(line);
+  }
+  return {{"text", replaced(replaced(replaced(text, "{", "{{"), "}", "}}"), "](", "] (")}};
+}
+
+Json rule_of(Kind kind) {
+  const Json summary = {{"text", summary_of(kind)}};
+  return {{"id", to_string(kind)},
+          {"name", dashed(kind)},
+          {"shortDescription", summary},
+          {"fullDescription", summary},
+          {"help",
+           {{"text", fmt::format("{} warpdiff's docs/findings.md gives the usual cure.",
+                                 summary_of(kind))}}},
+          {"properties", {{"tags", Json::array({"cuda", "correctness"})}}}};
+}
+
+Json location_of(const SourcePlace& place, SourcePaths& paths) {
+  const std::filesystem::path& path = paths(place.file);
+  const std::string uri = percent_encoded(path.string());
+  Json physical{
+      {"artifactLocation", path.is_absolute() ? Json{{"uri", "file://" + uri}}
+                                              : Json{{"uri", uri}, {"uriBaseId", "%SRCROOT%"}}},
+      {"region", {{"startLine", std::max(place.line, 1)}}}};
+  if (!place.text.empty()) {
+    physical["region"]["snippet"] = {{"text", place.text}};
+  }
+  return {{"physicalLocation", physical}};
+}
+
+/// Code scanning drops a result that has no place, so the test's or the program's stands in.
+SourcePlace main_place(const Alert& alert) {
+  if (const std::vector<SourcePlace> places = places_of(*alert.finding); !places.empty()) {
+    return places.front();
+  }
+  const TestRecord& record = *alert.record;
+  return record.place.file.empty() ? SourcePlace{record.report.program} : record.place;
+}
+
+Json related_locations(const Finding& finding, SourcePaths& paths) {
+  Json locations = Json::array();
+  const auto add = [&](const SourcePlace& place, const std::string& words) {
+    if (!place.file.empty()) {
+      Json location = location_of(place, paths);
+      location["id"] = locations.size();
+      location["message"] = message_of({words});
+      locations.push_back(std::move(location));
+    }
+  };
+  for (const Access& access : finding.accesses) {
+    const std::string memory = access.memory.empty() ? "" : " of " + element_of(access);
+    add(access.place,
+        fmt::format("{}{} by {}", to_string(access.operation), memory, performer_of(access)));
+    for (const SourcePlace& caller : access.callers) {
+      add(caller, "called from here");
+    }
+  }
+  return locations;
+}
+
+Json result_message(const Alert& alert) {
+  const Finding& finding = *alert.finding;
+  const ReportData& data = alert.record->report;
+  std::vector<std::string> lines = facts_of(finding);
+  if (const LaunchInfo* launch = launch_of(finding, data)) {
+    lines.insert(lines.begin(), launch_line(*launch));
+  }
+  lines.insert(lines.begin(), finding.message.empty() ? summary_of(finding.kind) : finding.message);
+  if (!finding.help.empty()) {
+    lines.push_back("help: " + finding.help);
+  }
+  lines.push_back("replay: " + replay_command(data, alert.record->test));
+  return message_of(lines);
+}
+
+Json result_of(const Alert& alert, SourcePaths& paths) {
+  const Finding& finding = *alert.finding;
+  Json result{{"ruleId", to_string(finding.kind)},
+              {"level", to_string(finding.severity)},
+              {"message", result_message(alert)},
+              {"locations", Json::array({location_of(main_place(alert), paths)})},
+              {"relatedLocations", related_locations(finding, paths)},
+              {"properties", {{"tests", alert.tests}}}};
+  if (const LaunchInfo* launch = launch_of(finding, alert.record->report)) {
+    result["properties"]["kernel"] = launch->kernel;
+  }
+  return result;
+}
+
+std::map<Identity, Alert> alerts_of(const TestRun& run) {
+  std::map<Identity, Alert> alerts;
+  for (const TestRecord& record : run.records) {
+    for (const Finding& finding : record.report.findings) {
+      Identity identity = identity_of(finding, record.report);
+      if (identity.places.empty()) {
+        identity.essence += '\n' + name_of(record);  // It is shown at its test.
+      }
+      const auto entry = alerts.try_emplace(identity, Alert{&record, &finding}).first;
+      entry->second.tests.insert(name_of(record));
+    }
+  }
+  return alerts;
+}
+
+Json invocation_of(const TestRun& run) {
+  Json notifications = Json::array();
+  for (const BadFile& file : run.bad_files) {
+    notifications.push_back(
+        {{"level", "error"},
+         {"message", message_of({fmt::format("cannot use {}: {}", file.path, file.cause)})}});
+  }
+  return {{"executionSuccessful", run.bad_files.empty()},
+          {"toolExecutionNotifications", notifications}};
+}
+
+}  // namespace
+
+std::string render_sarif(const TestRun& run, const std::filesystem::path& root) {
+  SourcePaths paths(root);
+  Json rules = Json::array();
+  Json results = Json::array();
+  std::map<Kind, std::size_t> rule_indices;
+  std::map<std::string, int> twins;
+  for (const auto& [identity, alert] : alerts_of(run)) {
+    const auto [rule, is_new] = rule_indices.emplace(alert.finding->kind, rules.size());
+    if (is_new) {
+      rules.push_back(rule_of(rule->first));
+    }
+    Json result = result_of(alert, paths);
+    result["ruleIndex"] = rule->second;
+    // GitHub knows a result again by this name alone. Lines that read the same are numbered.
+    const std::string& essence = identity.essence;
+    result["partialFingerprints"]["primaryLocationLineHash"] =
+        fmt::format("{:016x}:{}", XXH3_64bits(essence.data(), essence.size()), ++twins[essence]);
+    results.push_back(std::move(result));
+  }
+  const Json driver{{"name", "warpdiff"}, {"version", WARPDIFF_VERSION}, {"rules", rules}};
+  const Json sarif_run{{"tool", {{"driver", driver}}},
+                       {"invocations", Json::array({invocation_of(run)})},
+                       {"results", results},
+                       {"properties", {{"verdict", to_string(verdict_of(run))}}}};
+  const Json log{{"$schema", "https://json.schemastore.org/sarif-2.1.0.json"},
+                 {"version", "2.1.0"},
+                 {"runs", Json::array({sarif_run})}};
+  return log.dump(/*indent=*/2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + '\n';
+}
+
+}  // namespace warpdiff::detail

@@ -1,0 +1,157 @@
+#include "harness/report/journal.hpp"
+
+#include <pthread.h>
+
+#include <cerrno>
+#include <chrono>
+#include <cstdlib>
+#include <mutex>
+#include <optional>
+#include <utility>
+
+#include <warpdiff/detail/current_test.hpp>
+
+#include "core/model/environment.hpp"
+#include "harness/report/json.hpp"
+#include "harness/report/record_file.hpp"
+#include "harness/report/renderers.hpp"
+
+namespace warpdiff::detail {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+thread_local std::vector<Report>* diverted_reports = nullptr;
+
+std::string report_folder() {
+  return environment("WARPDIFF_REPORT_DIR");
+}
+
+class Journal {
+ public:
+  void begin_test(const std::string& name, SourcePlace place) {
+    const std::scoped_lock lock(mutex_);
+    start_anew({.test = name, .place = std::move(place), .state = TestState::running});
+  }
+
+  void end_test(TestState state) {
+    const std::scoped_lock lock(mutex_);
+    record_.state = state;
+    start_anew({});
+  }
+
+  void add(const ReportData& data) {
+    const std::scoped_lock lock(mutex_);
+    if (folder_ != report_folder()) {
+      start_anew({.test = record_.test, .place = record_.place, .state = record_.state});
+    }
+    // The file is written at once, so that a crash loses no finding.
+    if (add_report(record_, data) || is_exiting_) {
+      save();
+    }
+  }
+
+  void finish() {
+    const std::scoped_lock lock(mutex_);
+    is_exiting_ = true;
+    save();
+  }
+
+  std::string test_name() {
+    const std::scoped_lock lock(mutex_);
+    return record_.test;
+  }
+
+ private:
+  /// Closes the last record, and opens this one in the folder that is asked for now.
+  void start_anew(TestRecord record) {
+    if (record_.reports != 0) {
+      save();
+    } else if (file_) {
+      file_->remove();
+    }
+    record_ = std::move(record);
+    record_.report.program = program_invocation_name;
+    folder_ = report_folder();
+    file_.reset();
+    start_ = Clock::now();
+    // If the process dies before the test's first report, this file says so.
+    save();
+  }
+
+  void save() {
+    if (folder_.empty() || (record_.reports == 0 && record_.state != TestState::running)) {
+      return;
+    }
+    record_.seconds = std::chrono::duration<double>(Clock::now() - start_).count();
+    if (!file_) {
+      file_.emplace(folder_, name_of(record_));
+    }
+    file_->replace(render_json(record_));
+  }
+
+  std::mutex mutex_;
+  TestRecord record_;
+  Clock::time_point start_ = Clock::now();
+  std::string folder_;
+  /// From the record's first saving on.
+  std::optional<RecordFile> file_;
+  bool is_exiting_ = false;
+};
+
+/// Never destroyed, since a report may be published while the program exits.
+Journal& journal() {
+  static Journal* current = [] {
+    // A child must not write its parent's file.
+    ::pthread_atfork(nullptr, nullptr, [] { current = new Journal; });
+    static_cast<void>(std::atexit(finish_journal));
+    return new Journal;
+  }();
+  return *current;
+}
+
+}  // namespace
+
+void publish(const Report& report) {
+  if (diverted_reports != nullptr) {
+    diverted_reports->push_back(report);
+  } else if (!report_folder().empty()) {
+    journal().add(report.detail_data());
+  }
+}
+
+std::string current_test_name() {
+  return journal().test_name();
+}
+
+void finish_journal() {
+  journal().finish();
+}
+
+bool reports_are_diverted() {
+  return diverted_reports != nullptr;
+}
+
+ReportDiversion::ReportDiversion(std::vector<Report>& into)
+    : outer_(std::exchange(diverted_reports, &into)) {}
+
+ReportDiversion::~ReportDiversion() {
+  diverted_reports = outer_;
+}
+
+void begin_test(const std::string& name, const std::string& file, int line) {
+  journal().begin_test(name, {.file = file, .line = line});
+}
+
+void end_test(bool failed) {
+  journal().end_test(failed ? TestState::failed : TestState::passed);
+}
+
+std::string failure_text(const Report& report, bool only_printed) {
+  // Whoever diverts the reports may keep the failures' text too.
+  const bool may_colour = only_printed && diverted_reports == nullptr;
+  return render_text(report.detail_data(), current_test_name(),
+                     may_colour ? colour_for(stdout) : Colour::off);
+}
+
+}  // namespace warpdiff::detail

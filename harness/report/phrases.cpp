@@ -1,0 +1,108 @@
+#include "harness/report/phrases.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/model/option_checks.hpp"
+#include "core/model/wording.hpp"
+#include "harness/report/escaping.hpp"
+
+namespace warpdiff::detail {
+namespace {
+
+template <class Triple>
+std::string coordinates(const Triple& triple) {
+  return fmt::format("({},{},{})", triple.x, triple.y, triple.z);
+}
+
+}  // namespace
+
+std::string dashed(Kind kind) {
+  return replaced(to_string(kind), "_", "-");
+}
+
+std::string label_of(const Finding& finding) {
+  return fmt::format("{}[{}]", to_string(finding.severity), dashed(finding.kind));
+}
+
+std::string performer_of(const Access& access) {
+  if (access.operation == Operation::call) {
+    return "host";
+  }
+  return fmt::format("block {} thread {}", coordinates(access.block), coordinates(access.thread));
+}
+
+std::string element_of(const Access& access) {
+  return access.element ? fmt::format("{}[{}]", access.memory, *access.element) : access.memory;
+}
+
+std::string short_place(const SourcePlace& place) {
+  if (place.file.empty()) {
+    return place.function.empty() ? "(unknown line)" : "in " + place.function;
+  }
+  const std::string name(base_name(place.file));
+  return place.line == 0 ? name : fmt::format("{}:{}", name, place.line);
+}
+
+std::string trimmed_source(const SourcePlace& place) {
+  std::string text = replaced(place.text, "\t", " ");
+  text.erase(text.find_last_not_of(" \r\n") + 1);
+  text.erase(0, text.find_first_not_of(' '));
+  return text;
+}
+
+std::vector<std::string> facts_of(const Finding& finding) {
+  std::vector<std::string> facts = finding.details;
+  if (!finding.cause.empty()) {
+    facts.push_back("cause: " + finding.cause);
+  }
+  for (const Consequence& consequence : finding.consequences) {
+    facts.push_back(consequence.message);
+  }
+  return facts;
+}
+
+std::string launch_line(const LaunchInfo& launch) {
+  std::string line = fmt::format("kernel {}, grid {}, block {}", launch.kernel,
+                                 coordinates(launch.shape.grid), coordinates(launch.shape.block));
+  if (launch.shape.shared_bytes != 0) {
+    line += fmt::format(", {} bytes of dynamic shared memory", launch.shape.shared_bytes);
+  }
+  return line;
+}
+
+std::string gpu_line(const GpuSummary& gpu) {
+  if (gpu.source == GpuSource::none) {
+    return gpu.absence.empty() ? "no GPU was compared" : "no GPU was compared: " + gpu.absence;
+  }
+  return fmt::format("compared with {} ({}{})", gpu.name, to_string(gpu.source),
+                     gpu.driver.empty() ? "" : ", driver " + gpu.driver);
+}
+
+std::string exploration_line(const ExplorationSummary& exploration) {
+  const std::string line = "explored " + counted(exploration.cases, "case");
+  return exploration.failing_case.empty() ? line
+                                          : line + "; the case shown: " + exploration.failing_case;
+}
+
+std::string replay_command(const ReportData& data, const std::string& test_name) {
+  std::string line = fmt::format("WARPDIFF_SEED={}", data.seed);
+  if (data.exploration && !data.exploration->failing_case.empty()) {
+    line += " WARPDIFF_CASE=" + shell_word(data.exploration->failing_case);
+  }
+  if (data.schedule != Schedule::random) {
+    line += " WARPDIFF_SCHEDULE=" + to_string(data.schedule);
+  }
+  if (!data.command.empty()) {
+    line += " " + data.command;
+  } else if (!data.program.empty()) {
+    line += " " + shell_word(data.program);
+  }
+  if (!test_name.empty()) {
+    line += " --gtest_filter=" + shell_word(test_name);
+  }
+  return line;
+}
+
+}  // namespace warpdiff::detail

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+
+#include "core/model/report_data.hpp"
+
+// The words that the formats share. None of it is escaped yet.
+
+namespace warpdiff::detail {
+
+/// "data-race".
+std::string dashed(Kind kind);
+/// "error[data-race]".
+std::string label_of(const Finding& finding);
+/// "block (0,0,0) thread (5,0,0)", or "host".
+std::string performer_of(const Access& access);
+/// "tile[255]", as far as it is known.
+std::string element_of(const Access& access);
+/// "reverse.cu:8".
+std::string short_place(const SourcePlace& place);
+std::string trimmed_source(const SourcePlace& place);
+/// Its details, cause and consequences, a sentence each.
+std::vector<std::string> facts_of(const Finding& finding);
+
+std::string launch_line(const LaunchInfo& launch);
+std::string gpu_line(const GpuSummary& gpu);
+std::string exploration_line(const ExplorationSummary& exploration);
+/// `test_name` is the GoogleTest test to name, or empty.
+std::string replay_command(const ReportData& data, const std::string& test_name);
+
+}  // namespace warpdiff::detail

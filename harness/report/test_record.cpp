@@ -1,0 +1,150 @@
+#include "harness/report/test_record.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "core/model/wording.hpp"
+#include "harness/report/excerpts.hpp"
+#include "harness/report/identity.hpp"
+#include "harness/report/phrases.hpp"
+
+namespace warpdiff::detail {
+namespace {
+
+constexpr std::size_t most_findings = 100;
+constexpr std::size_t most_kernels = 100;
+
+/// The lowest matters most. The findings that decide the verdict are the last to be dropped.
+std::pair<Severity, bool> standing_of(const Finding& finding) {
+  return {finding.severity, !is_inconclusive(finding.kind)};
+}
+
+/// Among clean reports it is the one that was compared with least which speaks for the test.
+bool is_graver(const ReportData& data, const ReportData& other) {
+  const Verdict verdict = verdict_of(data.findings);
+  const Verdict theirs = verdict_of(other.findings);
+  if (verdict != theirs) {
+    return verdict == worse_of(verdict, theirs);
+  }
+  return verdict == Verdict::clean && data.gpu.source == GpuSource::none &&
+         other.gpu.source != GpuSource::none;
+}
+
+void take_circumstances(ReportData& kept, ReportData data) {
+  data.launches = std::move(kept.launches);
+  data.findings = std::move(kept.findings);
+  data.suppressed = kept.suppressed;
+  kept = std::move(data);
+}
+
+/// Whether the finding is new, and there is room for it.
+bool admit(TestRecord& record, const Finding& finding, const ReportData& data) {
+  std::vector<Finding>& kept = record.report.findings;
+  const Identity identity = identity_of(finding, data);
+  const auto is_same = [&](const Finding& other) {
+    return other.kind == finding.kind && identity_of(other, record.report) == identity;
+  };
+  if (std::ranges::any_of(kept, is_same)) {
+    ++record.repeated;
+    return false;
+  }
+  if (kept.size() == most_findings) {
+    ++record.omitted;
+    if (standing_of(kept.back()) <= standing_of(finding)) {
+      return false;
+    }
+    kept.pop_back();
+  }
+  return true;
+}
+
+/// Tells in the finding what the record does not keep of the report that it is from.
+void note_origin(Finding& finding, const ReportData& data, const TestRecord& record) {
+  if (data.launches.size() > 1 && launch_of(finding, data) != nullptr) {
+    finding.details.push_back(
+        fmt::format("in launch {} of {}", finding.launch + 1, data.launches.size()));
+  }
+  const std::string replay = replay_command(data, record.test);
+  if (replay != replay_command(record.report, record.test)) {
+    finding.details.push_back("replay: " + replay);
+  }
+}
+
+bool add_findings(TestRecord& record, const ReportData& data) {
+  ReportData& kept = record.report;
+  std::map<std::size_t, std::size_t> kept_launches;
+  bool added = false;
+  for (Finding finding : data.findings) {
+    if (!admit(record, finding, data)) {
+      continue;
+    }
+    note_origin(finding, data, record);
+    if (const LaunchInfo* launch = launch_of(finding, data)) {
+      const auto [entry, is_new] = kept_launches.emplace(finding.launch, kept.launches.size());
+      if (is_new) {
+        kept.launches.push_back(*launch);
+      }
+      finding.launch = entry->second;
+    } else {
+      finding.launch = Finding::no_launch;
+    }
+    add_excerpts(record.sources, finding);
+    const auto position =
+        std::ranges::upper_bound(kept.findings, standing_of(finding), {}, standing_of);
+    kept.findings.insert(position, std::move(finding));
+    added = true;
+  }
+  return added;
+}
+
+}  // namespace
+
+std::string to_string(TestState state) {
+  return std::array{"none", "running", "passed", "failed"}.at(static_cast<std::size_t>(state));
+}
+
+bool add_report(TestRecord& record, const ReportData& data) {
+  ReportData& kept = record.report;
+  const bool leads = record.reports++ == 0 || is_graver(data, kept);
+  if (leads) {
+    take_circumstances(kept, data);
+  }
+  const bool found_more = add_findings(record, data);
+  kept.suppressed += data.suppressed;
+  record.launches += data.launches.size();
+  for (const LaunchInfo& launch : data.launches) {
+    if (kept.launches.size() < most_kernels &&
+        std::ranges::count(kept.launches, launch.kernel, &LaunchInfo::kernel) == 0) {
+      kept.launches.push_back(launch);
+    }
+  }
+  return leads || found_more;
+}
+
+std::string name_of(const TestRecord& record) {
+  if (!record.test.empty()) {
+    return record.test;
+  }
+  const ReportData& data = record.report;
+  return data.command.empty() ? std::string(base_name(data.program)) : data.command;
+}
+
+Verdict verdict_of(const TestRecord& record) {
+  return verdict_of(record.report.findings);
+}
+
+std::string coverage_line(const TestRecord& record) {
+  std::string line = fmt::format("{} launch{}", record.launches, record.launches == 1 ? "" : "es");
+  if (record.repeated != 0) {
+    line += fmt::format("; {} not shown", counted(record.repeated, "repeated finding"));
+  }
+  if (record.omitted != 0) {
+    line += fmt::format("; no room for {}", counted(record.omitted, "more finding"));
+  }
+  return line;
+}
+
+}  // namespace warpdiff::detail

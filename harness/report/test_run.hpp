@@ -1,0 +1,34 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "harness/report/test_record.hpp"
+
+namespace warpdiff::detail {
+
+struct BadFile {
+  std::string path;
+  /// A phrase, such as "it is empty".
+  std::string cause;
+};
+
+/// What a folder of reports holds.
+struct TestRun {
+  /// The worst verdicts first, then by name.
+  std::vector<TestRecord> records;
+  /// Each may have held a bug, so with any of them the run is not clean.
+  std::vector<BadFile> bad_files;
+  /// Those that do not claim to be JSON.
+  std::vector<std::string> other_files;
+};
+
+/// Reads the folders within it too. Throws Error if it cannot be listed, or holds no JSON file.
+TestRun read_test_run(const std::filesystem::path& folder);
+
+Verdict verdict_of(const TestRun& run);
+/// "3 tests: 1 with a bug, 2 clean; 1 compared no GPU".
+std::string tally_line(const TestRun& run);
+
+}  // namespace warpdiff::detail

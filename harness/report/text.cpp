@@ -1,0 +1,212 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <string_view>
+#include <vector>
+
+#include "core/model/wording.hpp"
+#include "harness/report/cuda_gdb.hpp"
+#include "harness/report/escaping.hpp"
+#include "harness/report/phrases.hpp"
+#include "harness/report/renderers.hpp"
+
+namespace warpdiff::detail {
+namespace {
+
+/// The values are a terminal's codes.
+enum class Ink { plain = 39, red = 31, green = 32, yellow = 33, cyan = 36 };
+
+Ink ink_of(Severity severity) {
+  if (severity == Severity::note) {
+    return Ink::cyan;
+  }
+  return severity == Severity::error ? Ink::red : Ink::yellow;
+}
+
+Ink ink_of(Verdict verdict) {
+  if (verdict == Verdict::clean) {
+    return Ink::green;
+  }
+  return verdict == Verdict::bug ? Ink::red : Ink::yellow;
+}
+
+/// Every line passes through here, so nothing that a user wrote reaches a terminal unescaped.
+class Lines {
+ public:
+  explicit Lines(Colour colour) : colour_(colour) {}
+
+  void add(std::string_view line) { text_ += printable(line) + '\n'; }
+  void add_indented(const std::string& line) { add("  " + line); }
+
+  void add_labelled(Ink ink, const std::string& label, std::string_view rest) {
+    text_ += colour_ == Colour::on
+                 ? fmt::format("\x1b[1;{}m{}\x1b[0m", static_cast<int>(ink), printable(label))
+                 : printable(label);
+    add(rest);
+  }
+
+  [[nodiscard]] const std::string& text() const { return text_; }
+
+ private:
+  Colour colour_;
+  std::string text_;
+};
+
+/// An access, or a call that led to it, in columns.
+struct Row {
+  std::string operation;
+  std::string thread;
+  std::string place;
+  std::string source;
+};
+
+/// The memory that an access touched, unless the finding's message has named it.
+std::string memory_remark(const Access& access, const Finding& finding) {
+  const std::string name = element_of(access);
+  const auto message_has = [&](const std::string& words) {
+    return finding.message.find(words) != std::string::npos;
+  };
+  const bool is_named =
+      message_has('`' + name + '`') ||
+      (access.element &&
+       message_has(fmt::format("element {} of `{}`", *access.element, access.memory)));
+  return access.memory.empty() || is_named ? "" : "<- " + name;
+}
+
+std::vector<Row> rows_of(const Finding& finding) {
+  std::vector<Row> rows;
+  for (const Access& access : finding.accesses) {
+    std::string source = trimmed_source(access.place);
+    if (const std::string remark = memory_remark(access, finding); !remark.empty()) {
+      source += source.empty() ? remark : "  " + remark;
+    }
+    rows.push_back({.operation = to_string(access.operation),
+                    .thread = performer_of(access),
+                    .place = printable(short_place(access.place)),
+                    .source = source});
+    for (const SourcePlace& caller : access.callers) {
+      rows.push_back({.thread = "  called from",
+                      .place = printable(short_place(caller)),
+                      .source = trimmed_source(caller)});
+    }
+  }
+  return rows;
+}
+
+void align_column(std::vector<Row>& rows, std::string Row::*column) {
+  std::size_t width = 0;
+  for (const Row& row : rows) {
+    width = std::max(width, character_count(row.*column));
+  }
+  for (Row& row : rows) {
+    (row.*column).append(width - character_count(row.*column), ' ');
+  }
+}
+
+void add_accesses(Lines& lines, const Finding& finding) {
+  std::vector<Row> rows = rows_of(finding);
+  for (const auto column : {&Row::operation, &Row::thread, &Row::place}) {
+    align_column(rows, column);
+  }
+  for (const Row& row : rows) {
+    std::string line =
+        fmt::format("{}  {}  {}  {}", row.operation, row.thread, row.place, row.source);
+    line.erase(line.find_last_not_of(' ') + 1);
+    lines.add_indented(line);
+  }
+}
+
+/// `which` stands before the launch's line.
+void add_finding(Lines& lines, const Finding& finding, const ReportData& data,
+                 const std::string& which) {
+  lines.add_labelled(ink_of(finding.severity), label_of(finding), ": " + finding.message);
+  if (const LaunchInfo* launch = launch_of(finding, data)) {
+    lines.add_indented(which + launch_line(*launch));
+  }
+  add_accesses(lines, finding);
+  for (const std::string& fact : facts_of(finding)) {
+    lines.add_indented(fact);
+  }
+  if (!finding.help.empty()) {
+    lines.add_labelled(Ink::cyan, "  help:", " " + finding.help);
+  }
+  lines.add("");
+}
+
+std::string finding_counts(const ReportData& data) {
+  std::vector<std::string> counts;
+  for (const Severity severity : {Severity::error, Severity::warning, Severity::note}) {
+    if (const auto count = std::ranges::count(data.findings, severity, &Finding::severity)) {
+      counts.push_back(counted(count, to_string(severity)));
+    }
+  }
+  if (data.suppressed != 0) {
+    counts.push_back(fmt::format("{} suppressed", data.suppressed));
+  }
+  return counts.empty() ? "" : fmt::format(" ({})", fmt::join(counts, ", "));
+}
+
+void add_conclusion(Lines& lines, const ReportData& data, const std::string& test_name) {
+  const Verdict verdict = verdict_of(data.findings);
+  lines.add_labelled(ink_of(verdict), "verdict: " + to_string(verdict), finding_counts(data));
+  lines.add_indented(gpu_line(data.gpu));
+  if (data.exploration) {
+    lines.add_indented(exploration_line(*data.exploration));
+  }
+  if (verdict != Verdict::clean) {
+    lines.add_indented("replay: " + replay_command(data, test_name));
+  }
+  if (const std::string command = cuda_gdb_command(data, test_name); !command.empty()) {
+    lines.add_indented("debug on the GPU: " + command);
+  }
+}
+
+}  // namespace
+
+std::string render_text(const ReportData& data, const std::string& test_name, Colour colour) {
+  Lines lines(colour);
+  const std::size_t launches = data.launches.size();
+  for (const Finding& finding : data.findings) {
+    add_finding(lines, finding, data,
+                launches > 1 ? fmt::format("launch {} of {}: ", finding.launch + 1, launches) : "");
+  }
+  add_conclusion(lines, data, test_name);
+  return lines.text();
+}
+
+std::string render_text(const TestRecord& record) {
+  Lines lines(Colour::off);
+  for (const Finding& finding : record.report.findings) {
+    add_finding(lines, finding, record.report, "");
+  }
+  add_conclusion(lines, record.report, record.test);
+  lines.add_indented(coverage_line(record));
+  return lines.text();
+}
+
+std::string render_summary(const TestRun& run, Colour colour) {
+  Lines lines(colour);
+  for (const TestRecord& record : run.records) {
+    if (!record.report.findings.empty()) {
+      lines.add_labelled(Ink::plain, name_of(record), ": " + to_string(verdict_of(record)));
+    }
+    for (const Finding& finding : record.report.findings) {
+      const std::string place =
+          finding.accesses.empty() ? "" : " at " + short_place(finding.accesses.front().place);
+      lines.add_labelled(ink_of(finding.severity), "  " + label_of(finding),
+                         place + ": " + finding.message);
+    }
+  }
+  for (const BadFile& file : run.bad_files) {
+    lines.add_labelled(Ink::red, "cannot use", fmt::format(" {}: {}", file.path, file.cause));
+  }
+  for (const std::string& path : run.other_files) {
+    lines.add(fmt::format("left out {}: its name does not end in .json", path));
+  }
+  const Verdict verdict = verdict_of(run);
+  lines.add_labelled(ink_of(verdict), "verdict: " + to_string(verdict),
+                     fmt::format(" ({})", tally_line(run)));
+  return lines.text();
+}
+
+}  // namespace warpdiff::detail

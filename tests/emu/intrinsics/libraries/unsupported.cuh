@@ -1,0 +1,88 @@
+#pragma once
+
+// What compiles but cannot be emulated.
+
+#include <mma.h>
+#include <thrust/device_ptr.h>
+#include <thrust/fill.h>
+
+#include <vector>
+
+#include <warpdiff/gtest.hpp>
+
+#include "../../../cases/accesses.hpp"
+
+namespace conformance {
+
+using cases::at_line_with;
+using testing::Contains;
+using testing::Field;
+using testing::HasSubstr;
+
+enum class Feature { none, texture, surface, tensor_core, ptx };
+
+struct Reach {
+  Feature feature;
+  float* out;
+  __device__ void operator()() const {
+    namespace wmma = nvcuda::wmma;
+    if (feature == Feature::texture) {
+      out[0] = tex2D<float4>(cudaTextureObject_t{}, 0.5F, 0.5F).x;
+    } else if (feature == Feature::surface) {
+      surf2Dwrite(1.0F, cudaSurfaceObject_t{}, 0, 0);
+    } else if (feature == Feature::tensor_core) {
+      wmma::fragment<wmma::accumulator, 16, 16, 16, float> sums;
+      wmma::fill_fragment(sums, 3);
+      wmma::store_matrix_sync(out, sums, 16, wmma::mem_row_major);
+    } else if (feature == Feature::ptx) {
+      asm("mov.u32 %0, %%laneid;" : "=r"(reinterpret_cast<unsigned*>(out)[threadIdx.x]));
+    }
+  }
+};
+
+warpdiff::Report reach(Feature feature, const warpdiff::Options& options) {
+  warpdiff::Harness h(options);
+  auto out = h.buffer("out", std::vector<float>(256));
+  warpdiff::Report report = h.run({1, 32}, Reach{feature, out.data()});
+  if (feature == Feature::tensor_core && cases::compared_a_gpu(report)) {
+    EXPECT_THAT(out.to_vector(), testing::Each(3));
+  }
+  return report;
+}
+
+void expect_unsupported(const warpdiff::Report& report, const char* name,
+                        const testing::Matcher<const warpdiff::Access&>& place) {
+  EXPECT_EQ(report.verdict(), warpdiff::Verdict::inconclusive) << report.text();
+  const warpdiff::Finding finding = cases::only_warning(report, warpdiff::Kind::unsupported);
+  EXPECT_THAT(finding.message, HasSubstr(name));
+  EXPECT_THAT(finding.accesses, Contains(place));
+}
+
+TEST(Unsupported, IsNamedWithItsLineOnlyIfReached) {
+  EXPECT_TRUE(cases::has_no_findings(reach(Feature::none, {})));
+  expect_unsupported(reach(Feature::tensor_core, {}), "tensor cores",
+                     at_line_with("store_matrix_sync"));
+  expect_unsupported(reach(Feature::ptx, {}), "inline PTX", at_line_with("asm("));
+  // These handles are not real.
+  warpdiff::Options no_gpu;
+  no_gpu.gpu = warpdiff::GpuMode::off;
+  expect_unsupported(reach(Feature::texture, no_gpu), "textures (tex2D)", at_line_with("tex2D"));
+  expect_unsupported(reach(Feature::surface, no_gpu), "surfaces (surf2Dwrite)",
+                     at_line_with("surf2Dwrite"));
+}
+
+TEST(Unsupported, ThrustRunsOnTheGpuAlone) {
+  warpdiff::Harness h;
+  auto out = h.buffer("out", std::vector<int>(64));
+  const thrust::device_ptr<int> first(out.data());
+  // The text of a host line is known only where the source is.
+  const int line = __LINE__ + 1;
+  const warpdiff::Report report = h.observe([&] { thrust::fill(first, first + 64, 5); });
+  expect_unsupported(report, "Thrust",
+                     Field(&warpdiff::Access::place, Field(&warpdiff::SourcePlace::line, line)));
+  if (cases::compared_a_gpu(report)) {
+    EXPECT_THAT(out.to_vector(), testing::Each(5));
+  }
+}
+
+}  // namespace conformance

@@ -1,2 +1,0 @@
-warpdiff_add_unit_test(npy_test SOURCES npy_test.cpp LIBRARIES warpdiff warpdiff_system)
-target_compile_definitions(npy_test PRIVATE NUMPY_FILES="${CMAKE_CURRENT_SOURCE_DIR}/files")

@@ -1,0 +1,95 @@
+// Whole programs through `warpdiff run`, on whatever WARPDIFF_GPU gives.
+
+#include "core/model/environment.hpp"
+#include "tests/tools/command/support.hpp"
+
+namespace warpdiff::detail {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+
+Ended run_program(const std::string& name, int size, const Arguments& options = {}) {
+  static const ScratchFolder cache;
+  const std::string recordings = environment("WARPDIFF_RECORDINGS");
+  return execute(join({{"XDG_CACHE_HOME=" + cache.path().string(),
+                        "WARPDIFF_RECORDINGS=" + (recordings.empty() ? RECORDINGS : recordings),
+                        built(COMMAND), "run", built(PROGRAMS)},
+                       options,
+                       {"--", name, std::to_string(size)}}),
+                 ".");
+}
+
+/// "programs.cu:12", for the first line that holds the text.
+std::string place_of(const std::string& text) {
+  const std::string source = read_text(built(PROGRAMS));
+  const auto before = std::ranges::count(source.substr(0, source.find(text)), '\n');
+  return "programs.cu:" + std::to_string(before + 1);
+}
+
+/// Unless the mode lets the run do without a GPU, and it did.
+void expect_gpu_to_say(const Ended& ended, const std::string& text) {
+  const std::string mode = environment("WARPDIFF_GPU");
+  const bool needs_gpu = mode == "require" || mode == "record" || mode == "replay";
+  if (needs_gpu || ended.output.find("no GPU was compared") == std::string::npos) {
+    EXPECT_THAT(ended.output, testing::ContainsRegex("on the GPU [^\n]*" + text));
+  }
+}
+
+TEST(Program, WithAnUnallocatedPointerAndNoChecks) {
+  const Ended ended = run_program("fill", 0);
+  EXPECT_THAT(ended, ends_with(1, "error[invalid-pointer]", "thread (0,0,0)",
+                               place_of("data[threadIdx.x] = value"), "[unchecked-error]",
+                               place_of("fill<<<"), "warpdiff run ", " -- fill 0"));
+  expect_gpu_to_say(ended, "700");
+  EXPECT_THAT(run_program("fill", 32), ends_with(0, "clean"));
+}
+
+TEST(Program, ThatReadsBeforeItsBoundsTest) {
+  const Ended ended = run_program("laplace", 45);
+  EXPECT_THAT(ended, ends_with(1, "error[out-of-bounds]", "element 2025", "block (7,0,0)",
+                               "thread (233,0,0)", place_of("= mask[index]")));
+  expect_gpu_to_say(ended, "no error");
+  EXPECT_THAT(run_program("laplace", 16), ends_with(0, "clean"));
+}
+
+TEST(Program, ThatLaunchesPastALimit) {
+  const Ended block = run_program("square_block", 33);
+  EXPECT_THAT(block, ends_with(1, "error[invalid-launch]", "1024", "CUDA: invalid",
+                               "the program exited with status 1"));
+  expect_gpu_to_say(block, "cudaErrorInvalid");
+  EXPECT_THAT(run_program("rows", 0), ends_with(1, "error[invalid-launch]", "grid"));
+  EXPECT_THAT(run_program("rows", 65536), ends_with(1, "error[invalid-launch]", "65535"));
+  EXPECT_THAT(run_program("square_block", 32), ends_with(0, "clean"));
+}
+
+TEST(Program, WhoseThreadsFlushOverEachOther) {
+  EXPECT_THAT(run_program("flush", 3), ends_with(1, "error[data-race]", "thread (0,0,0)",
+                                                 "thread (1,0,0)", place_of("= results[index]")));
+  EXPECT_THAT(run_program("flush", 4), ends_with(0, "the last result is 633"));
+}
+
+TEST(Program, ThatFailsByItselfNeverGivesZero) {
+  EXPECT_THAT(run_program("exit_with", 7), ends_with(2, "the program exited with status 7"));
+  EXPECT_THAT(run_program("abort", 0), ends_with(3, "the program was killed by signal 6"));
+  EXPECT_THAT(run_program("nothing", 1), ends_with(2, "the program exited with status 1"));
+}
+
+TEST(Program, ThatLaunchesNothingIsInconclusive) {
+  EXPECT_THAT(run_program("nothing", 0), ends_with(3, "no kernel was launched"));
+}
+
+TEST(Program, IsCheckedOnlyAsFarAsTheOptionsSay) {
+  const auto run_with = [](const Arguments& options) {
+    return run_program("race_between_fills", 3, options);
+  };
+  EXPECT_THAT(run_with({"--kernels", "fill"}), ends_with(0, "other than `fill` ran unchecked"));
+  EXPECT_THAT(run_with({"--kernel=fill", "--kernel=flush*"}), ends_with(1, "error[data-race]"));
+  EXPECT_THAT(run_with({"--kernels", "misspelt"}), ends_with(3, "no kernel named `misspelt`"));
+  const Ended capped = run_with({"--max-launches", "1"});
+  EXPECT_THAT(capped, ends_with(3, "the cap of 1"));
+  EXPECT_THAT(capped.output, Not(HasSubstr("data-race")));
+}
+
+}  // namespace
+}  // namespace warpdiff::detail

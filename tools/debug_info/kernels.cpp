@@ -1,0 +1,231 @@
+#include "tools/debug_info/kernels.hpp"
+
+#include <algorithm>
+#include <climits>
+
+#include <fmt/core.h>
+
+#include "core/model/names.hpp"
+#include "tools/debug_info/code_hash.hpp"
+#include "tools/debug_info/conflicts.hpp"
+#include "tools/debug_info/device_runtime.hpp"
+#include "tools/debug_info/flatten.hpp"
+#include "tools/debug_info/layout_difference.hpp"
+#include "tools/debug_info/matching.hpp"
+#include "tools/debug_info/spelling.hpp"
+
+namespace warpdiff::detail {
+namespace {
+
+/// One kernel as each pass compiled it.
+struct Copies {
+  const Symbol* host = nullptr;
+  const ptx::Function* gpu = nullptr;
+  const Symbol* emulator = nullptr;
+  /// Why they are not all there, or empty.
+  std::string problem;
+};
+
+/// The functions of one pass that a kernel may turn out to be.
+template <class Function>
+struct Candidates {
+  std::vector<const Function*> functions;
+  std::vector<std::string> names;
+
+  void add(const Function& function) {
+    functions.push_back(&function);
+    names.push_back(function_name(function.name));
+  }
+
+  [[nodiscard]] const Function* pick(const Match& match) const {
+    return match.outcome == Match::Outcome::found ? functions[match.index] : nullptr;
+  }
+};
+
+Candidates<ptx::Function> gpu_candidates(const ptx::Module& gpu) {
+  Candidates<ptx::Function> candidates;
+  for (const auto& [name, function] : gpu.functions()) {
+    if (function.is_entry && function.is_defined) {
+      candidates.add(function);
+    }
+  }
+  return candidates;
+}
+
+Candidates<Symbol> emulator_candidates(const Program& emulator) {
+  Candidates<Symbol> candidates;
+  for (const Symbol& symbol : emulator.file().symbols()) {
+    const bool is_clone = symbol.name.find('.') != std::string_view::npos;
+    if (symbol.is_function && !is_clone) {
+      candidates.add(symbol);
+    }
+  }
+  return candidates;
+}
+
+std::string matching_problem(const Match& match, std::string_view place) {
+  switch (match.outcome) {
+    case Match::Outcome::missing:
+      return fmt::format(
+          "{} has no such kernel; its definition, its instantiation and its template arguments "
+          "must not depend on __CUDA_ARCH__ or on which compiler reads them",
+          place);
+    case Match::Outcome::ambiguous:
+      return fmt::format(
+          "it cannot be told apart from another kernel of the same name in {}; give it a name of "
+          "its own",
+          place);
+    case Match::Outcome::found:
+      break;
+  }
+  return {};
+}
+
+std::string problem_of(const MarkedFunction& kernel, const Match& gpu, const Match& emulator) {
+  if (has_numbered_type(kernel.name)) {
+    return "its type involves a lambda or an unnamed type, which g++ and nvcc number differently; "
+           "use a named struct at namespace scope";
+  }
+  if (gpu.outcome != Match::Outcome::found) {
+    return matching_problem(gpu, "nvcc's output");
+  }
+  if (kernel.symbol == nullptr) {
+    return "the host compiler kept no copy of it, since nothing takes its address";
+  }
+  return matching_problem(emulator, "the emulator image");
+}
+
+std::vector<Copies> find_copies(const Passes& passes, const std::vector<MarkedFunction>& kernels) {
+  std::vector<std::string> names(kernels.size());
+  std::ranges::transform(kernels, names.begin(), &MarkedFunction::name);
+  const Candidates<ptx::Function> entries = gpu_candidates(passes.gpu);
+  const std::vector<Match> on_gpu = match_functions(names, entries.names);
+
+  // The emulator image has its __device__ functions too, and one of those may overload a kernel's
+  // name. nvcc's name for the kernel tells them apart, since both passes define __CUDA_ARCH__.
+  const Candidates<Symbol> functions = emulator_candidates(passes.emulator);
+  for (std::size_t index = 0; index < kernels.size(); ++index) {
+    if (on_gpu[index].outcome == Match::Outcome::found) {
+      const std::string& gpu_name = entries.names[on_gpu[index].index];
+      if (std::ranges::find(functions.names, gpu_name) != functions.names.end()) {
+        names[index] = gpu_name;
+      }
+    }
+  }
+  const std::vector<Match> in_emulator = match_functions(names, functions.names);
+
+  std::vector<Copies> copies;
+  copies.reserve(kernels.size());
+  for (std::size_t index = 0; index < kernels.size(); ++index) {
+    copies.push_back({.host = kernels[index].symbol,
+                      .gpu = entries.pick(on_gpu[index]),
+                      .emulator = functions.pick(in_emulator[index]),
+                      .problem = problem_of(kernels[index], on_gpu[index], in_emulator[index])});
+  }
+  return copies;
+}
+
+Kernel named_kernel(const std::string& name) {
+  Kernel kernel{.name = name,
+                .display_name = readable(without_parameters(name)),
+                .is_functor = instantiates(name, "functor_kernel") ||
+                              instantiates(name, "bounded_functor_kernel")};
+  const std::size_t open = kernel.display_name.find('<');
+  if (kernel.is_functor && open != std::string::npos) {
+    kernel.display_name.erase(0, open + 1);
+    kernel.display_name.pop_back();
+  }
+  return kernel;
+}
+
+std::string subject_of(const Kernel& kernel, const TypedName& parameter) {
+  return kernel.is_functor ? "the functor" : fmt::format("parameter `{}`", parameter.name);
+}
+
+void describe_parameters(Passes& passes, const Copies& copies, Kernel& kernel) {
+  const std::vector<TypedName> host = passes.host.parameters_of(*copies.host);
+  const std::vector<TypedName> emulator = passes.emulator.parameters_of(*copies.emulator);
+  const std::vector<ptx::Variable>& gpu = copies.gpu->parameters;
+  if (host.size() != gpu.size() || host.size() != emulator.size()) {
+    kernel.problem =
+        fmt::format("the number of its parameters is {} on the host and {} on the device",
+                    host.size(), host.size() != gpu.size() ? gpu.size() : emulator.size());
+    return;
+  }
+
+  ConflictFinder finder;
+  std::vector<LayoutConflict> with_nvcc;
+  for (std::size_t index = 0; index < host.size(); ++index) {
+    const Type& type = *host[index].type;
+    const std::size_t gpu_size = gpu[index].size;
+    const std::string subject = subject_of(kernel, host[index]);
+    const bool is_known = type.form != Type::Form::unknown;
+    kernel.parameters.push_back({host[index].name,
+                                 is_known ? flatten(type) : opaque_layout(type.name, gpu_size),
+                                 emulator[index].is_restrict});
+    finder.compare(type, *emulator[index].type, subject);
+    if (is_known && type.size != gpu_size) {
+      with_nvcc.push_back(
+          {type.name, type.size, gpu_size, size_difference(subject, type.size, gpu_size)});
+    }
+  }
+
+  // Of nvcc's layouts only the sizes are known, so the emulator image's account comes first.
+  kernel.layout_conflicts = finder.conflicts();
+  for (const LayoutConflict& conflict : with_nvcc) {
+    if (std::ranges::count(kernel.layout_conflicts, conflict.type, &LayoutConflict::type) == 0) {
+      kernel.layout_conflicts.push_back(conflict);
+    }
+  }
+}
+
+bool syncs_warps(const ptx::Function* function) {
+  return std::ranges::any_of(function->body, [](const ptx::Statement& statement) {
+    const ptx::Token* opcode = statement.opcode;
+    return opcode != nullptr && opcode->is("bar") && opcode[1].is(".warp");
+  });
+}
+
+void describe_code(const Passes& passes, const ptx::Function& entry,
+                   const std::vector<Variable>& variables, Kernel& kernel) {
+  kernel.gpu_symbol = entry.name;
+  kernel.max_threads = static_cast<int>(std::min<std::size_t>(entry.max_threads, INT_MAX));
+  const ptx::Reach reach = ptx::reach_of(passes.gpu, entry);
+  if (std::ranges::any_of(reach.functions, is_in_device_runtime)) {
+    kernel.problem = "it launches kernels or calls the runtime API, which is dynamic parallelism";
+  }
+  kernel.syncs_warps = std::ranges::any_of(reach.functions, syncs_warps);
+  kernel.code_hash = code_hash(reach, passes.ptxas_options);
+  for (const ptx::Variable* reached : reach.variables) {
+    const auto variable = std::ranges::find(variables, reached->name, &Variable::gpu_symbol);
+    if (variable != variables.end()) {
+      kernel.variables.push_back(variable - variables.begin());
+    }
+  }
+  for (const auto& [architecture, table] : passes.resources) {
+    if (const auto found = table.find(entry.name); found != table.end()) {
+      kernel.resources[architecture] = found->second;
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<Kernel> describe_kernels(Passes& passes, const std::vector<MarkedFunction>& kernels,
+                                     const std::vector<Variable>& variables) {
+  const std::vector<Copies> all_copies = find_copies(passes, kernels);
+  std::vector<Kernel> described;
+  for (std::size_t index = 0; index < kernels.size(); ++index) {
+    const Copies& copies = all_copies[index];
+    Kernel& kernel = described.emplace_back(named_kernel(kernels[index].name));
+    kernel.problem = copies.problem;
+    if (kernel.problem.empty()) {
+      kernel.emulator_address = copies.emulator->address;
+      describe_parameters(passes, copies, kernel);
+      describe_code(passes, *copies.gpu, variables, kernel);
+    }
+  }
+  return described;
+}
+
+}  // namespace warpdiff::detail

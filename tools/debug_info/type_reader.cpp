@@ -1,0 +1,309 @@
+#include "tools/debug_info/type_reader.hpp"
+
+#include <algorithm>
+#include <cfloat>
+#include <climits>
+
+#include <fmt/core.h>
+
+#include "tools/debug_info/spelling.hpp"
+
+namespace warpdiff::detail {
+namespace {
+
+using Form = Type::Form;
+
+/// What an entry's type comes to under its typedefs and qualifiers.
+struct Peeled {
+  /// Absent for void.
+  std::optional<Die> die;
+  bool is_const = false;
+  bool is_restrict = false;
+  /// The innermost typedef, which is the only name of a `typedef struct {...} Name`.
+  std::string_view alias;
+};
+
+bool is_wrapper(int tag) {
+  return tag == DW_TAG_typedef || tag == DW_TAG_const_type || tag == DW_TAG_volatile_type ||
+         tag == DW_TAG_restrict_type || tag == DW_TAG_atomic_type;
+}
+
+Peeled peel_type_of(const Die& entry) {
+  Peeled peeled{.die = entry.reference(DW_AT_type)};
+  while (peeled.die && is_wrapper(peeled.die->tag())) {
+    peeled.is_const = peeled.is_const || peeled.die->tag() == DW_TAG_const_type;
+    peeled.is_restrict = peeled.is_restrict || peeled.die->tag() == DW_TAG_restrict_type;
+    if (peeled.die->tag() == DW_TAG_typedef) {
+      peeled.alias = peeled.die->name();
+    }
+    peeled.die = peeled.die->reference(DW_AT_type);
+  }
+  return peeled;
+}
+
+bool is_pointer(int tag) {
+  return tag == DW_TAG_pointer_type || tag == DW_TAG_reference_type ||
+         tag == DW_TAG_rvalue_reference_type;
+}
+
+/// Whether nothing can be stored through a pointer.
+bool points_to_const(const Die& pointer) {
+  const Peeled target = peel_type_of(pointer);
+  if (target.is_const || !target.die) {
+    return target.is_const;
+  }
+  return target.die->tag() == DW_TAG_subroutine_type ||
+         (target.die->tag() == DW_TAG_array_type && points_to_const(*target.die));
+}
+
+/// Innermost first; 0 for one that is not stated.
+std::vector<std::size_t> extents_of(const Die& array) {
+  std::vector<std::size_t> extents;
+  for (const Die& range : array.children()) {
+    const auto last = range.number(DW_AT_upper_bound);
+    extents.push_back(last ? *last + 1 : range.number(DW_AT_count).value_or(0));
+  }
+  std::ranges::reverse(extents);
+  return extents;
+}
+
+/// `name` is of the element: an array of 2 `int[3]` is an `int[2][3]`.
+std::string array_name(std::string name, std::size_t count) {
+  const std::size_t end_of_element = name.find_last_not_of("[]0123456789") + 1;
+  const std::size_t position = std::min(name.find('[', end_of_element), name.size());
+  return name.insert(position, fmt::format("[{}]", count));
+}
+
+Scalar float_scalar(std::string_view name, std::size_t size) {
+  switch (size) {
+    case 2:
+      return name == "__bf16" ? Scalar::bfloat16 : Scalar::float16;
+    case sizeof(float):
+      return Scalar::float32;
+    case sizeof(double):
+      return Scalar::float64;
+    default:
+      return Scalar::opaque;
+  }
+}
+
+/// Of a base type or an enumeration.
+Scalar integer_scalar(const Die& die, std::size_t size) {
+  if (size > sizeof(std::uint64_t)) {
+    return Scalar::opaque;
+  }
+  const Die underlying = peel_type_of(die).die.value_or(die);
+  const std::uint64_t encoding = underlying.number(DW_AT_encoding).value_or(DW_ATE_unsigned);
+  const bool is_signed = encoding == DW_ATE_signed || encoding == DW_ATE_signed_char;
+  return is_signed ? Scalar::signed_integer : Scalar::unsigned_integer;
+}
+
+void make_scalar(Type& type, Scalar scalar) {
+  type.form = Form::scalar;
+  type.scalar = scalar;
+}
+
+std::string member_name(const Die& member) {
+  const std::string_view name = member.name();
+  if (name == "_M_elems" || name == "__elems_") {  // std::array and cuda::std::array
+    return {};
+  }
+  return std::string(name.starts_with("_vptr.") ? "_vptr" : name);
+}
+
+/// Counted from the start of the enclosing type.
+std::size_t first_bit_of(const Die& bit_field, std::size_t width) {
+  if (const auto offset = bit_field.number(DW_AT_data_bit_offset)) {
+    return *offset;
+  }
+  // DWARF 4 counts down from the top of a storage unit.
+  const std::size_t unit_end = bit_field.number(DW_AT_data_member_location).value_or(0) +
+                               bit_field.number(DW_AT_byte_size).value_or(0);
+  return unit_end * CHAR_BIT - bit_field.number(DW_AT_bit_offset).value_or(0) - width;
+}
+
+void collect_parameters(const Die& parent, std::vector<Die>& parameters) {
+  for (const Die& child : parent.children()) {
+    if (child.tag() == DW_TAG_formal_parameter) {
+      parameters.push_back(child);
+    } else if (child.tag() == DW_TAG_GNU_formal_parameter_pack) {
+      collect_parameters(child, parameters);
+    }
+  }
+}
+
+}  // namespace
+
+const Type& TypeReader::type_of(const Die& entry) {
+  const Type& type = read_type_of(entry);
+  while (!open_pointers_.empty()) {
+    const OpenPointer open = open_pointers_.back();
+    open_pointers_.pop_back();
+    open.pointer->target = &read_type_of(open.die);
+  }
+  return type;
+}
+
+std::vector<TypedName> TypeReader::parameters_of(const Die& function) {
+  // The entry for an optimised copy may list the parameters in any order, or only some.
+  std::vector<Die> entries;
+  collect_parameters(function.reference(DW_AT_abstract_origin).value_or(function), entries);
+  std::vector<TypedName> parameters;
+  for (const Die& entry : entries) {
+    const std::string position = fmt::format("#{}", parameters.size() + 1);
+    const std::string name(entry.name());
+    parameters.push_back(
+        {name.empty() ? position : name, &type_of(entry), peel_type_of(entry).is_restrict});
+  }
+  return parameters;
+}
+
+const Type& TypeReader::read_type_of(const Die& entry) {
+  const std::optional<Die> die = peel_type_of(entry).die;
+  if (!die) {
+    return void_;
+  }
+  if (const auto known = by_identity_.find(die->identity()); known != by_identity_.end()) {
+    return *known->second;
+  }
+  Type& type = types_.emplace_back();
+  by_identity_.emplace(die->identity(), &type);
+  type.name = name_of_type(entry);
+  type.size = die->number(DW_AT_byte_size).value_or(0);
+  read(*die, type);
+  return type;
+}
+
+std::string TypeReader::name_of_type(const Die& entry) const {
+  const Peeled peeled = peel_type_of(entry);
+  if (!peeled.die) {
+    return void_.name;
+  }
+  const Die& die = *peeled.die;
+  if (is_pointer(die.tag())) {
+    const std::string target = name_of_type(die);
+    const char* mark = die.tag() == DW_TAG_pointer_type ? "*" : "&";
+    if (!peel_type_of(die).is_const) {
+      return target + mark;
+    }
+    return target.ends_with('*') ? target + " const" + mark : "const " + target + mark;
+  }
+  if (die.tag() == DW_TAG_array_type) {
+    std::string name = name_of_type(die);
+    for (const std::size_t extent : extents_of(die)) {
+      name = array_name(name, extent);
+    }
+    return name;
+  }
+  const std::string_view name = die.name().empty() ? peeled.alias : die.name();
+  if (name.empty()) {
+    return die.tag() == DW_TAG_subroutine_type ? "function" : "(unnamed)";
+  }
+  return readable(index_.scope_of(die) + std::string(name));
+}
+
+void TypeReader::read(const Die& die, Type& type) {
+  const int tag = die.tag();
+  if (is_pointer(tag)) {
+    type.form = Form::pointer;
+    type.size = sizeof(void*);
+    type.to_const = points_to_const(die);
+    open_pointers_.push_back({&type, die});
+  } else if (tag == DW_TAG_base_type) {
+    read_base(die, type);
+  } else if (tag == DW_TAG_enumeration_type) {
+    make_scalar(type, integer_scalar(die, type.size));
+  } else if (tag == DW_TAG_array_type) {
+    read_array(die, type);
+  } else if (tag == DW_TAG_ptr_to_member_type) {
+    const std::optional<Die> member = peel_type_of(die).die;
+    const bool to_function = member && member->tag() == DW_TAG_subroutine_type;
+    type.size = (to_function ? 2 : 1) * sizeof(void*);
+    make_scalar(type, Scalar::opaque);
+  } else if (tag == DW_TAG_unspecified_type) {
+    // std::nullptr_t takes room and holds no value.
+    type.form = Form::structure;
+    type.size = sizeof(void*);
+  } else if (die.has(DW_AT_byte_size)) {
+    read_record(die, type);
+  }
+}
+
+void TypeReader::read_base(const Die& die, Type& type) {
+  constexpr bool has_x87_long_double = LDBL_MANT_DIG == 64;
+  constexpr std::size_t x87_value_bytes = 10;
+  const std::uint64_t encoding = die.number(DW_AT_encoding).value_or(0);
+  if (encoding == DW_ATE_complex_float) {
+    make_complex(type);
+  } else if (encoding != DW_ATE_float) {
+    make_scalar(type, integer_scalar(die, type.size));
+  } else if (has_x87_long_double && type.name == "long double") {
+    type.form = Form::structure;
+    types_.push_back({.form = Form::scalar, .name = type.name, .size = x87_value_bytes});
+    type.members = {{.type = &types_.back()}};
+  } else {
+    make_scalar(type, float_scalar(type.name, type.size));
+  }
+}
+
+void TypeReader::make_complex(Type& type) {
+  Type& part = types_.emplace_back();
+  part.name = type.name;
+  part.size = type.size / 2;
+  make_scalar(part, float_scalar({}, part.size));
+  type.form = Form::structure;
+  type.members = {{"real", &part, 0}, {"imag", &part, part.size}};
+}
+
+void TypeReader::read_array(const Die& die, Type& type) {
+  const auto array_of = [](const Type& element, std::size_t count) {
+    return Type{.form = Form::array,
+                .name = array_name(element.name, count),
+                .size = element.size * count,
+                .target = &element,
+                .count = count};
+  };
+  const Type* array = &read_type_of(die);
+  for (const std::size_t extent : extents_of(die)) {
+    array = &types_.emplace_back(array_of(*array, extent));
+  }
+  type = *array;
+}
+
+void TypeReader::read_record(const Die& die, Type& type) {
+  if (type.name == "__half" || type.name == "__nv_bfloat16") {
+    make_scalar(type, type.name == "__half" ? Scalar::float16 : Scalar::bfloat16);
+    return;
+  }
+  if (type.name == "std::complex<float>" || type.name == "std::complex<double>") {
+    make_complex(type);
+    return;
+  }
+  type.form = die.tag() == DW_TAG_union_type ? Form::overlay : Form::structure;
+  for (const Die& child : die.children()) {
+    if (std::optional<Member> member = read_member(child)) {
+      type.members.push_back(std::move(*member));
+    }
+  }
+}
+
+std::optional<Member> TypeReader::read_member(const Die& die) {
+  // Static members lie elsewhere, and only the running program knows where a virtual base does.
+  const bool is_data = die.tag() == DW_TAG_member && !die.has(DW_AT_declaration);
+  const bool is_base = die.tag() == DW_TAG_inheritance && !die.has(DW_AT_virtuality);
+  if (!is_data && !is_base) {
+    return std::nullopt;
+  }
+  Member member{.name = member_name(die),
+                .type = &read_type_of(die),
+                .offset = die.number(DW_AT_data_member_location).value_or(0)};
+  if (const auto width = die.number(DW_AT_bit_size)) {
+    const std::size_t first_bit = first_bit_of(die, *width);
+    member.offset = first_bit / CHAR_BIT;
+    member.first_bit = first_bit % CHAR_BIT;
+    member.bit_count = *width;
+  }
+  return member;
+}
+
+}  // namespace warpdiff::detail

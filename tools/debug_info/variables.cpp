@@ -1,0 +1,142 @@
+#include "tools/debug_info/variables.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "core/model/names.hpp"
+#include "tools/debug_info/flatten.hpp"
+#include "tools/debug_info/spelling.hpp"
+
+namespace warpdiff::detail {
+namespace {
+
+bool is_local_static(std::string_view symbol) {
+  return symbol.starts_with("_ZZ");
+}
+
+/// The same for g++'s and nvcc's symbol for a variable.
+std::string matching_key(std::string_view symbol) {
+  std::string key = function_name(symbol);
+  if (is_local_static(symbol)) {
+    // Namesakes within a function differ in a suffix such as `_0`, which demangling drops.
+    key += symbol.substr(symbol.find_last_not_of("_0123456789") + 1);
+  }
+  return key;
+}
+
+std::string display_name(std::string_view symbol) {
+  const std::string name = function_name(symbol);
+  return is_local_static(symbol) ? unqualified(name) : readable(name);
+}
+
+/// `type` is null where there is no debug information.
+bool is_users(const Symbol& symbol, const Type* type) {
+  if (type != nullptr) {
+    // The compile step declares an object of warpdiff's own for each __shared__ variable.
+    return !type->name.starts_with("warpdiff::detail::");
+  }
+  // _ZT is for vtables and type information, and _ZG for guards and temporaries.
+  const std::string_view name = symbol.name;
+  return name.starts_with("_Z") && !name.starts_with("_ZT") && !name.starts_with("_ZG") &&
+         !name.ends_with("__PRETTY_FUNCTION__") && !name.ends_with("__FUNCTION__") &&
+         !name.ends_with("__func__");
+}
+
+Layout element_layout(const Symbol& symbol, const Type* type) {
+  if (type == nullptr || innermost_element(*type).size == 0) {
+    return opaque_layout("byte", 1);
+  }
+  const Type& element = innermost_element(*type);
+  // An initialiser for a flexible array member makes an object larger than its type.
+  return symbol.size % element.size == 0 ? flatten(element)
+                                         : opaque_layout(element.name, symbol.size);
+}
+
+/// nvcc's variables in global and constant memory, by matching_key().
+class GpuVariables {
+ public:
+  explicit GpuVariables(const ptx::Module& gpu) {
+    for (const auto& [name, variable] : gpu.variables()) {
+      if (variable.space == ".global" || variable.space == ".const") {
+        variables_.emplace(matching_key(name), &variable);
+      }
+    }
+  }
+
+  /// Null unless exactly one fits.
+  [[nodiscard]] const ptx::Variable* find(const Symbol& symbol) const {
+    const std::string key = matching_key(symbol.name);
+    return variables_.count(key) == 1 ? variables_.find(key)->second : nullptr;
+  }
+
+ private:
+  std::multimap<std::string, const ptx::Variable*> variables_;
+};
+
+void add_gpu_side(const ptx::Variable& gpu, Variable& variable) {
+  // The two are copied into each other, which takes equal sizes.
+  if (gpu.size == variable.size) {
+    variable.gpu_symbol = gpu.name;
+  }
+  variable.writable = variable.writable && gpu.space != ".const";
+  variable.holds_addresses = variable.holds_addresses || gpu.holds_addresses;
+}
+
+}  // namespace
+
+std::vector<Variable> describe_variables(Passes& passes) {
+  const ObjectFile& file = passes.emulator.file();
+  const std::set<std::uint64_t> relocated = file.relocated_addresses();
+  const GpuVariables gpu_variables(passes.gpu);
+  std::vector<Variable> variables;
+  for (const Symbol& symbol : file.symbols()) {
+    if (symbol.is_function || symbol.size == 0) {
+      continue;
+    }
+    const Type* type = passes.emulator.type_of(symbol);
+    if (!is_users(symbol, type)) {
+      continue;
+    }
+    Variable variable{.name = display_name(symbol.name),
+                      .emulator_address = symbol.address,
+                      .size = symbol.size,
+                      .element = element_layout(symbol, type),
+                      .writable = symbol.is_writable,
+                      .holds_addresses = relocated.lower_bound(symbol.address) !=
+                                         relocated.lower_bound(symbol.address + symbol.size)};
+    if (const ptx::Variable* gpu = gpu_variables.find(symbol)) {
+      add_gpu_side(*gpu, variable);
+    }
+    variables.push_back(std::move(variable));
+  }
+  std::ranges::stable_sort(variables, {}, &Variable::emulator_address);
+  return variables;
+}
+
+std::vector<HostCopy> find_host_copies(const std::filesystem::path& host_object,
+                                       const std::string& ptx) {
+  const ptx::Module module(ptx);
+  const GpuVariables gpu_variables(module);
+  const ObjectFile file(host_object);
+  std::vector<HostCopy> copies;
+  for (const Symbol& symbol : file.symbols()) {
+    // Host code cannot name a static variable of a device function.
+    if (symbol.is_function || is_local_static(symbol.name)) {
+      continue;
+    }
+    const ptx::Variable* gpu = gpu_variables.find(symbol);
+    if (gpu != nullptr && gpu->size == symbol.size && !symbol.name.starts_with("_ZT")) {
+      copies.push_back({.symbol = std::string(symbol.name),
+                        .is_local = symbol.is_local,
+                        .size = symbol.size,
+                        .name = display_name(symbol.name),
+                        .gpu_symbol = std::string(gpu->name),
+                        .holds_addresses = gpu->holds_addresses,
+                        .is_managed = symbol.section == ".data.warpdiff_managed",
+                        .is_const = !symbol.is_writable});
+    }
+  }
+  return copies;
+}
+
+}  // namespace warpdiff::detail
