@@ -1,3 +1,3 @@
 warpdiff_add_part(warpdiff_core
-  FOLDERS model os ptx
+  FOLDERS model findings findings/facts os ptx
   LIBRARIES fmt::fmt nlohmann_json::nlohmann_json PkgConfig::warpdiff_zstd Threads::Threads)

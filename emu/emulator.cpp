@@ -56,25 +56,25 @@ struct Inspector {
   std::vector<std::unique_ptr<Observer>> checks;
 };
 
-bool is_error(const Finding& finding) {
+bool is_error(const Diagnostic& finding) {
   return finding.severity == Severity::error;
 }
 
-bool is_racing_error(const Finding& finding) {
+bool is_racing_error(const Diagnostic& finding) {
   return finding.kind == Kind::data_race && is_error(finding);
 }
 
-Finding overfull_history_finding() {
+Diagnostic overfull_history_finding() {
   return {.kind = Kind::unsupported,
           .severity = Severity::warning,
-          .message = "too many accesses to a few words may race for all of them to be remembered",
+          .fact = "too many accesses to a few words may race for all of them to be remembered",
           .help = "test with a smaller launch"};
 }
 
-Finding fast_build_note() {
+Diagnostic fast_build_note() {
   return {.kind = Kind::not_checked,
           .severity = Severity::note,
-          .message = "this is a `fast` build, so accesses, races and barriers were not checked"};
+          .fact = "this is a `fast` build, so accesses, races and barriers were not checked"};
 }
 
 std::size_t worker_count(const Job& job, const Options& options, std::uint64_t most_resident) {
@@ -98,7 +98,7 @@ struct Emulator::Pass {
   Evidence evidence;
   Suspects suspects;
   /// Those of the evidence.
-  std::vector<Finding> findings;
+  std::vector<Diagnostic> findings;
 };
 
 Emulator::Emulator(const Job& job, Invoker invoke, const Options& options, const Target& target,
@@ -151,7 +151,7 @@ Emulator::Pass Emulator::run_exactly(Suspects suspects, const IsAllowed& is_allo
     pass = run_pass(1, &search);
   }
   while (search.window_end && pass.halt != Halt::timed_out) {
-    const auto failure = std::ranges::find_if(pass.findings, [&](const Finding& finding) {
+    const auto failure = std::ranges::find_if(pass.findings, [&](const Diagnostic& finding) {
       return is_racing_error(finding) && !is_allowed(finding);
     });
     if (failure != pass.findings.end()) {
@@ -186,7 +186,7 @@ CheckedEmulation Emulator::check(const IsAllowed& is_allowed) {
   const bool needs_exact_pass = may_vary || !pass.suspects.empty();
   depends_on_timing_ = used_atomics || needs_exact_pass;
   if (needs_exact_pass) {
-    const std::vector<Finding> first_findings = std::move(pass.findings);
+    const std::vector<Diagnostic> first_findings = std::move(pass.findings);
     Suspects suspects = std::exchange(pass, {}).suspects;
     pass = run_exactly(std::move(suspects), is_allowed);
     if (std::ranges::none_of(pass.findings, is_error)) {
@@ -195,7 +195,7 @@ CheckedEmulation Emulator::check(const IsAllowed& is_allowed) {
   }
 
   CheckedEmulation result{std::move(pass.run), std::move(pass.findings)};
-  const auto is_timeout = [](const Finding& finding) { return finding.kind == Kind::timeout; };
+  const auto is_timeout = [](const Diagnostic& finding) { return finding.kind == Kind::timeout; };
   if (pass.halt == Halt::timed_out && std::ranges::none_of(result.findings, is_timeout)) {
     result.findings.push_back(timeout_finding(settings_.timeout.value_or(0)));
   }
@@ -217,10 +217,10 @@ CheckedEmulation Emulator::check(const IsAllowed& is_allowed) {
 CheckedEmulation Emulator::run_unchecked() {
   checks_all_ = false;
   settings_.sample.clear();
-  CheckedEmulation result = check([](const Finding& /*finding*/) { return false; });
+  CheckedEmulation result = check([](const Diagnostic& /*finding*/) { return false; });
   if (result.run.finished && !result.run.behaviour.faulted) {
     std::erase_if(result.findings,
-                  [](const Finding& finding) { return finding.kind != Kind::unsupported; });
+                  [](const Diagnostic& finding) { return finding.kind != Kind::unsupported; });
   }
   return result;
 }

@@ -7,11 +7,11 @@
 #include <string>
 #include <vector>
 
-#include <warpdiff/finding.hpp>
 #include <warpdiff/options.hpp>
+#include "core/findings/diagnostic.hpp"
 
+#include "core/findings/pictures.hpp"
 #include "core/model/job.hpp"
-#include "core/model/pictures.hpp"
 #include "emu/engine/engine.hpp"
 
 namespace warpdiff::detail {
@@ -34,7 +34,7 @@ Emulation emulation_of(RunResult result, const DeviceMemory& memory);
 
 struct CheckedEmulation {
   Emulation run;
-  std::vector<Finding> findings;
+  std::vector<Diagnostic> findings;
 };
 
 /// How a further run is to differ from the checked one.
@@ -83,7 +83,7 @@ struct HostBranchRun {
 class Emulator {
  public:
   /// Whether the user has excused a finding.
-  using IsAllowed = std::function<bool(const Finding&)>;
+  using IsAllowed = std::function<bool(const Diagnostic&)>;
 
   /// `slot_history` is as SlotHistory, in emu/checks/checks.hpp.
   Emulator(const Job& job, Invoker invoke, const Options& options, const Target& target,
@@ -106,7 +106,7 @@ class Emulator {
   [[nodiscard]] HostBranchRun run_host_branches(KernelAddress host_kernel) const;
   /// If a debugger is attached, runs the launch once more, where its breakpoints fire and each of
   /// the findings stops the thread that it names. `has_finished` tells of the checked run.
-  void replay_for_debugger(std::span<const Finding> findings, bool has_finished) const;
+  void replay_for_debugger(std::span<const Diagnostic> findings, bool has_finished) const;
 
  private:
   struct Pass;

@@ -69,19 +69,19 @@ std::vector<std::uint64_t> choose_blocks(const Job& job, std::uint64_t count, st
 void own_up_to_sample(const Job& job, std::uint64_t count, CheckedEmulation& emulation) {
   Emulation& run = emulation.run;
   run.is_sample = true;
-  Finding note{.kind = Kind::not_checked,
-               .severity = Severity::note,
-               .message = fmt::format("only a sample was checked: {} of the {} blocks", count,
+  Diagnostic note{.kind = Kind::not_checked,
+                  .severity = Severity::note,
+                  .fact = fmt::format("only a sample was checked: {} of the {} blocks", count,
                                       volume(job.shape.grid)),
-               .details = {"it takes the first, the last, those at the grid's edges, and then "
-                           "random ones"}};
+                  .details = {"it takes the first, the last, those at the grid's edges, and then "
+                              "random ones"}};
   note.details.emplace_back(run.behaviour.blocks_may_talk
                                 ? "no output is compared, since blocks share atomics or flags"
                                 : "outputs are compared only where these blocks changed them");
   note.details.emplace_back("with no GPU, buffers hold only what these blocks wrote");
   if (run.behaviour.blocks_may_talk && !run.finished) {
     std::erase_if(emulation.findings,
-                  [](const Finding& finding) { return finding.kind == Kind::deadlock; });
+                  [](const Diagnostic& finding) { return finding.kind == Kind::deadlock; });
     note.severity = Severity::warning;
     note.help = "blocks that wait for others cannot be sampled: run the launch whole";
   }

@@ -119,7 +119,7 @@ struct Cubin {
 
 /// Another way to build the GPU's code, which undoes one thing that may make a result differ.
 struct Variant {
-  /// That thing, as Finding::cause names it.
+  /// That thing, as to_string(Cause) names it.
   std::string cause;
   /// As a phrase: "with --fmad=false".
   std::string change;

@@ -14,13 +14,6 @@ constexpr std::string_view mangled_self = "E12WarpdiffSelf";
 constexpr std::string_view demangled_self = "::WarpdiffSelf";
 constexpr std::string_view digits = "0123456789";
 
-std::optional<std::string> demangle(const std::string& symbol) {
-  const auto release = [](char* text) { std::free(text); };
-  const std::unique_ptr<char, decltype(release)> text(
-      abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr));
-  return text ? std::optional<std::string>(text.get()) : std::nullopt;
-}
-
 /// nvcc puts names of internal linkage in a namespace that is named after the source's path.
 std::string without_internal_namespaces(std::string name) {
   constexpr std::string_view prefix = "_INTERNAL_";
@@ -71,6 +64,13 @@ std::string_view without_static_prefix(std::string_view symbol) {
 }
 
 }  // namespace
+
+std::optional<std::string> demangle(const std::string& symbol) {
+  const auto release = [](char* text) { std::free(text); };
+  const std::unique_ptr<char, decltype(release)> text(
+      abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr));
+  return text ? std::optional<std::string>(text.get()) : std::nullopt;
+}
 
 std::string function_name(std::string_view symbol) {
   symbol = without_static_prefix(symbol);

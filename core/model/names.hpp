@@ -1,9 +1,13 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
 namespace warpdiff::detail {
+
+/// A symbol or a std::type_info::name() as C++ spells it. Nothing if it is not mangled.
+std::optional<std::string> demangle(const std::string& symbol);
 
 /// A function's symbol demangled, in a form that is the same for g++ and nvcc.
 std::string function_name(std::string_view symbol);

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "core/model/wording.hpp"
+#include "core/findings/phrases.hpp"
 #include "emu/checks/checks.hpp"
 
 namespace warpdiff::detail {
@@ -22,9 +22,9 @@ class AlignmentCheck final : public Observer {
     const auto offset = static_cast<std::int64_t>(attempt.address - area.begin);
     evidence_.add({Kind::misaligned, 0, {site}, area.identity}, thread, [&] {
       return Draft{
-          {.message = fmt::format("{} at {} needs {}-byte alignment, but lies {} from the start",
-                                  describe(attempt), describe(area, offset), misaligned->alignment,
-                                  counted(static_cast<std::uint64_t>(offset), "byte")),
+          {.fact = fmt::format("{} at {} needs {}-byte alignment, but lies {} from the start",
+                               describe(attempt), describe(area, offset), misaligned->alignment,
+                               counted(static_cast<std::uint64_t>(offset), "byte")),
            .help = "use a wide type only at multiples of its size, and scalars for the rest"},
           {sighting_of(thread, site, attempt.operation, area, offset)}};
     });

@@ -60,9 +60,9 @@ std::string converted_on_cpu(IntegerType type, double value) {
   return text_of(type, type.truncate(result));
 }
 
-Finding conversion_finding(const UndefinedArithmetic& operation) {
-  return {.message = fmt::format("{} is converted to {}, which cannot hold it", operation.value,
-                                 name_of(operation.type)),
+Diagnostic conversion_finding(const UndefinedArithmetic& operation) {
+  return {.fact = fmt::format("{} is converted to {}, which cannot hold it", operation.value,
+                              name_of(operation.type)),
           .details = {fmt::format("the CPU computes {}; the GPU computes {}",
                                   converted_on_cpu(operation.type, operation.value),
                                   converted_on_gpu(operation.type, operation.value))},
@@ -80,14 +80,13 @@ std::string shifted_on_gpu(const UndefinedArithmetic& operation) {
                      negative ? "0 to the left or -1 to the right" : "0");
 }
 
-Finding shift_finding(const UndefinedArithmetic& operation) {
-  return {
-      .message = fmt::format("{}, {}, is shifted by {}", text_of(operation.type, operation.left),
-                             name_of(operation.type), operation.right),
-      .details = {fmt::format("the CPU shifts by {}; the GPU {}",
-                              operation.right & (operation.type.bits - 1),
-                              shifted_on_gpu(operation))},
-      .help = "keep the count below the type's width, or shift a wider type"};
+Diagnostic shift_finding(const UndefinedArithmetic& operation) {
+  return {.fact = fmt::format("{}, {}, is shifted by {}", text_of(operation.type, operation.left),
+                              name_of(operation.type), operation.right),
+          .details = {fmt::format("the CPU shifts by {}; the GPU {}",
+                                  operation.right & (operation.type.bits - 1),
+                                  shifted_on_gpu(operation))},
+          .help = "keep the count below the type's width, or shift a wider type"};
 }
 
 /// The GPU sets every bit, but divides in 32 bits where the operands fit.
@@ -97,31 +96,30 @@ std::string quotient_on_gpu(const UndefinedArithmetic& operation) {
   return text_of(operation.type, operation.type.truncate(all_bits));
 }
 
-Finding division_finding(const UndefinedArithmetic& operation) {
+Diagnostic division_finding(const UndefinedArithmetic& operation) {
   const std::string left = text_of(operation.type, operation.left);
   if (operation.right != 0) {
-    return {
-        .message = fmt::format("{} divided by -1 does not fit {}", left, name_of(operation.type)),
-        .details = {fmt::format(
-            "the CPU traps; the GPU computes the quotient {} and the remainder 0", left)},
-        .help = "divide in a wider type"};
+    return {.fact = fmt::format("{} divided by -1 does not fit {}", left, name_of(operation.type)),
+            .details = {fmt::format(
+                "the CPU traps; the GPU computes the quotient {} and the remainder 0", left)},
+            .help = "divide in a wider type"};
   }
-  return {.message = fmt::format("the integer {} is divided by zero", left),
+  return {.fact = fmt::format("the integer {} is divided by zero", left),
           .details = {fmt::format(
               "the CPU traps; the GPU computes the quotient {0}, and as the remainder {0} or {1}",
               quotient_on_gpu(operation), left)},
           .help = "test the divisor first"};
 }
 
-Finding overflow_finding(const UndefinedArithmetic& operation) {
-  return {.message = fmt::format("{} {} {} overflows {}", operation.left, operation.symbol,
-                                 operation.right, name_of(operation.type)),
+Diagnostic overflow_finding(const UndefinedArithmetic& operation) {
+  return {.fact = fmt::format("{} {} {} overflows {}", operation.left, operation.symbol,
+                              operation.right, name_of(operation.type)),
           .details =
               {"both sides usually wrap round, but an optimiser may assume that it never happens"},
           .help = "use an unsigned type if it is meant to wrap, else a wider one"};
 }
 
-Finding finding_for(const UndefinedArithmetic& operation) {
+Diagnostic finding_for(const UndefinedArithmetic& operation) {
   switch (operation.form) {
     case Form::float_conversion:
       return conversion_finding(operation);

@@ -60,8 +60,7 @@ class BarrierCheck final : public Observer {
           Kind::barrier_divergence, skipped_barrier, {skip.site, skipper.last_write}};
       evidence_.add(key, skipper, [&] {
         return Draft{
-            {.message =
-                 "some threads wait at a barrier that others skip on their way to later code",
+            {.fact = "some threads wait at a barrier that others skip on their way to later code",
              .help = barrier_cure},
             {skip.waiter, sighting_of(skipper, skipper.last_write, Operation::write)},
             Draft::Grouping::by_lines,
@@ -95,7 +94,7 @@ class BarrierCheck final : public Observer {
                             .sites = {waiter.sites.front()},
                             .severity = Severity::warning};
     evidence_.add(key, block.threads().front(), [&] {
-      return Draft{{.message = "some threads that came to a barrier end without coming to it again",
+      return Draft{{.fact = "some threads that came to a barrier end without coming to it again",
                     .details = {"that is sound if they return, and undefined if they go round it"},
                     .help = barrier_cure},
                    {waiter},
@@ -110,7 +109,7 @@ class BarrierCheck final : public Observer {
         Kind::barrier_divergence, different_barriers, {route_of(first), route_of(other)}};
     evidence_.add(key, other, [&] {
       return Draft{
-          {.message = "threads of one block wait at different barriers", .help = barrier_cure},
+          {.fact = "threads of one block wait at different barriers", .help = barrier_cure},
           {sighting_of(first, first.site, Operation::wait),
            sighting_of(other, other.site, Operation::wait)},
           Draft::Grouping::by_lines_if_apart};

@@ -4,7 +4,7 @@
 
 #include <unordered_map>
 
-#include "core/model/wording.hpp"
+#include "core/findings/phrases.hpp"
 #include "emu/checks/checks.hpp"
 
 namespace warpdiff::detail {
@@ -24,7 +24,7 @@ Draft draft_for(const Thread& thread, CodeAddress site, const fault::OutsideArea
   const std::int64_t offset = first_bad_offset(fault);
   const std::int64_t element = area.element_at(offset);
   Draft draft{.sightings = {sighting_of(thread, site, fault.attempt.operation, area, offset)}};
-  draft.finding.message =
+  draft.finding.fact =
       fmt::format("{} at element {} of {}, which has {}", describe(fault.attempt), element,
                   describe(area), counted(area.size / area.element_bytes, "element"));
   const auto wrapped = static_cast<std::int32_t>(element);
@@ -42,14 +42,14 @@ Draft draft_for(const Thread& thread, CodeAddress site, const fault::OutsideArra
   Draft draft;
   if (fault.access != nullptr) {
     draft.sightings = {sighting_of(*fault.access)};
-    draft.finding.message = fmt::format("index {} is outside a row of {}, whose type is {}",
-                                        fault.index, describe(fault.access->area), fault.type);
+    draft.finding.fact = fmt::format("index {} is outside a row of {}, whose type is {}",
+                                     fault.index, describe(fault.access->area), fault.type);
   } else {
     Sighting& sighting = draft.sightings.emplace_back(sighting_of(thread, site));
     sighting.access.memory = fault.name;
     sighting.access.element = fault.index;
     const std::string name = fault.name.empty() ? "an array" : fmt::format("`{}`", fault.name);
-    draft.finding.message =
+    draft.finding.fact =
         fmt::format("element {} is outside {}, whose type is {}", fault.index, name, fault.type);
   }
   draft.finding.help = "test the index before the access";
@@ -59,10 +59,7 @@ Draft draft_for(const Thread& thread, CodeAddress site, const fault::OutsideArra
 void blame_overflow(Draft& draft, const Thread& thread, CodeAddress overflow) {
   draft.sightings.push_back(sighting_of(thread, overflow));
   draft.finding.help = "compute the index in 64 bits, as in static_cast<size_t>(row) * width";
-  draft.finish = [](Finding& finding) {
-    const SourcePlace& place = finding.accesses.back().place;
-    finding.cause = fmt::format("integer_overflow at {}:{}", base_name(place.file), place.line);
-  };
+  draft.finding.cause = Cause::integer_overflow;
 }
 
 class BoundsCheck final : public Observer {
@@ -93,8 +90,8 @@ class BoundsCheck final : public Observer {
                     [&] { return draft_for(thread, site, *index); });
     } else if (const auto* local = std::get_if<fault::OutsideLocal>(&fault)) {
       evidence_.add({Kind::out_of_bounds, 0, {site}}, thread, [&] {
-        return Draft{{.message = describe(local->attempt) +
-                                 " through a pointer, outside the local variable that it points to",
+        return Draft{{.fact = describe(local->attempt) +
+                              " through a pointer, outside the local variable that it points to",
                       .help = "test the index before the access"},
                      {sighting_of(thread, site, local->attempt.operation)}};
       });

@@ -22,7 +22,7 @@ std::unique_ptr<Observer> check_bounds(Evidence& evidence);
 std::unique_ptr<Observer> check_pointers(Evidence& evidence, SlotHistory slot_history);
 std::unique_ptr<Observer> check_progress(Evidence& evidence, double timeout);
 /// What that check says of a time-out, less the threads.
-Finding timeout_finding(double timeout);
+Diagnostic timeout_finding(double timeout);
 /// Failed assertions, stack overflow, and what the emulator cannot run.
 std::unique_ptr<Observer> check_stops(Evidence& evidence);
 /// Its findings are warnings, until an experiment shows that the values matter.

@@ -6,7 +6,7 @@
 #include <set>
 #include <tuple>
 
-#include "core/model/wording.hpp"
+#include "core/findings/phrases.hpp"
 #include "emu/engine/symbolizer.hpp"
 
 namespace warpdiff::detail {
@@ -56,7 +56,7 @@ GroupKey group_of(const Evidence::Key& key, const Member& member) {
 }
 
 /// Adds the other members' sightings, each source line once.
-void join(Finding& finding, std::span<const Member> others) {
+void join(Diagnostic& finding, std::span<const Member> others) {
   for (const Member& member : others) {
     for (const Access& access : member.accesses) {
       const bool shown = std::ranges::any_of(finding.accesses, [&](const Access& other) {
@@ -75,12 +75,12 @@ Extent raced_extent(const RacedMemory& memory, const Job& job) {
                                      : extent_of(memory.elements, buffer->shape);
 }
 
-Finding finding_of(std::vector<Member>& members, const Job& job) {
+Diagnostic finding_of(std::vector<Member>& members, const Job& job) {
   std::ranges::stable_sort(members, {}, [](const Member& member) {
     return std::pair(member.draft->finding.severity, member.rank);
   });
   const Draft& best = *members.front().draft;
-  Finding finding = best.finding;
+  Diagnostic finding = best.finding;
   finding.accesses = members.front().accesses;
   IndexSet instances;
   IndexSet threads;
@@ -192,7 +192,7 @@ void Evidence::merge(Evidence other) {
   }
 }
 
-std::vector<Finding> Evidence::findings(const Job& job) const {
+std::vector<Diagnostic> Evidence::findings(const Job& job) const {
   std::map<GroupKey, std::vector<Member>> groups;
   for (const auto& [key, entry] : entries_) {
     const std::vector<Sighting>& sightings = entry.draft.sightings;
@@ -206,7 +206,7 @@ std::vector<Finding> Evidence::findings(const Job& job) const {
     }
     groups[group_of(key, member)].push_back(std::move(member));
   }
-  std::vector<Finding> findings;
+  std::vector<Diagnostic> findings;
   findings.reserve(groups.size());
   for (auto& [key, members] : groups) {
     findings.push_back(finding_of(members, job));

@@ -9,11 +9,11 @@
 #include <string>
 #include <vector>
 
-#include <warpdiff/finding.hpp>
+#include "core/findings/diagnostic.hpp"
 
+#include "core/findings/pictures.hpp"
 #include "core/model/index_set.hpp"
 #include "core/model/job.hpp"
-#include "core/model/pictures.hpp"
 #include "emu/engine/block.hpp"
 
 namespace warpdiff::detail {
@@ -64,7 +64,7 @@ struct Draft {
     by_kind,
   };
 
-  Finding finding;
+  Diagnostic finding;
   std::vector<Sighting> sightings;
   Grouping grouping = Grouping::by_lines;
   /// What is counted, for "and 22 more threads".
@@ -72,7 +72,7 @@ struct Draft {
   /// For a race: the memory whose elements are counted.
   std::optional<RacedMemory> raced;
   /// Adds what can be said only once the source lines are known.
-  std::function<void(Finding&)> finish;
+  std::function<void(Diagnostic&)> finish;
 };
 
 /// What the checks saw. Of each thing that recurs it keeps a count and one example, chosen by
@@ -126,7 +126,7 @@ class Evidence {
   void discard(const Key& key) { entries_.erase(key); }
   void merge(Evidence other);
   /// One for each group of drafts.
-  [[nodiscard]] std::vector<Finding> findings(const Job& job) const;
+  [[nodiscard]] std::vector<Diagnostic> findings(const Job& job) const;
 
  private:
   struct Entry {

@@ -22,8 +22,7 @@ class Limits {
  public:
   void require(bool holds, std::string message, const char* help) {
     if (!holds) {
-      broken_.push_back(
-          {.kind = Kind::invalid_launch, .message = std::move(message), .help = help});
+      broken_.push_back({.kind = Kind::invalid_launch, .fact = std::move(message), .help = help});
     }
   }
 
@@ -42,10 +41,10 @@ class Limits {
   }
 
   [[nodiscard]] bool all_hold() const { return broken_.empty(); }
-  std::vector<Finding> take() { return std::move(broken_); }
+  std::vector<Diagnostic> take() { return std::move(broken_); }
 
  private:
-  std::vector<Finding> broken_;
+  std::vector<Diagnostic> broken_;
 };
 
 void require_shared_memory(Limits& limits, const Launch& shape, std::size_t static_bytes,
@@ -103,7 +102,8 @@ std::uint64_t blocks_per_multiprocessor(const Resources& resources, std::uint64_
                    target.shared_bytes_per_multiprocessor / shared});
 }
 
-std::vector<Finding> check_launch_limits(const Job& job, const Target& target, bool gpu_decides) {
+std::vector<Diagnostic> check_launch_limits(const Job& job, const Target& target,
+                                            bool gpu_decides) {
   const Launch& shape = job.shape;
   const Resources resources = resources_on(*job.build, *job.kernel, target);
   const std::uint64_t threads = volume(shape.block);

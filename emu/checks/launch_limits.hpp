@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <vector>
 
-#include <warpdiff/finding.hpp>
 #include <warpdiff/target.hpp>
+#include "core/findings/diagnostic.hpp"
 
 #include "core/model/job.hpp"
 
@@ -30,7 +30,7 @@ std::uint64_t blocks_per_multiprocessor(const Resources& resources, std::uint64_
 
 /// Each limit of the target that the launch breaks. Where the driver would compile the PTX anew,
 /// the register count is only an estimate, and is not held against the launch if `gpu_decides`.
-std::vector<Finding> check_launch_limits(const Job& job, const Target& target, bool gpu_decides);
+std::vector<Diagnostic> check_launch_limits(const Job& job, const Target& target, bool gpu_decides);
 
 /// How many of a valid launch's blocks the target holds at once.
 std::uint64_t most_resident_blocks(const Job& job, const Target& target);

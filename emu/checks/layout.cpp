@@ -4,23 +4,23 @@
 
 #include <set>
 
-#include "core/model/wording.hpp"
+#include "core/findings/phrases.hpp"
 
 namespace warpdiff::detail {
 
-std::vector<Finding> check_layouts(std::span<const LayoutConflict> conflicts) {
-  std::vector<Finding> findings;
+std::vector<Diagnostic> check_layouts(std::span<const LayoutConflict> conflicts) {
+  std::vector<Diagnostic> findings;
   std::set<std::string> seen;
   for (const LayoutConflict& conflict : conflicts) {
     if (!seen.insert(conflict.type).second) {
       continue;
     }
-    Finding& finding = findings.emplace_back(Finding{
+    Diagnostic& finding = findings.emplace_back(Diagnostic{
         .kind = Kind::layout_mismatch,
-        .message = fmt::format("`{}` is laid out differently on the two sides: {} on the host, {} "
-                               "on the device",
-                               conflict.type, counted(conflict.host_size, "byte"),
-                               counted(conflict.device_size, "byte")),
+        .fact = fmt::format("`{}` is laid out differently on the two sides: {} on the host, {} "
+                            "on the device",
+                            conflict.type, counted(conflict.host_size, "byte"),
+                            counted(conflict.device_size, "byte")),
         .help = "keep `#ifdef __CUDA_ARCH__` out of the types that cross between host and device"});
     if (!conflict.difference.empty()) {
       finding.details.push_back(conflict.difference);

@@ -3,13 +3,13 @@
 #include <span>
 #include <vector>
 
-#include <warpdiff/finding.hpp>
+#include "core/findings/diagnostic.hpp"
 
 #include "core/model/image.hpp"
 
 namespace warpdiff::detail {
 
 /// One finding for each type that the host and the device lay out differently.
-std::vector<Finding> check_layouts(std::span<const LayoutConflict> conflicts);
+std::vector<Diagnostic> check_layouts(std::span<const LayoutConflict> conflicts);
 
 }  // namespace warpdiff::detail

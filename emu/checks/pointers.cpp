@@ -18,14 +18,14 @@ constexpr Address unwritten_pointer = Address{0x0101010101010101} * poison_byte;
 struct Diagnosis {
   std::string pointer;
   const char* help;
-  const char* cause = "";
+  Cause cause = Cause::none;
 };
 
 Diagnosis diagnose_stray(Address address) {
   if (address >> 40 == unwritten_pointer >> 40) {
     return {"a pointer that was loaded from memory which nothing has written",
             "store the pointer first, with Buffer::assign or in an earlier launch",
-            "uninitialized_pointer"};
+            Cause::uninitialized_pointer};
   }
   if (is_mapped(address)) {
     return {"a pointer to host memory, which the GPU cannot reach",
@@ -52,11 +52,10 @@ class PointerCheck final : public Observer {
     }
     evidence_.add({Kind::invalid_pointer, static_cast<int>(bad->into), {site}}, thread, [&] {
       const Diagnosis diagnosis = diagnose(*bad);
-      return Draft{
-          {.cause = diagnosis.cause,
-           .message = fmt::format("{} through {}", describe(bad->attempt), diagnosis.pointer),
-           .help = diagnosis.help},
-          {sighting_of(thread, site, bad->attempt.operation)}};
+      return Draft{{.cause = diagnosis.cause,
+                    .fact = fmt::format("{} through {}", describe(bad->attempt), diagnosis.pointer),
+                    .help = diagnosis.help},
+                   {sighting_of(thread, site, bad->attempt.operation)}};
     });
   }
 

@@ -52,12 +52,13 @@ class ProgressCheck final : public Observer {
     });
   }
 
-  [[nodiscard]] Finding finding_for(const Run& run, bool deadlocked) const {
+  [[nodiscard]] Diagnostic finding_for(const Run& run, bool deadlocked) const {
     if (!deadlocked) {
       return timeout_finding(timeout_);
     }
-    Finding finding{.message = "every thread that has not ended is waiting, and will wait for ever",
-                    .help = "make sure that some thread, which can run, sets what these wait for"};
+    Diagnostic finding{
+        .fact = "every thread that has not ended is waiting, and will wait for ever",
+        .help = "make sure that some thread, which can run, sets what these wait for"};
     if (!run.blocks.all_started()) {
       finding.details.push_back(fmt::format(
           "the GPU holds {} of these blocks at once, and the rest of the {} cannot start until "
@@ -74,10 +75,10 @@ class ProgressCheck final : public Observer {
 
 }  // namespace
 
-Finding timeout_finding(double timeout) {
+Diagnostic timeout_finding(double timeout) {
   return {.kind = Kind::timeout,
           .severity = Severity::warning,
-          .message = fmt::format("the launch had not ended in the emulator after {} s", timeout),
+          .fact = fmt::format("the launch had not ended in the emulator after {} s", timeout),
           .help =
               "look for a loop that cannot end; if the launch is only long, raise "
               "WARPDIFF_TIMEOUT"};

@@ -180,30 +180,31 @@ std::string pointer_name(const Job& job, const Aliases& aliases, std::size_t cop
              : "another pointer";
 }
 
-Finding clash_finding(const Job& job, const Aliases& aliases, const Use& earlier,
-                      const Use& later) {
+Diagnostic clash_finding(const Job& job, const Aliases& aliases, const Use& earlier,
+                         const Use& later) {
   const auto deed = [&](const Use& use) {
     return fmt::format("{} through {}", use.writes ? "written" : "read",
                        pointer_name(job, aliases, use.copy));
   };
   const Access first = resolve(earlier.sighting, job);
   return {.kind = Kind::restrict_alias,
-          .message = fmt::format("`{}[{}]` is {} and {}", first.memory, *first.element,
-                                 deed(earlier), deed(later)),
+          .fact = fmt::format("`{}[{}]` is {} and {}", first.memory, *first.element, deed(earlier),
+                              deed(later)),
           .accesses = {first, resolve(later.sighting, job)},
           .help =
               "pass memory that does not overlap, or drop __restrict__ from a kernel that is "
               "to work in place"};
 }
 
-std::optional<Finding> check_buffer(const Job& job, const Aliases& aliases, const WatchedRun& run) {
+std::optional<Diagnostic> check_buffer(const Job& job, const Aliases& aliases,
+                                       const WatchedRun& run) {
   const Region& region = job.regions[aliases.region];
-  const Finding undecided{
+  const Diagnostic undecided{
       .kind = Kind::not_checked,
       .severity = Severity::note,
-      .message = fmt::format("__restrict__ parameters point into `{}`, and whether their accesses "
-                             "overlap could not be told",
-                             region.name)};
+      .fact = fmt::format("__restrict__ parameters point into `{}`, and whether their accesses "
+                          "overlap could not be told",
+                          region.name)};
   const Copies copies{region.address, region.bytes.chunk_count() * Contents::chunk_bytes,
                       aliases.restricted.size() + 1};
   if (copies.stride * copies.count >
@@ -228,8 +229,8 @@ std::optional<Finding> check_buffer(const Job& job, const Aliases& aliases, cons
 
 }  // namespace
 
-std::vector<Finding> check_restrict_aliases(const Job& job, const WatchedRun& run) {
-  std::vector<Finding> findings;
+std::vector<Diagnostic> check_restrict_aliases(const Job& job, const WatchedRun& run) {
+  std::vector<Diagnostic> findings;
   for (std::size_t region = 0; region < job.regions.size(); ++region) {
     const Aliases aliases = aliases_of(job, region);
     const bool may_clash = aliases.may_write && !aliases.restricted.empty() &&

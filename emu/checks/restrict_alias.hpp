@@ -3,7 +3,7 @@
 #include <functional>
 #include <vector>
 
-#include <warpdiff/finding.hpp>
+#include "core/findings/diagnostic.hpp"
 
 #include "core/model/job.hpp"
 #include "emu/engine/events.hpp"
@@ -15,6 +15,6 @@ using WatchedRun = std::function<bool(const Job&, Observer&)>;
 
 /// Finds memory that is written, and reached both through a __restrict__ parameter and through
 /// another pointer. It makes no run unless two parameters point into one buffer.
-std::vector<Finding> check_restrict_aliases(const Job& job, const WatchedRun& run);
+std::vector<Diagnostic> check_restrict_aliases(const Job& job, const WatchedRun& run);
 
 }  // namespace warpdiff::detail

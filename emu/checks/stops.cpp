@@ -28,19 +28,20 @@ class StopCheck final : public Observer {
     };
     if (const auto* assertion = std::get_if<fault::Assertion>(&fault)) {
       add(Kind::assertion, Severity::error,
-          [&] { return Finding{.message = message_for(*assertion)}; });
+          [&] { return Diagnostic{.fact = message_for(*assertion)}; });
     } else if (const auto* overflow = std::get_if<fault::StackOverflow>(&fault)) {
       add(Kind::stack_overflow, Severity::error, [&] {
-        return Finding{.message = fmt::format(
-                           "calls {} deep need {} bytes of stack, and a GPU thread has {}",
-                           thread.calls.size() + 1, overflow->needed_bytes, overflow->limit_bytes),
-                       .help = "turn the recursion into a loop, or make its frames smaller"};
+        return Diagnostic{
+            .fact =
+                fmt::format("calls {} deep need {} bytes of stack, and a GPU thread has {}",
+                            thread.calls.size() + 1, overflow->needed_bytes, overflow->limit_bytes),
+            .help = "turn the recursion into a loop, or make its frames smaller"};
       });
     } else if (const auto* unsupported = std::get_if<fault::Unsupported>(&fault)) {
       add(Kind::unsupported, Severity::warning, [&] {
-        return Finding{
-            .message = fmt::format("the emulator cannot run {}, so the launch was not checked",
-                                   unsupported->what),
+        return Diagnostic{
+            .fact = fmt::format("the emulator cannot run {}, so the launch was not checked",
+                                unsupported->what),
             .help = "give the code a plain C++ branch under `#ifdef WARPDIFF_EMULATOR`"};
       });
     }

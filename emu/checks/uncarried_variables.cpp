@@ -20,9 +20,9 @@ void check_uncarried_variables(const Build& build, Evidence& evidence) {
     const Evidence::Key key{
         .kind = Kind::unsupported, .memory = address, .severity = Severity::warning};
     evidence.add(key, {address}, {}, [&] {
-      return Draft{{.message = fmt::format("the kernel changes `{}`, whose initialiser holds an "
-                                           "address, so its new value is neither compared nor kept",
-                                           variable.name),
+      return Draft{{.fact = fmt::format("the kernel changes `{}`, whose initialiser holds an "
+                                        "address, so its new value is neither compared nor kept",
+                                        variable.name),
                     .help = "keep what changes in a variable that starts with no address in it"}};
     });
   }

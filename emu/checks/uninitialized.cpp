@@ -74,7 +74,7 @@ class UninitializedReadCheck final : public Observer {
         Kind::uninitialized_read, 0, {access.site}, area.identity, Severity::warning};
     evidence_.add(key, access.thread, [&] {
       return Draft{
-          {.message = message_for(access, offset),
+          {.fact = message_for(access, offset),
            .help = area.space == Space::shared
                        ? "shared memory starts with no value: write it, then __syncthreads()"
                        : "give the buffer its initial values, or have the kernel write it first"},

@@ -68,9 +68,9 @@ void check_unseen_writes(const Job& job, const DeviceMemory& memory, const Memor
     }
     const Evidence::Key key{.kind = Kind::unsupported, .severity = Severity::warning};
     evidence.add(key, {region}, {}, [&] {
-      return Draft{{.message = fmt::format("{} was written in a way that the emulator cannot see, "
-                                           "so that write was not checked",
-                                           describe(area, static_cast<std::int64_t>(*offset))),
+      return Draft{{.fact = fmt::format("{} was written in a way that the emulator cannot see, "
+                                        "so that write was not checked",
+                                        describe(area, static_cast<std::int64_t>(*offset))),
                     .help = "if placement new takes the result of a recursive, virtual or indirect "
                             "call, put that in a local variable first"}};
     });

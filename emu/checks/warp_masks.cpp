@@ -16,19 +16,19 @@ constexpr int skipped_topic = -2;
 constexpr const char* mask_cure =
     "take the mask from __ballot_sync before the branch, or have every lane make the call";
 
-Finding finding_for(const Thread& thread, const WarpMisuse& misuse) {
+Diagnostic finding_for(const Thread& thread, const WarpMisuse& misuse) {
   switch (misuse.form) {
     case WarpMisuse::Form::caller_not_in_mask:
-      return {.message = fmt::format("lane {} calls a warp operation whose mask {:#010x} omits it",
-                                     thread.lane(), thread.request.mask),
+      return {.fact = fmt::format("lane {} calls a warp operation whose mask {:#010x} omits it",
+                                  thread.lane(), thread.request.mask),
               .help = mask_cure};
     case WarpMisuse::Form::bad_width:
-      return {.message = fmt::format("a shuffle's width is {}", thread.request.width),
+      return {.fact = fmt::format("a shuffle's width is {}", thread.request.width),
               .help = "the width must be 1, 2, 4, 8, 16 or 32"};
     default:
-      return {.message = fmt::format("lane {} shuffles from lane {}, which does not take part, and "
-                                     "gets an undefined value",
-                                     thread.lane(), misuse.source),
+      return {.fact = fmt::format("lane {} shuffles from lane {}, which does not take part, and "
+                                  "gets an undefined value",
+                                  thread.lane(), misuse.source),
               .help =
                   "keep every lane in the shuffle, with a neutral value, or drop what comes "
                   "from absent lanes"};
@@ -71,9 +71,9 @@ class WarpMaskCheck final : public Observer {
       evidence_.add(
           {Kind::warp_mask, skipped_topic, {skip.site, skipper.last_write}}, skipper, [&] {
             return Draft{
-                {.message = fmt::format("a warp operation's mask names lane {}, which skips it "
-                                        "on its way to later code",
-                                        skipper.lane()),
+                {.fact = fmt::format("a warp operation's mask names lane {}, which skips it "
+                                     "on its way to later code",
+                                     skipper.lane()),
                  .help = mask_cure},
                 {skip.waiter, sighting_of(skipper, skipper.last_write, Operation::write)},
                 Draft::Grouping::by_lines,
@@ -91,9 +91,9 @@ class WarpMaskCheck final : public Observer {
 
   void report_missing(const Thread& waiter, const Thread& missing) {
     evidence_.add({Kind::warp_mask, missing_lane_topic, {waiter.site, missing.site}}, waiter, [&] {
-      return Draft{{.message = fmt::format("a warp operation's mask {:#010x} names lane {}, which "
-                                           "is live and never comes",
-                                           waiter.request.mask, missing.lane()),
+      return Draft{{.fact = fmt::format("a warp operation's mask {:#010x} names lane {}, which "
+                                        "is live and never comes",
+                                        waiter.request.mask, missing.lane()),
                     .help = mask_cure},
                    {sighting_of(waiter, waiter.site, Operation::wait),
                     sighting_of(missing, missing.site, Operation::wait)},

@@ -43,9 +43,9 @@ double seconds_run_by_this_thread() {
 
 }  // namespace
 
-FindingStops::FindingStops(const Job& job, std::span<const Finding> findings, bool is_optimised)
+FindingStops::FindingStops(const Job& job, std::span<const Diagnostic> findings, bool is_optimised)
     : job_(job), image_(LoadedImage::of(*job.build)), is_optimised_(is_optimised) {
-  for (const Finding& finding : findings) {
+  for (const Diagnostic& finding : findings) {
     const std::size_t count = std::min(finding.accesses.size(), most_stops_per_finding);
     for (const Access& access : std::span(finding.accesses).first(count)) {
       if (finding.severity != Severity::note) {
@@ -55,7 +55,7 @@ FindingStops::FindingStops(const Job& job, std::span<const Finding> findings, bo
   }
 }
 
-FindingStops::Event FindingStops::event_of(const Finding& finding, const Access& access) {
+FindingStops::Event FindingStops::event_of(const Diagnostic& finding, const Access& access) {
   switch (finding.kind) {
     case Kind::out_of_bounds:
       // A further access is the overflow that led to it.
@@ -147,7 +147,7 @@ void FindingStops::announce(Stop& stop, const Thread& thread) const {
       "\nwarpdiff: {} in block ({},{},{}) thread ({},{},{}){}: {:?}\n",
       to_string(stop.finding->kind), block.x, block.y, block.z, thread.index.x, thread.index.y,
       thread.index.z, operation == Operation::execute ? "" : ", at its " + to_string(operation),
-      stop.finding->message));
+      render(*stop.finding).message));
   if (is_optimised_) {
     print_to_stderr("warpdiff: for all locals to be in view, build with EMULATOR debug\n");
   }
@@ -186,7 +186,7 @@ void FindingStops::say_what_was_missed() const {
     if (!was_shown && stop.access == stop.finding->accesses.data()) {
       print_to_stderr(
           fmt::format("warpdiff: the run for the debugger did not come to this {}: {:?}\n",
-                      to_string(stop.finding->kind), stop.finding->message));
+                      to_string(stop.finding->kind), render(*stop.finding).message));
     }
   }
 }

@@ -13,7 +13,7 @@ namespace warpdiff::detail {
 class FindingStops final : public Observer {
  public:
   /// `is_optimised` tells of the job's emulator image.
-  FindingStops(const Job& job, std::span<const Finding> findings, bool is_optimised);
+  FindingStops(const Job& job, std::span<const Diagnostic> findings, bool is_optimised);
 
   [[nodiscard]] bool empty() const { return stops_.empty(); }
   /// For a launch that may never end: halts it once it has run this long, not counting the time
@@ -33,7 +33,7 @@ class FindingStops final : public Observer {
   enum class Event { access, pause, arithmetic, fault, tick };
 
   struct Stop {
-    const Finding* finding;
+    const Diagnostic* finding;
     const Access* access;
     Event event;
     bool is_done = false;
@@ -41,7 +41,7 @@ class FindingStops final : public Observer {
     [[nodiscard]] bool awaits(const Thread& thread, Event which) const;
   };
 
-  static Event event_of(const Finding& finding, const Access& access);
+  static Event event_of(const Diagnostic& finding, const Access& access);
 
   void try_stops(const Thread& thread, Event event, const MemoryAccess* access = nullptr);
   [[nodiscard]] SourcePlace place_of(CodeAddress site) const;

@@ -94,7 +94,7 @@ Job with_build(Job job, const Build& build) {
 
 }  // namespace
 
-void Emulator::replay_for_debugger(std::span<const Finding> findings, bool has_finished) const {
+void Emulator::replay_for_debugger(std::span<const Diagnostic> findings, bool has_finished) const {
   if (job_.build->flavour == Flavour::fast || !debugger_is_attached()) {
     return;
   }

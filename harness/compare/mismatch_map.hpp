@@ -1,7 +1,7 @@
 #pragma once
 
+#include "core/findings/pictures.hpp"
 #include "core/model/job.hpp"
-#include "core/model/pictures.hpp"
 #include "harness/compare/comparison.hpp"
 
 namespace warpdiff::detail {

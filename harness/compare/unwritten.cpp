@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/model/pictures.hpp"
+#include "core/findings/pictures.hpp"
 #include "harness/compare/elements.hpp"
 
 namespace warpdiff::detail {

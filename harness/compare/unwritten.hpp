@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "core/model/cell_map.hpp"
+#include "core/findings/cell_map.hpp"
 #include "core/model/contents.hpp"
 #include "core/model/layout.hpp"
 

@@ -10,7 +10,7 @@
 #include <mutex>
 #include <optional>
 
-#include "core/model/wording.hpp"
+#include "core/findings/phrases.hpp"
 #include "core/os/files.hpp"
 #include "emu/engine/symbolizer.hpp"
 #include "harness/cudart/loaded_file.hpp"

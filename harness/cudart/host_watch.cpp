@@ -7,7 +7,7 @@
 
 #include <algorithm>
 
-#include "core/model/wording.hpp"
+#include "core/findings/phrases.hpp"
 #include "harness/cudart/memory/allocations.hpp"
 #include "harness/cudart/memory/host_accesses.hpp"
 
@@ -112,9 +112,9 @@ void HostWatch::handle_fault(int signal, siginfo_t* info, void* context) {
   }
   Observation& observation = current_observation();
   if (const Allocation* freed = freed_by_libc(address, instruction)) {
-    observation.add(Finding{
+    observation.add(Diagnostic{
         .kind = Kind::invalid_free,
-        .message = fmt::format("free or delete is given `{}`, which CUDA allocated", freed->name),
+        .fact = fmt::format("free or delete is given `{}`, which CUDA allocated", freed->name),
         .accesses = {call_at(CallSite::interrupted_at(instruction))},
         .help = "release it with cudaFree, or with cudaFreeHost if it is pinned"});
     active_watch->stand_in(address);
@@ -152,11 +152,11 @@ bool HostWatch::open_library(Address instruction) {
   protect_code(*library, PROT_READ | PROT_EXEC);
   Observation& observation = current_observation();
   observation.leave_gap();
-  observation.add(Finding{
+  observation.add(Diagnostic{
       .kind = Kind::unsupported,
       .severity = Severity::warning,
-      .message = fmt::format("host code calls into {}, whose use of the GPU warpdiff cannot see",
-                             base_name(library->path)),
+      .fact = fmt::format("host code calls into {}, whose use of the GPU warpdiff cannot see",
+                          base_name(library->path)),
       .accesses = {call_at(CallSite::interrupted_at(instruction))},
       .help = "list the library among warpdiff_add_test's CUDA_TARGETS"});
   return true;

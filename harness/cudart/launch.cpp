@@ -10,7 +10,7 @@
 
 #include <warpdiff/error.hpp>
 
-#include "core/model/wording.hpp"
+#include "core/findings/phrases.hpp"
 #include "emu/engine/engine.hpp"
 #include "emu/engine/thread.hpp"
 #include "harness/cudart/kernels.hpp"
@@ -19,15 +19,15 @@
 namespace warpdiff::detail {
 namespace {
 
-bool has_kind(const std::vector<Finding>& findings, Kind kind) {
-  return std::ranges::any_of(findings, [&](const Finding& finding) {
+bool has_kind(const std::vector<Diagnostic>& findings, Kind kind) {
+  return std::ranges::any_of(findings, [&](const Diagnostic& finding) {
     return finding.kind == kind ||
-           std::ranges::count(finding.consequences, kind, &Consequence::kind) != 0;
+           std::ranges::count(finding.consequences, kind, &Symptom::kind) != 0;
   });
 }
 
 /// The sticky error that a GPU gives for a finding, if it gives one.
-cudaError_t fault_of(const Finding& finding) {
+cudaError_t fault_of(const Diagnostic& finding) {
   if (finding.severity != Severity::error) {
     return cudaSuccess;
   }
@@ -39,7 +39,8 @@ cudaError_t fault_of(const Finding& finding) {
     case Kind::misaligned:
       return cudaErrorMisalignedAddress;
     case Kind::assertion:
-      return finding.message.starts_with("assert") ? cudaErrorAssert : cudaErrorLaunchFailure;
+      return render(finding).message.starts_with("assert") ? cudaErrorAssert
+                                                           : cudaErrorLaunchFailure;
     case Kind::deadlock:
       return cudaErrorLaunchTimeout;
     default:
@@ -95,7 +96,7 @@ class HostLaunch {
   }
 
  private:
-  std::vector<Finding>& findings() { return result_.report.findings; }
+  std::vector<Diagnostic>& findings() { return result_.report.findings; }
 
   bool is_wanted() {
     const std::string& wanted = observation_.state().options.kernels;
@@ -103,9 +104,9 @@ class HostLaunch {
       return true;
     }
     observation_.add(
-        Finding{.kind = Kind::not_checked,
-                .severity = Severity::note,
-                .message = fmt::format("kernels other than `{}` ran unchecked", wanted)});
+        Diagnostic{.kind = Kind::not_checked,
+                   .severity = Severity::note,
+                   .fact = fmt::format("kernels other than `{}` ran unchecked", wanted)});
     return false;
   }
 
@@ -127,7 +128,7 @@ class HostLaunch {
 
   /// Replaces errors that may be false with a warning that the launch was not checked.
   bool withdraw_doubtful_findings() {
-    const auto is_doubtful = [](const Finding& finding) {
+    const auto is_doubtful = [](const Diagnostic& finding) {
       return finding.severity == Severity::error || finding.kind == Kind::uninitialized_read;
     };
     const auto first = std::ranges::find_if(findings(), is_doubtful);
@@ -135,11 +136,11 @@ class HostLaunch {
     if (first == findings().end() || !reason) {
       return false;
     }
-    Finding gap{.kind = Kind::not_checked,
-                .severity = Severity::warning,
-                .message = "a launch went wrong, and was not judged: " + *reason,
-                .accesses = first->accesses,
-                .details = {first->message}};
+    Diagnostic gap{.kind = Kind::not_checked,
+                   .severity = Severity::warning,
+                   .fact = "a launch went wrong, and was not judged: " + *reason,
+                   .accesses = first->accesses,
+                   .details = {render(*first).message}};
     std::erase_if(findings(), is_doubtful);
     findings().push_back(std::move(gap));
     return true;
@@ -161,12 +162,12 @@ class HostLaunch {
     if (result_.gpu_error.value_or(0) != 0) {
       return static_cast<cudaError_t>(*result_.gpu_error);
     }
-    for (const Finding& finding : findings()) {
+    for (const Diagnostic& finding : findings()) {
       if (fault_of(finding) != cudaSuccess) {
         return fault_of(finding);
       }
     }
-    for (const Finding& finding : result_.excused) {
+    for (const Diagnostic& finding : result_.excused) {
       if (!result_.gpu_error && finding.kind != Kind::out_of_bounds &&
           fault_of(finding) != cudaSuccess) {
         return fault_of(finding);
@@ -199,7 +200,7 @@ class HostLaunch {
 
   /// Says where the launch was made.
   void place_findings() {
-    for (Finding& finding : findings()) {
+    for (Diagnostic& finding : findings()) {
       const bool has_line = std::ranges::any_of(
           finding.accesses, [](const Access& access) { return !access.place.text.empty(); });
       if (!has_line &&
@@ -223,7 +224,7 @@ class HostLaunch {
 }  // namespace
 
 cudaError_t reject_launch(const RuntimeCall& call, cudaError_t code, const char* message) {
-  call.report({.kind = Kind::invalid_launch, .message = message});
+  call.report({.kind = Kind::invalid_launch, .fact = message});
   call.observation.errors().raise({code, "a launch", call.site});
   return code;
 }

@@ -1,5 +1,7 @@
 #include "harness/cudart/launch_log.hpp"
 
+#include "core/findings/facts/common.hpp"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -7,14 +9,14 @@
 #include <set>
 #include <utility>
 
-#include "core/model/wording.hpp"
+#include "core/findings/phrases.hpp"
 
 namespace warpdiff::detail {
 namespace {
 
 /// What the findings of one bug have in common: their kind and their lines. Where those are not a
 /// kernel's, the message tells bugs apart, but for its numbers.
-std::string group_key(const Finding& finding) {
+std::string group_key(const Diagnostic& finding) {
   std::set<std::string> places;
   bool is_in_kernel = false;
   for (const Access& access : finding.accesses) {
@@ -28,9 +30,9 @@ std::string group_key(const Finding& finding) {
   // Each launch has a recording of its own, which the message names.
   const bool needs_words = finding.kind == Kind::unsupported ||
                            (!is_in_kernel && finding.kind != Kind::unusable_recording);
-  const std::string words = needs_words ? without_numbers(finding.message) : "";
+  const std::string words = needs_words ? without_numbers(render(finding).message) : "";
   return fmt::format("{}\n{}\n{}\n{}\n{}", to_string(finding.kind), to_string(finding.severity),
-                     finding.cause, words, fmt::join(places, "\n"));
+                     to_string(finding.cause), words, fmt::join(places, "\n"));
 }
 
 }  // namespace
@@ -60,7 +62,7 @@ void LaunchLog::add(ReportData launch) {
   report_.suppressed += launch.suppressed;
   // Findings that one launch holds apart stay apart.
   std::map<std::string, int> seen;
-  for (Finding& finding : launch.findings) {
+  for (Diagnostic& finding : launch.findings) {
     finding.launch = launch_count();
     const std::string key = group_key(finding);
     add_to_group(fmt::format("{}\n{}", key, seen[key]++), std::move(finding));
@@ -68,12 +70,12 @@ void LaunchLog::add(ReportData launch) {
   report_.launches.push_back(std::move(launch.launches.front()));
 }
 
-void LaunchLog::add(Finding finding) {
+void LaunchLog::add(Diagnostic finding) {
   const std::string key = group_key(finding);
   add_to_group(key, std::move(finding));
 }
 
-void LaunchLog::add_to_group(const std::string& key, Finding finding) {
+void LaunchLog::add_to_group(const std::string& key, Diagnostic finding) {
   const auto [entry, is_new] = groups_.try_emplace(key, Group{finding_count()});
   if (is_new) {
     report_.findings.push_back(std::move(finding));
@@ -82,12 +84,11 @@ void LaunchLog::add_to_group(const std::string& key, Finding finding) {
   Group& group = entry->second;
   ++group.repeats;
   group.launch = finding.launch;
-  Finding& first = report_.findings[group.index];
+  Diagnostic& first = report_.findings[group.index];
   first.count += finding.count;
-  for (Consequence& consequence : finding.consequences) {
-    if (std::ranges::count(first.consequences, consequence.kind, &Consequence::kind) == 0) {
-      consequence.message =
-          fmt::format("in launch {}: {}", finding.launch + 1, consequence.message);
+  for (Symptom& consequence : finding.consequences) {
+    if (std::ranges::count(first.consequences, consequence.kind, &Symptom::kind) == 0) {
+      consequence.fact = fact::InLaunch{finding.launch, consequence.fact};
       first.consequences.push_back(std::move(consequence));
     }
   }
@@ -108,12 +109,11 @@ ReportData LaunchLog::report() const {
   if (uncompared_ != 0 && report.gpu.source == GpuSource::none) {
     report.gpu.absence = absence_;
   } else if (uncompared_ != 0) {
-    report.findings.push_back(
-        {.kind = Kind::gpu_unavailable,
-         .severity = Severity::note,
-         .message = fmt::format("no GPU was compared in {} of {} launches: {}", uncompared_,
-                                launch_count(), absence_),
-         .launch = Finding::no_launch});
+    report.findings.push_back({.kind = Kind::gpu_unavailable,
+                               .severity = Severity::note,
+                               .fact = fmt::format("no GPU was compared in {} of {} launches: {}",
+                                                   uncompared_, launch_count(), absence_),
+                               .launch = Finding::no_launch});
   }
   return report;
 }

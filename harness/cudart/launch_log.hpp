@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "core/model/report_data.hpp"
+#include "core/findings/report_data.hpp"
 
 namespace warpdiff::detail {
 
@@ -22,7 +22,7 @@ class LaunchLog {
   /// Adds the report of one launch.
   void add(ReportData launch);
   /// Adds a finding about host code.
-  void add(Finding finding);
+  void add(Diagnostic finding);
   void count_suppressed() { ++report_.suppressed; }
 
   [[nodiscard]] std::size_t launch_count() const { return report_.launches.size(); }
@@ -38,7 +38,7 @@ class LaunchLog {
     std::size_t launch = 0;
   };
 
-  void add_to_group(const std::string& key, Finding finding);
+  void add_to_group(const std::string& key, Diagnostic finding);
 
   ReportData report_;
   std::map<std::string, Group> groups_;

@@ -20,17 +20,17 @@ constexpr std::uint64_t most_refused_calls = 100000;
 
 Observation* innermost_observation = nullptr;
 
-Finding unchecked_finding(const Failure& failure) {
-  Finding finding{.kind = Kind::unchecked_error,
-                  .severity = Severity::warning,
-                  .message = fmt::format("{} failed with {} ({}), and the program never checked",
-                                         failure.source, error_name(failure.code),
-                                         static_cast<int>(failure.code)),
-                  .launch = failure.launch.value_or(Finding::no_launch),
-                  .accesses = {call_at(failure.site)},
-                  .help =
-                      "check what each call returns, and after a launch what cudaGetLastError and "
-                      "cudaDeviceSynchronize return"};
+Diagnostic unchecked_finding(const Failure& failure) {
+  Diagnostic finding{
+      .kind = Kind::unchecked_error,
+      .severity = Severity::warning,
+      .fact = fmt::format("{} failed with {} ({}), and the program never checked", failure.source,
+                          error_name(failure.code), static_cast<int>(failure.code)),
+      .launch = failure.launch.value_or(Finding::no_launch),
+      .accesses = {call_at(failure.site)},
+      .help =
+          "check what each call returns, and after a launch what cudaGetLastError and "
+          "cudaDeviceSynchronize return"};
   if (failure.launch && failure.dropped_at) {
     finding.accesses.push_back(call_at(*failure.dropped_at));
     finding.details.emplace_back("the second call returned the error, and its result was dropped");
@@ -39,8 +39,8 @@ Finding unchecked_finding(const Failure& failure) {
 }
 
 /// For an error that the code may have left to its caller: a sentence in the launch's own finding.
-void mention_unchecked(const Failure& failure, std::vector<Finding>& findings) {
-  const auto cause = std::ranges::find_if(findings, [&](const Finding& finding) {
+void mention_unchecked(const Failure& failure, std::vector<Diagnostic>& findings) {
+  const auto cause = std::ranges::find_if(findings, [&](const Diagnostic& finding) {
     return finding.severity == Severity::error && finding.launch == failure.launch;
   });
   if (cause != findings.end()) {
@@ -51,7 +51,7 @@ void mention_unchecked(const Failure& failure, std::vector<Finding>& findings) {
 }
 
 /// Beside the fault itself, what it kept from running is no news. Where that was allowed, it is.
-Severity severity_of_gap(const std::vector<Finding>& findings) {
+Severity severity_of_gap(const std::vector<Diagnostic>& findings) {
   return verdict_of(findings) == Verdict::clean ? Severity::warning : Severity::note;
 }
 
@@ -64,7 +64,7 @@ Observation::~Observation() {
   disown_allocations(*this);
 }
 
-void Observation::add(Finding finding) {
+void Observation::add(Diagnostic finding) {
   const std::size_t known = log_.finding_count();
   finding.launch = Finding::no_launch;
   add_to(log_, std::move(finding));
@@ -78,7 +78,7 @@ std::size_t Observation::add(ReportData launch) {
   return log_.launch_count() - 1;
 }
 
-void Observation::add_to(LaunchLog& log, Finding finding) const {
+void Observation::add_to(LaunchLog& log, Diagnostic finding) const {
   if (Findings(state_.suppressions).allows(finding)) {
     log.count_suppressed();
     return;
@@ -94,11 +94,11 @@ bool Observation::admit_launch(const CallSite& site) {
     return true;
   }
   if (admitted_ - 1 == cap) {
-    add(Finding{.kind = Kind::not_checked,
-                .severity = Severity::warning,
-                .message = fmt::format("checking stopped at the cap of {} on launches", cap),
-                .accesses = {call_at(site)},
-                .help = "raise WARPDIFF_MAX_LAUNCHES, or make the program launch less often"});
+    add(Diagnostic{.kind = Kind::not_checked,
+                   .severity = Severity::warning,
+                   .fact = fmt::format("checking stopped at the cap of {} on launches", cap),
+                   .accesses = {call_at(site)},
+                   .help = "raise WARPDIFF_MAX_LAUNCHES, or make the program launch less often"});
   }
   reach_cap();
   return false;
@@ -139,24 +139,23 @@ ReportData Observation::report() const {
     }
   }
   if (refused_calls_ >= most_refused_calls) {
-    report.findings.push_back(
-        {.kind = Kind::not_checked,
-         .severity = severity_of_gap(report.findings),
-         .message = "the code went on polling after the fault, and was stopped",
-         .launch = Finding::no_launch});
+    report.findings.push_back({.kind = Kind::not_checked,
+                               .severity = severity_of_gap(report.findings),
+                               .fact = "the code went on polling after the fault, and was stopped",
+                               .launch = Finding::no_launch});
   }
-  Finding gap{
+  Diagnostic gap{
       .kind = Kind::not_checked, .severity = Severity::warning, .launch = Finding::no_launch};
   if (refused_ != 0) {
-    gap.message = fmt::format("{} after the fault {} not run",
-                              refused_ == 1 ? "the launch" : fmt::format("{} launches", refused_),
-                              refused_ == 1 ? "was" : "were");
+    gap.fact = fmt::format("{} after the fault {} not run",
+                           refused_ == 1 ? "the launch" : fmt::format("{} launches", refused_),
+                           refused_ == 1 ? "was" : "were");
     gap.severity = severity_of_gap(report.findings);
     report.findings.push_back(std::move(gap));
   } else if (admitted_ == 0 && log.launch_count() == 0) {
     const std::string& kernels = state_.options.kernels;
-    gap.message = kernels.empty() ? "no kernel was launched"
-                                  : fmt::format("no kernel named `{}` was launched", kernels);
+    gap.fact = kernels.empty() ? "no kernel was launched"
+                               : fmt::format("no kernel named `{}` was launched", kernels);
     report.findings.push_back(std::move(gap));
   }
   return report;

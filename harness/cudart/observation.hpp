@@ -2,9 +2,9 @@
 
 #include <cstdint>
 
-#include <warpdiff/finding.hpp>
+#include "core/findings/diagnostic.hpp"
 
-#include "core/model/report_data.hpp"
+#include "core/findings/report_data.hpp"
 #include "harness/context/device_turn.hpp"
 #include "harness/context/harness_state.hpp"
 #include "harness/cudart/call_site.hpp"
@@ -32,7 +32,7 @@ class Observation {
   [[nodiscard]] virtual bool is_reported() const { return false; }
 
   /// Adds a finding about host code, unless it is allowed.
-  void add(Finding finding);
+  void add(Diagnostic finding);
   /// Adds the report of one launch, and gives the launch's index.
   std::size_t add(ReportData launch);
 
@@ -66,7 +66,7 @@ class Observation {
   virtual void on_change(bool /*is_news*/) {}
 
  private:
-  void add_to(LaunchLog& log, Finding finding) const;
+  void add_to(LaunchLog& log, Diagnostic finding) const;
 
   HarnessState& state_;
   Errors errors_;

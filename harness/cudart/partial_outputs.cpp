@@ -3,7 +3,7 @@
 #include <optional>
 #include <set>
 
-#include "core/model/pictures.hpp"
+#include "core/findings/pictures.hpp"
 #include "harness/compare/unwritten.hpp"
 #include "harness/cudart/launch_log.hpp"
 
@@ -11,7 +11,7 @@ namespace warpdiff::detail {
 namespace {
 
 /// The buffer that a launch left partly unwritten, if that is what the finding says.
-std::optional<std::string> partial_output_of(const Finding& finding) {
+std::optional<std::string> partial_output_of(const Diagnostic& finding) {
   const std::vector<MemoryMap>& maps = pictures_of(finding).maps;
   if (finding.kind != Kind::unwritten_output || maps.empty()) {
     return std::nullopt;
@@ -23,7 +23,7 @@ std::optional<std::string> partial_output_of(const Finding& finding) {
 
 void PartialOutputs::follow(const LaunchResult& launch) {
   std::set<std::string> warned_of;
-  for (const Finding& finding : launch.report.findings) {
+  for (const Diagnostic& finding : launch.report.findings) {
     if (const std::optional<std::string> name = partial_output_of(finding)) {
       warned_of.insert(*name);
     }
@@ -41,7 +41,7 @@ void PartialOutputs::follow(const LaunchResult& launch) {
   }
 }
 
-void PartialOutputs::withdraw_filled(std::vector<Finding>& findings) const {
+void PartialOutputs::withdraw_filled(std::vector<Diagnostic>& findings) const {
   // One finding stands for all the buffers whose names the log does not tell apart.
   std::set<std::string> unfilled;
   for (const auto& [serial, output] : outputs_) {
@@ -53,7 +53,7 @@ void PartialOutputs::withdraw_filled(std::vector<Finding>& findings) const {
       unfilled.insert(group);
     }
   }
-  std::erase_if(findings, [&](const Finding& finding) {
+  std::erase_if(findings, [&](const Diagnostic& finding) {
     const std::optional<std::string> name = partial_output_of(finding);
     return name && !unfilled.contains(without_numbers(*name));
   });

@@ -16,7 +16,7 @@ class PartialOutputs {
   /// Call this after every launch.
   void follow(const LaunchResult& launch);
   /// Removes the warnings of the buffers that have been filled since.
-  void withdraw_filled(std::vector<Finding>& findings) const;
+  void withdraw_filled(std::vector<Diagnostic>& findings) const;
 
  private:
   struct Output {

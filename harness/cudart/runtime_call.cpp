@@ -23,7 +23,7 @@ RuntimeCall::RuntimeCall(std::string call_name, const CallSite& call_site)
       name(std::move(call_name)),
       site(call_site) {}
 
-void RuntimeCall::report(Finding finding) const {
+void RuntimeCall::report(Diagnostic finding) const {
   if (finding.accesses.empty()) {
     finding.accesses.push_back(call_at(site));
   }
@@ -37,7 +37,7 @@ cudaError_t RuntimeCall::unsupported(const std::string& what) const {
   observation.leave_gap();
   report({.kind = Kind::unsupported,
           .severity = Severity::warning,
-          .message = fmt::format("{} is not supported, and was left out", what)});
+          .fact = fmt::format("{} is not supported, and was left out", what)});
   return cudaSuccess;
 }
 

@@ -6,7 +6,7 @@
 #include <mutex>
 #include <string>
 
-#include <warpdiff/finding.hpp>
+#include "core/findings/diagnostic.hpp"
 
 #include "harness/cudart/call_site.hpp"
 #include "harness/cudart/observation.hpp"
@@ -18,7 +18,7 @@ struct RuntimeCall {
   explicit RuntimeCall(std::string call_name, const CallSite& call_site = CallSite::here());
 
   /// Adds a finding. Unless it has accesses, it is placed at the line of the call.
-  void report(Finding finding) const;
+  void report(Diagnostic finding) const;
   /// Makes the verdict inconclusive, and lets the program go on: it gives cudaSuccess.
   /// `what` is a noun phrase such as "`cudaGraphCreate`".
   [[nodiscard]] cudaError_t unsupported(const std::string& what) const;

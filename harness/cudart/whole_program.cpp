@@ -58,7 +58,7 @@ class ProgramObservation final : public Observation {
       data.findings.push_back(
           {.kind = Kind::not_checked,
            .severity = Severity::warning,
-           .message = "the program ended abruptly, so its last launches may be missing here",
+           .fact = "the program ended abruptly, so its last launches may be missing here",
            .launch = Finding::no_launch});
     }
     const std::string json =

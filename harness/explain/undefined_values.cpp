@@ -76,11 +76,11 @@ class Experiment {
 }  // namespace
 
 void weigh_undefined_values(const Setup& setup, const Emulator& emulator,
-                            std::vector<Finding>& findings) {
+                            std::vector<Diagnostic>& findings) {
   std::optional<Experiment> experiment;
   // By kind and memory, since one experiment answers for every line that reads the same source.
   std::map<std::pair<Kind, std::string>, std::optional<std::string>> changes;
-  for (Finding& finding : findings) {
+  for (Diagnostic& finding : findings) {
     const bool is_lane = finding.kind == Kind::warp_mask;
     if (finding.severity != Severity::warning ||
         (!is_lane && finding.kind != Kind::uninitialized_read)) {

@@ -11,6 +11,6 @@ namespace warpdiff::detail {
 /// the value matters. Runs the launch again with other values in its place, and makes the warning
 /// an error if that changes the result or the addresses that are touched.
 void weigh_undefined_values(const Setup& setup, const Emulator& emulator,
-                            std::vector<Finding>& findings);
+                            std::vector<Diagnostic>& findings);
 
 }  // namespace warpdiff::detail

@@ -27,10 +27,10 @@ namespace {
 /// Exploration gives up once this many cases have launched nothing for each that it wants.
 constexpr std::uint64_t most_idle_per_case = 10;
 
-Finding not_checked(Severity severity, std::string message, std::string help) {
+Diagnostic not_checked(Severity severity, std::string message, std::string help) {
   return {.kind = Kind::not_checked,
           .severity = severity,
-          .message = std::move(message),
+          .fact = std::move(message),
           .launch = Finding::no_launch,
           .help = std::move(help)};
 }
@@ -76,7 +76,7 @@ class Exploration {
 
   ReportData run() {
     try_saved_cases();
-    if (std::optional<Finding> shortfall = try_new_cases()) {
+    if (std::optional<Diagnostic> shortfall = try_new_cases()) {
       shortfalls_.push_back(std::move(*shortfall));
     }
     ReportData report = tally_.passes();
@@ -88,9 +88,9 @@ class Exploration {
       report = std::move(failure->report);
       failing_case = failure->choices.drawn.text();
     } else {
-      for (const Finding& shortfall : shortfalls_) {
+      for (const Diagnostic& shortfall : shortfalls_) {
         // A test that passes prints no report, and a spent budget must not look like a full one.
-        print_to_stderr(fmt::format("warpdiff: {}\n", printable(shortfall.message)));
+        print_to_stderr(fmt::format("warpdiff: {}\n", printable(render(shortfall).message)));
         report.findings.push_back(shortfall);
       }
     }
@@ -128,7 +128,7 @@ class Exploration {
   }
 
   /// Gives a finding if it had to stop short.
-  std::optional<Finding> try_new_cases() {
+  std::optional<Diagnostic> try_new_cases() {
     const ExploreOptions& budget = options_.explore;
     const std::uint64_t saved = tally_.cases();
     const auto start = std::chrono::steady_clock::now();
@@ -171,7 +171,7 @@ class Exploration {
   std::filesystem::path saved_cases_;
   Tally tally_;
   /// What was left out.
-  std::vector<Finding> shortfalls_;
+  std::vector<Diagnostic> shortfalls_;
   Dealer dealer_;
   /// Of the last case.
   std::set<std::int64_t> block_sizes_;

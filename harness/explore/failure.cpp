@@ -16,7 +16,7 @@ constexpr double usual_shrinking_seconds = 60;
 
 /// The emulator alone is quickest, since each fault on a GPU costs a new worker. Simpler cases
 /// have no recordings, so a failure that needs one cannot be shrunk.
-std::optional<GpuMode> mode_for_shrinking(const CaseTrial& failing, const Finding& failure,
+std::optional<GpuMode> mode_for_shrinking(const CaseTrial& failing, const Diagnostic& failure,
                                           const CaseBody& body, const Options& options) {
   const GpuSource source = failing.report.gpu.source;
   if (source == GpuSource::none ||
@@ -46,7 +46,7 @@ Options trial_options(Options options, GpuMode gpu) {
 
 CaseTrial pursue_failure(CaseTrial failing, const CaseBody& body, const Options& options,
                          const std::filesystem::path& saved_cases) {
-  const Finding failure = failing.culprit();
+  const Diagnostic failure = failing.culprit();
   const std::string first_case = failing.choices.drawn.text();
   std::vector<std::string> remarks;
   const std::optional<GpuMode> mode = mode_for_shrinking(failing, failure, body, options);
@@ -84,7 +84,7 @@ CaseTrial pursue_failure(CaseTrial failing, const CaseBody& body, const Options&
   if (!failing.choices.drawn.entries().empty()) {
     remarks.push_back(save_and_tell(saved_cases, failing.choices.drawn));
   }
-  std::vector<std::string>& details = failing.culprit().details;
+  std::vector<Fact>& details = failing.culprit().details;
   details.insert(details.end(), remarks.begin(), remarks.end());
   return failing;
 }

@@ -89,7 +89,7 @@ class Shrinker {
     }
   }
 
-  const Finding failure_;
+  const Diagnostic failure_;
   CaseTrial best_;
   const std::function<CaseTrial(const Case&)>& run_;
   Deadline deadline_;

@@ -10,7 +10,7 @@
 namespace warpdiff::detail {
 namespace {
 
-bool are_alike(const Finding& first, const Finding& second) {
+bool are_alike(const Diagnostic& first, const Diagnostic& second) {
   const auto same_place = [](const Access& left, const Access& right) {
     return left.place.line == right.place.line && left.place.file == right.place.file;
   };
@@ -43,11 +43,11 @@ void Tally::add(CaseTrial trial) {
 
 void Tally::add_pass(CaseTrial trial) {
   ReportData& report = trial.report;
-  std::erase_if(report.findings, [&](const Finding& finding) {
+  std::erase_if(report.findings, [&](const Diagnostic& finding) {
     return std::ranges::any_of(passes_.findings,
-                               [&](const Finding& known) { return are_alike(known, finding); });
+                               [&](const Diagnostic& known) { return are_alike(known, finding); });
   });
-  for (Finding& finding : report.findings) {
+  for (Diagnostic& finding : report.findings) {
     finding.details.push_back("first in the case " + trial.choices.drawn.text());
   }
   append_report(passes_, report);
@@ -59,8 +59,8 @@ ReportData Tally::passes() const {
     report.findings.push_back(
         {.kind = Kind::not_checked,
          .severity = Severity::note,
-         .message = fmt::format("{} of {} cases have no recording, and ran on the emulator alone",
-                                cases_ - compared_with_gpu_, cases_),
+         .fact = fmt::format("{} of {} cases have no recording, and ran on the emulator alone",
+                             cases_ - compared_with_gpu_, cases_),
          .launch = Finding::no_launch,
          .help = "run with a GPU to compare them all"});
   }

@@ -17,62 +17,63 @@
 namespace warpdiff::detail {
 namespace {
 
-bool keeps_from_passing(const Finding& finding) {
+bool keeps_from_passing(const Diagnostic& finding) {
   return verdict_of({finding}) != Verdict::clean;
 }
 
 /// As from observing a launcher that rightly launches nothing for an empty input.
 bool only_saw_no_launch(const Report& report) {
   return report.launches().empty() &&
-         std::ranges::all_of(report.findings(), [](const Finding& finding) {
+         std::ranges::all_of(report.detail_data().findings, [](const Diagnostic& finding) {
            return finding.kind == Kind::not_checked || !keeps_from_passing(finding);
          });
 }
 
 /// As EXPECT_TRUE(is_clean(report)) does.
 bool repeats_a_report(const FailedExpectation& expectation, const std::vector<Report>& reports) {
-  const auto is_quoted = [&](const Finding& finding) {
+  const auto is_quoted = [&](const Diagnostic& finding) {
     return keeps_from_passing(finding) &&
-           expectation.message.find(printable(finding.message)) != std::string::npos;
+           expectation.message.find(printable(render(finding).message)) != std::string::npos;
   };
   return std::ranges::any_of(reports, [&](const Report& report) {
-    return std::ranges::any_of(report.findings(), is_quoted);
+    return std::ranges::any_of(report.detail_data().findings, is_quoted);
   });
 }
 
-Finding finding_for(const FailedExpectation& expectation) {
+Diagnostic finding_for(const FailedExpectation& expectation) {
+  const std::vector<std::string> lines = split_lines(expectation.message);
   return {.kind = Kind::assertion,
-          .cause = "expectation",
-          .message = "an expectation in the test failed",
+          .cause = Cause::expectation,
+          .fact = "an expectation in the test failed",
           .launch = Finding::no_launch,
           .accesses = {{.operation = Operation::call,
                         .place = {.file = expectation.file, .line = expectation.line}}},
-          .details = split_lines(expectation.message)};
+          .details = {lines.begin(), lines.end()}};
 }
 
-Finding finding_for(const std::exception& exception) {
+Diagnostic finding_for(const std::exception& exception) {
   return {.kind = Kind::assertion,
-          .cause = "exception",
-          .message = fmt::format("the test threw an exception: {}", exception.what()),
+          .cause = Cause::exception,
+          .fact = fmt::format("the test threw an exception: {}", exception.what()),
           .launch = Finding::no_launch};
 }
 
 }  // namespace
 
-Finding& CaseTrial::culprit() {
-  const auto urgency = [](const Finding& finding) {
+Diagnostic& CaseTrial::culprit() {
+  const auto urgency = [](const Diagnostic& finding) {
     return std::tuple(keeps_from_passing(finding), finding.severity == Severity::error,
                       !is_about_gpu(finding));
   };
   return *std::ranges::max_element(report.findings, {}, urgency);
 }
 
-bool CaseTrial::fails_with(const Finding& failure) const {
-  const auto place_of = [](const Finding& finding) {
+bool CaseTrial::fails_with(const Diagnostic& failure) const {
+  const auto place_of = [](const Diagnostic& finding) {
     const SourcePlace place = finding.accesses.empty() ? SourcePlace{} : finding.accesses[0].place;
     return std::pair(place.file, place.line);
   };
-  return std::ranges::any_of(report.findings, [&](const Finding& finding) {
+  return std::ranges::any_of(report.findings, [&](const Diagnostic& finding) {
     return finding.kind == failure.kind && finding.severity == failure.severity &&
            (finding.kind != Kind::assertion || place_of(finding) == place_of(failure));
   });
@@ -80,7 +81,7 @@ bool CaseTrial::fails_with(const Finding& failure) const {
 
 CaseTrial run_trial(const CaseBody& body, const Options& options, Chooser& chooser) {
   std::vector<Report> reports;
-  std::optional<Finding> complaint;
+  std::optional<Diagnostic> complaint;
   try {
     const ReportDiversion diversion(reports);
     Harness harness(options);
@@ -122,7 +123,7 @@ CaseTrial run_trial(const CaseBody& body, const Options& options, const Case& gi
 }
 
 void append_report(ReportData& whole, const ReportData& part) {
-  for (Finding finding : part.findings) {
+  for (Diagnostic finding : part.findings) {
     if (finding.launch != Finding::no_launch) {
       finding.launch += whole.launches.size();
     }
@@ -136,7 +137,7 @@ void append_report(ReportData& whole, const ReportData& part) {
   whole.suppressed += part.suppressed;
 }
 
-bool is_about_gpu(const Finding& finding) {
+bool is_about_gpu(const Diagnostic& finding) {
   return finding.kind == Kind::gpu_unavailable || finding.kind == Kind::unusable_recording;
 }
 

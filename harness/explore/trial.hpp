@@ -2,7 +2,7 @@
 
 #include <warpdiff/detail/exploration.hpp>
 
-#include "core/model/report_data.hpp"
+#include "core/findings/report_data.hpp"
 #include "harness/explore/chooser.hpp"
 
 namespace warpdiff::detail {
@@ -17,9 +17,9 @@ struct CaseTrial {
 
   [[nodiscard]] Verdict verdict() const { return verdict_of(report.findings); }
   /// The finding that decides the verdict, which must not be clean.
-  [[nodiscard]] Finding& culprit();
+  [[nodiscard]] Diagnostic& culprit();
   /// Whether it has a finding of that kind and severity; for an assertion, at that place.
-  [[nodiscard]] bool fails_with(const Finding& failure) const;
+  [[nodiscard]] bool fails_with(const Diagnostic& failure) const;
 };
 
 /// Throws Error, naming the case, if the body misuses warpdiff.
@@ -29,6 +29,6 @@ CaseTrial run_trial(const CaseBody& body, const Options& options, const Case& gi
 /// Adds the launches and findings of a later report.
 void append_report(ReportData& whole, const ReportData& part);
 /// Whether a finding tells of a missing GPU or recording, and so not of the case.
-bool is_about_gpu(const Finding& finding);
+bool is_about_gpu(const Diagnostic& finding);
 
 }  // namespace warpdiff::detail

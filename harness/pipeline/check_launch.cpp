@@ -29,10 +29,10 @@ namespace {
 
 constexpr const char* not_run = "the kernel was not run";
 
-Finding unsupported(std::string message, std::string help = {}) {
+Diagnostic unsupported(std::string message, std::string help = {}) {
   return {.kind = Kind::unsupported,
           .severity = Severity::warning,
-          .message = std::move(message),
+          .fact = std::move(message),
           .help = std::move(help)};
 }
 
@@ -161,7 +161,7 @@ class LaunchCheck {
 
   void emulate() {
     const Job& job = setup_.job;
-    std::vector<Finding> found =
+    std::vector<Diagnostic> found =
         check_launch_limits(job, gpu_side_.target(), gpu_side_.will_answer());
     if (found.empty() && volume(job.shape.grid) > most_emulated_blocks) {
       found.push_back(unsupported(
@@ -171,7 +171,7 @@ class LaunchCheck {
     if (found.empty()) {
       emulator_.emplace(job, call_.invoke, options_, gpu_side_.target(),
                         [id = state_.id](Address address) { return slot_history(address, id); });
-      const auto is_allowed = [&](const Finding& finding) { return findings_.allows(finding); };
+      const auto is_allowed = [&](const Diagnostic& finding) { return findings_.allows(finding); };
       CheckedEmulation checked =
           is_checked_ ? emulator_->check(is_allowed) : emulator_->run_unchecked();
       emulation_ = std::move(checked.run);
@@ -242,24 +242,24 @@ class LaunchCheck {
     } else if (emulation_.behaviour.faulted) {
       findings_.add({.kind = Kind::unsupported,
                      .severity = Severity::note,
-                     .message = "threads stopped at a finding that was allowed, and what they "
-                                "would have done next was not checked"});
+                     .fact = "threads stopped at a finding that was allowed, and what they "
+                             "would have done next was not checked"});
     }
   }
 
   void save_if_failed() {
-    const auto is_error = [&](Finding finding) {
+    const auto is_error = [&](Diagnostic finding) {
       settle_severity(finding, options_);
       return finding.severity == Severity::error;
     };
-    if (Finding* error = options_.save_dir.empty() ? nullptr : findings_.find(is_error)) {
+    if (Diagnostic* error = options_.save_dir.empty() ? nullptr : findings_.find(is_error)) {
       error->details.push_back(save_launch(options_.save_dir, setup_.job, emulation_.memory.bytes,
                                            gpu_memory() != nullptr ? *gpu_memory() : Memory{}));
     }
   }
 
   void serve_debuggers() {
-    const std::vector<Finding>& found = findings_.kept();
+    const std::vector<Diagnostic>& found = findings_.kept();
     if (gpu_.outcome && !options_.save_dir.empty() && std::ranges::any_of(found, is_gpu_finding)) {
       save_for_cuda_gdb(setup_.job, gpu_.outcome->gpu.target.architecture, options_.save_dir);
     }
@@ -312,7 +312,7 @@ LaunchResult check_launch(HarnessState& state, const LaunchRequest& request) {
   report.findings = findings.kept();
   report.suppressed = findings.excused().size();
   result.excused = findings.excused();
-  for (Finding& finding : report.findings) {
+  for (Diagnostic& finding : report.findings) {
     settle_severity(finding, state.options);
   }
   if (request.is_checked) {

@@ -6,7 +6,7 @@
 #include <warpdiff/detail/kernel.hpp>
 #include <warpdiff/launch.hpp>
 
-#include "core/model/report_data.hpp"
+#include "core/findings/report_data.hpp"
 #include "emu/identify.hpp"
 #include "harness/context/harness_state.hpp"
 #include "harness/pipeline/launch_memo.hpp"
@@ -35,7 +35,7 @@ struct LaunchBuffer {
 struct LaunchResult {
   ReportData report;
   /// The findings that were allowed.
-  std::vector<Finding> excused;
+  std::vector<Diagnostic> excused;
   /// CUDA's code for how the launch ended on the GPU, if one ran it: 0, 700.
   std::optional<int> gpu_error;
   /// Whether either side ran it to its end.

@@ -1,17 +1,19 @@
 #include "harness/pipeline/findings.hpp"
 
+#include "core/findings/facts/common.hpp"
+
 #include <algorithm>
 #include <iterator>
 #include <utility>
 
-#include "core/model/pictures.hpp"
-#include "core/model/report_data.hpp"
+#include "core/findings/pictures.hpp"
+#include "core/findings/report_data.hpp"
 
 namespace warpdiff::detail {
 namespace {
 
 /// How well a finding explains what went wrong on the GPU; 0 is not at all.
-int weight_of(const Finding& finding) {
+int weight_of(const Diagnostic& finding) {
   if (finding.kind == Kind::timeout) {
     return finding.severity == Severity::note ? 0 : 1;
   }
@@ -36,7 +38,7 @@ bool same_line(const Access& first, const Access& second) {
   return first.place.line == second.place.line && first.place.file == second.place.file;
 }
 
-bool echoes(const Finding& echo, const Finding& origin) {
+bool echoes(const Diagnostic& echo, const Diagnostic& origin) {
   if (&echo == &origin || origin.severity != Severity::error || echo.severity == Severity::error ||
       echo.accesses.empty()) {
     return false;
@@ -45,14 +47,14 @@ bool echoes(const Finding& echo, const Finding& origin) {
   const auto at_same_line = [&](const Access& other) { return same_line(own, other); };
   switch (echo.kind) {
     case Kind::uninitialized_read:
-      if (origin.cause == "uninitialized_pointer") {
+      if (origin.cause == Cause::uninitialized_pointer) {
         return true;
       }
       // The write that it races with came second.
       return origin.kind == Kind::data_race && origin.accesses.front().memory == own.memory &&
              std::ranges::any_of(origin.accesses, at_same_line);
     case Kind::undefined_arithmetic:
-      return origin.kind == Kind::out_of_bounds && !origin.cause.empty() &&
+      return origin.kind == Kind::out_of_bounds && origin.cause != Cause::none &&
              at_same_line(origin.accesses.back());
     case Kind::warp_mask:
       return origin.kind == Kind::warp_mask && std::ranges::any_of(origin.accesses, at_same_line);
@@ -63,33 +65,33 @@ bool echoes(const Finding& echo, const Finding& origin) {
 
 }  // namespace
 
-void settle_severity(Finding& finding, const Options& options) {
+void settle_severity(Diagnostic& finding, const Options& options) {
   if (options.warnings_fail && finding.severity == Severity::warning &&
       !is_inconclusive(finding.kind)) {
     finding.severity = Severity::error;
   }
 }
 
-bool Findings::allows(const Finding& finding, const std::string& memory) const {
-  Finding subject{.kind = finding.kind, .accesses = finding.accesses};
+bool Findings::allows(const Diagnostic& finding, const std::string& memory) const {
+  Diagnostic subject{.kind = finding.kind, .accesses = finding.accesses};
   subject.accesses.push_back({.memory = memory});
   return std::ranges::any_of(
       suppressions_, [&](const Suppression& suppression) { return matches(suppression, subject); });
 }
 
-void Findings::add(Finding finding, const std::string& memory) {
+void Findings::add(Diagnostic finding, const std::string& memory) {
   (allows(finding, memory) ? excused_ : kept_).push_back(std::move(finding));
 }
 
-void Findings::add(std::vector<Finding> findings) {
-  for (Finding& finding : findings) {
+void Findings::add(std::vector<Diagnostic> findings) {
+  for (Diagnostic& finding : findings) {
     add(std::move(finding));
   }
 }
 
-void Findings::add_symptom(Finding symptom, const std::string& memory) {
-  if (Finding* origin = culprit()) {
-    origin->consequences.push_back({symptom.kind, std::move(symptom.message)});
+void Findings::add_symptom(Diagnostic symptom, const std::string& memory) {
+  if (Diagnostic* origin = culprit()) {
+    origin->consequences.push_back({symptom.kind, std::move(symptom.fact)});
     std::ranges::move(symptom.consequences, std::back_inserter(origin->consequences));
     add_pictures(*origin, pictures_of(symptom));
   } else {
@@ -97,32 +99,33 @@ void Findings::add_symptom(Finding symptom, const std::string& memory) {
   }
 }
 
-Finding* Findings::culprit() {
+Diagnostic* Findings::culprit() {
   const auto best = std::ranges::max_element(kept_, {}, weight_of);
   return best != kept_.end() && weight_of(*best) != 0 ? &*best : nullptr;
 }
 
-Finding* Findings::find(const std::function<bool(const Finding&)>& fits) {
+Diagnostic* Findings::find(const std::function<bool(const Diagnostic&)>& fits) {
   const auto found = std::ranges::find_if(kept_, fits);
   return found != kept_.end() ? &*found : nullptr;
 }
 
 bool Findings::has_excused(Kind kind, const std::string& memory) const {
-  return std::ranges::any_of(excused_, [&](const Finding& finding) {
+  return std::ranges::any_of(excused_, [&](const Diagnostic& finding) {
     return finding.kind == kind && finding.severity == Severity::error &&
            !finding.accesses.empty() && finding.accesses.front().memory == memory;
   });
 }
 
-void Findings::fold_echoes(std::vector<Finding>& findings) const {
+void Findings::fold_echoes(std::vector<Diagnostic>& findings) const {
   for (auto echo = findings.begin(); echo != findings.end();) {
-    const auto origin = std::ranges::find_if(
-        findings, [&](const Finding& other) { return echoes(*echo, other) && !allows(other, {}); });
+    const auto origin = std::ranges::find_if(findings, [&](const Diagnostic& other) {
+      return echoes(*echo, other) && !allows(other, {});
+    });
     if (origin == findings.end()) {
       ++echo;
       continue;
     }
-    origin->consequences.push_back({echo->kind, "in the emulator, " + echo->message});
+    origin->consequences.push_back({echo->kind, fact::InEmulator{echo->fact}});
     echo = findings.erase(echo);
   }
 }

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "core/model/wording.hpp"
+#include "core/findings/phrases.hpp"
 #include "harness/explain/gpu/witness_findings.hpp"
 
 namespace warpdiff::detail {
@@ -37,7 +37,7 @@ bool accounts_for(Kind kind, Status status) {
 }
 
 void diff_completion(const std::string& where, Findings& findings) {
-  Finding* culprit = findings.culprit();
+  Diagnostic* culprit = findings.culprit();
   if (culprit == nullptr) {
     return;
   }
@@ -55,33 +55,33 @@ void diff_completion(const std::string& where, Findings& findings) {
 }
 
 void diff_failure(const GpuOutcome& gpu, const std::string& where, Findings& findings) {
-  const auto explains = [&](const Finding& finding) {
+  const auto explains = [&](const Diagnostic& finding) {
     return (finding.severity == Severity::error || finding.kind == Kind::timeout) &&
            accounts_for(finding.kind, gpu.status);
   };
-  Finding symptom{.kind = Kind::error_mismatch,
-                  .message = fmt::format("{}, the launch failed with {} ({})", where,
+  Diagnostic symptom{.kind = Kind::error_mismatch,
+                     .fact = fmt::format("{}, the launch failed with {} ({})", where,
                                          gpu.error_name, gpu.error_code),
-                  .details = {"the emulator found nothing to account for that"},
-                  .help =
-                      "look for code that only nvcc compiles, such as inline PTX or a branch "
-                      "under `#ifndef WARPDIFF_EMULATOR`"};
+                     .details = {"the emulator found nothing to account for that"},
+                     .help =
+                         "look for code that only nvcc compiles, such as inline PTX or a branch "
+                         "under `#ifndef WARPDIFF_EMULATOR`"};
   if (gpu.status == Status::timed_out) {
     symptom.kind = Kind::timeout;
     symptom.severity = Severity::warning;
-    symptom.message = where + ", the launch did not end in time, and was killed";
+    symptom.fact = where + ", the launch did not end in time, and was killed";
   } else if (gpu.status == Status::invalid_launch) {
     symptom.kind = Kind::invalid_launch;
   }
   if (gpu.status != Status::timed_out && std::ranges::any_of(findings.excused(), explains)) {
     findings.add({.kind = Kind::unsupported,
                   .severity = Severity::warning,
-                  .message = symptom.message + ", so no output was compared",
+                  .fact = render(symptom).message + ", so no output was compared",
                   .details = {"a finding that was allowed may account for the failure"}});
     return;
   }
   const auto origin = std::ranges::find_if(findings.kept(), explains);
-  const Finding* culprit = findings.culprit();
+  const Diagnostic* culprit = findings.culprit();
   if (origin != findings.kept().end()) {
     symptom.kind = origin->kind;
   } else if (culprit != nullptr && culprit->severity != Severity::error) {
@@ -91,13 +91,14 @@ void diff_failure(const GpuOutcome& gpu, const std::string& where, Findings& fin
   findings.add_symptom(std::move(symptom));
 }
 
-Finding guard_finding(const Region& region, const GuardDamage& damage, const std::string& where) {
+Diagnostic guard_finding(const Region& region, const GuardDamage& damage,
+                         const std::string& where) {
   const auto element_bytes = static_cast<std::int64_t>(region.element.size);
   const std::int64_t element =
       (damage.offset < 0 ? damage.offset - element_bytes + 1 : damage.offset) / element_bytes;
   return {.kind = Kind::out_of_bounds,
-          .message = fmt::format("{}, {} outside `{}` changed, the nearest in element {}", where,
-                                 counted(damage.changed_bytes, "byte"), region.name, element),
+          .fact = fmt::format("{}, {} outside `{}` changed, the nearest in element {}", where,
+                              counted(damage.changed_bytes, "byte"), region.name, element),
           .details = {"the hardware raised no error, and the emulator made no such write"},
           .help = "look for code that only nvcc compiles"};
 }
@@ -118,8 +119,8 @@ void diff_errors(const Job& job, const GpuOutcome& gpu, const std::string& where
     if (findings.has_excused(Kind::out_of_bounds, region.name)) {
       continue;
     }
-    Finding finding = guard_finding(region, damage, where);
-    const Finding* culprit = findings.culprit();
+    Diagnostic finding = guard_finding(region, damage, where);
+    const Diagnostic* culprit = findings.culprit();
     if (culprit != nullptr && culprit->severity == Severity::error && !culprit->accesses.empty()) {
       findings.add_symptom(std::move(finding));
     } else {

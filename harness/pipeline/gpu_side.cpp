@@ -107,7 +107,7 @@ void GpuSide::take_outcome(GpuOutcome outcome, GpuSource source) {
 void GpuSide::do_without(Kind kind, const std::string& reason, std::string help) {
   result_.summary.absence = reason;
   result_.findings.push_back(
-      {.kind = kind, .severity = Severity::warning, .message = reason, .help = std::move(help)});
+      {.kind = kind, .severity = Severity::warning, .fact = reason, .help = std::move(help)});
 }
 
 void GpuSide::start() {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "core/model/report_data.hpp"
+#include "core/findings/report_data.hpp"
 #include "device/gpu.hpp"
 #include "device/writes.hpp"
 #include "harness/context/memory/setup.hpp"
@@ -21,7 +21,7 @@ struct GpuResult {
   std::optional<GpuOutcome> outcome;
   std::string printed;
   /// For a GPU or a recording that the mode calls for, and that could not be used.
-  std::vector<Finding> findings;
+  std::vector<Diagnostic> findings;
 };
 
 /// Finds a launch's GPU, as Options::gpu says. That settles which build runs, and on what target.

@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
+#include "core/findings/report_data.hpp"
 #include "core/model/job.hpp"
-#include "core/model/report_data.hpp"
 #include "emu/engine/device_memory.hpp"
 #include "harness/pipeline/findings.hpp"
 

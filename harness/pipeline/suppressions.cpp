@@ -11,8 +11,8 @@
 
 #include <warpdiff/error.hpp>
 
-#include "core/model/kinds.hpp"
-#include "core/model/report_data.hpp"
+#include "core/findings/kinds.hpp"
+#include "core/findings/report_data.hpp"
 #include "core/os/files.hpp"
 
 namespace warpdiff::detail {
@@ -205,7 +205,7 @@ std::vector<Suppression> read_suppressions(const std::filesystem::path& path) {
   return suppressions;
 }
 
-bool matches(const Suppression& suppression, const Finding& finding) {
+bool matches(const Suppression& suppression, const Diagnostic& finding) {
   if (is_inconclusive(finding.kind) || (suppression.kind && suppression.kind != finding.kind)) {
     return false;
   }

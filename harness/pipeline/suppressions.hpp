@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include <warpdiff/finding.hpp>
+#include "core/findings/diagnostic.hpp"
 
 namespace warpdiff::detail {
 
@@ -32,6 +32,6 @@ Suppression suppression_at(Kind kind, const std::string& place);
 std::vector<Suppression> read_suppressions(const std::filesystem::path& path);
 
 /// Looks at the finding's own kind, not at its consequences. No inconclusive finding matches.
-bool matches(const Suppression& suppression, const Finding& finding);
+bool matches(const Suppression& suppression, const Diagnostic& finding);
 
 }  // namespace warpdiff::detail

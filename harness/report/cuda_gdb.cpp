@@ -9,14 +9,14 @@
 
 namespace warpdiff::detail {
 
-bool is_gpu_finding(const Finding& finding) {
+bool is_gpu_finding(const Diagnostic& finding) {
   if (finding.severity != Severity::error && finding.kind != Kind::timeout) {
     return false;
   }
   const bool is_difference = finding.kind == Kind::output_mismatch ||
                              finding.kind == Kind::error_mismatch ||
                              finding.kind == Kind::gpu_nondeterminism;
-  return is_difference ? finding.cause != "host_branch" : !finding.consequences.empty();
+  return is_difference ? finding.cause != Cause::host_branch : !finding.consequences.empty();
 }
 
 std::string cuda_gdb_script(const LaunchInfo& launch) {

@@ -2,12 +2,12 @@
 
 #include <string>
 
-#include "core/model/report_data.hpp"
+#include "core/findings/report_data.hpp"
 
 namespace warpdiff::detail {
 
 /// Whether a finding fails its launch, and tells of something that the GPU did.
-bool is_gpu_finding(const Finding& finding);
+bool is_gpu_finding(const Diagnostic& finding);
 
 /// The name of the script, in Options::save_dir, that opens such a launch in cuda-gdb.
 std::string cuda_gdb_script(const LaunchInfo& launch);

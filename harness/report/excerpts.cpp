@@ -23,7 +23,7 @@ std::vector<std::string> lines_on_disk(const std::string& file) {
 
 }  // namespace
 
-std::vector<SourcePlace> places_of(const Finding& finding) {
+std::vector<SourcePlace> places_of(const Diagnostic& finding) {
   std::vector<SourcePlace> places;
   for (const Access& access : finding.accesses) {
     places.push_back(access.place);
@@ -33,7 +33,7 @@ std::vector<SourcePlace> places_of(const Finding& finding) {
   return places;
 }
 
-void add_excerpts(std::map<std::string, Excerpt>& sources, const Finding& finding) {
+void add_excerpts(std::map<std::string, Excerpt>& sources, const Diagnostic& finding) {
   for (const SourcePlace& place : places_of(finding)) {
     const std::vector<std::string> lines = lines_on_disk(place.file);
     const auto count = static_cast<int>(lines.size());

@@ -12,9 +12,9 @@ namespace warpdiff::detail {
 inline constexpr int context_lines = 4;
 
 /// The known places of its accesses, each followed by those of its callers.
-std::vector<SourcePlace> places_of(const Finding& finding);
+std::vector<SourcePlace> places_of(const Diagnostic& finding);
 
 /// Adds the lines around the finding's places, from each file that still has them as compiled.
-void add_excerpts(std::map<std::string, Excerpt>& sources, const Finding& finding);
+void add_excerpts(std::map<std::string, Excerpt>& sources, const Diagnostic& finding);
 
 }  // namespace warpdiff::detail

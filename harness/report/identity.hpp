@@ -5,7 +5,7 @@
 #include <string>
 #include <utility>
 
-#include "core/model/report_data.hpp"
+#include "core/findings/report_data.hpp"
 
 namespace warpdiff::detail {
 
@@ -21,6 +21,6 @@ struct Identity {
   auto operator<=>(const Identity&) const = default;
 };
 
-Identity identity_of(const Finding& finding, const ReportData& data);
+Identity identity_of(const Diagnostic& finding, const ReportData& data);
 
 }  // namespace warpdiff::detail

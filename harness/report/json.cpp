@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "core/findings/pictures.hpp"
 #include "core/model/option_checks.hpp"
-#include "core/model/pictures.hpp"
 
 namespace warpdiff::detail {
 namespace {
@@ -57,7 +57,8 @@ Json consequence_json(const Consequence& consequence) {
   return {{"kind", to_string(consequence.kind)}, {"message", consequence.message}};
 }
 
-Json finding_json(const Finding& finding) {
+Json finding_json(const Diagnostic& diagnostic) {
+  const Finding finding = render(diagnostic);
   Json json{{"kind", to_string(finding.kind)}, {"severity", to_string(finding.severity)}};
   set_if_known(json, "cause", finding.cause);
   json["message"] = finding.message;

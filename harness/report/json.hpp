@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/model/report_data.hpp"
+#include "core/findings/report_data.hpp"
 #include "harness/report/test_record.hpp"
 
 // docs/reports.md describes the members.

@@ -5,9 +5,10 @@
 
 #include <warpdiff/error.hpp>
 
-#include "core/model/kinds.hpp"
+#include "core/findings/facts/common.hpp"
+#include "core/findings/kinds.hpp"
+#include "core/findings/pictures.hpp"
 #include "core/model/option_checks.hpp"
-#include "core/model/pictures.hpp"
 #include "harness/report/json.hpp"
 
 namespace warpdiff::detail {
@@ -138,22 +139,29 @@ Pictures read_pictures(const Json& json) {
   return pictures;
 }
 
-Consequence read_consequence(const Json& json) {
-  return {read_kind(json), json.at("message").get<std::string>()};
+Symptom read_consequence(const Json& json) {
+  return {read_kind(json), fact::Stored{json.at("message").get<std::string>()}};
 }
 
-Finding read_finding(const Json& json) {
-  Finding finding{.kind = read_kind(json),
-                  .severity = read_enum(json, "severity", Severity::note),
-                  .launch = Finding::no_launch,
-                  .accesses = read_array(json, "accesses", read_access),
-                  .consequences = read_array(json, "consequences", read_consequence)};
-  read(json, "cause", finding.cause);
-  read(json, "message", finding.message);
+Diagnostic read_finding(const Json& json) {
+  fact::Stored stored;
+  read(json, "message", stored.message);
+  read(json, "help", stored.help);
+  Diagnostic finding{.kind = read_kind(json),
+                     .severity = read_enum(json, "severity", Severity::note),
+                     .fact = stored,
+                     .launch = Finding::no_launch,
+                     .accesses = read_array(json, "accesses", read_access),
+                     .details = read_array(json, "details",
+                                           [](const Json& detail) -> Fact {
+                                             return fact::Stored{detail.get<std::string>()};
+                                           }),
+                     .consequences = read_array(json, "consequences", read_consequence)};
+  std::string cause;
+  read(json, "cause", cause);
+  finding.cause = cause_named(cause.substr(0, cause.find(' '))).value_or(Cause::none);
   read(json, "launch", finding.launch);
   read(json, "count", finding.count);
-  read(json, "details", finding.details);
-  read(json, "help", finding.help);
   if (const Json* pictures = member(json, "pictures")) {
     add_pictures(finding, read_pictures(*pictures));
   }

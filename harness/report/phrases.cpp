@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "core/findings/phrases.hpp"
 #include "core/model/option_checks.hpp"
-#include "core/model/wording.hpp"
 #include "harness/report/escaping.hpp"
 
 namespace warpdiff::detail {
@@ -22,7 +22,7 @@ std::string dashed(Kind kind) {
   return replaced(to_string(kind), "_", "-");
 }
 
-std::string label_of(const Finding& finding) {
+std::string label_of(const Diagnostic& finding) {
   return fmt::format("{}[{}]", to_string(finding.severity), dashed(finding.kind));
 }
 
@@ -52,15 +52,15 @@ std::string trimmed_source(const SourcePlace& place) {
   return text;
 }
 
-std::vector<std::string> facts_of(const Finding& finding) {
-  std::vector<std::string> facts = finding.details;
+std::vector<std::string> further_lines(const Finding& finding) {
+  std::vector<std::string> lines = finding.details;
   if (!finding.cause.empty()) {
-    facts.push_back("cause: " + finding.cause);
+    lines.push_back("cause: " + finding.cause);
   }
   for (const Consequence& consequence : finding.consequences) {
-    facts.push_back(consequence.message);
+    lines.push_back(consequence.message);
   }
-  return facts;
+  return lines;
 }
 
 std::string launch_line(const LaunchInfo& launch) {

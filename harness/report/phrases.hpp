@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "core/model/report_data.hpp"
+#include "core/findings/report_data.hpp"
 
 // The words that the formats share. None of it is escaped yet.
 
@@ -11,7 +11,7 @@ namespace warpdiff::detail {
 /// "data-race".
 std::string dashed(Kind kind);
 /// "error[data-race]".
-std::string label_of(const Finding& finding);
+std::string label_of(const Diagnostic& finding);
 /// "block (0,0,0) thread (5,0,0)", or "host".
 std::string performer_of(const Access& access);
 /// "tile[255]", as far as it is known.
@@ -20,7 +20,7 @@ std::string element_of(const Access& access);
 std::string short_place(const SourcePlace& place);
 std::string trimmed_source(const SourcePlace& place);
 /// Its details, cause and consequences, a sentence each.
-std::vector<std::string> facts_of(const Finding& finding);
+std::vector<std::string> further_lines(const Finding& finding);
 
 std::string launch_line(const LaunchInfo& launch);
 std::string gpu_line(const GpuSummary& gpu);

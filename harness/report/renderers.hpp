@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <string>
 
-#include "core/model/report_data.hpp"
+#include "core/findings/report_data.hpp"
 #include "harness/report/terminal.hpp"
 #include "harness/report/test_run.hpp"
 

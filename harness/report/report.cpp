@@ -4,14 +4,17 @@
 #include <ostream>
 #include <utility>
 
-#include "core/model/report_data.hpp"
+#include "core/findings/report_data.hpp"
 #include "harness/report/json.hpp"
 #include "harness/report/renderers.hpp"
 
 namespace warpdiff {
 
 Report::Report(detail::ReportData data) {
-  std::ranges::stable_sort(data.findings, {}, &Finding::severity);
+  std::ranges::stable_sort(data.findings, {}, &detail::Diagnostic::severity);
+  auto findings = std::make_shared<std::vector<Finding>>();
+  std::ranges::transform(data.findings, std::back_inserter(*findings), detail::render);
+  findings_ = std::move(findings);
   data_ = std::make_shared<const detail::ReportData>(std::move(data));
 }
 
@@ -24,14 +27,12 @@ Verdict Report::verdict() const {
 }
 
 bool Report::has(Kind kind) const {
-  return std::ranges::any_of(data_->findings, [kind](const Finding& finding) {
-    return finding.kind == kind ||
-           std::ranges::count(finding.consequences, kind, &Consequence::kind) > 0;
-  });
+  return std::ranges::any_of(
+      data_->findings, [kind](const detail::Diagnostic& finding) { return finding.has(kind); });
 }
 
 const std::vector<Finding>& Report::findings() const {
-  return data_->findings;
+  return *findings_;
 }
 
 const std::vector<LaunchInfo>& Report::launches() const {

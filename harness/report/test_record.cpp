@@ -6,7 +6,7 @@
 #include <array>
 #include <utility>
 
-#include "core/model/wording.hpp"
+#include "core/findings/phrases.hpp"
 #include "harness/report/excerpts.hpp"
 #include "harness/report/identity.hpp"
 #include "harness/report/phrases.hpp"
@@ -18,7 +18,7 @@ constexpr std::size_t most_findings = 100;
 constexpr std::size_t most_kernels = 100;
 
 /// The lowest matters most. The findings that decide the verdict are the last to be dropped.
-std::pair<Severity, bool> standing_of(const Finding& finding) {
+std::pair<Severity, bool> standing_of(const Diagnostic& finding) {
   return {finding.severity, !is_inconclusive(finding.kind)};
 }
 
@@ -41,10 +41,10 @@ void take_circumstances(ReportData& kept, ReportData data) {
 }
 
 /// Whether the finding is new, and there is room for it.
-bool admit(TestRecord& record, const Finding& finding, const ReportData& data) {
-  std::vector<Finding>& kept = record.report.findings;
+bool admit(TestRecord& record, const Diagnostic& finding, const ReportData& data) {
+  std::vector<Diagnostic>& kept = record.report.findings;
   const Identity identity = identity_of(finding, data);
-  const auto is_same = [&](const Finding& other) {
+  const auto is_same = [&](const Diagnostic& other) {
     return other.kind == finding.kind && identity_of(other, record.report) == identity;
   };
   if (std::ranges::any_of(kept, is_same)) {
@@ -62,7 +62,7 @@ bool admit(TestRecord& record, const Finding& finding, const ReportData& data) {
 }
 
 /// Tells in the finding what the record does not keep of the report that it is from.
-void note_origin(Finding& finding, const ReportData& data, const TestRecord& record) {
+void note_origin(Diagnostic& finding, const ReportData& data, const TestRecord& record) {
   if (data.launches.size() > 1 && launch_of(finding, data) != nullptr) {
     finding.details.push_back(
         fmt::format("in launch {} of {}", finding.launch + 1, data.launches.size()));
@@ -77,7 +77,7 @@ bool add_findings(TestRecord& record, const ReportData& data) {
   ReportData& kept = record.report;
   std::map<std::size_t, std::size_t> kept_launches;
   bool added = false;
-  for (Finding finding : data.findings) {
+  for (Diagnostic finding : data.findings) {
     if (!admit(record, finding, data)) {
       continue;
     }

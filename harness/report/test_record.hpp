@@ -4,7 +4,7 @@
 #include <map>
 #include <string>
 
-#include "core/model/report_data.hpp"
+#include "core/findings/report_data.hpp"
 
 namespace warpdiff::detail {
 

@@ -7,7 +7,7 @@
 
 #include <warpdiff/error.hpp>
 
-#include "core/model/wording.hpp"
+#include "core/findings/phrases.hpp"
 #include "core/os/whole_files.hpp"
 #include "harness/report/escaping.hpp"
 #include "harness/report/json.hpp"
@@ -25,13 +25,13 @@ void own_up_to_early_end(TestRecord& record) {
   if (!has_failed && record.state != TestState::running) {
     return;
   }
-  std::vector<Finding>& findings = record.report.findings;
+  std::vector<Diagnostic>& findings = record.report.findings;
   findings.insert(
-      std::ranges::find(findings, Severity::note, &Finding::severity),
+      std::ranges::find(findings, Severity::note, &Diagnostic::severity),
       {.kind = Kind::not_checked,
        .severity = Severity::warning,
-       .message = has_failed ? "the test failed, though not for a finding of warpdiff's"
-                             : "the test did not end: its process died, or is still running",
+       .fact = has_failed ? "the test failed, though not for a finding of warpdiff's"
+                          : "the test did not end: its process died, or is still running",
        .launch = Finding::no_launch,
        .help = "see the test's own output"});
 }

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/model/wording.hpp"
+#include "core/findings/phrases.hpp"
 #include "harness/report/cuda_gdb.hpp"
 #include "harness/report/escaping.hpp"
 #include "harness/report/phrases.hpp"
@@ -117,18 +117,19 @@ void add_accesses(Lines& lines, const Finding& finding) {
 }
 
 /// `which` stands before the launch's line.
-void add_finding(Lines& lines, const Finding& finding, const ReportData& data,
+void add_finding(Lines& lines, const Diagnostic& finding, const ReportData& data,
                  const std::string& which) {
-  lines.add_labelled(ink_of(finding.severity), label_of(finding), ": " + finding.message);
+  const Finding worded = render(finding);
+  lines.add_labelled(ink_of(finding.severity), label_of(finding), ": " + worded.message);
   if (const LaunchInfo* launch = launch_of(finding, data)) {
     lines.add_indented(which + launch_line(*launch));
   }
-  add_accesses(lines, finding);
-  for (const std::string& fact : facts_of(finding)) {
-    lines.add_indented(fact);
+  add_accesses(lines, worded);
+  for (const std::string& line : further_lines(worded)) {
+    lines.add_indented(line);
   }
-  if (!finding.help.empty()) {
-    lines.add_labelled(Ink::cyan, "  help:", " " + finding.help);
+  if (!worded.help.empty()) {
+    lines.add_labelled(Ink::cyan, "  help:", " " + worded.help);
   }
   lines.add("");
 }
@@ -136,7 +137,7 @@ void add_finding(Lines& lines, const Finding& finding, const ReportData& data,
 std::string finding_counts(const ReportData& data) {
   std::vector<std::string> counts;
   for (const Severity severity : {Severity::error, Severity::warning, Severity::note}) {
-    if (const auto count = std::ranges::count(data.findings, severity, &Finding::severity)) {
+    if (const auto count = std::ranges::count(data.findings, severity, &Diagnostic::severity)) {
       counts.push_back(counted(count, to_string(severity)));
     }
   }
@@ -166,7 +167,7 @@ void add_conclusion(Lines& lines, const ReportData& data, const std::string& tes
 std::string render_text(const ReportData& data, const std::string& test_name, Colour colour) {
   Lines lines(colour);
   const std::size_t launches = data.launches.size();
-  for (const Finding& finding : data.findings) {
+  for (const Diagnostic& finding : data.findings) {
     add_finding(lines, finding, data,
                 launches > 1 ? fmt::format("launch {} of {}: ", finding.launch + 1, launches) : "");
   }
@@ -176,7 +177,7 @@ std::string render_text(const ReportData& data, const std::string& test_name, Co
 
 std::string render_text(const TestRecord& record) {
   Lines lines(Colour::off);
-  for (const Finding& finding : record.report.findings) {
+  for (const Diagnostic& finding : record.report.findings) {
     add_finding(lines, finding, record.report, "");
   }
   add_conclusion(lines, record.report, record.test);
@@ -190,11 +191,11 @@ std::string render_summary(const TestRun& run, Colour colour) {
     if (!record.report.findings.empty()) {
       lines.add_labelled(Ink::plain, name_of(record), ": " + to_string(verdict_of(record)));
     }
-    for (const Finding& finding : record.report.findings) {
+    for (const Diagnostic& finding : record.report.findings) {
       const std::string place =
           finding.accesses.empty() ? "" : " at " + short_place(finding.accesses.front().place);
       lines.add_labelled(ink_of(finding.severity), "  " + label_of(finding),
-                         place + ": " + finding.message);
+                         place + ": " + render(finding).message);
     }
   }
   for (const BadFile& file : run.bad_files) {

@@ -13,7 +13,7 @@
 namespace warpdiff {
 
 namespace detail {
-struct Pictures;
+struct Diagnostic;
 }  // namespace detail
 
 enum class Kind {
@@ -112,7 +112,7 @@ struct Finding {
   /// The usual cure.
   std::string help;
   /// Not part of the stable interface.
-  std::shared_ptr<const detail::Pictures> detail_pictures;
+  std::shared_ptr<const detail::Diagnostic> detail_diagnostic;
 };
 
 }  // namespace warpdiff

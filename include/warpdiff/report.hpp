@@ -41,6 +41,7 @@ class [[nodiscard]] Report {
 
  private:
   std::shared_ptr<const detail::ReportData> data_;
+  std::shared_ptr<const std::vector<Finding>> findings_;
 };
 
 /// Writes text(), in colour if the stream is a standard one on a terminal.

@@ -1,7 +1,7 @@
 // The drafts that docs/tutorial.md goes through have the bugs that it says they have.
 // Not for clang-tidy: it holds <<<>>>.
 
-#include "core/model/report_data.hpp"
+#include "core/findings/report_data.hpp"
 #include "core/os/scratch_folder.hpp"
 
 // The first draft.

@@ -9,8 +9,8 @@
 #include <map>
 #include <set>
 
+#include "core/findings/phrases.hpp"
 #include "core/model/environment.hpp"
-#include "core/model/wording.hpp"
 #include "core/os/files.hpp"
 #include "core/os/scratch_folder.hpp"
 #include "core/os/whole_files.hpp"

@@ -58,7 +58,7 @@ ExitStatus conclude(ReportData data, const std::optional<std::string>& failure) 
     data.findings.push_back(
         {.kind = Kind::not_checked,
          .severity = verdict == Verdict::clean ? Severity::warning : Severity::note,
-         .message = "the program " + *failure,
+         .fact = "the program " + *failure,
          .launch = Finding::no_launch});
   }
   const Report report(std::move(data));

@@ -8,7 +8,7 @@
 
 #include <warpdiff/target.hpp>
 
-#include "core/model/causes.hpp"
+#include "core/findings/kinds.hpp"
 #include "core/os/files.hpp"
 #include "core/ptx/managed.hpp"
 #include "tools/compile/depfile.hpp"
@@ -185,7 +185,8 @@ Recipe make_recipe(const Task& task, const Architecture& architecture, const std
                 .source = take_source(task.folder / (stem + ".cpp1.ii")),
                 .variants = variants_of(join({dialect_options(task), settings.nvcc_options}))};
   if (mentions_debug_macro(task, stem)) {
-    const auto variant = std::ranges::find(recipe.variants, causes::optimization, &Variant::cause);
+    const auto variant =
+        std::ranges::find(recipe.variants, to_string(Cause::optimization), &Variant::cause);
     try {
       variant->source = preprocess_variant(task, architecture, stem, *variant);
     } catch (const ToolFailure&) {

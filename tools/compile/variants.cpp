@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/model/causes.hpp"
+#include "core/findings/kinds.hpp"
 #include "tools/compile/options.hpp"
 
 namespace warpdiff::detail {
@@ -46,23 +46,23 @@ std::vector<Variant> variants_of(const Arguments& nvcc_options) {
   const bool fast = options.has("-use_fast_math");
   std::vector<Variant> variants;
   if (options.is_on("-fmad", true)) {
-    variants.push_back({.cause = causes::fma_contraction,
+    variants.push_back({.cause = to_string(Cause::fma_contraction),
                         .change = "with --fmad=false",
                         .options = join({options.without({"-fmad"}), {"-fmad=false"}})});
   }
   if (options.is_on("-ftz", fast)) {
-    variants.push_back({.cause = causes::flush_to_zero,
+    variants.push_back({.cause = to_string(Cause::flush_to_zero),
                         .change = "with --ftz=false",
                         .options = join({options.without({"-ftz"}), {"-ftz=false"}})});
   }
   if (fast || !options.is_on("-prec-div", true) || !options.is_on("-prec-sqrt", true)) {
-    variants.push_back({.cause = causes::fast_math,
+    variants.push_back({.cause = to_string(Cause::fast_math),
                         .change = "without fast math",
                         .options = options.without({"-use_fast_math", "-prec-div", "-prec-sqrt"})});
   }
   const bool debug = options.has("-G");
   variants.push_back(
-      {.cause = causes::optimization,
+      {.cause = to_string(Cause::optimization),
        .change = debug ? "without -G" : "with -G",
        .options = join({options.without({"-G", "-dopt"}), debug ? Arguments{} : Arguments{"-G"}})});
   return variants;

@@ -47,7 +47,7 @@ std::vector<Sighting> sightings_of(const Race& race) {
   return {earlier, later};
 }
 
-void name_the_lines(Finding& finding) {
+void name_the_lines(Diagnostic& finding) {
   const SourcePlace& first = finding.accesses.at(0).place;
   const SourcePlace& second = finding.accesses.at(1).place;
   if (first.file != second.file) {
@@ -170,15 +170,15 @@ Draft RaceExplainer::draft_for(const Race& race) const {
   const bool both_write =
       is_write(race.instruction.type) && is_write(race.earlier.instruction.type);
   Draft draft{
-      .finding = {.message = fmt::format("two threads {} {} {}", both_write ? "write" : "touch",
-                                         describe(race.area, race.offset()), diagnosis.problem),
+      .finding = {.fact = fmt::format("two threads {} {} {}", both_write ? "write" : "touch",
+                                      describe(race.area, race.offset()), diagnosis.problem),
                   .help = diagnosis.help},
       .sightings = sightings_of(race),
       .unit = "element",
       .raced = RacedMemory{race.area.identity, race.area.size / race.area.element_bytes}};
   if (diagnosis.help == barrier_help) {
     const bool same_warp = race.earlier.stamp.actor.thread / warp_size == race.thread.warp();
-    draft.finish = [same_warp](Finding& finding) {
+    draft.finish = [same_warp](Diagnostic& finding) {
       name_the_lines(finding);
       if (same_warp) {
         finding.help += "; in code that only one warp runs, use __syncwarp()";

@@ -9,7 +9,7 @@
 
 #include <warpdiff/error.hpp>
 
-#include "core/model/wording.hpp"
+#include "core/findings/phrases.hpp"
 #include "harness/cudart/host_watch.hpp"
 #include "harness/cudart/kernels.hpp"
 #include "harness/cudart/memory/host_accesses.hpp"
@@ -84,7 +84,7 @@ std::unique_ptr<Allocation> make_buffer(const std::string& name, const Allocatio
 void report_host_overrun(const RuntimeMemory& memory, Observation& observation) {
   std::optional<HostView>& view = memory.buffer->view;
   if (const std::optional<Address> address = view ? view->take_overrun() : std::nullopt) {
-    Finding finding = host_overrun(*memory.buffer, *address, Operation::write, memory.site);
+    Diagnostic finding = host_overrun(*memory.buffer, *address, Operation::write, memory.site);
     finding.details = {"the line shown is the allocation's, since the store was seen only later"};
     observation.add(std::move(finding));
   }
@@ -106,35 +106,35 @@ std::string_view releasing_call(Residence residence) {
 }
 
 /// What is wrong with releasing an address, if anything is. The message is a noun phrase.
-std::optional<Finding> release_fault(Residence residence, Address address) {
+std::optional<Diagnostic> release_fault(Residence residence, Address address) {
   const Allocation* buffer = allocation_at(address);
   if (buffer == nullptr && !slot_history(address).empty()) {
     // Destructors that run after a closing cudaDeviceReset do no harm.
     const bool is_harmless = heap().freed_by_reset.contains(address);
-    return Finding{.severity = is_harmless ? Severity::warning : Severity::error,
-                   .cause = "double_free",
-                   .message = slot_history(address),
-                   .help = "free each allocation once"};
+    return Diagnostic{.severity = is_harmless ? Severity::warning : Severity::error,
+                      .cause = Cause::double_free,
+                      .fact = slot_history(address),
+                      .help = "free each allocation once"};
   }
   if (buffer == nullptr) {
-    return Finding{.message = "a pointer that CUDA did not allocate or register",
-                   .help = "memory from malloc or new goes back through free or delete"};
+    return Diagnostic{.fact = "a pointer that CUDA did not allocate or register",
+                      .help = "memory from malloc or new goes back through free or delete"};
   }
   const RuntimeMemory* memory = runtime_memory_of(*buffer);
   if (memory == nullptr) {
-    return Finding{.message = fmt::format("`{}`, which is a {}", buffer->name,
+    return Diagnostic{.fact = fmt::format("`{}`, which is a {}", buffer->name,
                                           buffer->is_common() ? "device variable" : "Buffer"),
-                   .help = "free only what cudaMalloc and its kin gave"};
+                      .help = "free only what cudaMalloc and its kin gave"};
   }
   if (address != buffer->address) {
-    return Finding{.message = fmt::format("a pointer to element {} of `{}`, and not to its start",
+    return Diagnostic{.fact = fmt::format("a pointer to element {} of `{}`, and not to its start",
                                           buffer->element_at(address), buffer->name),
-                   .help = "keep the pointer that the allocation gave, and free that"};
+                      .help = "keep the pointer that the allocation gave, and free that"};
   }
   const std::string_view right_call = releasing_call(memory->request.residence);
   if (right_call != releasing_call(residence)) {
-    return Finding{.message = fmt::format("`{}`, which is memory of another kind", buffer->name),
-                   .help = fmt::format("call {}", right_call)};
+    return Diagnostic{.fact = fmt::format("`{}`, which is memory of another kind", buffer->name),
+                      .help = fmt::format("call {}", right_call)};
   }
   return std::nullopt;
 }
@@ -179,7 +179,7 @@ cudaError_t release(const RuntimeCall& call, Residence residence, const void* po
     return residence == Residence::registered ? cudaErrorInvalidValue : cudaSuccess;
   }
   const Address address = device_address(address_of(pointer));
-  std::optional<Finding> fault = release_fault(residence, address);
+  std::optional<Diagnostic> fault = release_fault(residence, address);
   if (!fault) {
     free_memory(call, address, "was freed at " + line_of(call.site));
     return cudaSuccess;
@@ -188,7 +188,7 @@ cudaError_t release(const RuntimeCall& call, Residence residence, const void* po
     return call.unsupported("freeing what a call that was left out may have allocated");
   }
   fault->kind = Kind::invalid_free;
-  fault->message = fmt::format("{} is given {}", call.name, fault->message);
+  fault->fact = fmt::format("{} is given {}", call.name, render(*fault).message);
   call.report(std::move(*fault));
   return residence == Residence::registered ? cudaErrorHostMemoryNotRegistered
                                             : cudaErrorInvalidValue;
@@ -249,11 +249,11 @@ void report_leaks(Observation& observation, Severity severity) {
   for (const auto& [line, leak] : by_line) {
     Access access = call_at(leak.example->site);
     access.memory = line;
-    observation.add(Finding{
+    observation.add(Diagnostic{
         .kind = Kind::leak,
         .severity = severity,
-        .message = fmt::format("`{}` is not freed: {} in {}", line, counted(leak.bytes, "byte"),
-                               counted(leak.count, "allocation")),
+        .fact = fmt::format("`{}` is not freed: {} in {}", line, counted(leak.bytes, "byte"),
+                            counted(leak.count, "allocation")),
         .count = leak.count,
         .accesses = {access},
         .help = fmt::format("call {} when the memory is no longer needed",

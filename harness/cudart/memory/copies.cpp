@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "core/model/wording.hpp"
+#include "core/findings/phrases.hpp"
 
 namespace warpdiff::detail {
 namespace {
@@ -50,8 +50,8 @@ class UnwrittenTally {
     call.report(
         {.kind = Kind::unwritten_output,
          .severity = Severity::warning,
-         .message = fmt::format("{} fetches {} that nothing has written, first `{}[{}]`", call.name,
-                                counted(count_, "element"), access.memory, *access.element),
+         .fact = fmt::format("{} fetches {} that nothing has written, first `{}[{}]`", call.name,
+                             counted(count_, "element"), access.memory, *access.element),
          .count = count_,
          .accesses = {access},
          .help = "round the grid up to cover the output, or copy back only what it wrote"});
@@ -163,13 +163,12 @@ void warn_of_overlap(const RuntimeCall& call, const CopyEnd& to, const CopyEnd& 
                      std::size_t bytes) {
   const auto [lower, higher] = std::minmax({to.address_at(0, 0), from.address_at(0, 0)});
   if (lower != higher && higher - lower < bytes) {
-    call.report(
-        {.kind = Kind::invalid_copy,
-         .severity = Severity::warning,
-         .cause = "overlap",
-         .message = fmt::format("the two ends of {} overlap, which is undefined", call.name),
-         .accesses = {to.access_at(higher)},
-         .help = "copy by way of another allocation"});
+    call.report({.kind = Kind::invalid_copy,
+                 .severity = Severity::warning,
+                 .cause = Cause::overlap,
+                 .fact = fmt::format("the two ends of {} overlap, which is undefined", call.name),
+                 .accesses = {to.access_at(higher)},
+                 .help = "copy by way of another allocation"});
   }
 }
 

@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-#include "core/model/wording.hpp"
+#include "core/findings/phrases.hpp"
 #include "harness/cudart/memory/allocations.hpp"
 
 namespace warpdiff::detail {
@@ -21,8 +21,8 @@ std::optional<cudaError_t> CopyEnd::check(Side side) const {
   if ((extent_.height > 1 || extent_.depth > 1) && rows_.pitch < extent_.width) {
     call_.report(
         {.kind = Kind::invalid_copy,
-         .message = fmt::format("{} is given rows of {}, but its {}'s pitch is {}", call_.name,
-                                counted(extent_.width, "byte"), role(), rows_.pitch),
+         .fact = fmt::format("{} is given rows of {}, but its {}'s pitch is {}", call_.name,
+                             counted(extent_.width, "byte"), role(), rows_.pitch),
          .help = "widths and pitches are both in bytes"});
     return cudaErrorInvalidPitchValue;
   }
@@ -30,7 +30,7 @@ std::optional<cudaError_t> CopyEnd::check(Side side) const {
       !is_mapped(address_)) {
     return call_.unsupported("using what a call that was left out may have allocated");
   }
-  std::optional<Finding> fault = pointer_fault();
+  std::optional<Diagnostic> fault = pointer_fault();
   fault = fault ? fault : side_fault(side);
   fault = fault ? fault : bounds_fault();
   if (!fault) {
@@ -87,35 +87,35 @@ std::size_t CopyEnd::span() const {
   return overflows ? SIZE_MAX : bytes;
 }
 
-std::optional<Finding> CopyEnd::pointer_fault() const {
+std::optional<Diagnostic> CopyEnd::pointer_fault() const {
   const bool is_on_device = address_space::contains(address_);
   if (is_on_device ? buffer_ != nullptr : is_mapped(address_)) {
     return std::nullopt;
   }
   const std::string stray = address_ == 0 ? "a null pointer" : "memory that was never allocated";
-  return Finding{.kind = Kind::invalid_pointer,
-                 .message = fmt::format("the {} of {} is {}", role(), call_.name,
+  return Diagnostic{.kind = Kind::invalid_pointer,
+                    .fact = fmt::format("the {} of {} is {}", role(), call_.name,
                                         is_on_device ? describe_dead(address_) : stray),
-                 .help = "allocate the memory first, and free it after its last use"};
+                    .help = "allocate the memory first, and free it after its last use"};
 }
 
-std::optional<Finding> CopyEnd::side_fault(Side side) const {
+std::optional<Diagnostic> CopyEnd::side_fault(Side side) const {
   const bool is_wrong = side == Side::host ? is_device_only() : buffer_ == nullptr;
   if (side == Side::either || !is_wrong) {
     return std::nullopt;
   }
   const std::string truth =
       buffer_ == nullptr ? "host memory" : fmt::format("`{}`, in device memory", buffer_->name);
-  return Finding{
+  return Diagnostic{
       .kind = Kind::invalid_copy,
-      .cause = "wrong_direction",
-      .message = fmt::format("{} takes its {} to be on the {}, but it is {}", call_.name, role(),
-                             side == Side::host ? "host" : "device", truth),
+      .cause = Cause::wrong_direction,
+      .fact = fmt::format("{} takes its {} to be on the {}, but it is {}", call_.name, role(),
+                          side == Side::host ? "host" : "device", truth),
       .accesses = {access_at(address_)},
       .help = "the destination comes first; check the order of the pointers, and the direction"};
 }
 
-std::optional<Finding> CopyEnd::bounds_fault() const {
+std::optional<Diagnostic> CopyEnd::bounds_fault() const {
   const std::size_t offset = buffer_ != nullptr ? address_ - buffer_->address : 0;
   const std::size_t size = buffer_ != nullptr ? buffer_->bytes.size() : SIZE_MAX - address_;
   // Where an object of the host's ends is not known, but only where its pages do.
@@ -123,17 +123,19 @@ std::optional<Finding> CopyEnd::bounds_fault() const {
       (buffer_ != nullptr || is_mapped(address_ + span() - 1))) {
     return std::nullopt;
   }
-  Finding fault{.kind = Kind::out_of_bounds,
-                .message = fmt::format("{} {} {} ", call_.name, is_source_ ? "reads" : "writes",
+  Diagnostic fault{.kind = Kind::out_of_bounds,
+                   .fact = fmt::format("{} {} {} ", call_.name, is_source_ ? "reads" : "writes",
                                        counted(span(), "byte")),
-                .consequences = {{Kind::invalid_copy, "the call fails, and changes no memory"}},
-                .help = "sizes are in bytes; check this one against the allocation's"};
+                   .consequences = {{Kind::invalid_copy, "the call fails, and changes no memory"}},
+                   .help = "sizes are in bytes; check this one against the allocation's"};
   if (buffer_ == nullptr) {
-    fault.message += "of host memory, and runs past its end";
+    fault.fact = render(fault).message + "of host memory, and runs past its end";
   } else {
-    fault.message += fmt::format(
-        "from element {} of `{}`, which has {} ({})", buffer_->element_at(address_), buffer_->name,
-        counted(size / buffer_->element_bytes(), "element"), counted(size, "byte"));
+    fault.fact =
+        render(fault).message + fmt::format("from element {} of `{}`, which has {} ({})",
+                                            buffer_->element_at(address_), buffer_->name,
+                                            counted(size / buffer_->element_bytes(), "element"),
+                                            counted(size, "byte"));
     fault.accesses = {access_at(offset > size ? address_ : buffer_->address + size)};
   }
   return fault;

@@ -46,9 +46,9 @@ class CopyEnd {
   /// From its first byte to the end of its last row, or SIZE_MAX if that is too many.
   [[nodiscard]] std::size_t span() const;
   [[nodiscard]] const char* role() const { return is_source_ ? "source" : "destination"; }
-  [[nodiscard]] std::optional<Finding> pointer_fault() const;
-  [[nodiscard]] std::optional<Finding> side_fault(Side side) const;
-  [[nodiscard]] std::optional<Finding> bounds_fault() const;
+  [[nodiscard]] std::optional<Diagnostic> pointer_fault() const;
+  [[nodiscard]] std::optional<Diagnostic> side_fault(Side side) const;
+  [[nodiscard]] std::optional<Diagnostic> bounds_fault() const;
 
   const RuntimeCall& call_;
   Rows rows_;

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "core/model/wording.hpp"
+#include "core/findings/phrases.hpp"
 #include "harness/cudart/memory/allocations.hpp"
 
 namespace warpdiff::detail {
@@ -21,31 +21,31 @@ Access host_access(const Allocation& buffer, Address address, const CallSite& si
 
 }  // namespace
 
-Finding host_overrun(const Allocation& buffer, Address address, Operation operation,
-                     const CallSite& site) {
+Diagnostic host_overrun(const Allocation& buffer, Address address, Operation operation,
+                        const CallSite& site) {
   const std::size_t size = buffer.bytes.size() / buffer.element_bytes();
   return {.kind = Kind::out_of_bounds,
-          .message = fmt::format("{} `{}[{}]`, outside its {}", host_deed(operation), buffer.name,
-                                 buffer.element_at(address), counted(size, "element")),
+          .fact = fmt::format("{} `{}[{}]`, outside its {}", host_deed(operation), buffer.name,
+                              buffer.element_at(address), counted(size, "element")),
           .accesses = {host_access(buffer, address, site)},
           .help = "check the index against the allocation's size, which is in bytes"};
 }
 
-Finding host_fault(Address address, Operation operation, const CallSite& site) {
+Diagnostic host_fault(Address address, Operation operation, const CallSite& site) {
   const Allocation* buffer = allocation_at(address);
   if (buffer != nullptr && buffer->view) {
     return host_overrun(*buffer, address, operation, site);
   }
-  Finding finding{.kind = Kind::invalid_pointer,
-                  .cause = "host_dereference",
-                  .details = {"on a GPU machine the program crashes here"}};
+  Diagnostic finding{.kind = Kind::invalid_pointer,
+                     .cause = Cause::host_dereference,
+                     .details = {"on a GPU machine the program crashes here"}};
   if (buffer == nullptr) {
-    finding.message = fmt::format("{} {}", host_deed(operation), describe_dead(address));
+    finding.fact = fmt::format("{} {}", host_deed(operation), describe_dead(address));
     finding.accesses = {call_at(site)};
     finding.help = "free the memory after its last use";
   } else {
-    finding.message = fmt::format("{} `{}[{}]`, which is in device memory", host_deed(operation),
-                                  buffer->name, buffer->element_at(address));
+    finding.fact = fmt::format("{} `{}[{}]`, which is in device memory", host_deed(operation),
+                               buffer->name, buffer->element_at(address));
     finding.accesses = {host_access(*buffer, address, site)};
     finding.help = "copy with cudaMemcpy, or allocate with cudaMallocManaged";
   }

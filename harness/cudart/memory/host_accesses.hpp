@@ -1,6 +1,6 @@
 #pragma once
 
-#include <warpdiff/finding.hpp>
+#include "core/findings/diagnostic.hpp"
 
 #include "harness/context/memory/allocation.hpp"
 #include "harness/cudart/call_site.hpp"
@@ -10,9 +10,9 @@
 namespace warpdiff::detail {
 
 /// For an address outside a buffer that host code may touch.
-Finding host_overrun(const Allocation& buffer, Address address, Operation operation,
-                     const CallSite& site);
+Diagnostic host_overrun(const Allocation& buffer, Address address, Operation operation,
+                        const CallSite& site);
 /// For any address that faults.
-Finding host_fault(Address address, Operation operation, const CallSite& site);
+Diagnostic host_fault(Address address, Operation operation, const CallSite& site);
 
 }  // namespace warpdiff::detail

@@ -14,8 +14,8 @@ inline cudaError_t stream_ordered_call(const char* name, cudaStream_t stream,
     }
     if (!call.observation.has_gaps()) {
       call.report({.kind = Kind::invalid_copy,
-                   .message = std::string(name) +
-                              " is given a stream that was never made, or has been destroyed",
+                   .fact = std::string(name) +
+                           " is given a stream that was never made, or has been destroyed",
                    .help = "destroy a stream after its last use"});
     }
     return cudaErrorInvalidResourceHandle;

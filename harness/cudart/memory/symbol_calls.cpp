@@ -20,7 +20,7 @@ CallBody using_variable(const void* symbol, const VariableBody& body) {
     if (variable == nullptr) {
       call.report(
           {.kind = Kind::invalid_copy,
-           .message = fmt::format("{} is given no __device__ or __constant__ variable", call.name),
+           .fact = fmt::format("{} is given no __device__ or __constant__ variable", call.name),
            .help = "pass the variable itself, and not its address or its name in quotes"});
       return cudaErrorInvalidSymbol;
     }

@@ -7,21 +7,21 @@
 
 #include <warpdiff/error.hpp>
 
-#include "core/model/causes.hpp"
-#include "core/model/wording.hpp"
+#include "core/findings/kinds.hpp"
+#include "core/findings/phrases.hpp"
 #include "harness/explain/gpu/witness_stops.hpp"
 #include "harness/explain/gpu/witnesses.hpp"
 
 namespace warpdiff::detail {
 namespace {
 
-bool is_bad_access(const Finding& finding) {
+bool is_bad_access(const Diagnostic& finding) {
   return finding.kind == Kind::out_of_bounds || finding.kind == Kind::invalid_pointer ||
          finding.kind == Kind::misaligned;
 }
 
 /// Whether the emulator's finding is of the bad access that the GPU made.
-bool tells_of(const Finding& emulated, const Access& on_gpu) {
+bool tells_of(const Diagnostic& emulated, const Access& on_gpu) {
   if (!is_bad_access(emulated) || emulated.accesses.empty()) {
     return false;
   }
@@ -30,18 +30,18 @@ bool tells_of(const Finding& emulated, const Access& on_gpu) {
          (access.memory == on_gpu.memory || access.memory.empty() || on_gpu.memory.empty());
 }
 
-void report_bad_access(Finding finding, const GpuOutcome& gpu, Findings& findings) {
+void report_bad_access(Diagnostic finding, const GpuOutcome& gpu, Findings& findings) {
   const Access access = finding.accesses.front();
-  const auto is_same = [&](const Finding& emulated) { return tells_of(emulated, access); };
-  if (Finding* same = findings.find(is_same)) {
-    same->consequences.push_back({same->kind, std::move(finding.message)});
+  const auto is_same = [&](const Diagnostic& emulated) { return tells_of(emulated, access); };
+  if (Diagnostic* same = findings.find(is_same)) {
+    same->consequences.push_back({same->kind, std::move(finding.fact)});
     return;
   }
   if (std::ranges::any_of(findings.excused(), is_same)) {
     return;
   }
   // A bug that is known may well lead a thread astray, and so may the witness's stopping of one.
-  if (const Finding* culprit = findings.culprit();
+  if (const Diagnostic* culprit = findings.culprit();
       culprit != nullptr && culprit->severity == Severity::error) {
     findings.add_symptom(std::move(finding));
     return;
@@ -58,10 +58,10 @@ void report_bad_access(Finding finding, const GpuOutcome& gpu, Findings& finding
   findings.add(std::move(finding));
 }
 
-Finding unchecked_note(const std::string& where, const std::string& what) {
+Diagnostic unchecked_note(const std::string& where, const std::string& what) {
   return {.kind = Kind::unsupported,
           .severity = Severity::note,
-          .message = fmt::format("{}, {}", where, what)};
+          .fact = fmt::format("{}, {}", where, what)};
 }
 
 /// Elsewhere the emulator has the same code, and either checks it or says that it cannot.
@@ -75,9 +75,9 @@ bool may_be_for_gpu_alone(const witness::Gap& gap, const Image& image) {
   });
 }
 
-bool is_unexplained(const Finding& finding) {
+bool is_unexplained(const Diagnostic& finding) {
   return finding.kind == Kind::error_mismatch ||
-         (finding.kind == Kind::output_mismatch && finding.cause == causes::unknown);
+         (finding.kind == Kind::output_mismatch && finding.cause == Cause::unknown);
 }
 
 /// None if the kernel cannot be instrumented, which has a note of its own.
@@ -89,18 +89,18 @@ std::vector<witness::Gap> gaps_of(const Job& job) {
   }
 }
 
-bool can_be_shaken_out(const Finding& finding) {
+bool can_be_shaken_out(const Diagnostic& finding) {
   return finding.severity == Severity::error &&
          (finding.kind == Kind::data_race || finding.kind == Kind::uninitialized_read);
 }
 
-bool showed_unshaken(const Finding& finding) {
-  return std::ranges::any_of(finding.consequences, [](const Consequence& consequence) {
+bool showed_unshaken(const Diagnostic& finding) {
+  return std::ranges::any_of(finding.consequences, [](const Symptom& consequence) {
     return consequence.kind == Kind::output_mismatch;
   });
 }
 
-std::string shaking_sentence(const Job& job, const Shaking& shaking, const Finding& finding) {
+std::string shaking_sentence(const Job& job, const Shaking& shaking, const Diagnostic& finding) {
   const std::string runs = counted(shaking.runs, "shaken run");
   if (shaking.deviant_runs == 0) {
     return showed_unshaken(finding) ? fmt::format("the GPU's result was the same in {}", runs)
@@ -117,7 +117,7 @@ std::string shaking_sentence(const Job& job, const Shaking& shaking, const Findi
 void report_bad_accesses(const Job& job, const GpuOutcome& gpu, const std::string& where,
                          Findings& findings) {
   const Testimony& testimony = gpu.testimony;
-  for (Finding& finding : findings_of_stops(job, testimony.stops, where)) {
+  for (Diagnostic& finding : findings_of_stops(job, testimony.stops, where)) {
     if (is_bad_access(finding)) {
       report_bad_access(std::move(finding), gpu, findings);
     }
@@ -146,15 +146,15 @@ void note_gaps(const Job& job, Findings& findings) {
 
 void name_aborting_thread(const Job& job, const GpuOutcome& gpu, const std::string& where,
                           Findings& findings) {
-  Finding* origin = findings.find([](const Finding& finding) {
+  Diagnostic* origin = findings.find([](const Diagnostic& finding) {
     return finding.kind == Kind::assertion || finding.kind == Kind::error_mismatch;
   });
   if (gpu.status != Status::aborted || origin == nullptr) {
     return;
   }
-  for (Finding& stop : findings_of_stops(job, gpu.testimony.stops, where)) {
+  for (Diagnostic& stop : findings_of_stops(job, gpu.testimony.stops, where)) {
     if (stop.kind == Kind::assertion) {
-      origin->consequences.push_back({origin->kind, std::move(stop.message)});
+      origin->consequences.push_back({origin->kind, std::move(stop.fact)});
       if (origin->accesses.empty()) {
         origin->accesses = std::move(stop.accesses);
       }
@@ -174,7 +174,7 @@ void report_shaking(const Job& job, const Shaking& shaking, Findings& findings) 
     return;
   }
   // Nothing tells which of several bugs fired, so only the one that symptoms go to is told.
-  Finding* origin = findings.culprit();
+  Diagnostic* origin = findings.culprit();
   if (origin != nullptr && can_be_shaken_out(*origin) &&
       (origin->kind == Kind::data_race || shaking.deviant_runs > 0)) {
     origin->details.push_back(shaking_sentence(job, shaking, *origin));

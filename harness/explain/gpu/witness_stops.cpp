@@ -7,8 +7,8 @@
 #include <optional>
 #include <utility>
 
+#include "core/findings/phrases.hpp"
 #include "core/model/names.hpp"
-#include "core/model/wording.hpp"
 #include "harness/explain/gpu/witnesses.hpp"
 #include "harness/report/phrases.hpp"
 
@@ -99,26 +99,26 @@ std::string locate_in(const Anchorage& memory, const Stop& stop, const witness::
                      counted(memory.size / memory.element_bytes, "element"));
 }
 
-Finding finding_of_stop(const Stop& stop, const witness::Site& site, const Job& job,
-                        const std::string& where) {
-  Finding finding{.count = stop.threads, .accesses = {access_of(stop.lowest, site, job)}};
+Diagnostic finding_of_stop(const Stop& stop, const witness::Site& site, const Job& job,
+                           const std::string& where) {
+  Diagnostic finding{.count = stop.threads, .accesses = {access_of(stop.lowest, site, job)}};
   Access& access = finding.accesses.front();
   if (site.operation == Operation::execute) {
     finding.kind = Kind::assertion;
-    finding.message = fmt::format("{}, {} trapped or failed an assert", where, actor_of(access));
+    finding.fact = fmt::format("{}, {} trapped or failed an assert", where, actor_of(access));
     return finding;
   }
   const std::optional<Anchorage> memory = anchorage_of(stop, job);
   finding.kind = memory ? Kind::out_of_bounds : Kind::invalid_pointer;
   finding.kind = stop.misaligned ? Kind::misaligned : finding.kind;
   const std::string target = memory ? locate_in(*memory, stop, site, access) : stray_pointer(stop);
-  finding.message = fmt::format("{}, {} of {} {}, by {}", where, to_string(site.operation),
-                                counted(site.bytes, "byte"), target, actor_of(access));
+  finding.fact = fmt::format("{}, {} of {} {}, by {}", where, to_string(site.operation),
+                             counted(site.bytes, "byte"), target, actor_of(access));
   return finding;
 }
 
 /// An unrolled loop makes several sites of one line.
-bool is_same_bug(const Finding& first, const Finding& second) {
+bool is_same_bug(const Diagnostic& first, const Diagnostic& second) {
   const Access& one = first.accesses.front();
   const Access& other = second.accesses.front();
   return first.kind == second.kind && one.memory == other.memory &&
@@ -171,19 +171,19 @@ std::string actor_of(const Access& access) {
   return performer_of(access) + at_line(access.place);
 }
 
-std::vector<Finding> findings_of_stops(const Job& job, std::span<const Stop> stops,
-                                       const std::string& where) {
+std::vector<Diagnostic> findings_of_stops(const Job& job, std::span<const Stop> stops,
+                                          const std::string& where) {
   std::vector<Stop> ranked(stops.begin(), stops.end());
   std::ranges::stable_sort(ranked, {}, &Stop::lowest);
-  std::vector<Finding> findings;
+  std::vector<Diagnostic> findings;
   for (const Stop& stop : ranked) {
     const std::vector<witness::Site>& sites = witness_of(job).code().sites;
     if (stop.site >= sites.size()) {
       continue;
     }
-    Finding finding = finding_of_stop(stop, sites[stop.site], job, where);
+    Diagnostic finding = finding_of_stop(stop, sites[stop.site], job, where);
     const auto same = std::ranges::find_if(
-        findings, [&](const Finding& earlier) { return is_same_bug(earlier, finding); });
+        findings, [&](const Diagnostic& earlier) { return is_same_bug(earlier, finding); });
     if (same != findings.end()) {
       same->count += finding.count;
     } else {

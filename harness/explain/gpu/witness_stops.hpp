@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include <warpdiff/finding.hpp>
+#include "core/findings/diagnostic.hpp"
 
 #include "core/model/job.hpp"
 #include "device/instrument/instrument.hpp"
@@ -27,7 +27,7 @@ std::string actor_of(const Access& access);
 
 /// A finding for each line and memory at which the witness stopped threads, lowest thread first. It
 /// has one access, and a message that starts with `where`. A trap's kind is `assertion`.
-std::vector<Finding> findings_of_stops(const Job& job, std::span<const Stop> stops,
-                                       const std::string& where);
+std::vector<Diagnostic> findings_of_stops(const Job& job, std::span<const Stop> stops,
+                                          const std::string& where);
 
 }  // namespace warpdiff::detail

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <array>
 
-#include "core/model/causes.hpp"
-#include "core/model/wording.hpp"
+#include "core/findings/kinds.hpp"
+#include "core/findings/phrases.hpp"
 #include "harness/compare/comparison.hpp"
 #include "harness/explain/gpu/witness_stops.hpp"
 #include "harness/explain/gpu/witnesses.hpp"
@@ -60,7 +60,7 @@ class Narrator {
     return scalar_name(ScalarWrite{.memory = {.index = byte.region}, .offset = byte.offset});
   }
 
-  void add_writers(const WriteLog& log, std::vector<std::string>& sentences) const {
+  void add_writers(const WriteLog& log, std::vector<Fact>& sentences) const {
     const std::string name = scalar_name(log.byte);
     if (log.sites.empty()) {
       sentences.push_back(fmt::format("no thread of the GPU wrote {}", name));
@@ -126,7 +126,7 @@ class Narrator {
 };
 
 void describe_lone_writes(const Narrator& narrator, const Emulator& emulator, const WriteLog& log,
-                          Finding& mismatch) {
+                          Diagnostic& mismatch) {
   const auto is_of_region = [&](const std::optional<LoneWrites>& writes) {
     return writes && writes->first.memory == MemoryId{.index = log.byte.region};
   };
@@ -155,7 +155,7 @@ void describe_lone_writes(const Narrator& narrator, const Emulator& emulator, co
 }  // namespace
 
 void describe_writes(const Job& job, const Emulator& emulator, WriteDiff& diff,
-                     const WatchedByte& byte, Finding& mismatch) {
+                     const WatchedByte& byte, Diagnostic& mismatch) {
   const std::optional<WriteLog> log = diff.log_for(byte);
   if (!log) {
     return;
@@ -175,7 +175,7 @@ void describe_writes(const Job& job, const Emulator& emulator, WriteDiff& diff,
   }
 }
 
-void describe_clash(const Job& job, WriteDiff& diff, Finding& race) {
+void describe_clash(const Job& job, WriteDiff& diff, Diagnostic& race) {
   const auto region =
       race.accesses.empty()
           ? job.regions.end()
@@ -190,16 +190,16 @@ void describe_clash(const Job& job, WriteDiff& diff, Finding& race) {
   }
 }
 
-Finding wrong_sum_finding(const Job& job, const WriteDiff::WrongSum& sum,
-                          const std::string& where) {
+Diagnostic wrong_sum_finding(const Job& job, const WriteDiff::WrongSum& sum,
+                             const std::string& where) {
   const auto terms = [](const ExactSum& side) {
     return fmt::format("{} whose exact sum is {:.9g}", counted(side.terms, "term"), side.sum);
   };
   return {.kind = Kind::output_mismatch,
-          .cause = causes::unknown,
-          .message = fmt::format("{}, atomics add to {} {}, and in the emulator {}", where,
-                                 Narrator(job).scalar_name(sum.on_gpu.scalar), terms(sum.on_gpu),
-                                 terms(sum.emulated)),
+          .cause = Cause::unknown,
+          .fact = fmt::format("{}, atomics add to {} {}, and in the emulator {}", where,
+                              Narrator(job).scalar_name(sum.on_gpu.scalar), terms(sum.on_gpu),
+                              terms(sum.emulated)),
           .details = {"no other order or rounding moves the emulator's terms as far"},
           .help = "look for code that only one side compiles"};
 }

@@ -7,8 +7,8 @@
 #include <string_view>
 #include <utility>
 
-#include "core/model/causes.hpp"
-#include "core/model/wording.hpp"
+#include "core/findings/kinds.hpp"
+#include "core/findings/phrases.hpp"
 #include "harness/compare/scalars.hpp"
 #include "harness/compare/scales.hpp"
 
@@ -28,31 +28,31 @@ constexpr double most_from_approximation = 0.001;
 constexpr std::uint64_t least_elements_for_scale = 32;
 
 struct Cure {
-  std::string_view cause;
+  Cause cause;
   std::string_view help;
 };
 
 constexpr std::array cures{
-    Cure{causes::fma_contraction,
+    Cure{Cause::fma_contraction,
          "nvcc fuses a * b + c into one operation with one rounding; where that matters, write "
          "__fmul_rn or fmaf, or build with --fmad=false"},
-    Cure{causes::flush_to_zero, "build with --ftz=false, or scale the data away from subnormals"},
-    Cure{causes::fast_math,
+    Cure{Cause::flush_to_zero, "build with --ftz=false, or scale the data away from subnormals"},
+    Cure{Cause::fast_math,
          "build without --use_fast_math, and call intrinsics such as __sinf only where their "
          "error is harmless"},
-    Cure{causes::math_library,
+    Cure{Cause::math_library,
          "the GPU's maths functions may be a few ULP off, so let no result hang on their last "
          "bits"},
-    Cure{causes::optimization,
+    Cure{Cause::optimization,
          "look for undefined behaviour, such as a cast that breaks aliasing rules, or for code "
          "that only a debug build has"},
-    Cure{causes::rounding, "compute in a wider type, or in an order that cancels less"},
-    Cure{causes::unknown,
+    Cure{Cause::rounding, "compute in a wider type, or in an order that cancels less"},
+    Cure{Cause::unknown,
          "look for code that only one side compiles, or for a value that is never set; if the "
          "difference is harmless, say so with Buffer::compare"},
 };
 
-std::string help_for(std::string_view cause) {
+std::string help_for(Cause cause) {
   return std::string(std::ranges::find(cures, cause, &Cure::cause)->help);
 }
 
@@ -63,11 +63,11 @@ std::uint64_t element_count_of(const Residue& residue) {
 }  // namespace
 
 Diagnosis undiagnosed(const Mismatch& mismatch) {
-  return {.cause = causes::unknown, .mismatch = mismatch, .help = help_for(causes::unknown)};
+  return {.cause = Cause::unknown, .mismatch = mismatch, .help = help_for(Cause::unknown)};
 }
 
 struct Causes::Observation {
-  std::string cause;
+  Cause cause;
   /// What was done, and what came of it where it helped.
   std::string change;
   std::string effect;
@@ -138,8 +138,8 @@ std::optional<Causes::Observation> Causes::try_variant(std::size_t region,
   for (const Memory& result : answer.outcome->results) {
     left = left.joined_with(differences.common_with(notable(region, result[region])));
   }
-  return Observation{variant.cause, "built " + variant.change, "the GPU agrees with the emulator",
-                     left};
+  return Observation{*cause_named(variant.cause), "built " + variant.change,
+                     "the GPU agrees with the emulator", left};
 }
 
 std::optional<Causes::Observation> Causes::try_nudges(std::size_t region,
@@ -147,7 +147,7 @@ std::optional<Causes::Observation> Causes::try_nudges(std::size_t region,
   if (!checked_.behaviour.approximated) {
     return std::nullopt;
   }
-  return Observation{causes::math_library,
+  return Observation{Cause::math_library,
                      "with its maths functions off by no more than CUDA allows",
                      "the emulator reaches the GPU's values",
                      experiments_.not_reached_by_nudges(region, differences)};
@@ -163,7 +163,7 @@ Causes::Inquiry Causes::inquire(std::size_t region, const Residue& differences) 
     }
   };
   for (const Variant& variant : setup_.job.build->recipe.variants) {
-    if (variant.cause == causes::optimization && !inquiry.left.empty()) {
+    if (*cause_named(variant.cause) == Cause::optimization && !inquiry.left.empty()) {
       add(try_nudges(region, differences));
     }
     if (!inquiry.left.empty()) {
@@ -174,18 +174,18 @@ Causes::Inquiry Causes::inquire(std::size_t region, const Residue& differences) 
 }
 
 std::optional<std::string> Causes::harm(std::size_t region, const Residue& differences,
-                                        const std::string& cause) {
+                                        Cause cause) {
   if (differences.changes_an_integer()) {
     return "it changes an integer";
   }
   if (differences.has_non_finite()) {
     return "it makes the difference between a number and NaN or infinity";
   }
-  if (cause == causes::flush_to_zero && differences.has_zero()) {
+  if (cause == Cause::flush_to_zero && differences.has_zero()) {
     return "it flushes a result to zero";
   }
   const Region& memory = setup_.job.regions[region];
-  const bool is_rounding = cause == causes::rounding || cause == causes::fma_contraction;
+  const bool is_rounding = cause == Cause::rounding || cause == Cause::fma_contraction;
   if (is_rounding && memory.bytes.size() < least_elements_for_scale * memory.element.size &&
       sensitivity_.beyond_rounding(region, differences).empty()) {
     return std::nullopt;
@@ -201,7 +201,7 @@ std::optional<std::string> Causes::harm(std::size_t region, const Residue& diffe
 
 /// For differences that the experiments and rounding explain between them.
 Diagnosis Causes::credit(const Inquiry& inquiry, const Residue& differences) {
-  Diagnosis diagnosis{.cause = causes::rounding,
+  Diagnosis diagnosis{.cause = Cause::rounding,
                       .mismatch = differences.mismatch().value_or(Mismatch{})};
   if (!inquiry.left.empty()) {
     diagnosis.details.emplace_back("the emulator's own result moves as far under other rounding");
@@ -220,7 +220,7 @@ Diagnosis Causes::credit(const Inquiry& inquiry, const Residue& differences) {
       diagnosis.details.push_back(fmt::format("{}, {} in {}", experiment.change, experiment.effect,
                                               counted(ended, "element")));
     }
-    if (ended >= most || experiment.cause == causes::optimization) {
+    if (ended >= most || experiment.cause == Cause::optimization) {
       most = ended;
       diagnosis.cause = experiment.cause;
     }
@@ -249,7 +249,7 @@ Diagnosis Causes::diagnose(std::size_t region, const Residue& differences) {
   }
 
   const bool is_rounding =
-      diagnosis.cause != causes::unknown && diagnosis.cause != causes::optimization;
+      diagnosis.cause != Cause::unknown && diagnosis.cause != Cause::optimization;
   if (is_rounding && is_standard_rule) {
     if (const std::optional<std::string> why = harm(region, differences, diagnosis.cause)) {
       diagnosis.details.push_back("that is an error, since " + *why);

@@ -15,7 +15,7 @@ namespace warpdiff::detail {
 
 /// What experiments made of a difference.
 struct Diagnosis {
-  std::string cause;
+  Cause cause;
   Severity severity = Severity::error;
   /// The difference to report: where some of it has no explanation, only that.
   Mismatch mismatch;
@@ -51,8 +51,7 @@ class Causes {
   std::optional<Observation> try_nudges(std::size_t region, const Residue& differences);
   static Diagnosis credit(const Inquiry& inquiry, const Residue& differences);
   /// Why a difference that rounding of this kind explains is an error all the same, if it is.
-  std::optional<std::string> harm(std::size_t region, const Residue& differences,
-                                  const std::string& cause);
+  std::optional<std::string> harm(std::size_t region, const Residue& differences, Cause cause);
 
   const Setup& setup_;
   const Emulation& checked_;

@@ -4,7 +4,7 @@
 #include <array>
 #include <span>
 
-#include "core/model/causes.hpp"
+#include "core/findings/kinds.hpp"
 #include "harness/compare/comparison.hpp"
 
 namespace warpdiff::detail {
@@ -26,11 +26,11 @@ Schedule schedule_of_trial(std::size_t trial) {
 
 std::optional<Excuses::Excuse> Excuses::find(std::size_t region, const Contents& other) {
   if (checked_.behaviour.read_clock) {
-    return Excuse{causes::clock, "the kernel reads the clock, which never runs the same twice"};
+    return Excuse{Cause::clock, "the kernel reads the clock, which never runs the same twice"};
   }
   if (is_standard(setup_.uses[region].rule) && order_matters(region) &&
       order_explains(region, other)) {
-    return Excuse{causes::atomic_order,
+    return Excuse{Cause::atomic_order,
                   "the result depends on the order of atomics: the emulator's own differs in the "
                   "same way when its threads run in other orders"};
   }

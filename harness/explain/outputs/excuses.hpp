@@ -19,8 +19,8 @@ Schedule schedule_of_trial(std::size_t trial);
 class Excuses {
  public:
   struct Excuse {
-    /// For Finding::cause.
-    const char* cause;
+    /// For Diagnostic::cause.
+    Cause cause;
     const char* explanation;
   };
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "core/model/causes.hpp"
+#include "core/findings/kinds.hpp"
 #include "harness/compare/scalars.hpp"
 
 namespace warpdiff::detail {
@@ -20,9 +20,9 @@ Nudge nudge_of_trial(std::size_t trial) {
 
 }  // namespace
 
-const Variant* Experiments::find_variant(std::string_view cause) const {
+const Variant* Experiments::find_variant(Cause cause) const {
   const std::vector<Variant>& variants = job_.build->recipe.variants;
-  const auto found = std::ranges::find(variants, cause, &Variant::cause);
+  const auto found = std::ranges::find(variants, to_string(cause), &Variant::cause);
   return found == variants.end() ? nullptr : &*found;
 }
 
@@ -42,7 +42,7 @@ const Emulation& Experiments::nudged(std::size_t trial) {
 
 /// The 16-bit maths functions may be off by a last bit of their own, which no nudge comes near.
 bool Experiments::may_round_in_other_ways() const {
-  return checked_.behaviour.used_atomics || find_variant(causes::fast_math) != nullptr ||
+  return checked_.behaviour.used_atomics || find_variant(Cause::fast_math) != nullptr ||
          (checked_.behaviour.approximated &&
           std::ranges::any_of(job_.regions, has_narrow_floats, &Region::element));
 }
@@ -54,7 +54,7 @@ Residue Experiments::surely_not_rounding(std::size_t region, const Residue& diff
   const Contents& own = checked_.memory.bytes[region];
   const Layout& element = job_.regions[region].element;
   Residue left = differences;
-  if (const Variant* uncontracted = find_variant(causes::fma_contraction)) {
+  if (const Variant* uncontracted = find_variant(Cause::fma_contraction)) {
     const std::optional<GpuOutcome>& outcome = answer_for(*uncontracted).outcome;
     if (!outcome || outcome->results.empty()) {
       return differences.none();

@@ -32,7 +32,7 @@ class Experiments {
   Residue surely_not_rounding(std::size_t region, const Residue& differences);
 
  private:
-  [[nodiscard]] const Variant* find_variant(std::string_view cause) const;
+  [[nodiscard]] const Variant* find_variant(Cause cause) const;
   [[nodiscard]] bool may_round_in_other_ways() const;
   const Emulation& nudged(std::size_t trial);
 

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "core/model/causes.hpp"
-#include "core/model/wording.hpp"
+#include "core/findings/kinds.hpp"
+#include "core/findings/phrases.hpp"
 #include "harness/compare/mismatch_map.hpp"
 #include "harness/compare/scalars.hpp"
 #include "harness/compare/unwritten.hpp"
@@ -48,19 +48,20 @@ std::optional<Mismatch> OutputDiff::compare(std::size_t region, const Contents& 
                           setup_.uses[region].rule);
 }
 
-Finding OutputDiff::mismatch_finding(std::size_t region, const Mismatch& mismatch,
-                                     const Contents& left, const Contents& right,
-                                     const std::string& where, const char* other) const {
+Diagnostic OutputDiff::mismatch_finding(std::size_t region, const Mismatch& mismatch,
+                                        const Contents& left, const Contents& right,
+                                        const std::string& where, const char* other) const {
   const Region& memory = setup_.job.regions[region];
   const auto values = [&](const Difference& difference) {
     return fmt::format("{}: {} in the emulator, {} {}", name_of(memory, difference),
                        difference.left, difference.right, other);
   };
-  Finding finding{.kind = Kind::output_mismatch,
-                  .message = fmt::format(
-                      "{}, `{}` differs in {} of {}, first {}", where, memory.name, mismatch.count,
+  Diagnostic finding{
+      .kind = Kind::output_mismatch,
+      .fact =
+          fmt::format("{}, `{}` differs in {} of {}, first {}", where, memory.name, mismatch.count,
                       counted(mismatch.total, "element"), values(mismatch.first)),
-                  .count = mismatch.count};
+      .count = mismatch.count};
   if (mismatch.worst.offset != mismatch.first.offset) {
     finding.details.push_back("worst " + values(mismatch.worst));
   }
@@ -70,7 +71,7 @@ Finding OutputDiff::mismatch_finding(std::size_t region, const Mismatch& mismatc
   return finding;
 }
 
-void OutputDiff::name_writers(Finding& finding, std::size_t region,
+void OutputDiff::name_writers(Diagnostic& finding, std::size_t region,
                               const Mismatch& mismatch) const {
   if (!has_hooks(*setup_.job.build)) {
     return;
@@ -106,7 +107,8 @@ std::optional<Mismatch> OutputDiff::variation_in(std::size_t region, const GpuOu
   return std::nullopt;
 }
 
-void OutputDiff::note_variation(Finding& finding, std::size_t region, const GpuOutcome& gpu) const {
+void OutputDiff::note_variation(Diagnostic& finding, std::size_t region,
+                                const GpuOutcome& gpu) const {
   if (const std::optional<Mismatch> change = variation_in(region, gpu)) {
     finding.consequences.push_back(
         {Kind::gpu_nondeterminism,
@@ -123,14 +125,16 @@ void OutputDiff::against_gpu(GpuOutcome& gpu, const std::string& where) {
       diff_region(region, gpu, where);
     }
   }
-  if (Finding* race = findings_.culprit(); race != nullptr && race->kind == Kind::data_race) {
+  if (Diagnostic* race = findings_.culprit(); race != nullptr && race->kind == Kind::data_race) {
     describe_clash(setup_.job, *write_diff_, *race);
   }
   note_changes_by_witness(gpu, where);
 }
 
 void OutputDiff::note_changes_by_witness(const GpuOutcome& gpu, const std::string& where) {
-  const auto is_error = [](const Finding& finding) { return finding.severity == Severity::error; };
+  const auto is_error = [](const Diagnostic& finding) {
+    return finding.severity == Severity::error;
+  };
   if (std::ranges::any_of(findings_.kept(), is_error) || !findings_.excused().empty() ||
       checked_.behaviour.read_clock) {
     return;
@@ -140,20 +144,20 @@ void OutputDiff::note_changes_by_witness(const GpuOutcome& gpu, const std::strin
         !excuses_.order_matters(region)) {
       findings_.add({.kind = Kind::unsupported,
                      .severity = Severity::note,
-                     .message = fmt::format("{}, the witness left other values in `{}` than the "
-                                            "plain image, so it may have checked other addresses",
-                                            where, setup_.job.regions[region].name)});
+                     .fact = fmt::format("{}, the witness left other values in `{}` than the "
+                                         "plain image, so it may have checked other addresses",
+                                         where, setup_.job.regions[region].name)});
       return;
     }
   }
 }
 
-std::optional<Finding> OutputDiff::check_sums(std::size_t region, const GpuOutcome& gpu,
-                                              const std::string& where) {
+std::optional<Diagnostic> OutputDiff::check_sums(std::size_t region, const GpuOutcome& gpu,
+                                                 const std::string& where) {
   const Job& job = setup_.job;
   // No rerun of the emulator shows what fast math does to a term.
-  const bool has_fast_math =
-      std::ranges::count(job.build->recipe.variants, causes::fast_math, &Variant::cause) != 0;
+  const bool has_fast_math = std::ranges::count(job.build->recipe.variants,
+                                                to_string(Cause::fast_math), &Variant::cause) != 0;
   if (!checked_.behaviour.used_atomics || checked_.behaviour.read_clock || has_fast_math ||
       !is_standard(setup_.uses[region].rule) || !has_floats(job.regions[region].element) ||
       !findings_.excused().empty()) {
@@ -169,7 +173,7 @@ std::optional<Finding> OutputDiff::check_sums(std::size_t region, const GpuOutco
   if (!sum) {
     return std::nullopt;
   }
-  Finding finding = wrong_sum_finding(job, *sum, where);
+  Diagnostic finding = wrong_sum_finding(job, *sum, where);
   const RegionByte byte{region, sum->on_gpu.scalar.offset};
   if (const std::optional<Access> writer = emulator_.find_writers({&byte, 1}).front()) {
     finding.accesses.push_back(*writer);
@@ -178,8 +182,8 @@ std::optional<Finding> OutputDiff::check_sums(std::size_t region, const GpuOutco
   return finding;
 }
 
-std::optional<Finding> OutputDiff::symptom_in(std::size_t region, const Contents& result,
-                                              const std::string& where) const {
+std::optional<Diagnostic> OutputDiff::symptom_in(std::size_t region, const Contents& result,
+                                                 const std::string& where) const {
   if (const auto mismatch = compare(region, checked_.memory.bytes[region], result)) {
     return mismatch_finding(region, *mismatch, checked_.memory.bytes[region], result, where,
                             "on the GPU");
@@ -187,8 +191,8 @@ std::optional<Finding> OutputDiff::symptom_in(std::size_t region, const Contents
   return std::nullopt;
 }
 
-std::optional<Finding> OutputDiff::judge(std::size_t region, const Contents& result,
-                                         const GpuOutcome& gpu, const std::string& where) {
+std::optional<Diagnostic> OutputDiff::judge(std::size_t region, const Contents& result,
+                                            const GpuOutcome& gpu, const std::string& where) {
   const bool has_standard_rule = is_standard(setup_.uses[region].rule);
   const Residue differences = causes_.notable(region, result);
   if (has_standard_rule && differences.empty()) {
@@ -212,7 +216,7 @@ std::optional<Finding> OutputDiff::judge(std::size_t region, const Contents& res
     diagnosis = causes_.diagnose(region, differences);
   }
   const Mismatch& shown = has_standard_rule ? diagnosis.mismatch : *notable;
-  Finding finding =
+  Diagnostic finding =
       mismatch_finding(region, shown, checked_.memory.bytes[region], result, where, "on the GPU");
   finding.severity = diagnosis.severity;
   finding.cause = diagnosis.cause;
@@ -229,10 +233,10 @@ std::optional<Finding> OutputDiff::judge(std::size_t region, const Contents& res
 void OutputDiff::diff_region(std::size_t region, const GpuOutcome& gpu, const std::string& where) {
   const std::string& name = setup_.job.regions[region].name;
   const bool has_culprit = findings_.culprit() != nullptr;
-  std::optional<Finding> note;
+  std::optional<Diagnostic> note;
   for (const Memory& result : gpu.results) {
-    std::optional<Finding> finding = has_culprit ? symptom_in(region, result[region], where)
-                                                 : judge(region, result[region], gpu, where);
+    std::optional<Diagnostic> finding = has_culprit ? symptom_in(region, result[region], where)
+                                                    : judge(region, result[region], gpu, where);
     if (finding && finding->severity == Severity::error) {
       note_variation(*finding, region, gpu);
       findings_.add_symptom(std::move(*finding), name);
@@ -242,7 +246,8 @@ void OutputDiff::diff_region(std::size_t region, const GpuOutcome& gpu, const st
       note = std::move(finding);
     }
   }
-  if (std::optional<Finding> wrong = has_culprit ? std::nullopt : check_sums(region, gpu, where)) {
+  if (std::optional<Diagnostic> wrong =
+          has_culprit ? std::nullopt : check_sums(region, gpu, where)) {
     findings_.add(std::move(*wrong), name);
   } else if (note) {
     findings_.add(std::move(*note), name);
@@ -262,12 +267,12 @@ void check_unwritten_outputs(const Setup& setup, const Emulation& checked, Findi
     }
     const Unwritten unwritten = find_unwritten(defined, region.element, region.shape);
     if (unwritten.count != 0) {
-      Finding finding{
+      Diagnostic finding{
           .kind = Kind::unwritten_output,
           .severity = Severity::warning,
-          .message = fmt::format("{} of the {} of `{}` were never written: {}", unwritten.count,
-                                 counted(region.bytes.size() / region.element.size, "element"),
-                                 region.name, list_of(unwritten)),
+          .fact = fmt::format("{} of the {} of `{}` were never written: {}", unwritten.count,
+                              counted(region.bytes.size() / region.element.size, "element"),
+                              region.name, list_of(unwritten)),
           .count = unwritten.count,
           .help = "round the grid up to cover the output, or mark the buffer partial()"};
       add_pictures(finding, {.maps = {{region.name, Mark::unwritten, unwritten.map}}});

@@ -34,30 +34,30 @@ class OutputDiff {
  private:
   void diff_region(std::size_t region, const GpuOutcome& gpu, const std::string& where);
   /// What is wrong with a result, given a bug that is known to explain it, or given none.
-  [[nodiscard]] std::optional<Finding> symptom_in(std::size_t region, const Contents& result,
-                                                  const std::string& where) const;
-  std::optional<Finding> judge(std::size_t region, const Contents& result, const GpuOutcome& gpu,
-                               const std::string& where);
+  [[nodiscard]] std::optional<Diagnostic> symptom_in(std::size_t region, const Contents& result,
+                                                     const std::string& where) const;
+  std::optional<Diagnostic> judge(std::size_t region, const Contents& result, const GpuOutcome& gpu,
+                                  const std::string& where);
   [[nodiscard]] std::optional<Mismatch> compare(std::size_t region, const Contents& left,
                                                 const Contents& right) const;
   /// `other` is who computed the right-hand values, as in "the GPU".
-  [[nodiscard]] Finding mismatch_finding(std::size_t region, const Mismatch& mismatch,
-                                         const Contents& left, const Contents& right,
-                                         const std::string& where, const char* other) const;
-  void name_writers(Finding& finding, std::size_t region, const Mismatch& mismatch) const;
+  [[nodiscard]] Diagnostic mismatch_finding(std::size_t region, const Mismatch& mismatch,
+                                            const Contents& left, const Contents& right,
+                                            const std::string& where, const char* other) const;
+  void name_writers(Diagnostic& finding, std::size_t region, const Mismatch& mismatch) const;
   /// For a region whose results agree as far as the order of atomics lets them.
-  std::optional<Finding> check_sums(std::size_t region, const GpuOutcome& gpu,
-                                    const std::string& where);
+  std::optional<Diagnostic> check_sums(std::size_t region, const GpuOutcome& gpu,
+                                       const std::string& where);
   void note_changes_by_witness(const GpuOutcome& gpu, const std::string& where);
   /// Nothing if the region has no reference, or the launch has no part in it.
   [[nodiscard]] std::optional<Expected> expected_in(std::size_t region) const;
   /// What the reference makes of a difference between the two sides, if there is one.
-  void consult_reference(Finding& finding, std::size_t region, const Contents& result);
+  void consult_reference(Diagnostic& finding, std::size_t region, const Contents& result);
   std::optional<Mismatch> departure_from(const Expected& expected, std::size_t region);
   /// Where the GPU's runs disagree with each other, if they do.
   [[nodiscard]] std::optional<Mismatch> variation_in(std::size_t region,
                                                      const GpuOutcome& gpu) const;
-  void note_variation(Finding& finding, std::size_t region, const GpuOutcome& gpu) const;
+  void note_variation(Diagnostic& finding, std::size_t region, const GpuOutcome& gpu) const;
   [[nodiscard]] bool races_are_allowed_in(std::size_t region) const;
   [[nodiscard]] std::optional<std::string> reason_to_skip_host_branches() const;
 

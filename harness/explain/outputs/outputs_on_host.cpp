@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "core/model/causes.hpp"
+#include "core/findings/kinds.hpp"
 #include "harness/explain/outputs/outputs.hpp"
 
 namespace warpdiff::detail {
@@ -35,8 +35,8 @@ void OutputDiff::against_host_branches(KernelAddress host_kernel) {
   const auto add = [&](Kind kind, Severity severity, std::string message) {
     findings_.add({.kind = kind,
                    .severity = severity,
-                   .cause = "host_branch",
-                   .message = std::move(message),
+                   .cause = Cause::host_branch,
+                   .fact = std::move(message),
                    .help = "Options::check_host_branches turns this check off"});
   };
   if (const std::optional<std::string> reason = reason_to_skip_host_branches()) {
@@ -67,9 +67,10 @@ void OutputDiff::against_host_branches(KernelAddress host_kernel) {
     }
     const auto mismatch = compare(region, same_order->run.memory.bytes[region], result);
     if (mismatch && !excuses_.find(region, result) && !excuses_.rounding_explains(region, result)) {
-      Finding finding = mismatch_finding(region, *mismatch, same_order->run.memory.bytes[region],
-                                         result, "without __CUDA_ARCH__", "from the host branches");
-      finding.cause = "host_branch";
+      Diagnostic finding =
+          mismatch_finding(region, *mismatch, same_order->run.memory.bytes[region], result,
+                           "without __CUDA_ARCH__", "from the host branches");
+      finding.cause = Cause::host_branch;
       finding.help =
           "make both sides of `#ifdef __CUDA_ARCH__` compute the same, or clear "
           "Options::check_host_branches";
@@ -108,7 +109,8 @@ std::optional<Mismatch> OutputDiff::departure_from(const Expected& expected, std
   return mismatch && !excuses_.find(region, expected.bytes) ? mismatch : std::nullopt;
 }
 
-void OutputDiff::consult_reference(Finding& finding, std::size_t region, const Contents& result) {
+void OutputDiff::consult_reference(Diagnostic& finding, std::size_t region,
+                                   const Contents& result) {
   const std::optional<Expected> expected = expected_in(region);
   if (!expected) {
     return;
@@ -133,10 +135,10 @@ void OutputDiff::against_references() {
     if (!mismatch) {
       continue;
     }
-    Finding finding =
+    Diagnostic finding =
         mismatch_finding(region, *mismatch, checked_.memory.bytes[region], expected->bytes,
                          "against the host reference", "from the reference");
-    finding.cause = causes::reference;
+    finding.cause = Cause::reference;
     finding.help =
         "look for a bug that both sides share, such as a sum in too narrow a type; if the "
         "difference is harmless, say so with Buffer::compare";

@@ -44,8 +44,8 @@ std::string markup_lines(std::string_view text) {
 }
 
 /// The finding to which a verdict other than clean is due.
-const Finding& deciding_finding(const TestRecord& record) {
-  return *std::ranges::find_if(record.report.findings, [&](const Finding& finding) {
+const Diagnostic& deciding_finding(const TestRecord& record) {
+  return *std::ranges::find_if(record.report.findings, [&](const Diagnostic& finding) {
     return verdict_of(std::vector{finding}) == verdict_of(record);
   });
 }
@@ -56,10 +56,10 @@ std::string outcome_of(const TestRecord& record) {
   if (verdict_of(record) == Verdict::clean) {
     return fmt::format("<system-out>{}</system-out>", text);
   }
-  const Finding& finding = deciding_finding(record);
+  const Diagnostic& finding = deciding_finding(record);
   return fmt::format(R"(<{0} type="{1}" message="{2}">{3}</{0}>)",
                      verdict_of(record) == Verdict::bug ? "failure" : "error",
-                     to_string(finding.kind), markup(finding.message), text);
+                     to_string(finding.kind), markup(render(finding).message), text);
 }
 
 void add_case(std::map<std::string, Suite>& suites, const TestRecord& record) {

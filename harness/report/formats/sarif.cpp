@@ -21,7 +21,7 @@ using Json = nlohmann::ordered_json;
 /// One finding, however many tests have it.
 struct Alert {
   const TestRecord* record = nullptr;
-  const Finding* finding = nullptr;
+  const Diagnostic* finding = nullptr;
   std::set<std::string> tests;
 };
 
@@ -68,7 +68,7 @@ SourcePlace main_place(const Alert& alert) {
   return record.place.file.empty() ? SourcePlace{record.report.program} : record.place;
 }
 
-Json related_locations(const Finding& finding, SourcePaths& paths) {
+Json related_locations(const Diagnostic& finding, SourcePaths& paths) {
   Json locations = Json::array();
   const auto add = [&](const SourcePlace& place, const std::string& words) {
     if (!place.file.empty()) {
@@ -90,22 +90,23 @@ Json related_locations(const Finding& finding, SourcePaths& paths) {
 }
 
 Json result_message(const Alert& alert) {
-  const Finding& finding = *alert.finding;
+  const Diagnostic& finding = *alert.finding;
   const ReportData& data = alert.record->report;
-  std::vector<std::string> lines = facts_of(finding);
+  const Finding worded = render(finding);
+  std::vector<std::string> lines = further_lines(worded);
   if (const LaunchInfo* launch = launch_of(finding, data)) {
     lines.insert(lines.begin(), launch_line(*launch));
   }
-  lines.insert(lines.begin(), finding.message.empty() ? summary_of(finding.kind) : finding.message);
-  if (!finding.help.empty()) {
-    lines.push_back("help: " + finding.help);
+  lines.insert(lines.begin(), worded.message.empty() ? summary_of(finding.kind) : worded.message);
+  if (!worded.help.empty()) {
+    lines.push_back("help: " + worded.help);
   }
   lines.push_back("replay: " + replay_command(data, alert.record->test));
   return message_of(lines);
 }
 
 Json result_of(const Alert& alert, SourcePaths& paths) {
-  const Finding& finding = *alert.finding;
+  const Diagnostic& finding = *alert.finding;
   Json result{{"ruleId", to_string(finding.kind)},
               {"level", to_string(finding.severity)},
               {"message", result_message(alert)},
@@ -121,7 +122,7 @@ Json result_of(const Alert& alert, SourcePaths& paths) {
 std::map<Identity, Alert> alerts_of(const TestRun& run) {
   std::map<Identity, Alert> alerts;
   for (const TestRecord& record : run.records) {
-    for (const Finding& finding : record.report.findings) {
+    for (const Diagnostic& finding : record.report.findings) {
       Identity identity = identity_of(finding, record.report);
       if (identity.places.empty()) {
         identity.essence += '\n' + name_of(record);  // It is shown at its test.

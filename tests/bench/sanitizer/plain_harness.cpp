@@ -10,7 +10,7 @@
 
 #include <warpdiff/harness.hpp>
 
-#include "core/model/report_data.hpp"
+#include "core/findings/report_data.hpp"
 
 namespace warpdiff {
 namespace detail {

@@ -11,7 +11,7 @@
 
 #include <warpdiff/explore.hpp>
 
-#include "core/model/report_data.hpp"
+#include "core/findings/report_data.hpp"
 #include "core/os/files.hpp"
 #include "core/os/scratch_folder.hpp"
 #include "harness/report/journal.hpp"

@@ -8,7 +8,7 @@
 #include <warpdiff/explore.hpp>
 #include <warpdiff/npy.hpp>
 
-#include "core/model/report_data.hpp"
+#include "core/findings/report_data.hpp"
 #include "core/os/scratch_folder.hpp"
 
 namespace explored {

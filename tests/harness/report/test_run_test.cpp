@@ -6,7 +6,7 @@
 
 #include <warpdiff/error.hpp>
 
-#include "core/model/pictures.hpp"
+#include "core/findings/pictures.hpp"
 #include "core/os/files.hpp"
 #include "core/os/scratch_folder.hpp"
 #include "harness/report/formats/source_paths.hpp"

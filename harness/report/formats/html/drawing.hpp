@@ -3,7 +3,7 @@
 #include <span>
 #include <string>
 
-#include "core/model/cell_map.hpp"
+#include "core/findings/cell_map.hpp"
 
 namespace warpdiff::detail::html {
 

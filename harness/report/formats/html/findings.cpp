@@ -9,7 +9,7 @@
 namespace warpdiff::detail::html {
 namespace {
 
-std::string access_table(const Finding& finding) {
+std::string access_table(const Diagnostic& finding) {
   std::string rows;
   for (const Access& access : finding.accesses) {
     rows += fmt::format("<tr><th>{}</th><td><code>{}</code></td><td>{}</td><td>{}</td></tr>",
@@ -21,7 +21,7 @@ std::string access_table(const Finding& finding) {
 
 std::string fact_list(const Finding& finding) {
   std::string items;
-  for (const std::string& fact : facts_of(finding)) {
+  for (const std::string& fact : further_lines(finding)) {
     items += fmt::format("<li>{}</li>", sentence(fact));
   }
   return items.empty() ? "" : fmt::format("<ul>{}</ul>", items);
@@ -32,7 +32,7 @@ std::uint64_t rank_of(const uint3& index, const dim3& size) {
 }
 
 /// Where no check has counted them, as for a fault on the GPU alone, those that the finding names.
-Culprits named_culprits(const Finding& finding, const Launch& shape) {
+Culprits named_culprits(const Diagnostic& finding, const Launch& shape) {
   Culprits culprits{CellMap(extent_of(shape.grid)), CellMap(extent_of(shape.block))};
   for (const Access& access : finding.accesses) {
     if (access.operation != Operation::call) {
@@ -43,7 +43,7 @@ Culprits named_culprits(const Finding& finding, const Launch& shape) {
   return culprits;
 }
 
-std::string culprit_view(const Finding& finding, const LaunchInfo* launch) {
+std::string culprit_view(const Diagnostic& finding, const LaunchInfo* launch) {
   if (const std::optional<Culprits>& counted = pictures_of(finding).culprits) {
     return fmt::format(R"(<div class="figures">{}</div>)", culprit_figures(*counted));
   }
@@ -84,18 +84,19 @@ std::string sentence(std::string_view text) {
   return html;
 }
 
-std::string finding_view(const Finding& finding, const LaunchInfo* launch, const TestRecord& record,
-                         SourcePaths& paths) {
+std::string finding_view(const Diagnostic& finding, const LaunchInfo* launch,
+                         const TestRecord& record, SourcePaths& paths) {
+  const Finding worded = render(finding);
   const std::string help =
-      finding.help.empty()
+      worded.help.empty()
           ? ""
-          : fmt::format(R"(<p class="help"><b>Help:</b> {}</p>)", sentence(finding.help));
+          : fmt::format(R"(<p class="help"><b>Help:</b> {}</p>)", sentence(worded.help));
   const std::string source = listings(finding, record, paths);
   return fmt::format(
       R"(<article class="finding {0}" data-kind="{1}"><h4><span class="badge {0}">{0}: {2}</span> )"
       R"({3}</h4><div class="sides"><div>{4}{5}{6}{7}</div>{8}</div></article>)",
       to_string(finding.severity), to_string(finding.kind), dashed(finding.kind),
-      sentence(finding.message), access_table(finding), fact_list(finding), help,
+      sentence(worded.message), access_table(finding), fact_list(worded), help,
       culprit_view(finding, launch), source.empty() ? "" : "<div>" + source + "</div>");
 }
 

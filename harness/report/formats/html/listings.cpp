@@ -50,7 +50,7 @@ std::string row_of(int number, const Line& line, bool follows_a_gap) {
 
 }  // namespace
 
-std::string listings(const Finding& finding, const TestRecord& record, SourcePaths& paths) {
+std::string listings(const Diagnostic& finding, const TestRecord& record, SourcePaths& paths) {
   std::map<std::string, Listing> files;
   for (const Access& access : finding.accesses) {
     add_place(files, access.place, to_string(access.operation), record);

@@ -17,7 +17,7 @@ namespace {
 /// Source and pictures stop here, which leaves a megabyte of 5 for the headlines of the rest.
 constexpr std::size_t most_detailed_bytes = 3'500'000;
 
-using FindingList = std::vector<const Finding*>;
+using FindingList = std::vector<const Diagnostic*>;
 
 std::string badge_of(Verdict verdict) {
   return fmt::format(R"(<span class="badge {0}">{0}</span>)", to_string(verdict));
@@ -27,7 +27,7 @@ std::string badge_of(Verdict verdict) {
 std::string memory_view(const FindingList& findings) {
   using Memory = std::tuple<std::string, std::uint64_t, std::uint64_t>;
   std::map<Memory, std::vector<const MemoryMap*>> memories;
-  for (const Finding* finding : findings) {
+  for (const Diagnostic* finding : findings) {
     for (const MemoryMap& map : pictures_of(*finding).maps) {
       const Extent items = map.elements.items();
       memories[{map.memory, items.columns, items.rows}].push_back(&map);
@@ -45,8 +45,9 @@ std::string memory_view(const FindingList& findings) {
 
 std::string headlines_of(const FindingList& findings) {
   std::string items;
-  for (const Finding* finding : findings) {
-    items += fmt::format("<li><b>{}</b> {}</li>", label_of(*finding), sentence(finding->message));
+  for (const Diagnostic* finding : findings) {
+    items += fmt::format("<li><b>{}</b> {}</li>", label_of(*finding),
+                         sentence(render(*finding).message));
   }
   return fmt::format(
       R"(<ul>{}</ul><p class="quiet">Details are left out, to keep the page small.</p>)", items);
@@ -79,7 +80,7 @@ class Sections {
   void add_findings(const TestRecord& record) {
     std::vector<std::size_t> order;
     std::map<std::size_t, FindingList> by_launch;
-    for (const Finding& finding : record.report.findings) {
+    for (const Diagnostic& finding : record.report.findings) {
       if (!by_launch.contains(finding.launch)) {
         order.push_back(finding.launch);
       }
@@ -97,7 +98,7 @@ class Sections {
     }
     std::string details;
     if (!is_full_) {
-      for (const Finding* finding : findings) {
+      for (const Diagnostic* finding : findings) {
         details += finding_view(*finding, launch, record, paths_);
       }
       details += memory_view(findings);
@@ -113,7 +114,7 @@ class Sections {
 
 std::string overview_row(const TestRecord& record, std::size_t index) {
   std::set<std::string> kinds;
-  for (const Finding& finding : record.report.findings) {
+  for (const Diagnostic& finding : record.report.findings) {
     kinds.insert(dashed(finding.kind));
   }
   if (record.report.suppressed != 0) {

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/model/pictures.hpp"
+#include "core/findings/pictures.hpp"
 #include "harness/report/formats/source_paths.hpp"
 #include "harness/report/test_record.hpp"
 
@@ -20,10 +20,10 @@ std::string grouped(std::uint64_t number);
 std::string sentence(std::string_view text);
 
 /// Its words beside its source. `launch` may be null.
-std::string finding_view(const Finding& finding, const LaunchInfo* launch, const TestRecord& record,
-                         SourcePaths& paths);
+std::string finding_view(const Diagnostic& finding, const LaunchInfo* launch,
+                         const TestRecord& record, SourcePaths& paths);
 /// The source alone.
-std::string listings(const Finding& finding, const TestRecord& record, SourcePaths& paths);
+std::string listings(const Diagnostic& finding, const TestRecord& record, SourcePaths& paths);
 
 /// Maps of one memory, which must be of one size, drawn over each other.
 std::string memory_figure(std::span<const MemoryMap* const> maps);

@@ -5,8 +5,8 @@
 #include <ostream>
 #include <string_view>
 
-#include "core/model/kinds.hpp"
-#include "core/model/report_data.hpp"
+#include "core/findings/kinds.hpp"
+#include "core/findings/report_data.hpp"
 
 namespace warpdiff {
 namespace {
@@ -42,6 +42,28 @@ constexpr auto kind_names = std::to_array<std::string_view>({
     "not_checked",
 });
 static_assert(kind_names.size() == static_cast<std::size_t>(Kind::not_checked) + 1);
+
+constexpr auto cause_names = std::to_array<std::string_view>({"",
+                                                              "atomic_order",
+                                                              "clock",
+                                                              "double_free",
+                                                              "exception",
+                                                              "expectation",
+                                                              "fast_math",
+                                                              "flush_to_zero",
+                                                              "fma_contraction",
+                                                              "host_branch",
+                                                              "host_dereference",
+                                                              "integer_overflow",
+                                                              "math_library",
+                                                              "optimization",
+                                                              "overlap",
+                                                              "reference",
+                                                              "rounding",
+                                                              "uninitialized_pointer",
+                                                              "unknown",
+                                                              "wrong_direction"});
+static_assert(cause_names.size() == static_cast<std::size_t>(detail::Cause::wrong_direction) + 1);
 
 template <class Enum, std::size_t Count>
 std::string name_of(Enum value, const std::array<std::string_view, Count>& names) {
@@ -81,6 +103,16 @@ std::ostream& operator<<(std::ostream& stream, Verdict verdict) {
 
 namespace detail {
 
+std::string to_string(Cause cause) {
+  return name_of(cause, cause_names);
+}
+
+std::optional<Cause> cause_named(std::string_view name) {
+  const auto* found = std::ranges::find(cause_names, name);
+  return found != cause_names.end() ? std::optional(static_cast<Cause>(found - cause_names.begin()))
+                                    : std::nullopt;
+}
+
 std::optional<Kind> kind_named(std::string name) {
   std::ranges::replace(name, '-', '_');
   const auto* found = std::ranges::find(kind_names, name);
@@ -95,9 +127,9 @@ bool is_inconclusive(Kind kind) {
          kind == Kind::unusable_recording || kind == Kind::not_checked;
 }
 
-Verdict verdict_of(const std::vector<Finding>& findings) {
+Verdict verdict_of(const std::vector<Diagnostic>& findings) {
   Verdict verdict = Verdict::clean;
-  for (const Finding& finding : findings) {
+  for (const Diagnostic& finding : findings) {
     if (finding.severity == Severity::error) {
       return Verdict::bug;
     }
@@ -112,7 +144,7 @@ Verdict worse_of(Verdict first, Verdict second) {
   return first == Verdict::clean || second == Verdict::bug ? second : first;
 }
 
-const LaunchInfo* launch_of(const Finding& finding, const ReportData& data) {
+const LaunchInfo* launch_of(const Diagnostic& finding, const ReportData& data) {
   return finding.launch < data.launches.size() ? &data.launches[finding.launch] : nullptr;
 }
 

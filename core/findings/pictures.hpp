@@ -7,10 +7,10 @@
 #include <string>
 #include <vector>
 
-#include <warpdiff/finding.hpp>
 #include <warpdiff/launch.hpp>
+#include "core/findings/diagnostic.hpp"
 
-#include "core/model/cell_map.hpp"
+#include "core/findings/cell_map.hpp"
 
 // What the HTML page draws of a finding. All of it is bounded.
 
@@ -53,8 +53,8 @@ Extent extent_of(std::uint64_t count, std::span<const std::size_t> shape);
 Extent extent_of(const dim3& size);
 
 /// Empty where the finding has none.
-const Pictures& pictures_of(const Finding& finding);
+const Pictures& pictures_of(const Diagnostic& finding);
 /// Adds to those that the finding has.
-void add_pictures(Finding& finding, const Pictures& more);
+void add_pictures(Diagnostic& finding, const Pictures& more);
 
 }  // namespace warpdiff::detail

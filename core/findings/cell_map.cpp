@@ -1,4 +1,4 @@
-#include "core/model/cell_map.hpp"
+#include "core/findings/cell_map.hpp"
 
 #include <algorithm>
 #include <numeric>

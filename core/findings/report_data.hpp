@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include <warpdiff/finding.hpp>
 #include <warpdiff/options.hpp>
 #include <warpdiff/report.hpp>
+#include "core/findings/diagnostic.hpp"
 
 namespace warpdiff::detail {
 
@@ -32,7 +32,7 @@ struct ExplorationSummary {
 struct ReportData {
   std::vector<LaunchInfo> launches;
   /// Errors first, then warnings, then notes.
-  std::vector<Finding> findings;
+  std::vector<Diagnostic> findings;
   /// Findings that Harness::allow or a suppressions file excused.
   std::uint64_t suppressed = 0;
   GpuSummary gpu;
@@ -47,13 +47,11 @@ struct ReportData {
   std::optional<ExplorationSummary> exploration;
 };
 
-/// Whether a finding of this kind, unless it is a note, means that something was not checked.
-bool is_inconclusive(Kind kind);
-Verdict verdict_of(const std::vector<Finding>& findings);
+Verdict verdict_of(const std::vector<Diagnostic>& findings);
 /// A bug is worse than inconclusive, and that than clean.
 Verdict worse_of(Verdict first, Verdict second);
 /// Null for a finding that is of no launch.
-const LaunchInfo* launch_of(const Finding& finding, const ReportData& data);
+const LaunchInfo* launch_of(const Diagnostic& finding, const ReportData& data);
 std::string to_string(GpuSource source);
 
 }  // namespace warpdiff::detail

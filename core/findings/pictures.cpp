@@ -1,4 +1,4 @@
-#include "core/model/pictures.hpp"
+#include "core/findings/pictures.hpp"
 
 #include <memory>
 
@@ -19,19 +19,19 @@ Extent extent_of(const dim3& size) {
   return {size.x, std::uint64_t{size.y} * size.z};
 }
 
-const Pictures& pictures_of(const Finding& finding) {
+const Pictures& pictures_of(const Diagnostic& finding) {
   // Never destroyed, since a report may be made while the program exits.
   static const auto& none = *new Pictures;
-  return finding.detail_pictures ? *finding.detail_pictures : none;
+  return finding.pictures ? *finding.pictures : none;
 }
 
-void add_pictures(Finding& finding, const Pictures& more) {
+void add_pictures(Diagnostic& finding, const Pictures& more) {
   auto pictures = std::make_shared<Pictures>(pictures_of(finding));
   pictures->maps.insert(pictures->maps.end(), more.maps.begin(), more.maps.end());
   if (!pictures->culprits) {
     pictures->culprits = more.culprits;
   }
-  finding.detail_pictures = std::move(pictures);
+  finding.pictures = std::move(pictures);
 }
 
 }  // namespace warpdiff::detail
