@@ -100,8 +100,8 @@ class Emulator {
   [[nodiscard]] std::vector<std::optional<Access>> find_writers(
       std::span<const RegionByte> bytes) const;
   /// The threads that write any of those elements of a region, if there are any.
-  [[nodiscard]] std::optional<Culprits> find_culprits(std::size_t region,
-                                                      const IndexSet& elements) const;
+  [[nodiscard]] std::optional<InvolvedThreads> find_writing_threads(std::size_t region,
+                                                                    const IndexSet& elements) const;
   /// Runs the host program's copy of the kernel, in rising order and in a process of its own.
   [[nodiscard]] HostBranchRun run_host_branches(KernelAddress host_kernel) const;
   /// If a debugger is attached, runs the launch once more, where its breakpoints fire and each of

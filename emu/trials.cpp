@@ -90,8 +90,8 @@ std::vector<std::optional<Access>> Emulator::find_writers(std::span<const Region
   return writers;
 }
 
-std::optional<Culprits> Emulator::find_culprits(std::size_t region,
-                                                const IndexSet& elements) const {
+std::optional<InvolvedThreads> Emulator::find_writing_threads(std::size_t region,
+                                                              const IndexSet& elements) const {
   const DeviceMemory memory(job_, LoadedImage::of(*job_.build), settings_.poison);
   std::vector<CulpritProbe> probes(depends_on_timing_ ? 1 : workers_,
                                    CulpritProbe(memory.area_of(region), elements));
@@ -100,7 +100,7 @@ std::optional<Culprits> Emulator::find_culprits(std::size_t region,
   for (const CulpritProbe& probe : probes) {
     threads.merge(probe.threads());
   }
-  return threads.size() != 0 ? std::optional(culprits_among(threads, job_.shape)) : std::nullopt;
+  return threads.size() != 0 ? std::optional(map_threads(threads, job_.shape)) : std::nullopt;
 }
 
 }  // namespace warpdiff::detail

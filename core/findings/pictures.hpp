@@ -37,14 +37,14 @@ struct MemoryMap {
 };
 
 /// The threads that a finding stands for, counted by block and by place within a block.
-struct Culprits {
+struct InvolvedThreads {
   CellMap blocks;
   CellMap threads;
 };
 
 struct Pictures {
   std::vector<MemoryMap> maps;
-  std::optional<Culprits> culprits;
+  std::optional<InvolvedThreads> involved;
 };
 
 /// How `count` elements are drawn: in rows as long as the last dimension, if there are several.

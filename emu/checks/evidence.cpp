@@ -90,7 +90,7 @@ Diagnostic finding_of(std::vector<Member>& members, const Job& job) {
   }
   finding.count = instances.size();
   if (threads.size() != 0) {
-    add_pictures(finding, {.culprits = culprits_among(threads, job.shape)});
+    add_pictures(finding, {.involved = map_threads(threads, job.shape)});
   }
   if (best.raced) {
     const CellMap elements(raced_extent(*best.raced, job), instances);
@@ -111,13 +111,13 @@ Diagnostic finding_of(std::vector<Member>& members, const Job& job) {
 
 }  // namespace
 
-Culprits culprits_among(const IndexSet& threads, const Launch& shape) {
-  Culprits culprits{CellMap(extent_of(shape.grid)), CellMap(extent_of(shape.block))};
+InvolvedThreads map_threads(const IndexSet& threads, const Launch& shape) {
+  InvolvedThreads involved{CellMap(extent_of(shape.grid)), CellMap(extent_of(shape.block))};
   threads.for_each([&](std::uint64_t number) {
-    culprits.blocks.mark(number / most_threads_per_block);
-    culprits.threads.mark(number % most_threads_per_block);
+    involved.blocks.mark(number / most_threads_per_block);
+    involved.threads.mark(number % most_threads_per_block);
   });
-  return culprits;
+  return involved;
 }
 
 Sighting sighting_of(const Thread& thread, CodeAddress site, Operation operation) {

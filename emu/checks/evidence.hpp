@@ -45,7 +45,7 @@ inline std::uint64_t thread_number(std::uint64_t block, std::uint64_t rank) {
 }
 
 /// `threads` holds their thread_numbers.
-Culprits culprits_among(const IndexSet& threads, const Launch& shape);
+InvolvedThreads map_threads(const IndexSet& threads, const Launch& shape);
 
 struct RacedMemory {
   /// As Area::identity.

@@ -15,8 +15,8 @@
 #include "harness/cudart/host_watch.hpp"
 #include "harness/cudart/observation.hpp"
 #include "harness/cudart/stoppable.hpp"
+#include "harness/report/formats.hpp"
 #include "harness/report/journal.hpp"
-#include "harness/report/renderers.hpp"
 
 namespace warpdiff::detail {
 namespace {

@@ -15,7 +15,7 @@
 #include "core/os/standard_error.hpp"
 #include "core/os/whole_files.hpp"
 #include "harness/cudart/host_watch.hpp"
-#include "harness/report/json.hpp"
+#include "harness/report/formats.hpp"
 
 namespace warpdiff::detail {
 namespace {

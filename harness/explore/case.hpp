@@ -1,10 +1,13 @@
 #pragma once
 
 #include <charconv>
+#include <filesystem>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
+
+// A test's failing cases, as docs/exploring.md describes the file. Reading and saving throw Error.
 
 namespace warpdiff::detail {
 
@@ -41,5 +44,13 @@ std::optional<T> parse_number(std::string_view text) {
   const auto parsed = std::from_chars(text.data(), end, number);
   return parsed.ec == std::errc{} && parsed.ptr == end ? std::optional(number) : std::nullopt;
 }
+
+/// An empty `folder` means the one beside this program.
+std::filesystem::path saved_cases_path(const std::string& folder, const std::string& test_name);
+
+/// The newest first. None if there is no such file.
+std::vector<Case> read_saved_cases(const std::filesystem::path& path);
+/// Adds a case unless it is there already, and keeps all else in the file.
+void save_case(const std::filesystem::path& path, const Case& failing);
 
 }  // namespace warpdiff::detail

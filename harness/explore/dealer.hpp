@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "harness/explore/choices.hpp"
+#include "harness/explore/chooser.hpp"
 
 namespace warpdiff::detail {
 

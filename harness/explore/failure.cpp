@@ -6,7 +6,7 @@
 
 #include <warpdiff/error.hpp>
 
-#include "harness/explore/saved_cases.hpp"
+#include "harness/explore/case.hpp"
 #include "harness/explore/shrinker.hpp"
 
 namespace warpdiff::detail {

@@ -4,7 +4,7 @@
 
 #include <cstddef>
 
-#include "harness/explore/choices.hpp"
+#include "harness/explore/chooser.hpp"
 
 // Cases that are one step simpler than a drawn one, the boldest steps first. Sizes count for more
 // than data, so every chain of steps ends.

@@ -1,4 +1,4 @@
-#include "harness/npy/header.hpp"
+#include "harness/npy/npy.hpp"
 
 #include <fmt/format.h>
 

@@ -11,7 +11,7 @@
 #include <warpdiff/npy.hpp>
 
 #include "core/model/contents.hpp"
-#include "harness/npy/header.hpp"
+#include "harness/npy/npy.hpp"
 
 namespace warpdiff::detail {
 namespace {

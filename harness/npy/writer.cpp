@@ -1,4 +1,4 @@
-#include "harness/npy/writer.hpp"
+#include "harness/npy/npy.hpp"
 
 #include <fmt/format.h>
 
@@ -12,7 +12,6 @@
 #include <warpdiff/npy.hpp>
 
 #include "core/os/whole_files.hpp"
-#include "harness/npy/header.hpp"
 
 namespace warpdiff::detail {
 namespace {

@@ -21,8 +21,8 @@
 #include "harness/pipeline/gpu_errors.hpp"
 #include "harness/pipeline/gpu_side.hpp"
 #include "harness/pipeline/saved_launch.hpp"
-#include "harness/report/cuda_gdb.hpp"
 #include "harness/report/journal.hpp"
+#include "harness/report/phrases.hpp"
 
 namespace warpdiff::detail {
 namespace {

@@ -10,8 +10,8 @@
 #include "core/os/standard_error.hpp"
 #include "device/client/session.hpp"
 #include "device/client/worker_command.hpp"
-#include "harness/report/cuda_gdb.hpp"
 #include "harness/report/escaping.hpp"
+#include "harness/report/phrases.hpp"
 
 namespace warpdiff::detail {
 namespace {

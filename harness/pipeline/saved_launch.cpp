@@ -8,7 +8,7 @@
 #include <stdexcept>
 
 #include "core/os/files.hpp"
-#include "harness/npy/writer.hpp"
+#include "harness/npy/npy.hpp"
 
 namespace warpdiff::detail {
 namespace {

@@ -1,23 +1,81 @@
 #include "harness/report/journal.hpp"
 
+#include <fmt/core.h>
 #include <pthread.h>
-
+#include <unistd.h>
 #include <cerrno>
 #include <chrono>
 #include <cstdlib>
+#include <filesystem>
+#include <fstream>
 #include <mutex>
 #include <optional>
+#include <random>
+#include <string>
+#include <string_view>
+#include <system_error>
 #include <utility>
-
 #include <warpdiff/detail/current_test.hpp>
-
 #include "core/model/environment.hpp"
-#include "harness/report/json.hpp"
-#include "harness/report/record_file.hpp"
-#include "harness/report/renderers.hpp"
+#include "core/os/files.hpp"
+#include "core/os/standard_error.hpp"
+#include "core/os/whole_files.hpp"
+#include "harness/report/escaping.hpp"
+#include "harness/report/formats.hpp"
 
 namespace warpdiff::detail {
 namespace {
+
+namespace fs = std::filesystem;
+
+/// One test's file in WARPDIFF_REPORT_DIR. Its name is unique among processes, also those of other
+/// machines and containers.
+class RecordFile {
+ public:
+  RecordFile(const std::filesystem::path& folder, std::string_view test_name);
+
+  /// A failure is told on stderr, once. Until a later call succeeds, an empty file beside this one
+  /// then keeps the run from passing on what was written before: a full disk has room for that.
+  void replace(const std::string& json);
+  void remove() const;
+
+ private:
+  std::filesystem::path path_;
+  std::filesystem::path sign_of_loss_;
+  bool has_failed_ = false;
+};
+
+RecordFile::RecordFile(const fs::path& folder, std::string_view test_name) {
+  // A test may change its working folder, or remove it.
+  std::error_code error;
+  const fs::path whole = fs::absolute(folder, error);
+  std::random_device random;
+  const std::string stem =
+      fmt::format("{}-{}-{:08x}{:08x}", file_name_for(test_name), ::getpid(), random(), random());
+  path_ = (error ? folder : whole) / (stem + ".json");
+  sign_of_loss_ = path_.parent_path() / (stem + "-could-not-be-written.json");
+}
+
+void RecordFile::replace(const std::string& json) {
+  try {
+    fs::create_directories(path_.parent_path());
+    replace_file(path_, Bytes(json.begin(), json.end()));
+    fs::remove(sign_of_loss_);
+  } catch (const std::system_error& error) {
+    const std::ofstream sign(sign_of_loss_);
+    if (!std::exchange(has_failed_, true)) {
+      print_to_stderr(
+          fmt::format("warpdiff: cannot write a report into WARPDIFF_REPORT_DIR ({}): {}\n",
+                      printable(path_.parent_path().string()), error.code().message()));
+    }
+  }
+}
+
+void RecordFile::remove() const {
+  std::error_code ignored;
+  fs::remove(path_, ignored);
+  fs::remove(sign_of_loss_, ignored);
+}
 
 using Clock = std::chrono::steady_clock;
 

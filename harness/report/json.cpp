@@ -1,4 +1,4 @@
-#include "harness/report/json.hpp"
+#include "harness/report/formats.hpp"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -124,9 +124,9 @@ Json map_json(const MemoryMap& map) {
 
 Json pictures_json(const Pictures& pictures) {
   Json json{{"maps", array_of(pictures.maps, map_json)}};
-  if (pictures.culprits) {
-    json["blocks"] = cells_json(pictures.culprits->blocks);
-    json["threads"] = cells_json(pictures.culprits->threads);
+  if (pictures.involved) {
+    json["blocks"] = cells_json(pictures.involved->blocks);
+    json["threads"] = cells_json(pictures.involved->threads);
   }
   return json;
 }

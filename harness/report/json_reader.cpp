@@ -9,7 +9,7 @@
 #include "core/findings/kinds.hpp"
 #include "core/findings/pictures.hpp"
 #include "core/model/option_checks.hpp"
-#include "harness/report/json.hpp"
+#include "harness/report/formats.hpp"
 
 namespace warpdiff::detail {
 namespace {
@@ -134,7 +134,7 @@ MemoryMap read_map(const Json& json) {
 Pictures read_pictures(const Json& json) {
   Pictures pictures{.maps = read_array(json, "maps", read_map)};
   if (const Json* blocks = member(json, "blocks")) {
-    pictures.culprits = {read_cells(*blocks), read_cells(json.at("threads"))};
+    pictures.involved = {read_cells(*blocks), read_cells(json.at("threads"))};
   }
   return pictures;
 }

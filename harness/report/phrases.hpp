@@ -1,7 +1,6 @@
 #pragma once
 
 #include <string>
-
 #include "core/findings/report_data.hpp"
 
 // The words that the formats share. None of it is escaped yet.
@@ -27,5 +26,14 @@ std::string gpu_line(const GpuSummary& gpu);
 std::string exploration_line(const ExplorationSummary& exploration);
 /// `test_name` is the GoogleTest test to name, or empty.
 std::string replay_command(const ReportData& data, const std::string& test_name);
+
+/// Whether a finding fails its launch, and tells of something that the GPU did.
+bool is_gpu_finding(const Diagnostic& finding);
+
+/// The name of the script, in Options::save_dir, that opens such a launch in cuda-gdb.
+std::string cuda_gdb_script(const LaunchInfo& launch);
+
+/// Saves the launch of the report's first GPU finding, and opens it. Empty if there is none.
+std::string cuda_gdb_command(const ReportData& data, const std::string& test_name);
 
 }  // namespace warpdiff::detail

@@ -5,8 +5,7 @@
 #include <utility>
 
 #include "core/findings/report_data.hpp"
-#include "harness/report/json.hpp"
-#include "harness/report/renderers.hpp"
+#include "harness/report/formats.hpp"
 
 namespace warpdiff {
 

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <string>
-
+#include <vector>
 #include "core/findings/report_data.hpp"
 
 namespace warpdiff::detail {
@@ -45,5 +45,14 @@ std::string name_of(const TestRecord& record);
 Verdict verdict_of(const TestRecord& record);
 /// "12 launches; 11 repeated findings not shown".
 std::string coverage_line(const TestRecord& record);
+
+/// The lines that are shown before and after a place.
+inline constexpr int context_lines = 4;
+
+/// The known places of its accesses, each followed by those of its callers.
+std::vector<SourcePlace> places_of(const Diagnostic& finding);
+
+/// Adds the lines around the finding's places, from each file that still has them as compiled.
+void add_excerpts(std::map<std::string, Excerpt>& sources, const Diagnostic& finding);
 
 }  // namespace warpdiff::detail

@@ -10,7 +10,7 @@
 #include "core/findings/phrases.hpp"
 #include "core/os/whole_files.hpp"
 #include "harness/report/escaping.hpp"
-#include "harness/report/json.hpp"
+#include "harness/report/formats.hpp"
 
 namespace warpdiff::detail {
 namespace {

@@ -1,14 +1,15 @@
 #include <fmt/format.h>
-
+#include <unistd.h>
 #include <algorithm>
+#include <ext/stdio_sync_filebuf.h>
+#include <ostream>
 #include <string_view>
 #include <vector>
-
 #include "core/findings/phrases.hpp"
-#include "harness/report/cuda_gdb.hpp"
+#include "core/model/environment.hpp"
 #include "harness/report/escaping.hpp"
+#include "harness/report/formats.hpp"
 #include "harness/report/phrases.hpp"
-#include "harness/report/renderers.hpp"
 
 namespace warpdiff::detail {
 namespace {
@@ -208,6 +209,16 @@ std::string render_summary(const TestRun& run, Colour colour) {
   lines.add_labelled(ink_of(verdict), "verdict: " + to_string(verdict),
                      fmt::format(" ({})", tally_line(run)));
   return lines.text();
+}
+
+Colour colour_for(std::FILE* stream) {
+  const bool is_wanted = environment("NO_COLOR").empty() && environment("TERM") != "dumb";
+  return is_wanted && ::isatty(::fileno(stream)) == 1 ? Colour::on : Colour::off;
+}
+
+Colour colour_for(const std::ostream& stream) {
+  auto* standard = dynamic_cast<__gnu_cxx::stdio_sync_filebuf<char>*>(stream.rdbuf());
+  return standard != nullptr ? colour_for(standard->file()) : Colour::off;
 }
 
 }  // namespace warpdiff::detail

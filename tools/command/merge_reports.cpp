@@ -5,7 +5,7 @@
 #include <filesystem>
 
 #include "core/os/files.hpp"
-#include "harness/report/renderers.hpp"
+#include "harness/report/formats.hpp"
 
 namespace warpdiff::detail {
 namespace {

@@ -91,7 +91,7 @@ void OutputDiff::name_writers(Diagnostic& finding, std::size_t region,
     finding.details.push_back(
         fmt::format("no thread of the emulator wrote {}", name_of(memory, mismatch.first)));
   }
-  add_pictures(finding, {.culprits = emulator_.find_culprits(region, mismatch.elements)});
+  add_pictures(finding, {.involved = emulator_.find_writing_threads(region, mismatch.elements)});
 }
 
 bool OutputDiff::races_are_allowed_in(std::size_t region) const {

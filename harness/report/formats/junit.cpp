@@ -5,7 +5,7 @@
 
 #include "core/os/files.hpp"
 #include "harness/report/escaping.hpp"
-#include "harness/report/renderers.hpp"
+#include "harness/report/formats.hpp"
 
 namespace warpdiff::detail {
 namespace {

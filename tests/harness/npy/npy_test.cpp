@@ -11,7 +11,7 @@
 
 #include "core/os/files.hpp"
 #include "core/os/scratch_folder.hpp"
-#include "harness/npy/writer.hpp"
+#include "harness/npy/npy.hpp"
 
 namespace warpdiff::detail {
 namespace {

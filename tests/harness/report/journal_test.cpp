@@ -9,7 +9,7 @@
 #include <warpdiff/detail/current_test.hpp>
 
 #include "core/os/scratch_folder.hpp"
-#include "harness/report/renderers.hpp"
+#include "harness/report/formats.hpp"
 
 namespace warpdiff::detail {
 namespace {

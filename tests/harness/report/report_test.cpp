@@ -9,7 +9,7 @@
 
 #include "core/findings/report_data.hpp"
 #include "harness/report/escaping.hpp"
-#include "harness/report/renderers.hpp"
+#include "harness/report/formats.hpp"
 
 namespace warpdiff::detail {
 namespace {

@@ -9,9 +9,8 @@
 #include "core/findings/pictures.hpp"
 #include "core/os/files.hpp"
 #include "core/os/scratch_folder.hpp"
+#include "harness/report/formats.hpp"
 #include "harness/report/formats/source_paths.hpp"
-#include "harness/report/json.hpp"
-#include "harness/report/renderers.hpp"
 
 namespace warpdiff::detail {
 namespace {
@@ -40,7 +39,7 @@ TestRecord record_with_every_member() {
   CellMap cells({300, 200});
   cells.mark(1000, 5000);
   add_pictures(finding, {{{"out", Mark::mismatched, cells, ErrorHistogram{{5, 0, 2}, 1}}},
-                         Culprits{cells, CellMap({64})}});
+                         InvolvedThreads{cells, CellMap({64})}});
   ReportData data = report_with({finding});
   data.seed = UINT64_MAX;
   data.schedule = Schedule::preemptive;

@@ -32,28 +32,29 @@ std::uint64_t rank_of(const uint3& index, const dim3& size) {
 }
 
 /// Where no check has counted them, as for a fault on the GPU alone, those that the finding names.
-Culprits named_culprits(const Diagnostic& finding, const Launch& shape) {
-  Culprits culprits{CellMap(extent_of(shape.grid)), CellMap(extent_of(shape.block))};
+InvolvedThreads named_threads(const Diagnostic& finding, const Launch& shape) {
+  InvolvedThreads involved{CellMap(extent_of(shape.grid)), CellMap(extent_of(shape.block))};
   for (const Access& access : finding.accesses) {
     if (access.operation != Operation::call) {
-      culprits.blocks.mark(rank_of(access.block, shape.grid));
-      culprits.threads.mark(rank_of(access.thread, shape.block));
+      involved.blocks.mark(rank_of(access.block, shape.grid));
+      involved.threads.mark(rank_of(access.thread, shape.block));
     }
   }
-  return culprits;
+  return involved;
 }
 
-std::string culprit_view(const Diagnostic& finding, const LaunchInfo* launch) {
-  if (const std::optional<Culprits>& counted = pictures_of(finding).culprits) {
-    return fmt::format(R"(<div class="figures">{}</div>)", culprit_figures(*counted));
+std::string thread_view(const Diagnostic& finding, const LaunchInfo* launch) {
+  if (const std::optional<InvolvedThreads>& counted = pictures_of(finding).involved) {
+    return fmt::format(R"(<div class="figures">{}</div>)", thread_figures(*counted));
   }
-  const Culprits named = launch != nullptr ? named_culprits(finding, launch->shape) : Culprits{};
+  const InvolvedThreads named =
+      launch != nullptr ? named_threads(finding, launch->shape) : InvolvedThreads{};
   if (named.blocks.total() == 0) {
     return "";
   }
   return fmt::format(R"(<div class="figures">{}</div><p class="quiet">Only the threads that are )"
                      "named above are marked; there may be more.</p>",
-                     culprit_figures(named));
+                     thread_figures(named));
 }
 
 }  // namespace
@@ -97,7 +98,7 @@ std::string finding_view(const Diagnostic& finding, const LaunchInfo* launch,
       R"({3}</h4><div class="sides"><div>{4}{5}{6}{7}</div>{8}</div></article>)",
       to_string(finding.severity), to_string(finding.kind), dashed(finding.kind),
       sentence(worded.message), access_table(finding), fact_list(worded), help,
-      culprit_view(finding, launch), source.empty() ? "" : "<div>" + source + "</div>");
+      thread_view(finding, launch), source.empty() ? "" : "<div>" + source + "</div>");
 }
 
 }  // namespace warpdiff::detail::html

@@ -5,8 +5,8 @@
 #include <set>
 
 #include "harness/report/escaping.hpp"
-#include "harness/report/excerpts.hpp"
 #include "harness/report/formats/html/parts.hpp"
+#include "harness/report/test_record.hpp"
 
 namespace warpdiff::detail::html {
 namespace {

@@ -125,9 +125,9 @@ std::string memory_figure(std::span<const MemoryMap* const> maps) {
       draw(layers, memory_map_width, description), legend, scale_note(any, "element"));
 }
 
-std::string culprit_figures(const Culprits& culprits) {
-  return culprit_figure(culprits.blocks, "Guilty blocks of the grid", "block") +
-         culprit_figure(culprits.threads, "Guilty threads of a block", "thread");
+std::string thread_figures(const InvolvedThreads& involved) {
+  return culprit_figure(involved.blocks, "Guilty blocks of the grid", "block") +
+         culprit_figure(involved.threads, "Guilty threads of a block", "thread");
 }
 
 }  // namespace warpdiff::detail::html

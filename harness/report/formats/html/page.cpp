@@ -6,9 +6,9 @@
 #include <tuple>
 
 #include "harness/report/escaping.hpp"
+#include "harness/report/formats.hpp"
 #include "harness/report/formats/html/parts.hpp"
 #include "harness/report/phrases.hpp"
-#include "harness/report/renderers.hpp"
 
 namespace warpdiff::detail {
 namespace html {

@@ -27,7 +27,7 @@ std::string listings(const Diagnostic& finding, const TestRecord& record, Source
 
 /// Maps of one memory, which must be of one size, drawn over each other.
 std::string memory_figure(std::span<const MemoryMap* const> maps);
-std::string culprit_figures(const Culprits& culprits);
+std::string thread_figures(const InvolvedThreads& involved);
 std::string histogram_figure(const std::string& memory, const ErrorHistogram& histogram);
 
 }  // namespace warpdiff::detail::html

@@ -4,8 +4,9 @@
 #include <string>
 #include <string_view>
 #include <vector>
-
 #include <warpdiff/detail/number_type.hpp>
+#include "core/model/contents.hpp"
+#include "core/model/layout.hpp"
 
 namespace warpdiff::detail {
 
@@ -40,5 +41,9 @@ NpyHeader parse_npy_header(std::string_view text);
 
 /// As Python prints a tuple: "(3,)", "(2, 3)".
 std::string shape_text(const std::vector<std::size_t>& shape);
+
+/// A struct's elements become records with its members' names. Throws Error.
+void write_npy(const std::string& path, const Layout& element,
+               const std::vector<std::size_t>& shape, ByteView bytes);
 
 }  // namespace warpdiff::detail
