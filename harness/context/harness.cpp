@@ -7,7 +7,7 @@
 
 #include "core/model/option_checks.hpp"
 #include "harness/context/harness_state.hpp"
-#include "harness/pipeline/check_launch.hpp"
+#include "harness/context/launch.hpp"
 #include "harness/report/journal.hpp"
 
 namespace warpdiff {
@@ -44,7 +44,7 @@ detail::BufferHandle Harness::allocate(const std::string& name, std::size_t size
 }
 
 Report Harness::run_call(const Launch& launch, const detail::KernelCall& call) {
-  Report report(detail::check_launch(state(), {launch, call, detail::identify(call)}).report);
+  Report report(detail::run_launch(state(), {launch, call, detail::identify(call)}).report);
   detail::publish(report);
   return report;
 }

@@ -64,10 +64,9 @@ class HostLaunch {
 
   cudaError_t run() {
     request_.is_checked = is_wanted() && observation_.admit_launch(call_.site);
-    request_.memo = &observation_.memo();
-    result_ = check_launch(observation_.state(), request_);
+    result_ = run_launch(observation_.state(), request_, &observation_.memo());
     const bool is_invalid = has_kind(findings(), Kind::invalid_launch) ||
-                            has_kind(result_.excused, Kind::invalid_launch);
+                            has_kind(result_.suppressed, Kind::invalid_launch);
     const bool is_trusted = is_invalid || !withdraw_doubtful_findings();
     const cudaError_t fault = is_trusted && !is_invalid ? sticky_error() : cudaSuccess;
     if (!is_invalid && fault == cudaSuccess && (!is_trusted || !result_.has_result)) {
@@ -167,7 +166,7 @@ class HostLaunch {
         return fault_of(finding);
       }
     }
-    for (const Diagnostic& finding : result_.excused) {
+    for (const Diagnostic& finding : result_.suppressed) {
       if (!result_.gpu_error && finding.kind != Kind::out_of_bounds &&
           fault_of(finding) != cudaSuccess) {
         return fault_of(finding);
@@ -218,7 +217,7 @@ class HostLaunch {
   LaunchRequest request_;
   Target target_;
   std::optional<KernelFacts> facts_;
-  LaunchResult result_;
+  AppliedLaunch result_;
 };
 
 }  // namespace

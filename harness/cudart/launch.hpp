@@ -2,8 +2,8 @@
 
 #include <driver_types.h>
 
+#include "harness/context/launch.hpp"
 #include "harness/cudart/runtime_call.hpp"
-#include "harness/pipeline/check_launch.hpp"
 
 namespace warpdiff::detail {
 

@@ -7,8 +7,8 @@
 
 #include "harness/cudart/memory/allocations.hpp"
 #include "harness/cudart/whole_program.hpp"
-#include "harness/pipeline/check_launch.hpp"
-#include "harness/pipeline/findings.hpp"
+#include "harness/pipeline/pipeline.hpp"
+#include "harness/pipeline/policy.hpp"
 
 namespace warpdiff::detail {
 namespace {
@@ -79,7 +79,7 @@ std::size_t Observation::add(ReportData launch) {
 }
 
 void Observation::add_to(LaunchLog& log, Diagnostic finding) const {
-  if (Findings(state_.suppressions).allows(finding)) {
+  if (is_suppressed(finding, state_.suppressions)) {
     log.count_suppressed();
     return;
   }

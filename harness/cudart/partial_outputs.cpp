@@ -21,7 +21,7 @@ std::optional<std::string> partial_output_of(const Diagnostic& finding) {
 
 }  // namespace
 
-void PartialOutputs::follow(const LaunchResult& launch) {
+void PartialOutputs::follow(const AppliedLaunch& launch) {
   std::set<std::string> warned_of;
   for (const Diagnostic& finding : launch.report.findings) {
     if (const std::optional<std::string> name = partial_output_of(finding)) {

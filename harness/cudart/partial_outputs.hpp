@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "harness/pipeline/check_launch.hpp"
+#include "harness/context/launch.hpp"
 
 namespace warpdiff::detail {
 
@@ -14,7 +14,7 @@ namespace warpdiff::detail {
 class PartialOutputs {
  public:
   /// Call this after every launch.
-  void follow(const LaunchResult& launch);
+  void follow(const AppliedLaunch& launch);
   /// Removes the warnings of the buffers that have been filled since.
   void withdraw_filled(std::vector<Diagnostic>& findings) const;
 

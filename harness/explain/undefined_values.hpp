@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "emu/emulator.hpp"
-#include "harness/context/memory/setup.hpp"
+#include "harness/pipeline/setup.hpp"
 
 namespace warpdiff::detail {
 

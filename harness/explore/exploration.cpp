@@ -13,11 +13,11 @@
 #include "core/model/option_checks.hpp"
 #include "core/os/progress.hpp"
 #include "core/os/standard_error.hpp"
+#include "harness/context/launch.hpp"
 #include "harness/explore/case.hpp"
 #include "harness/explore/dealer.hpp"
 #include "harness/explore/failure.hpp"
 #include "harness/explore/tally.hpp"
-#include "harness/pipeline/check_launch.hpp"
 #include "harness/report/escaping.hpp"
 #include "harness/report/journal.hpp"
 
@@ -183,7 +183,9 @@ Report explore(const Options& options, const CaseBody& body) {
   validate(options);
   Report report(options.explore.only_case.empty() ? Exploration(options, body).run()
                                                   : run_only_case(options, body));
-  say_once_that_no_gpu_was_compared(report.detail_data().gpu);
+  if (!report.detail_data().target.empty()) {
+    say_once_that_no_gpu_was_compared(report.detail_data().gpu);
+  }
   publish(report);
   return report;
 }

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "harness/pipeline/check_launch.hpp"
+#include "harness/pipeline/pipeline.hpp"
 
 namespace warpdiff::detail {
 namespace {

@@ -10,7 +10,7 @@
 #include <warpdiff/error.hpp>
 
 #include "core/os/files.hpp"
-#include "harness/pipeline/check_launch.hpp"
+#include "harness/pipeline/pipeline.hpp"
 #include "harness/report/escaping.hpp"
 #include "harness/report/journal.hpp"
 

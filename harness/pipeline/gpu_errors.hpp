@@ -3,7 +3,7 @@
 #include <string>
 
 #include "device/gpu.hpp"
-#include "harness/pipeline/findings.hpp"
+#include "harness/pipeline/policy.hpp"
 
 namespace warpdiff::detail {
 

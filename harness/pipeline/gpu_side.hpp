@@ -9,8 +9,8 @@
 #include "core/findings/report_data.hpp"
 #include "device/gpu.hpp"
 #include "device/writes.hpp"
-#include "harness/context/memory/setup.hpp"
-#include "harness/pipeline/findings.hpp"
+#include "harness/pipeline/policy.hpp"
+#include "harness/pipeline/setup.hpp"
 
 namespace warpdiff::detail {
 

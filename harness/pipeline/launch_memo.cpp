@@ -30,14 +30,15 @@ bool is_same_job(const Job& first, const Job& second) {
 
 }  // namespace
 
-const PastLaunch* LaunchMemo::find(const Job& job, bool is_checked) const {
-  const auto found = std::ranges::find_if(launches_, [&](const PastLaunch& past) {
+const LaunchResult* LaunchMemo::find(const Job& job, bool is_checked) const {
+  const auto found = std::ranges::find_if(launches_, [&](const LaunchResult& past) {
     return past.was_checked == is_checked && is_same_job(past.job, job);
   });
   return found != launches_.end() ? &*found : nullptr;
 }
 
-void LaunchMemo::keep(PastLaunch launch) {
+void LaunchMemo::keep(LaunchResult launch) {
+  launch.is_repeatable = false;
   launches_.push_back(std::move(launch));
   while (launches_.size() > most_past_launches || bytes_held_alone() > most_past_bytes) {
     launches_.pop_front();
@@ -55,7 +56,7 @@ std::size_t LaunchMemo::bytes_held_alone() const {
       }
     }
   };
-  for (const PastLaunch& past : launches_) {
+  for (const LaunchResult& past : launches_) {
     for (const Region& region : past.job.regions) {
       count(region.bytes);
       count(region.defined);

@@ -41,7 +41,7 @@ void use_device_addresses(Bytes& argument, const Layout& layout) {
 /// Gathers the memory of one launch.
 class SetupBuilder {
  public:
-  SetupBuilder(HarnessState& state, Setup& setup)
+  SetupBuilder(HarnessState& state, Snapshot& setup)
       : state_(state),
         setup_(setup),
         build_(*setup.job.build),
@@ -103,7 +103,10 @@ class SetupBuilder {
          .bytes = buffer.bytes,
          .defined = buffer.defined,
          .shape = is_retyped ? std::vector{buffer.bytes.size() / element.size} : buffer.shape});
-    setup_.uses.push_back({&buffer, buffer.rule, reach_.is_passed_for_writing(buffer)});
+    const bool is_for_writing = reach_.is_passed_for_writing(buffer);
+    setup_.uses.push_back({buffer.rule, is_for_writing, buffer.partial,
+                           buffer.reference ? &buffer.reference : nullptr});
+    setup_.owners.push_back({&buffer, is_for_writing});
   }
 
   void add_variable(const Variable& variable, bool searches) {
@@ -122,7 +125,8 @@ class SetupBuilder {
                                   .element = variable.element,
                                   .bytes = bytes,
                                   .defined = Contents(variable.size, 1)});
-    setup_.uses.push_back({.variable = &stored});
+    setup_.uses.emplace_back();
+    setup_.owners.push_back({.variable = &stored});
     if (searches) {
       reach_.add_contents(bytes, variable.element);
     }
@@ -152,13 +156,13 @@ class SetupBuilder {
 
   [[nodiscard]] bool is_used_by_name(const Allocation& buffer) const {
     return buffer.owner == variables_owner &&
-           std::ranges::any_of(setup_.uses, [&](const RegionUse& use) {
+           std::ranges::any_of(setup_.owners, [&](const RegionOwner& use) {
              return use.variable != nullptr && use.variable->memory() == &buffer;
            });
   }
 
   HarnessState& state_;
-  Setup& setup_;
+  Snapshot& setup_;
   const Build& build_;
   /// The harness's buffers, or enough of them to show that they are too many.
   std::vector<Allocation*> own_;
@@ -171,10 +175,11 @@ void RestoreView::operator()(Allocation* allocation) const {
   allocation->view->restore(allocation->bytes, allocation->defined);
 }
 
-Setup set_up(HarnessState& state, const Image& image, const Build& build, const Kernel& kernel,
-             const Launch& shape, const KernelCall& call) {
+Snapshot set_up(HarnessState& state, const Image& image, const Build& build, const Kernel& kernel,
+                const Launch& shape, const KernelCall& call) {
   DeviceVariable::read_records();
-  Setup setup{.job = {&image, &build, &kernel, shape}, .layout_conflicts = kernel.layout_conflicts};
+  Snapshot setup{
+      {.job = {&image, &build, &kernel, shape}, .layout_conflicts = kernel.layout_conflicts}};
   SetupBuilder builder(state, setup);
   for (std::size_t index = 0; index < call.argument_count; ++index) {
     builder.add_argument(call.arguments[index], kernel.parameters.at(index).layout);
@@ -183,9 +188,9 @@ Setup set_up(HarnessState& state, const Image& image, const Build& build, const 
   return setup;
 }
 
-void keep_result(HarnessState& state, const Setup& setup, const MemoryResult& result) {
-  for (std::size_t index = 0; index < setup.uses.size(); ++index) {
-    const RegionUse& use = setup.uses[index];
+void keep_result(HarnessState& state, const Snapshot& setup, const MemoryResult& result) {
+  for (std::size_t index = 0; index < setup.owners.size(); ++index) {
+    const RegionOwner& use = setup.owners[index];
     if (use.allocation != nullptr) {
       use.allocation->bytes = result.bytes.at(index);
       use.allocation->defined = result.defined.at(index);

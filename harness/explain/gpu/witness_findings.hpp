@@ -3,7 +3,7 @@
 #include <string>
 
 #include "device/gpu.hpp"
-#include "harness/pipeline/findings.hpp"
+#include "harness/pipeline/policy.hpp"
 
 // What the witness adds to a launch's findings. `where` names the GPU, as in "on the GPU (NVIDIA
 // H100, live)".

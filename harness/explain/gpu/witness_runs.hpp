@@ -3,7 +3,7 @@
 #include <warpdiff/options.hpp>
 
 #include "device/gpu.hpp"
-#include "harness/context/memory/setup.hpp"
+#include "harness/pipeline/setup.hpp"
 
 namespace warpdiff::detail {
 

@@ -7,9 +7,9 @@
 
 #include "emu/emulator.hpp"
 #include "harness/compare/residue.hpp"
-#include "harness/context/memory/setup.hpp"
 #include "harness/explain/outputs/experiments.hpp"
 #include "harness/explain/outputs/sensitivity.hpp"
+#include "harness/pipeline/setup.hpp"
 
 namespace warpdiff::detail {
 

@@ -5,9 +5,9 @@
 
 #include "emu/emulator.hpp"
 #include "emu/probes.hpp"
-#include "harness/context/memory/setup.hpp"
 #include "harness/explain/outputs/order_spread.hpp"
 #include "harness/explain/outputs/sensitivity.hpp"
+#include "harness/pipeline/setup.hpp"
 
 namespace warpdiff::detail {
 

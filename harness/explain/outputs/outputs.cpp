@@ -260,7 +260,7 @@ void check_unwritten_outputs(const Setup& setup, const Emulation& checked, Findi
     const RegionUse& use = setup.uses[index];
     const Contents nothing(region.bytes.size(), 0);
     const Contents& defined = checked.memory.defined[index];
-    if (use.allocation == nullptr || use.allocation->partial || region.defined != nothing ||
+    if (region.variable != nullptr || use.partial || region.defined != nothing ||
         use.rule.method == Rule::Method::ignored ||
         (defined == nothing && !use.passed_for_writing)) {
       continue;

@@ -7,13 +7,13 @@
 #include "device/gpu.hpp"
 #include "emu/emulator.hpp"
 #include "harness/compare/comparison.hpp"
-#include "harness/context/memory/setup.hpp"
 #include "harness/explain/gpu/write_diff.hpp"
 #include "harness/explain/outputs/causes.hpp"
 #include "harness/explain/outputs/excuses.hpp"
 #include "harness/explain/outputs/reference.hpp"
-#include "harness/pipeline/findings.hpp"
 #include "harness/pipeline/gpu_side.hpp"
+#include "harness/pipeline/policy.hpp"
+#include "harness/pipeline/setup.hpp"
 
 namespace warpdiff::detail {
 

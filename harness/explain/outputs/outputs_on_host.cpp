@@ -58,7 +58,7 @@ void OutputDiff::against_host_branches(KernelAddress host_kernel) {
   std::optional<Trial> same_order;
   for (std::size_t region = 0; region < setup_.uses.size(); ++region) {
     const Contents& result = host.memory[region];
-    if (setup_.uses[region].allocation == nullptr || races_are_allowed_in(region) ||
+    if (setup_.job.regions[region].variable != nullptr || races_are_allowed_in(region) ||
         !compare(region, checked_.memory.bytes[region], result)) {
       continue;
     }
@@ -90,11 +90,10 @@ std::optional<Expected> OutputDiff::expected_in(std::size_t region) const {
   const RegionUse& use = setup_.uses[region];
   const Region& memory = setup_.job.regions[region];
   const Contents& result = checked_.memory.bytes[region];
-  if (use.allocation == nullptr || !use.allocation->reference ||
-      (!use.passed_for_writing && result == memory.bytes)) {
+  if (use.reference == nullptr || (!use.passed_for_writing && result == memory.bytes)) {
     return std::nullopt;
   }
-  return expected_of(*use.allocation, memory.element, result, checked_.memory.defined[region]);
+  return expected_of(memory, use, result, checked_.memory.defined[region]);
 }
 
 /// A reference may round in any way, so it gets the wider of the two default limits.

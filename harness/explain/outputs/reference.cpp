@@ -27,21 +27,23 @@ bool keep_finite(std::span<std::uint8_t> bytes, const Field& field, double numbe
 
 }  // namespace
 
-Expected expected_of(const Allocation& buffer, const Layout& element, const Contents& result,
+Expected expected_of(const Region& buffer, const RegionUse& use, const Contents& result,
                      const Contents& defined) {
-  ReferenceValues values = buffer.reference();
+  const Layout& element = buffer.element;
+  const std::size_t count = result.size() / element.size;
+  ReferenceValues values = (*use.reference)();
   if (values.bytes.size() != result.size()) {
     throw Error(fmt::format("warpdiff: the reference gave {} values for `{}`, whose size is {}",
-                            values.bytes.size() / element.size, buffer.name, buffer.count));
+                            values.bytes.size() / element.size, buffer.name, count));
   }
   const bool has_numbers = !values.numbers.empty() && element.fields.size() == 1 &&
                            is_float(element.fields.front().scalar);
   Expected expected{Contents(result.size(), result.fill())};
   Bytes flags(element.size);
-  for (std::size_t index = 0; index < buffer.count; ++index) {
+  for (std::size_t index = 0; index < count; ++index) {
     const std::span own = std::span(values.bytes).subspan(index * element.size, element.size);
     defined.read(index * element.size, flags);
-    if (buffer.partial && std::ranges::count(flags, 1) == 0) {
+    if (use.partial && std::ranges::count(flags, 1) == 0) {
       result.read(index * element.size, own);
     } else if (has_numbers && keep_finite(own, element.fields.front(), values.numbers[index]) &&
                !expected.overflow) {

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "core/model/layout.hpp"
-#include "harness/context/memory/allocation.hpp"
+#include "harness/pipeline/setup.hpp"
 
 namespace warpdiff::detail {
 
@@ -17,7 +17,7 @@ struct Expected {
 
 /// Calls the reference. Elements that a partial buffer has no values for are as in `result`.
 /// Throws Error if it does not give one value for each element.
-Expected expected_of(const Allocation& buffer, const Layout& element, const Contents& result,
+Expected expected_of(const Region& buffer, const RegionUse& use, const Contents& result,
                      const Contents& defined);
 
 }  // namespace warpdiff::detail

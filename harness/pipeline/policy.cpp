@@ -1,4 +1,4 @@
-#include "harness/pipeline/findings.hpp"
+#include "harness/pipeline/policy.hpp"
 
 #include "core/findings/facts/common.hpp"
 
@@ -64,6 +64,10 @@ bool echoes(const Diagnostic& echo, const Diagnostic& origin) {
 }
 
 }  // namespace
+
+bool is_suppressed(const Diagnostic& finding, std::span<const Suppression> suppressions) {
+  return Findings(suppressions).allows(finding, finding.memory);
+}
 
 void settle_severity(Diagnostic& finding, const Options& options) {
   if (options.warnings_fail && finding.severity == Severity::warning &&

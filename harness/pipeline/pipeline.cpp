@@ -1,4 +1,4 @@
-#include "harness/pipeline/check_launch.hpp"
+#include "harness/pipeline/pipeline.hpp"
 
 #include <fmt/core.h>
 
@@ -12,15 +12,15 @@
 #include "emu/checks/layout.hpp"
 #include "emu/debugger/tracer.hpp"
 #include "emu/sample.hpp"
-#include "harness/context/device_turn.hpp"
-#include "harness/context/memory/memory_afterwards.hpp"
 #include "harness/explain/gpu/witness_findings.hpp"
 #include "harness/explain/outputs/outputs.hpp"
 #include "harness/explain/undefined_values.hpp"
 #include "harness/pipeline/cuda_gdb_script.hpp"
 #include "harness/pipeline/gpu_errors.hpp"
 #include "harness/pipeline/gpu_side.hpp"
-#include "harness/pipeline/saved_launch.hpp"
+#include "harness/pipeline/launch_files.hpp"
+#include "harness/pipeline/launch_memo.hpp"
+#include "harness/pipeline/memory_afterwards.hpp"
 #include "harness/report/journal.hpp"
 #include "harness/report/phrases.hpp"
 
@@ -29,7 +29,7 @@ namespace {
 
 constexpr const char* not_run = "the kernel was not run";
 
-Diagnostic unsupported(std::string message, std::string help = {}) {
+Diagnostic unsupported(Fact message, std::string help = {}) {
   return {.kind = Kind::unsupported,
           .severity = Severity::warning,
           .fact = std::move(message),
@@ -61,33 +61,27 @@ Options options_for(const LaunchRequest& request, Options options) {
 /// One launch of a kernel that can run, from its set-up to its findings.
 class LaunchCheck {
  public:
-  LaunchCheck(HarnessState& state, const KernelIdentity& identity, const LaunchRequest& request,
-              Findings& findings)
-      : state_(state),
-        options_(options_for(request, state.options)),
+  LaunchCheck(const LaunchInputs& inputs, const KernelIdentity& identity,
+              const LaunchRequest& request, Findings& findings)
+      : inputs_(inputs),
+        options_(options_for(request, inputs.options)),
         call_(request.call),
         is_checked_(request.is_checked),
-        memo_(request.memo),
+        memo_(inputs.memo),
         findings_(findings),
         gpu_side_(options_, *identity.image,
                   [&](const Build& build) {
-                    Setup setup = set_up(state, *identity.image, build,
-                                         *find_kernel(build, identity.name), request.shape, call_);
+                    Setup setup = inputs.snapshot(build, *find_kernel(build, identity.name));
                     setup.job.cooperative = request.cooperative;
                     return setup;
                   }),
         setup_(gpu_side_.setup()) {}
 
   void run(LaunchResult& result) {
-    for (std::size_t region = 0; region < setup_.uses.size(); ++region) {
-      if (const RegionUse& use = setup_.uses[region]; use.allocation != nullptr) {
-        result.buffers.push_back(
-            {use.allocation, setup_.job.regions[region].element, use.passed_for_writing});
-      }
-    }
+    result.job = setup_.job;
     result.report.target = gpu_side_.target().name;
-    if (!setup_.problem.empty()) {
-      findings_.add(unsupported(setup_.problem));
+    if (setup_.problem) {
+      findings_.add(unsupported(*setup_.problem));
       return;
     }
     if (!setup_.layout_conflicts.empty()) {
@@ -95,23 +89,19 @@ class LaunchCheck {
       own_up_to_excused_stops();
       return;
     }
-    if (const PastLaunch* past =
+    if (const LaunchResult* past =
             memo_ != nullptr ? memo_->find(setup_.job, is_checked_) : nullptr) {
-      findings_ = past->findings;
-      result.has_result = true;
-      take_effect(*past, result);
+      result = *past;
       return;
     }
-    PastLaunch launch = run_both_sides();
+    run_both_sides(result);
     const Behaviour& behaviour = emulation_.behaviour;
     const bool is_whole = is_finished() && !emulation_.is_sample;
     result.has_result = is_whole || gpu_memory() != nullptr;
-    take_effect(launch, result);
     // Under a debugger every launch must run, for its breakpoints to fire.
-    if (memo_ != nullptr && is_finished() && result.has_result && !behaviour.faulted &&
-        !behaviour.read_clock && gpu_.findings.empty() && !debugger_is_attached()) {
-      memo_->keep(std::move(launch));
-    }
+    result.is_repeatable = is_finished() && result.has_result && !behaviour.faulted &&
+                           !behaviour.read_clock && gpu_.findings.empty() &&
+                           !debugger_is_attached();
   }
 
  private:
@@ -122,7 +112,7 @@ class LaunchCheck {
     return gpu_.outcome && !gpu_.outcome->results.empty() ? &gpu_.outcome->results[0] : nullptr;
   }
 
-  PastLaunch run_both_sides() {
+  void run_both_sides(LaunchResult& result) {
     gpu_side_.start();
     emulate();
     gpu_ = gpu_side_.finish(findings_);
@@ -132,31 +122,18 @@ class LaunchCheck {
     if (is_checked_ && gpu_.outcome) {
       note_gaps(setup_.job, findings_);
     }
-    std::optional<int> gpu_error;
     if (gpu_.outcome) {
-      gpu_error = gpu_.outcome->error_code;
+      result.gpu_error = gpu_.outcome->error_code;
       report_shaking(setup_.job, gpu_.outcome->testimony.shaking, findings_);
     }
     findings_.add(gpu_.findings);
     own_up_to_excused_stops();
-    save_if_failed();
-    serve_debuggers();
-    return {.job = setup_.job,
-            .was_checked = is_checked_,
-            .findings = findings_,
-            .gpu = gpu_.summary,
-            .gpu_error = gpu_error,
-            .memory = memory_afterwards(setup_.job, emulation_, gpu_memory()),
-            .printed = is_finished() || gpu_.printed.empty() ? emulation_.printed : gpu_.printed};
-  }
-
-  void take_effect(const PastLaunch& launch, LaunchResult& result) {
-    result.report.gpu = launch.gpu;
-    result.gpu_error = launch.gpu_error;
-    if (!launch.memory.bytes.empty()) {
-      keep_result(state_, setup_, launch.memory);
-    }
-    static_cast<void>(std::fwrite(launch.printed.data(), 1, launch.printed.size(), stdout));
+    serve_debuggers(result);
+    result.was_run = true;
+    result.was_checked = is_checked_;
+    result.report.gpu = gpu_.summary;
+    result.memory = memory_afterwards(setup_.job, emulation_, gpu_memory());
+    result.printed = is_finished() || gpu_.printed.empty() ? emulation_.printed : gpu_.printed;
   }
 
   void emulate() {
@@ -169,8 +146,7 @@ class LaunchCheck {
           "test with a smaller launch"));
     }
     if (found.empty()) {
-      emulator_.emplace(job, call_.invoke, options_, gpu_side_.target(),
-                        [id = state_.id](Address address) { return slot_history(address, id); });
+      emulator_.emplace(job, call_.invoke, options_, gpu_side_.target(), inputs_.slot_history);
       const auto is_allowed = [&](const Diagnostic& finding) { return findings_.allows(finding); };
       CheckedEmulation checked =
           is_checked_ ? emulator_->check(is_allowed) : emulator_->run_unchecked();
@@ -247,32 +223,24 @@ class LaunchCheck {
     }
   }
 
-  void save_if_failed() {
-    const auto is_error = [&](Diagnostic finding) {
-      settle_severity(finding, options_);
-      return finding.severity == Severity::error;
-    };
-    if (Diagnostic* error = options_.save_dir.empty() ? nullptr : findings_.find(is_error)) {
-      error->details.push_back(save_launch(options_.save_dir, setup_.job, emulation_.memory.bytes,
-                                           gpu_memory() != nullptr ? *gpu_memory() : Memory{}));
+  void serve_debuggers(LaunchResult& result) {
+    if (!options_.save_dir.empty()) {
+      result.files = {emulation_.memory.bytes, gpu_memory() != nullptr ? *gpu_memory() : Memory{}};
     }
-  }
-
-  void serve_debuggers() {
     const std::vector<Diagnostic>& found = findings_.kept();
     if (gpu_.outcome && !options_.save_dir.empty() && std::ranges::any_of(found, is_gpu_finding)) {
-      save_for_cuda_gdb(setup_.job, gpu_.outcome->gpu.target.architecture, options_.save_dir);
+      result.files->cuda_gdb_architecture = gpu_.outcome->gpu.target.architecture;
     }
     if (emulator_) {
       emulator_->replay_for_debugger(found, is_finished());
     }
   }
 
-  HarnessState& state_;
+  const LaunchInputs& inputs_;
   const Options options_;
   const KernelCall& call_;
   bool is_checked_;
-  LaunchMemo* memo_;
+  const LaunchMemo* memo_;
   Findings& findings_;
   GpuSide gpu_side_;
   const Setup& setup_;
@@ -281,8 +249,8 @@ class LaunchCheck {
   GpuResult gpu_;
 };
 
-void run_launch(HarnessState& state, const LaunchRequest& request, Findings& findings,
-                LaunchResult& result) {
+void run_request(const LaunchInputs& inputs, const LaunchRequest& request, Findings& findings,
+                 LaunchResult& result) {
   LaunchInfo& launch = result.report.launches.front();
   const std::optional<KernelIdentity>& identity = request.identity;
   if (!identity) {
@@ -297,36 +265,25 @@ void run_launch(HarnessState& state, const LaunchRequest& request, Findings& fin
     return;
   }
 
-  const auto turn = device_turn();
-  LaunchCheck(state, *identity, request, findings).run(result);
+  LaunchCheck(inputs, *identity, request, findings).run(result);
 }
 
 }  // namespace
 
-LaunchResult check_launch(HarnessState& state, const LaunchRequest& request) {
-  LaunchResult result{blank_report(state.options)};
+LaunchResult check_launch(const LaunchRequest& request, const LaunchInputs& inputs) {
+  LaunchResult result{blank_report(inputs.options)};
   ReportData& report = result.report;
   report.launches.push_back({"(unknown)", request.shape});
-  Findings findings(state.suppressions);
-  run_launch(state, request, findings, result);
-  report.findings = findings.kept();
-  report.suppressed = findings.excused().size();
-  result.excused = findings.excused();
+  Findings findings(inputs.suppressions);
+  run_request(inputs, request, findings, result);
+  report.findings.insert(report.findings.end(), findings.kept().begin(), findings.kept().end());
+  result.suppressed.insert(result.suppressed.end(), findings.excused().begin(),
+                           findings.excused().end());
+  report.suppressed = result.suppressed.size();
   for (Diagnostic& finding : report.findings) {
-    settle_severity(finding, state.options);
-  }
-  if (request.is_checked) {
-    say_once_that_no_gpu_was_compared(report.gpu);
+    settle_severity(finding, inputs.options);
   }
   return result;
-}
-
-void say_once_that_no_gpu_was_compared(const GpuSummary& gpu) {
-  static std::once_flag said;
-  if (gpu.source == GpuSource::none && gpu.absence != not_run && !reports_are_diverted()) {
-    std::call_once(
-        said, [&] { print_to_stderr("warpdiff: no GPU was compared: " + gpu.absence + "\n"); });
-  }
 }
 
 ReportData blank_report(const Options& options) {

@@ -1,4 +1,4 @@
-#include "harness/context/memory/memory_afterwards.hpp"
+#include "harness/pipeline/memory_afterwards.hpp"
 
 #include <algorithm>
 #include <cstring>

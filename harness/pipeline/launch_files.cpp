@@ -1,4 +1,4 @@
-#include "harness/pipeline/saved_launch.hpp"
+#include "harness/pipeline/launch_files.hpp"
 
 #include <fmt/core.h>
 
@@ -9,6 +9,7 @@
 
 #include "core/os/files.hpp"
 #include "harness/npy/npy.hpp"
+#include "harness/pipeline/cuda_gdb_script.hpp"
 
 namespace warpdiff::detail {
 namespace {
@@ -37,8 +38,6 @@ void save_region(const std::string& path, const Region& region, const Contents& 
   const std::vector<std::size_t> flat{bytes.size() / region.element.size};
   write_npy(path, region.element, region.shape.empty() ? flat : region.shape, bytes.to_bytes());
 }
-
-}  // namespace
 
 std::string save_launch(const std::string& parent, const Job& job, const Memory& emulated,
                         const Memory& on_gpu) try {
@@ -71,6 +70,24 @@ std::string save_launch(const std::string& parent, const Job& job, const Memory&
   return sentence;
 } catch (const std::runtime_error& problem) {
   return fmt::format("its inputs and outputs could not be saved: {}", problem.what());
+}
+
+}  // namespace
+
+void save_files(LaunchResult& result, const Options& options) {
+  const std::optional<LaunchFiles> files = std::exchange(result.files, std::nullopt);
+  if (!files) {
+    return;
+  }
+  std::vector<Diagnostic>& findings = result.report.findings;
+  const auto error = std::ranges::find(findings, Severity::error, &Diagnostic::severity);
+  if (error != findings.end()) {
+    error->details.push_back(
+        save_launch(options.save_dir, result.job, files->emulated, files->on_gpu));
+  }
+  if (files->cuda_gdb_architecture) {
+    save_for_cuda_gdb(result.job, *files->cuda_gdb_architecture, options.save_dir);
+  }
 }
 
 }  // namespace warpdiff::detail

@@ -12,6 +12,9 @@
 
 namespace warpdiff::detail {
 
+/// Whether one of the suppressions allows the finding.
+bool is_suppressed(const Diagnostic& finding, std::span<const Suppression> suppressions);
+
 /// Makes a warning an error, where Options::warnings_fail asks for that.
 void settle_severity(Diagnostic& finding, const Options& options);
 

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include <warpdiff/detail/kernel.hpp>
+#include <warpdiff/launch.hpp>
+
+#include "core/findings/report_data.hpp"
+#include "device/client/live_gpu.hpp"
+#include "emu/checks/checks.hpp"
+#include "emu/engine/device_memory.hpp"
+#include "emu/identify.hpp"
+#include "harness/pipeline/setup.hpp"
+#include "harness/pipeline/suppressions.hpp"
+
+// The pipeline checks one launch: it runs the kernel on the emulator and on a GPU, compares the two
+// results, and explains what differs. It takes values and returns one. The caller applies that
+// result: it stores the memory, prints the kernel's output and calls save_files().
+
+namespace warpdiff::detail {
+
+class LaunchMemo;
+
+struct LaunchRequest {
+  Launch shape;
+  KernelCall call;
+  /// Absent for a function that the compile step did not see.
+  std::optional<KernelIdentity> identity;
+  bool cooperative = false;
+  /// If false, only the emulator runs the launch, and reports only faults that stop a thread.
+  bool is_checked = true;
+};
+
+/// What the pipeline needs from the owner of the emulated device.
+struct LaunchInputs {
+  const Options& options;
+  std::span<const Suppression> suppressions;
+  /// Takes a snapshot of the launch's arguments and memory, for one build of the kernel. It may be
+  /// called for several builds. The launch runs on the last snapshot.
+  std::function<Setup(const Build&, const Kernel&)> snapshot;
+  SlotHistory slot_history;
+  /// Called only if Options::gpu asks for a live GPU.
+  std::function<LiveGpu&()> live_gpu;
+  /// If not null, a launch that the memo holds is not run again.
+  const LaunchMemo* memo = nullptr;
+};
+
+/// What save_files() is to write.
+struct LaunchFiles {
+  /// What each side left in memory, for Options::save_dir. Empty for a side with no result.
+  Memory emulated;
+  Memory on_gpu;
+  /// Set if the launch is to be saved for cuda-gdb.
+  std::optional<int> cuda_gdb_architecture;
+};
+
+struct LaunchResult {
+  ReportData report;
+  /// The findings that a suppression allowed.
+  std::vector<Diagnostic> suppressed;
+  /// CUDA's code for how the launch ended on the GPU, such as 0 or 700. Absent if no GPU ran it.
+  std::optional<int> gpu_error;
+  /// False if the launch was given up before either side was asked to run it.
+  bool was_run = false;
+  /// Whether either side ran the launch to its end.
+  bool has_result = false;
+  bool was_checked = true;
+  /// Whether the same job would give the same result again, so that a LaunchMemo may keep it.
+  bool is_repeatable = false;
+  /// The job of the last snapshot.
+  Job job;
+  /// The job's regions after the launch. Empty if the launch leaves memory as it was.
+  MemoryResult memory;
+  /// What the kernel printed.
+  std::string printed;
+  std::optional<LaunchFiles> files;
+};
+
+/// Only one launch may be checked at a time in a process.
+LaunchResult check_launch(const LaunchRequest& request, const LaunchInputs& inputs);
+
+/// A report that has no launch yet.
+ReportData blank_report(const Options& options);
+
+}  // namespace warpdiff::detail
