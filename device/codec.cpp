@@ -185,7 +185,7 @@ void write_outcome(Writer& writer, const GpuOutcome& outcome, const Memory& befo
     writer.number(outcome.completed_runs);
     write_results(writer, outcome.results, before);
     write_damage(writer, outcome.guard_damage);
-    write_testimony(writer, outcome.testimony);
+    write_testimony(writer, outcome.instrumented);
   });
 }
 
@@ -200,7 +200,7 @@ GpuOutcome read_outcome(Reader& reader, const Memory& before) {
   outcome.results = read_results(fields, before);
   outcome.guard_damage = read_damage(fields, before.size());
   if (!fields.at_end()) {
-    outcome.testimony = read_testimony(fields, before.size());
+    outcome.instrumented = read_testimony(fields, before.size());
   }
   if (outcome.status == Status::completed && outcome.results.empty()) {
     throw Malformed("it holds no result for a launch that completed");

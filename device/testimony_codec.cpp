@@ -137,37 +137,37 @@ ScalarWrite read_scalar_write(Reader& reader) {
           .lane_bytes = reader.number()};
 }
 
-void write_clash(Writer& writer, const Clash& clash) {
-  writer.number(clash.elements);
-  write_scalar_write(writer, clash.first);
-  write_scalar_write(writer, clash.second);
+void write_clash(Writer& writer, const WriteConflict& conflict) {
+  writer.number(conflict.elements);
+  write_scalar_write(writer, conflict.first);
+  write_scalar_write(writer, conflict.second);
 }
 
-Clash read_clash(Reader& reader) {
+WriteConflict read_clash(Reader& reader) {
   return {.elements = reader.number(),
           .first = read_scalar_write(reader),
           .second = read_scalar_write(reader)};
 }
 
-void write_lone_writes(Writer& writer, const LoneWrites& writes) {
+void write_lone_writes(Writer& writer, const OneSidedWrites& writes) {
   writer.number(writes.elements);
   write_scalar_write(writer, writes.first);
 }
 
-LoneWrites read_lone_writes(Reader& reader) {
+OneSidedWrites read_lone_writes(Reader& reader) {
   return {.elements = reader.number(), .first = read_scalar_write(reader)};
 }
 
-void write_parting(Writer& writer, const Parting& parting) {
-  write_scalar_write(writer, parting.write);
-  writer.number(parting.is_atomic ? 1 : 0);
-  writer.number(parting.made_on_gpu ? 1 : 0);
-  write_optional(writer, parting.emulated_ordinal, write_count);
-  writer.text(parting.gpu_value);
-  writer.text(parting.emulated_value);
+void write_parting(Writer& writer, const DivergentWrite& divergence) {
+  write_scalar_write(writer, divergence.write);
+  writer.number(divergence.is_atomic ? 1 : 0);
+  writer.number(divergence.made_on_gpu ? 1 : 0);
+  write_optional(writer, divergence.emulated_ordinal, write_count);
+  writer.text(divergence.gpu_value);
+  writer.text(divergence.emulated_value);
 }
 
-Parting read_parting(Reader& reader) {
+DivergentWrite read_parting(Reader& reader) {
   return {.write = read_scalar_write(reader),
           .is_atomic = read_flag(reader),
           .made_on_gpu = read_flag(reader),
@@ -176,7 +176,7 @@ Parting read_parting(Reader& reader) {
           .emulated_value = reader.text()};
 }
 
-void write_log(Writer& writer, const WriteLog& log) {
+void write_log(Writer& writer, const WriteComparison& log) {
   writer.block([&] {
     writer.number(log.byte.region);
     writer.number(log.byte.offset);
@@ -184,21 +184,21 @@ void write_log(Writer& writer, const WriteLog& log) {
     write_optional(writer, log.covered_elements, write_count);
     write_optional(writer, log.only_on_gpu, write_lone_writes);
     write_optional(writer, log.only_emulated, write_lone_writes);
-    write_optional(writer, log.clash, write_clash);
-    write_optional(writer, log.parting, write_parting);
+    write_optional(writer, log.conflict, write_clash);
+    write_optional(writer, log.divergence, write_parting);
   });
 }
 
-WriteLog read_log(Reader& reader) {
+WriteComparison read_log(Reader& reader) {
   Reader fields = reader.block();
-  WriteLog log{.byte = {.region = fields.number(), .offset = fields.number()},
-               .sites = read_list(fields, read_site_writes)};
+  WriteComparison log{.byte = {.region = fields.number(), .offset = fields.number()},
+                      .sites = read_list(fields, read_site_writes)};
   if (!fields.at_end()) {
     log.covered_elements = read_optional(fields, read_count);
     log.only_on_gpu = read_optional(fields, read_lone_writes);
     log.only_emulated = read_optional(fields, read_lone_writes);
-    log.clash = read_optional(fields, read_clash);
-    log.parting = read_optional(fields, read_parting);
+    log.conflict = read_optional(fields, read_clash);
+    log.divergence = read_optional(fields, read_parting);
   }
   return log;
 }
@@ -220,31 +220,31 @@ ExactSum read_sum(Reader& reader) {
 
 }  // namespace
 
-void write_testimony(Writer& writer, const Testimony& testimony) {
+void write_testimony(Writer& writer, const InstrumentedResult& instrumented) {
   writer.block([&] {
-    writer.text(testimony.failure);
-    write_list(writer, testimony.stops, write_stop);
-    write_shaking(writer, testimony.shaking);
-    write_list(writer, testimony.write_logs, write_log);
-    write_list(writer, testimony.clashes, write_clash);
-    write_list(writer, testimony.sums, write_sum);
-    write_list(writer, testimony.changed_regions, write_count);
+    writer.text(instrumented.failure);
+    write_list(writer, instrumented.stops, write_stop);
+    write_shaking(writer, instrumented.shaking);
+    write_list(writer, instrumented.write_comparisons, write_log);
+    write_list(writer, instrumented.conflicts, write_clash);
+    write_list(writer, instrumented.sums, write_sum);
+    write_list(writer, instrumented.changed_regions, write_count);
   });
 }
 
-Testimony read_testimony(Reader& reader, std::size_t region_count) {
+InstrumentedResult read_testimony(Reader& reader, std::size_t region_count) {
   Reader fields = reader.block();
-  Testimony testimony{.failure = fields.text(),
-                      .stops = read_list(fields, read_stop),
-                      .shaking = read_shaking(fields, region_count),
-                      .write_logs = read_list(fields, read_log)};
+  InstrumentedResult instrumented{.failure = fields.text(),
+                                  .stops = read_list(fields, read_stop),
+                                  .shaking = read_shaking(fields, region_count),
+                                  .write_comparisons = read_list(fields, read_log)};
   if (!fields.at_end()) {
-    testimony.clashes = read_list(fields, read_clash);
-    testimony.sums = read_list(fields, read_sum);
-    testimony.changed_regions =
+    instrumented.conflicts = read_list(fields, read_clash);
+    instrumented.sums = read_list(fields, read_sum);
+    instrumented.changed_regions =
         read_list(fields, [&](Reader& item) { return item.number_below(region_count); });
   }
-  return testimony;
+  return instrumented;
 }
 
 }  // namespace warpdiff::detail

@@ -2,13 +2,13 @@
 
 #include <cstddef>
 
-#include "device/testimony.hpp"
+#include "device/instrument/results.hpp"
 #include "device/wire.hpp"
 
 namespace warpdiff::detail {
 
-void write_testimony(Writer& writer, const Testimony& testimony);
+void write_testimony(Writer& writer, const InstrumentedResult& instrumented);
 /// Throws Malformed.
-Testimony read_testimony(Reader& reader, std::size_t region_count);
+InstrumentedResult read_testimony(Reader& reader, std::size_t region_count);
 
 }  // namespace warpdiff::detail

@@ -144,7 +144,7 @@ struct Recipe {
 };
 
 /// How an emulator image is compiled.
-enum class Flavour : std::uint8_t {
+enum class BuildMode : std::uint8_t {
   /// Has every hook, and gives the verdict. It is hidden from a debugger.
   checked,
   /// Has the hooks too, and is not optimised. It runs only for a debugger.
@@ -162,7 +162,7 @@ struct Build {
   std::vector<Cubin> cubins;
   /// A shared object that holds the kernels, with debug information.
   Bytes emulator;
-  Flavour flavour = Flavour::checked;
+  BuildMode mode = BuildMode::checked;
   /// The largest stack frame of any function in `emulator`.
   std::size_t emulator_frame_bytes = 0;
   /// The user's code has __host__ __device__ functions or constants that depend on __CUDA_ARCH__.
@@ -182,7 +182,7 @@ struct Image {
   std::string recordings;
   /// In rising order of architecture.
   std::vector<Build> builds;
-  /// Empty, or the emulator's side of each of `builds` again, in the debug flavour.
+  /// Empty, or the emulator's side of each of `builds` again, in the debug mode.
   std::vector<Build> debug_builds;
   /// The user's own files that the emulator images have code from, as lines, by the path that
   /// the debug information gives. A file that is not here is a system header or warpdiff's own.

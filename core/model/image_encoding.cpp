@@ -52,7 +52,7 @@ WARPDIFF_MEMBERS(Subscript, file, line, column, array, dimension, shared)
 WARPDIFF_MEMBERS(Cubin, architecture, code)
 WARPDIFF_MEMBERS(Variant, cause, change, options, source)
 WARPDIFF_MEMBERS(Recipe, nvcc, host_compiler, architecture, source, variants)
-WARPDIFF_MEMBERS(Build, architecture, ptx, cubins, emulator, flavour, emulator_frame_bytes,
+WARPDIFF_MEMBERS(Build, architecture, ptx, cubins, emulator, mode, emulator_frame_bytes,
                  host_branches_differ, kernels, variables, elements, functions, subscripts, recipe)
 WARPDIFF_MEMBERS(Image, nvcc_version, recordings, builds, debug_builds, sources)
 

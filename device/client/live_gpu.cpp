@@ -20,7 +20,7 @@ GpuAnswer failure(std::string reason) {
 }
 
 /// A missing worker matters only where it would have had a driver to work with.
-LiveGpu::Probe probe_without_worker() {
+GpuAvailability probe_without_worker() {
   if (!DriverLibrary().is_installed()) {
     return {.absence = no_driver};
   }
@@ -32,13 +32,14 @@ LiveGpu::Probe probe_without_worker() {
 LiveGpu::LiveGpu(std::vector<std::string> command, std::chrono::duration<double> patience)
     : command_(std::move(command)), patience_(patience) {}
 
+LiveGpu::LiveGpu() = default;
 LiveGpu::~LiveGpu() = default;
 
 LiveGpu& LiveGpu::shared() {
   // Never destroyed, since a launch may come from a static destructor. That one starts a worker
   // anew, which ends when the process hangs up.
   static LiveGpu& gpu = []() -> LiveGpu& {
-    auto& made = *new LiveGpu(default_worker_command());
+    auto& made = *new LiveGpu;
     static_cast<void>(std::atexit([] { shared().end_idle_workers(); }));
     return made;
   }();
@@ -53,14 +54,20 @@ void LiveGpu::end_idle_workers() {
   }
 }
 
-LiveGpu::Probe LiveGpu::probe() {
+GpuAvailability LiveGpu::availability() {
   const std::scoped_lock lock(mutex_);
   return cached_probe();
 }
 
+std::vector<const Build*> LiveGpu::builds_to_try(const Image& image) {
+  const std::optional<GpuIdentity> gpu = availability().gpu;
+  const Build* build = gpu ? select_build(image, gpu->target.architecture) : nullptr;
+  return build != nullptr ? std::vector{build} : std::vector<const Build*>();
+}
+
 GpuAnswer LiveGpu::run(const Job& job, const GpuSettings& settings) {
   const std::scoped_lock lock(mutex_);
-  if (const Probe& probe = cached_probe(); !probe.gpu) {
+  if (const GpuAvailability& probe = cached_probe(); !probe.gpu) {
     return {.state = probe.broken ? GpuAnswer::State::failed : GpuAnswer::State::absent,
             .reason = probe.absence};
   }
@@ -69,7 +76,7 @@ GpuAnswer LiveGpu::run(const Job& job, const GpuSettings& settings) {
     answer = run_on_worker(job, settings);
   } catch (const LinkError& error) {
     answer = failure(fmt::format("the GPU worker was lost: {}; the next launch starts `{}` again",
-                                 error.what(), fmt::join(command_, " ")));
+                                 error.what(), fmt::join(*command_, " ")));
   } catch (const std::bad_alloc&) {
     answer = failure("the host has too little memory for the GPU's copy of the buffers");
   }
@@ -80,7 +87,7 @@ GpuAnswer LiveGpu::run(const Job& job, const GpuSettings& settings) {
   return answer;
 }
 
-const LiveGpu::Probe& LiveGpu::cached_probe() {
+const GpuAvailability& LiveGpu::cached_probe() {
   if (!probe_ || (probe_->broken && spent_probing_ < most_probing)) {
     const auto start = std::chrono::steady_clock::now();
     probe_ = connect();
@@ -90,15 +97,18 @@ const LiveGpu::Probe& LiveGpu::cached_probe() {
 }
 
 /// Leaves a session open exactly if it gives a GPU.
-LiveGpu::Probe LiveGpu::connect() {
+GpuAvailability LiveGpu::connect() {
   session_.reset();
-  if (command_.empty()) {
+  if (!command_) {
+    command_ = default_worker_command();
+  }
+  if (command_->empty()) {
     return probe_without_worker();
   }
   try {
-    std::optional<Probe> found = promote_spare();
+    std::optional<GpuAvailability> found = promote_spare();
     if (!found) {
-      auto session = std::make_unique<Session>(command_, patience_);
+      auto session = std::make_unique<Session>(*command_, patience_);
       found = session->greet();
       session_ = found->gpu ? std::move(session) : nullptr;
     }
@@ -108,18 +118,18 @@ LiveGpu::Probe LiveGpu::connect() {
     return *found;
   } catch (const std::runtime_error& error) {
     return {.absence = fmt::format("the GPU worker `{}` could not be started: {}",
-                                   fmt::join(command_, " "), error.what()),
+                                   fmt::join(*command_, " "), error.what()),
             .broken = true};
   }
 }
 
 /// A spare is only a saving of time, so whatever is wrong with it is left for a new worker to meet.
 /// A GPU in exclusive mode, for one, refuses it.
-std::optional<LiveGpu::Probe> LiveGpu::promote_spare() {
+std::optional<GpuAvailability> LiveGpu::promote_spare() {
   std::unique_ptr<Session> spare = std::move(spare_);
   try {
     if (spare && spare->has_worker()) {
-      if (const Probe& found = spare->greet(); found.gpu) {
+      if (const GpuAvailability& found = spare->greet(); found.gpu) {
         session_ = std::move(spare);
         return found;
       }
@@ -132,7 +142,7 @@ std::optional<LiveGpu::Probe> LiveGpu::promote_spare() {
 
 void LiveGpu::start_spare() {
   try {
-    spare_ = std::make_unique<Session>(command_, patience_);
+    spare_ = std::make_unique<Session>(*command_, patience_);
   } catch (const std::runtime_error&) {
     keeps_spare_ = false;
   }
@@ -148,7 +158,7 @@ GpuAnswer LiveGpu::run_on_worker(const Job& job, const GpuSettings& settings) {
       }
     }
   }
-  if (const Probe fresh = connect(); !fresh.gpu) {
+  if (const GpuAvailability fresh = connect(); !fresh.gpu) {
     return failure(fresh.absence);
   }
   return session_->run(job, settings);

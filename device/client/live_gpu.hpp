@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "device/gpu.hpp"
-#include "device/protocol/messages.hpp"
 
 namespace warpdiff::detail {
 
@@ -19,37 +18,45 @@ class Session;
 /// Threads may share one LiveGpu: their launches take turns.
 class LiveGpu final : public Gpu {
  public:
-  /// The GPU that the worker found, or why it found none.
-  using Probe = Hello;
+  static constexpr std::chrono::minutes usual_patience{2};
 
+  /// The worker is WARPDIFF_WORKER, or else the one installed with the library. Nothing is looked
+  /// up or started before the first call.
+  LiveGpu();
   /// `command` starts the worker; an empty one means that none was found. `patience` is how long
   /// the worker may take to start, or beyond the time that its kernels are allowed.
   explicit LiveGpu(std::vector<std::string> command,
-                   std::chrono::duration<double> patience = std::chrono::minutes(2));
+                   std::chrono::duration<double> patience = usual_patience);
   ~LiveGpu() override;
 
-  /// The process's own, whose worker is WARPDIFF_WORKER or else the one installed with the
-  /// library. Throws Error if that variable cannot be split into words.
+  /// TRANSITIONAL
   static LiveGpu& shared();
 
   /// Starts the worker on the first call, and gives the same result ever after. But a worker that
   /// is broken, as behind a link that is down, is tried again until that has cost ten seconds.
-  Probe probe();
+  /// Throws Error if WARPDIFF_WORKER cannot be split into words.
+  GpuAvailability availability();
+
+  [[nodiscard]] bool is_live() const override { return true; }
+  std::vector<const Build*> builds_to_try(const Image& image) override;
   /// A time-out of 0 is none. What the kernel prints is cut off after 1 MiB.
   GpuAnswer run(const Job& job, const GpuSettings& settings) override;
 
- private:
+  /// Ends the workers, unless a launch is running. A later launch starts a new worker. An owner
+  /// that is never destroyed should call this at exit.
   void end_idle_workers();
-  const Probe& cached_probe();
-  Probe connect();
-  std::optional<Probe> promote_spare();
+
+ private:
+  const GpuAvailability& cached_probe();
+  GpuAvailability connect();
+  std::optional<GpuAvailability> promote_spare();
   void start_spare();
   GpuAnswer run_on_worker(const Job& job, const GpuSettings& settings);
 
-  std::vector<std::string> command_;
-  std::chrono::duration<double> patience_;
+  std::optional<std::vector<std::string>> command_;
+  std::chrono::duration<double> patience_ = usual_patience;
   std::mutex mutex_;
-  std::optional<Probe> probe_;
+  std::optional<GpuAvailability> probe_;
   std::chrono::duration<double> spent_probing_{0};
   std::unique_ptr<Session> session_;
   bool keeps_spare_ = false;

@@ -82,9 +82,10 @@ Seconds working_time(const Request& request) {
   return one_run * request.settings.runs;
 }
 
-/// The time allowed is counted in the worker's pulses, which go on while this process is stopped.
+/// The time allowed is counted in the worker's heartbeats, which go on while this process is
+/// stopped.
 Bytes await_answer(const Channel& channel, Seconds silence, Seconds allowed) {
-  for (Seconds worked(0); worked < allowed; worked += pulse_interval) {
+  for (Seconds worked(0); worked < allowed; worked += heartbeat_interval) {
     Message message = channel.receive_any({MessageKind::working, MessageKind::answer}, silence);
     if (message.kind == MessageKind::answer) {
       return std::move(message.payload);
@@ -105,7 +106,7 @@ Bytes lone_request(const Job& job, int gpu_architecture) {
   return message;
 }
 
-const Hello& Session::greet() {
+const GpuAvailability& Session::greet() {
   try {
     hello_ = decode_hello(process_.channel().receive(MessageKind::hello, patience_));
     return hello_;

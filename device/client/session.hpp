@@ -24,7 +24,7 @@ class Session {
       : process_(command), patience_(patience) {}
 
   /// Waits for the worker's hello. It is the first call, and is made once.
-  const Hello& greet();
+  const GpuAvailability& greet();
   /// False if the worker has ended, or belongs to the process that this one is a fork of.
   bool has_worker() { return process_.is_running(); }
   /// Whether the worker was lost before it took up a job, which so had no part in the loss.
@@ -39,7 +39,7 @@ class Session {
 
   WorkerProcess process_;
   Seconds patience_;
-  Hello hello_;
+  GpuAvailability hello_;
   /// The modules that the worker has been sent.
   std::set<std::uint64_t> modules_;
   Baselines baselines_;

@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "device/instrument/ledger.hpp"
+#include "device/instrument/control_block.hpp"
 
-namespace warpdiff::detail::witness {
+namespace warpdiff::detail::instrumentation {
 namespace {
 
 // The hooks take no shared memory and no stack. Only the one at the kernel's entry waits for other
@@ -43,12 +43,12 @@ constexpr std::string_view delay_hook = R"(
   .reg .pred %p;
   .reg .b32 %time;
   .reg .b64 %mask, %hash, %part, %now, %began;
-  ld.global.u64 %mask, [{ledger}+{delay_mask}];
+  ld.global.u64 %mask, [{control}+{delay_mask}];
   setp.eq.u64 %p, %mask, 0;
   @%p ret;
   call (%hash), warpdiff_rank, ();
   and.b64 %hash, %hash, %mask;
-  ld.global.u64 %part, [{ledger}+{seed}];
+  ld.global.u64 %part, [{control}+{seed}];
   mad.lo.u64 %hash, %hash, 0x9e3779b97f4a7c15, %part;
   mad.wide.u32 %hash, %site, 0x85ebca6b, %hash;
   shr.u64 %part, %hash, 30;
@@ -62,9 +62,9 @@ constexpr std::string_view delay_hook = R"(
   setp.ge.u32 %p, %time, 16384;
   @%p ret;
   mov.u64 %now, %globaltimer;
-  ld.volatile.global.u64 %began, [{ledger}+{began}];
+  ld.volatile.global.u64 %began, [{control}+{began}];
   setp.gt.u64 %p, %began, %now;
-  @%p red.global.min.u64 [{ledger}+{began}], %now;
+  @%p red.global.min.u64 [{control}+{began}], %now;
   min.u64 %began, %began, %now;
   sub.u64 %now, %now, %began;
   setp.lt.u64 %p, %now, 50000000;
@@ -80,7 +80,7 @@ constexpr std::string_view enter_hook = R"(
   .reg .pred %p;
   .reg .b32 %poison, %count, %extent;
   .reg .b64 %offset, %address, %threads;
-  ld.global.u32 %poison, [{ledger}+{seed}];
+  ld.global.u32 %poison, [{control}+{seed}];
   mov.u32 %count, %ntid.x;
   mov.u32 %extent, %ntid.y;
   mul.lo.u32 %count, %count, %extent;
@@ -100,7 +100,7 @@ $next:
 .func warpdiff_enter() {{
   .reg .pred %p;
   .reg .b64 %mask, %start, %size;
-  ld.global.u64 %mask, [{ledger}+{delay_mask}];
+  ld.global.u64 %mask, [{control}+{delay_mask}];
   setp.eq.u64 %p, %mask, 0;
   @%p ret;
 {poisonings}
@@ -119,7 +119,7 @@ constexpr std::string_view poisoning = R"(
 constexpr std::string_view stop_hook = R"(
 .func warpdiff_stop(.reg .b32 %site, .reg .b32 %tag, .reg .b64 %offset) {{
   .reg .b64 %entry, %rank, %piece;
-  mov.u64 %entry, {ledger};
+  mov.u64 %entry, {control};
   mad.wide.u32 %entry, %site, {site_bytes}, %entry;
   add.u64 %entry, %entry, {sites};
   call (%rank), warpdiff_rank, ();
@@ -206,8 +206,8 @@ constexpr std::string_view generic_hook = R"(
   sub.u64 %distance, %address, {space_base};
   setp.ge.u64 %p, %distance, {space_size};
   @%p bra $elsewhere;
-  mov.u64 %entry, {ledger};
-  ld.global.u64 %count, [{ledger}+{buffer_count}];
+  mov.u64 %entry, {control};
+  ld.global.u64 %count, [{control}+{buffer_count}];
   setp.eq.u64 %p, %count, 0;
   @%p bra $check;
 $search:
@@ -232,7 +232,7 @@ $elsewhere:
   isspacep.local %p, %address;
   isspacep.const %q, %address;
   or.pred %p, %p, %q;
-  ld.global.u64 %trusting, [{ledger}+{distrust}];
+  ld.global.u64 %trusting, [{control}+{distrust}];
   setp.eq.or.u64 %p, %trusting, 0, %p;
   mov.u32 %variable, 0;
   mov.u64 %start, 0;
@@ -267,8 +267,8 @@ std::string size_instruction(const ptx::Variable& variable, std::string_view des
   if (variable.size != 0) {
     return fmt::format("mov.u64 {}, {};", destination, variable.size);
   }
-  return fmt::format("ld.global.u64 {}, [{}+{}];", destination, ledger_symbol,
-                     offsetof(Orders, dynamic_shared_bytes));
+  return fmt::format("ld.global.u64 {}, [{}+{}];", destination, control_symbol,
+                     offsetof(ControlHeader, dynamic_shared_bytes));
 }
 
 std::string search_text(std::string_view space, std::span<const ptx::Variable* const> variables) {
@@ -278,18 +278,19 @@ std::string search_text(std::string_view space, std::span<const ptx::Variable* c
 std::string hooks_text(std::span<const ptx::Variable* const> variables, bool has_other_shared,
                        std::size_t sites) {
   using fmt::arg;
-  std::string text = fmt::format(".visible .global .align 8 .b8 {}[{}];\n", ledger_symbol,
-                                 ledger_bytes(sites, address_space::slot_count));
+  std::string text = fmt::format(".visible .global .align 8 .b8 {}[{}];\n", control_symbol,
+                                 control_block_bytes(sites, address_space::slot_count));
   text += fmt::format(rank_hook, arg("thread_bits", thread_bits));
-  text += fmt::format(delay_hook, arg("ledger", ledger_symbol), arg("seed", offsetof(Orders, seed)),
-                      arg("delay_mask", offsetof(Orders, delay_mask)),
-                      arg("began", offsetof(Orders, began)));
+  text += fmt::format(delay_hook, arg("control", control_symbol),
+                      arg("seed", offsetof(ControlHeader, seed)),
+                      arg("delay_mask", offsetof(ControlHeader, delay_mask)),
+                      arg("began", offsetof(ControlHeader, began)));
+  text += fmt::format(
+      enter_hook, arg("control", control_symbol), arg("seed", offsetof(ControlHeader, seed)),
+      arg("delay_mask", offsetof(ControlHeader, delay_mask)), arg("thread_bits", thread_bits),
+      arg("poisonings", for_each_in(".shared", poisoning, variables)));
   text +=
-      fmt::format(enter_hook, arg("ledger", ledger_symbol), arg("seed", offsetof(Orders, seed)),
-                  arg("delay_mask", offsetof(Orders, delay_mask)), arg("thread_bits", thread_bits),
-                  arg("poisonings", for_each_in(".shared", poisoning, variables)));
-  text +=
-      fmt::format(stop_hook, arg("ledger", ledger_symbol), arg("sites", sites_offset),
+      fmt::format(stop_hook, arg("control", control_symbol), arg("sites", sites_offset),
                   arg("site_bytes", sizeof(SiteEntry)), arg("piece_bits", SiteEntry::piece_bits),
                   arg("offset_low", offsetof(SiteEntry, offset_low)),
                   arg("offset_middle", offsetof(SiteEntry, offset_middle)),
@@ -299,15 +300,16 @@ std::string hooks_text(std::span<const ptx::Variable* const> variables, bool has
   text += fmt::format(
       shared_hook, arg("unclaimed_shared", has_other_shared ? -1 : 0),
       arg("shared_candidates", has_other_shared ? "" : search_text(".shared", variables)));
-  text += fmt::format(
-      generic_hook, arg("ledger", ledger_symbol), arg("space_base", address_space::base),
-      arg("space_size", address_space::size), arg("buffer_count", offsetof(Orders, buffer_count)),
-      arg("buffer_bytes", sizeof(BufferEntry)),
-      arg("buffer_start", buffers_offset(sites) + offsetof(BufferEntry, start)),
-      arg("buffer_size", buffers_offset(sites) + offsetof(BufferEntry, size)),
-      arg("distrust", offsetof(Orders, distrust)),
-      arg("global_candidates", search_text(".global", variables)));
+  text +=
+      fmt::format(generic_hook, arg("control", control_symbol),
+                  arg("space_base", address_space::base), arg("space_size", address_space::size),
+                  arg("buffer_count", offsetof(ControlHeader, buffer_count)),
+                  arg("buffer_bytes", sizeof(BufferEntry)),
+                  arg("buffer_start", buffers_offset(sites) + offsetof(BufferEntry, start)),
+                  arg("buffer_size", buffers_offset(sites) + offsetof(BufferEntry, size)),
+                  arg("distrust", offsetof(ControlHeader, distrust)),
+                  arg("global_candidates", search_text(".global", variables)));
   return text;
 }
 
-}  // namespace warpdiff::detail::witness
+}  // namespace warpdiff::detail::instrumentation

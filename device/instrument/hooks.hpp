@@ -6,9 +6,9 @@
 
 #include "core/ptx/module.hpp"
 
-namespace warpdiff::detail::witness {
+namespace warpdiff::detail::instrumentation {
 
-/// The PTX of the ledger, and of the functions that instrumented code calls:
+/// The PTX of the control block, and of the functions that instrumented code calls:
 ///
 ///     warpdiff_enter()
 ///     warpdiff_delay(site)
@@ -30,4 +30,4 @@ std::string search_text(std::string_view space, std::span<const ptx::Variable* c
 /// An instruction that puts a variable's size into a 64-bit register.
 std::string size_instruction(const ptx::Variable& variable, std::string_view destination);
 
-}  // namespace warpdiff::detail::witness
+}  // namespace warpdiff::detail::instrumentation

@@ -7,7 +7,7 @@
 
 #include "core/ptx/declarations.hpp"
 
-namespace warpdiff::detail::witness {
+namespace warpdiff::detail::instrumentation {
 namespace {
 
 template <class Meaning>
@@ -261,4 +261,4 @@ std::size_t Decoder::used_lanes(ptx::Tokens destination) const {
   return used;
 }
 
-}  // namespace warpdiff::detail::witness
+}  // namespace warpdiff::detail::instrumentation

@@ -9,9 +9,9 @@
 #include <warpdiff/finding.hpp>
 
 #include "core/ptx/module.hpp"
-#include "device/writes.hpp"
+#include "device/instrument/write_trace.hpp"
 
-namespace warpdiff::detail::witness {
+namespace warpdiff::detail::instrumentation {
 
 enum class StateSpace { generic, global, shared, local, constant };
 
@@ -49,10 +49,10 @@ struct BarrierInstruction {
 
 /// A trap, or the report of a failed assert.
 struct AbortInstruction {};
-/// It takes an address, in a way that the witness does not know.
+/// It takes an address, in a way that the instrumented kernel does not know.
 struct UnknownInstruction {};
 
-/// The first alternative is for an instruction that is of no concern to the witness.
+/// The first alternative is for an instruction that is of no concern to the instrumented kernel.
 using Instruction = std::variant<std::monostate, MemoryInstruction, CopyInstruction,
                                  BarrierInstruction, AbortInstruction, UnknownInstruction>;
 
@@ -78,4 +78,4 @@ void note_ordering(const ptx::Statement& instruction, WriteOrdering& ordering);
 /// The modifiers that follow an instruction's opcode.
 ptx::Tokens modifiers_of(const ptx::Statement& instruction);
 
-}  // namespace warpdiff::detail::witness
+}  // namespace warpdiff::detail::instrumentation

@@ -16,7 +16,7 @@
 #include "device/instrument/origins.hpp"
 #include "device/protocol/messages.hpp"
 
-namespace warpdiff::detail::witness {
+namespace warpdiff::detail::instrumentation {
 namespace {
 
 StateSpace space_of(const ptx::Variable& variable) {
@@ -85,7 +85,7 @@ class Instrumenter {
                          [](const ptx::Variable* variable) { return can_be_watched(*variable); });
   }
 
-  Instrumented run() {
+  InstrumentedPtx run() {
     const std::vector<const ptx::Variable*> outer_variables = watched_;
     for (const ptx::Function* function : reach_.functions) {
       if (function->is_defined) {
@@ -277,13 +277,13 @@ class Instrumenter {
   /// The names that functions have declared so far, and that are not of registers.
   std::set<std::string_view> inner_variables_;
   std::string code_;
-  Instrumented result_;
+  InstrumentedPtx result_;
 };
 
 }  // namespace
 
-Instrumented instrument(const ptx::Module& module, std::string_view kernel, Purpose purpose,
-                        int registers) {
+InstrumentedPtx instrument(const ptx::Module& module, std::string_view kernel, Purpose purpose,
+                           int registers) {
   const ptx::Function* entry = module.find_function(kernel);
   if (entry == nullptr || !entry->is_entry || !entry->is_defined) {
     throw Error(fmt::format("warpdiff: nvcc's PTX has no kernel `{}`", kernel));
@@ -291,4 +291,4 @@ Instrumented instrument(const ptx::Module& module, std::string_view kernel, Purp
   return Instrumenter(module, *entry, purpose, registers).run();
 }
 
-}  // namespace warpdiff::detail::witness
+}  // namespace warpdiff::detail::instrumentation

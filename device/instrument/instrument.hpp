@@ -10,7 +10,7 @@
 #include "device/instrument/instructions.hpp"
 #include "device/instrument/places.hpp"
 
-namespace warpdiff::detail::witness {
+namespace warpdiff::detail::instrumentation {
 
 /// An instruction before which a hook is called.
 struct Site {
@@ -42,7 +42,7 @@ struct Gap {
 
 /// Sites and variables are numbered in the order in which the kernel reaches them, so kernels with
 /// one code hash number them alike, wherever their source lies.
-struct Instrumented {
+struct InstrumentedPtx {
   /// A whole module, of only what the kernel reaches and the worker needs.
   std::string ptx;
   std::vector<Site> sites;
@@ -55,7 +55,8 @@ struct Instrumented {
   WriteOrdering ordering;
 };
 
-/// A witness that logs writes checks accesses too, and has the same sites and variables.
+/// An instrumented kernel that logs writes checks accesses too, and has the same sites and
+/// variables.
 enum class Purpose { check_accesses, log_writes };
 
 /// With no more registers than this, a multiprocessor holds as many threads as it ever can.
@@ -63,8 +64,8 @@ inline constexpr int fewest_registers = 32;
 
 /// Throws Error if the module has no such kernel, or its line information is malformed. ptxas will
 /// spill what does not fit in `registers`.
-Instrumented instrument(const ptx::Module& module, std::string_view kernel,
-                        Purpose purpose = Purpose::check_accesses,
-                        int registers = fewest_registers);
+InstrumentedPtx instrument(const ptx::Module& module, std::string_view kernel,
+                           Purpose purpose = Purpose::check_accesses,
+                           int registers = fewest_registers);
 
-}  // namespace warpdiff::detail::witness
+}  // namespace warpdiff::detail::instrumentation

@@ -2,17 +2,17 @@
 
 #include <fmt/core.h>
 
+#include "device/instrument/control_block.hpp"
 #include "device/instrument/hooks.hpp"
-#include "device/instrument/ledger.hpp"
 #include "device/instrument/log_layout.hpp"
 
-namespace warpdiff::detail::witness {
+namespace warpdiff::detail::instrumentation {
 namespace {
 
 constexpr std::string_view barrier_hooks = R"(
 .func (.reg .b64 %counter) warpdiff_counter() {{
   .reg .b64 %log, %rank, %index, %threads;
-  ld.global.u64 %log, [{ledger}+{log}];
+  ld.global.u64 %log, [{control}+{log}];
   ld.global.u64 %threads, [%log+{block_threads}];
   call (%rank), warpdiff_rank, ();
   shr.u64 %index, %rank, {thread_bits};
@@ -70,7 +70,7 @@ constexpr std::string_view entry_hook = R"(
   .reg .pred %skip;
   .reg .b32 %barriers;
   .reg .b64 %log, %rank, %place, %first, %count, %number, %word;
-  ld.global.u64 %log, [{ledger}+{log}];
+  ld.global.u64 %log, [{control}+{log}];
   add.u64 %entry, %log, {spare};
   call (%rank), warpdiff_rank, ();
   call (%place), warpdiff_place, (%address);
@@ -106,7 +106,7 @@ $done:
 std::string log_hooks_text(std::span<const ptx::Variable* const> variables) {
   using fmt::arg;
   std::string text = fmt::format(
-      barrier_hooks, arg("ledger", ledger_symbol), arg("log", offsetof(Orders, log)),
+      barrier_hooks, arg("control", control_symbol), arg("log", offsetof(ControlHeader, log)),
       arg("block_threads", offsetof(LogHeader, block_threads)), arg("thread_bits", thread_bits),
       arg("most_counted", most_counted_threads), arg("counters", counters_offset));
   text += fmt::format(
@@ -114,7 +114,7 @@ std::string log_hooks_text(std::span<const ptx::Variable* const> variables) {
       arg("variable_shift", variable_shift),
       arg("searches", search_text(".shared", variables) + search_text(".global", variables)));
   text += fmt::format(
-      entry_hook, arg("ledger", ledger_symbol), arg("log", offsetof(Orders, log)),
+      entry_hook, arg("control", control_symbol), arg("log", offsetof(ControlHeader, log)),
       arg("spare", spare_offset), arg("entries", entries_offset), arg("capacity", log_capacity),
       arg("first_rank", offsetof(LogHeader, first_rank)), arg("ranks", offsetof(LogHeader, ranks)),
       arg("first_place", offsetof(LogHeader, first_place)),
@@ -139,4 +139,4 @@ std::string logging_text(std::string_view guard, std::size_t site,
   return text;
 }
 
-}  // namespace warpdiff::detail::witness
+}  // namespace warpdiff::detail::instrumentation

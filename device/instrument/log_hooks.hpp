@@ -7,9 +7,9 @@
 
 #include "device/instrument/instructions.hpp"
 
-namespace warpdiff::detail::witness {
+namespace warpdiff::detail::instrumentation {
 
-/// The PTX of the functions that a witness which logs writes calls as well:
+/// The PTX of the functions that an instrumented kernel which logs writes calls as well:
 ///
 ///     warpdiff_count_barrier()
 ///     entry = warpdiff_log(site, address)
@@ -21,4 +21,4 @@ std::string log_hooks_text(std::span<const ptx::Variable* const> variables);
 /// address from %warpdiff_address, and spoils %warpdiff_start.
 std::string logging_text(std::string_view guard, std::size_t site, const MemoryInstruction& access);
 
-}  // namespace warpdiff::detail::witness
+}  // namespace warpdiff::detail::instrumentation

@@ -4,13 +4,13 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "device/writes.hpp"
+#include "device/instrument/write_trace.hpp"
 
 // The write log is a buffer that only its own run has. It holds a LogHeader, a spare LogEntry for
 // the writes that are not kept, the entries, and a count of barriers for each thread. What the host
 // does not set is poison.
 
-namespace warpdiff::detail::witness {
+namespace warpdiff::detail::instrumentation {
 
 inline constexpr std::size_t log_capacity = std::size_t{1} << 18;
 /// Later threads share one count of barriers, which means nothing.
@@ -45,4 +45,4 @@ inline constexpr std::size_t spare_offset = sizeof(LogHeader);
 inline constexpr std::size_t entries_offset = spare_offset + sizeof(LogEntry);
 inline constexpr std::size_t counters_offset = entries_offset + log_capacity * sizeof(LogEntry);
 
-}  // namespace warpdiff::detail::witness
+}  // namespace warpdiff::detail::instrumentation

@@ -7,7 +7,7 @@
 
 #include "core/ptx/assert_places.hpp"
 
-namespace warpdiff::detail::witness {
+namespace warpdiff::detail::instrumentation {
 namespace {
 
 /// With the strings that tell a failed assert its place, which a Reach leaves out.
@@ -74,4 +74,4 @@ std::string helper_kernel_text(const ptx::Module& module, const ptx::Reach& decl
   return text + "}\n";
 }
 
-}  // namespace warpdiff::detail::witness
+}  // namespace warpdiff::detail::instrumentation

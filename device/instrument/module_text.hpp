@@ -5,9 +5,10 @@
 #include "core/ptx/module.hpp"
 #include "core/ptx/reach.hpp"
 
-// The parts of a module that its witness takes over as they are, but for all debug information.
+// The parts of a module that its instrumented kernel takes over as they are, but for all debug
+// information.
 
-namespace warpdiff::detail::witness {
+namespace warpdiff::detail::instrumentation {
 
 /// Empty for a place in the source.
 std::string statement_text(const ptx::Statement& statement);
@@ -21,4 +22,4 @@ std::string declarations_text(const ptx::Module& module, const ptx::Reach& reach
 std::string helper_kernel_text(const ptx::Module& module, const ptx::Reach& declared,
                                const char* name);
 
-}  // namespace warpdiff::detail::witness
+}  // namespace warpdiff::detail::instrumentation

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-namespace warpdiff::detail::witness {
+namespace warpdiff::detail::instrumentation {
 namespace {
 
 /// The operand that an instruction may set. Too many only cost precision.
@@ -119,4 +119,4 @@ bool Origins::propagate(const ptx::Function& function) {
   return changed;
 }
 
-}  // namespace warpdiff::detail::witness
+}  // namespace warpdiff::detail::instrumentation

@@ -5,7 +5,7 @@
 
 #include "core/ptx/module.hpp"
 
-namespace warpdiff::detail::witness {
+namespace warpdiff::detail::instrumentation {
 
 using VariablesByName = std::unordered_map<std::string_view, const ptx::Variable*>;
 
@@ -55,4 +55,4 @@ class Origins {
   std::unordered_map<std::string_view, Value> registers_;
 };
 
-}  // namespace warpdiff::detail::witness
+}  // namespace warpdiff::detail::instrumentation

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace warpdiff::detail::witness {
+namespace warpdiff::detail::instrumentation {
 namespace {
 
 /// A function that is inlined into itself would make the chain grow without bound.
@@ -58,4 +58,4 @@ std::vector<SourceLine> PlaceTracker::alone(const Position& position) const {
   return {{unescaped(path->second), static_cast<int>(line)}};
 }
 
-}  // namespace warpdiff::detail::witness
+}  // namespace warpdiff::detail::instrumentation

@@ -8,7 +8,7 @@
 
 #include "core/ptx/module.hpp"
 
-namespace warpdiff::detail::witness {
+namespace warpdiff::detail::instrumentation {
 
 struct SourceLine {
   std::string file;
@@ -38,4 +38,4 @@ class PlaceTracker {
   std::vector<SourceLine> lines_;
 };
 
-}  // namespace warpdiff::detail::witness
+}  // namespace warpdiff::detail::instrumentation

@@ -5,31 +5,33 @@
 #include <set>
 #include <utility>
 
-#include "device/instrument/ledger.hpp"
+#include "device/instrument/control_block.hpp"
 #include "device/instrument/log_layout.hpp"
 
 namespace warpdiff::detail {
 namespace {
 
-using witness::LogEntry;
-using witness::LogHeader;
+using instrumentation::LogEntry;
+using instrumentation::LogHeader;
 
 /// Turns the log's places into the job's memories, and back.
 class Places {
  public:
-  Places(const witness::Instrumented& code, const Job& job) {
+  Places(const instrumentation::InstrumentedPtx& code, const Job& job) {
     for (std::size_t index = 0; index < job.regions.size(); ++index) {
       if (const Address address = job.regions[index].address; address != 0) {
         memories_[address] = {.index = index};
       }
     }
-    const auto is_dynamic = [](const witness::WatchedVariable& each) { return each.size == 0; };
+    const auto is_dynamic = [](const instrumentation::WatchedVariable& each) {
+      return each.size == 0;
+    };
     const std::size_t dynamic =
         std::ranges::find_if(code.variables, is_dynamic) - code.variables.begin();
     for (std::size_t index = 0; index < code.variables.size(); ++index) {
-      const witness::WatchedVariable& variable = code.variables[index];
-      std::optional<MemoryId>& memory = memories_[(index + 1) << witness::variable_shift];
-      if (variable.space == witness::StateSpace::shared) {
+      const instrumentation::WatchedVariable& variable = code.variables[index];
+      std::optional<MemoryId>& memory = memories_[(index + 1) << instrumentation::variable_shift];
+      if (variable.space == instrumentation::StateSpace::shared) {
         // All extern arrays are one memory.
         memory = {.is_shared = true, .index = is_dynamic(variable) ? dynamic : index};
       } else {
@@ -60,7 +62,7 @@ class Places {
   }
 
  private:
-  static std::optional<MemoryId> region_of(const witness::WatchedVariable& variable,
+  static std::optional<MemoryId> region_of(const instrumentation::WatchedVariable& variable,
                                            const Job& job) {
     for (std::size_t index = 0; index < job.regions.size(); ++index) {
       const Variable* own = job.regions[index].variable;
@@ -92,7 +94,7 @@ std::optional<LogHeader> header_for(const WriteFilter& filter, const Places& pla
   const dim3& block = job.shape.block;
   LogHeader header{.block_threads = std::uint64_t{block.x} * block.y * block.z};
   if (filter.block) {
-    header.first_rank = (*filter.block << witness::thread_bits) + filter.thread.value_or(0);
+    header.first_rank = (*filter.block << instrumentation::thread_bits) + filter.thread.value_or(0);
     header.ranks = filter.thread ? 1 : header.block_threads;
   }
   if (const std::optional<RegionWindow>& window = filter.window) {
@@ -111,41 +113,41 @@ std::optional<LogHeader> header_for(const WriteFilter& filter, const Places& pla
 Region open_log(const LogHeader& header, const Job& job) {
   const dim3& grid = job.shape.grid;
   const std::uint64_t blocks =
-      std::min(std::uint64_t{grid.x} * grid.y * grid.z, witness::most_counted_threads);
+      std::min(std::uint64_t{grid.x} * grid.y * grid.z, instrumentation::most_counted_threads);
   const std::uint64_t counters =
-      std::min(blocks * header.block_threads, witness::most_counted_threads) + 1;
-  Region log{
-      .name = "warpdiff's write log",
-      .address = unused_address(job),
-      .bytes = Contents(witness::counters_offset + counters * sizeof(std::uint32_t), poison_byte)};
-  witness::write_record(log.bytes, 0, header);
+      std::min(blocks * header.block_threads, instrumentation::most_counted_threads) + 1;
+  Region log{.name = "warpdiff's write log",
+             .address = unused_address(job),
+             .bytes = Contents(instrumentation::counters_offset + counters * sizeof(std::uint32_t),
+                               poison_byte)};
+  instrumentation::write_record(log.bytes, 0, header);
   return log;
 }
 
-Write write_of(const LogEntry& entry, const witness::Site& site, const LogHeader& header) {
-  Write write{.thread = witness::thread_of(entry.rank),
+Write write_of(const LogEntry& entry, const instrumentation::Site& site, const LogHeader& header) {
+  Write write{.thread = instrumentation::thread_of(entry.rank),
               .size = site.bytes,
               .lane_bytes = site.lane_bytes,
               .form = site.form,
               .value = entry.value,
               .site = entry.site};
   if (write.thread.block * header.block_threads + write.thread.thread <
-      witness::most_counted_threads) {
-    write.barriers = static_cast<std::uint32_t>(entry.barriers - witness::blank_word);
+      instrumentation::most_counted_threads) {
+    write.barriers = static_cast<std::uint32_t>(entry.barriers - instrumentation::blank_word);
   }
   return write;
 }
 
-WriteTrace read_trace(const Contents& log, const witness::Instrumented& code, const Places& places,
-                      const WriteFilter& filter) {
-  const auto header = witness::read_record<LogHeader>(log, 0);
-  if (header.offered > witness::log_capacity) {
+WriteTrace read_trace(const Contents& log, const instrumentation::InstrumentedPtx& code,
+                      const Places& places, const WriteFilter& filter) {
+  const auto header = instrumentation::read_record<LogHeader>(log, 0);
+  if (header.offered > instrumentation::log_capacity) {
     return {.is_whole = false};
   }
   WriteTrace trace;
   for (std::size_t index = 0; index < header.offered; ++index) {
-    const auto entry =
-        witness::read_record<LogEntry>(log, witness::entries_offset + index * sizeof(LogEntry));
+    const auto entry = instrumentation::read_record<LogEntry>(
+        log, instrumentation::entries_offset + index * sizeof(LogEntry));
     if (entry.site >= code.sites.size()) {
       continue;
     }
@@ -159,21 +161,21 @@ WriteTrace read_trace(const Contents& log, const witness::Instrumented& code, co
 
 }  // namespace
 
-std::optional<WriteTrace> log_writes(const Witness& witness, Gpu& gpu, const Job& job,
+std::optional<WriteTrace> log_writes(const InstrumentedKernel& kernel, Gpu& gpu, const Job& job,
                                      const WriteFilter& filter, double timeout) {
-  const Places places(witness.code(), job);
+  const Places places(kernel.code(), job);
   const std::optional<LogHeader> header = header_for(filter, places, job);
-  if (!header || !witness.code().gaps.empty()) {
+  if (!header || !kernel.code().gaps.empty()) {
     return std::nullopt;
   }
   Job logged = job;
   logged.regions.push_back(open_log(*header, job));
-  const Witness::Run run =
-      witness.run(gpu, logged, {.log = logged.regions.back().address, .timeout = timeout});
+  const InstrumentedKernel::Run run =
+      kernel.run(gpu, logged, {.log = logged.regions.back().address, .timeout = timeout});
   if (!run.result || !run.stops.empty()) {
     return std::nullopt;
   }
-  return read_trace(run.result->back(), witness.code(), places, filter);
+  return read_trace(run.result->back(), kernel.code(), places, filter);
 }
 
 }  // namespace warpdiff::detail

@@ -20,7 +20,8 @@ class Baselines {
   [[nodiscard]] Memory of(const Placement& placement, std::size_t size) const;
 
   /// What an answer's results are given as changes from. A region that starts as it did in the last
-  /// launch is likely to end as it did too, as it does when the witness repeats a launch.
+  /// launch is likely to end as it did too, as it does when the instrumented kernel repeats a
+  /// launch.
   [[nodiscard]] Memory likely_result(const Request& request) const;
 
  private:

@@ -25,7 +25,7 @@ inline constexpr Seconds for_ever(std::numeric_limits<double>::infinity());
 /// pulse_interval, and ends with an answer.
 enum class MessageKind : std::uint8_t { hello, request, working, answer };
 
-inline constexpr Seconds pulse_interval(0.25);
+inline constexpr Seconds heartbeat_interval(0.25);
 
 struct Message {
   MessageKind kind;

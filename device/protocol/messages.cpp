@@ -83,7 +83,7 @@ bool ends_worker(const GpuAnswer& answer) {
                              answer.outcome->status != Status::invalid_launch);
 }
 
-Bytes encode_hello(const Hello& hello) {
+Bytes encode_hello(const GpuAvailability& hello) {
   Writer writer;
   write_flag(writer, hello.gpu.has_value());
   if (hello.gpu) {
@@ -94,9 +94,9 @@ Bytes encode_hello(const Hello& hello) {
   return writer.take();
 }
 
-Hello decode_hello(ByteView payload) {
+GpuAvailability decode_hello(ByteView payload) {
   Reader reader(payload);
-  Hello hello;
+  GpuAvailability hello;
   if (read_flag(reader)) {
     hello.gpu = read_identity(reader);
   }

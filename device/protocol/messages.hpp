@@ -20,14 +20,6 @@ class Baselines;
 inline constexpr const char* poison_kernel = "warpdiff_poison_shared";
 inline constexpr const char* guard_kernel = "warpdiff_find_writes";
 
-struct Hello {
-  std::optional<GpuIdentity> gpu;
-  /// Why there is none, as a phrase.
-  std::string absence;
-  /// The trouble is something other than a machine with no driver or no GPU.
-  bool broken = false;
-};
-
 /// Where a region lies on the GPU. One with neither address nor symbol is not there at all, and
 /// comes back as it went.
 struct Placement {
@@ -62,13 +54,13 @@ struct Request {
 /// kernel that hangs ends only with its process.
 bool ends_worker(const GpuAnswer& answer);
 
-Bytes encode_hello(const Hello& hello);
+Bytes encode_hello(const GpuAvailability& hello);
 Bytes encode_request(const Request& request, const Baselines& baselines);
 /// The answer is either `answered` or `failed`. `likely` is from Baselines::likely_result.
 Bytes encode_answer(const GpuAnswer& answer, const Memory& likely);
 
 // These throw Malformed.
-Hello decode_hello(ByteView payload);
+GpuAvailability decode_hello(ByteView payload);
 Request decode_request(ByteView payload, const Baselines& baselines);
 GpuAnswer decode_answer(ByteView payload, const Memory& likely);
 

@@ -76,6 +76,14 @@ GpuAnswer explain_miss(const fs::path& folder, const Job& job, const RecordingNa
 
 RecordedGpu::RecordedGpu(fs::path folder) : folder_(folder.empty() ? "." : std::move(folder)) {}
 
+std::vector<const Build*> RecordedGpu::builds_to_try(const Image& image) {
+  std::vector<const Build*> newest_first;
+  for (const Build& build : image.builds) {
+    newest_first.insert(newest_first.begin(), &build);
+  }
+  return newest_first;
+}
+
 GpuAnswer RecordedGpu::run(const Job& job, const GpuSettings& /*settings*/) {
   const RecordingKey key = key_of(job);
   const RecordingName name = name_of(job.kernel->display_name, key);

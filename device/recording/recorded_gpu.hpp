@@ -14,6 +14,9 @@ class RecordedGpu final : public Gpu {
  public:
   explicit RecordedGpu(std::filesystem::path folder);
 
+  [[nodiscard]] bool is_live() const override { return false; }
+  std::vector<const Build*> builds_to_try(const Image& image) override;
+
   /// Answers with the runs that were recorded, whatever the settings ask for.
   GpuAnswer run(const Job& job, const GpuSettings& settings) override;
 

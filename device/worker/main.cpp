@@ -16,7 +16,7 @@
 #include "device/protocol/baselines.hpp"
 #include "device/protocol/channel.hpp"
 #include "device/protocol/messages.hpp"
-#include "device/worker/pulse.hpp"
+#include "device/worker/heartbeat.hpp"
 #include "device/worker/runner.hpp"
 
 namespace warpdiff::detail {
@@ -40,7 +40,7 @@ namespace {
 /// The GPU, if there is one to be had, and the hello that says so.
 class Service {
  public:
-  Hello start() {
+  GpuAvailability start() {
     try {
       return open_gpu();
     } catch (const std::exception& error) {
@@ -57,7 +57,7 @@ class Service {
   }
 
  private:
-  Hello open_gpu() {
+  GpuAvailability open_gpu() {
     if (!library_.is_installed()) {
       return {.absence = no_driver};
     }
@@ -81,18 +81,18 @@ class Service {
   std::optional<Runner> runner_;
 };
 
-void serve(const Channel& channel, Pulse& pulse, Service& service) {
+void serve(const Channel& channel, Heartbeat& heartbeat, Service& service) {
   channel.send(MessageKind::hello, encode_hello(service.start()), for_ever);
   Baselines baselines;
   while (true) {
     Bytes payload = channel.receive(MessageKind::request, for_ever);
-    pulse.start();
+    heartbeat.start();
     // Each may be as large as the buffers, and is not kept for the launch.
     const Request request = decode_request(std::exchange(payload, {}), baselines);
     const Memory likely = std::exchange(baselines, {}).likely_result(request);
     const GpuAnswer answer = service.run(request);
     payload = encode_answer(answer, likely);
-    pulse.stop();
+    heartbeat.stop();
     channel.send(MessageKind::answer, payload, for_ever);
     if (ends_worker(answer)) {
       return;
@@ -107,10 +107,10 @@ void serve(const Channel& channel, Pulse& pulse, Service& service) {
   // The protocol leaves descriptor 1 to the driver, which prints there.
   const FileDescriptor output(::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
   const Channel channel(STDIN_FILENO, output.get());
-  Pulse pulse(channel);
+  Heartbeat heartbeat(channel);
   Service service;
   try {
-    serve(channel, pulse, service);
+    serve(channel, heartbeat, service);
   } catch (const std::exception&) {
     // The link is broken or out of step, so the client can be told only by hanging up.
     std::_Exit(EXIT_FAILURE);

@@ -10,7 +10,7 @@
 #include <warpdiff/error.hpp>
 
 #include "device/codec.hpp"
-#include "device/instrument/ledger.hpp"
+#include "device/instrument/control_block.hpp"
 #include "device/protocol/channel.hpp"
 #include "device/worker/guards.hpp"
 
@@ -24,8 +24,9 @@ Address address_of(const Placement& placement, std::size_t size, const Module& m
     return placement.address;
   }
   const GpuExtent variable = module.variable(placement.symbol);
-  const bool is_part_of_ledger = placement.symbol == witness::ledger_symbol && size < variable.size;
-  if (variable.size != size && !is_part_of_ledger) {
+  const bool is_part_of_control_block =
+      placement.symbol == instrumentation::control_symbol && size < variable.size;
+  if (variable.size != size && !is_part_of_control_block) {
     throw Error(fmt::format("variable `{}` is {} bytes on the GPU and {} in the emulator",
                             placement.name, variable.size, size));
   }

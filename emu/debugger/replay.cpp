@@ -55,7 +55,7 @@ class ViewKeeper final : public Observer {
   std::vector<ThreadView> threads_;
 };
 
-/// The job's build in the debug flavour, if that has the kernel.
+/// The job's build in the debug mode, if that has the kernel.
 const Build* debug_build_for(const Job& job) {
   const std::vector<Build>& builds = job.image->debug_builds;
   const auto build = std::ranges::find(builds, job.build->architecture, &Build::architecture);
@@ -67,7 +67,7 @@ const Build* debug_build_for(const Job& job) {
 const Build& visible_copy_of(const Build& checked) {
   static auto& copies = *new std::map<const Build*, Build>;
   Build& copy = copies.try_emplace(&checked, checked).first->second;
-  copy.flavour = Flavour::debug;
+  copy.mode = BuildMode::debug;
   return copy;
 }
 
@@ -95,7 +95,7 @@ Job with_build(Job job, const Build& build) {
 }  // namespace
 
 void Emulator::replay_for_debugger(std::span<const Diagnostic> findings, bool has_finished) const {
-  if (job_.build->flavour == Flavour::fast || !debugger_is_attached()) {
+  if (job_.build->mode == BuildMode::fast || !debugger_is_attached()) {
     return;
   }
   const Build* debug_build = debug_build_for(job_);

@@ -55,7 +55,7 @@ const LoadedImage& LoadedImage::of(const Build& build) {
 
 LoadedImage::LoadedImage(const Build& build)
     : build_(build), descriptor_(file_holding(build.emulator)) {
-  const bool is_hidden = build.flavour == Flavour::checked && debugger_is_attached();
+  const bool is_hidden = build.mode == BuildMode::checked && debugger_is_attached();
   const int code = is_hidden ? file_holding(without_symbols(build.emulator)) : descriptor_;
   // The process's number, and not "self", lets a debugger open the same path.
   const std::string path = fmt::format("/proc/{}/fd/{}", getpid(), code);

@@ -15,7 +15,7 @@ using CodeAddress = Address;
 
 /// Whether the engine sees a build's loads and stores.
 inline bool has_hooks(const Build& build) {
-  return build.flavour != Flavour::fast;
+  return build.mode != BuildMode::fast;
 }
 
 /// A build's emulator image, loaded into this process for good.

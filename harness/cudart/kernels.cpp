@@ -53,7 +53,7 @@ Target device_target(const Options& options) {
     return *options.target;
   }
   if (options.gpu != GpuMode::off && options.gpu != GpuMode::replay) {
-    if (const LiveGpu::Probe probe = LiveGpu::shared().probe(); probe.gpu) {
+    if (const GpuAvailability probe = LiveGpu::shared().availability(); probe.gpu) {
       return probe.gpu->target;
     }
   }

@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "core/findings/phrases.hpp"
-#include "harness/explain/gpu/witness_findings.hpp"
+#include "harness/explain/gpu/instrumented_findings.hpp"
 
 namespace warpdiff::detail {
 namespace {

@@ -11,9 +11,9 @@
 #include "device/client/live_gpu.hpp"
 #include "device/instrument/write_log.hpp"
 #include "device/recording/recorded_gpu.hpp"
-#include "harness/explain/gpu/witness_findings.hpp"
-#include "harness/explain/gpu/witness_runs.hpp"
-#include "harness/explain/gpu/witnesses.hpp"
+#include "harness/explain/gpu/instrumented_findings.hpp"
+#include "harness/explain/gpu/instrumented_kernels.hpp"
+#include "harness/explain/gpu/instrumented_runs.hpp"
 #include "harness/explain/outputs/rebuild.hpp"
 
 namespace warpdiff::detail {
@@ -48,7 +48,7 @@ GpuSide::GpuSide(const Options& options, const Image& image, const SetUp& set_up
 }
 
 bool GpuSide::choose_live(const SetUp& set_up) {
-  const LiveGpu::Probe probe = LiveGpu::shared().probe();
+  const GpuAvailability probe = LiveGpu::shared().availability();
   if (!probe.gpu) {
     result_.summary.absence = probe.absence;
     if (options_.gpu != GpuMode::automatic) {
@@ -116,9 +116,9 @@ void GpuSide::start() {
       LiveGpu& gpu = LiveGpu::shared();
       GpuAnswer answer = gpu.run(setup_.job, {.timeout = options_.timeout,
                                               .runs = options_.gpu_runs,
-                                              .upcoming = upcoming_witnesses(setup_.job)});
+                                              .upcoming = upcoming_ptx(setup_.job)});
       if (answer.outcome) {
-        answer.outcome->testimony = watch_launch(gpu, setup_.job, *answer.outcome, options_);
+        answer.outcome->instrumented = watch_launch(gpu, setup_.job, *answer.outcome, options_);
       }
       return answer;
     });
@@ -136,7 +136,7 @@ GpuResult GpuSide::finish(const Findings& emulated) {
     return std::move(result_);
   }
   if (calls_for_shaking(emulated)) {
-    answer.outcome->testimony.shaking =
+    answer.outcome->instrumented.shaking =
         shake_launch(LiveGpu::shared(), setup_, *answer.outcome, options_);
   }
   if (options_.gpu == GpuMode::record) {
@@ -152,8 +152,8 @@ GpuResult GpuSide::finish(const Findings& emulated) {
 }
 
 std::optional<WriteTrace> GpuSide::log_writes(const WriteFilter& filter) const {
-  return detail::log_writes(witness_of(setup_.job, witness::Purpose::log_writes), LiveGpu::shared(),
-                            setup_.job, filter, options_.timeout);
+  return detail::log_writes(instrumented_kernel(setup_.job, instrumentation::Purpose::log_writes),
+                            LiveGpu::shared(), setup_.job, filter, options_.timeout);
 }
 
 void GpuSide::record_again(const GpuOutcome& outcome) const {

@@ -8,7 +8,7 @@
 
 #include "core/findings/report_data.hpp"
 #include "device/gpu.hpp"
-#include "device/writes.hpp"
+#include "device/instrument/write_trace.hpp"
 #include "harness/pipeline/policy.hpp"
 #include "harness/pipeline/setup.hpp"
 

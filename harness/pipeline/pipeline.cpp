@@ -12,7 +12,7 @@
 #include "emu/checks/layout.hpp"
 #include "emu/debugger/tracer.hpp"
 #include "emu/sample.hpp"
-#include "harness/explain/gpu/witness_findings.hpp"
+#include "harness/explain/gpu/instrumented_findings.hpp"
 #include "harness/explain/outputs/outputs.hpp"
 #include "harness/explain/undefined_values.hpp"
 #include "harness/pipeline/cuda_gdb_script.hpp"
@@ -124,7 +124,7 @@ class LaunchCheck {
     }
     if (gpu_.outcome) {
       result.gpu_error = gpu_.outcome->error_code;
-      report_shaking(setup_.job, gpu_.outcome->testimony.shaking, findings_);
+      report_shaking(setup_.job, gpu_.outcome->instrumented.shaking, findings_);
     }
     findings_.add(gpu_.findings);
     own_up_to_excused_stops();

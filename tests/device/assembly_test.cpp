@@ -1,4 +1,4 @@
-// ptxas must accept the witness of every kernel that the build has made PTX for.
+// ptxas must accept the instrumented kernel of every kernel that the build has made PTX for.
 
 #include <gmock/gmock.h>
 #include <tbb/parallel_for.h>
@@ -13,7 +13,7 @@
 #include "core/ptx/reach.hpp"
 #include "device/instrument/instrument.hpp"
 
-namespace warpdiff::detail::witness {
+namespace warpdiff::detail::instrumentation {
 namespace {
 
 namespace fs = std::filesystem;
@@ -32,39 +32,40 @@ std::set<fs::path> built_ptx_files() {
   return files;
 }
 
-struct KernelWitness {
+struct InstrumentedSample {
   std::string description;
   std::string target;
   std::string ptx;
 };
 
-/// One for each distinct kernel. The witness that logs writes has all of the other's code, and
-/// more.
-std::vector<KernelWitness> all_witnesses() {
-  std::vector<KernelWitness> witnesses;
+/// One for each distinct kernel. The instrumented kernel that logs writes has all of the other's
+/// code, and more.
+std::vector<InstrumentedSample> all_instrumented_kernels() {
+  std::vector<InstrumentedSample> instrumented_kernels;
   std::set<std::string> seen;
   for (const fs::path& file : built_ptx_files()) {
     const std::string text = read_text(file);
     const ptx::Module module(text);
     for (const auto& [name, function] : module.functions()) {
       if (function.is_entry && seen.insert(reach_of(module, function).canonical_text).second) {
-        witnesses.push_back({std::string(name) + " of " + file.string(),
-                             std::string(module.target().front().text),
-                             instrument(module, name, Purpose::log_writes).ptx});
+        instrumented_kernels.push_back({std::string(name) + " of " + file.string(),
+                                        std::string(module.target().front().text),
+                                        instrument(module, name, Purpose::log_writes).ptx});
       }
     }
   }
-  return witnesses;
+  return instrumented_kernels;
 }
 
-TEST(Assembly, AcceptsEveryWitness) {
-  const std::vector<KernelWitness> witnesses = all_witnesses();
-  EXPECT_THAT(witnesses, testing::Contains(testing::Field(&KernelWitness::description,
-                                                          testing::HasSubstr("library_kernels"))));
+TEST(Assembly, AcceptsEveryInstrumentedKernel) {
+  const std::vector<InstrumentedSample> instrumented_kernels = all_instrumented_kernels();
+  EXPECT_THAT(instrumented_kernels,
+              testing::Contains(testing::Field(&InstrumentedSample::description,
+                                               testing::HasSubstr("library_kernels"))));
   const fs::path folder = fs::path(BUILD_FOLDER) / "assembly_test.scratch";
   fs::create_directories(folder);
-  tbb::parallel_for(std::size_t{0}, witnesses.size(), [&](std::size_t index) {
-    const KernelWitness& kernel = witnesses[index];
+  tbb::parallel_for(std::size_t{0}, instrumented_kernels.size(), [&](std::size_t index) {
+    const InstrumentedSample& kernel = instrumented_kernels[index];
     const std::string file = std::to_string(index) + ".ptx";
     write_text(folder / file, kernel.ptx);
     try {
@@ -78,4 +79,4 @@ TEST(Assembly, AcceptsEveryWitness) {
 }
 
 }  // namespace
-}  // namespace warpdiff::detail::witness
+}  // namespace warpdiff::detail::instrumentation

@@ -1,6 +1,6 @@
 // A libcuda.so.1 whose GPU is host memory and a few named functions, so that the real worker can be
 // tested where there is no GPU. FAKE_DRIVER makes it a `stub`, or gives it `no_device`,
-// `no_context`, `no_jit`, or a `bad_jit` whose witnesses do nothing.
+// `no_context`, `no_jit`, or a `bad_jit` whose instrumented kernels do nothing.
 
 #include <cuda.h>
 #include <sys/mman.h>
@@ -110,9 +110,9 @@ std::map<std::string, Function, std::less<>> functions = {
      }}},
 };
 
-/// A witness's module is the one variable that it adds, which the fake kernels leave as it is. Any
-/// other module is null.
-using Ledger = std::vector<char>;
+/// A instrumented kernel's module is the one variable that it adds, which the fake kernels leave as
+/// it is. Any other module is null.
+using ControlBlock = std::vector<char>;
 
 Function& function_of(CUfunction handle) {
   return *reinterpret_cast<Function*>(handle);
@@ -275,10 +275,10 @@ CUresult cuLinkDestroy(CUlinkState link) {
 CUresult cuModuleLoadData(CUmodule* module, const void* code) {
   const std::string_view text = static_cast<const char*>(code);
   ++modules_loaded;
-  constexpr std::string_view ledger_declaration = ".b8 warpdiff_ledger[";
-  if (const std::size_t at = text.find(ledger_declaration); at != std::string_view::npos) {
-    const std::size_t size = std::stoul(std::string(text.substr(at + ledger_declaration.size())));
-    *module = reinterpret_cast<CUmodule>(new Ledger(size));
+  constexpr std::string_view control_declaration = ".b8 warpdiff_ledger[";
+  if (const std::size_t at = text.find(control_declaration); at != std::string_view::npos) {
+    const std::size_t size = std::stoul(std::string(text.substr(at + control_declaration.size())));
+    *module = reinterpret_cast<CUmodule>(new ControlBlock(size));
     return is_mode("no_jit") ? CUDA_ERROR_JIT_COMPILER_NOT_FOUND : CUDA_SUCCESS;
   }
   const bool is_cubin = text == "elf" || text.starts_with("\177ELF");
@@ -292,9 +292,9 @@ CUresult cuModuleGetFunction(CUfunction* handle, CUmodule module, const char* na
 
 CUresult cuModuleGetGlobal(CUdeviceptr* address, size_t* size, CUmodule module, const char* name) {
   if (std::string_view(name) == "warpdiff_ledger") {
-    Ledger& ledger = *reinterpret_cast<Ledger*>(module);
-    *size = ledger.size();
-    return give(address, reinterpret_cast<CUdeviceptr>(ledger.data()));
+    ControlBlock& control = *reinterpret_cast<ControlBlock*>(module);
+    *size = control.size();
+    return give(address, reinterpret_cast<CUdeviceptr>(control.data()));
   }
   *size = sizeof(int);
   return give(address, reinterpret_cast<CUdeviceptr>(&variables.at(name)));

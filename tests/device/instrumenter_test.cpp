@@ -9,7 +9,7 @@
 
 #include "device/instrument/instrument.hpp"
 
-namespace warpdiff::detail::witness {
+namespace warpdiff::detail::instrumentation {
 namespace {
 
 using testing::ElementsAre;
@@ -42,14 +42,14 @@ ret;
 )";
 }
 
-Instrumented instrumented(const std::string& body, Purpose purpose = Purpose::check_accesses) {
+InstrumentedPtx instrumented(const std::string& body, Purpose purpose = Purpose::check_accesses) {
   const std::string text = module_with(body);
   return instrument(ptx::Module(text), "kernel", purpose);
 }
 
 /// The variable that the body's last access is held against, or else the hook that checks it.
 std::string check_for(const std::string& body) {
-  const Instrumented code = instrumented(body);
+  const InstrumentedPtx code = instrumented(body);
   const std::size_t start = code.ptx.rfind("call warpdiff_check_") + sizeof("call warpdiff_check");
   const std::string call = code.ptx.substr(start, code.ptx.find(';', start) - start);
   for (std::size_t index = 0; index < code.variables.size(); ++index) {
@@ -64,13 +64,13 @@ TEST(Instrumenter, KeepsOnlyWhatTheKernelReaches) {
   EXPECT_THAT(instrumented("").ptx,
               testing::AllOf(Not(HasSubstr("neighbour")), Not(HasSubstr("helper")),
                              Not(HasSubstr("table"))));
-  const Instrumented calling =
+  const InstrumentedPtx calling =
       instrumented("{ .param .b64 a; st.param.b64 [a], %rd1; call helper, (a); }");
   EXPECT_THAT(calling.sites, ElementsAre(Field(&Site::operation, Operation::write)));
 }
 
 TEST(Instrumenter, TellsWhatEachSiteDoes) {
-  const Instrumented code = instrumented(R"(
+  const InstrumentedPtx code = instrumented(R"(
     ld.param.u64 %rd1, [out];
     ld.global.nc.L2::128B.v4.f32 {%r1, %r2, %r3, %r4}, [%rd1+-16];
     @!%p1 st.volatile.shared::cta.u16 [%r1], %r2;
@@ -96,7 +96,7 @@ TEST(Instrumenter, ChecksNoLaneThatTheProgramDrops) {
 
 TEST(Instrumenter, ReportsWhatItLeavesAlone) {
   const std::string copy = "cp.async.ca.shared.global [%r1], [%rd1], 16, %r3;";
-  const Instrumented code = instrumented(copy + "ld.shared::cluster.u32 %r1, [%r2];");
+  const InstrumentedPtx code = instrumented(copy + "ld.shared::cluster.u32 %r1, [%r2];");
   EXPECT_THAT(code.ptx, HasSubstr(copy));
   EXPECT_THAT(code.sites, IsEmpty());
   EXPECT_THAT(code.gaps, ElementsAre(Field(&Gap::opcode, "cp.async.ca.shared.global"),
@@ -104,7 +104,7 @@ TEST(Instrumenter, ReportsWhatItLeavesAlone) {
 }
 
 TEST(Instrumenter, ChecksBothEndsOfAnAsynchronousCopy) {
-  const Instrumented code = instrumented(R"(
+  const InstrumentedPtx code = instrumented(R"(
     cp.async.cg.shared.global.L2::cache_hint [first+16], [%rd1], 16, 8, %rd2;
     cp.async.ca.shared.global [%r1], [%rd1], 4, 0;
     cp.async.wait_group 0;)");
@@ -168,7 +168,7 @@ TEST(Instrumenter, TellsACallThatMayRecurse) {
 }
 
 TEST(Instrumenter, FollowsLinesThroughInlining) {
-  const Instrumented code = instrumented(R"(
+  const InstrumentedPtx code = instrumented(R"(
     .loc 1 30 3
     .loc 1 20 5, function_name $a, inlined_at 1 30 3
     .loc 2 7 1, function_name $b, inlined_at 1 20 5
@@ -203,7 +203,7 @@ TEST(Instrumenter, SurvivesDamagedInput) {
       text += is_damaged ? other.text.substr(0, random() % 3 * other.text.size()) : token.text;
     }
     try {
-      const Instrumented code = instrument(ptx::Module(text), "kernel", Purpose::log_writes);
+      const InstrumentedPtx code = instrument(ptx::Module(text), "kernel", Purpose::log_writes);
       ++accepted;
       EXPECT_THAT(code.ptx, HasSubstr("warpdiff_ledger"));
     } catch (const Error& error) {
@@ -214,4 +214,4 @@ TEST(Instrumenter, SurvivesDamagedInput) {
 }
 
 }  // namespace
-}  // namespace warpdiff::detail::witness
+}  // namespace warpdiff::detail::instrumentation

@@ -111,7 +111,7 @@ TEST_F(Link, ThatIsDownAtFirstIsTriedAgain) {
 }
 
 TEST_F(Link, IsNotTakenForDeadDuringALongLaunch) {
-  constexpr Seconds patience = 8 * pulse_interval;
+  constexpr Seconds patience = 8 * heartbeat_interval;
   const GpuAnswer answer = LiveGpu(worker_command(), patience)
                                .run(TestJob("hang").job, {.timeout = 1.25 * patience.count()});
   ASSERT_TRUE(answer.outcome) << answer.reason;
@@ -168,7 +168,8 @@ class ResourceGroups : public Link {
       ::setenv("CTEST_RESOURCE_GROUP_1_GPUS", allocation, 1);
       visible != nullptr ? ::setenv("CUDA_VISIBLE_DEVICES", visible, 1)
                          : ::unsetenv("CUDA_VISIBLE_DEVICES");
-      const Hello hello = LiveGpu(after("printf %s \"$CUDA_VISIBLE_DEVICES\" >\"$0\"")).probe();
+      const GpuAvailability hello =
+          LiveGpu(after("printf %s \"$CUDA_VISIBLE_DEVICES\" >\"$0\"")).availability();
       if (hello.broken) {
         write_text(file, hello.absence);
       }

@@ -67,8 +67,8 @@ TEST(Probe, TellsAMachineWithNoGpuFromABrokenOne) {
        {Case{"stub", "no NVIDIA driver", false}, Case{"no_device", "finds no GPU", false},
         Case{"no_context", "cuDevicePrimaryCtxRetain failed", true}}) {
     LiveGpu gpu(worker_command(test.driver_mode));
-    EXPECT_FALSE(gpu.probe().gpu);
-    EXPECT_EQ(gpu.probe().broken, test.broken);
+    EXPECT_FALSE(gpu.availability().gpu);
+    EXPECT_EQ(gpu.availability().broken, test.broken);
     const GpuAnswer answer = gpu.run(TestJob("nothing").job, three_runs);
     EXPECT_EQ(answer.state, test.broken ? State::failed : State::absent);
     EXPECT_THAT(answer.reason, HasSubstr(test.absence));
@@ -76,13 +76,13 @@ TEST(Probe, TellsAMachineWithNoGpuFromABrokenOne) {
 }
 
 TEST(Probe, FindsThisMachineSoundWithOrWithoutAGpu) {
-  const LiveGpu::Probe probe = LiveGpu({WORKER}).probe();
+  const GpuAvailability probe = LiveGpu({WORKER}).availability();
   EXPECT_FALSE(probe.broken) << probe.absence;
   EXPECT_EQ(probe.gpu.has_value(), probe.absence.empty());
 }
 
 TEST_F(Worker, NamesItsGpu) {
-  const GpuIdentity identity = gpu.probe().gpu.value();
+  const GpuIdentity identity = gpu.availability().gpu.value();
   EXPECT_EQ(identity.target.name, "Fake GPU");
   EXPECT_EQ(identity.target.architecture, 90);
   EXPECT_EQ(identity.driver, "for CUDA 13.0");

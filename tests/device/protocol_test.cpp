@@ -56,11 +56,11 @@ TEST(Client, CallsAWorkerThatCannotGreetBroken) {
        {Fault{"exits", "hung up"}, Fault{"is_silent", "silent for 0.05 seconds", Seconds(0.05)},
         Fault{"prints_banner", "other than warpdiff's protocol"},
         Fault{"is_newer", "version 4 of the protocol, not 3"}}) {
-    const LiveGpu::Probe probe = LiveGpu({FAKE_WORKER, fault.name}, fault.patience).probe();
+    const GpuAvailability probe = LiveGpu({FAKE_WORKER, fault.name}, fault.patience).availability();
     EXPECT_TRUE(probe.broken) << fault.name;
     EXPECT_THAT(probe.absence, HasSubstr(fault.reason));
   }
-  EXPECT_THAT(LiveGpu({"/no/such/worker"}).probe().absence,
+  EXPECT_THAT(LiveGpu({"/no/such/worker"}).availability().absence,
               HasSubstr("`/no/such/worker` could not be started: No such file"));
 }
 
@@ -102,12 +102,13 @@ TEST(Messages, SurviveDamageThatTheChecksumMissed) {
                         .placements = {{.name = "in", .address = 4096}},
                         .memory = before,
                         .restored_symbols = {"cursor"}};
-  const Testimony testimony{.stops = {{.anchor = Stop::Anchor::buffer, .offset = -4}},
-                            .shaking = {.runs = 2, .deviant_runs = 1, .difference = "[0]"},
-                            .write_logs = {{.sites = {{.count = 1}}}}};
-  const GpuAnswer answer{
-      .outcome =
-          GpuOutcome{.results = {after}, .guard_damage = {{0, -1, 4}}, .testimony = testimony}};
+  const InstrumentedResult instrumented{
+      .stops = {{.anchor = Stop::Anchor::buffer, .offset = -4}},
+      .shaking = {.runs = 2, .deviant_runs = 1, .difference = "[0]"},
+      .write_comparisons = {{.sites = {{.count = 1}}}}};
+  const GpuAnswer answer{.outcome = GpuOutcome{.results = {after},
+                                               .guard_damage = {{0, -1, 4}},
+                                               .instrumented = instrumented}};
   const auto decode_this_request = [&](ByteView bytes) {
     return decode_request(bytes, Baselines(request, answer));
   };

@@ -4,23 +4,26 @@
 
 #include <vector>
 
-#include "device/instrument/ledger.hpp"
+#include "device/instrument/control_block.hpp"
 #include "device/instrument/log_layout.hpp"
 #include "device/instrument/write_log.hpp"
 
-namespace warpdiff::detail::witness {
+namespace warpdiff::detail::instrumentation {
 namespace {
 
 constexpr Address buffer = address_space::buffer_address(address_space::slot_count - 1);
 
 class ScriptedGpu final : public Gpu {
  public:
+  [[nodiscard]] bool is_live() const override { return true; }
+  std::vector<const Build*> builds_to_try(const Image& /*image*/) override { return {}; }
+
   GpuAnswer run(const Job& job, const GpuSettings& /*settings*/) override {
     Memory result;
     for (const Region& region : job.regions) {
       result.push_back(region.bytes);
     }
-    log_address = read_record<Orders>(result.back(), 0).log;
+    log_address = read_record<ControlHeader>(result.back(), 0).log;
     Contents& log = result.at(result.size() - 2);
     header = read_record<LogHeader>(log, 0);
     header.offered = entries.size() + unlogged;
@@ -53,7 +56,8 @@ class GpuWriteLog : public testing::Test {
       st.global.v2.u32 [%rd1], {%r1, %r2};
       red.shared.add.f32 [tile+8], %f1;
     })"};
-  Witness logger{ptx::Module(build.ptx), build, {.gpu_symbol = "kernel"}, Purpose::log_writes};
+  InstrumentedKernel logger{
+      ptx::Module(build.ptx), build, {.gpu_symbol = "kernel"}, Purpose::log_writes};
   ScriptedGpu gpu;
 };
 
@@ -87,4 +91,4 @@ TEST_F(GpuWriteLog, SaysWhenItWasFull) {
 }
 
 }  // namespace
-}  // namespace warpdiff::detail::witness
+}  // namespace warpdiff::detail::instrumentation

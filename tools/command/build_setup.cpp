@@ -36,7 +36,7 @@ class KeyedLines {
 
 Arguments chosen_architectures(Arguments names) {
   if (std::erase(names, "native") > 0) {
-    if (const std::optional<GpuIdentity> gpu = LiveGpu::shared().probe().gpu) {
+    if (const std::optional<GpuIdentity> gpu = LiveGpu::shared().availability().gpu) {
       names.push_back(std::to_string(gpu->target.architecture));
     }
   }

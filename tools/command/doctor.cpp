@@ -62,7 +62,7 @@ Diagnosis examine_worker() {
   if (command.empty()) {
     throw Error(no_worker);
   }
-  if (const LiveGpu::Probe probe = LiveGpu::shared().probe(); probe.broken) {
+  if (const GpuAvailability probe = LiveGpu::shared().availability(); probe.broken) {
     throw Error(probe.absence);
   }
   return {fmt::format("`{}` speaks version {} of the protocol", fmt::join(command, " "),
@@ -71,7 +71,7 @@ Diagnosis examine_worker() {
 
 /// It is the worker's driver that counts, which may be another machine's.
 Diagnosis examine_driver() {
-  const LiveGpu::Probe probe = LiveGpu::shared().probe();
+  const GpuAvailability probe = LiveGpu::shared().availability();
   if (probe.gpu) {
     return {probe.gpu->driver};
   }
@@ -83,7 +83,7 @@ Diagnosis examine_driver() {
 }
 
 Diagnosis examine_gpu() {
-  if (const std::optional<GpuIdentity> gpu = LiveGpu::shared().probe().gpu) {
+  if (const std::optional<GpuIdentity> gpu = LiveGpu::shared().availability().gpu) {
     return {fmt::format("{} (sm_{})", gpu->target.name, gpu->target.architecture)};
   }
   constexpr std::string_view cure =

@@ -5,7 +5,7 @@ namespace {
 
 Arguments flags_for_all() {
   return {
-      // What would crash the process, or mean something else on a GPU, has a hook in any flavour.
+      // What would crash the process, or mean something else on a GPU, has a hook in any mode.
       "-fsanitize=integer-divide-by-zero",
       "-fno-builtin-printf",
       "-fno-builtin-malloc",
@@ -85,13 +85,13 @@ Arguments fast_flags() {
 
 }  // namespace
 
-Arguments image_flags(Flavour flavour, int gcc_major_version) {
-  if (flavour == Flavour::fast) {
+Arguments image_flags(BuildMode mode, int gcc_major_version) {
+  if (mode == BuildMode::fast) {
     return join({fast_flags(), flags_for_all()});
   }
   // -O1 is enough to flatten kernels and keep locals in registers. A debugger may be asked for
   // blockIdx where the source never names it.
-  const Arguments own = flavour == Flavour::debug
+  const Arguments own = mode == BuildMode::debug
                             ? Arguments{"-O0", "-fno-eliminate-unused-debug-symbols"}
                             : Arguments{"-O1"};
   Arguments flags = join({own, hook_flags(), flags_for_all()});

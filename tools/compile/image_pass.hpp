@@ -13,7 +13,7 @@ namespace warpdiff::detail {
 struct EmulatorCode {
   /// The one that gives the verdict.
   Build build;
-  /// Only where the settings ask for the debug flavour.
+  /// Only where the settings ask for the debug mode.
   std::optional<Build> debug_build;
 };
 
@@ -22,6 +22,6 @@ struct EmulatorCode {
 EmulatorCode compile_for_emulator(const Task& task, const Architecture& architecture,
                                   const Unit& device);
 
-std::string emulator_stem(const Architecture& architecture, Flavour flavour);
+std::string emulator_stem(const Architecture& architecture, BuildMode mode);
 
 }  // namespace warpdiff::detail

@@ -44,7 +44,7 @@ fs::path joined_host_object(const Task& task, const std::vector<Part>& parts) {
 Build joined_build(const std::vector<Part>& parts, std::vector<Build> Image::*list,
                    std::size_t index) {
   const Build& first = (parts.front().image.*list).at(index);
-  Build joined{.architecture = first.architecture, .flavour = first.flavour};
+  Build joined{.architecture = first.architecture, .mode = first.mode};
   for (const Part& part : parts) {
     const Build& build = (part.image.*list).at(index);
     joined.emulator_frame_bytes = std::max(joined.emulator_frame_bytes, build.emulator_frame_bytes);
@@ -94,7 +94,7 @@ class ImageMaker {
     std::future<MachineCode> assembly =
         std::async(std::launch::async, assemble_for_gpu, std::cref(task_), architecture, build.ptx);
     PassOutputs outputs{.host_object = host_object_,
-                        .emulator_image = link(architecture, build.flavour),
+                        .emulator_image = link(architecture, build.mode),
                         .ptx = build.ptx,
                         .ptxas_options = ptxas_options(task_.settings)};
     MachineCode code = assembly.get();
@@ -106,8 +106,8 @@ class ImageMaker {
     }
     image_.builds.push_back(std::move(build));
 
-    if (task_.settings.flavour == Flavour::debug) {
-      outputs.emulator_image = link(architecture, Flavour::debug);
+    if (task_.settings.mode == BuildMode::debug) {
+      outputs.emulator_image = link(architecture, BuildMode::debug);
       add_emulator_image(outputs, image_.debug_builds.emplace_back(
                                       joined_build(parts_, &Image::debug_builds, index)));
     }
@@ -129,8 +129,8 @@ class ImageMaker {
     build.ptx = with_device_runtime_stubs(ptx::link(modules));
   }
 
-  [[nodiscard]] fs::path link(const Architecture& architecture, Flavour flavour) const {
-    const std::string stem = emulator_stem(architecture, flavour);
+  [[nodiscard]] fs::path link(const Architecture& architecture, BuildMode mode) const {
+    const std::string stem = emulator_stem(architecture, mode);
     return link_image(task_, stem, in_each(parts_, stem + ".o"));
   }
 

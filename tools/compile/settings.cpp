@@ -82,16 +82,16 @@ std::string standard_option(const Arguments& requests) {
   return wants_20 ? "-std=c++20" : "-std=c++17";
 }
 
-Flavour flavour_named(const Arguments& names) {
+BuildMode build_mode_named(const Arguments& names) {
   const std::string name = names.empty() ? "checked" : names.back();
   if (name == "checked") {
-    return Flavour::checked;
+    return BuildMode::checked;
   }
   if (name == "debug") {
-    return Flavour::debug;
+    return BuildMode::debug;
   }
   if (name == "fast") {
-    return Flavour::fast;
+    return BuildMode::fast;
   }
   throw Error(fmt::format("the emulator must be checked, debug or fast, and not `{}`", name));
 }
@@ -223,7 +223,7 @@ void add_debugging_options(Settings& settings) {
   const auto asks_for_debug_information = [](const std::string& word) {
     return word.starts_with("-g");
   };
-  if (settings.flavour == Flavour::debug) {
+  if (settings.mode == BuildMode::debug) {
     settings.host_options.emplace_back("-O0");
   } else if (std::ranges::none_of(settings.host_options, asks_for_debug_information)) {
     settings.host_options.emplace_back("-fno-var-tracking");
@@ -245,7 +245,7 @@ Settings parse_settings(std::string_view text) {
                     .support = fields.one("support"),
                     .recordings = fields.one("recordings"),
                     .host_branches = fields.one("host_branches") == "TRUE",
-                    .flavour = flavour_named(fields.list("emulator")),
+                    .mode = build_mode_named(fields.list("emulator")),
                     .architectures = sorted_architectures(fields.list("architecture")),
                     .standard = standard_option(fields.list("standard"))};
   add_user_options(fields, settings);

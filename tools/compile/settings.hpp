@@ -33,7 +33,7 @@ struct Settings {
   std::filesystem::path support;
   std::string recordings;
   bool host_branches = false;
-  Flavour flavour = Flavour::checked;
+  BuildMode mode = BuildMode::checked;
   /// The options ask for relocatable device code, as -rdc=true does.
   bool relocatable = false;
   /// In rising order, with no number twice.

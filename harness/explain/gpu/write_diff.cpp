@@ -6,10 +6,10 @@
 #include <set>
 #include <utility>
 
-#include "harness/explain/gpu/witnesses.hpp"
+#include "harness/explain/gpu/instrumented_kernels.hpp"
 #include "harness/explain/outputs/excuses.hpp"
 #include "harness/explain/outputs/sensitivity.hpp"
-#include "harness/explain/writes/parting.hpp"
+#include "harness/explain/writes/divergent_writes.hpp"
 #include "harness/explain/writes/sums.hpp"
 #include "harness/explain/writes/survey.hpp"
 
@@ -52,20 +52,20 @@ std::optional<GpuThread> suspect_at(const WatchedByte& byte, const std::vector<W
   return last != emulated.rend() ? std::optional(last->thread) : std::nullopt;
 }
 
-bool may_add_floats(const witness::Site& site) {
+bool may_add_floats(const instrumentation::Site& site) {
   return site.form == WriteForm::sum || site.form == WriteForm::swap;
 }
 
 }  // namespace
 
 bool WriteDiff::can_ask() const {
-  const Testimony& testimony = outcome_.testimony;
+  const InstrumentedResult& instrumented = outcome_.instrumented;
   return gpu_side_.is_live() && !checked_.is_sample && outcome_.status == Status::completed &&
-         testimony.failure.empty() && testimony.stops.empty();
+         instrumented.failure.empty() && instrumented.stops.empty();
 }
 
 WriteProbe WriteDiff::probe_for(const WriteFilter& filter) const {
-  return {job_, witness_of(job_).code().variables, filter};
+  return {job_, instrumented_kernel(job_).code().variables, filter};
 }
 
 WriteTrace WriteDiff::emulate(const WriteFilter& filter, Variation variation) const {
@@ -104,16 +104,17 @@ std::vector<WriteFilter> WriteDiff::windows_from(const WatchedByte& byte) const 
   return filters;
 }
 
-std::optional<WriteLog> WriteDiff::survey(const WatchedByte& byte) const {
+std::optional<WriteComparison> WriteDiff::survey(const WatchedByte& byte) const {
   const std::optional<Traces> traces = trace_both(windows_from(byte));
   if (!traces) {
     return std::nullopt;
   }
   const Region& region = job_.regions[byte.region];
   const RegionWindow& window = *traces->filter.window;
-  WriteLog log{.byte = byte,
-               .sites = writers_of(traces->on_gpu, byte),
-               .clash = find_clash(traces->on_gpu, witness_of(job_).code().ordering, job_.regions)};
+  WriteComparison log{.byte = byte,
+                      .sites = writers_of(traces->on_gpu, byte),
+                      .conflict = find_write_conflict(
+                          traces->on_gpu, instrumented_kernel(job_).code().ordering, job_.regions)};
   if (window.size != region.bytes.size()) {
     log.covered_elements = window.size / region.element.size;
   }
@@ -129,16 +130,16 @@ std::optional<WriteLog> WriteDiff::survey(const WatchedByte& byte) const {
 }
 
 /// The whole block is followed, since a thread may only pass on what another got wrong.
-void WriteDiff::follow(const GpuThread& thread, WriteLog& log) const {
+void WriteDiff::follow(const GpuThread& thread, WriteComparison& log) const {
   std::optional<Traces> traces =
       trace_both({{.block = thread.block}, {.block = thread.block, .thread = thread.thread}});
   if (!traces) {
     return;
   }
-  std::vector<Parting> partings =
-      find_partings(traces->emulated, traces->on_gpu, log.byte, job_.regions);
-  std::erase_if(partings, [&](const Parting& parting) {
-    const MemoryId& memory = parting.write.memory;
+  std::vector<DivergentWrite> divergences =
+      find_divergent_writes(traces->emulated, traces->on_gpu, log.byte, job_.regions);
+  std::erase_if(divergences, [&](const DivergentWrite& divergence) {
+    const MemoryId& memory = divergence.write.memory;
     return !memory.is_shared &&
            gpu_side_.setup().uses[memory.index].rule.method == Rule::Method::ignored;
   });
@@ -146,29 +147,31 @@ void WriteDiff::follow(const GpuThread& thread, WriteLog& log) const {
     // A thread whose course hangs on the order of atomics parts from itself.
     for (const Schedule schedule : {Schedule::forward, Schedule::reverse}) {
       const WriteTrace reordered = emulate(traces->filter, {.schedule = schedule});
-      for (const Parting& own :
-           find_partings(traces->emulated, reordered.writes, {.region = SIZE_MAX}, job_.regions)) {
-        std::erase_if(partings, [&](const Parting& parting) {
-          return parting.write.thread == own.write.thread;
+      for (const DivergentWrite& own : find_divergent_writes(traces->emulated, reordered.writes,
+                                                             {.region = SIZE_MAX}, job_.regions)) {
+        std::erase_if(divergences, [&](const DivergentWrite& divergence) {
+          return divergence.write.thread == own.write.thread;
         });
       }
     }
   }
-  if (!partings.empty()) {
-    log.parting = partings.front();
+  if (!divergences.empty()) {
+    log.divergence = divergences.front();
   }
-  if (!log.clash) {
+  if (!log.conflict) {
     std::erase_if(traces->on_gpu, [](const Write& write) { return !write.memory.is_shared; });
-    log.clash = find_clash(traces->on_gpu, witness_of(job_).code().ordering, job_.regions);
+    log.conflict = find_write_conflict(traces->on_gpu, instrumented_kernel(job_).code().ordering,
+                                       job_.regions);
   }
 }
 
-std::optional<WriteLog> WriteDiff::log_for(const WatchedByte& byte) {
-  std::vector<WriteLog>& logs = outcome_.testimony.write_logs;
-  if (const auto known = std::ranges::find(logs, byte, &WriteLog::byte); known != logs.end()) {
+std::optional<WriteComparison> WriteDiff::log_for(const WatchedByte& byte) {
+  std::vector<WriteComparison>& logs = outcome_.instrumented.write_comparisons;
+  if (const auto known = std::ranges::find(logs, byte, &WriteComparison::byte);
+      known != logs.end()) {
     return *known;
   }
-  std::optional<WriteLog> log = can_ask() ? survey(byte) : std::nullopt;
+  std::optional<WriteComparison> log = can_ask() ? survey(byte) : std::nullopt;
   if (log) {
     logs.push_back(*log);
     gpu_side_.record_again(outcome_);
@@ -176,29 +179,30 @@ std::optional<WriteLog> WriteDiff::log_for(const WatchedByte& byte) {
   return log;
 }
 
-std::optional<Clash> WriteDiff::clash_in(std::size_t region) {
-  std::vector<Clash>& clashes = outcome_.testimony.clashes;
-  for (const Clash& clash : clashes) {
-    if (clash.first.memory == MemoryId{.index = region}) {
-      return clash;
+std::optional<WriteConflict> WriteDiff::conflict_in(std::size_t region) {
+  std::vector<WriteConflict>& conflicts = outcome_.instrumented.conflicts;
+  for (const WriteConflict& conflict : conflicts) {
+    if (conflict.first.memory == MemoryId{.index = region}) {
+      return conflict;
     }
   }
-  if (!can_ask() || witness_of(job_).code().ordering.by_other_means) {
+  if (!can_ask() || instrumented_kernel(job_).code().ordering.by_other_means) {
     return std::nullopt;
   }
   const std::optional<WriteTrace> trace = gpu_side_.log_writes(whole_of(job_, region));
-  const std::optional<Clash> clash =
-      trace ? find_clash(trace->writes, witness_of(job_).code().ordering, job_.regions)
+  const std::optional<WriteConflict> conflict =
+      trace ? find_write_conflict(trace->writes, instrumented_kernel(job_).code().ordering,
+                                  job_.regions)
             : std::nullopt;
-  if (clash) {
-    clashes.push_back(*clash);
+  if (conflict) {
+    conflicts.push_back(*conflict);
     gpu_side_.record_again(outcome_);
   }
-  return clash;
+  return conflict;
 }
 
 std::optional<ExactSum> WriteDiff::find_wrong_sum(std::size_t region) const {
-  if (!can_ask() || std::ranges::none_of(witness_of(job_).code().sites, may_add_floats)) {
+  if (!can_ask() || std::ranges::none_of(instrumented_kernel(job_).code().sites, may_add_floats)) {
     return std::nullopt;
   }
   const std::optional<Traces> traces = trace_both({whole_of(job_, region)});
@@ -224,7 +228,7 @@ std::optional<ExactSum> WriteDiff::find_wrong_sum(std::size_t region) const {
 }
 
 std::optional<WriteDiff::WrongSum> WriteDiff::wrong_sum_in(std::size_t region) {
-  std::vector<ExactSum>& sums = outcome_.testimony.sums;
+  std::vector<ExactSum>& sums = outcome_.instrumented.sums;
   const auto is_here = [&](const ExactSum& sum) { return sum.scalar.region == region; };
   if (std::ranges::none_of(sums, is_here)) {
     const std::optional<ExactSum> found = find_wrong_sum(region);
@@ -244,19 +248,19 @@ std::optional<WriteDiff::WrongSum> WriteDiff::wrong_sum_in(std::size_t region) {
   return WrongSum{on_gpu, emulated};
 }
 
-std::optional<Access> WriteDiff::emulated_write(const Parting& parting) const {
-  if (!parting.emulated_ordinal) {
+std::optional<Access> WriteDiff::emulated_write(const DivergentWrite& divergence) const {
+  if (!divergence.emulated_ordinal) {
     return std::nullopt;
   }
-  const ScalarWrite& place = parting.write;
+  const ScalarWrite& place = divergence.write;
   WriteProbe probe = probe_for({.block = place.thread.block, .thread = place.thread.thread});
   static_cast<void>(emulator_.try_with({.observer = &probe}));
   const std::vector<Write> writes = probe.take_trace().writes;
-  if (*parting.emulated_ordinal >= writes.size() ||
-      writes[*parting.emulated_ordinal].memory != place.memory) {
+  if (*divergence.emulated_ordinal >= writes.size() ||
+      writes[*divergence.emulated_ordinal].memory != place.memory) {
     return std::nullopt;
   }
-  return resolve(probe.sighting_at(writes[*parting.emulated_ordinal].site), job_);
+  return resolve(probe.sighting_at(writes[*divergence.emulated_ordinal].site), job_);
 }
 
 }  // namespace warpdiff::detail

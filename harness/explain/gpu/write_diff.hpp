@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "device/writes.hpp"
+#include "device/instrument/write_trace.hpp"
 #include "emu/emulator.hpp"
 #include "harness/explain/gpu/write_probe.hpp"
 #include "harness/pipeline/gpu_side.hpp"
@@ -29,14 +29,14 @@ class WriteDiff {
         checked_(checked) {}
 
   /// For the first byte of a scalar in which the two results differ.
-  std::optional<WriteLog> log_for(const WatchedByte& byte);
-  std::optional<Clash> clash_in(std::size_t region);
+  std::optional<WriteComparison> log_for(const WatchedByte& byte);
+  std::optional<WriteConflict> conflict_in(std::size_t region);
   /// The first float of the region to which the GPU's atomics add other terms than the emulator's
   /// do, in any order and under any rounding.
   std::optional<WrongSum> wrong_sum_in(std::size_t region);
 
-  /// The emulator's side of a parting, if it has one.
-  [[nodiscard]] std::optional<Access> emulated_write(const Parting& parting) const;
+  /// The emulator's side of a divergent write, if it has one.
+  [[nodiscard]] std::optional<Access> emulated_write(const DivergentWrite& divergence) const;
 
  private:
   struct Traces {
@@ -51,8 +51,8 @@ class WriteDiff {
   /// With the first of the filters whose writes fit in both logs.
   [[nodiscard]] std::optional<Traces> trace_both(const std::vector<WriteFilter>& filters) const;
   [[nodiscard]] std::vector<WriteFilter> windows_from(const WatchedByte& byte) const;
-  [[nodiscard]] std::optional<WriteLog> survey(const WatchedByte& byte) const;
-  void follow(const GpuThread& thread, WriteLog& log) const;
+  [[nodiscard]] std::optional<WriteComparison> survey(const WatchedByte& byte) const;
+  void follow(const GpuThread& thread, WriteComparison& log) const;
   [[nodiscard]] std::optional<ExactSum> find_wrong_sum(std::size_t region) const;
 
   const GpuSide& gpu_side_;

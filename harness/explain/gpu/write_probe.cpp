@@ -6,7 +6,7 @@
 
 #include "emu/engine/mapping.hpp"
 #include "emu/engine/shared_memory.hpp"
-#include "harness/explain/gpu/witness_stops.hpp"
+#include "harness/explain/gpu/stopped_threads.hpp"
 
 namespace warpdiff::detail {
 namespace {
@@ -26,8 +26,8 @@ WriteForm form_of(const MemoryAccess& access) {
   return access.form.kind == AtomicKind::update ? WriteForm::sum : WriteForm::update;
 }
 
-bool is_same_variable(const witness::WatchedVariable& variable, const Area& area) {
-  if (variable.space != witness::StateSpace::shared) {
+bool is_same_variable(const instrumentation::WatchedVariable& variable, const Area& area) {
+  if (variable.space != instrumentation::StateSpace::shared) {
     return false;
   }
   return area.identity == SharedMemory::dynamic_identity

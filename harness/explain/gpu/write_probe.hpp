@@ -8,17 +8,18 @@
 #include <vector>
 
 #include "device/instrument/instrument.hpp"
-#include "device/writes.hpp"
+#include "device/instrument/write_trace.hpp"
 #include "emu/checks/evidence.hpp"
 #include "emu/engine/events.hpp"
 
 namespace warpdiff::detail {
 
-/// Logs the emulator's writes as the witness logs the GPU's. It is for a run with one worker.
+/// Logs the emulator's writes as the instrumented kernel logs the GPU's. It is for a run with one
+/// worker.
 class WriteProbe final : public Observer {
  public:
-  /// Shared memory is logged where it is one of the witness's `variables`.
-  WriteProbe(const Job& job, std::span<const witness::WatchedVariable> variables,
+  /// Shared memory is logged where it is one of the instrumented kernel's `variables`.
+  WriteProbe(const Job& job, std::span<const instrumentation::WatchedVariable> variables,
              const WriteFilter& filter)
       : job_(job), variables_(variables), filter_(filter) {}
 
@@ -44,7 +45,7 @@ class WriteProbe final : public Observer {
   void settle(const Pending& store);
 
   const Job& job_;
-  std::span<const witness::WatchedVariable> variables_;
+  std::span<const instrumentation::WatchedVariable> variables_;
   WriteFilter filter_;
   std::vector<Write> writes_;
   std::size_t offered_ = 0;

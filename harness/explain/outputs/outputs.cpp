@@ -9,7 +9,7 @@
 #include "harness/compare/mismatch_map.hpp"
 #include "harness/compare/scalars.hpp"
 #include "harness/compare/unwritten.hpp"
-#include "harness/explain/gpu/witness_writers.hpp"
+#include "harness/explain/gpu/write_descriptions.hpp"
 
 namespace warpdiff::detail {
 namespace {
@@ -126,12 +126,12 @@ void OutputDiff::against_gpu(GpuOutcome& gpu, const std::string& where) {
     }
   }
   if (Diagnostic* race = findings_.culprit(); race != nullptr && race->kind == Kind::data_race) {
-    describe_clash(setup_.job, *write_diff_, *race);
+    describe_write_conflict(setup_.job, *write_diff_, *race);
   }
-  note_changes_by_witness(gpu, where);
+  note_changes_by_instrumentation(gpu, where);
 }
 
-void OutputDiff::note_changes_by_witness(const GpuOutcome& gpu, const std::string& where) {
+void OutputDiff::note_changes_by_instrumentation(const GpuOutcome& gpu, const std::string& where) {
   const auto is_error = [](const Diagnostic& finding) {
     return finding.severity == Severity::error;
   };
@@ -139,7 +139,7 @@ void OutputDiff::note_changes_by_witness(const GpuOutcome& gpu, const std::strin
       checked_.behaviour.read_clock) {
     return;
   }
-  for (const std::size_t region : gpu.testimony.changed_regions) {
+  for (const std::size_t region : gpu.instrumented.changed_regions) {
     if (setup_.uses[region].rule.method != Rule::Method::ignored &&
         !excuses_.order_matters(region)) {
       findings_.add({.kind = Kind::unsupported,

@@ -48,7 +48,7 @@ class OutputDiff {
   /// For a region whose results agree as far as the order of atomics lets them.
   std::optional<Diagnostic> check_sums(std::size_t region, const GpuOutcome& gpu,
                                        const std::string& where);
-  void note_changes_by_witness(const GpuOutcome& gpu, const std::string& where);
+  void note_changes_by_instrumentation(const GpuOutcome& gpu, const std::string& where);
   /// Nothing if the region has no reference, or the launch has no part in it.
   [[nodiscard]] std::optional<Expected> expected_in(std::size_t region) const;
   /// What the reference makes of a difference between the two sides, if there is one.

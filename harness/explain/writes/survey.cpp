@@ -27,8 +27,8 @@ bool conflict_at(const Write& one, const Write& other, std::size_t byte) {
   return one.form == WriteForm::store || other.form == WriteForm::store;
 }
 
-/// The clashes in one memory, as its writes come in.
-class ClashFinder {
+/// The write conflicts in one memory, as its writes come in.
+class WriteConflictFinder {
  public:
   /// If each write to a byte is ordered after the one before, then all are in order.
   void add(const Write& write, const WriteOrdering& ordering, Regions regions) {
@@ -43,7 +43,7 @@ class ClashFinder {
     }
   }
 
-  [[nodiscard]] const std::optional<Clash>& clash() const { return clash_; }
+  [[nodiscard]] const std::optional<WriteConflict>& conflict() const { return conflict_; }
 
  private:
   void note(ScalarWrite one, ScalarWrite other, Regions regions) {
@@ -51,16 +51,16 @@ class ClashFinder {
       std::swap(one, other);
     }
     elements_.insert(element_of(one, regions));
-    if (!clash_ || one.offset < clash_->first.offset) {
-      clash_ = Clash{.first = one, .second = other};
+    if (!conflict_ || one.offset < conflict_->first.offset) {
+      conflict_ = WriteConflict{.first = one, .second = other};
     }
-    clash_->elements = elements_.size();
+    conflict_->elements = elements_.size();
   }
 
   /// By byte.
   std::unordered_map<std::size_t, const Write*> latest_;
   std::unordered_set<std::size_t> elements_;
-  std::optional<Clash> clash_;
+  std::optional<WriteConflict> conflict_;
 };
 
 }  // namespace
@@ -84,8 +84,9 @@ std::vector<SiteWrites> writers_of(std::span<const Write> writes, const WatchedB
   return sites;
 }
 
-std::optional<LoneWrites> find_lone_writes(std::span<const Write> own, std::span<const Write> other,
-                                           const RegionWindow& window, Regions regions) {
+std::optional<OneSidedWrites> find_lone_writes(std::span<const Write> own,
+                                               std::span<const Write> other,
+                                               const RegionWindow& window, Regions regions) {
   std::unordered_set<std::size_t> touched;
   for (const Write& write : other) {
     for (const WrittenScalar& scalar : scalars_of(write, regions)) {
@@ -109,21 +110,21 @@ std::optional<LoneWrites> find_lone_writes(std::span<const Write> own, std::span
       }
     }
   }
-  return first ? std::optional(LoneWrites{lone.size(), *first}) : std::nullopt;
+  return first ? std::optional(OneSidedWrites{lone.size(), *first}) : std::nullopt;
 }
 
-std::optional<Clash> find_clash(std::span<const Write> writes, const WriteOrdering& ordering,
-                                Regions regions) {
+std::optional<WriteConflict> find_write_conflict(std::span<const Write> writes,
+                                                 const WriteOrdering& ordering, Regions regions) {
   if (ordering.by_other_means) {
     return std::nullopt;
   }
-  std::map<MemoryId, ClashFinder> finders;
+  std::map<MemoryId, WriteConflictFinder> finders;
   for (const Write& write : writes) {
     finders[write.memory].add(write, ordering, regions);
   }
   for (const auto& [memory, finder] : finders) {
-    if (finder.clash()) {
-      return finder.clash();
+    if (finder.conflict()) {
+      return finder.conflict();
     }
   }
   return std::nullopt;

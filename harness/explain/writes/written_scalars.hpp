@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/model/job.hpp"
-#include "device/writes.hpp"
+#include "device/instrument/write_trace.hpp"
 
 // Compilers merge and split stores as they like, so writes are compared scalar by scalar.
 

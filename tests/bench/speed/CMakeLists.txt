@@ -1,10 +1,10 @@
 find_package(benchmark CONFIG REQUIRED)
 find_package(OpenCL REQUIRED)
 
-foreach(flavour IN ITEMS checked fast)
-  warpdiff_add_test(bench_${flavour}
-    SOURCES launches.cu LIBRARIES benchmark::benchmark NO_GTEST EMULATOR ${flavour})
-  set_tests_properties(bench_${flavour} PROPERTIES DISABLED ON)
+foreach(mode IN ITEMS checked fast)
+  warpdiff_add_test(bench_${mode}
+    SOURCES launches.cu LIBRARIES benchmark::benchmark NO_GTEST EMULATOR ${mode})
+  set_tests_properties(bench_${mode} PROPERTIES DISABLED ON)
 endforeach()
 
 warpdiff_add_plain_program(bench_plain "${CMAKE_CURRENT_SOURCE_DIR}/launches.cu")

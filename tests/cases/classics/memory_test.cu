@@ -1,7 +1,7 @@
 // Pointers that lead nowhere, indices that go too far, and memory that nobody set.
 
 #include "../accesses.hpp"
-#include "../witnessed.hpp"
+#include "../instrumented.hpp"
 
 namespace {
 

@@ -58,7 +58,7 @@ inline std::string element_of(const warpdiff::Access& access) {
   return access.memory + "[" + (access.element ? std::to_string(*access.element) : "?") + "]";
 }
 
-/// None of them says that the witness changed a result.
+/// None of them says that the instrumented kernel changed a result.
 inline ::testing::AssertionResult has_only_notes(const warpdiff::Report& report) {
   const std::vector<warpdiff::Finding>& findings = report.findings();
   const bool only_notes = findings.empty() || findings.front().severity == warpdiff::Severity::note;

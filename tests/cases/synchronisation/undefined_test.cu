@@ -5,7 +5,7 @@
 #include <cstring>
 #include <new>
 
-#include "../witnessed.hpp"
+#include "../instrumented.hpp"
 #include "sweep.hpp"
 
 namespace cases {

@@ -173,13 +173,13 @@ TEST_F(Modes, ABufferTooLargeForTheGpuCostsOnlyItsLaunch) {
   EXPECT_EQ(summary_of("store"), "clean live");
 }
 
-TEST_F(Modes, AWitnessThatCannotRunIsANoteLiveAndFromARecording) {
+TEST_F(Modes, InstrumentationThatCannotRunIsANoteLiveAndFromARecording) {
   EXPECT_EQ(run(Machine::without_jit, "record"), "clean live unsupported");
   EXPECT_THAT(message(), HasSubstr("the witness could not run"));
   EXPECT_EQ(run(Machine::without_gpu, "replay"), "clean recorded unsupported");
 }
 
-TEST_F(Modes, AWitnessThatChangesTheResultIsANoteLiveAndFromARecording) {
+TEST_F(Modes, InstrumentationThatChangesTheResultIsANoteLiveAndFromARecording) {
   EXPECT_EQ(run(Machine::with_bad_jit, "record"), "clean live unsupported");
   EXPECT_THAT(message(), HasSubstr("the witness left other values in `out`"));
   EXPECT_EQ(run(Machine::without_gpu, "replay"), "clean recorded unsupported");

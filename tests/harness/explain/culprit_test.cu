@@ -1,7 +1,7 @@
 // The GPU's own account of a bad access: where only it makes one, and where the emulator does too.
 
 #include "../../cases/accesses.hpp"
-#include "../../cases/witnessed.hpp"
+#include "../../cases/instrumented.hpp"
 
 namespace {
 
@@ -150,11 +150,11 @@ TEST_P(Culprit, IsNamedWhereOnlyTheGpuSlips) {
 TEST_P(Culprit, IsTheEmulatorsWhereBothSlip) {
   const auto finding = only_error(run_slip<true>(GetParam().slip), GetParam().kind);
   const warpdiff::Access& access = finding.accesses.at(0);
-  const warpdiff::Access witnessed =
+  const warpdiff::Access on_gpu =
       only_error(run_slip<false>(GetParam().slip), GetParam().kind).accesses.at(0);
-  EXPECT_EQ(access.place.line, witnessed.place.line);
-  EXPECT_EQ(access.memory, witnessed.memory);
-  EXPECT_EQ(access.element, witnessed.element);
+  EXPECT_EQ(access.place.line, on_gpu.place.line);
+  EXPECT_EQ(access.memory, on_gpu.memory);
+  EXPECT_EQ(access.element, on_gpu.element);
   EXPECT_THAT(consequences_of(finding),
               HasSubstr("by block (0,1,0) thread (1,1,0) at culprit_test.cu:" +
                         std::to_string(access.place.line)));

@@ -188,7 +188,7 @@ __global__ void load_a_matrix(unsigned* out) {
   out[threadIdx.x] = pair;
 }
 
-TEST_F(WriteDiff, AnInstructionThatTheWitnessSkipsIsNamed) {
+TEST_F(WriteDiff, AnUninstrumentedInstructionIsNamed) {
   Harness h;
   auto out = h.buffer<unsigned>("out", 32);
   const Report report = h.run({1, 32}, load_a_matrix, out.data());

@@ -7,7 +7,7 @@
 #include <initializer_list>
 #include <vector>
 
-#include "harness/explain/writes/parting.hpp"
+#include "harness/explain/writes/divergent_writes.hpp"
 #include "harness/explain/writes/sums.hpp"
 #include "harness/explain/writes/survey.hpp"
 
@@ -54,63 +54,64 @@ Write atomic(GpuThread thread, float term, WriteForm form = WriteForm::sum) {
   return write;
 }
 
-std::vector<Parting> partings(const Writes& emulated, const Writes& on_gpu) {
-  return find_partings(emulated, on_gpu, {.region = reals.index, .offset = 60}, regions);
+std::vector<DivergentWrite> divergences(const Writes& emulated, const Writes& on_gpu) {
+  return find_divergent_writes(emulated, on_gpu, {.region = reals.index, .offset = 60}, regions);
 }
 
 auto parts_at(std::size_t word, const char* emulated, const char* on_gpu) {
-  return testing::AllOf(Field(&Parting::write, Field(&ScalarWrite::offset, 4 * word)),
-                        Field(&Parting::emulated_value, emulated),
-                        Field(&Parting::gpu_value, on_gpu));
+  return testing::AllOf(Field(&DivergentWrite::write, Field(&ScalarWrite::offset, 4 * word)),
+                        Field(&DivergentWrite::emulated_value, emulated),
+                        Field(&DivergentWrite::gpu_value, on_gpu));
 }
 
-TEST(Parting, AllowsForMergedSplitAndReorderedStores) {
+TEST(DivergentWrite, AllowsForMergedSplitAndReorderedStores) {
   const Writes apart{store({}, integers, 1, {6}), store({}, integers, 0, {5})};
   const Writes merged{store({}, integers, 0, {5, 6})};
-  EXPECT_THAT(partings(apart, merged), IsEmpty());
-  EXPECT_THAT(partings(merged, apart), IsEmpty());
-  EXPECT_THAT(partings(apart, {store({}, integers, 0, {5, 7})}),
+  EXPECT_THAT(divergences(apart, merged), IsEmpty());
+  EXPECT_THAT(divergences(merged, apart), IsEmpty());
+  EXPECT_THAT(divergences(apart, {store({}, integers, 0, {5, 7})}),
               ElementsAre(parts_at(1, "6", "7")));
   const Writes in_halves{store<short>({}, integers, 0, {5}), store<short>({}, integers, 1, {0})};
-  EXPECT_THAT(partings(in_halves, {store({}, integers, 0, {5})}), IsEmpty());
+  EXPECT_THAT(divergences(in_halves, {store({}, integers, 0, {5})}), IsEmpty());
 }
 
-TEST(Parting, AllowsForRemovedStores) {
+TEST(DivergentWrite, AllowsForRemovedStores) {
   const Writes steps{store({}, integers, 0, {1}), store({}, integers, 0, {3}),
                      store({}, integers, 0, {6})};
-  EXPECT_THAT(partings(steps, {steps[2]}), IsEmpty());
-  EXPECT_THAT(partings({steps[2]}, steps), IsEmpty());
-  EXPECT_THAT(partings(steps, {steps[1]}), ElementsAre(parts_at(0, "6", "3")));
-  EXPECT_THAT(partings(steps, {steps[0], steps[0], steps[2]}), ElementsAre(parts_at(0, "3", "1")));
-  EXPECT_THAT(partings({store({}, integers, 0, {0})}, {}), IsEmpty());
-  EXPECT_THAT(partings({store({}, padded, 0, {1, 2})}, {store({}, padded, 0, {1})}), IsEmpty());
+  EXPECT_THAT(divergences(steps, {steps[2]}), IsEmpty());
+  EXPECT_THAT(divergences({steps[2]}, steps), IsEmpty());
+  EXPECT_THAT(divergences(steps, {steps[1]}), ElementsAre(parts_at(0, "6", "3")));
+  EXPECT_THAT(divergences(steps, {steps[0], steps[0], steps[2]}),
+              ElementsAre(parts_at(0, "3", "1")));
+  EXPECT_THAT(divergences({store({}, integers, 0, {0})}, {}), IsEmpty());
+  EXPECT_THAT(divergences({store({}, padded, 0, {1, 2})}, {store({}, padded, 0, {1})}), IsEmpty());
 }
 
-TEST(Parting, IsTheFirstOfAWrongAMissingAndAnExtraWrite) {
+TEST(DivergentWrite, IsTheFirstOfAWrongAMissingAndAnExtraWrite) {
   const Write first = store({}, integers, 0, {1});
   const Write second = store({}, integers, 1, {2});
   const Write wrong = store({}, integers, 1, {9});
-  EXPECT_THAT(partings({first, second}, {wrong}), ElementsAre(parts_at(0, "1", "")));
-  EXPECT_THAT(partings({second, first}, {wrong}), ElementsAre(parts_at(1, "2", "9")));
-  EXPECT_THAT(partings({second}, {first, wrong}), ElementsAre(parts_at(0, "", "1")));
+  EXPECT_THAT(divergences({first, second}, {wrong}), ElementsAre(parts_at(0, "1", "")));
+  EXPECT_THAT(divergences({second, first}, {wrong}), ElementsAre(parts_at(1, "2", "9")));
+  EXPECT_THAT(divergences({second}, {first, wrong}), ElementsAre(parts_at(0, "", "1")));
 }
 
-TEST(Parting, RanksTheThreadThatErredBeforeOneThatPassesItOn) {
+TEST(DivergentWrite, RanksTheThreadThatErredBeforeOneThatPassesItOn) {
   const auto run = [](int value) {
     return Writes{store({0, 7}, tile, 7, {value}), store({0, 0}, integers, 0, {value}, 1)};
   };
-  EXPECT_THAT(partings(run(4), run(-4)),
+  EXPECT_THAT(divergences(run(4), run(-4)),
               ElementsAre(parts_at(7, "4", "-4"), parts_at(0, "4", "-4")));
 }
 
-TEST(Parting, PassesOverRoundingButInTheScalarAsked) {
+TEST(DivergentWrite, PassesOverRoundingButInTheScalarAsked) {
   const float next = std::nextafter(1.5F, 2.0F);
   for (const MemoryId memory : {tile, reals}) {
     const Writes emulated{store({}, memory, 0, {1.5F, 1e-8F, 2.0F})};
-    EXPECT_THAT(partings(emulated, {store({}, memory, 0, {next, 2e-8F, 2.5F})}),
+    EXPECT_THAT(divergences(emulated, {store({}, memory, 0, {next, 2e-8F, 2.5F})}),
                 ElementsAre(parts_at(2, "2", "2.5")));
   }
-  EXPECT_THAT(partings({store({}, reals, 15, {1.5F})}, {store({}, reals, 15, {next})}),
+  EXPECT_THAT(divergences({store({}, reals, 15, {1.5F})}, {store({}, reals, 15, {next})}),
               ElementsAre(parts_at(15, "1.5", "1.5000001")));
 }
 
@@ -118,7 +119,7 @@ TEST(Survey, CountsElementsThatOnlyOneSideChanges) {
   const Writes many{store({0, 1}, integers, 0, {1, 0, 3, 4}), store({0, 2}, integers, 9, {5})};
   const Writes few{store({0, 3}, integers, 0, {8})};
   const RegionWindow window{integers.index, 0, 16};
-  const LoneWrites lone = find_lone_writes(many, few, window, regions).value();
+  const OneSidedWrites lone = find_lone_writes(many, few, window, regions).value();
   EXPECT_EQ(lone.elements, 2U);
   EXPECT_EQ(lone.first.offset, 8U);
   EXPECT_FALSE(find_lone_writes(few, many, window, regions));
@@ -126,20 +127,20 @@ TEST(Survey, CountsElementsThatOnlyOneSideChanges) {
 
 TEST(Survey, FindsWritersThatNothingOrders) {
   const Write first = store({0, 1}, integers, 3, {1});
-  const auto clashes = [&](const Write& second, WriteOrdering ordering = {}) {
-    return find_clash(Writes{first, second}, ordering, regions).has_value();
+  const auto conflicts = [&](const Write& second, WriteOrdering ordering = {}) {
+    return find_write_conflict(Writes{first, second}, ordering, regions).has_value();
   };
-  EXPECT_TRUE(clashes(store({0, 2}, integers, 3, {2})));
-  EXPECT_TRUE(clashes(store({1, 1}, integers, 2, {1, 2}, 5)));
-  EXPECT_TRUE(clashes(store({0, 32}, integers, 3, {2}), {.within_warps = true}));
+  EXPECT_TRUE(conflicts(store({0, 2}, integers, 3, {2})));
+  EXPECT_TRUE(conflicts(store({1, 1}, integers, 2, {1, 2}, 5)));
+  EXPECT_TRUE(conflicts(store({0, 32}, integers, 3, {2}), {.within_warps = true}));
 
-  EXPECT_FALSE(clashes(store({0, 1}, integers, 3, {2})));
-  EXPECT_FALSE(clashes(store({0, 2}, integers, 3, {1})));
-  EXPECT_FALSE(clashes(store({0, 2}, integers, 4, {2})));
-  EXPECT_FALSE(clashes(store({0, 2}, integers, 3, {2}, 1)));
-  EXPECT_FALSE(clashes(store({0, 2}, integers, 3, {2}), {.within_warps = true}));
-  EXPECT_FALSE(clashes(store({1, 1}, integers, 3, {2}), {.by_other_means = true}));
-  EXPECT_FALSE(find_clash(Writes{atomic({0, 0}, 1), atomic({1, 0}, 2)}, {}, regions));
+  EXPECT_FALSE(conflicts(store({0, 1}, integers, 3, {2})));
+  EXPECT_FALSE(conflicts(store({0, 2}, integers, 3, {1})));
+  EXPECT_FALSE(conflicts(store({0, 2}, integers, 4, {2})));
+  EXPECT_FALSE(conflicts(store({0, 2}, integers, 3, {2}, 1)));
+  EXPECT_FALSE(conflicts(store({0, 2}, integers, 3, {2}), {.within_warps = true}));
+  EXPECT_FALSE(conflicts(store({1, 1}, integers, 3, {2}), {.by_other_means = true}));
+  EXPECT_FALSE(find_write_conflict(Writes{atomic({0, 0}, 1), atomic({1, 0}, 2)}, {}, regions));
 }
 
 Writes terms(std::uint64_t count, float factor = 1, WriteForm form = WriteForm::sum) {

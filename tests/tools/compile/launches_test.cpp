@@ -126,7 +126,7 @@ TEST(Launches, ADamagedSourceIsRewrittenOrRefused) {
       const auto lines = std::ranges::count(text, '\n');
       ASSERT_EQ(std::ranges::count(host_text(text), '\n'), lines) << text;
       ASSERT_EQ(
-          std::ranges::count(rewrite_for_image(Unit(text, {}), {}, Flavour::checked).text, '\n'),
+          std::ranges::count(rewrite_for_image(Unit(text, {}), {}, BuildMode::checked).text, '\n'),
           lines)
           << text;
       ++rewritten;

@@ -43,7 +43,7 @@ std::string spaced(std::string_view text) {
 
 ImageText image_of(const std::string& text) {
   const Unit unit = unit_of(text);
-  return rewrite_for_image(unit, asm_places(unit), Flavour::checked);
+  return rewrite_for_image(unit, asm_places(unit), BuildMode::checked);
 }
 
 TEST(Rewrite, MakesCppOfCuda) {
@@ -255,7 +255,7 @@ TEST(Rewrite, KeepsEveryLineOrThrowsForAnyCode) {
     const Unit unit = unit_of(random_code(random, 3));
     const auto lines = std::ranges::count(unit.source.text(), '\n');
     try {
-      ASSERT_EQ(std::ranges::count(rewrite_for_image(unit, {}, Flavour::fast).text, '\n'), lines);
+      ASSERT_EQ(std::ranges::count(rewrite_for_image(unit, {}, BuildMode::fast).text, '\n'), lines);
       ASSERT_EQ(std::ranges::count(rewrite_for_host(unit, {"image"}), '\n'), lines);
       ++rewritten;
     } catch (const Error& error) {

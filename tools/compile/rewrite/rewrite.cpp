@@ -94,21 +94,21 @@ bool may_end_do(const Source& source, const Function& function, TokenIndex keywo
 /// instruction in each loop lets a time-out say where the thread is. In a loop that may be a wait
 /// it also keeps the loads inside, so that a flag which is not volatile shows as the race it is.
 /// A fast build has no hook to notice a wait, so there such a loop gives way now and then.
-std::string loop_mark(bool counts, Flavour flavour) {
-  if (flavour == Flavour::fast) {
+std::string loop_mark(bool counts, BuildMode mode) {
+  if (mode == BuildMode::fast) {
     return counts ? "" : "if (++warpdiff_turns % 4096 == 0) ::warpdiff::detail::yield_thread();";
   }
   return counts ? R"(__asm__ __volatile__("nop");)"
                 : R"(__asm__ __volatile__("nop" ::: "memory");)";
 }
 
-void mark_loops(const Unit& unit, Flavour flavour, Edits& edits) {
+void mark_loops(const Unit& unit, BuildMode mode, Edits& edits) {
   const Source& source = unit.source;
   for (const Function& function : device_functions(unit.outline)) {
     if (function.is_constexpr || source.origin(function.body) != Origin::user) {
       continue;
     }
-    if (flavour == Flavour::fast) {
+    if (mode == BuildMode::fast) {
       edits.insert_after(function.body, "unsigned warpdiff_turns = 0;");
     }
     for (TokenIndex index = function.body; index < function.end; ++index) {
@@ -119,7 +119,7 @@ void mark_loops(const Unit& unit, Flavour flavour, Edits& edits) {
       }
       const TokenIndex body = source[index] == "do" ? index + 1 : source.after(index + 1);
       const bool counts = source[index] == "for" && source[index + 2] != ";";
-      const std::string mark = loop_mark(counts, flavour);
+      const std::string mark = loop_mark(counts, mode);
       if (source[body] == "{") {
         edits.insert_after(body, mark);
       } else if (source[body] == ";" && !may_end_do(source, function, index)) {
@@ -142,13 +142,13 @@ void mark_device_only_bodies(const Unit& unit, const HostRewrite& rewrite, Edits
 // The steps that erase whole stretches come last, so that they also erase the edits made in them.
 
 ImageText rewrite_for_image(const Unit& unit, const std::set<std::string>& ptx_places,
-                            Flavour flavour) {
+                            BuildMode mode) {
   Edits edits(unit.source);
   rewrite_keywords(unit.source, "__attribute__((used, retain, flatten))", edits);
   call_memory_functions(unit.source, edits);
   omit_test_bodies(unit, edits);
   allow_inlining(unit, edits);
-  mark_loops(unit, flavour, edits);
+  mark_loops(unit, mode, edits);
   const std::set<TokenIndex> shared_uses =
       rewrite_shared_variables(unit.source, unit.outline, edits);
   rewrite_launches(unit.source, edits);

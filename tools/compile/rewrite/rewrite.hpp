@@ -19,7 +19,7 @@ struct ImageText {
 
 /// `ptx_places` are asm_places() of the source as the GPU sees it.
 ImageText rewrite_for_image(const Unit& unit, const std::set<std::string>& ptx_places,
-                            Flavour flavour);
+                            BuildMode mode);
 
 struct HostRewrite {
   /// The symbol of the embedded image.

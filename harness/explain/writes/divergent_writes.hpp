@@ -13,7 +13,8 @@ namespace warpdiff::detail {
 ///
 /// A compiler may drop all of a thread's stores to a byte but the last. So where the two runs have
 /// not as many, only the last are compared.
-std::vector<Parting> find_partings(std::span<const Write> emulated, std::span<const Write> on_gpu,
-                                   const WatchedByte& exact, Regions regions);
+std::vector<DivergentWrite> find_divergent_writes(std::span<const Write> emulated,
+                                                  std::span<const Write> on_gpu,
+                                                  const WatchedByte& exact, Regions regions);
 
 }  // namespace warpdiff::detail

@@ -1,11 +1,11 @@
-#include "device/instrument/witness.hpp"
+#include "device/instrument/instrumented_kernel.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <utility>
 
-#include "device/instrument/ledger.hpp"
+#include "device/instrument/control_block.hpp"
 
 namespace warpdiff::detail {
 namespace {
@@ -26,7 +26,7 @@ int register_limit(const Kernel& kernel) {
   for (const auto& [architecture, resources] : kernel.resources) {
     limit = std::min(limit, (resources.registers + unit - 1) / unit * unit);
   }
-  return std::max(limit, witness::fewest_registers);
+  return std::max(limit, instrumentation::fewest_registers);
 }
 
 std::size_t stack_limit(const Kernel& kernel) {
@@ -37,16 +37,16 @@ std::size_t stack_limit(const Kernel& kernel) {
   return frame + stack_for_calls;
 }
 
-std::uint64_t delay_mask(Witness::Delays delays) {
+std::uint64_t delay_mask(InstrumentedKernel::Delays delays) {
   constexpr int lane_bits = 5;
   constexpr std::uint64_t all = ~std::uint64_t{0};
   switch (delays) {
-    case Witness::Delays::by_thread:
+    case InstrumentedKernel::Delays::by_thread:
       return all;
-    case Witness::Delays::by_warp:
+    case InstrumentedKernel::Delays::by_warp:
       return all << lane_bits;
-    case Witness::Delays::by_block:
-      return all << witness::thread_bits;
+    case InstrumentedKernel::Delays::by_block:
+      return all << instrumentation::thread_bits;
     default:
       return 0;
   }
@@ -76,14 +76,14 @@ void anchor_address(Stop& stop, Address address, const Job& job) {
   }
 }
 
-Stop stop_at(std::size_t site, const witness::SiteEntry& entry, const Job& job) {
-  constexpr int bits = witness::SiteEntry::piece_bits;
+Stop stop_at(std::size_t site, const instrumentation::SiteEntry& entry, const Job& job) {
+  constexpr int bits = instrumentation::SiteEntry::piece_bits;
   const auto piece = [](std::uint64_t word) { return word % (std::uint64_t{1} << bits); };
   const std::uint64_t offset = piece(entry.offset_low) | piece(entry.offset_middle) << bits |
                                piece(entry.offset_high) << (2 * bits);
   Stop stop{.site = site,
-            .threads = entry.stops - witness::blank_word,
-            .lowest = witness::thread_of(entry.tag >> bits),
+            .threads = entry.stops - instrumentation::blank_word,
+            .lowest = instrumentation::thread_of(entry.tag >> bits),
             .misaligned = piece(entry.tag) % 2 == 1};
   if (const std::size_t number = piece(entry.tag) / 2; number != 0) {
     stop.anchor = Stop::Anchor::variable;
@@ -97,18 +97,20 @@ Stop stop_at(std::size_t site, const witness::SiteEntry& entry, const Job& job) 
 
 }  // namespace
 
-Witness::Witness(const ptx::Module& module, const Build& build, const Kernel& kernel,
-                 witness::Purpose purpose)
-    : code_(witness::instrument(module, kernel.gpu_symbol, purpose, register_limit(kernel))),
+InstrumentedKernel::InstrumentedKernel(const ptx::Module& module, const Build& build,
+                                       const Kernel& kernel, instrumentation::Purpose purpose)
+    : code_(
+          instrumentation::instrument(module, kernel.gpu_symbol, purpose, register_limit(kernel))),
       stack_bytes_(code_.may_recurse ? stack_limit(kernel) : 0),
       build_{.architecture = build.architecture, .ptx = code_.ptx, .variables = build.variables},
-      ledger_{.name = witness::ledger_symbol, .gpu_symbol = witness::ledger_symbol} {}
+      control_{.name = instrumentation::control_symbol,
+               .gpu_symbol = instrumentation::control_symbol} {}
 
-Witness::Run Witness::run(Gpu& gpu, const Job& job, const Plan& plan) const {
+InstrumentedKernel::Run InstrumentedKernel::run(Gpu& gpu, const Job& job, const Plan& plan) const {
   Job watched = job;
   watched.build = &build_;
   watched.regions.push_back(
-      {.name = ledger_.name, .variable = &ledger_, .bytes = open_ledger(job, plan)});
+      {.name = control_.name, .variable = &control_, .bytes = make_control_block(job, plan)});
 
   GpuAnswer answer = gpu.run(watched, {.timeout = plan.timeout, .stack_bytes = stack_bytes_});
   if (!answer.outcome) {
@@ -129,36 +131,38 @@ Witness::Run Witness::run(Gpu& gpu, const Job& job, const Plan& plan) const {
   return run;
 }
 
-Contents Witness::open_ledger(const Job& job, const Plan& plan) const {
-  std::vector<witness::BufferEntry> buffers;
+Contents InstrumentedKernel::make_control_block(const Job& job, const Plan& plan) const {
+  std::vector<instrumentation::BufferEntry> buffers;
   for (const Region& region : job.regions) {
     if (region.address != 0) {
       buffers.push_back({region.address, region.bytes.size()});
     }
   }
-  std::ranges::sort(buffers, {}, &witness::BufferEntry::start);
+  std::ranges::sort(buffers, {}, &instrumentation::BufferEntry::start);
 
-  Contents ledger(witness::ledger_bytes(code_.sites.size(), buffers.size()), poison_byte);
-  witness::write_record(
-      ledger, 0,
-      witness::Orders{.seed = mixed(plan.seed),
-                      .delay_mask = delay_mask(plan.delays),
-                      .distrust = plan.after_fault && !code_.has_other_memory ? 1U : 0U,
-                      .dynamic_shared_bytes = job.shape.shared_bytes,
-                      .buffer_count = buffers.size(),
-                      .log = plan.log});
-  ledger.write(witness::buffers_offset(code_.sites.size()),
-               {reinterpret_cast<const std::uint8_t*>(buffers.data()),
-                buffers.size() * sizeof(witness::BufferEntry)});
-  return ledger;
+  Contents control(instrumentation::control_block_bytes(code_.sites.size(), buffers.size()),
+                   poison_byte);
+  instrumentation::write_record(
+      control, 0,
+      instrumentation::ControlHeader{
+          .seed = mixed(plan.seed),
+          .delay_mask = delay_mask(plan.delays),
+          .distrust = plan.after_fault && !code_.has_other_memory ? 1U : 0U,
+          .dynamic_shared_bytes = job.shape.shared_bytes,
+          .buffer_count = buffers.size(),
+          .log = plan.log});
+  control.write(instrumentation::buffers_offset(code_.sites.size()),
+                {reinterpret_cast<const std::uint8_t*>(buffers.data()),
+                 buffers.size() * sizeof(instrumentation::BufferEntry)});
+  return control;
 }
 
-std::vector<Stop> Witness::read_stops(const Contents& ledger, const Job& job) const {
+std::vector<Stop> InstrumentedKernel::read_stops(const Contents& control, const Job& job) const {
   std::vector<Stop> stops;
   for (std::size_t site = 0; site < code_.sites.size(); ++site) {
-    const auto entry = witness::read_record<witness::SiteEntry>(
-        ledger, witness::sites_offset + site * sizeof(witness::SiteEntry));
-    if (entry.stops != witness::blank_word) {
+    const auto entry = instrumentation::read_record<instrumentation::SiteEntry>(
+        control, instrumentation::sites_offset + site * sizeof(instrumentation::SiteEntry));
+    if (entry.stops != instrumentation::blank_word) {
       stops.push_back(stop_at(site, entry, job));
     }
   }

@@ -1,4 +1,4 @@
-#include "harness/explain/writes/parting.hpp"
+#include "harness/explain/writes/divergent_writes.hpp"
 
 #include <algorithm>
 #include <array>
@@ -75,24 +75,24 @@ std::optional<Counterpart> find_counterpart(const Trails& trails, std::size_t or
   return counterpart;
 }
 
-struct RankedParting {
+struct RankedDivergence {
   std::uint32_t barriers = 0;
   /// Among the thread's writes in the emulator.
   std::size_t position = 0;
-  Parting parting;
+  DivergentWrite divergence;
 
-  bool operator<(const RankedParting& other) const {
+  bool operator<(const RankedDivergence& other) const {
     return std::tie(barriers, position) < std::tie(other.barriers, other.position);
   }
 };
 
-class PartingFinder {
+class DivergenceFinder {
  public:
-  PartingFinder(const ValueJudge& judge, Regions regions) : judge_(judge), regions_(regions) {}
+  DivergenceFinder(const ValueJudge& judge, Regions regions) : judge_(judge), regions_(regions) {}
 
-  [[nodiscard]] std::optional<RankedParting> first_in(const Trails& trails) const {
-    const std::optional<RankedParting> made = first_made_on_gpu(trails);
-    const std::optional<RankedParting> left_out = first_left_out(trails);
+  [[nodiscard]] std::optional<RankedDivergence> first_in(const Trails& trails) const {
+    const std::optional<RankedDivergence> made = first_made_on_gpu(trails);
+    const std::optional<RankedDivergence> left_out = first_left_out(trails);
     return made && (!left_out || made->position <= left_out->position) ? made : left_out;
   }
 
@@ -113,28 +113,28 @@ class PartingFinder {
     return write.form == WriteForm::store ? ScalarValue(type, 0, bytes).text() : "";
   }
 
-  static RankedParting parting_at(const Write& write, const WrittenScalar& scalar,
-                                  std::size_t position) {
+  static RankedDivergence divergence_at(const Write& write, const WrittenScalar& scalar,
+                                        std::size_t position) {
     return {
         write.barriers.value_or(0),
         position,
         {.write = scalar_write(write, scalar.offset), .is_atomic = write.form != WriteForm::store}};
   }
 
-  [[nodiscard]] std::optional<RankedParting> first_made_on_gpu(const Trails& trails) const {
+  [[nodiscard]] std::optional<RankedDivergence> first_made_on_gpu(const Trails& trails) const {
     std::size_t position = 0;
     for (std::size_t ordinal = 0; ordinal < trails.on_gpu.size(); ++ordinal) {
       const Write& write = trails.on_gpu[ordinal];
       for (const WrittenScalar& scalar : scalars_of(write, regions_)) {
         if (is_lone(write, scalar, trails.emulated)) {
-          RankedParting found = parting_at(write, scalar, position);
-          found.parting.made_on_gpu = true;
-          found.parting.gpu_value = lone_text(write, scalar);
+          RankedDivergence found = divergence_at(write, scalar, position);
+          found.divergence.made_on_gpu = true;
+          found.divergence.gpu_value = lone_text(write, scalar);
           return found;
         }
         const std::optional<Counterpart> other = find_counterpart(trails, ordinal, scalar);
         if (other && write.has_value() && !judge_.agree(write, scalar, other->value)) {
-          return parting_in_value(write, scalar, *other);
+          return divergence_in_value(write, scalar, *other);
         }
         position = other ? std::max(position, other->ordinal + 1) : position;
       }
@@ -142,25 +142,26 @@ class PartingFinder {
     return std::nullopt;
   }
 
-  [[nodiscard]] RankedParting parting_in_value(const Write& write, const WrittenScalar& scalar,
-                                               const Counterpart& other) const {
+  [[nodiscard]] RankedDivergence divergence_in_value(const Write& write,
+                                                     const WrittenScalar& scalar,
+                                                     const Counterpart& other) const {
     const Field type = judge_.type_of(write, scalar, other.value);
-    RankedParting found = parting_at(write, scalar, other.ordinal);
-    found.parting.made_on_gpu = true;
-    found.parting.emulated_ordinal = other.ordinal;
-    found.parting.gpu_value = ScalarValue(type, 0, scalar.bytes_in(write)).text();
-    found.parting.emulated_value = ScalarValue(type, 0, other.value).text();
+    RankedDivergence found = divergence_at(write, scalar, other.ordinal);
+    found.divergence.made_on_gpu = true;
+    found.divergence.emulated_ordinal = other.ordinal;
+    found.divergence.gpu_value = ScalarValue(type, 0, scalar.bytes_in(write)).text();
+    found.divergence.emulated_value = ScalarValue(type, 0, other.value).text();
     return found;
   }
 
-  [[nodiscard]] std::optional<RankedParting> first_left_out(const Trails& trails) const {
+  [[nodiscard]] std::optional<RankedDivergence> first_left_out(const Trails& trails) const {
     for (std::size_t ordinal = 0; ordinal < trails.emulated.size(); ++ordinal) {
       const Write& write = trails.emulated[ordinal];
       for (const WrittenScalar& scalar : scalars_of(write, regions_)) {
         if (is_lone(write, scalar, trails.on_gpu)) {
-          RankedParting found = parting_at(write, scalar, ordinal);
-          found.parting.emulated_ordinal = ordinal;
-          found.parting.emulated_value = lone_text(write, scalar);
+          RankedDivergence found = divergence_at(write, scalar, ordinal);
+          found.divergence.emulated_ordinal = ordinal;
+          found.divergence.emulated_value = lone_text(write, scalar);
           return found;
         }
       }
@@ -174,8 +175,9 @@ class PartingFinder {
 
 }  // namespace
 
-std::vector<Parting> find_partings(std::span<const Write> emulated, std::span<const Write> on_gpu,
-                                   const WatchedByte& exact, Regions regions) {
+std::vector<DivergentWrite> find_divergent_writes(std::span<const Write> emulated,
+                                                  std::span<const Write> on_gpu,
+                                                  const WatchedByte& exact, Regions regions) {
   std::map<GpuThread, Trails> threads;
   std::set<MemoryId> known;
   for (const Write& write : emulated) {
@@ -189,18 +191,18 @@ std::vector<Parting> find_partings(std::span<const Write> emulated, std::span<co
     }
   }
   const ValueJudge judge(on_gpu, exact, regions);
-  std::multiset<RankedParting> ranked;
+  std::multiset<RankedDivergence> ranked;
   for (const auto& [thread, trails] : threads) {
-    if (std::optional<RankedParting> found = PartingFinder(judge, regions).first_in(trails)) {
+    if (std::optional<RankedDivergence> found = DivergenceFinder(judge, regions).first_in(trails)) {
       ranked.insert(*std::move(found));
     }
   }
-  std::vector<Parting> partings;
-  partings.reserve(ranked.size());
-  for (const RankedParting& found : ranked) {
-    partings.push_back(found.parting);
+  std::vector<DivergentWrite> divergences;
+  divergences.reserve(ranked.size());
+  for (const RankedDivergence& found : ranked) {
+    divergences.push_back(found.divergence);
   }
-  return partings;
+  return divergences;
 }
 
 }  // namespace warpdiff::detail

@@ -1,5 +1,6 @@
-// Linked into the case programs. It fails any test in which the witness, with no delays, could not
-// run a clean launch, or gave other results than the plain image for one that is deterministic.
+// Linked into the case programs. It fails any test in which the instrumented kernel, with no
+// delays, could not run a clean launch, or gave other results than the plain image for one that is
+// deterministic.
 
 #include <gmock/gmock.h>
 
@@ -11,7 +12,7 @@
 namespace cases {
 namespace {
 
-class WitnessAudit final : public testing::EmptyTestEventListener {
+class InstrumentationAudit final : public testing::EmptyTestEventListener {
   void OnTestStart(const testing::TestInfo& /*test*/) override { diversion_.emplace(reports_); }
 
   void OnTestEnd(const testing::TestInfo& /*test*/) override {
@@ -32,7 +33,7 @@ class WitnessAudit final : public testing::EmptyTestEventListener {
 
 bool start_audit() noexcept {
   // NOLINTNEXTLINE(bugprone-unhandled-exception-at-new): no test has begun that could report it.
-  testing::UnitTest::GetInstance()->listeners().Append(new WitnessAudit);
+  testing::UnitTest::GetInstance()->listeners().Append(new InstrumentationAudit);
   return true;
 }
 

@@ -1,4 +1,4 @@
-#include "harness/explain/gpu/witness_stops.hpp"
+#include "harness/explain/gpu/stopped_threads.hpp"
 
 #include <fmt/core.h>
 
@@ -9,7 +9,7 @@
 
 #include "core/findings/phrases.hpp"
 #include "core/model/names.hpp"
-#include "harness/explain/gpu/witnesses.hpp"
+#include "harness/explain/gpu/instrumented_kernels.hpp"
 #include "harness/report/phrases.hpp"
 
 namespace warpdiff::detail {
@@ -30,8 +30,8 @@ Anchorage anchorage_of(const std::string& name, std::size_t size, const Layout& 
   return {name, fmt::format("`{}`", name), size, element.size};
 }
 
-Anchorage anchorage_of(const witness::WatchedVariable& variable, const Job& job) {
-  if (variable.space == witness::StateSpace::local) {
+Anchorage anchorage_of(const instrumentation::WatchedVariable& variable, const Job& job) {
+  if (variable.space == instrumentation::StateSpace::local) {
     return {.phrase = "a stack frame", .size = variable.size};
   }
   const std::vector<Variable>& known = job.build->variables;
@@ -40,14 +40,15 @@ Anchorage anchorage_of(const witness::WatchedVariable& variable, const Job& job)
     return anchorage_of(found->name, found->size, found->element);
   }
   const std::string name = bare_name(variable);
-  const char* space = variable.space == witness::StateSpace::shared ? "shared " : "";
+  const char* space = variable.space == instrumentation::StateSpace::shared ? "shared " : "";
   return {.name = name,
           .phrase = fmt::format("{}`{}`", space, name),
           .size = variable.size != 0 ? variable.size : job.shape.shared_bytes};
 }
 
 std::optional<Anchorage> anchorage_of(const Stop& stop, const Job& job) {
-  const std::vector<witness::WatchedVariable>& variables = witness_of(job).code().variables;
+  const std::vector<instrumentation::WatchedVariable>& variables =
+      instrumented_kernel(job).code().variables;
   if (stop.anchor == Stop::Anchor::buffer && stop.index < job.regions.size()) {
     const Region& region = job.regions[stop.index];
     return anchorage_of(region.name, region.bytes.size(), region.element);
@@ -76,7 +77,7 @@ std::string stray_pointer(const Stop& stop) {
 }
 
 /// Says where in the memory the access lay, and tells the Access too.
-std::string locate_in(const Anchorage& memory, const Stop& stop, const witness::Site& site,
+std::string locate_in(const Anchorage& memory, const Stop& stop, const instrumentation::Site& site,
                       Access& access) {
   const bool starts_inside = stop.offset >= 0 && !stop.misaligned;
   const std::int64_t offset =
@@ -99,7 +100,7 @@ std::string locate_in(const Anchorage& memory, const Stop& stop, const witness::
                      counted(memory.size / memory.element_bytes, "element"));
 }
 
-Diagnostic finding_of_stop(const Stop& stop, const witness::Site& site, const Job& job,
+Diagnostic finding_of_stop(const Stop& stop, const instrumentation::Site& site, const Job& job,
                            const std::string& where) {
   Diagnostic finding{.count = stop.threads, .accesses = {access_of(stop.lowest, site, job)}};
   Access& access = finding.accesses.front();
@@ -127,9 +128,10 @@ bool is_same_bug(const Diagnostic& first, const Diagnostic& second) {
 
 }  // namespace
 
-std::vector<SourcePlace> places_of(std::span<const witness::SourceLine> lines, const Image& image) {
+std::vector<SourcePlace> places_of(std::span<const instrumentation::SourceLine> lines,
+                                   const Image& image) {
   std::vector<SourcePlace> places;
-  for (const witness::SourceLine& line : lines) {
+  for (const instrumentation::SourceLine& line : lines) {
     // The two compilers may spell one path differently.
     const auto path = std::filesystem::path(line.file).lexically_normal();
     for (const auto& [file, text] : image.sources) {
@@ -147,12 +149,12 @@ std::vector<SourcePlace> places_of(std::span<const witness::SourceLine> lines, c
   return places;
 }
 
-std::string bare_name(const witness::WatchedVariable& variable) {
+std::string bare_name(const instrumentation::WatchedVariable& variable) {
   const std::string name = function_name(variable.symbol);
   return name.substr(name.rfind(':') + 1);
 }
 
-Access access_of(const GpuThread& thread, const witness::Site& site, const Job& job) {
+Access access_of(const GpuThread& thread, const instrumentation::Site& site, const Job& job) {
   Access access{.operation = site.operation,
                 .block = unflattened(thread.block, job.shape.grid),
                 .thread = unflattened(thread.thread, job.shape.block)};
@@ -177,7 +179,7 @@ std::vector<Diagnostic> findings_of_stops(const Job& job, std::span<const Stop> 
   std::ranges::stable_sort(ranked, {}, &Stop::lowest);
   std::vector<Diagnostic> findings;
   for (const Stop& stop : ranked) {
-    const std::vector<witness::Site>& sites = witness_of(job).code().sites;
+    const std::vector<instrumentation::Site>& sites = instrumented_kernel(job).code().sites;
     if (stop.site >= sites.size()) {
       continue;
     }

@@ -7,15 +7,16 @@
 
 #include "core/model/address_space.hpp"
 #include "core/model/contents.hpp"
-#include "device/testimony.hpp"
+#include "device/instrument/results.hpp"
 
-// The ledger is the one variable that the instrumenter adds to a module. It holds Orders, then a
-// SiteEntry for each site, then a BufferEntry for each buffer. It has room for as many buffers as
-// there can be, but only the part in use is copied. What the host does not set there is poison.
+// The control block is the one variable that the instrumenter adds to a module. It holds
+// ControlHeader, then a SiteEntry for each site, then a BufferEntry for each buffer. It has room
+// for as many buffers as there can be, but only the part in use is copied. What the host does not
+// set there is poison.
 
-namespace warpdiff::detail::witness {
+namespace warpdiff::detail::instrumentation {
 
-inline constexpr const char* ledger_symbol = "warpdiff_ledger";
+inline constexpr const char* control_symbol = "warpdiff_ledger";
 inline constexpr std::uint64_t blank_word = 0x0101010101010101U * poison_byte;
 
 /// A thread's rank is its block's linear index, shifted by this, plus its own.
@@ -25,7 +26,7 @@ constexpr GpuThread thread_of(std::uint64_t rank) {
   return {.block = rank >> thread_bits, .thread = rank % (1U << thread_bits)};
 }
 
-struct Orders {
+struct ControlHeader {
   /// Its lowest byte is the poison for shared memory in a run with delays.
   std::uint64_t seed = 0;
   /// Threads whose ranks agree in these bits are delayed alike. 0 is no delays.
@@ -34,7 +35,7 @@ struct Orders {
   std::uint64_t distrust = 0;
   std::uint64_t dynamic_shared_bytes = 0;
   std::uint64_t buffer_count = 0;
-  /// Where the write log lies, for a witness that keeps one.
+  /// Where the write log lies, for an instrumented kernel that keeps one.
   Address log = 0;
   /// The GPU's time at the first delay.
   std::uint64_t began = blank_word;
@@ -62,13 +63,13 @@ struct SiteEntry {
   std::uint64_t stops;
 };
 
-inline constexpr std::size_t sites_offset = sizeof(Orders);
+inline constexpr std::size_t sites_offset = sizeof(ControlHeader);
 
 constexpr std::size_t buffers_offset(std::size_t sites) {
   return sites_offset + sites * sizeof(SiteEntry);
 }
 
-constexpr std::size_t ledger_bytes(std::size_t sites, std::size_t buffers) {
+constexpr std::size_t control_block_bytes(std::size_t sites, std::size_t buffers) {
   return buffers_offset(sites) + buffers * sizeof(BufferEntry);
 }
 
@@ -84,4 +85,4 @@ Record read_record(const Contents& memory, std::size_t offset) {
   return std::bit_cast<Record>(bytes);
 }
 
-}  // namespace warpdiff::detail::witness
+}  // namespace warpdiff::detail::instrumentation

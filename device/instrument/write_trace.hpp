@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "device/testimony.hpp"
+#include "device/instrument/results.hpp"
 
 // Who wrote what where in one run, in a form that both sides can give.
 

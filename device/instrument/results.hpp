@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-// What the witness, an instrumented copy of a kernel, saw on the GPU. None of it depends on
-// addresses, paths or line numbers, so that it can be recorded.
+// What the instrumented kernel, an instrumented copy of a kernel, saw on the GPU. None of it
+// depends on addresses, paths or line numbers, so that it can be recorded.
 
 namespace warpdiff::detail {
 
@@ -20,7 +20,7 @@ struct GpuThread {
   auto operator<=>(const GpuThread&) const = default;
 };
 
-/// The threads that the witness stopped at one site, short of a bad access or a trap.
+/// The threads that the instrumented kernel stopped at one site, short of a bad access or a trap.
 struct Stop {
   /// What the address of the lowest of them is measured from.
   enum class Anchor {
@@ -29,7 +29,7 @@ struct Stop {
     null,
     /// The job's region `index`.
     buffer,
-    /// The witness's variable `index`.
+    /// The instrumented kernel's variable `index`.
     variable,
   };
 
@@ -69,7 +69,7 @@ struct SiteWrites {
   GpuThread highest;
 };
 
-/// One of the job's regions, or a shared one of the witness's variables.
+/// One of the job's regions, or a shared one of the instrumented kernel's variables.
 struct MemoryId {
   bool is_shared = false;
   std::size_t index = 0;
@@ -89,7 +89,7 @@ struct ScalarWrite {
 };
 
 /// The elements of one memory that threads wrote on the GPU with nothing to order them.
-struct Clash {
+struct WriteConflict {
   std::uint64_t elements = 0;
   /// Two such writes to the lowest of them.
   ScalarWrite first;
@@ -97,14 +97,14 @@ struct Clash {
 };
 
 /// The elements of a region that one side wrote and the other did not.
-struct LoneWrites {
+struct OneSidedWrites {
   std::uint64_t elements = 0;
   /// To the lowest of them.
   ScalarWrite first;
 };
 
 /// The first write at which a thread's two runs differ.
-struct Parting {
+struct DivergentWrite {
   ScalarWrite write;
   bool is_atomic = false;
   bool made_on_gpu = false;
@@ -116,16 +116,16 @@ struct Parting {
 };
 
 /// What came of holding the two sides' writes against each other, for a byte that differs.
-struct WriteLog {
+struct WriteComparison {
   WatchedByte byte;
   /// The GPU's writes to that byte, in rising order of site.
   std::vector<SiteWrites> sites;
   /// If the log had no room for the whole region: how many elements it covered, from the byte's on.
   std::optional<std::uint64_t> covered_elements;
-  std::optional<LoneWrites> only_on_gpu;
-  std::optional<LoneWrites> only_emulated;
-  std::optional<Clash> clash;
-  std::optional<Parting> parting;
+  std::optional<OneSidedWrites> only_on_gpu;
+  std::optional<OneSidedWrites> only_emulated;
+  std::optional<WriteConflict> conflict;
+  std::optional<DivergentWrite> divergence;
 };
 
 /// The terms that atomics added to one float, summed without the rounding of any order.
@@ -137,19 +137,19 @@ struct ExactSum {
   double tolerance = 0;
 };
 
-struct Testimony {
-  /// Why the witness did not run to its end, as a phrase; else empty.
+struct InstrumentedResult {
+  /// Why the instrumented kernel did not run to its end, as a phrase; else empty.
   std::string failure;
   /// In rising order of site.
   std::vector<Stop> stops;
   Shaking shaking;
   /// For bytes in which the GPU differed from the emulator.
-  std::vector<WriteLog> write_logs;
+  std::vector<WriteComparison> write_comparisons;
   /// For regions in which the emulator found a race.
-  std::vector<Clash> clashes;
+  std::vector<WriteConflict> conflicts;
   /// Those that were not the emulator's; at most one for each region.
   std::vector<ExactSum> sums;
-  /// The regions that the witness left otherwise than the plain image always did.
+  /// The regions that the instrumented kernel left otherwise than the plain image always did.
   std::vector<std::size_t> changed_regions;
 };
 

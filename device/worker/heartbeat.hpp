@@ -8,9 +8,9 @@ namespace warpdiff::detail {
 
 /// Sends `working` for as long as a request is being worked on, so that the client can tell a long
 /// launch from a link that has gone dead. Its thread never ends, so it must never be destroyed.
-class Pulse {
+class Heartbeat {
  public:
-  explicit Pulse(Channel channel);
+  explicit Heartbeat(Channel channel);
 
   /// Sends the first. Throws LinkError.
   void start();

@@ -1,4 +1,4 @@
-#include "harness/explain/gpu/witness_findings.hpp"
+#include "harness/explain/gpu/instrumented_findings.hpp"
 
 #include <fmt/core.h>
 
@@ -9,8 +9,8 @@
 
 #include "core/findings/kinds.hpp"
 #include "core/findings/phrases.hpp"
-#include "harness/explain/gpu/witness_stops.hpp"
-#include "harness/explain/gpu/witnesses.hpp"
+#include "harness/explain/gpu/instrumented_kernels.hpp"
+#include "harness/explain/gpu/stopped_threads.hpp"
 
 namespace warpdiff::detail {
 namespace {
@@ -40,7 +40,8 @@ void report_bad_access(Diagnostic finding, const GpuOutcome& gpu, Findings& find
   if (std::ranges::any_of(findings.excused(), is_same)) {
     return;
   }
-  // A bug that is known may well lead a thread astray, and so may the witness's stopping of one.
+  // A bug that is known may well lead a thread astray, and so may the instrumented kernel's
+  // stopping of one.
   if (const Diagnostic* culprit = findings.culprit();
       culprit != nullptr && culprit->severity == Severity::error) {
     findings.add_symptom(std::move(finding));
@@ -65,7 +66,7 @@ Diagnostic unchecked_note(const std::string& where, const std::string& what) {
 }
 
 /// Elsewhere the emulator has the same code, and either checks it or says that it cannot.
-bool may_be_for_gpu_alone(const witness::Gap& gap, const Image& image) {
+bool may_be_for_gpu_alone(const instrumentation::Gap& gap, const Image& image) {
   const auto tells_sides_apart = [](const std::string& line) {
     return line.find("WARPDIFF_EMULATOR") != std::string::npos;
   };
@@ -81,9 +82,9 @@ bool is_unexplained(const Diagnostic& finding) {
 }
 
 /// None if the kernel cannot be instrumented, which has a note of its own.
-std::vector<witness::Gap> gaps_of(const Job& job) {
+std::vector<instrumentation::Gap> gaps_of(const Job& job) {
   try {
-    return witness_of(job).code().gaps;
+    return instrumented_kernel(job).code().gaps;
   } catch (const Error&) {
     return {};
   }
@@ -116,21 +117,22 @@ std::string shaking_sentence(const Job& job, const Shaking& shaking, const Diagn
 
 void report_bad_accesses(const Job& job, const GpuOutcome& gpu, const std::string& where,
                          Findings& findings) {
-  const Testimony& testimony = gpu.testimony;
-  for (Diagnostic& finding : findings_of_stops(job, testimony.stops, where)) {
+  const InstrumentedResult& instrumented = gpu.instrumented;
+  for (Diagnostic& finding : findings_of_stops(job, instrumented.stops, where)) {
     if (is_bad_access(finding)) {
       report_bad_access(std::move(finding), gpu, findings);
     }
   }
-  // A launch that fails has its finding, with the witness or without.
-  if (gpu.status == Status::completed && !testimony.failure.empty()) {
+  // A launch that fails has its finding, with the instrumented kernel or without.
+  if (gpu.status == Status::completed && !instrumented.failure.empty()) {
     findings.add(unchecked_note(
-        where, "addresses were not checked, for the witness could not run: " + testimony.failure));
+        where,
+        "addresses were not checked, for the witness could not run: " + instrumented.failure));
   }
 }
 
 void note_gaps(const Job& job, Findings& findings) {
-  std::vector<witness::Gap> gaps = gaps_of(job);
+  std::vector<instrumentation::Gap> gaps = gaps_of(job);
   if (std::ranges::none_of(findings.kept(), is_unexplained)) {
     std::erase_if(gaps, [&](const auto& gap) { return !may_be_for_gpu_alone(gap, *job.image); });
   }
@@ -152,7 +154,7 @@ void name_aborting_thread(const Job& job, const GpuOutcome& gpu, const std::stri
   if (gpu.status != Status::aborted || origin == nullptr) {
     return;
   }
-  for (Diagnostic& stop : findings_of_stops(job, gpu.testimony.stops, where)) {
+  for (Diagnostic& stop : findings_of_stops(job, gpu.instrumented.stops, where)) {
     if (stop.kind == Kind::assertion) {
       origin->consequences.push_back({origin->kind, std::move(stop.fact)});
       if (origin->accesses.empty()) {

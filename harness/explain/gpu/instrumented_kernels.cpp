@@ -1,4 +1,4 @@
-#include "harness/explain/gpu/witnesses.hpp"
+#include "harness/explain/gpu/instrumented_kernels.hpp"
 
 #include <algorithm>
 #include <map>
@@ -11,21 +11,22 @@
 namespace warpdiff::detail {
 namespace {
 
-using witness::Purpose;
+using instrumentation::Purpose;
 
 constexpr unsigned most_compiled_at_once = 8;
 
 struct Store {
   std::mutex mutex;
-  std::map<std::pair<const Kernel*, Purpose>, Witness> witnesses;
+  std::map<std::pair<const Kernel*, Purpose>, InstrumentedKernel> instrumented_kernels;
 
   [[nodiscard]] bool has(const Kernel& kernel, Purpose purpose) const {
-    return witnesses.contains({&kernel, purpose});
+    return instrumented_kernels.contains({&kernel, purpose});
   }
 
-  const Witness& add(const ptx::Module& module, const Build& build, const Kernel& kernel,
-                     Purpose purpose) {
-    return witnesses.try_emplace({&kernel, purpose}, module, build, kernel, purpose).first->second;
+  const InstrumentedKernel& add(const ptx::Module& module, const Build& build, const Kernel& kernel,
+                                Purpose purpose) {
+    return instrumented_kernels.try_emplace({&kernel, purpose}, module, build, kernel, purpose)
+        .first->second;
   }
 };
 
@@ -35,7 +36,8 @@ Store& store() {
   return only;
 }
 
-/// The job's own, then others that have no witness yet. Half of the cores are left to the emulator.
+/// The job's own, then others that have no instrumented kernel yet. Half of the cores are left to
+/// the emulator.
 std::vector<const Kernel*> likely_kernels(const Job& job) {
   const std::size_t most = std::min(std::thread::hardware_concurrency() / 2, most_compiled_at_once);
   std::vector<const Kernel*> kernels{job.kernel};
@@ -50,15 +52,15 @@ std::vector<const Kernel*> likely_kernels(const Job& job) {
 
 }  // namespace
 
-const Witness& witness_of(const Job& job, Purpose purpose) {
+const InstrumentedKernel& instrumented_kernel(const Job& job, Purpose purpose) {
   const std::scoped_lock lock(store().mutex);
   if (store().has(*job.kernel, purpose)) {
-    return store().witnesses.at({job.kernel, purpose});
+    return store().instrumented_kernels.at({job.kernel, purpose});
   }
   return store().add(ptx::Module(job.build->ptx), *job.build, *job.kernel, purpose);
 }
 
-std::vector<std::string> upcoming_witnesses(const Job& job) {
+std::vector<std::string> upcoming_ptx(const Job& job) {
   const std::scoped_lock lock(store().mutex);
   std::vector<std::string> texts;
   if (store().has(*job.kernel, Purpose::check_accesses)) {
@@ -70,7 +72,7 @@ std::vector<std::string> upcoming_witnesses(const Job& job) {
       texts.push_back(store().add(module, *job.build, *kernel, Purpose::check_accesses).code().ptx);
     }
   } catch (const Error&) {
-    // It is thrown again, and reported, when that witness is to run.
+    // It is thrown again, and reported, when that instrumented kernel is to run.
   }
   return texts;
 }

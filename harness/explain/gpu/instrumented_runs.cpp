@@ -1,4 +1,4 @@
-#include "harness/explain/gpu/witness_runs.hpp"
+#include "harness/explain/gpu/instrumented_runs.hpp"
 
 #include <fmt/core.h>
 
@@ -10,16 +10,18 @@
 #include <warpdiff/error.hpp>
 
 #include "harness/compare/comparison.hpp"
-#include "harness/explain/gpu/witnesses.hpp"
+#include "harness/explain/gpu/instrumented_kernels.hpp"
 
 namespace warpdiff::detail {
 namespace {
 
-constexpr std::array delays_in_turn = {Witness::Delays::by_thread, Witness::Delays::by_warp,
-                                       Witness::Delays::by_block};
+constexpr std::array delays_in_turn = {InstrumentedKernel::Delays::by_thread,
+                                       InstrumentedKernel::Delays::by_warp,
+                                       InstrumentedKernel::Delays::by_block};
 
 /// Counts one shaken run.
-void tally(Shaking& shaking, const Witness::Run& run, const Setup& setup, const Memory& usual) {
+void tally(Shaking& shaking, const InstrumentedKernel::Run& run, const Setup& setup,
+           const Memory& usual) {
   ++shaking.runs;
   if (run.faulted || !run.stops.empty()) {
     ++shaking.deviant_runs;
@@ -42,7 +44,7 @@ void tally(Shaking& shaking, const Witness::Run& run, const Setup& setup, const 
   }
 }
 
-std::vector<std::size_t> changed_regions(const Witness::Run& run, const Job& job,
+std::vector<std::size_t> changed_regions(const InstrumentedKernel::Run& run, const Job& job,
                                          const GpuOutcome& plain) {
   std::vector<std::size_t> regions;
   if (!run.result || !run.stops.empty() || plain.results.empty()) {
@@ -63,12 +65,13 @@ std::vector<std::size_t> changed_regions(const Witness::Run& run, const Job& job
 
 }  // namespace
 
-Testimony watch_launch(Gpu& gpu, const Job& job, const GpuOutcome& plain, const Options& options) {
+InstrumentedResult watch_launch(Gpu& gpu, const Job& job, const GpuOutcome& plain,
+                                const Options& options) {
   if (plain.status == Status::invalid_launch || plain.status == Status::timed_out) {
     return {};
   }
   try {
-    Witness::Run run = witness_of(job).run(
+    InstrumentedKernel::Run run = instrumented_kernel(job).run(
         gpu, job,
         {.after_fault = plain.status == Status::illegal_address, .timeout = options.timeout});
     return {.failure = std::move(run.failure),
@@ -82,18 +85,18 @@ Testimony watch_launch(Gpu& gpu, const Job& job, const GpuOutcome& plain, const 
 Shaking shake_launch(Gpu& gpu, const Setup& setup, const GpuOutcome& plain,
                      const Options& options) {
   Shaking shaking;
-  if (plain.status != Status::completed || !plain.testimony.failure.empty() ||
-      !plain.testimony.stops.empty()) {
+  if (plain.status != Status::completed || !plain.instrumented.failure.empty() ||
+      !plain.instrumented.stops.empty()) {
     return shaking;
   }
   constexpr int run_bits = 32;
   while (shaking.runs < options.shaken_runs) {
     const auto turn = static_cast<std::uint64_t>(shaking.runs);
-    const Witness::Run run =
-        witness_of(setup.job).run(gpu, setup.job,
-                                  {.delays = delays_in_turn[turn % delays_in_turn.size()],
-                                   .seed = options.seed ^ (turn << run_bits),
-                                   .timeout = options.timeout});
+    const InstrumentedKernel::Run run =
+        instrumented_kernel(setup.job).run(gpu, setup.job,
+                                           {.delays = delays_in_turn[turn % delays_in_turn.size()],
+                                            .seed = options.seed ^ (turn << run_bits),
+                                            .timeout = options.timeout});
     if (run.result || run.faulted) {
       tally(shaking, run, setup, plain.results.front());
     }

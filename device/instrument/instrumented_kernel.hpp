@@ -9,7 +9,7 @@
 namespace warpdiff::detail {
 
 /// One kernel's instrumented copy. To a Gpu it is a job like any other, with one more variable.
-class Witness {
+class InstrumentedKernel {
  public:
   /// Which threads are delayed together.
   enum class Delays { none, by_thread, by_warp, by_block };
@@ -20,7 +20,7 @@ class Witness {
     std::uint64_t seed = 0;
     /// The plain image faulted, so an address that belongs to nothing known is to blame.
     bool after_fault = false;
-    /// For a witness that logs writes, the one of the job's buffers that takes them.
+    /// For an instrumented kernel that logs writes, the one of the job's buffers that takes them.
     Address log = 0;
     double timeout = 0;
   };
@@ -36,21 +36,21 @@ class Witness {
   };
 
   /// `module` is the build's PTX. Throws Error if it cannot be instrumented.
-  Witness(const ptx::Module& module, const Build& build, const Kernel& kernel,
-          witness::Purpose purpose);
+  InstrumentedKernel(const ptx::Module& module, const Build& build, const Kernel& kernel,
+                     instrumentation::Purpose purpose);
 
-  [[nodiscard]] const witness::Instrumented& code() const { return code_; }
+  [[nodiscard]] const instrumentation::InstrumentedPtx& code() const { return code_; }
   /// The job must be of this kernel.
   Run run(Gpu& gpu, const Job& job, const Plan& plan) const;
 
  private:
-  [[nodiscard]] Contents open_ledger(const Job& job, const Plan& plan) const;
-  [[nodiscard]] std::vector<Stop> read_stops(const Contents& ledger, const Job& job) const;
+  [[nodiscard]] Contents make_control_block(const Job& job, const Plan& plan) const;
+  [[nodiscard]] std::vector<Stop> read_stops(const Contents& control, const Job& job) const;
 
-  witness::Instrumented code_;
+  instrumentation::InstrumentedPtx code_;
   std::size_t stack_bytes_;
   Build build_;
-  Variable ledger_;
+  Variable control_;
 };
 
 }  // namespace warpdiff::detail

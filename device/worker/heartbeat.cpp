@@ -1,29 +1,29 @@
-#include "device/worker/pulse.hpp"
+#include "device/worker/heartbeat.hpp"
 
 #include <cstdlib>
 #include <thread>
 
 namespace warpdiff::detail {
 
-Pulse::Pulse(Channel channel) : channel_(channel) {
+Heartbeat::Heartbeat(Channel channel) : channel_(channel) {
   std::thread([this] { beat(); }).detach();
 }
 
-void Pulse::start() {
+void Heartbeat::start() {
   const std::scoped_lock lock(mutex_);
   channel_.send(MessageKind::working, {}, for_ever);
   is_working_ = true;
 }
 
-void Pulse::stop() {
+void Heartbeat::stop() {
   const std::scoped_lock lock(mutex_);
   is_working_ = false;
 }
 
-void Pulse::beat() {
+void Heartbeat::beat() {
   try {
     while (true) {
-      std::this_thread::sleep_for(pulse_interval);
+      std::this_thread::sleep_for(heartbeat_interval);
       const std::scoped_lock lock(mutex_);
       if (is_working_) {
         channel_.send(MessageKind::working, {}, for_ever);

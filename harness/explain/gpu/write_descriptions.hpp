@@ -16,7 +16,7 @@ void describe_writes(const Job& job, const Emulator& emulator, WriteDiff& diff,
                      const WatchedByte& byte, Diagnostic& mismatch);
 
 /// Tells a race in a buffer or variable which elements had several writers on the GPU.
-void describe_clash(const Job& job, WriteDiff& diff, Diagnostic& race);
+void describe_write_conflict(const Job& job, WriteDiff& diff, Diagnostic& race);
 
 /// An error, though the order of atomics may hide it in the results. `where` names the GPU.
 Diagnostic wrong_sum_finding(const Job& job, const WriteDiff::WrongSum& sum,

@@ -1,4 +1,4 @@
-#include "harness/explain/gpu/witness_writers.hpp"
+#include "harness/explain/gpu/write_descriptions.hpp"
 
 #include <fmt/core.h>
 
@@ -8,8 +8,8 @@
 #include "core/findings/kinds.hpp"
 #include "core/findings/phrases.hpp"
 #include "harness/compare/comparison.hpp"
-#include "harness/explain/gpu/witness_stops.hpp"
-#include "harness/explain/gpu/witnesses.hpp"
+#include "harness/explain/gpu/instrumented_kernels.hpp"
+#include "harness/explain/gpu/stopped_threads.hpp"
 #include "harness/explain/writes/written_scalars.hpp"
 
 namespace warpdiff::detail {
@@ -20,7 +20,7 @@ constexpr std::size_t most_described_sites = 4;
 /// Puts a log's numbers into words. They come from a recording, so none is trusted to be in range.
 class Narrator {
  public:
-  explicit Narrator(const Job& job) : job_(job), code_(witness_of(job).code()) {}
+  explicit Narrator(const Job& job) : job_(job), code_(instrumented_kernel(job).code()) {}
 
   [[nodiscard]] bool knows(const ScalarWrite& write) const {
     const std::size_t memories =
@@ -29,7 +29,8 @@ class Narrator {
   }
 
   [[nodiscard]] Access access_at(const GpuThread& thread, std::size_t site) const {
-    return access_of(thread, site < code_.sites.size() ? code_.sites[site] : witness::Site{}, job_);
+    return access_of(thread,
+                     site < code_.sites.size() ? code_.sites[site] : instrumentation::Site{}, job_);
   }
 
   [[nodiscard]] Access access_at(const ScalarWrite& write) const {
@@ -60,7 +61,7 @@ class Narrator {
     return scalar_name(ScalarWrite{.memory = {.index = byte.region}, .offset = byte.offset});
   }
 
-  void add_writers(const WriteLog& log, std::vector<Fact>& sentences) const {
+  void add_writers(const WriteComparison& log, std::vector<Fact>& sentences) const {
     const std::string name = scalar_name(log.byte);
     if (log.sites.empty()) {
       sentences.push_back(fmt::format("no thread of the GPU wrote {}", name));
@@ -74,36 +75,36 @@ class Narrator {
     }
   }
 
-  [[nodiscard]] std::string lone_sentence(const char* side, const LoneWrites& writes,
+  [[nodiscard]] std::string lone_sentence(const char* side, const OneSidedWrites& writes,
                                           const std::string& actor) const {
     return fmt::format("only {} wrote {} of `{}`, first {} by {}", side,
                        counted(writes.elements, "element"), memory_name(writes.first.memory),
                        scalar_name(writes.first), actor);
   }
 
-  [[nodiscard]] std::string clash_sentence(const Clash& clash) const {
+  [[nodiscard]] std::string conflict_sentence(const WriteConflict& conflict) const {
     return fmt::format(
         "on the GPU, {} of `{}` had several writers with nothing to order them, first {}: {}, and "
         "{}",
-        counted(clash.elements, "element"), memory_name(clash.first.memory),
-        scalar_name(clash.first), actor_of(access_at(clash.first)),
-        actor_of(access_at(clash.second)));
+        counted(conflict.elements, "element"), memory_name(conflict.first.memory),
+        scalar_name(conflict.first), actor_of(access_at(conflict.first)),
+        actor_of(access_at(conflict.second)));
   }
 
-  [[nodiscard]] std::string parting_sentence(const Parting& parting,
-                                             const std::optional<Access>& emulated) const {
+  [[nodiscard]] std::string divergence_sentence(const DivergentWrite& divergence,
+                                                const std::optional<Access>& emulated) const {
     const auto deed = [&](const std::string& value, const SourcePlace& place) {
-      const char* verb = parting.is_atomic ? "adds" : "writes";
+      const char* verb = divergence.is_atomic ? "adds" : "writes";
       return (value.empty() ? "updates it" : fmt::format("{} {}", verb, value)) + at_line(place);
     };
-    const std::string on_gpu = parting.made_on_gpu
-                                   ? deed(parting.gpu_value, access_at(parting.write).place)
+    const std::string on_gpu = divergence.made_on_gpu
+                                   ? deed(divergence.gpu_value, access_at(divergence.write).place)
                                    : "leaves it alone";
     const std::string in_emulator =
-        emulated ? deed(parting.emulated_value, emulated->place) : "leaves it alone";
+        emulated ? deed(divergence.emulated_value, emulated->place) : "leaves it alone";
     return fmt::format(
         "the two runs of {} part ways at {}: on the GPU it {}, and in the emulator it {}",
-        thread_name(parting.write.thread), scalar_name(parting.write), on_gpu, in_emulator);
+        thread_name(divergence.write.thread), scalar_name(divergence.write), on_gpu, in_emulator);
   }
 
  private:
@@ -122,12 +123,12 @@ class Narrator {
   }
 
   const Job& job_;
-  const witness::Instrumented& code_;
+  const instrumentation::InstrumentedPtx& code_;
 };
 
-void describe_lone_writes(const Narrator& narrator, const Emulator& emulator, const WriteLog& log,
-                          Diagnostic& mismatch) {
-  const auto is_of_region = [&](const std::optional<LoneWrites>& writes) {
+void describe_lone_writes(const Narrator& narrator, const Emulator& emulator,
+                          const WriteComparison& log, Diagnostic& mismatch) {
+  const auto is_of_region = [&](const std::optional<OneSidedWrites>& writes) {
     return writes && writes->first.memory == MemoryId{.index = log.byte.region};
   };
   if (is_of_region(log.only_on_gpu)) {
@@ -156,26 +157,27 @@ void describe_lone_writes(const Narrator& narrator, const Emulator& emulator, co
 
 void describe_writes(const Job& job, const Emulator& emulator, WriteDiff& diff,
                      const WatchedByte& byte, Diagnostic& mismatch) {
-  const std::optional<WriteLog> log = diff.log_for(byte);
+  const std::optional<WriteComparison> log = diff.log_for(byte);
   if (!log) {
     return;
   }
   const Narrator narrator(job);
   narrator.add_writers(*log, mismatch.details);
   describe_lone_writes(narrator, emulator, *log, mismatch);
-  if (const std::optional<Parting>& parting = log->parting;
-      parting && narrator.knows(parting->write)) {
-    const std::optional<Access> emulated = diff.emulated_write(*parting);
-    if (emulated.has_value() == parting->emulated_ordinal.has_value()) {
-      mismatch.details.push_back(narrator.parting_sentence(*parting, emulated));
+  if (const std::optional<DivergentWrite>& divergence = log->divergence;
+      divergence && narrator.knows(divergence->write)) {
+    const std::optional<Access> emulated = diff.emulated_write(*divergence);
+    if (emulated.has_value() == divergence->emulated_ordinal.has_value()) {
+      mismatch.details.push_back(narrator.divergence_sentence(*divergence, emulated));
     }
   }
-  if (log->clash && narrator.knows(log->clash->first) && narrator.knows(log->clash->second)) {
-    mismatch.consequences.push_back({Kind::data_race, narrator.clash_sentence(*log->clash)});
+  if (log->conflict && narrator.knows(log->conflict->first) &&
+      narrator.knows(log->conflict->second)) {
+    mismatch.consequences.push_back({Kind::data_race, narrator.conflict_sentence(*log->conflict)});
   }
 }
 
-void describe_clash(const Job& job, WriteDiff& diff, Diagnostic& race) {
+void describe_write_conflict(const Job& job, WriteDiff& diff, Diagnostic& race) {
   const auto region =
       race.accesses.empty()
           ? job.regions.end()
@@ -183,9 +185,10 @@ void describe_clash(const Job& job, WriteDiff& diff, Diagnostic& race) {
   if (region == job.regions.end()) {
     return;
   }
-  if (const std::optional<Clash> clash = diff.clash_in(region - job.regions.begin())) {
-    if (const Narrator narrator(job); narrator.knows(clash->second)) {
-      race.details.push_back(narrator.clash_sentence(*clash));
+  if (const std::optional<WriteConflict> conflict =
+          diff.conflict_in(region - job.regions.begin())) {
+    if (const Narrator narrator(job); narrator.knows(conflict->second)) {
+      race.details.push_back(narrator.conflict_sentence(*conflict));
     }
   }
 }
