@@ -11,6 +11,22 @@ namespace warpdiff::detail {
 
 using Address = std::uint64_t;
 
+template <class T = std::uint8_t>
+T* pointer_at(Address address) {
+  return reinterpret_cast<T*>(address);  // NOLINT(performance-no-int-to-ptr)
+}
+
+inline Address address_of(const volatile void* pointer) {
+  return reinterpret_cast<Address>(pointer);
+}
+
+struct AddressRange {
+  Address begin = 0;
+  std::uint64_t size = 0;
+
+  [[nodiscard]] bool contains(Address address) const { return address - begin < size; }
+};
+
 /// What unwritten device memory, and the guard space around a buffer, hold on both sides.
 inline constexpr std::uint8_t poison_byte = 0xcd;
 

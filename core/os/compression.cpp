@@ -19,7 +19,7 @@ Bytes compress(ByteView plain, int level) {
 }
 
 std::optional<Bytes> decompress(ByteView packed, std::size_t limit) {
-  // The values that stand for an error or an unknown size are above any limit.
+  // zstd reports an error or an unknown size as a huge number, which exceeds any limit.
   const std::uint64_t size = ZSTD_getFrameContentSize(packed.data(), packed.size());
   if (size > limit) {
     return std::nullopt;

@@ -7,10 +7,10 @@
 
 namespace warpdiff::detail {
 
-/// `level` is zstd's. Throws Error if zstd fails.
+/// Compresses with zstd, at the given compression level. Throws Error if zstd fails.
 Bytes compress(ByteView plain, int level);
 
-/// Nothing if the bytes are damaged, or would give more than `limit` bytes.
+/// Returns nothing if the bytes are damaged, or would expand to more than `limit` bytes.
 std::optional<Bytes> decompress(ByteView packed, std::size_t limit);
 
 }  // namespace warpdiff::detail

@@ -2,52 +2,125 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <cctype>
-#include <cerrno>
-#include <fstream>
-#include <system_error>
+#include <cstdio>
+#include <cstdlib>
+#include <random>
+#include <stdexcept>
 
 #include <warpdiff/error.hpp>
-
-#include "core/os/file_descriptor.hpp"
 
 namespace warpdiff::detail {
 namespace {
 
-[[noreturn]] void throw_file_error(std::string_view verb, const std::filesystem::path& path,
-                                   std::error_code cause) {
-  throw Error(fmt::format("cannot {} {}: {}", verb, path.string(), cause.message()));
+namespace fs = std::filesystem;
+
+FileDescriptor open_file(const fs::path& path, int flags) {
+  return FileDescriptor(check_system(::open(path.c_str(), flags | O_CLOEXEC, 0666), "open"));
+}
+
+struct stat file_status(const FileDescriptor& file) {
+  struct stat status {};
+  check_system(::fstat(file.get(), &status), "fstat");
+  return status;
+}
+
+/// Reads to the end of the file, into a std::string or Bytes.
+template <class Container>
+Container read_all(const FileDescriptor& file) {
+  // The size is only a first guess: pipes and the files in /proc report 0.
+  constexpr std::size_t spare_bytes = 4096;
+  Container bytes(file_status(file).st_size + spare_bytes, 0);
+  std::size_t filled = 0;
+  while (
+      const ssize_t count = check_system(
+          TEMP_FAILURE_RETRY(::read(file.get(), &bytes[filled], bytes.size() - filled)), "read")) {
+    filled += count;
+    if (filled == bytes.size()) {
+      bytes.resize(2 * filled);
+    }
+  }
+  bytes.resize(filled);
+  return bytes;
+}
+
+template <class Container>
+Container read_file(const fs::path& path) {
+  try {
+    return read_all<Container>(open_file(path, O_RDONLY));
+  } catch (const std::system_error& error) {
+    throw Error(fmt::format("cannot read {}: {}", path.string(), error.code().message()));
+  }
 }
 
 }  // namespace
 
-std::string read_text(const std::filesystem::path& path) {
+std::string read_to_end(const FileDescriptor& file) {
+  return read_all<std::string>(file);
+}
+
+void write_all(const FileDescriptor& file, ByteView bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = TEMP_FAILURE_RETRY(::write(file.get(), bytes.data(), bytes.size()));
+    bytes = bytes.subspan(check_system(written, "write"));
+  }
+}
+
+std::string read_text(const fs::path& path) {
+  return read_file<std::string>(path);
+}
+
+Bytes read_bytes(const fs::path& path) {
+  return read_file<Bytes>(path);
+}
+
+void write_text(const fs::path& path, std::string_view text) {
+  write_bytes(path, {reinterpret_cast<const std::uint8_t*>(text.data()), text.size()});
+}
+
+void write_bytes(const fs::path& path, ByteView bytes) {
   try {
-    const FileDescriptor file(check_system(::open(path.c_str(), O_RDONLY | O_CLOEXEC), "open"));
-    return read_to_end(file);
+    const FileDescriptor file = open_file(path, O_WRONLY | O_CREAT | O_TRUNC);
+    write_all(file, bytes);
+    // A network file system may report a failed write only when a descriptor is closed.
+    check_system(::close(check_system(::fcntl(file.get(), F_DUPFD_CLOEXEC, 0), "fcntl")), "close");
   } catch (const std::system_error& error) {
-    throw_file_error("read", path, error.code());
+    throw Error(fmt::format("cannot write {}: {}", path.string(), error.code().message()));
   }
 }
 
-Bytes read_bytes(const std::filesystem::path& path) {
-  const std::string text = read_text(path);
-  return {text.begin(), text.end()};
-}
-
-void write_text(const std::filesystem::path& path, std::string_view text) {
-  std::ofstream file(path, std::ios::binary);
-  file << text;
-  file.close();
-  if (!file) {
-    throw_file_error("write", path, {errno, std::generic_category()});
+Bytes read_plain_file(const fs::path& path, std::size_t limit) {
+  // Without O_NONBLOCK, opening a named pipe waits for a writer.
+  const FileDescriptor file = open_file(path, O_RDONLY | O_NONBLOCK);
+  const struct stat status = file_status(file);
+  if (!S_ISREG(status.st_mode)) {
+    throw std::runtime_error("it is not a plain file");
   }
+  if (std::cmp_greater(status.st_size, limit)) {
+    throw std::runtime_error(fmt::format("at {} bytes it is too large", status.st_size));
+  }
+  Bytes bytes = read_all<Bytes>(file);
+  if (std::cmp_less(bytes.size(), status.st_size)) {
+    throw std::runtime_error("it shrank while it was read");
+  }
+  return bytes;
 }
 
-void write_bytes(const std::filesystem::path& path, ByteView bytes) {
-  write_text(path, {reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+void replace_file(const fs::path& path, ByteView bytes) {
+  const fs::path temporary = path.parent_path() / fmt::format("{}{}-{:08x}", temporary_prefix,
+                                                              ::getpid(), std::random_device()());
+  const FileDescriptor file = open_file(temporary, O_WRONLY | O_CREAT | O_EXCL);
+  try {
+    write_all(file, bytes);
+    check_system(::fsync(file.get()), "fsync");
+    check_system(std::rename(temporary.c_str(), path.c_str()), "rename");
+  } catch (const std::system_error&) {
+    ::unlink(temporary.c_str());
+    throw;
+  }
 }
 
 std::string file_name_for(std::string_view text) {
@@ -75,6 +148,21 @@ std::vector<std::string> split_lines(std::string_view text) {
     lines.emplace_back(line);
   }
   return lines;
+}
+
+ScratchFolder::ScratchFolder() {
+  std::error_code error;
+  std::string pattern = fs::temp_directory_path(error) / "warpdiff-XXXXXX";
+  if (error || ::mkdtemp(pattern.data()) == nullptr) {
+    throw Error("cannot make a temporary folder: " +
+                (error ? error.message() : std::generic_category().message(errno)));
+  }
+  path_ = fs::absolute(pattern);
+}
+
+ScratchFolder::~ScratchFolder() {
+  std::error_code ignored;
+  fs::remove_all(path_, ignored);
 }
 
 }  // namespace warpdiff::detail

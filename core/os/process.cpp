@@ -6,23 +6,29 @@
 #include <unistd.h>
 
 #include <array>
+#include <cctype>
 #include <system_error>
 
-#include "core/os/file_descriptor.hpp"
-#include "core/os/spawner.hpp"
+#include "core/os/files.hpp"
 
 namespace warpdiff::detail {
 namespace {
 
+void check_spawn(int error) {
+  if (error != 0) {
+    throw std::system_error(error, std::generic_category());
+  }
+}
+
 struct Finished {
-  /// As waitpid gave it.
+  /// The status from waitpid.
   int status = 0;
   std::string output;
 };
 
 Finished run_to_end(const Arguments& command, const std::filesystem::path& folder) {
   std::array<int, 2> ends{};
-  // Closed on exec, or other threads' children would hold the pipe open.
+  // Without O_CLOEXEC, the children of other threads would hold the pipe open.
   check_system(::pipe2(ends.data(), O_CLOEXEC), "pipe2");
   const FileDescriptor read_end(ends[0]);
   FileDescriptor write_end(ends[1]);
@@ -49,6 +55,32 @@ Arguments join(std::initializer_list<Arguments> parts) {
   return joined;
 }
 
+ShellWords split_as_shell(std::string_view text) {
+  Arguments words;
+  bool in_word = false;
+  char quote = '\0';
+  for (std::size_t index = 0; index < text.size(); ++index) {
+    const char c = text[index];
+    if (quote == '\0' && std::isspace(static_cast<unsigned char>(c)) != 0) {
+      in_word = false;
+      continue;
+    }
+    if (!std::exchange(in_word, true)) {
+      words.emplace_back();
+    }
+    if (c == '\\' && quote != '\'' && index + 1 < text.size()) {
+      words.back() += text[++index];
+    } else if (c == quote) {
+      quote = '\0';
+    } else if (quote == '\0' && (c == '"' || c == '\'')) {
+      quote = c;
+    } else {
+      words.back() += c;
+    }
+  }
+  return {std::move(words), quote != '\0'};
+}
+
 std::vector<char*> argument_pointers(Arguments& words) {
   std::vector<char*> pointers;
   pointers.reserve(words.size() + 1);
@@ -62,6 +94,33 @@ std::vector<char*> argument_pointers(Arguments& words) {
 std::string describe_ending(int status) {
   return WIFSIGNALED(status) ? fmt::format("was killed by signal {}", WTERMSIG(status))
                              : fmt::format("exited with status {}", WEXITSTATUS(status));
+}
+
+Spawner::Spawner() {
+  check_spawn(::posix_spawn_file_actions_init(&actions_));
+}
+
+Spawner::~Spawner() {
+  ::posix_spawn_file_actions_destroy(&actions_);
+}
+
+void Spawner::enter(const std::filesystem::path& folder) {
+  check_spawn(::posix_spawn_file_actions_addchdir_np(&actions_, folder.c_str()));
+}
+
+void Spawner::connect(int standard_stream, int descriptor) {
+  check_spawn(::posix_spawn_file_actions_adddup2(&actions_, descriptor, standard_stream));
+}
+
+void Spawner::close_all_but_standard_streams() {
+  check_spawn(::posix_spawn_file_actions_addclosefrom_np(&actions_, STDERR_FILENO + 1));
+}
+
+pid_t Spawner::start(Arguments command, char* const* variables) const {
+  const std::vector<char*> words = argument_pointers(command);
+  pid_t child = 0;
+  check_spawn(::posix_spawnp(&child, words.front(), &actions_, nullptr, words.data(), variables));
+  return child;
 }
 
 std::string run_tool(const Arguments& command, const std::filesystem::path& folder) {

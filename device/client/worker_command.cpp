@@ -4,13 +4,13 @@
 #include <fmt/core.h>
 #include <link.h>
 
-#include <cctype>
 #include <cstdlib>
 #include <filesystem>
-#include <optional>
 #include <utility>
 
 #include <warpdiff/error.hpp>
+
+#include "core/os/process.hpp"
 
 namespace warpdiff::detail {
 namespace {
@@ -39,49 +39,14 @@ const fs::path& own_folder() {
 }
 [[maybe_unused]] const fs::path& folder_at_load_time = own_folder();
 
-bool is_space(char character) {
-  return std::isspace(static_cast<unsigned char>(character)) != 0;
-}
-
-/// Removes the word at the start of `rest`. Gives nothing if a quote is left open.
-std::optional<std::string> take_word(std::string_view& rest) {
-  const auto take = [&rest] {
-    const char character = rest.front();
-    rest.remove_prefix(1);
-    return character;
-  };
-  std::string word;
-  char open_quote = 0;
-  while (!rest.empty() && (open_quote != 0 || !is_space(rest.front()))) {
-    const char character = take();
-    if (character == '\\' && open_quote != '\'' && !rest.empty()) {
-      word += take();
-    } else if (character == open_quote) {
-      open_quote = 0;
-    } else if (open_quote == 0 && (character == '\'' || character == '"')) {
-      open_quote = character;
-    } else {
-      word += character;
-    }
-  }
-  return open_quote == 0 ? std::optional(word) : std::nullopt;
-}
-
 }  // namespace
 
 std::vector<std::string> split_command(std::string_view command) {
-  std::vector<std::string> words;
-  std::string_view rest = command;
-  while (!rest.empty()) {
-    if (is_space(rest.front())) {
-      rest.remove_prefix(1);
-    } else if (std::optional<std::string> word = take_word(rest)) {
-      words.push_back(std::move(*word));
-    } else {
-      throw Error(fmt::format("warpdiff: WARPDIFF_WORKER leaves a quote open: {}", command));
-    }
+  ShellWords split = split_as_shell(command);
+  if (split.has_open_quote) {
+    throw Error(fmt::format("warpdiff: WARPDIFF_WORKER leaves a quote open: {}", command));
   }
-  return words;
+  return std::move(split.words);
 }
 
 std::vector<std::string> installed_worker() {

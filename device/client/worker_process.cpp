@@ -8,7 +8,6 @@
 #include <thread>
 
 #include "core/os/process.hpp"
-#include "core/os/spawner.hpp"
 #include "device/client/gpu_choice.hpp"
 
 namespace warpdiff::detail {

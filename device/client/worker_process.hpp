@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "core/os/file_descriptor.hpp"
+#include "core/os/files.hpp"
 #include "device/protocol/channel.hpp"
 
 namespace warpdiff::detail {

@@ -9,7 +9,7 @@
 
 #include <warpdiff/error.hpp>
 
-#include "core/os/whole_files.hpp"
+#include "core/os/files.hpp"
 #include "device/recording/format.hpp"
 #include "device/recording/key.hpp"
 
@@ -31,7 +31,7 @@ void log_replay(const fs::path& path) {
 GpuAnswer replay(const fs::path& path, const Job& job, const RecordingKey& key) {
   try {
     log_replay(path);
-    const Bytes file = read_whole_file(path, recording_size_limit(job));
+    const Bytes file = read_plain_file(path, recording_size_limit(job));
     return {.state = GpuAnswer::State::answered, .outcome = decode_recording(file, job, key)};
   } catch (const std::exception& error) {
     return {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "core/os/file_descriptor.hpp"
+#include "core/os/files.hpp"
 
 namespace warpdiff::detail {
 

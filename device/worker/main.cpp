@@ -11,7 +11,7 @@
 #include <thread>
 #include <utility>
 
-#include "core/os/file_descriptor.hpp"
+#include "core/os/files.hpp"
 #include "device/driver_library.hpp"
 #include "device/protocol/baselines.hpp"
 #include "device/protocol/channel.hpp"

@@ -4,7 +4,7 @@
 
 #include <deque>
 
-#include "core/os/progress.hpp"
+#include "core/os/standard_error.hpp"
 #include "emu/engine/call_hooks.hpp"
 #include "emu/engine/interrupts.hpp"
 #include "emu/engine/parallel.hpp"

@@ -9,22 +9,6 @@ namespace warpdiff::detail {
 
 inline constexpr std::size_t page_bytes = 4096;
 
-template <class T = std::uint8_t>
-T* pointer_at(Address address) {
-  return reinterpret_cast<T*>(address);  // NOLINT(performance-no-int-to-ptr)
-}
-
-inline Address address_of(const volatile void* pointer) {
-  return reinterpret_cast<Address>(pointer);
-}
-
-struct AddressRange {
-  Address begin = 0;
-  std::uint64_t size = 0;
-
-  [[nodiscard]] bool contains(Address address) const { return address - begin < size; }
-};
-
 /// Zeroed memory whose pages cost nothing until they are touched. Throws Error if there is none.
 class Mapping {
  public:

@@ -12,8 +12,8 @@
 #include <warpdiff/report.hpp>
 
 #include "core/model/environment.hpp"
+#include "core/os/files.hpp"
 #include "core/os/standard_error.hpp"
-#include "core/os/whole_files.hpp"
 #include "harness/cudart/host_watch.hpp"
 #include "harness/report/formats.hpp"
 

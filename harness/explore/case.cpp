@@ -7,7 +7,6 @@
 #include <utility>
 #include <warpdiff/error.hpp>
 #include "core/os/files.hpp"
-#include "core/os/whole_files.hpp"
 #include "harness/report/escaping.hpp"
 
 namespace warpdiff::detail {

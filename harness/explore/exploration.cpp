@@ -11,7 +11,6 @@
 #include <warpdiff/error.hpp>
 
 #include "core/model/option_checks.hpp"
-#include "core/os/progress.hpp"
 #include "core/os/standard_error.hpp"
 #include "harness/context/launch.hpp"
 #include "harness/explore/case.hpp"

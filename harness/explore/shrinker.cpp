@@ -10,7 +10,7 @@
 
 #include <warpdiff/error.hpp>
 
-#include "core/os/progress.hpp"
+#include "core/os/standard_error.hpp"
 #include "harness/explore/simpler.hpp"
 
 namespace warpdiff::detail {

@@ -11,7 +11,7 @@
 #include <warpdiff/error.hpp>
 #include <warpdiff/npy.hpp>
 
-#include "core/os/whole_files.hpp"
+#include "core/os/files.hpp"
 
 namespace warpdiff::detail {
 namespace {

@@ -19,7 +19,6 @@
 #include "core/model/environment.hpp"
 #include "core/os/files.hpp"
 #include "core/os/standard_error.hpp"
-#include "core/os/whole_files.hpp"
 #include "harness/report/escaping.hpp"
 #include "harness/report/formats.hpp"
 

@@ -8,7 +8,7 @@
 #include <warpdiff/error.hpp>
 
 #include "core/findings/phrases.hpp"
-#include "core/os/whole_files.hpp"
+#include "core/os/files.hpp"
 #include "harness/report/escaping.hpp"
 #include "harness/report/formats.hpp"
 
@@ -37,7 +37,7 @@ void own_up_to_early_end(TestRecord& record) {
 }
 
 TestRecord read_record_file(const fs::path& path) {
-  const Bytes bytes = read_whole_file(path, largest_report_file);
+  const Bytes bytes = read_plain_file(path, largest_report_file);
   TestRecord record = parse_record(std::string(bytes.begin(), bytes.end()));
   if (record.report.program.empty()) {
     record.report.program = path.stem().string();

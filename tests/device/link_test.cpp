@@ -11,7 +11,6 @@
 
 #include "core/os/files.hpp"
 #include "core/os/process.hpp"
-#include "core/os/scratch_folder.hpp"
 #include "device/client/live_gpu.hpp"
 #include "device/protocol/channel.hpp"
 #include "tests/device/fake_gpu.hpp"

@@ -7,7 +7,7 @@
 
 #include <warpdiff/error.hpp>
 
-#include "core/os/file_descriptor.hpp"
+#include "core/os/files.hpp"
 #include "device/client/live_gpu.hpp"
 #include "device/client/worker_command.hpp"
 #include "device/protocol/baselines.hpp"

@@ -10,9 +10,7 @@
 
 #include <warpdiff/error.hpp>
 
-#include "core/os/file_descriptor.hpp"
-#include "core/os/scratch_folder.hpp"
-#include "core/os/whole_files.hpp"
+#include "core/os/files.hpp"
 #include "device/codec.hpp"
 #include "device/recording/format.hpp"
 #include "device/recording/key.hpp"
@@ -60,7 +58,7 @@ class Recordings : public testing::Test {
   [[nodiscard]] std::vector<fs::path> files() const {
     return {fs::directory_iterator(folder), fs::directory_iterator()};
   }
-  [[nodiscard]] Bytes stored() const { return read_whole_file(files().at(0), 1 << 20); }
+  [[nodiscard]] Bytes stored() const { return read_plain_file(files().at(0), 1 << 20); }
   GpuAnswer replay() { return gpu.run(sample.job, {}); }
   GpuAnswer replay_from(const Bytes& file) {
     replace_file(files().at(0), file);

@@ -2,7 +2,7 @@
 // Not for clang-tidy: it holds <<<>>>.
 
 #include "core/findings/report_data.hpp"
-#include "core/os/scratch_folder.hpp"
+#include "core/os/files.hpp"
 
 // The first draft.
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/os/file_descriptor.hpp"
+#include "core/os/files.hpp"
 
 namespace warpdiff::detail {
 

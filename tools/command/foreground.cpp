@@ -9,7 +9,7 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "core/os/file_descriptor.hpp"
+#include "core/os/files.hpp"
 #include "tools/command/toolchain.hpp"
 
 namespace warpdiff::detail {

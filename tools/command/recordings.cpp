@@ -12,8 +12,6 @@
 #include "core/findings/phrases.hpp"
 #include "core/model/environment.hpp"
 #include "core/os/files.hpp"
-#include "core/os/scratch_folder.hpp"
-#include "core/os/whole_files.hpp"
 #include "device/recording/format.hpp"
 #include "device/recording/recorded_gpu.hpp"
 #include "harness/report/escaping.hpp"
@@ -53,7 +51,7 @@ StoredRecording inspect(const fs::path& path) {
   using State = StoredRecording::State;
   try {
     RecordingHeader header =
-        decode_header(read_whole_file(path, std::numeric_limits<std::size_t>::max()));
+        decode_header(read_plain_file(path, std::numeric_limits<std::size_t>::max()));
     const std::string kernel = header.caption.substr(0, header.caption.find(" on "));
     if (const std::string own_name = name_of(kernel, header.key).whole;
         path.filename() != own_name) {

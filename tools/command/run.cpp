@@ -9,7 +9,6 @@
 
 #include "core/model/option_checks.hpp"
 #include "core/os/files.hpp"
-#include "core/os/scratch_folder.hpp"
 #include "core/os/standard_error.hpp"
 #include "harness/report/escaping.hpp"
 #include "harness/report/formats.hpp"

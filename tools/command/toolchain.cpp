@@ -8,7 +8,6 @@
 #include "core/model/environment.hpp"
 #include "core/os/files.hpp"
 #include "core/os/process.hpp"
-#include "device/client/worker_command.hpp"
 
 namespace warpdiff::detail {
 namespace {
@@ -51,7 +50,7 @@ std::string rest_of_line(const std::string& text, std::string_view start) {
 /// The folders that options such as "-I/usr/local/cuda/include" name, of those that exist.
 std::vector<fs::path> folders_in(const std::string& options, std::string_view flag) {
   std::vector<fs::path> folders;
-  for (const std::string& word : split_command(options)) {
+  for (const std::string& word : split_as_shell(options).words) {
     if (word.starts_with(flag) && fs::exists(word.substr(flag.size()))) {
       folders.push_back(fs::canonical(word.substr(flag.size())));
     }

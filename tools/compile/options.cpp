@@ -77,39 +77,13 @@ constexpr std::array nvcc_spellings = {
     Spelling{"-l", "--library", Value::attached},
 };
 
-Arguments split_as_shell(std::string_view text) {
-  Arguments words;
-  bool in_word = false;
-  char quote = '\0';
-  for (std::size_t index = 0; index < text.size(); ++index) {
-    const char c = text[index];
-    if (quote == '\0' && (c == ' ' || c == '\t')) {
-      in_word = false;
-      continue;
-    }
-    if (!std::exchange(in_word, true)) {
-      words.emplace_back();
-    }
-    if (c == '\\' && quote != '\'' && index + 1 < text.size()) {
-      words.back() += text[++index];
-    } else if (c == quote) {
-      quote = '\0';
-    } else if (quote == '\0' && (c == '"' || c == '\'')) {
-      quote = c;
-    } else {
-      words.back() += c;
-    }
-  }
-  return words;
-}
-
 Arguments expand_shell_groups(const Arguments& arguments) {
   constexpr std::string_view prefix = "SHELL:";
   Arguments words;
   for (const std::string& argument : arguments) {
-    words =
-        join({words, argument.starts_with(prefix) ? split_as_shell(argument.substr(prefix.size()))
-                                                  : Arguments{argument}});
+    words = join({words, argument.starts_with(prefix)
+                             ? split_as_shell(argument.substr(prefix.size())).words
+                             : Arguments{argument}});
   }
   return words;
 }
@@ -167,7 +141,7 @@ std::vector<Option> parse_gcc_options(const Arguments& arguments) {
 
 std::vector<Option> parse_forwarded_options(std::string value) {
   std::ranges::replace(value, ',', ' ');
-  return parse_options(gcc_spellings, split_as_shell(value));
+  return parse_options(gcc_spellings, split_as_shell(value).words);
 }
 
 std::vector<Option> parse_nvcc_options(const Arguments& arguments) {

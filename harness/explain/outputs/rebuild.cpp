@@ -11,7 +11,6 @@
 
 #include "core/os/files.hpp"
 #include "core/os/process.hpp"
-#include "core/os/scratch_folder.hpp"
 #include "core/ptx/managed.hpp"
 #include "harness/report/escaping.hpp"
 

@@ -10,7 +10,7 @@
 #include <warpdiff/explore.hpp>
 
 #include "core/findings/report_data.hpp"
-#include "core/os/scratch_folder.hpp"
+#include "core/os/files.hpp"
 
 namespace hidden {
 

@@ -13,7 +13,6 @@
 
 #include "core/findings/report_data.hpp"
 #include "core/os/files.hpp"
-#include "core/os/scratch_folder.hpp"
 #include "harness/report/journal.hpp"
 
 namespace warpdiff::detail {

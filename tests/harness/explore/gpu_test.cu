@@ -9,7 +9,7 @@
 #include <warpdiff/npy.hpp>
 
 #include "core/findings/report_data.hpp"
-#include "core/os/scratch_folder.hpp"
+#include "core/os/files.hpp"
 
 namespace explored {
 

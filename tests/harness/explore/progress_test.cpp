@@ -1,4 +1,4 @@
-#include "core/os/progress.hpp"
+#include "core/os/standard_error.hpp"
 
 #include <fcntl.h>
 #include <gmock/gmock.h>
@@ -8,7 +8,7 @@
 #include <cstdlib>
 #include <semaphore>
 
-#include "core/os/file_descriptor.hpp"
+#include "core/os/files.hpp"
 
 namespace warpdiff::detail {
 namespace {

@@ -10,7 +10,6 @@
 #include <warpdiff/npy.hpp>
 
 #include "core/os/files.hpp"
-#include "core/os/scratch_folder.hpp"
 #include "harness/npy/npy.hpp"
 
 namespace warpdiff::detail {

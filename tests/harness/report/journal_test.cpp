@@ -8,7 +8,7 @@
 
 #include <warpdiff/detail/current_test.hpp>
 
-#include "core/os/scratch_folder.hpp"
+#include "core/os/files.hpp"
 #include "harness/report/formats.hpp"
 
 namespace warpdiff::detail {

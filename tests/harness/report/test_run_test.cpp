@@ -8,7 +8,6 @@
 
 #include "core/findings/pictures.hpp"
 #include "core/os/files.hpp"
-#include "core/os/scratch_folder.hpp"
 #include "harness/report/formats.hpp"
 #include "harness/report/formats/source_paths.hpp"
 

@@ -8,7 +8,6 @@
 
 #include "core/os/files.hpp"
 #include "core/os/process.hpp"
-#include "core/os/scratch_folder.hpp"
 
 namespace warpdiff::detail {
 

@@ -1,4 +1,4 @@
-#include "core/os/progress.hpp"
+#include "core/os/standard_error.hpp"
 
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -30,12 +30,13 @@ std::size_t terminal_columns() {
                                                                           : usual_columns;
 }
 
-/// The terminal's last line: one part for each piece of work that is shown.
+/// The terminal's last line, which has one part for each Progress that is being shown.
 struct StatusLine {
   std::mutex mutex;
   std::list<std::string> parts;
 
-  /// A line that wrapped could not be erased. The cursor goes back, so other output overwrites it.
+  /// Cuts the text to the terminal's width, because a wrapped line could not be erased. Leaves the
+  /// cursor at the start of the line, so that other output overwrites the text.
   void paint() const {
     std::string text;
     for (const std::string& part : parts) {
