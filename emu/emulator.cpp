@@ -23,23 +23,24 @@ constexpr std::size_t first_history_bytes = std::size_t{72} << 20;
 constexpr std::size_t most_history_bytes = 32 * first_history_bytes;
 
 /// The checks of one worker, and what they find.
-struct Inspector {
-  Inspector(const SlotHistory& slot_history, double timeout, bool checks_all, RaceSearch* search) {
-    checks.push_back(check_alignment(evidence));
-    checks.push_back(check_arithmetic(evidence));
-    checks.push_back(check_bounds(evidence));
-    checks.push_back(check_pointers(evidence, slot_history));
-    checks.push_back(check_progress(evidence, timeout));
-    checks.push_back(check_stops(evidence));
-    checks.push_back(check_warp_masks(evidence));
+struct WorkerChecks {
+  WorkerChecks(const SlotHistory& slot_history, double timeout, bool checks_all,
+               RaceSearch* search) {
+    checks.push_back(check_alignment(collector));
+    checks.push_back(check_arithmetic(collector));
+    checks.push_back(check_bounds(collector));
+    checks.push_back(check_pointers(collector, slot_history));
+    checks.push_back(check_progress(collector, timeout));
+    checks.push_back(check_stops(collector));
+    checks.push_back(check_warp_masks(collector));
     if (!checks_all) {
       return;
     }
-    checks.push_back(check_barriers(evidence));
-    checks.push_back(check_uninitialized_reads(evidence));
-    checks.push_back(screen_for_races(suspects));
+    checks.push_back(check_barriers(collector));
+    checks.push_back(check_uninitialized_reads(collector));
+    checks.push_back(collect_race_candidates(candidates));
     if (search != nullptr) {
-      checks.push_back(check_races(evidence, *search));
+      checks.push_back(check_races(collector, *search));
     }
   }
 
@@ -51,8 +52,8 @@ struct Inspector {
     return all;
   }
 
-  Evidence evidence;
-  Suspects suspects;
+  FindingCollector collector;
+  RaceCandidates candidates;
   std::vector<std::unique_ptr<Observer>> checks;
 };
 
@@ -95,8 +96,8 @@ Emulation emulation_of(RunResult result, const DeviceMemory& memory) {
 struct Emulator::Pass {
   Emulation run;
   Halt halt = Halt::none;
-  Evidence evidence;
-  Suspects suspects;
+  FindingCollector collector;
+  RaceCandidates candidates;
   /// Those of the evidence.
   std::vector<Diagnostic> findings;
 };
@@ -116,37 +117,38 @@ Emulator::Emulator(const Job& job, Invoker invoke, const Options& options, const
       checks_all_(has_hooks(*job.build)) {}
 
 Emulator::Pass Emulator::run_pass(std::size_t workers, RaceSearch* search) const {
-  std::deque<Inspector> inspectors;
+  std::deque<WorkerChecks> checks;
   std::vector<Observers> observers;
   for (std::size_t worker = 0; worker < workers; ++worker) {
     observers.push_back(
-        inspectors.emplace_back(slot_history_, settings_.timeout.value_or(0), checks_all_, search)
+        checks.emplace_back(slot_history_, settings_.timeout.value_or(0), checks_all_, search)
             .observers());
   }
-  const DeviceMemory memory(job_, LoadedImage::of(*job_.build), settings_.poison,
-                            checks_all_ ? DeviceMemory::Use::screened : DeviceMemory::Use::trial,
+  const DeviceMemory memory(job_, LoadedImage::of(*job_.build), settings_.fill,
+                            checks_all_ ? DeviceMemory::Use::checked : DeviceMemory::Use::trial,
                             workers_);
   const RunResult result = execute(job_, memory, settings_, observers);
   Pass pass{emulation_of(result, memory), result.halt};
-  for (Inspector& inspector : inspectors) {
-    pass.evidence.merge(std::move(inspector.evidence));
-    pass.suspects.merge(inspector.suspects);
+  for (WorkerChecks& own : checks) {
+    pass.collector.merge(std::move(own.collector));
+    pass.candidates.merge(own.candidates);
   }
-  check_uncarried_variables(*job_.build, pass.evidence);
+  check_uncarried_variables(*job_.build, pass.collector);
   if (checks_all_) {
-    check_unseen_writes(job_, memory, pass.run.memory.bytes, pass.evidence);
+    check_unseen_writes(job_, memory, pass.run.memory.bytes, pass.collector);
   }
-  pass.findings = pass.evidence.findings(job_);
+  pass.findings = pass.collector.findings(job_);
   return pass;
 }
 
 /// The detector's memory is bounded, so each run follows one window of the suspects. The next has
 /// twice the room, and is not needed once a race has failed the launch.
-Emulator::Pass Emulator::run_exactly(Suspects suspects, const IsAllowed& is_allowed) const {
-  RaceSearch search{std::move(suspects), {.most_bytes_held = first_history_bytes}};
+Emulator::Pass Emulator::search_for_races(RaceCandidates candidates,
+                                          const IsAllowed& is_allowed) const {
+  RaceSearch search{std::move(candidates), {.most_bytes_held = first_history_bytes}};
   Pass pass = run_pass(1, &search);
   // Its order may have led it elsewhere. It does the same again, so once more is enough.
-  if (pass.halt != Halt::timed_out && search.suspects.merge(pass.suspects)) {
+  if (pass.halt != Halt::timed_out && search.candidates.merge(pass.candidates)) {
     pass = {};
     pass = run_pass(1, &search);
   }
@@ -167,10 +169,10 @@ Emulator::Pass Emulator::run_exactly(Suspects suspects, const IsAllowed& is_allo
     }
     search.window = {*search.window_end,
                      std::min(2 * search.window.most_bytes_held, most_history_bytes)};
-    Evidence earlier = std::exchange(pass, {}).evidence;
+    FindingCollector earlier = std::exchange(pass, {}).collector;
     pass = run_pass(1, &search);
-    pass.evidence.merge(std::move(earlier));
-    pass.findings = pass.evidence.findings(job_);
+    pass.collector.merge(std::move(earlier));
+    pass.findings = pass.collector.findings(job_);
   }
   return pass;
 }
@@ -183,12 +185,12 @@ CheckedEmulation Emulator::check(const IsAllowed& is_allowed) {
   const bool may_vary =
       workers_ > 1 && (pass.halt == Halt::stalled ||
                        (used_atomics && !pass.findings.empty() && pass.halt == Halt::none));
-  const bool needs_exact_pass = may_vary || !pass.suspects.empty();
+  const bool needs_exact_pass = may_vary || !pass.candidates.empty();
   depends_on_timing_ = used_atomics || needs_exact_pass;
   if (needs_exact_pass) {
     const std::vector<Diagnostic> first_findings = std::move(pass.findings);
-    Suspects suspects = std::exchange(pass, {}).suspects;
-    pass = run_exactly(std::move(suspects), is_allowed);
+    RaceCandidates candidates = std::exchange(pass, {}).candidates;
+    pass = search_for_races(std::move(candidates), is_allowed);
     if (std::ranges::none_of(pass.findings, is_error)) {
       std::ranges::copy_if(first_findings, std::back_inserter(pass.findings), is_error);
     }
@@ -200,7 +202,7 @@ CheckedEmulation Emulator::check(const IsAllowed& is_allowed) {
     result.findings.push_back(timeout_finding(settings_.timeout.value_or(0)));
   }
   if (!settings_.sample.empty()) {
-    own_up_to_sample(job_, settings_.sample.size(), result);
+    report_sample(job_, settings_.sample.size(), result);
   }
   if (!has_hooks(*job_.build)) {
     result.findings.push_back(fast_build_note());

@@ -16,7 +16,7 @@
 
 namespace warpdiff::detail {
 
-class Suspects;
+class RaceCandidates;
 struct RaceSearch;
 
 /// One run of a launch.
@@ -41,10 +41,10 @@ struct CheckedEmulation {
 struct Variation {
   /// A copy of the job, with other values in its memory.
   const Job* job = nullptr;
-  Poison poison;
+  UndefinedFill fill;
   /// Rounds upward or downward at random, as drawn from this.
   std::optional<std::uint64_t> rounding_seed;
-  Nudge nudge;
+  MathError math_error;
   /// Runs with one worker in this order, and with `reseed` added to the seed.
   std::optional<Schedule> schedule;
   std::uint64_t reseed = 0;
@@ -68,7 +68,7 @@ struct HostBranchRun {
   /// "Without meeting" is with no barrier and no warp operation.
   enum class End {
     completed,
-    completed_without_meeting,
+    completed_without_sync,
     crashed,
     timed_out,
     reached_device_only_code
@@ -112,7 +112,7 @@ class Emulator {
   struct Pass;
 
   [[nodiscard]] Pass run_pass(std::size_t workers, RaceSearch* search) const;
-  [[nodiscard]] Pass run_exactly(Suspects suspects, const IsAllowed& is_allowed) const;
+  [[nodiscard]] Pass search_for_races(RaceCandidates candidates, const IsAllowed& is_allowed) const;
   /// As WatchedRun, in emu/checks/restrict_alias.hpp.
   bool run_watched(const Job& job, Observer& observer) const;
   [[nodiscard]] RunSettings repeat_settings() const;

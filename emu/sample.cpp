@@ -66,7 +66,7 @@ std::vector<std::uint64_t> choose_blocks(const Job& job, std::uint64_t count, st
   return {chosen.begin(), chosen.end()};
 }
 
-void own_up_to_sample(const Job& job, std::uint64_t count, CheckedEmulation& emulation) {
+void report_sample(const Job& job, std::uint64_t count, CheckedEmulation& emulation) {
   Emulation& run = emulation.run;
   run.is_sample = true;
   Diagnostic note{.kind = Kind::not_checked,
@@ -75,11 +75,11 @@ void own_up_to_sample(const Job& job, std::uint64_t count, CheckedEmulation& emu
                                       volume(job.shape.grid)),
                   .details = {"it takes the first, the last, those at the grid's edges, and then "
                               "random ones"}};
-  note.details.emplace_back(run.behaviour.blocks_may_talk
+  note.details.emplace_back(run.behaviour.blocks_may_communicate
                                 ? "no output is compared, since blocks share atomics or flags"
                                 : "outputs are compared only where these blocks changed them");
   note.details.emplace_back("with no GPU, buffers hold only what these blocks wrote");
-  if (run.behaviour.blocks_may_talk && !run.finished) {
+  if (run.behaviour.blocks_may_communicate && !run.finished) {
     std::erase_if(emulation.findings,
                   [](const Diagnostic& finding) { return finding.kind == Kind::deadlock; });
     note.severity = Severity::warning;

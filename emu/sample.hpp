@@ -17,7 +17,7 @@ namespace warpdiff::detail {
 std::vector<std::uint64_t> choose_blocks(const Job& job, std::uint64_t count, std::uint64_t seed);
 
 /// Says what the sample covered, and takes back what only the other blocks' absence explains.
-void own_up_to_sample(const Job& job, std::uint64_t count, CheckedEmulation& emulation);
+void report_sample(const Job& job, std::uint64_t count, CheckedEmulation& emulation);
 
 /// What of the GPU's result a sample can be compared with: the job's memory, with the GPU's values
 /// wherever the sample changed it.

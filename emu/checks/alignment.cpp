@@ -10,34 +10,34 @@ namespace {
 
 class AlignmentCheck final : public Observer {
  public:
-  explicit AlignmentCheck(Evidence& evidence) : evidence_(evidence) {}
+  explicit AlignmentCheck(FindingCollector& collector) : collector_(collector) {}
 
   void on_fault(const Thread& thread, CodeAddress site, const Fault& fault) override {
     const auto* misaligned = std::get_if<fault::Misaligned>(&fault);
     if (misaligned == nullptr) {
       return;
     }
-    const Area& area = *misaligned->area;
+    const MemoryObject& object = *misaligned->object;
     const Attempt& attempt = misaligned->attempt;
-    const auto offset = static_cast<std::int64_t>(attempt.address - area.begin);
-    evidence_.add({Kind::misaligned, 0, {site}, area.identity}, thread, [&] {
+    const auto offset = static_cast<std::int64_t>(attempt.address - object.begin);
+    collector_.add({Kind::misaligned, 0, {site}, object.identity}, thread, [&] {
       return Draft{
           {.fact = fmt::format("{} at {} needs {}-byte alignment, but lies {} from the start",
-                               describe(attempt), describe(area, offset), misaligned->alignment,
+                               describe(attempt), describe(object, offset), misaligned->alignment,
                                counted(static_cast<std::uint64_t>(offset), "byte")),
            .help = "use a wide type only at multiples of its size, and scalars for the rest"},
-          {sighting_of(thread, site, attempt.operation, area, offset)}};
+          {raw_access(thread, site, attempt.operation, object, offset)}};
     });
   }
 
  private:
-  Evidence& evidence_;
+  FindingCollector& collector_;
 };
 
 }  // namespace
 
-std::unique_ptr<Observer> check_alignment(Evidence& evidence) {
-  return std::make_unique<AlignmentCheck>(evidence);
+std::unique_ptr<Observer> check_alignment(FindingCollector& collector) {
+  return std::make_unique<AlignmentCheck>(collector);
 }
 
 }  // namespace warpdiff::detail

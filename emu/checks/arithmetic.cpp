@@ -134,28 +134,28 @@ Diagnostic finding_for(const UndefinedArithmetic& operation) {
 
 class ArithmeticCheck final : public Observer {
  public:
-  explicit ArithmeticCheck(Evidence& evidence) : evidence_(evidence) {}
+  explicit ArithmeticCheck(FindingCollector& collector) : collector_(collector) {}
 
   void on_arithmetic(const Thread& thread, CodeAddress site,
                      const UndefinedArithmetic& operation) override {
-    const Evidence::Key key{
+    const FindingCollector::Key key{
         .kind = Kind::undefined_arithmetic,
         .topic = static_cast<int>(operation.form),
         .sites = {site},
         .severity = operation.form == Form::overflow ? Severity::warning : Severity::error};
-    evidence_.add(key, thread, [&] {
-      return Draft{finding_for(operation), {sighting_of(thread, site)}};
+    collector_.add(key, thread, [&] {
+      return Draft{finding_for(operation), {raw_access(thread, site)}};
     });
   }
 
  private:
-  Evidence& evidence_;
+  FindingCollector& collector_;
 };
 
 }  // namespace
 
-std::unique_ptr<Observer> check_arithmetic(Evidence& evidence) {
-  return std::make_unique<ArithmeticCheck>(evidence);
+std::unique_ptr<Observer> check_arithmetic(FindingCollector& collector) {
+  return std::make_unique<ArithmeticCheck>(collector);
 }
 
 }  // namespace warpdiff::detail

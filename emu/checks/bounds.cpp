@@ -14,24 +14,24 @@ namespace {
 constexpr std::int64_t least_wrapped_index = std::int64_t{1} << 16;
 
 /// The first byte of the access that lies outside the area.
-std::int64_t first_bad_offset(const fault::OutsideArea& fault) {
+std::int64_t first_bad_offset(const fault::OutsideObject& fault) {
   return fault.offset < 0 ? fault.offset
-                          : std::max(fault.offset, static_cast<std::int64_t>(fault.area->size));
+                          : std::max(fault.offset, static_cast<std::int64_t>(fault.object->size));
 }
 
-Draft draft_for(const Thread& thread, CodeAddress site, const fault::OutsideArea& fault) {
-  const Area& area = *fault.area;
+Draft draft_for(const Thread& thread, CodeAddress site, const fault::OutsideObject& fault) {
+  const MemoryObject& object = *fault.object;
   const std::int64_t offset = first_bad_offset(fault);
-  const std::int64_t element = area.element_at(offset);
-  Draft draft{.sightings = {sighting_of(thread, site, fault.attempt.operation, area, offset)}};
+  const std::int64_t element = object.element_at(offset);
+  Draft draft{.accesses = {raw_access(thread, site, fault.attempt.operation, object, offset)}};
   draft.finding.fact =
       fmt::format("{} at element {} of {}, which has {}", describe(fault.attempt), element,
-                  describe(area), counted(area.size / area.element_bytes, "element"));
+                  describe(object), counted(object.size / object.element_bytes, "element"));
   const auto wrapped = static_cast<std::int32_t>(element);
   if (wrapped < 0 && wrapped > -least_wrapped_index && element > 0) {
     draft.finding.details.push_back(fmt::format("as a signed 32-bit index, that is {}", wrapped));
   }
-  draft.finding.help = area.identity == SharedMemory::dynamic_identity
+  draft.finding.help = object.identity == SharedMemory::dynamic_identity
                            ? "test the index before the access, or raise Launch::shared_bytes, "
                              "which counts bytes and not elements"
                            : "test the index before the access";
@@ -41,13 +41,13 @@ Draft draft_for(const Thread& thread, CodeAddress site, const fault::OutsideArea
 Draft draft_for(const Thread& thread, CodeAddress site, const fault::OutsideArray& fault) {
   Draft draft;
   if (fault.access != nullptr) {
-    draft.sightings = {sighting_of(*fault.access)};
+    draft.accesses = {raw_access(*fault.access)};
     draft.finding.fact = fmt::format("index {} is outside a row of {}, whose type is {}",
-                                     fault.index, describe(fault.access->area), fault.type);
+                                     fault.index, describe(fault.access->object), fault.type);
   } else {
-    Sighting& sighting = draft.sightings.emplace_back(sighting_of(thread, site));
-    sighting.access.memory = fault.name;
-    sighting.access.element = fault.index;
+    RawAccess& raw = draft.accesses.emplace_back(raw_access(thread, site));
+    raw.access.memory = fault.name;
+    raw.access.element = fault.index;
     const std::string name = fault.name.empty() ? "an array" : fmt::format("`{}`", fault.name);
     draft.finding.fact =
         fmt::format("element {} is outside {}, whose type is {}", fault.index, name, fault.type);
@@ -57,14 +57,14 @@ Draft draft_for(const Thread& thread, CodeAddress site, const fault::OutsideArra
 }
 
 void blame_overflow(Draft& draft, const Thread& thread, CodeAddress overflow) {
-  draft.sightings.push_back(sighting_of(thread, overflow));
+  draft.accesses.push_back(raw_access(thread, overflow));
   draft.finding.help = "compute the index in 64 bits, as in static_cast<size_t>(row) * width";
   draft.finding.cause = Cause::integer_overflow;
 }
 
 class BoundsCheck final : public Observer {
  public:
-  explicit BoundsCheck(Evidence& evidence) : evidence_(evidence) {}
+  explicit BoundsCheck(FindingCollector& collector) : collector_(collector) {}
 
   void on_block_end(const Block& block) override {
     if (!overflows_.empty()) {
@@ -82,29 +82,31 @@ class BoundsCheck final : public Observer {
   }
 
   void on_fault(const Thread& thread, CodeAddress site, const Fault& fault) override {
-    if (const auto* outside = std::get_if<fault::OutsideArea>(&fault)) {
-      const Evidence::Key key{Kind::out_of_bounds, 0, {site}, outside->area->identity};
-      evidence_.add(key, thread, [&] { return with_cause(thread, site, *outside); });
+    if (const auto* outside = std::get_if<fault::OutsideObject>(&fault)) {
+      const FindingCollector::Key key{Kind::out_of_bounds, 0, {site}, outside->object->identity};
+      collector_.add(key, thread, [&] { return with_cause(thread, site, *outside); });
     } else if (const auto* index = std::get_if<fault::OutsideArray>(&fault)) {
-      evidence_.add({Kind::out_of_bounds, 0, {site}}, thread,
-                    [&] { return draft_for(thread, site, *index); });
+      collector_.add({Kind::out_of_bounds, 0, {site}}, thread,
+                     [&] { return draft_for(thread, site, *index); });
     } else if (const auto* local = std::get_if<fault::OutsideLocal>(&fault)) {
-      evidence_.add({Kind::out_of_bounds, 0, {site}}, thread, [&] {
+      collector_.add({Kind::out_of_bounds, 0, {site}}, thread, [&] {
         return Draft{{.fact = describe(local->attempt) +
                               " through a pointer, outside the local variable that it points to",
                       .help = "test the index before the access"},
-                     {sighting_of(thread, site, local->attempt.operation)}};
+                     {raw_access(thread, site, local->attempt.operation)}};
       });
     }
   }
 
  private:
-  Draft with_cause(const Thread& thread, CodeAddress site, const fault::OutsideArea& fault) const {
+  Draft with_cause(const Thread& thread, CodeAddress site,
+                   const fault::OutsideObject& fault) const {
     Draft draft = draft_for(thread, site, fault);
-    const Area& area = *fault.area;
-    const std::int64_t element = area.element_at(fault.offset);
+    const MemoryObject& object = *fault.object;
+    const std::int64_t element = object.element_at(fault.offset);
     const std::int64_t miss =
-        element < 0 ? -element : element - area.element_at(static_cast<std::int64_t>(area.size));
+        element < 0 ? -element
+                    : element - object.element_at(static_cast<std::int64_t>(object.size));
     const auto overflow = overflows_.find(&thread);
     if (overflow != overflows_.end() && miss >= least_wrapped_index) {
       blame_overflow(draft, thread, overflow->second);
@@ -112,15 +114,15 @@ class BoundsCheck final : public Observer {
     return draft;
   }
 
-  Evidence& evidence_;
+  FindingCollector& collector_;
   /// Each thread's latest signed overflow.
   std::unordered_map<const Thread*, CodeAddress> overflows_;
 };
 
 }  // namespace
 
-std::unique_ptr<Observer> check_bounds(Evidence& evidence) {
-  return std::make_unique<BoundsCheck>(evidence);
+std::unique_ptr<Observer> check_bounds(FindingCollector& collector) {
+  return std::make_unique<BoundsCheck>(collector);
 }
 
 }  // namespace warpdiff::detail

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
+#include "core/findings/phrases.hpp"
 #include "emu/engine/engine.hpp"
 
 namespace warpdiff::detail {
@@ -158,6 +160,28 @@ std::uint64_t most_resident_blocks(const Job& job, const Target& target) {
 std::size_t device_stack_bytes(const Job& job, const Target& target) {
   return default_stack_bytes -
          std::min(resources_on(*job.build, *job.kernel, target).frame_bytes, default_stack_bytes);
+}
+
+std::vector<Diagnostic> check_layouts(std::span<const LayoutConflict> conflicts) {
+  std::vector<Diagnostic> findings;
+  std::set<std::string> seen;
+  for (const LayoutConflict& conflict : conflicts) {
+    if (!seen.insert(conflict.type).second) {
+      continue;
+    }
+    Diagnostic& finding = findings.emplace_back(Diagnostic{
+        .kind = Kind::layout_mismatch,
+        .fact = fmt::format("`{}` is laid out differently on the two sides: {} on the host, {} "
+                            "on the device",
+                            conflict.type, counted(conflict.host_size, "byte"),
+                            counted(conflict.device_size, "byte")),
+        .help = "keep `#ifdef __CUDA_ARCH__` out of the types that cross between host and device"});
+    if (!conflict.difference.empty()) {
+      finding.details.push_back(conflict.difference);
+    }
+    finding.details.emplace_back("the kernel was not run");
+  }
+  return findings;
 }
 
 }  // namespace warpdiff::detail

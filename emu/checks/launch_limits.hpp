@@ -1,11 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include <warpdiff/target.hpp>
-#include "core/findings/diagnostic.hpp"
 
+#include "core/findings/diagnostic.hpp"
+#include "core/model/image.hpp"
 #include "core/model/job.hpp"
 
 namespace warpdiff::detail {
@@ -37,5 +39,8 @@ std::uint64_t most_resident_blocks(const Job& job, const Target& target);
 
 /// The stack that the target leaves for the kernel's recursive calls.
 std::size_t device_stack_bytes(const Job& job, const Target& target);
+
+/// One finding for each type that the host and the device lay out differently.
+std::vector<Diagnostic> check_layouts(std::span<const LayoutConflict> conflicts);
 
 }  // namespace warpdiff::detail

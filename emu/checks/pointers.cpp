@@ -42,20 +42,20 @@ Diagnosis diagnose_stray(Address address) {
 
 class PointerCheck final : public Observer {
  public:
-  PointerCheck(Evidence& evidence, SlotHistory slot_history)
-      : evidence_(evidence), slot_history_(std::move(slot_history)) {}
+  PointerCheck(FindingCollector& collector, SlotHistory slot_history)
+      : collector_(collector), slot_history_(std::move(slot_history)) {}
 
   void on_fault(const Thread& thread, CodeAddress site, const Fault& fault) override {
     const auto* bad = std::get_if<fault::BadPointer>(&fault);
     if (bad == nullptr) {
       return;
     }
-    evidence_.add({Kind::invalid_pointer, static_cast<int>(bad->into), {site}}, thread, [&] {
+    collector_.add({Kind::invalid_pointer, static_cast<int>(bad->into), {site}}, thread, [&] {
       const Diagnosis diagnosis = diagnose(*bad);
       return Draft{{.cause = diagnosis.cause,
                     .fact = fmt::format("{} through {}", describe(bad->attempt), diagnosis.pointer),
                     .help = diagnosis.help},
-                   {sighting_of(thread, site, bad->attempt.operation)}};
+                   {raw_access(thread, site, bad->attempt.operation)}};
     });
   }
 
@@ -84,14 +84,14 @@ class PointerCheck final : public Observer {
     }
   }
 
-  Evidence& evidence_;
+  FindingCollector& collector_;
   SlotHistory slot_history_;
 };
 
 }  // namespace
 
-std::unique_ptr<Observer> check_pointers(Evidence& evidence, SlotHistory slot_history) {
-  return std::make_unique<PointerCheck>(evidence, std::move(slot_history));
+std::unique_ptr<Observer> check_pointers(FindingCollector& collector, SlotHistory slot_history) {
+  return std::make_unique<PointerCheck>(collector, std::move(slot_history));
 }
 
 }  // namespace warpdiff::detail

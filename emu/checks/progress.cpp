@@ -21,7 +21,8 @@ std::uint64_t interest_of(const Thread& thread) {
 
 class ProgressCheck final : public Observer {
  public:
-  ProgressCheck(Evidence& evidence, double timeout) : evidence_(evidence), timeout_(timeout) {}
+  ProgressCheck(FindingCollector& collector, double timeout)
+      : collector_(collector), timeout_(timeout) {}
 
   void on_halt(const Block& block, Halt reason) override {
     if (reason != Halt::timed_out && reason != Halt::deadlocked) {
@@ -37,17 +38,17 @@ class ProgressCheck final : public Observer {
  private:
   void add(const Thread& thread, Halt reason) {
     const bool deadlocked = reason == Halt::deadlocked;
-    const Evidence::Key key{.kind = deadlocked ? Kind::deadlock : Kind::timeout,
-                            .sites = {thread.site},
-                            .severity = deadlocked ? Severity::error : Severity::warning};
+    const FindingCollector::Key key{.kind = deadlocked ? Kind::deadlock : Kind::timeout,
+                                    .sites = {thread.site},
+                                    .severity = deadlocked ? Severity::error : Severity::warning};
     const std::uint64_t block = thread.block->id();
     const std::uint64_t number = thread_number(block, thread.rank);
-    evidence_.add(key, {interest_of(thread), block, thread.rank}, {number, {number}}, [&] {
+    collector_.add(key, {interest_of(thread), block, thread.rank}, {number, {number}}, [&] {
       // Only a deadlock proves that a spinning thread is waiting.
       const bool runs = thread.state == Thread::State::ready ||
                         (thread.state == Thread::State::spinning && !deadlocked);
       return Draft{finding_for(thread.block->worker().run, deadlocked),
-                   {sighting_of(thread, thread.site, runs ? Operation::execute : Operation::wait)},
+                   {raw_access(thread, thread.site, runs ? Operation::execute : Operation::wait)},
                    Draft::Grouping::by_kind};
     });
   }
@@ -69,7 +70,7 @@ class ProgressCheck final : public Observer {
     return finding;
   }
 
-  Evidence& evidence_;
+  FindingCollector& collector_;
   double timeout_;
 };
 
@@ -84,8 +85,8 @@ Diagnostic timeout_finding(double timeout) {
               "WARPDIFF_TIMEOUT"};
 }
 
-std::unique_ptr<Observer> check_progress(Evidence& evidence, double timeout) {
-  return std::make_unique<ProgressCheck>(evidence, timeout);
+std::unique_ptr<Observer> check_progress(FindingCollector& collector, double timeout) {
+  return std::make_unique<ProgressCheck>(collector, timeout);
 }
 
 }  // namespace warpdiff::detail

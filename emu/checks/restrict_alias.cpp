@@ -11,7 +11,7 @@
 #include <cstring>
 #include <optional>
 
-#include "emu/checks/evidence.hpp"
+#include "emu/checks/collector.hpp"
 #include "emu/engine/random.hpp"
 
 namespace warpdiff::detail {
@@ -91,7 +91,7 @@ struct Use {
   /// Within that copy.
   std::size_t byte = 0;
   bool writes = false;
-  Sighting sighting;
+  RawAccess raw;
 };
 
 /// Follows the accesses to the copies, up to a given number of them.
@@ -104,7 +104,7 @@ class CopyWatch : public Observer {
   [[nodiscard]] const std::optional<Use>& found() const { return found_; }
 
   void on_access(const MemoryAccess& access) final {
-    if (access.area.begin != copies_.begin || trail_.length == limit_ || found_) {
+    if (access.object.begin != copies_.begin || trail_.length == limit_ || found_) {
       return;
     }
     const std::size_t copy = access.offset / copies_.stride;
@@ -113,8 +113,8 @@ class CopyWatch : public Observer {
     for (std::size_t byte = first; byte < first + access.size && !found_; ++byte) {
       if (is_sought(copy, byte, access.writes())) {
         found_ = {copy, byte, access.writes(),
-                  sighting_of(access.thread, access.site, access.operation, access.area,
-                              static_cast<std::int64_t>(byte))};
+                  raw_access(access.thread, access.site, access.operation, access.object,
+                             static_cast<std::int64_t>(byte))};
       }
     }
   }
@@ -186,11 +186,11 @@ Diagnostic clash_finding(const Job& job, const Aliases& aliases, const Use& earl
     return fmt::format("{} through {}", use.writes ? "written" : "read",
                        pointer_name(job, aliases, use.copy));
   };
-  const Access first = resolve(earlier.sighting, job);
+  const Access first = resolve(earlier.raw, job);
   return {.kind = Kind::restrict_alias,
           .fact = fmt::format("`{}[{}]` is {} and {}", first.memory, *first.element, deed(earlier),
                               deed(later)),
-          .accesses = {first, resolve(later.sighting, job)},
+          .accesses = {first, resolve(later.raw, job)},
           .help =
               "pass memory that does not overlap, or drop __restrict__ from a kernel that is "
               "to work in place"};

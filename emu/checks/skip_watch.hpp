@@ -4,7 +4,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "emu/checks/evidence.hpp"
+#include "emu/checks/collector.hpp"
 
 namespace warpdiff::detail {
 
@@ -17,24 +17,24 @@ class SkipWatch {
  public:
   struct Skip {
     /// A thread at the operation.
-    Sighting waiter;
+    RawAccess waiter;
     CodeAddress site;
     const Thread* skipper;
   };
 
   /// `came` waited together, and `ended` should have been with them. Each is of one block.
-  void note_meeting(std::span<const Thread* const> came, std::span<const Thread* const> ended);
+  void note_meeting(std::span<const Thread* const> arrived, std::span<const Thread* const> ended);
   /// For a block that has ended.
   std::vector<Skip> take_skips(const Block& block);
 
  private:
-  struct Suspect {
+  struct Candidate {
     Skip skip;
     /// The threads that came. Empty if they had already passed the skipper's last store.
     std::vector<const Thread*> witnesses;
   };
 
-  std::unordered_map<const Block*, std::vector<Suspect>> suspects_;
+  std::unordered_map<const Block*, std::vector<Candidate>> candidates_;
 };
 
 }  // namespace warpdiff::detail

@@ -18,12 +18,12 @@ std::string message_for(const fault::Assertion& assertion) {
 
 class StopCheck final : public Observer {
  public:
-  explicit StopCheck(Evidence& evidence) : evidence_(evidence) {}
+  explicit StopCheck(FindingCollector& collector) : collector_(collector) {}
 
   void on_fault(const Thread& thread, CodeAddress site, const Fault& fault) override {
     const auto add = [&](Kind kind, Severity severity, auto make_finding) {
-      evidence_.add({.kind = kind, .sites = {site}, .severity = severity}, thread, [&] {
-        return Draft{make_finding(), {sighting_of(thread, site)}};
+      collector_.add({.kind = kind, .sites = {site}, .severity = severity}, thread, [&] {
+        return Draft{make_finding(), {raw_access(thread, site)}};
       });
     };
     if (const auto* assertion = std::get_if<fault::Assertion>(&fault)) {
@@ -48,13 +48,13 @@ class StopCheck final : public Observer {
   }
 
  private:
-  Evidence& evidence_;
+  FindingCollector& collector_;
 };
 
 }  // namespace
 
-std::unique_ptr<Observer> check_stops(Evidence& evidence) {
-  return std::make_unique<StopCheck>(evidence);
+std::unique_ptr<Observer> check_stops(FindingCollector& collector) {
+  return std::make_unique<StopCheck>(collector);
 }
 
 }  // namespace warpdiff::detail

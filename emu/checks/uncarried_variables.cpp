@@ -6,7 +6,7 @@
 
 namespace warpdiff::detail {
 
-void check_uncarried_variables(const Build& build, Evidence& evidence) {
+void check_uncarried_variables(const Build& build, FindingCollector& collector) {
   const LoadedImage& image = LoadedImage::of(build);
   for (const Variable& variable : build.variables) {
     if (!variable.writable || !variable.holds_addresses) {
@@ -17,9 +17,9 @@ void check_uncarried_variables(const Build& build, Evidence& evidence) {
     if (std::ranges::equal(now, image.initial_bytes(variable).to_bytes())) {
       continue;
     }
-    const Evidence::Key key{
+    const FindingCollector::Key key{
         .kind = Kind::unsupported, .memory = address, .severity = Severity::warning};
-    evidence.add(key, {address}, {}, [&] {
+    collector.add(key, {address}, {}, [&] {
       return Draft{{.fact = fmt::format("the kernel changes `{}`, whose initialiser holds an "
                                         "address, so its new value is neither compared nor kept",
                                         variable.name),

@@ -11,21 +11,22 @@ namespace warpdiff::detail {
 namespace {
 
 std::string message_for(const MemoryAccess& access, std::int64_t offset) {
-  const Area& area = access.area;
+  const MemoryObject& object = access.object;
   const bool is_partly_written =
-      access.size <= area.element_bytes &&
-      std::memchr(area.defined + access.offset, 1, access.size) != nullptr;
+      access.size <= object.element_bytes &&
+      std::memchr(object.defined + access.offset, 1, access.size) != nullptr;
   if (!is_partly_written) {
-    return fmt::format("{} is read before anything has written it", describe(area, offset));
+    return fmt::format("{} is read before anything has written it", describe(object, offset));
   }
   return fmt::format("{} is read, though its byte {} has not been written{}",
-                     describe(area, offset), static_cast<std::size_t>(offset) % area.element_bytes,
-                     area.value_mask == nullptr ? " (it may be only padding)" : "");
+                     describe(object, offset),
+                     static_cast<std::size_t>(offset) % object.element_bytes,
+                     object.value_mask == nullptr ? " (it may be only padding)" : "");
 }
 
 class UninitializedReadCheck final : public Observer {
  public:
-  explicit UninitializedReadCheck(Evidence& evidence) : evidence_(evidence) {}
+  explicit UninitializedReadCheck(FindingCollector& collector) : collector_(collector) {}
 
   void on_undefined_read(const MemoryAccess& access) override {
     if (!follows_a_fault(access.thread)) {
@@ -38,7 +39,9 @@ class UninitializedReadCheck final : public Observer {
   }
 
   void on_barrier(const Block& block) override { note_meeting(block); }
-  void on_warp_meeting(const WarpMeeting& meeting) override { note_meeting(*meeting.leader.block); }
+  void on_warp_collective(const WarpCollective& meeting) override {
+    note_meeting(*meeting.leader.block);
+  }
   void on_block_end(const Block& block) override { bereft_.erase(&block); }
 
  private:
@@ -57,11 +60,11 @@ class UninitializedReadCheck final : public Observer {
   }
 
   void report_unless_padding(const MemoryAccess& access) {
-    const Area& area = access.area;
+    const MemoryObject& object = access.object;
     for (std::size_t offset = access.offset; offset < access.offset + access.size; ++offset) {
       const bool is_padding =
-          area.value_mask != nullptr && area.value_mask[offset % area.element_bytes] == 0;
-      if (area.defined[offset] == 0 && !is_padding) {
+          object.value_mask != nullptr && object.value_mask[offset % object.element_bytes] == 0;
+      if (object.defined[offset] == 0 && !is_padding) {
         report(access, static_cast<std::int64_t>(offset));
         return;
       }
@@ -69,28 +72,28 @@ class UninitializedReadCheck final : public Observer {
   }
 
   void report(const MemoryAccess& access, std::int64_t offset) {
-    const Area& area = access.area;
-    const Evidence::Key key{
-        Kind::uninitialized_read, 0, {access.site}, area.identity, Severity::warning};
-    evidence_.add(key, access.thread, [&] {
+    const MemoryObject& object = access.object;
+    const FindingCollector::Key key{
+        Kind::uninitialized_read, 0, {access.site}, object.identity, Severity::warning};
+    collector_.add(key, access.thread, [&] {
       return Draft{
           {.fact = message_for(access, offset),
-           .help = area.space == Space::shared
+           .help = object.space == Space::shared
                        ? "shared memory starts with no value: write it, then __syncthreads()"
                        : "give the buffer its initial values, or have the kernel write it first"},
-          {sighting_of(access.thread, access.site, access.operation, area, offset)}};
+          {raw_access(access.thread, access.site, access.operation, object, offset)}};
     });
   }
 
-  Evidence& evidence_;
+  FindingCollector& collector_;
   /// Blocks that have lost a thread, and whether their threads have met since.
   std::unordered_map<const Block*, bool> bereft_;
 };
 
 }  // namespace
 
-std::unique_ptr<Observer> check_uninitialized_reads(Evidence& evidence) {
-  return std::make_unique<UninitializedReadCheck>(evidence);
+std::unique_ptr<Observer> check_uninitialized_reads(FindingCollector& collector) {
+  return std::make_unique<UninitializedReadCheck>(collector);
 }
 
 }  // namespace warpdiff::detail

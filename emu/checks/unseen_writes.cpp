@@ -11,45 +11,45 @@
 namespace warpdiff::detail {
 namespace {
 
-bool has_seen(const Area& area, std::size_t offset) {
-  return area.byte_screen != nullptr ? area.byte_screen->has_seen(offset)
-                                     : area.cells[offset >> area.granule_shift] != 0;
+bool has_seen(const MemoryObject& object, std::size_t offset) {
+  return object.byte_filter != nullptr ? object.byte_filter->has_seen(offset)
+                                       : object.cells[offset >> object.granule_shift] != 0;
 }
 
 /// A quick test, which may miss that it has.
-bool has_seen_all(const Area& area, std::size_t start, std::size_t size) {
-  if (area.byte_screen != nullptr) {
+bool has_seen_all(const MemoryObject& object, std::size_t start, std::size_t size) {
+  if (object.byte_filter != nullptr) {
     return false;
   }
-  const std::span cells(area.cells + (start >> area.granule_shift),
-                        ((size - 1) >> area.granule_shift) + 1);
+  const std::span cells(object.cells + (start >> object.granule_shift),
+                        ((size - 1) >> object.granule_shift) + 1);
   return std::ranges::find(cells, 0) == cells.end();
 }
 
-std::optional<std::size_t> unseen_write_in(const Area& area, const Contents& before,
+std::optional<std::size_t> unseen_write_in(const MemoryObject& object, const Contents& before,
                                            std::size_t chunk) {
   const std::size_t start = chunk * Contents::chunk_bytes;
   const std::size_t size = before.chunk_size(chunk);
-  if (has_seen_all(area, start, size)) {
+  if (has_seen_all(object, start, size)) {
     return std::nullopt;
   }
   Bytes old(size);
   before.read(start, old);
-  const std::uint8_t* now = pointer_at(area.begin + start);
+  const std::uint8_t* now = pointer_at(object.begin + start);
   for (std::size_t offset = 0; offset < size; ++offset) {
-    if (now[offset] != old[offset] && !has_seen(area, start + offset)) {
+    if (now[offset] != old[offset] && !has_seen(object, start + offset)) {
       return start + offset;
     }
   }
   return std::nullopt;
 }
 
-std::optional<std::size_t> first_unseen_write(const Area& area, const Contents& before,
+std::optional<std::size_t> first_unseen_write(const MemoryObject& object, const Contents& before,
                                               const Contents& after, std::size_t workers) {
   const std::vector<std::size_t> chunks = after.differing_chunks(before);
   std::vector<std::optional<std::size_t>> offsets(chunks.size());
   for_each_chunk(chunks.size(), workers, [&](std::size_t position) {
-    offsets[position] = unseen_write_in(area, before, chunks[position]);
+    offsets[position] = unseen_write_in(object, before, chunks[position]);
   });
   std::erase(offsets, std::nullopt);
   return offsets.empty() ? std::nullopt : offsets.front();
@@ -58,19 +58,19 @@ std::optional<std::size_t> first_unseen_write(const Area& area, const Contents& 
 }  // namespace
 
 void check_unseen_writes(const Job& job, const DeviceMemory& memory, const Memory& result,
-                         Evidence& evidence) {
+                         FindingCollector& collector) {
   for (std::size_t region = 0; region < result.size(); ++region) {
-    const Area& area = memory.area_of(region);
+    const MemoryObject& object = memory.object_of(region);
     const auto offset =
-        first_unseen_write(area, job.regions[region].bytes, result[region], memory.workers());
+        first_unseen_write(object, job.regions[region].bytes, result[region], memory.workers());
     if (!offset) {
       continue;
     }
-    const Evidence::Key key{.kind = Kind::unsupported, .severity = Severity::warning};
-    evidence.add(key, {region}, {}, [&] {
+    const FindingCollector::Key key{.kind = Kind::unsupported, .severity = Severity::warning};
+    collector.add(key, {region}, {}, [&] {
       return Draft{{.fact = fmt::format("{} was written in a way that the emulator cannot see, "
                                         "so that write was not checked",
-                                        describe(area, static_cast<std::int64_t>(*offset))),
+                                        describe(object, static_cast<std::int64_t>(*offset))),
                     .help = "if placement new takes the result of a recursive, virtual or indirect "
                             "call, put that in a local variable first"}};
     });

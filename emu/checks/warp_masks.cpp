@@ -37,7 +37,7 @@ Diagnostic finding_for(const Thread& thread, const WarpMisuse& misuse) {
 
 class WarpMaskCheck final : public Observer {
  public:
-  explicit WarpMaskCheck(Evidence& evidence) : evidence_(evidence) {}
+  explicit WarpMaskCheck(FindingCollector& collector) : collector_(collector) {}
 
   void on_warp_misuse(const Thread& thread, const WarpMisuse& misuse) override {
     const bool may_be_dropped = misuse.form == WarpMisuse::Form::absent_source;
@@ -46,21 +46,22 @@ class WarpMaskCheck final : public Observer {
     if (may_be_dropped && source < threads.size() && threads[source].faulted) {
       return;
     }
-    const Evidence::Key key{.kind = Kind::warp_mask,
-                            .topic = static_cast<int>(misuse.form),
-                            .sites = {thread.site},
-                            .severity = may_be_dropped ? Severity::warning : Severity::error};
-    evidence_.add(key, thread, [&] {
-      return Draft{finding_for(thread, misuse), {sighting_of(thread, thread.site)}};
+    const FindingCollector::Key key{
+        .kind = Kind::warp_mask,
+        .topic = static_cast<int>(misuse.form),
+        .sites = {thread.site},
+        .severity = may_be_dropped ? Severity::warning : Severity::error};
+    collector_.add(key, thread, [&] {
+      return Draft{finding_for(thread, misuse), {raw_access(thread, thread.site)}};
     });
   }
 
-  void on_warp_meeting(const WarpMeeting& meeting) override {
+  void on_warp_collective(const WarpCollective& meeting) override {
     if (meeting.missing != 0) {
       report_missing(meeting.leader, meeting.warp[std::countr_zero(meeting.missing)]);
     }
     if (meeting.ended != 0) {
-      skip_watch_.note_meeting(threads_in(meeting, meeting.came),
+      skip_watch_.note_meeting(threads_in(meeting, meeting.arrived),
                                threads_in(meeting, meeting.ended));
     }
   }
@@ -68,14 +69,14 @@ class WarpMaskCheck final : public Observer {
   void on_block_end(const Block& block) override {
     for (const SkipWatch::Skip& skip : skip_watch_.take_skips(block)) {
       const Thread& skipper = *skip.skipper;
-      evidence_.add(
+      collector_.add(
           {Kind::warp_mask, skipped_topic, {skip.site, skipper.last_write}}, skipper, [&] {
             return Draft{
                 {.fact = fmt::format("a warp operation's mask names lane {}, which skips it "
                                      "on its way to later code",
                                      skipper.lane()),
                  .help = mask_cure},
-                {skip.waiter, sighting_of(skipper, skipper.last_write, Operation::write)},
+                {skip.waiter, raw_access(skipper, skipper.last_write, Operation::write)},
                 Draft::Grouping::by_lines,
                 "block"};
           });
@@ -83,33 +84,33 @@ class WarpMaskCheck final : public Observer {
   }
 
  private:
-  static std::vector<const Thread*> threads_in(const WarpMeeting& meeting, unsigned mask) {
+  static std::vector<const Thread*> threads_in(const WarpCollective& meeting, unsigned mask) {
     std::vector<const Thread*> threads;
     for_each_lane(mask, [&](unsigned lane) { threads.push_back(&meeting.warp[lane]); });
     return threads;
   }
 
   void report_missing(const Thread& waiter, const Thread& missing) {
-    evidence_.add({Kind::warp_mask, missing_lane_topic, {waiter.site, missing.site}}, waiter, [&] {
+    collector_.add({Kind::warp_mask, missing_lane_topic, {waiter.site, missing.site}}, waiter, [&] {
       return Draft{{.fact = fmt::format("a warp operation's mask {:#010x} names lane {}, which "
                                         "is live and never comes",
                                         waiter.request.mask, missing.lane()),
                     .help = mask_cure},
-                   {sighting_of(waiter, waiter.site, Operation::wait),
-                    sighting_of(missing, missing.site, Operation::wait)},
+                   {raw_access(waiter, waiter.site, Operation::wait),
+                    raw_access(missing, missing.site, Operation::wait)},
                    Draft::Grouping::by_lines,
                    "warp"};
     });
   }
 
-  Evidence& evidence_;
+  FindingCollector& collector_;
   SkipWatch skip_watch_;
 };
 
 }  // namespace
 
-std::unique_ptr<Observer> check_warp_masks(Evidence& evidence) {
-  return std::make_unique<WarpMaskCheck>(evidence);
+std::unique_ptr<Observer> check_warp_masks(FindingCollector& collector) {
+  return std::make_unique<WarpMaskCheck>(collector);
 }
 
 }  // namespace warpdiff::detail

@@ -6,8 +6,8 @@
 #include <ctime>
 
 #include "core/os/standard_error.hpp"
-#include "emu/checks/evidence.hpp"
-#include "emu/engine/symbolizer.hpp"
+#include "emu/checks/collector.hpp"
+#include "emu/source/symbolizer.hpp"
 
 namespace warpdiff::detail {
 namespace {
@@ -26,13 +26,13 @@ bool is_same_line(const SourcePlace& left, const SourcePlace& right) {
 }
 
 bool is_the_access(const MemoryAccess& access, const Access& wanted) {
-  const Area& area = access.area;
+  const MemoryObject& object = access.object;
   const auto first = static_cast<std::int64_t>(access.offset);
   const auto last = static_cast<std::int64_t>(access.offset + access.size - 1);
   return access.operation == wanted.operation &&
-         (wanted.memory.empty() || wanted.memory == area.name) &&
-         (!wanted.element ||
-          (area.element_at(first) <= *wanted.element && *wanted.element <= area.element_at(last)));
+         (wanted.memory.empty() || wanted.memory == object.name) &&
+         (!wanted.element || (object.element_at(first) <= *wanted.element &&
+                              *wanted.element <= object.element_at(last)));
 }
 
 double seconds_run_by_this_thread() {

@@ -6,9 +6,9 @@
 #include <map>
 
 #include "emu/debugger/finding_stops.hpp"
-#include "emu/debugger/tracer.hpp"
 #include "emu/emulator.hpp"
 #include "emu/engine/block.hpp"
+#include "emu/source/tracer.hpp"
 
 namespace warpdiff::detail {
 namespace {
@@ -112,7 +112,7 @@ void Emulator::replay_for_debugger(std::span<const Diagnostic> findings, bool ha
   if (!has_finished) {
     stops.halt_after(settings_.timeout.value_or(0));
   }
-  const DeviceMemory memory(job, LoadedImage::of(*job.build), settings.poison);
+  const DeviceMemory memory(job, LoadedImage::of(*job.build), settings.fill);
   const Observers observers{&stops, &view};
   execute(job, memory, settings, {&observers, 1});
   stops.say_what_was_missed();

@@ -13,11 +13,11 @@ namespace {
 constexpr std::size_t accesses_per_preemption = 4;
 constexpr std::size_t preemptions_per_block_switch = 64;
 
-Screening shared_screening(const Run& run) {
-  if (!run.memory.is_screened()) {
-    return Screening::none;
+FilterMode shared_filter_mode(const Run& run) {
+  if (!run.memory.has_race_filter()) {
+    return FilterMode::none;
   }
-  return run.job.kernel->syncs_warps ? Screening::by_warps : Screening::all;
+  return run.job.kernel->syncs_warps ? FilterMode::by_warps : FilterMode::all;
 }
 
 }  // namespace
@@ -26,14 +26,14 @@ Block::Block(Worker& worker)
     : worker_(worker),
       buffers_(worker.run.memory.buffers()),
       code_(worker.run.image.code()),
-      shared_(worker.run.job.shape.shared_bytes, worker.run.settings.poison,
-              shared_screening(worker.run), worker.arenas),
+      shared_(worker.run.job.shape.shared_bytes, worker.run.settings.fill,
+              shared_filter_mode(worker.run), worker.arenas),
       schedule_(worker.run.settings.schedule),
       threads_(volume(worker.run.job.shape.block)),
       ready_(std::bit_ceil(threads_.size()), threads_.data()),
       ready_wrap_(ready_.size() - 1),
       at_barrier_(ready_),
-      warp_screen_(threads_.size()) {
+      warp_filter_(threads_.size()) {
   for (std::uint32_t rank = 0; rank < threads_.size(); ++rank) {
     threads_[rank].block = this;
     threads_[rank].rank = rank;
@@ -53,7 +53,7 @@ void Block::start(std::uint64_t id) {
   live_ = threads_.size();
   random_ = Random(mix(worker_.run.settings.seed, id));
   shared_.start_block();
-  warp_screen_.start_block();
+  warp_filter_.start_block();
   copies_.clear();
   for (Thread& thread : threads_) {
     thread.reset();
@@ -69,10 +69,10 @@ void Block::start(std::uint64_t id) {
 
 void Block::start_phase(std::uint32_t phase) {
   phase_ = phase;
-  owner_ = screen::owner_of(id_, phase, 0);
+  owner_ = race_filter::owner_of(id_, phase, 0);
   arrived_ = 0;
-  in_any_place_ = 0;
-  in_every_place_ = ~std::uint64_t{0};
+  place_bits_or_ = 0;
+  place_bits_and_ = ~std::uint64_t{0};
   true_predicates_ = 0;
 }
 
@@ -85,7 +85,7 @@ void Block::release_stacks() {
 }
 
 [[gnu::always_inline]] inline Thread* Block::next_thread() {
-  if (!has_ready_thread() || worker_.attentive || worker_.run.halted()) [[unlikely]] {
+  if (!has_ready_thread() || worker_.has_pre_access_work || worker_.run.halted()) [[unlikely]] {
     return choose_thread();
   }
   return ready_[ready_front_++ & ready_wrap_];
@@ -116,7 +116,7 @@ void Block::release_stacks() {
 }
 
 [[gnu::always_inline]] inline void Block::pause(const Thread& thread) {
-  if (worker_.is_watched()) [[unlikely]] {
+  if (worker_.needs_slow_path()) [[unlikely]] {
     for (Observer* watcher : worker_.watchers) {
       watcher->on_pause(thread);
     }
@@ -179,7 +179,7 @@ void Block::run_threads() {
     block.worker_.run.call_kernel();
     return;
   }
-  if (!block.has_ready_thread() || block.worker_.is_watched() ||
+  if (!block.has_ready_thread() || block.worker_.needs_slow_path() ||
       block.warps_[thread.warp()].has_waiting_lanes() || block.worker_.run.halted()) [[unlikely]] {
     block.end_in_full(thread);
     return;
@@ -207,7 +207,7 @@ void Block::run() {
     wake(*thread);
   }
   spinning_.clear();
-  if (worker_.is_watched()) {
+  if (worker_.needs_slow_path()) {
     released_ = 0;
   }
   block_index = index_;
@@ -261,16 +261,16 @@ void Block::leave_for_good(Thread& thread, Thread* next) {
 }
 
 [[gnu::noinline]] void Block::release_barrier() {
-  worker_.tell(&Observer::on_barrier, *this);
-  warp_screen_.barrier();
-  worker_.behaviour.threads_met = true;
+  worker_.notify(&Observer::on_barrier, *this);
+  warp_filter_.barrier();
+  worker_.behaviour.synchronised = true;
   ++worker_.effects;
   barrier_result_ = std::uint64_t{live_} << 32 | true_predicates_;
   // Every live thread is here, so none is ready.
   ready_.swap(at_barrier_);
   ready_front_ = 0;
   ready_back_ = arrived_;
-  released_ = worker_.is_watched() ? 0 : arrived_;
+  released_ = worker_.needs_slow_path() ? 0 : arrived_;
   // The last to come are still in the cache.
   if (schedule_ == Schedule::random) {
     std::ranges::reverse(std::span(ready_).first(arrived_));
@@ -309,7 +309,7 @@ void Block::maybe_preempt(Thread& thread, CodeAddress site) {
 }
 
 void Block::fail(Thread& thread, CodeAddress site, const Fault& fault) {
-  worker_.tell(&Observer::on_fault, thread, site, fault);
+  worker_.notify(&Observer::on_fault, thread, site, fault);
   if (std::holds_alternative<fault::Unsupported>(fault)) {
     // All that followed would rest on what this thread never did.
     worker_.run.halt(Halt::unsupported);

@@ -54,9 +54,9 @@ class Block {
     }
   }
   /// From now on, the worker's accesses need attend().
-  void become_attentive() {
-    worker_.attentive = true;
-    worker_.update_quick_limit();
+  void request_pre_access_work() {
+    worker_.has_pre_access_work = true;
+    worker_.update_fast_path_limit();
     released_ = 0;
   }
   /// Now and then, lets another thread run.
@@ -78,7 +78,7 @@ class Block {
   [[nodiscard]] BufferTable buffers() const { return buffers_; }
   [[nodiscard]] AddressRange code() const { return code_; }
   [[nodiscard]] SharedMemory& shared() { return shared_; }
-  [[nodiscard]] WarpScreen& warp_screen() { return warp_screen_; }
+  [[nodiscard]] WarpFilter& warp_filter() { return warp_filter_; }
   /// A thread's, oldest first.
   std::vector<PendingCopy>& copies_of(const Thread& thread) {
     copies_.resize(threads_.size());
@@ -92,7 +92,7 @@ class Block {
   [[nodiscard]] std::span<const Thread> threads() const { return threads_; }
   /// Who makes an access now, as the race screen's cells have it.
   [[nodiscard]] std::uint64_t owner(const Thread& thread) const {
-    return owner_ | std::uint64_t{thread.rank} << screen::thread_shift;
+    return owner_ | std::uint64_t{thread.rank} << race_filter::thread_shift;
   }
   /// What all its threads have in common of that.
   [[nodiscard]] std::uint64_t common_owner() const { return owner_; }
@@ -102,7 +102,7 @@ class Block {
   }
   /// Whether no thread has ended, and all came to the barrier at one site by one route.
   [[nodiscard]] bool is_all_at_one_place() const {
-    return arrived_ == threads_.size() && in_any_place_ == in_every_place_;
+    return arrived_ == threads_.size() && place_bits_or_ == place_bits_and_;
   }
 
  private:
@@ -172,19 +172,19 @@ class Block {
   std::vector<Thread*> at_barrier_;
   std::size_t arrived_ = 0;
   /// Bits of the digests of the places at which they came.
-  std::uint64_t in_any_place_ = 0;
-  std::uint64_t in_every_place_ = 0;
+  std::uint64_t place_bits_or_ = 0;
+  std::uint64_t place_bits_and_ = 0;
   std::uint32_t true_predicates_ = 0;
   std::uint64_t barrier_result_ = 0;
-  WarpScreen warp_screen_;
+  WarpFilter warp_filter_;
 };
 
 inline void Block::arrive(Thread& thread, bool predicate, CodeAddress site) {
   thread.state = Thread::State::at_barrier;
   thread.site = site;
   at_barrier_[arrived_++] = &thread;
-  in_any_place_ |= site + thread.route;
-  in_every_place_ &= site + thread.route;
+  place_bits_or_ |= site + thread.call_path;
+  place_bits_and_ &= site + thread.call_path;
   true_predicates_ += predicate ? 1 : 0;
 }
 
@@ -207,7 +207,7 @@ inline std::uint64_t Block::barrier(Thread& thread, bool predicate, CodeAddress 
 
 inline std::uint64_t Block::warp_collective(Thread& thread, CodeAddress site) {
   Thread& next = *ready_[ready_front_ & ready_wrap_];
-  if (!has_ready_thread() || next.state != Thread::State::ready || worker_.is_watched() ||
+  if (!has_ready_thread() || next.state != Thread::State::ready || worker_.needs_slow_path() ||
       !warps_[thread.warp()].arrive_early(thread)) [[unlikely]] {
     return warp_collective_in_full(thread, site);
   }

@@ -14,7 +14,7 @@ BlockQueue::BlockQueue(std::uint64_t grid_blocks, const RunSettings& settings)
       schedule_(settings.schedule),
       seed_(settings.seed) {}
 
-bool BlockQueue::take_place() {
+bool BlockQueue::take_residency() {
   if (++resident_ <= most_resident_) {
     return true;
   }

@@ -21,8 +21,8 @@ class BlockQueue {
   BlockQueue(std::uint64_t grid_blocks, const RunSettings& settings);
 
   /// Room for one more resident block, if the GPU has any. One block after another may use it.
-  bool take_place();
-  void give_back_places(std::uint64_t count) { resident_ -= count; }
+  bool take_residency();
+  void return_residencies(std::uint64_t count) { resident_ -= count; }
   /// The linear index of the next block, unless all have started.
   std::optional<std::uint64_t> next();
   /// For when blocks wait for others: a shuffle gives way to rising order, in which few need be

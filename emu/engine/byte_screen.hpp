@@ -18,7 +18,7 @@ namespace warpdiff::detail {
 //   bits 2-3  all uses
 //   bit  4    another thread than the first has used it since that barrier
 //   the rest  that first thread, the phase and the block; the phase gets what the others leave
-class ByteScreen {
+class ByteFilter {
  public:
   struct Owner {
     std::uint64_t block;
@@ -31,20 +31,20 @@ class ByteScreen {
     return thread_shift + bits_for(block_threads) + bits_for(blocks) <= cell_bits;
   }
 
-  ByteScreen(std::size_t bytes, std::uint64_t blocks, std::uint64_t block_threads)
+  ByteFilter(std::size_t bytes, std::uint64_t blocks, std::uint64_t block_threads)
       : cells_(bytes * sizeof(Cell)),
         phase_shift_(thread_shift + bits_for(block_threads)),
         block_shift_(cell_bits - bits_for(blocks)) {}
 
   /// Adds a use to a byte's cell, and tells whether it may race. Doing that twice changes nothing
   /// more.
-  [[nodiscard]] bool update(std::size_t offset, Owner owner, screen::Uses use) const {
+  [[nodiscard]] bool update(std::size_t offset, Owner owner, race_filter::Uses use) const {
     const std::atomic_ref cell = cell_at(offset);
     Cell seen = cell.load(std::memory_order_relaxed);
     for (;;) {
       const auto next = static_cast<Cell>(step(seen, pack(owner), pack(use)));
       if (next == seen || cell.compare_exchange_weak(seen, next, std::memory_order_relaxed)) {
-        return is_suspect(next);
+        return is_candidate(next);
       }
     }
   }
@@ -66,14 +66,14 @@ class ByteScreen {
 
   static int bits_for(std::uint64_t count) { return static_cast<int>(std::bit_width(count - 1)); }
 
-  static std::uint64_t pack(screen::Uses use) {
-    if (use == screen::plain_read) {
+  static std::uint64_t pack(race_filter::Uses use) {
+    if (use == race_filter::plain_read) {
       return read;
     }
-    return use == screen::atomic32 ? word_atomic : clashing;
+    return use == race_filter::atomic32 ? word_atomic : clashing;
   }
 
-  static bool is_suspect(Cell cell) {
+  static bool is_candidate(Cell cell) {
     const bool several_blocks = (cell & clashing) == 0;
     const std::uint64_t signs = several_blocks ? all_uses : several_threads | clashing;
     return (cell & signs) == signs;

@@ -54,8 +54,8 @@ std::set<std::size_t> input_slots(const Job& job) {
 
 }  // namespace
 
-DeviceMemory::DeviceMemory(const Job& job, const LoadedImage& image, const Poison& poison, Use use,
-                           std::size_t workers)
+DeviceMemory::DeviceMemory(const Job& job, const LoadedImage& image, const UndefinedFill& fill,
+                           Use use, std::size_t workers)
     : job_(job), use_(use), workers_(workers), by_slot_(address_space::slot_count) {
   for (const Variable& variable : job.build->variables) {
     add_variable(variable, image);
@@ -70,8 +70,8 @@ DeviceMemory::DeviceMemory(const Job& job, const LoadedImage& image, const Poiso
             : *variables_.at(region.variable - job.build->variables.data());
     regions_.push_back(&backing);
     backing.loader = std::make_unique<RegionLoader>(
-        region, backing.area, poison.byte_for(region.name), backing.has_dense_cells);
-    backing.area.loader = eager ? nullptr : backing.loader.get();
+        region, backing.object, fill.byte_for(region.name), backing.has_dense_cells);
+    backing.object.loader = eager ? nullptr : backing.loader.get();
   }
   load_eagerly();
 }
@@ -98,7 +98,7 @@ void DeviceMemory::load_eagerly() {
   std::vector<RegionChunk> chunks;
   for (std::size_t region = 0; region < regions_.size(); ++region) {
     const std::size_t count = job_.regions[region].bytes.chunk_count();
-    for (std::size_t index = 0; regions_[region]->area.loader == nullptr && index < count;
+    for (std::size_t index = 0; regions_[region]->object.loader == nullptr && index < count;
          ++index) {
       chunks.push_back({region, index});
     }
@@ -115,39 +115,39 @@ DeviceMemory::Backing& DeviceMemory::add_backing(Space space, std::string_view n
   backing.value_mask = value_mask(element);
   const std::size_t element_bytes = std::max<std::size_t>(element.size, 1);
   const int granule_shift = granule_shift_for(element_bytes);
-  backing.area = {.begin = range.begin,
-                  .size = range.size,
-                  .checked_words = granule_shift == word_shift ? range.size / word_size : 0,
-                  .granule_shift = granule_shift,
-                  .space = space,
-                  .identity = range.begin,
-                  .name = name,
-                  .element_bytes = element_bytes,
-                  .value_mask = backing.value_mask.data()};
+  backing.object = {.begin = range.begin,
+                    .size = range.size,
+                    .fast_path_words = granule_shift == word_shift ? range.size / word_size : 0,
+                    .granule_shift = granule_shift,
+                    .space = space,
+                    .identity = range.begin,
+                    .name = name,
+                    .element_bytes = element_bytes,
+                    .value_mask = backing.value_mask.data()};
   return backing;
 }
 
-void DeviceMemory::add_cells(Backing& backing, Screening screening, bool is_dense) const {
-  if (is_screened()) {
-    const std::size_t bytes = backing.area.cell_count() * sizeof(std::uint64_t);
+void DeviceMemory::add_cells(Backing& backing, FilterMode filter_mode, bool is_dense) const {
+  if (has_race_filter()) {
+    const std::size_t bytes = backing.object.cell_count() * sizeof(std::uint64_t);
     backing.cells = is_dense ? Mapping::dense(bytes) : Mapping(bytes);
-    backing.area.cells = pointer_at<std::uint64_t>(backing.cells.range().begin);
-    backing.area.screening = screening;
+    backing.object.cells = pointer_at<std::uint64_t>(backing.cells.range().begin);
+    backing.object.filter_mode = filter_mode;
     backing.has_dense_cells = is_dense;
   }
 }
 
-bool DeviceMemory::add_byte_screen(Backing& backing) const {
+bool DeviceMemory::add_byte_filter(Backing& backing) const {
   constexpr std::size_t least_bytes = std::size_t{4} << 20;
-  Area& area = backing.area;
+  MemoryObject& object = backing.object;
   const std::uint64_t blocks = volume(job_.shape.grid);
   const std::uint64_t block_threads = volume(job_.shape.block);
-  if (!is_screened() || area.granule_shift != 0 || area.size < least_bytes ||
-      !ByteScreen::fits(blocks, block_threads)) {
+  if (!has_race_filter() || object.granule_shift != 0 || object.size < least_bytes ||
+      !ByteFilter::fits(blocks, block_threads)) {
     return false;
   }
-  area.byte_screen = &backing.byte_screen.emplace(area.size, blocks, block_threads);
-  area.screening = Screening::by_bytes;
+  object.byte_filter = &backing.byte_filter.emplace(object.size, blocks, block_threads);
+  object.filter_mode = FilterMode::by_bytes;
   return true;
 }
 
@@ -156,7 +156,7 @@ void DeviceMemory::add_variable(const Variable& variable, const LoadedImage& ima
   const Space space = variable.writable ? Space::variable : Space::constant;
   variables_.push_back(&add_backing(space, variable.name, range, variable.element));
   if (variable.writable) {
-    add_cells(*variables_.back(), Screening::all, false);
+    add_cells(*variables_.back(), FilterMode::all, false);
     image.initial_bytes(variable).read(0, {pointer_at(range.begin), range.size});
   }
 }
@@ -169,9 +169,9 @@ DeviceMemory::Backing& DeviceMemory::add_buffer(const Region& region, bool is_ea
   const bool is_mostly_touched = size / likely_bytes_per_thread <= thread_count(job_);
   backing.is_input = is_input;
   if (is_input) {
-    add_cells(backing, Screening::writes, false);
-  } else if (!add_byte_screen(backing)) {
-    add_cells(backing, Screening::all, is_eager && is_mostly_touched);
+    add_cells(backing, FilterMode::writes, false);
+  } else if (!add_byte_filter(backing)) {
+    add_cells(backing, FilterMode::all, is_eager && is_mostly_touched);
   }
   if (use_ == Use::child) {
     backing.data = Mapping(region.address, size, Mapping::Sharing::with_children);
@@ -181,22 +181,22 @@ DeviceMemory::Backing& DeviceMemory::add_buffer(const Region& region, bool is_ea
   }
   if (has_access_hooks() && !region.defined.is_all(1)) {
     backing.defined = is_eager ? Mapping::dense(size) : Mapping(size);
-    backing.area.defined = backing.defined.data();
+    backing.object.defined = backing.defined.data();
   }
-  by_slot_[address_space::slot_of(region.address)] = &backing.area;
+  by_slot_[address_space::slot_of(region.address)] = &backing.object;
   return backing;
 }
 
-const Area* DeviceMemory::variable_near(Address address) const {
-  const Area* beside = nullptr;
+const MemoryObject* DeviceMemory::variable_near(Address address) const {
+  const MemoryObject* beside = nullptr;
   for (const Backing* backing : variables_) {
-    const Area& area = backing->area;
-    if (AddressRange{area.begin, area.size}.contains(address)) {
-      return &area;
+    const MemoryObject& object = backing->object;
+    if (AddressRange{object.begin, object.size}.contains(address)) {
+      return &object;
     }
-    if (AddressRange{area.begin - variable_margin, area.size + 2 * variable_margin}.contains(
+    if (AddressRange{object.begin - variable_margin, object.size + 2 * variable_margin}.contains(
             address)) {
-      beside = &area;
+      beside = &object;
     }
   }
   return beside;
@@ -232,7 +232,7 @@ MemoryResult DeviceMemory::collect() const {
   for (std::size_t position = 0; position < chunks.size(); ++position) {
     const auto [region, index] = chunks[position];
     result.bytes[region].put_chunk(index, std::move(collected[position].bytes));
-    if (regions_[region]->area.defined != nullptr) {
+    if (regions_[region]->object.defined != nullptr) {
       result.defined[region].put_chunk(index, std::move(collected[position].defined));
     }
   }

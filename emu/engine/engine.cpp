@@ -5,11 +5,11 @@
 #include <deque>
 
 #include "core/os/standard_error.hpp"
-#include "emu/engine/call_hooks.hpp"
-#include "emu/engine/interrupts.hpp"
 #include "emu/engine/parallel.hpp"
 #include "emu/engine/run.hpp"
 #include "emu/engine/worker.hpp"
+#include "emu/source/call_hooks.hpp"
+#include "emu/source/interrupts.hpp"
 
 namespace warpdiff::detail {
 
@@ -17,10 +17,10 @@ void Behaviour::merge(const Behaviour& other) {
   faulted |= other.faulted;
   used_atomics |= other.used_atomics;
   polled |= other.polled;
-  blocks_may_talk |= other.blocks_may_talk;
+  blocks_may_communicate |= other.blocks_may_communicate;
   read_clock |= other.read_clock;
   approximated |= other.approximated;
-  threads_met |= other.threads_met;
+  synchronised |= other.synchronised;
 }
 
 RunResult execute(const Job& job, const DeviceMemory& memory, const RunSettings& settings,

@@ -20,7 +20,7 @@ namespace warpdiff::detail {
 inline constexpr std::uint64_t most_emulated_blocks = (std::uint64_t{1} << 29) - 2;
 
 /// How far the maths functions that a GPU approximates are moved, within their documented errors.
-struct Nudge {
+struct MathError {
   /// Of each error, from -1 to 1.
   double fraction = 0;
   /// If there is one, each result draws a fraction of its own instead.
@@ -40,8 +40,8 @@ struct RunSettings {
   std::size_t device_stack_bytes = 0;
   /// In seconds.
   std::optional<double> timeout;
-  Poison poison;
-  Nudge nudge;
+  UndefinedFill fill;
+  MathError math_error;
 };
 
 /// What a kernel did that bears on how its result is judged.
@@ -52,12 +52,12 @@ struct Behaviour {
   /// It has volatile reads, which it may wait on.
   bool polled = false;
   /// It has atomics or volatile reads outside shared memory.
-  bool blocks_may_talk = false;
+  bool blocks_may_communicate = false;
   bool read_clock = false;
   /// It called a maths function that a GPU only approximates.
   bool approximated = false;
   /// It has barriers or warp operations.
-  bool threads_met = false;
+  bool synchronised = false;
 
   void merge(const Behaviour& other);
 };

@@ -12,7 +12,7 @@
 
 #include <warpdiff/finding.hpp>
 
-#include "emu/engine/area.hpp"
+#include "emu/engine/memory_object.hpp"
 #include "emu/engine/thread.hpp"
 
 namespace warpdiff::detail {
@@ -20,7 +20,7 @@ namespace warpdiff::detail {
 /// An access that lies within an area.
 struct MemoryAccess {
   const Thread& thread;
-  const Area& area;
+  const MemoryObject& object;
   std::size_t offset;
   std::size_t size;
   CodeAddress site;
@@ -51,9 +51,9 @@ struct Attempt {
 
 namespace fault {
 
-struct OutsideArea {
+struct OutsideObject {
   Attempt attempt;
-  const Area* area;
+  const MemoryObject* object;
   std::int64_t offset;
 };
 
@@ -81,7 +81,7 @@ struct BadPointer {
 
 struct Misaligned {
   Attempt attempt;
-  const Area* area;
+  const MemoryObject* object;
   std::size_t alignment;
 };
 
@@ -106,7 +106,7 @@ struct StackOverflow {
 
 /// Why a thread cannot go on.
 using Fault =
-    std::variant<fault::OutsideArea, fault::OutsideArray, fault::OutsideLocal, fault::BadPointer,
+    std::variant<fault::OutsideObject, fault::OutsideArray, fault::OutsideLocal, fault::BadPointer,
                  fault::Misaligned, fault::Assertion, fault::Unsupported, fault::StackOverflow>;
 
 struct IntegerType {
@@ -136,12 +136,12 @@ struct UndefinedArithmetic {
 };
 
 /// Lanes of one warp, as they leave a warp operation together.
-struct WarpMeeting {
+struct WarpCollective {
   /// All threads of the warp, by lane.
   std::span<const Thread> warp;
   /// The first of those that came.
   const Thread& leader;
-  unsigned came;
+  unsigned arrived;
   /// Lanes in the mask that have ended.
   unsigned ended;
   /// Live lanes in the mask that can never come. The others are let go without them.
@@ -185,7 +185,7 @@ class Observer {
   /// Before a read of bytes that have not all been written.
   virtual void on_undefined_read(const MemoryAccess& /*access*/) {}
   /// The race screen cannot rule out a race in the granule at this offset.
-  virtual void on_suspect(const Area& /*area*/, std::size_t /*offset*/) {}
+  virtual void on_race_candidate(const MemoryObject& /*object*/, std::size_t /*offset*/) {}
 
   virtual void on_block_start(const Block& /*block*/) {}
   virtual void on_block_end(const Block& /*block*/) {}
@@ -195,7 +195,7 @@ class Observer {
   virtual void on_fence(const Thread& /*thread*/, Scope /*scope*/, CodeAddress /*site*/) {}
   /// Every live thread has come to a barrier, each at its own `site`.
   virtual void on_barrier(const Block& /*block*/) {}
-  virtual void on_warp_meeting(const WarpMeeting& /*meeting*/) {}
+  virtual void on_warp_collective(const WarpCollective& /*meeting*/) {}
   /// The thread's `site` and `request` are those of the operation.
   virtual void on_warp_misuse(const Thread& /*thread*/, const WarpMisuse& /*misuse*/) {}
 

@@ -10,7 +10,7 @@ namespace warpdiff::detail {
 
 /// What stands in for the values that CUDA leaves undefined. An experiment varies one source of
 /// them at a time.
-struct Poison {
+struct UndefinedFill {
   /// The memory whose unwritten bytes hold `byte`, and not poison_byte as all others do.
   std::string memory;
   std::uint8_t byte = poison_byte;

@@ -16,22 +16,21 @@ void populate(AddressRange range) {
   madvise(pointer_at(range.begin), range.size, populate_write);
 }
 
-void fill_undefined(std::span<std::uint8_t> bytes, const std::uint8_t* defined,
-                    std::uint8_t poison) {
+void fill_undefined(std::span<std::uint8_t> bytes, const std::uint8_t* defined, std::uint8_t fill) {
   for (std::size_t index = 0; index < bytes.size(); ++index) {
     if (defined[index] == 0) {
-      bytes[index] = poison;
+      bytes[index] = fill;
     }
   }
 }
 
 }  // namespace
 
-RegionLoader::RegionLoader(const Region& region, const Area& area, std::uint8_t poison,
+RegionLoader::RegionLoader(const Region& region, const MemoryObject& object, std::uint8_t fill,
                            bool clears_cells)
     : region_(region),
-      area_(area),
-      poison_(poison),
+      object_(object),
+      fill_(fill),
       clears_cells_(clears_cells),
       states_(region.bytes.chunk_count()) {}
 
@@ -52,19 +51,20 @@ void RegionLoader::load(std::size_t offset, std::size_t size) {
 
 void RegionLoader::copy_in(std::size_t chunk) const {
   const std::size_t offset = chunk * Contents::chunk_bytes;
-  const std::span bytes(pointer_at(area_.begin + offset), region_.bytes.chunk_size(chunk));
-  if (area_.loader != nullptr) {
+  const std::span bytes(pointer_at(object_.begin + offset), region_.bytes.chunk_size(chunk));
+  if (object_.loader != nullptr) {
     populate({address_of(bytes.data()), bytes.size()});
   }
   region_.bytes.read(offset, bytes);
   if (clears_cells_) {
-    const std::size_t cells = ((bytes.size() - 1) >> area_.granule_shift) + 1;
-    std::memset(area_.cells + (offset >> area_.granule_shift), 0, cells * sizeof *area_.cells);
+    const std::size_t cells = ((bytes.size() - 1) >> object_.granule_shift) + 1;
+    std::memset(object_.cells + (offset >> object_.granule_shift), 0,
+                cells * sizeof *object_.cells);
   }
-  if (area_.defined != nullptr) {
-    region_.defined.read(offset, {area_.defined + offset, bytes.size()});
-    if (poison_ != poison_byte) {
-      fill_undefined(bytes, area_.defined + offset, poison_);
+  if (object_.defined != nullptr) {
+    region_.defined.read(offset, {object_.defined + offset, bytes.size()});
+    if (fill_ != poison_byte) {
+      fill_undefined(bytes, object_.defined + offset, fill_);
     }
   }
 }
@@ -81,12 +81,12 @@ std::vector<std::size_t> RegionLoader::loaded_chunks() const {
 
 RegionLoader::Chunk RegionLoader::collect(std::size_t chunk) const {
   const std::size_t offset = chunk * Contents::chunk_bytes;
-  const std::span now(pointer_at(area_.begin + offset), region_.bytes.chunk_size(chunk));
+  const std::span now(pointer_at(object_.begin + offset), region_.bytes.chunk_size(chunk));
   Chunk collected;
-  if (area_.defined != nullptr) {
-    collected.defined = region_.defined.chunk_for(chunk, {area_.defined + offset, now.size()});
-    if (poison_ != poison_byte) {
-      fill_undefined(now, area_.defined + offset, poison_byte);
+  if (object_.defined != nullptr) {
+    collected.defined = region_.defined.chunk_for(chunk, {object_.defined + offset, now.size()});
+    if (fill_ != poison_byte) {
+      fill_undefined(now, object_.defined + offset, poison_byte);
     }
   }
   collected.bytes = region_.bytes.chunk_for(chunk, now);

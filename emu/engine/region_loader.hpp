@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "core/model/job.hpp"
-#include "emu/engine/area.hpp"
+#include "emu/engine/memory_object.hpp"
 
 namespace warpdiff::detail {
 
@@ -13,7 +13,8 @@ namespace warpdiff::detail {
 class RegionLoader {
  public:
   /// `clears_cells` is for cells that hold what an earlier run left.
-  RegionLoader(const Region& region, const Area& area, std::uint8_t poison, bool clears_cells);
+  RegionLoader(const Region& region, const MemoryObject& object, std::uint8_t fill,
+               bool clears_cells);
 
   [[nodiscard]] bool has(std::size_t offset) const {
     return states_[offset / Contents::chunk_bytes].load(std::memory_order_acquire) == State::loaded;
@@ -38,8 +39,8 @@ class RegionLoader {
   void copy_in(std::size_t chunk) const;
 
   const Region& region_;
-  const Area& area_;
-  std::uint8_t poison_;
+  const MemoryObject& object_;
+  std::uint8_t fill_;
   bool clears_cells_;
   std::vector<std::atomic<State>> states_;
 };

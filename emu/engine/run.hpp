@@ -6,9 +6,9 @@
 
 #include "emu/engine/block_queue.hpp"
 #include "emu/engine/engine.hpp"
-#include "emu/engine/loaded_image.hpp"
 #include "emu/engine/prefetcher.hpp"
 #include "emu/engine/thread_order.hpp"
+#include "emu/source/loaded_image.hpp"
 
 namespace warpdiff::detail {
 

@@ -7,9 +7,9 @@
 
 #include <warpdiff/finding.hpp>
 
-#include "emu/engine/built_ins.hpp"
+#include "emu/source/built_ins.hpp"
 
-namespace warpdiff::detail::screen {
+namespace warpdiff::detail::race_filter {
 
 /// A set of the ways in which a granule has been used.
 using Uses = std::uint64_t;
@@ -68,7 +68,7 @@ constexpr bool are_compatible(Uses uses) {
 
 struct Step {
   std::uint64_t cell;
-  bool suspect;
+  bool is_candidate;
 };
 
 /// Whether several threads of an owner's block have only read a granule since its last barrier.
@@ -102,4 +102,4 @@ constexpr bool is_only_read(std::uint64_t cell, std::uint64_t owner) {
   return step_within_block(cell, owner, use);
 }
 
-}  // namespace warpdiff::detail::screen
+}  // namespace warpdiff::detail::race_filter

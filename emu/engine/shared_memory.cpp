@@ -19,9 +19,9 @@ constexpr std::uint64_t start_in_slot(std::size_t slot) {
 
 }  // namespace
 
-SharedMemory::SharedMemory(std::size_t dynamic_bytes, const Poison& poison, Screening screening,
-                           ArenaCache& arenas)
-    : dynamic_bytes_(dynamic_bytes), poison_(poison), screening_(screening), arenas_(arenas) {
+SharedMemory::SharedMemory(std::size_t dynamic_bytes, const UndefinedFill& fill,
+                           FilterMode filter_mode, ArenaCache& arenas)
+    : dynamic_bytes_(dynamic_bytes), fill_(fill), filter_mode_(filter_mode), arenas_(arenas) {
   variables_.reserve(slot_count);
 }
 
@@ -41,37 +41,37 @@ void SharedMemory::start_block() {
   used_ = 0;
 }
 
-const Area* SharedMemory::add(const SharedDeclaration& declaration) {
+const MemoryObject* SharedMemory::add(const SharedDeclaration& declaration) {
   const std::size_t size = declaration.bytes == 0 ? dynamic_bytes_ : declaration.bytes;
   if (used_ == slot_count || size > most_variable_bytes) {
     return nullptr;
   }
   Storage& storage = used_ < variables_.size() ? variables_[used_] : variables_.emplace_back();
-  Area& area = storage.area;
-  area = {.begin = arena_ + used_ * slot_bytes + start_in_slot(used_),
-          .size = size,
-          .granule_shift = granule_shift_for(declaration.element_bytes),
-          .space = Space::shared,
-          .identity = identity_of(declaration),
-          .name = declaration.name,
-          .element_bytes = declaration.element_bytes};
+  MemoryObject& object = storage.object;
+  object = {.begin = arena_ + used_ * slot_bytes + start_in_slot(used_),
+            .size = size,
+            .granule_shift = granule_shift_for(declaration.element_bytes),
+            .space = Space::shared,
+            .identity = identity_of(declaration),
+            .name = declaration.name,
+            .element_bytes = declaration.element_bytes};
   if (declaration.is_checked) {
     storage.defined.assign(size, 0);
-    area.defined = storage.defined.data();
-    area.screening = screening_;
+    object.defined = storage.defined.data();
+    object.filter_mode = filter_mode_;
   }
-  if (area.screening == Screening::by_warps) {
-    storage.warp_cells.assign(area.cell_count(), {});
-    area.warp_cells = storage.warp_cells.data();
-  } else if (area.screening == Screening::all) {
-    storage.cells.resize(area.cell_count());
+  if (object.filter_mode == FilterMode::by_warps) {
+    storage.warp_cells.assign(object.cell_count(), {});
+    object.warp_cells = storage.warp_cells.data();
+  } else if (object.filter_mode == FilterMode::all) {
+    storage.cells.resize(object.cell_count());
     std::memset(storage.cells.data(), 0, storage.cells.size() * sizeof(std::uint64_t));
-    area.cells = storage.cells.data();
-    area.checked_words = area.granule_shift == word_shift ? size / word_size : 0;
+    object.cells = storage.cells.data();
+    object.fast_path_words = object.granule_shift == word_shift ? size / word_size : 0;
   }
-  std::memset(pointer_at(area.begin), poison_.byte_for(area.name), size);
+  std::memset(pointer_at(object.begin), fill_.byte_for(object.name), size);
   ++used_;
-  return &area;
+  return &object;
 }
 
 SharedMemory::Stray SharedMemory::trace(Address address) const {
@@ -87,8 +87,8 @@ SharedMemory::Stray SharedMemory::trace(Address address) const {
   // An unsigned index that went below zero lands a multiple of 4 GiB away from its variable.
   const auto wrapped = static_cast<std::uint32_t>(address - arena_);
   const std::size_t slot = std::min<std::size_t>(wrapped >> slot_shift, used_ - 1);
-  const Area& area = variables_[slot].area;
-  return {.area = &area, .offset = static_cast<std::int64_t>(address - area.begin)};
+  const MemoryObject& object = variables_[slot].object;
+  return {.object = &object, .offset = static_cast<std::int64_t>(address - object.begin)};
 }
 
 }  // namespace warpdiff::detail

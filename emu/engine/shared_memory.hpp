@@ -4,12 +4,12 @@
 #include <cstdint>
 #include <vector>
 
-#include "emu/engine/area.hpp"
 #include "emu/engine/arenas.hpp"
-#include "emu/engine/built_ins.hpp"
 #include "emu/engine/mapping.hpp"
+#include "emu/engine/memory_object.hpp"
 #include "emu/engine/poison.hpp"
 #include "emu/engine/warp_screen.hpp"
+#include "emu/source/built_ins.hpp"
 
 namespace warpdiff::detail {
 
@@ -19,18 +19,18 @@ class SharedMemory {
  public:
   static constexpr int slot_shift = 20;
   static constexpr std::size_t slot_count = 128;
-  /// The Area::identity of dynamic shared memory. No declaration lies at this address.
+  /// The MemoryObject::identity of dynamic shared memory. No declaration lies at this address.
   static constexpr Address dynamic_identity = 1;
 
   /// Where an address lies that is in no variable of this block.
   struct Stray {
     bool in_other_block = false;
     /// The variable that the address strayed from, if any, and how far from its start it lies.
-    const Area* area = nullptr;
+    const MemoryObject* object = nullptr;
     std::int64_t offset = 0;
   };
 
-  SharedMemory(std::size_t dynamic_bytes, const Poison& poison, Screening screening,
+  SharedMemory(std::size_t dynamic_bytes, const UndefinedFill& fill, FilterMode filter_mode,
                ArenaCache& arenas);
   SharedMemory(const SharedMemory&) = delete;
   SharedMemory& operator=(const SharedMemory&) = delete;
@@ -41,22 +41,22 @@ class SharedMemory {
   void start_block();
 
   /// Null until the block has added it.
-  [[nodiscard]] const Area* find(const SharedDeclaration& declaration) const {
+  [[nodiscard]] const MemoryObject* find(const SharedDeclaration& declaration) const {
     const Address identity = identity_of(declaration);
     for (std::size_t slot = 0; slot < used_; ++slot) {
-      if (variables_[slot].area.identity == identity) {
-        return &variables_[slot].area;
+      if (variables_[slot].object.identity == identity) {
+        return &variables_[slot].object;
       }
     }
     return nullptr;
   }
 
   /// Makes a variable, full of poison. Null if the block has too many.
-  const Area* add(const SharedDeclaration& declaration);
+  const MemoryObject* add(const SharedDeclaration& declaration);
 
   /// The variable whose slot an address lies in, or null.
-  [[nodiscard]] const Area* variable_near(Address address) const {
-    return has_variable_near(address) ? &variables_[slot_of(address)].area : nullptr;
+  [[nodiscard]] const MemoryObject* variable_near(Address address) const {
+    return has_variable_near(address) ? &variables_[slot_of(address)].object : nullptr;
   }
   [[nodiscard]] bool has_variable_near(Address address) const { return slot_of(address) < used_; }
 
@@ -64,7 +64,7 @@ class SharedMemory {
 
  private:
   struct Storage {
-    Area area;
+    MemoryObject object;
     std::vector<std::uint8_t> defined;
     std::vector<std::uint64_t> cells;
     std::vector<WarpCell> warp_cells;
@@ -83,8 +83,8 @@ class SharedMemory {
   /// Never reallocated, since observers hold on to areas.
   std::vector<Storage> variables_;
   std::size_t dynamic_bytes_;
-  const Poison& poison_;
-  Screening screening_;
+  const UndefinedFill& fill_;
+  FilterMode filter_mode_;
   ArenaCache& arenas_;
 };
 

@@ -10,7 +10,7 @@
 namespace warpdiff::detail {
 namespace {
 
-constexpr std::size_t longest_orbit = 16;
+constexpr std::size_t longest_cycle = 16;
 /// With several workers, a serial run takes over after this long.
 constexpr auto parallel_patience = std::chrono::milliseconds(100);
 /// The thread that the others wait for is likely to be the one that faulted.
@@ -29,7 +29,7 @@ void StallWatch::note_idle_round(std::span<const std::unique_ptr<Block>> blocks,
   const auto now = std::chrono::steady_clock::now();
   idle_since_ = idle_since_.value_or(now);
   const auto waited = now - *idle_since_;
-  if (run_.serial && all_go_round(blocks)) {
+  if (run_.serial && all_cycle(blocks)) {
     run_.halt(after_fault ? Halt::stalled : Halt::deadlocked);
   } else if (run_.serial ? after_fault && waited > patience_after_fault
                          : waited > parallel_patience) {
@@ -42,25 +42,25 @@ void StallWatch::note_idle_round(std::span<const std::unique_ptr<Block>> blocks,
 void StallWatch::note_progress() {
   if (idle_since_) {
     idle_since_.reset();
-    orbits_.clear();
+    cycles_.clear();
   }
 }
 
-bool StallWatch::all_go_round(std::span<const std::unique_ptr<Block>> blocks) {
+bool StallWatch::all_cycle(std::span<const std::unique_ptr<Block>> blocks) {
   bool all = true;
   for (const std::unique_ptr<Block>& block : blocks) {
     for (const Thread& thread : block->threads()) {
       if (thread.state == Thread::State::ready || thread.state == Thread::State::unstarted) {
         all = false;
       } else if (thread.state == Thread::State::spinning) {
-        Orbit& orbit = orbits_[&thread];
+        SpinCycle& cycle = cycles_[&thread];
         const std::uint64_t state = state_of(thread);
-        orbit.closed = orbit.closed || std::ranges::count(orbit.states, state) != 0;
-        if (orbit.states.size() == longest_orbit) {
-          orbit.states.clear();
+        cycle.closed = cycle.closed || std::ranges::count(cycle.states, state) != 0;
+        if (cycle.states.size() == longest_cycle) {
+          cycle.states.clear();
         }
-        orbit.states.push_back(state);
-        all = all && orbit.closed;
+        cycle.states.push_back(state);
+        all = all && cycle.closed;
       }
     }
   }

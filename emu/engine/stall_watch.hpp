@@ -27,16 +27,16 @@ class StallWatch {
   void note_progress();
 
  private:
-  struct Orbit {
+  struct SpinCycle {
     std::vector<std::uint64_t> states;
     bool closed = false;
   };
 
-  bool all_go_round(std::span<const std::unique_ptr<Block>> blocks);
+  bool all_cycle(std::span<const std::unique_ptr<Block>> blocks);
 
   Run& run_;
   std::optional<std::chrono::steady_clock::time_point> idle_since_;
-  std::unordered_map<const Thread*, Orbit> orbits_;
+  std::unordered_map<const Thread*, SpinCycle> cycles_;
 };
 
 }  // namespace warpdiff::detail

@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <vector>
 
-#include "emu/engine/built_ins.hpp"
-#include "emu/engine/fiber.hpp"
-#include "emu/engine/loaded_image.hpp"
+#include "emu/source/built_ins.hpp"
+#include "emu/source/fiber.hpp"
+#include "emu/source/loaded_image.hpp"
 
 namespace warpdiff::detail {
 
@@ -30,7 +30,7 @@ struct Call {
   CodeAddress callee = 0;
   /// What this call and those that led to it take of the GPU's stack.
   std::size_t device_stack_bytes = 0;
-  std::uint64_t callers_route = 0;
+  std::uint64_t callers_call_path = 0;
 };
 
 /// What tells a thread that is waiting for another from one that is working.
@@ -62,10 +62,10 @@ struct alignas(64) Thread {
   CodeAddress site = 0;
   CodeAddress last_write = 0;
   /// A digest of the calls that it is in; 0 in the kernel itself.
-  std::uint64_t route = 0;
+  std::uint64_t call_path = 0;
 
   /// What `route` was at its last write.
-  std::uint64_t last_write_route = 0;
+  std::uint64_t last_write_call_path = 0;
   AddressRange stack;
   WarpRequest request;
   /// Of the warp operation that it last waited in.
@@ -81,7 +81,7 @@ struct alignas(64) Thread {
   /// Makes it ready to start in another block.
   void reset() {
     if (needs_full_reset) [[unlikely]] {
-      route = 0;
+      call_path = 0;
       clock = 0;
       misaligned = {};
       calls.clear();

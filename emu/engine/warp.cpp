@@ -17,8 +17,8 @@ bool is_shuffle(WarpOperation operation) {
          operation == WarpOperation::shuffle_down || operation == WarpOperation::shuffle_xor;
 }
 
-[[gnu::noinline]] void tell_misuse(const Thread& thread, WarpMisuse misuse) {
-  thread.block->worker().tell(&Observer::on_warp_misuse, thread, misuse);
+[[gnu::noinline]] void notify_misuse(const Thread& thread, WarpMisuse misuse) {
+  thread.block->worker().notify(&Observer::on_warp_misuse, thread, misuse);
 }
 
 /// The lane that a shuffle reads, after the definition of PTX's shfl.sync.
@@ -42,23 +42,23 @@ unsigned source_lane(const Thread& thread) {
   }
 }
 
-std::uint64_t shuffle(std::span<const Thread> lanes, const Thread& thread, unsigned came) {
+std::uint64_t shuffle(std::span<const Thread> lanes, const Thread& thread, unsigned arrived) {
   const auto width = static_cast<unsigned>(thread.request.width);
   if (width - 1 >= warp_size || (width & (width - 1)) != 0) {
-    tell_misuse(thread, {WarpMisuse::Form::bad_width});
+    notify_misuse(thread, {WarpMisuse::Form::bad_width});
   }
   const unsigned source = source_lane(thread);
-  if ((came & bit(source)) != 0) {
+  if ((arrived & bit(source)) != 0) {
     return lanes[source].request.value;
   }
-  tell_misuse(thread, {WarpMisuse::Form::absent_source, source});
-  return thread.block->worker().run.settings.poison.absent_lane;
+  notify_misuse(thread, {WarpMisuse::Form::absent_source, source});
+  return thread.block->worker().run.settings.fill.absent_lane;
 }
 
-unsigned lanes_with(std::span<const Thread> lanes, unsigned came, std::uint64_t value) {
+unsigned lanes_with(std::span<const Thread> lanes, unsigned arrived, std::uint64_t value) {
   unsigned found = 0;
   for_each_lane(
-      came, [&](unsigned lane) { found |= lanes[lane].request.value == value ? bit(lane) : 0; });
+      arrived, [&](unsigned lane) { found |= lanes[lane].request.value == value ? bit(lane) : 0; });
   return found;
 }
 
@@ -86,26 +86,26 @@ std::uint32_t combine(WarpOperation operation, std::uint32_t left, std::uint32_t
 
 /// The result of an operation that gives all lanes the same.
 std::uint64_t common_result(std::span<const Thread> lanes, const WarpRequest& first,
-                            unsigned came) {
+                            unsigned arrived) {
   switch (first.operation) {
     case WarpOperation::sync:
     case WarpOperation::active_mask:
-      return came;
+      return arrived;
     case WarpOperation::ballot:
-      return came & ~lanes_with(lanes, came, 0);
+      return arrived & ~lanes_with(lanes, arrived, 0);
     case WarpOperation::vote_all:
-      return lanes_with(lanes, came, 0) == 0 ? 1 : 0;
+      return lanes_with(lanes, arrived, 0) == 0 ? 1 : 0;
     case WarpOperation::vote_any:
-      return lanes_with(lanes, came, 0) != came ? 1 : 0;
+      return lanes_with(lanes, arrived, 0) != arrived ? 1 : 0;
     case WarpOperation::vote_uniform: {
-      const unsigned against = lanes_with(lanes, came, 0);
-      return against == 0 || against == came ? 1 : 0;
+      const unsigned against = lanes_with(lanes, arrived, 0);
+      return against == 0 || against == arrived ? 1 : 0;
     }
     case WarpOperation::match_all:
-      return lanes_with(lanes, came, first.value) == came ? came : 0;
+      return lanes_with(lanes, arrived, first.value) == arrived ? arrived : 0;
     default: {
       auto total = static_cast<std::uint32_t>(first.value);
-      for_each_lane(came & (came - 1), [&](unsigned lane) {
+      for_each_lane(arrived & (arrived - 1), [&](unsigned lane) {
         total =
             combine(first.operation, total, static_cast<std::uint32_t>(lanes[lane].request.value));
       });
@@ -125,19 +125,19 @@ void Warp::start() {
 void Warp::arrive(Thread& thread) {
   const bool has_mask = thread.request.operation != WarpOperation::active_mask;
   if (has_mask && (thread.request.mask & bit(thread.lane())) == 0) {
-    tell_misuse(thread, {WarpMisuse::Form::caller_not_in_mask});
+    notify_misuse(thread, {WarpMisuse::Form::caller_not_in_mask});
     thread.result = thread.request.value;
     thread.block->wake(thread);
     return;
   }
   waiting_ |= bit(thread.lane());
-  complete_if_all_came(thread);
+  complete_if_all_arrived(thread);
 }
 
 [[gnu::noinline]] void Warp::complete_what_can() {
   for_each_lane(waiting_, [&](unsigned lane) {
     if ((waiting_ & bit(lane)) != 0) {
-      complete_if_all_came(lanes_[lane]);
+      complete_if_all_arrived(lanes_[lane]);
     }
   });
 }
@@ -169,7 +169,7 @@ void Warp::release_stuck_lanes() {
   return partners;
 }
 
-[[gnu::always_inline]] inline void Warp::complete_if_all_came(const Thread& thread) {
+[[gnu::always_inline]] inline void Warp::complete_if_all_arrived(const Thread& thread) {
   const bool has_mask = thread.request.operation != WarpOperation::active_mask;
   const unsigned needed = has_mask ? thread.request.mask & live_ : live_;
   if ((needed & ~waiting_) == 0 && partners_of(thread) == needed) {
@@ -177,32 +177,33 @@ void Warp::release_stuck_lanes() {
   }
 }
 
-[[gnu::noinline]] void Warp::complete(unsigned came) {
-  const Thread& leader = lanes_[std::countr_zero(came)];
+[[gnu::noinline]] void Warp::complete(unsigned arrived) {
+  const Thread& leader = lanes_[std::countr_zero(arrived)];
   const WarpOperation operation = leader.request.operation;
   Block& block = *leader.block;
   if (operation != WarpOperation::active_mask) {
     const unsigned named = leader.request.mask & existing_;
-    block.worker().tell(&Observer::on_warp_meeting,
-                        WarpMeeting{lanes_, leader, came, named & ~live_, named & live_ & ~came});
+    block.worker().notify(
+        &Observer::on_warp_collective,
+        WarpCollective{lanes_, leader, arrived, named & ~live_, named & live_ & ~arrived});
   }
   if (operation == WarpOperation::sync) {
-    block.warp_screen().sync_warp(leader.warp(), came, leader.request.mask & ~live_);
+    block.warp_filter().sync_warp(leader.warp(), arrived, leader.request.mask & ~live_);
   }
   const bool differs = is_shuffle(operation) || operation == WarpOperation::match_any;
-  const std::uint64_t common = differs ? 0 : common_result(lanes_, leader.request, came);
-  for_each_lane(came, [&](unsigned lane) {
+  const std::uint64_t common = differs ? 0 : common_result(lanes_, leader.request, arrived);
+  for_each_lane(arrived, [&](unsigned lane) {
     Thread& thread = lanes_[lane];
     if (is_shuffle(operation)) {
-      thread.result = shuffle(lanes_, thread, came);
+      thread.result = shuffle(lanes_, thread, arrived);
     } else {
-      thread.result = differs ? lanes_with(lanes_, came, thread.request.value) : common;
+      thread.result = differs ? lanes_with(lanes_, arrived, thread.request.value) : common;
     }
     block.wake(thread);
   });
-  waiting_ &= ~came;
+  waiting_ &= ~arrived;
   ++block.worker().effects;
-  block.worker().behaviour.threads_met = true;
+  block.worker().behaviour.synchronised = true;
 }
 
 }  // namespace warpdiff::detail

@@ -44,8 +44,8 @@ class Warp {
  private:
   /// The waiting lanes that are in the same operation as `thread`.
   [[nodiscard]] unsigned partners_of(const Thread& thread) const;
-  void complete_if_all_came(const Thread& thread);
-  void complete(unsigned came);
+  void complete_if_all_arrived(const Thread& thread);
+  void complete(unsigned arrived);
 
   std::span<Thread> lanes_;
   unsigned existing_ = 0;

@@ -17,9 +17,9 @@ struct WarpCell {
     std::uint32_t lanes;
     std::uint32_t uses;
 
-    void add(std::uint32_t lane, screen::Uses use) {
+    void add(std::uint32_t lane, race_filter::Uses use) {
       lanes |= lane;
-      uses |= static_cast<std::uint32_t>(use & ~screen::block_scoped);
+      uses |= static_cast<std::uint32_t>(use & ~race_filter::block_scoped);
     }
   };
 
@@ -33,31 +33,31 @@ struct WarpCell {
 
 /// The race screen's rule for one block's shared memory, in a kernel that calls __syncwarp. It
 /// costs more than the usual rule, but knows that a sync orders the lanes that meet in it.
-class WarpScreen {
+class WarpFilter {
  public:
-  explicit WarpScreen(std::size_t threads) : latest_(threads) {}
+  explicit WarpFilter(std::size_t threads) : latest_(threads) {}
 
   void start_block() {
     if (has_synced_) {
-      std::ranges::fill(latest_, Meeting{});
+      std::ranges::fill(latest_, Sync{});
     }
     has_synced_ = false;
-    meetings_ = 0;
+    syncs_ = 0;
     barrier();
   }
 
-  void barrier() { barrier_ = ++meetings_; }
+  void barrier() { barrier_ = ++syncs_; }
 
   /// `ended` are the other lanes in the mask.
-  void sync_warp(unsigned warp, unsigned came, unsigned ended) {
+  void sync_warp(unsigned warp, unsigned arrived, unsigned ended) {
     has_synced_ = true;
-    const Meeting meeting{++meetings_, came | ended};
-    for_each_lane(came, [&](unsigned lane) { latest_[warp * warp_size + lane] = meeting; });
+    const Sync meeting{++syncs_, arrived | ended};
+    for_each_lane(arrived, [&](unsigned lane) { latest_[warp * warp_size + lane] = meeting; });
   }
 
   /// Adds a thread's use to a cell, and tells whether it may race. Doing that twice changes nothing
   /// more.
-  bool update(WarpCell& cell, std::uint32_t rank, screen::Uses use) const {
+  bool update(WarpCell& cell, std::uint32_t rank, race_filter::Uses use) const {
     const std::uint32_t warp = rank / warp_size;
     const std::uint32_t lane = 1U << rank % warp_size;
     const std::uint32_t meeting = std::max(latest_[rank].number, barrier_);
@@ -75,20 +75,20 @@ class WarpScreen {
     }
     cell.all.add(lane, use);
     cell.unordered.add(lane, use);
-    return cell.unordered.lanes != lane && !screen::are_compatible(cell.unordered.uses);
+    return cell.unordered.lanes != lane && !race_filter::are_compatible(cell.unordered.uses);
   }
 
  private:
   /// Barriers and syncs are numbered from 1, as they happen.
-  struct Meeting {
+  struct Sync {
     std::uint32_t number = 0;
     std::uint32_t lanes = 0;
   };
 
   /// Each thread's latest sync.
-  std::vector<Meeting> latest_;
+  std::vector<Sync> latest_;
   bool has_synced_ = false;
-  std::uint32_t meetings_ = 0;
+  std::uint32_t syncs_ = 0;
   std::uint32_t barrier_ = 0;
 };
 

@@ -42,10 +42,10 @@ __thread Block* running_block __attribute__((tls_model("initial-exec")));
 
 Worker::Worker(Run& common, const Observers& observers)
     : run(common),
-      attentive(common.settings.schedule == Schedule::preemptive),
+      has_pre_access_work(common.settings.schedule == Schedule::preemptive),
       observers_(observers) {
   std::ranges::copy_if(observers, std::back_inserter(watchers), &Observer::watches_accesses);
-  update_quick_limit();
+  update_fast_path_limit();
 }
 
 Worker::~Worker() = default;
@@ -66,7 +66,7 @@ void Worker::run_blocks() {
   int rounds_alone = 0;
   while (!run.halted()) {
     admit(usual - std::min(usual, resident_.size()));
-    give_back_places();
+    return_residencies();
     if (resident_.empty()) {
       if (run.blocks.all_started()) {
         return;
@@ -95,27 +95,28 @@ void Worker::run_blocks() {
 
 void Worker::admit(std::size_t count) {
   for (; count != 0; --count) {
-    if (free_places_ == 0 && run.blocks.take_place()) {
-      ++free_places_;
+    if (free_residencies_ == 0 && run.blocks.take_residency()) {
+      ++free_residencies_;
     }
-    const std::optional<std::uint64_t> id = free_places_ != 0 ? run.blocks.next() : std::nullopt;
+    const std::optional<std::uint64_t> id =
+        free_residencies_ != 0 ? run.blocks.next() : std::nullopt;
     if (!id) {
       break;
     }
-    --free_places_;
+    --free_residencies_;
     if (spare_.empty()) {
       spare_.push_back(std::make_unique<Block>(*this));
     }
     resident_.push_back(std::move(spare_.back()));
     spare_.pop_back();
     resident_.back()->start(*id);
-    tell(&Observer::on_block_start, *resident_.back());
+    notify(&Observer::on_block_start, *resident_.back());
   }
 }
 
-void Worker::give_back_places() {
-  if (free_places_ != 0) {
-    run.blocks.give_back_places(std::exchange(free_places_, 0));
+void Worker::return_residencies() {
+  if (free_residencies_ != 0) {
+    run.blocks.return_residencies(std::exchange(free_residencies_, 0));
   }
 }
 
@@ -123,8 +124,8 @@ bool Worker::run_round() {
   for (std::unique_ptr<Block>& block : resident_) {
     block->run();
     if (block->ended()) {
-      tell(&Observer::on_block_end, *block);
-      ++free_places_;
+      notify(&Observer::on_block_end, *block);
+      ++free_residencies_;
       spare_.push_back(std::move(block));
     }
   }
@@ -134,7 +135,7 @@ bool Worker::run_round() {
 void Worker::drop_blocks() {
   dropped_blocks_ = !resident_.empty();
   for (const std::unique_ptr<Block>& block : resident_) {
-    tell(&Observer::on_halt, *block, run.halt_reason());
+    notify(&Observer::on_halt, *block, run.halt_reason());
     block->release_stacks();
   }
   resident_.clear();

@@ -7,9 +7,9 @@
 
 #include "emu/engine/arenas.hpp"
 #include "emu/engine/events.hpp"
-#include "emu/engine/fiber.hpp"
 #include "emu/engine/print_log.hpp"
 #include "emu/engine/run.hpp"
+#include "emu/source/fiber.hpp"
 
 namespace warpdiff::detail {
 
@@ -28,17 +28,17 @@ class alignas(128) Worker {
   [[nodiscard]] bool dropped_blocks() const { return dropped_blocks_; }
 
   template <class... Parameters, class... Arguments>
-  void tell(void (Observer::*event)(Parameters...), const Arguments&... arguments) const {
+  void notify(void (Observer::*event)(Parameters...), const Arguments&... arguments) const {
     for (Observer* observer : observers_) {
       (observer->*event)(arguments...);
     }
   }
 
-  void update_quick_limit() {
-    quick_until = attentive || !watchers.empty() ? 0 : checkpoint.due - 1;
+  void update_fast_path_limit() {
+    fast_path_limit = has_pre_access_work || !watchers.empty() ? 0 : checkpoint.due - 1;
   }
   /// Whether nothing may take the short way.
-  [[nodiscard]] bool is_watched() const { return quick_until == 0; }
+  [[nodiscard]] bool needs_slow_path() const { return fast_path_limit == 0; }
 
   Run& run;
   /// Those that watch accesses.
@@ -58,15 +58,15 @@ class alignas(128) Worker {
     std::uint64_t effects = 0;
   } checkpoint;
   /// While `accesses` is below this, an access may take the short way.
-  std::uint64_t quick_until = 0;
+  std::uint64_t fast_path_limit = 0;
   /// Accesses need attend(): pre-emption is on, or a hook has left a fault for one to raise.
-  bool attentive = false;
+  bool has_pre_access_work = false;
   /// While attentive: the last access was a write.
   bool wrote_last = false;
   /// An index went past a row of a shared array, and the access itself is yet to come.
   std::optional<fault::OutsideArray> row_overrun;
   /// The __device__ or __constant__ variable that was last looked up.
-  const Area* last_variable = nullptr;
+  const MemoryObject* last_variable = nullptr;
   Behaviour behaviour;
   PrintLog printed;
   ArenaCache arenas;
@@ -74,7 +74,7 @@ class alignas(128) Worker {
  private:
   void run_blocks();
   void admit(std::size_t count);
-  void give_back_places();
+  void return_residencies();
   /// Gives each resident block a turn. True if one of them ended.
   bool run_round();
   void drop_blocks();
@@ -83,7 +83,7 @@ class alignas(128) Worker {
   std::vector<std::unique_ptr<Block>> resident_;
   std::vector<std::unique_ptr<Block>> spare_;
   /// Places on the GPU that this worker holds, and that none of its blocks is using.
-  std::uint64_t free_places_ = 0;
+  std::uint64_t free_residencies_ = 0;
   bool dropped_blocks_ = false;
 };
 

@@ -12,7 +12,7 @@
 
 #include "core/findings/phrases.hpp"
 #include "core/os/files.hpp"
-#include "emu/engine/symbolizer.hpp"
+#include "emu/source/symbolizer.hpp"
 #include "harness/cudart/loaded_file.hpp"
 
 namespace warpdiff::detail {

@@ -13,7 +13,7 @@
 
 #include "core/model/image.hpp"
 #include "emu/checks/launch_limits.hpp"
-#include "emu/identify.hpp"
+#include "emu/source/identify.hpp"
 
 // What host code knows, and has set, of the device and its kernels. Hold device_turn().
 

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "emu/engine/built_ins.hpp"
+#include "emu/source/built_ins.hpp"
 #include "emu/source/cuda/launches.hpp"
 #include "harness/cudart/kernels.hpp"
 #include "harness/cudart/launch.hpp"

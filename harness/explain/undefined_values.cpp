@@ -42,8 +42,8 @@ class Experiment {
   }
 
  private:
-  std::optional<std::string> change_under(Poison poison) {
-    const Trial trial = emulator_.try_with({.poison = std::move(poison)});
+  std::optional<std::string> change_under(UndefinedFill fill) {
+    const Trial trial = emulator_.try_with({.fill = std::move(fill)});
     if (trial.run.finished != usual_.run.finished ||
         trial.run.behaviour.faulted != usual_.run.behaviour.faulted) {
       return "how the launch ends";

@@ -9,9 +9,8 @@
 
 #include "core/os/standard_error.hpp"
 #include "emu/checks/launch_limits.hpp"
-#include "emu/checks/layout.hpp"
-#include "emu/debugger/tracer.hpp"
 #include "emu/sample.hpp"
+#include "emu/source/tracer.hpp"
 #include "harness/explain/gpu/instrumented_findings.hpp"
 #include "harness/explain/outputs/outputs.hpp"
 #include "harness/explain/undefined_values.hpp"
@@ -174,7 +173,7 @@ class LaunchCheck {
     }
     OutputDiff outputs(gpu_side_, *emulator_, emulation_, findings_);
     if (emulation_.is_sample) {
-      if (gpu_.outcome && !emulation_.behaviour.blocks_may_talk) {
+      if (gpu_.outcome && !emulation_.behaviour.blocks_may_communicate) {
         GpuOutcome sampled = sampled_outcome();
         outputs.against_gpu(sampled, where);
       }

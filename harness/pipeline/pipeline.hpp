@@ -13,7 +13,7 @@
 #include "device/client/live_gpu.hpp"
 #include "emu/checks/checks.hpp"
 #include "emu/engine/device_memory.hpp"
-#include "emu/identify.hpp"
+#include "emu/source/identify.hpp"
 #include "harness/pipeline/setup.hpp"
 #include "harness/pipeline/suppressions.hpp"
 

@@ -56,7 +56,7 @@ class Writer {
     return choices.begin()[random_.below(choices.size())];
   }
 
-  Actor any_thread_of(std::uint32_t block) {
+  ThreadId any_thread_of(std::uint32_t block) {
     for (;;) {
       const std::uint32_t rank = ranks[random_.below(ranks.size())];
       if ((live_[block] & bit(rank)) != 0) {
@@ -65,7 +65,9 @@ class Writer {
     }
   }
 
-  Actor any_thread() { return any_thread_of(static_cast<std::uint32_t>(random_.below(blocks_))); }
+  ThreadId any_thread() {
+    return any_thread_of(static_cast<std::uint32_t>(random_.below(blocks_)));
+  }
   Scope any_scope() { return pick({Scope::block, Scope::device, Scope::system}); }
 
   Scope scope_for(bool one_block) {
@@ -79,8 +81,9 @@ class Writer {
   }
 
   /// Gives its index. What the type of access cannot have, of scope and order, is left out.
-  std::size_t access(Actor actor, AccessType type, Location location, std::size_t size, Scope scope,
-                     MemoryOrder order, std::optional<std::size_t> awaits = std::nullopt) {
+  std::size_t access(ThreadId actor, AccessType type, Location location, std::size_t size,
+                     Scope scope, MemoryOrder order,
+                     std::optional<std::size_t> awaits = std::nullopt) {
     const bool atomic = type >= AccessType::atomic_read;
     const bool has_order = type == AccessType::atomic_update ||
                            (type == AccessType::atomic_read && order == MemoryOrder::acquire) ||
@@ -96,7 +99,7 @@ class Writer {
     return program_.size() - 1;
   }
 
-  void random_access(Actor actor, Address within) {
+  void random_access(ThreadId actor, Address within) {
     if (chance(one_word_)) {
       const AccessType type = chance(60) ? AccessType::atomic_read : any_type();
       access(actor, type, {}, contended_bytes_, any_scope(), MemoryOrder::relaxed);
@@ -109,12 +112,12 @@ class Writer {
     access(actor, type, location, size, scope, any_order());
   }
 
-  void fence(Actor actor, Scope scope) {
+  void fence(ThreadId actor, Scope scope) {
     program_.push_back({Event::Type::fence, actor.block, bit(actor.thread), 0, scope});
   }
 
   /// A block keeps one thread at least.
-  void end(Actor actor) {
+  void end(ThreadId actor) {
     if (std::has_single_bit(live_[actor.block]) || (live_[actor.block] & bit(actor.thread)) == 0) {
       return;
     }
@@ -123,7 +126,7 @@ class Writer {
   }
 
   /// A warp sync if the two share a warp, or else a barrier.
-  void meet(Actor first, Actor second) {
+  void meet(ThreadId first, ThreadId second) {
     Event::Type type = Event::Type::barrier;
     Threads mask = everyone_;
     if (first.thread / 32 == second.thread / 32 && chance(80)) {
@@ -139,11 +142,11 @@ class Writer {
   }
 
   /// Now and then, another thread of the block takes over.
-  Actor maybe_delegate(Actor actor) {
+  ThreadId maybe_delegate(ThreadId actor) {
     if (!chance(25)) {
       return actor;
     }
-    const Actor deputy = any_thread_of(actor.block);
+    const ThreadId deputy = any_thread_of(actor.block);
     if (!chance(flaws_)) {
       meet(actor, deputy);
     }
@@ -157,7 +160,7 @@ class Writer {
   }
 
   void hand_over() {
-    const Actor next = chance(30) ? any_thread_of(holder_.block) : any_thread();
+    const ThreadId next = chance(30) ? any_thread_of(holder_.block) : any_thread();
     if (next.block != holder_.block || chance(40)) {
       signal(next);
       return;
@@ -169,7 +172,7 @@ class Writer {
       meet(holder_, next);
     } else if (holder_.thread < 2 && next.thread < 2) {
       // A go-between, which passes nothing on if it has ended.
-      const Actor last_lane{next.block, 31};
+      const ThreadId last_lane{next.block, 31};
       if (chance(50)) {
         end(last_lane);
       }
@@ -180,13 +183,13 @@ class Writer {
   }
 
   /// A release pattern, perhaps some updates by bystanders, and an acquire pattern.
-  void signal(Actor receiver) {
+  void signal(ThreadId receiver) {
     const bool one_block = receiver.block == holder_.block;
     const Location flag{data_bytes + signals_++ % flag_count * flag_bytes, one_block && chance(50)};
     const auto size = pick<std::size_t>({4, 4, 8});
     const bool narrow = one_block && chance(70);
     std::optional<std::size_t> last;
-    const auto touch_flag = [&](Actor actor, AccessType type, MemoryOrder order) {
+    const auto touch_flag = [&](ThreadId actor, AccessType type, MemoryOrder order) {
       last =
           access(actor, type, flag, chance(flaws_ / 2) ? 2 : size, scope_for(narrow), order, last);
     };
@@ -206,12 +209,12 @@ class Writer {
       if (!chance(flaws_)) {
         fence(holder_, scope_for(one_block));
       }
-      const Actor sender = maybe_delegate(holder_);
+      const ThreadId sender = maybe_delegate(holder_);
       touch_flag(sender, chance(30) ? AccessType::flag_write : any_store(), MemoryOrder::relaxed);
     }
 
     for (auto left = pick({0, 0, 0, 1, 2}); left > 0; --left) {
-      const Actor bystander = narrow ? any_thread_of(receiver.block) : any_thread();
+      const ThreadId bystander = narrow ? any_thread_of(receiver.block) : any_thread();
       const AccessType type = chance(flaws_) ? any_type() : AccessType::atomic_update;
       touch_flag(bystander, type, any_order());
     }
@@ -237,7 +240,7 @@ class Writer {
   void contend() {
     const bool only_reads = chance(25);
     for (std::size_t left = 1 + random_.below(6); left > 0; --left) {
-      const Actor actor = chance(50) ? any_thread_of(holder_.block) : any_thread();
+      const ThreadId actor = chance(50) ? any_thread_of(holder_.block) : any_thread();
       const AccessType type = only_reads
                                   ? AccessType::read
                                   : pick({AccessType::atomic_update, AccessType::atomic_update,
@@ -248,7 +251,7 @@ class Writer {
   }
 
   void make_noise() {
-    const Actor actor = any_thread();
+    const ThreadId actor = any_thread();
     switch (random_.below(6)) {
       case 0:
         fence(actor, any_scope());
@@ -282,7 +285,7 @@ class Writer {
   Threads everyone_ = 0;
   std::array<Threads, most_blocks> live_{};
   /// The thread whose turn it is to use the data.
-  Actor holder_;
+  ThreadId holder_;
   std::size_t signals_ = 0;
   Trace program_;
 };
@@ -300,7 +303,7 @@ std::string describe(const TracedAccess& access) {
 
 }  // namespace
 
-Actor Event::actor() const {
+ThreadId Event::actor() const {
   return {block, static_cast<std::uint32_t>(std::countr_zero(threads))};
 }
 

@@ -40,7 +40,7 @@ struct Event {
   std::optional<std::size_t> awaits;
 
   /// The first of `threads`.
-  [[nodiscard]] Actor actor() const;
+  [[nodiscard]] ThreadId actor() const;
 };
 
 /// Events in an order in which they can happen.

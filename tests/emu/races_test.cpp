@@ -30,7 +30,7 @@ std::uint64_t program_count() {
 
 /// What the detector made of one event.
 struct Detection {
-  Stamp stamp;
+  Epoch epoch;
   std::vector<Conflict> conflicts;
 };
 
@@ -163,7 +163,7 @@ bool is_real(const Conflict& conflict, std::size_t access, const Judged& judged,
   for (std::size_t earlier = 0; earlier < access; ++earlier) {
     const Event& event = judged.trace[earlier];
     if (overlap(event, judged.trace[access], byte, byte + 1) &&
-        detections[earlier].stamp == conflict.stamp &&
+        detections[earlier].epoch == conflict.epoch &&
         event.access.instruction == conflict.instruction &&
         (!stores_a_value(event) || conflict.value == value_stored_by(earlier)) &&
         judged.oracle.verdict(earlier, access, conflict.word) == verdict_of(conflict)) {
@@ -181,8 +181,8 @@ AssertionResult detector_agrees(const Judged& judged, std::size_t long_list) {
     for (const Conflict& conflict : detections[access].conflicts) {
       if (!is_real(conflict, access, judged, detections)) {
         return AssertionFailure() << "event " << access << " has no such race with block "
-                                  << conflict.stamp.actor.block << " thread "
-                                  << conflict.stamp.actor.thread << " in word " << conflict.word;
+                                  << conflict.epoch.actor.block << " thread "
+                                  << conflict.epoch.actor.thread << " in word " << conflict.word;
       }
       found[conflict.word] = std::max(found[conflict.word], verdict_of(conflict));
     }
@@ -204,7 +204,7 @@ class Screened {
 
   Screened(const Trace& trace, Address granule_bytes, SharedRule rule)
       : granule_bytes_(granule_bytes), rule_(rule) {
-    for (WarpScreen& block : warp_screens_) {
+    for (WarpFilter& block : warp_screens_) {
       block.start_block();
     }
     for (const Event& event : trace) {
@@ -213,17 +213,17 @@ class Screened {
         warp_screens_[event.block].barrier();
       } else if (event.type == Event::Type::warp_sync) {
         const SyncedLanes lanes = lanes_of(event);
-        warp_screens_[event.block].sync_warp(warp_of(event), lanes.came, lanes.ended);
+        warp_screens_[event.block].sync_warp(warp_of(event), lanes.arrived, lanes.ended);
       } else if (event.type == Event::Type::access) {
         add(event);
       }
     }
   }
 
-  [[nodiscard]] std::size_t suspect_count() const { return suspects_.count(); }
+  [[nodiscard]] std::size_t suspect_count() const { return candidates_.count(); }
 
-  [[nodiscard]] bool suspects(const Event& event, Address word) const {
-    return suspects_[place_of(event, word) / word_bytes];
+  [[nodiscard]] bool candidates(const Event& event, Address word) const {
+    return candidates_[place_of(event, word) / word_bytes];
   }
 
  private:
@@ -244,16 +244,17 @@ class Screened {
   void add(const Event& event) {
     const TracedAccess& access = event.access;
     const std::uint32_t thread = access.actor.thread;
-    const screen::Uses use = screen::use_of(operation_of(access), access.size, event.scope);
+    const race_filter::Uses use =
+        race_filter::use_of(operation_of(access), access.size, event.scope);
     const Address begin = place_of(event, access.location.address);
     for (Address at = begin - begin % granule_bytes_; at < begin + access.size;
          at += granule_bytes_) {
-      const bool is_suspect =
+      const bool is_candidate =
           access.location.shared && rule_ == SharedRule::by_warps
               ? warp_screens_[event.block].update(warp_cells_[at], thread, use)
               : update_cell(cells_[at], false,
-                            screen::owner_of(event.block, phases_[event.block], thread), use);
-      suspects_[at / word_bytes] = suspects_[at / word_bytes] || is_suspect;
+                            race_filter::owner_of(event.block, phases_[event.block], thread), use);
+      candidates_[at / word_bytes] = candidates_[at / word_bytes] || is_candidate;
     }
   }
 
@@ -261,16 +262,16 @@ class Screened {
   SharedRule rule_;
   std::array<std::uint32_t, most_blocks> phases_{};
   std::array<std::uint64_t, all_bytes> cells_{};
-  std::vector<WarpScreen> warp_screens_{most_blocks, WarpScreen(block_threads)};
+  std::vector<WarpFilter> warp_screens_{most_blocks, WarpFilter(block_threads)};
   std::array<WarpCell, all_bytes> warp_cells_{};
-  std::bitset<all_bytes / word_bytes> suspects_;
+  std::bitset<all_bytes / word_bytes> candidates_;
 };
 
-AssertionResult suspects_every_race(const Screened& screened, const Judged& judged) {
+AssertionResult suspects_every_race(const Screened& checked, const Judged& judged) {
   for (std::size_t access = 0; access < judged.trace.size(); ++access) {
     const Event& event = judged.trace[access];
     for (const Address word : words_of(event)) {
-      if (!screened.suspects(event, word) && judged.verdict(access, word) != RaceVerdict::none) {
+      if (!checked.candidates(event, word) && judged.verdict(access, word) != RaceVerdict::none) {
         return AssertionFailure() << "event " << access << " races in word " << word;
       }
     }
@@ -299,7 +300,7 @@ TEST(Races, DetectorAgreesWithOracle) {
   EXPECT_GT(programs[RaceVerdict::warning], count / 200);
 }
 
-TEST(Races, ScreenSuspectsTheRacesOfOtherInterleavings) {
+TEST(Races, FilterFlagsTheRacesOfOtherInterleavings) {
   for (std::uint64_t seed = 0, count = program_count(); seed < count; ++seed) {
     Random random(mix(seed));
     const Trace program = random_program(random);
@@ -321,7 +322,7 @@ Trace in_shared_memory(Trace program) {
   return program;
 }
 
-TEST(Races, WarpScreenSuspectsEveryRaceAndLessElse) {
+TEST(Races, WarpFilterFlagsEveryRaceAndLessElse) {
   using enum Screened::SharedRule;
   std::uint64_t spared = 0;
   for (std::uint64_t seed = 0, count = program_count(); seed < count; ++seed) {
@@ -329,12 +330,12 @@ TEST(Races, WarpScreenSuspectsEveryRaceAndLessElse) {
     const Trace program = in_shared_memory(random_program(random));
     const Judged judged(interleave(program, random));
     const Trace other = interleave(program, random);
-    const Screened screened(other, word_bytes, by_warps);
-    ASSERT_TRUE(suspects_every_race(screened, judged)) << "seed " << seed << "\n"
-                                                       << to_string(judged.trace);
+    const Screened checked(other, word_bytes, by_warps);
+    ASSERT_TRUE(suspects_every_race(checked, judged)) << "seed " << seed << "\n"
+                                                      << to_string(judged.trace);
     const std::size_t usual_count = Screened(other, word_bytes, usual).suspect_count();
-    ASSERT_LE(screened.suspect_count(), usual_count) << "seed " << seed;
-    spared += screened.suspect_count() < usual_count ? 1 : 0;
+    ASSERT_LE(checked.suspect_count(), usual_count) << "seed " << seed;
+    spared += checked.suspect_count() < usual_count ? 1 : 0;
   }
   EXPECT_GT(spared, program_count() / 100);
 }

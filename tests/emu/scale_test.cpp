@@ -25,7 +25,7 @@ class Scale : public ::testing::Test {
   template <class Body>
   void each_thread_of(std::uint32_t block, Body body) {
     for (std::uint32_t thread = 0; thread < threads_per_block; ++thread) {
-      body(Actor{block, thread});
+      body(ThreadId{block, thread});
     }
   }
 
@@ -63,7 +63,7 @@ class Scale : public ::testing::Test {
   }
 
   /// Counts the access if it races.
-  void touch(Actor actor, AccessType type, Location location) {
+  void touch(ThreadId actor, AccessType type, Location location) {
     const Instruction instruction{0, type, Scope::device,
                                   static_cast<std::uint8_t>(is_strong(type) ? 4 : 0)};
     racing += detector.access({actor, instruction, location, 4}).empty() ? 0 : 1;
@@ -76,7 +76,7 @@ class Scale : public ::testing::Test {
 };
 
 TEST_F(Scale, ThreadsPassThroughOneLock) {
-  each_thread(400, [&](Actor actor) {
+  each_thread(400, [&](ThreadId actor) {
     touch(actor, AccessType::atomic_update, counter);
     detector.fence(actor, Scope::device);
     touch(actor, AccessType::read, datum);
@@ -89,7 +89,7 @@ TEST_F(Scale, ThreadsPassThroughOneLock) {
 }
 
 TEST_F(Scale, ALockGuardsVolatileDataWithNoAcquiringFence) {
-  each_thread(400, [&](Actor actor) {
+  each_thread(400, [&](ThreadId actor) {
     touch(actor, AccessType::atomic_update, counter);
     touch(actor, AccessType::volatile_read, datum);
     touch(actor, AccessType::volatile_write, datum);
@@ -103,11 +103,11 @@ TEST_F(Scale, TheLastBlockReadsWhatAllHaveFenced) {
   constexpr std::uint32_t blocks = 4096;
   each_block(blocks, [&](std::uint32_t block) {
     touch({block, 0}, AccessType::write, element(block));
-    each_thread_of(block, [&](Actor actor) { detector.fence(actor, Scope::device); });
+    each_thread_of(block, [&](ThreadId actor) { detector.fence(actor, Scope::device); });
     detector.barrier(block);
     touch({block, 0}, AccessType::atomic_update, counter);
     detector.barrier(block);
-    each_thread_of(block, [&](Actor actor) {
+    each_thread_of(block, [&](ThreadId actor) {
       for (std::uint32_t at = actor.thread; block + 1 == blocks && at < blocks;
            at += threads_per_block) {
         detector.fence(actor, Scope::device);
@@ -119,7 +119,7 @@ TEST_F(Scale, TheLastBlockReadsWhatAllHaveFenced) {
 }
 
 TEST_F(Scale, EveryThreadFencesAndUpdatesTwoCounters) {
-  each_thread(400, [&](Actor actor) {
+  each_thread(400, [&](ThreadId actor) {
     detector.fence(actor, Scope::device);
     touch(actor, AccessType::atomic_update, counter);
     touch(actor, AccessType::atomic_update, other_counter);
@@ -129,7 +129,7 @@ TEST_F(Scale, EveryThreadFencesAndUpdatesTwoCounters) {
 
 TEST_F(Scale, AMillionThreadsRaceOnOneWord) {
   constexpr std::uint32_t blocks = 4096;
-  each_thread(blocks, [&](Actor actor) {
+  each_thread(blocks, [&](ThreadId actor) {
     touch(actor, AccessType::read, datum);
     touch(actor, AccessType::write, datum);
   });
@@ -140,7 +140,7 @@ TEST_F(Scale, AMillionThreadsRaceOnOneWord) {
 TEST_F(Scale, EachWordOfManyHasAFewAccesses) {
   constexpr std::uint32_t words = 256 * threads_per_block;
   constexpr std::uint32_t rounds = 20;
-  each_thread(rounds * words / threads_per_block, [&](Actor actor) {
+  each_thread(rounds * words / threads_per_block, [&](ThreadId actor) {
     const std::uint32_t index = actor.block * threads_per_block + actor.thread;
     touch(actor, AccessType::write, element(index % words));
   });
@@ -152,7 +152,7 @@ TEST_F(Scale, FencesBeforeABarrierPublishOnlyWhatCameBeforeThem) {
   constexpr std::uint32_t blocks = 64;
   constexpr std::uint32_t threads = blocks * threads_per_block;
   each_block(blocks, [&](std::uint32_t block) {
-    each_thread_of(block, [&](Actor actor) {
+    each_thread_of(block, [&](ThreadId actor) {
       const std::uint32_t index = block * threads_per_block + actor.thread;
       touch(actor, AccessType::write, element(index));
       detector.fence(actor, Scope::device);
@@ -161,7 +161,7 @@ TEST_F(Scale, FencesBeforeABarrierPublishOnlyWhatCameBeforeThem) {
     detector.barrier(block);
     touch({block, 0}, AccessType::atomic_update, counter);
   });
-  const Actor reader{blocks, 0};
+  const ThreadId reader{blocks, 0};
   detector.start_block(reader.block, 1);
   touch(reader, AccessType::atomic_read, counter);
   detector.fence(reader, Scope::device);
@@ -173,7 +173,7 @@ TEST_F(Scale, FencesBeforeABarrierPublishOnlyWhatCameBeforeThem) {
 
 TEST_F(Scale, EachThreadReadsASumAfterAddingToIt) {
   constexpr std::uint32_t blocks = 800;
-  each_thread(blocks, [&](Actor actor) {
+  each_thread(blocks, [&](ThreadId actor) {
     touch(actor, AccessType::atomic_update, datum);
     touch(actor, AccessType::read, datum);
   });
@@ -182,8 +182,8 @@ TEST_F(Scale, EachThreadReadsASumAfterAddingToIt) {
 
 TEST_F(Scale, ReadersRaceWithAWriteThatManyHaveObserved) {
   constexpr std::uint32_t blocks = 800;
-  each_thread(blocks, [&](Actor actor) {
-    if (actor == Actor{}) {
+  each_thread(blocks, [&](ThreadId actor) {
+    if (actor == ThreadId{}) {
       touch(actor, AccessType::atomic_update, datum);
     }
     touch(actor, AccessType::read, datum);
@@ -195,11 +195,11 @@ TEST_F(Scale, ReadersRaceWithAWriteThatManyHaveObserved) {
 TEST_F(Scale, ManyReadAfterManyAtomics) {
   around_grid_barrier(
       800,
-      [&](Actor actor) {
+      [&](ThreadId actor) {
         touch(actor, AccessType::atomic_update, element(0));
         touch(actor, AccessType::atomic_store, element(1));
       },
-      [&](Actor actor) {
+      [&](ThreadId actor) {
         touch(actor, AccessType::read, element(0));
         touch(actor, AccessType::read, element(1));
       });
@@ -208,8 +208,8 @@ TEST_F(Scale, ManyReadAfterManyAtomics) {
 
 TEST_F(Scale, ManyAtomicsFollowManyReads) {
   around_grid_barrier(
-      800, [&](Actor actor) { touch(actor, AccessType::read, datum); },
-      [&](Actor actor) { touch(actor, AccessType::atomic_update, datum); });
+      800, [&](ThreadId actor) { touch(actor, AccessType::read, datum); },
+      [&](ThreadId actor) { touch(actor, AccessType::atomic_update, datum); });
   EXPECT_EQ(racing, 0);
 }
 
@@ -218,14 +218,14 @@ TEST_F(Scale, WarpsReduceInSharedMemory) {
   each_block(400, [&](std::uint32_t block) {
     const auto sync_warps = [&] {
       for (std::uint32_t warp = 0; warp < threads_per_block / 32; ++warp) {
-        detector.sync_warp(block, warp, {.came = ~0U});
+        detector.sync_warp(block, warp, {.arrived = ~0U});
       }
     };
     for (std::uint32_t distance = 16; distance > 0; distance /= 2) {
       each_thread_of(block,
-                     [&](Actor actor) { touch(actor, AccessType::write, slot(actor.thread)); });
+                     [&](ThreadId actor) { touch(actor, AccessType::write, slot(actor.thread)); });
       sync_warps();
-      each_thread_of(block, [&](Actor actor) {
+      each_thread_of(block, [&](ThreadId actor) {
         touch(actor, AccessType::read, slot(actor.thread ^ distance));
       });
       sync_warps();

@@ -38,21 +38,22 @@ std::size_t AccessList::take_shortcut(Order least, const WordAccess& next) {
     shortcuts_ = std::make_unique<Shortcuts>();
   }
   Shortcut& best = least == Order::observed ? shortcuts_->observed : shortcuts_->happens_before;
-  const Clock learnt = next.ordering.learnt(next.stamp.actor, least);
-  Clock known = next.ordering.before_barrier(next.stamp.actor.block);
-  known.join(learnt);
+  const VectorClock acquired_clock = next.ordering.acquired_clock(next.epoch.actor, least);
+  VectorClock known = next.ordering.before_barrier(next.epoch.actor.block);
+  known.join(acquired_clock);
 
   Shortcut own = known.includes(best.basis) ? best : Shortcut();
-  const auto extend = [&](const Clock& clock) {
+  const auto extend = [&](const VectorClock& clock) {
     const std::size_t before = own.count;
-    while (own.count < size() && covers(clock, accesses_[own.count].stamp)) {
+    while (own.count < size() && covers(clock, accesses_[own.count].epoch)) {
       ++own.count;
     }
     if (own.count != before) {
       own.basis.join(clock);
     }
   };
-  extend(learnt);  // First without the block's own barrier, so that it serves other blocks too.
+  extend(acquired_clock);  // First without the block's own barrier, so that it serves other blocks
+                           // too.
   extend(known);
   if (own.count >= best.count) {
     best = own;
@@ -61,7 +62,7 @@ std::size_t AccessList::take_shortcut(Order least, const WordAccess& next) {
 }
 
 void AccessList::add(const WordAccess& next) {
-  while (!accesses_.empty() && next.stands_in_for(accesses_.back().stamp)) {
+  while (!accesses_.empty() && next.subsumes(accesses_.back().epoch)) {
     accesses_.pop_back();
   }
   if (shortcuts_) {
@@ -69,14 +70,14 @@ void AccessList::add(const WordAccess& next) {
     shortcuts_->happens_before.count = std::min(shortcuts_->happens_before.count, size());
   }
   make_room(next);
-  push_back({next.stamp});
+  push_back({next.epoch});
 }
 
 void AccessList::make_room(const WordAccess& next) {
   if (size() < next.long_list || size() < accesses_.capacity()) {
     return;
   }
-  drop_those_before_a_lost_one(next.ordering);
+  drop_before_unreleased(next.ordering);
   if (2 * size() > accesses_.capacity()) {
     drop_repeats();
     accesses_.reserve(2 * size());
@@ -85,12 +86,13 @@ void AccessList::make_room(const WordAccess& next) {
 }
 
 /// Nothing can be ordered after a lost access, unless it has observers, so it stands in for any.
-void AccessList::drop_those_before_a_lost_one(const Ordering& ordering) {
-  const auto lost = std::find_if(accesses_.rbegin(), accesses_.rend(), [&](const PastAccess& past) {
-    return !past.observers && ordering.is_lost(past.stamp);
-  });
-  if (lost != accesses_.rend()) {
-    accesses_.erase(accesses_.begin(), std::prev(lost.base()));
+void AccessList::drop_before_unreleased(const Ordering& ordering) {
+  const auto unreleased =
+      std::find_if(accesses_.rbegin(), accesses_.rend(), [&](const PastAccess& past) {
+        return !past.observers && ordering.is_never_released(past.epoch);
+      });
+  if (unreleased != accesses_.rend()) {
+    accesses_.erase(accesses_.begin(), std::prev(unreleased.base()));
   }
 }
 
@@ -99,7 +101,7 @@ void AccessList::drop_those_before_a_lost_one(const Ordering& ordering) {
 void AccessList::drop_repeats() {
   std::unordered_set<std::uint64_t> seen;
   const auto is_repeat = [&](const PastAccess& access) {
-    const auto actor = std::bit_cast<std::uint64_t>(access.stamp.actor);
+    const auto actor = std::bit_cast<std::uint64_t>(access.epoch.actor);
     return access.observers ? seen.contains(actor) : !seen.insert(actor).second;
   };
   const auto kept = std::remove_if(accesses_.rbegin(), accesses_.rend(), is_repeat);

@@ -35,7 +35,7 @@ class AccessList {
   /// It saves each of many threads from going through a long list in full.
   struct Shortcut {
     std::size_t count = 0;
-    Clock basis;
+    VectorClock basis;
   };
 
   struct Shortcuts {
@@ -47,7 +47,7 @@ class AccessList {
   OrderedAccess find_weaker_than(Order least, const WordAccess& next);
   /// How many of the oldest accesses are known to have at least the given order.
   std::size_t take_shortcut(Order least, const WordAccess& next);
-  void drop_those_before_a_lost_one(const Ordering& ordering);
+  void drop_before_unreleased(const Ordering& ordering);
   void drop_repeats();
 
   WordUse use_;

@@ -11,7 +11,7 @@ namespace warpdiff::detail {
 
 /// The histories of a page's words, for as long as each has few accesses and no strong write.
 /// That is true of most words, and takes a tenth of the memory of a WordHistory.
-class BriefHistories {
+class CompactHistories {
  public:
   static constexpr std::size_t word_count = 1024;
 
@@ -46,9 +46,9 @@ class BriefHistories {
 
   Entry& entry(Link link) { return entries_[link - 1]; }
   [[nodiscard]] std::size_t length_of(std::size_t word);
-  void judge_and_thin_out(std::size_t word, const WordAccess& access,
-                          std::vector<Conflict>& conflicts);
-  void push(std::size_t word, Stamp stamp, std::size_t use);
+  void check_and_prune(std::size_t word, const WordAccess& access,
+                       std::vector<Conflict>& conflicts);
+  void push(std::size_t word, Epoch epoch, std::size_t use);
   /// Frees the entry that a link leads to, and leads it to the next older one.
   void unlink(Link& link);
 

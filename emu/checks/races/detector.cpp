@@ -21,11 +21,11 @@ void Detector::sync_warp(std::uint32_t block, std::uint32_t warp, SyncedLanes la
   ordering_.sync_warp(block, warp, lanes);
 }
 
-void Detector::fence(Actor actor, Scope scope) {
+void Detector::fence(ThreadId actor, Scope scope) {
   ordering_.fence(actor, scope);
 }
 
-History& Detector::history_at(Actor actor, Location location) {
+History& Detector::history_at(ThreadId actor, Location location) {
   return location.shared ? shared_.at(actor.block) : global_;
 }
 
@@ -55,7 +55,7 @@ void Detector::write_side(const TracedAccess& access) {
   }
 }
 
-void Detector::set_value(Actor actor, Location word, std::uint32_t value) {
+void Detector::set_value(ThreadId actor, Location word, std::uint32_t value) {
   history_at(actor, word).set_value(word.address, value);
 }
 

@@ -22,20 +22,20 @@ class Detector {
   void end_block(std::uint32_t block);
   void barrier(std::uint32_t block);
   void sync_warp(std::uint32_t block, std::uint32_t warp, SyncedLanes lanes);
-  void fence(Actor actor, Scope scope);
+  void fence(ThreadId actor, Scope scope);
 
   /// Gives the earlier accesses that this one races with, valid until the next call.
   std::span<const Conflict> access(const TracedAccess& access);
   /// For memory that is known to have no race: only what the access does to the ordering counts.
   void unchecked_access(const TracedAccess& access);
   /// See History::set_value.
-  void set_value(Actor actor, Location word, std::uint32_t value);
+  void set_value(ThreadId actor, Location word, std::uint32_t value);
 
   [[nodiscard]] const Ordering& ordering() const { return ordering_; }
   [[nodiscard]] const History& global_history() const { return global_; }
 
  private:
-  History& history_at(Actor actor, Location location);
+  History& history_at(ThreadId actor, Location location);
   void read_side(const TracedAccess& access);
   void write_side(const TracedAccess& access);
 

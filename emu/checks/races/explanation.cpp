@@ -27,13 +27,14 @@ Operation operation_of(AccessType type) {
 }
 
 /// The write first, and of two writes the lower thread's.
-std::vector<Sighting> sightings_of(const Race& race) {
+std::vector<RawAccess> accesses_of(const Race& race) {
   const Block& block = *race.thread.block;
   const Launch& shape = block.worker().run.job.shape;
-  const Actor other = race.earlier.stamp.actor;
-  const Sighting later = sighting_of(race.thread, race.instruction.site,
-                                     operation_of(race.instruction.type), race.area, race.offset());
-  Sighting earlier{{race.earlier.instruction.site}, later.access};
+  const ThreadId other = race.earlier.epoch.actor;
+  const RawAccess later =
+      raw_access(race.thread, race.instruction.site, operation_of(race.instruction.type),
+                 race.object, race.offset());
+  RawAccess earlier{{race.earlier.instruction.site}, later.access};
   earlier.access.operation = operation_of(race.earlier.instruction.type);
   earlier.access.block = index_at(other.block, shape.grid);
   earlier.access.thread = index_at(other.thread, shape.block);
@@ -67,18 +68,18 @@ void name_the_lines(Diagnostic& finding) {
 
 }  // namespace
 
-void RaceExplainer::note_fence(Stamp stamp, Scope scope) {
-  Signals& signals = signals_[stamp.actor.block];
+void RaceExplainer::note_fence(Epoch epoch, Scope scope) {
+  Signals& signals = signals_[epoch.actor.block];
   Time& latest = scope == Scope::block ? signals.block_fence : signals.device_fence;
-  latest = std::max(latest, stamp.time + 1);
+  latest = std::max(latest, epoch.time + 1);
 }
 
-void RaceExplainer::note_strong_access(Stamp stamp, const Instruction& instruction, bool shared) {
+void RaceExplainer::note_strong_access(Epoch epoch, const Instruction& instruction, bool shared) {
   if (shared) {
     return;
   }
-  Signals& signals = signals_[stamp.actor.block];
-  const auto raise = [&](Time& latest) { latest = std::max(latest, stamp.time + 1); };
+  Signals& signals = signals_[epoch.actor.block];
+  const auto raise = [&](Time& latest) { latest = std::max(latest, epoch.time + 1); };
   if (instruction.scope == Scope::block) {
     raise(signals.block_scoped_atomic);
   }
@@ -96,8 +97,8 @@ RaceExplainer::Signals RaceExplainer::signals_of(std::uint32_t block) const {
 }
 
 RaceExplainer::Diagnosis RaceExplainer::diagnose_between_blocks(const Race& race) const {
-  const Time then = race.earlier.stamp.time;
-  const Signals first = signals_of(race.earlier.stamp.actor.block);
+  const Time then = race.earlier.epoch.time;
+  const Signals first = signals_of(race.earlier.epoch.actor.block);
   const Signals second = signals_of(static_cast<std::uint32_t>(race.thread.block->id()));
   if (first.strong_write > then && second.strong_read != 0) {
     if (first.block_scoped_atomic > then || second.block_scoped_atomic != 0) {
@@ -121,7 +122,7 @@ RaceExplainer::Diagnosis RaceExplainer::diagnose_between_blocks(const Race& race
 RaceExplainer::Diagnosis RaceExplainer::diagnose(const Race& race) const {
   const Instruction& first = race.earlier.instruction;
   const Instruction& second = race.instruction;
-  const Actor other = race.earlier.stamp.actor;
+  const ThreadId other = race.earlier.epoch.actor;
   const auto block = static_cast<std::uint32_t>(race.thread.block->id());
   if (race.same_value) {
     return {
@@ -171,13 +172,13 @@ Draft RaceExplainer::draft_for(const Race& race) const {
       is_write(race.instruction.type) && is_write(race.earlier.instruction.type);
   Draft draft{
       .finding = {.fact = fmt::format("two threads {} {} {}", both_write ? "write" : "touch",
-                                      describe(race.area, race.offset()), diagnosis.problem),
+                                      describe(race.object, race.offset()), diagnosis.problem),
                   .help = diagnosis.help},
-      .sightings = sightings_of(race),
+      .accesses = accesses_of(race),
       .unit = "element",
-      .raced = RacedMemory{race.area.identity, race.area.size / race.area.element_bytes}};
+      .raced = RacedMemory{race.object.identity, race.object.size / race.object.element_bytes}};
   if (diagnosis.help == barrier_help) {
-    const bool same_warp = race.earlier.stamp.actor.thread / warp_size == race.thread.warp();
+    const bool same_warp = race.earlier.epoch.actor.thread / warp_size == race.thread.warp();
     draft.finish = [same_warp](Diagnostic& finding) {
       name_the_lines(finding);
       if (same_warp) {

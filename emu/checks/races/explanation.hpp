@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <unordered_map>
 
-#include "emu/checks/evidence.hpp"
+#include "emu/checks/collector.hpp"
 #include "emu/checks/races/word_access.hpp"
 
 namespace warpdiff::detail {
@@ -11,7 +11,7 @@ namespace warpdiff::detail {
 /// An access, and an earlier one that it races with.
 struct Race {
   const Thread& thread;
-  const Area& area;
+  const MemoryObject& object;
   Instruction instruction;
   Conflict earlier;
   /// Both are plain writes, of the same value.
@@ -21,7 +21,7 @@ struct Race {
     return same_value || earlier.order == Order::observed ? Severity::warning : Severity::error;
   }
   [[nodiscard]] std::int64_t offset() const {
-    return static_cast<std::int64_t>(earlier.first_byte() - area.begin);
+    return static_cast<std::int64_t>(earlier.first_byte() - object.begin);
   }
 };
 
@@ -29,8 +29,8 @@ struct Race {
 /// did use.
 class RaceExplainer {
  public:
-  void note_fence(Stamp stamp, Scope scope);
-  void note_strong_access(Stamp stamp, const Instruction& instruction, bool shared);
+  void note_fence(Epoch epoch, Scope scope);
+  void note_strong_access(Epoch epoch, const Instruction& instruction, bool shared);
 
   [[nodiscard]] Draft draft_for(const Race& race) const;
 

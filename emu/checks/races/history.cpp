@@ -28,7 +28,7 @@ History::Page* History::page_at(Address address) {
 
 void History::record(const Ordering& ordering, const TracedAccess& access,
                      std::vector<Conflict>& conflicts) {
-  const Stamp stamp = ordering.now(access.actor);
+  const Epoch epoch = ordering.now(access.actor);
   const Address begin = access.location.address;
   const Address end = begin + access.size;
   const auto for_each_part = [&](auto visit) {
@@ -36,7 +36,7 @@ void History::record(const Ordering& ordering, const TracedAccess& access,
       const auto from = static_cast<unsigned>(std::max(begin, word) - word);
       const auto to = static_cast<unsigned>(std::min(end, word + word_size) - word);
       const auto bytes = static_cast<std::uint8_t>((1U << to) - (1U << from));
-      visit(WordAccess{ordering, stamp, {access.instruction, bytes}, word, long_list_});
+      visit(WordAccess{ordering, epoch, {access.instruction, bytes}, word, long_list_});
     }
   };
 
@@ -65,11 +65,11 @@ void History::record_word(const WordAccess& access, bool observes, MemoryOrder o
   const std::size_t word = place_in_page(access.word);
   WordHistory* full = page->find_full(word);
   const auto weigh = [&] {
-    return page->brief.bytes_held() + (full != nullptr ? full->bytes_held() : 0);
+    return page->compact.bytes_held() + (full != nullptr ? full->bytes_held() : 0);
   };
   const std::size_t before = weigh();
-  if (full == nullptr && !page->brief.record(word, access, conflicts)) {
-    full = &page->full.emplace(word, page->brief.take(word)).first->second;
+  if (full == nullptr && !page->compact.record(word, access, conflicts)) {
+    full = &page->full.emplace(word, page->compact.take(word)).first->second;
   }
   if (full != nullptr) {
     full->record(access, observes, order, conflicts);
@@ -96,7 +96,7 @@ void History::set_value(Address address, std::uint32_t value) {
   if (WordHistory* full = page->find_full(word)) {
     full->set_value(value);
   } else {
-    page->brief.set_value(word, value);
+    page->compact.set_value(word, value);
   }
 }
 

@@ -8,7 +8,7 @@
 
 #include "emu/checks/races/brief_histories.hpp"
 #include "emu/checks/races/word_history.hpp"
-#include "emu/engine/area.hpp"
+#include "emu/engine/memory_object.hpp"
 
 namespace warpdiff::detail {
 
@@ -47,10 +47,10 @@ class History {
   [[nodiscard]] std::optional<Address> window_end() const { return window_end_; }
 
  private:
-  static constexpr std::size_t page_bytes = BriefHistories::word_count * word_size;
+  static constexpr std::size_t page_bytes = CompactHistories::word_count * word_size;
 
   struct Page {
-    BriefHistories brief;
+    CompactHistories compact;
     /// By their places in the page.
     std::unordered_map<std::size_t, WordHistory> full;
     std::size_t bytes_held = 0;

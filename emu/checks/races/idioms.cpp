@@ -29,7 +29,7 @@ void Idioms::fence(const Thread& thread) {
 /// A barrier has ordered all that an earlier fence could publish within the block. And a store that
 /// follows a read of a neighbour's volatile word is a step of a reduction that trusts in lock-step.
 bool Idioms::may_signal_in_block(const Trail& trail, const MemoryAccess& store) {
-  const Address address = store.area.begin + store.offset;
+  const Address address = store.object.begin + store.offset;
   return trail.fenced_in == store.thread.block->phase() &&
          std::ranges::none_of(trail.reads, [&](const Read& read) {
            return read.is_volatile && read.address != address;
@@ -38,7 +38,7 @@ bool Idioms::may_signal_in_block(const Trail& trail, const MemoryAccess& store) 
 
 AccessType Idioms::classify(const MemoryAccess& access, bool fenced) {
   Trail& trail = trails_[access.thread];
-  const Address address = access.area.begin + access.offset;
+  const Address address = access.object.begin + access.offset;
   const bool is_volatile = access.is_volatile && access.size <= widest_strong_access;
   if (access.operation == Operation::read) {
     const auto replaced =
@@ -70,7 +70,7 @@ AccessType Idioms::classify(const MemoryAccess& access, bool fenced) {
     return AccessType::write;
   }
   const bool may_signal =
-      fenced && (access.area.space != Space::shared || may_signal_in_block(trail, access));
+      fenced && (access.object.space != Space::shared || may_signal_in_block(trail, access));
   if (!may_signal || (modifies && !was_publishing)) {
     return AccessType::volatile_write;
   }

@@ -17,10 +17,10 @@ std::optional<Conflict> UnfencedMessages::note(const Ordering& ordering, const T
   const bool is_volatile = type == AccessType::volatile_read || type == AccessType::flag_write;
   if (const std::optional<Message>& message = mailbox.received;
       is_volatile && message && message->address == address &&
-      ordering.order(message->stamp, access.actor) == Order::none) {
+      ordering.order(message->epoch, access.actor) == Order::none) {
     const Address byte = address % word_size;
     conflict = Conflict{.instruction = message->instruction,
-                        .stamp = message->stamp,
+                        .epoch = message->epoch,
                         .word = address - byte,
                         .bytes = static_cast<std::uint8_t>(1U << byte)};
   }

@@ -24,7 +24,7 @@ class UnfencedMessages {
  private:
   struct Message {
     Instruction instruction;
-    Stamp stamp;
+    Epoch epoch;
     Address address = 0;
   };
 

@@ -20,19 +20,19 @@ enum class Order {
 };
 
 /// Stamps of which it only matters whether any one is ordered before some thread.
-class StampSet {
+class EpochSet {
  public:
-  void insert(Stamp stamp);
+  void insert(Epoch epoch);
 
  private:
   friend class Ordering;
 
   /// For each thread and for each block, under its key in a clock.
-  std::map<Clock::Key, Time> earliest_;
+  std::map<VectorClock::Key, Time> earliest_;
 };
 
 /// Whether a thread that knows `clock` comes after `stamp`.
-bool covers(const Clock& clock, Stamp stamp);
+bool covers(const VectorClock& clock, Epoch epoch);
 
 /// The happens-before relation of the PTX memory model, built up as a launch runs.
 /// docs/races.md states the model, and where this departs from it.
@@ -43,26 +43,26 @@ class Ordering {
 
   void barrier(std::uint32_t block);
   void sync_warp(std::uint32_t block, std::uint32_t warp, SyncedLanes lanes);
-  void fence(Actor actor, Scope scope);
+  void fence(ThreadId actor, Scope scope);
   /// An atomic or volatile read, or the first half of an atomic update.
   void strong_read(const TracedAccess& access);
   /// Any write, or the second half of an atomic update.
   void write(const TracedAccess& access);
 
-  [[nodiscard]] Stamp now(Actor actor) const;
+  [[nodiscard]] Epoch now(ThreadId actor) const;
   /// How what was done at `earlier` stands to what `actor` does next.
-  [[nodiscard]] Order order(Stamp earlier, Actor actor) const;
+  [[nodiscard]] Order order(Epoch earlier, ThreadId actor) const;
   /// The strongest order that any of them has.
-  [[nodiscard]] Order order(const StampSet& earlier, Actor actor) const;
+  [[nodiscard]] Order order(const EpochSet& earlier, ThreadId actor) const;
   /// Whether its block has ended with no release since, so that it comes before nothing else.
-  [[nodiscard]] bool is_lost(Stamp stamp) const;
+  [[nodiscard]] bool is_never_released(Epoch epoch) const;
   /// Whether a strong write by the actor would publish anything.
-  [[nodiscard]] bool has_fenced(Actor actor) const;
+  [[nodiscard]] bool has_fenced(ThreadId actor) const;
 
   /// What fences and atomics have put before the actor, in at least the given order.
-  [[nodiscard]] Clock learnt(Actor actor, Order least) const;
+  [[nodiscard]] VectorClock acquired_clock(ThreadId actor, Order least) const;
   /// What a block's barriers have put before its threads.
-  [[nodiscard]] Clock before_barrier(std::uint32_t block) const;
+  [[nodiscard]] VectorClock before_barrier(std::uint32_t block) const;
 
  private:
   /// The two sides of a thread's signalling.
@@ -74,10 +74,10 @@ class Ordering {
   };
 
   /// What a thread knows through fences and atomics.
-  struct Knowledge : Pending {
-    Clock acquired;
+  struct ThreadClocks : Pending {
+    VectorClock acquired;
 
-    void join(const Knowledge& other);
+    void join(const ThreadClocks& other);
     void acquire(const ScopedClock& clock, Scope scope);
   };
 
@@ -100,22 +100,22 @@ class Ordering {
     std::vector<Time> times;
     /// Both are empty until the block first needs them.
     std::vector<LaneTimes> warps;
-    std::vector<Knowledge> knowledge;
+    std::vector<ThreadClocks> clocks;
     /// An atomic that acquires or releases is a fence for its thread's accesses to that location.
     std::map<ThreadAndLocation, Pending> pending_at;
-    Publications shared;
+    ReleaseClocks shared;
 
-    [[nodiscard]] bool orders(Stamp earlier, std::uint32_t thread) const;
+    [[nodiscard]] bool orders(Epoch earlier, std::uint32_t thread) const;
   };
 
   static ThreadAndLocation thread_and_location(const TracedAccess& access);
   [[nodiscard]] const BlockState& state_of(std::uint32_t block) const;
   BlockState& state_of(std::uint32_t block);
   static bool have_all_just_fenced(std::uint32_t block, const BlockState& state);
-  Knowledge& knowledge_of(Actor actor);
-  Publications& publications_at(const TracedAccess& access);
+  ThreadClocks& clocks_of(ThreadId actor);
+  ReleaseClocks& release_clocks_at(const TracedAccess& access);
   /// Starts a new time for the actor, and puts all that is ordered before that in `released`.
-  void release(Actor actor, Scope scope, ScopedClock& released);
+  void release(ThreadId actor, Scope scope, ScopedClock& released);
   ScopedClock released_by(const TracedAccess& strong_write);
 
   std::unordered_map<std::uint32_t, BlockState> blocks_;
@@ -123,7 +123,7 @@ class Ordering {
   mutable const std::pair<const std::uint32_t, BlockState>* latest_block_ = nullptr;
   /// The `last_release` of each block that has ended, unless it is 0.
   std::unordered_map<std::uint32_t, Time> last_releases_;
-  Publications global_;
+  ReleaseClocks global_;
 };
 
 }  // namespace warpdiff::detail

@@ -9,21 +9,21 @@ void ScopedClock::join(const ScopedClock& other) {
   device.join(other.device);
 }
 
-bool Publications::Published::is_observed_by(const TracedAccess& access) const {
+bool ReleaseClocks::Release::is_observed_by(const TracedAccess& access) const {
   return are_morally_strong(instruction, access.instruction, block == access.actor.block);
 }
 
-ScopedClock Publications::read(const TracedAccess& access) const {
+ScopedClock ReleaseClocks::read(const TracedAccess& access) const {
   const auto found = locations_.find(access.location.address);
   if (found == locations_.end() || !found->second.is_observed_by(access)) {
     return {};
   }
-  const Published& published = found->second;
-  const auto own = published.to_block.find(access.actor.block);
-  return {own == published.to_block.end() ? Clock() : own->second, published.to_device};
+  const Release& release = found->second;
+  const auto own = release.to_block.find(access.actor.block);
+  return {own == release.to_block.end() ? VectorClock() : own->second, release.to_device};
 }
 
-void Publications::write(const TracedAccess& access, const ScopedClock& released) {
+void ReleaseClocks::write(const TracedAccess& access, const ScopedClock& released) {
   if (locations_.empty() && released.empty()) {
     return;
   }
@@ -37,16 +37,16 @@ void Publications::write(const TracedAccess& access, const ScopedClock& released
     }
     found = locations_.try_emplace(access.location.address).first;
   }
-  Published& published = found->second;
-  published.instruction = access.instruction;
-  published.block = access.actor.block;
+  Release& release = found->second;
+  release.instruction = access.instruction;
+  release.block = access.actor.block;
   if (!released.empty()) {
-    published.to_block[access.actor.block].join(released.block);
-    published.to_device.join(released.device);
+    release.to_block[access.actor.block].join(released.block);
+    release.to_device.join(released.device);
   }
 }
 
-void Publications::erase_overlapping(const TracedAccess& access) {
+void ReleaseClocks::erase_overlapping(const TracedAccess& access) {
   const Address begin = access.location.address;
   auto after = locations_.lower_bound(begin + access.size);
   while (after != locations_.begin()) {

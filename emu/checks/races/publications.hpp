@@ -11,8 +11,8 @@ namespace warpdiff::detail {
 /// What has been released, by the scope that it takes to acquire it.
 struct ScopedClock {
   /// Between threads of one block, any scope will do.
-  Clock block;
-  Clock device;
+  VectorClock block;
+  VectorClock device;
 
   [[nodiscard]] bool empty() const { return block.empty() && device.empty(); }
   void join(const ScopedClock& other);
@@ -21,7 +21,7 @@ struct ScopedClock {
 /// For each location of some memory, what the writes that led to its value have released.
 /// This is PTX's observation order: it runs from a strong write through any atomic updates to a
 /// read, and each step must be morally strong.
-class Publications {
+class ReleaseClocks {
  public:
   /// What a strong read observes.
   [[nodiscard]] ScopedClock read(const TracedAccess& access) const;
@@ -29,13 +29,13 @@ class Publications {
   void write(const TracedAccess& access, const ScopedClock& released);
 
  private:
-  struct Published {
+  struct Release {
     /// The last write.
     Instruction instruction;
     std::uint32_t block = 0;
 
-    Clock to_device;
-    std::unordered_map<std::uint32_t, Clock> to_block;
+    VectorClock to_device;
+    std::unordered_map<std::uint32_t, VectorClock> to_block;
 
     [[nodiscard]] bool is_observed_by(const TracedAccess& access) const;
   };
@@ -43,7 +43,7 @@ class Publications {
   void erase_overlapping(const TracedAccess& access);
 
   /// No two overlap.
-  std::map<Address, Published> locations_;
+  std::map<Address, Release> locations_;
 };
 
 }  // namespace warpdiff::detail

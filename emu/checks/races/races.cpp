@@ -12,7 +12,7 @@
 namespace warpdiff::detail {
 namespace {
 
-Actor actor_of(const Thread& thread) {
+ThreadId actor_of(const Thread& thread) {
   return {static_cast<std::uint32_t>(thread.block->id()), thread.rank};
 }
 
@@ -44,8 +44,8 @@ bool is_plain_write(AccessType type) {
 
 class RaceCheck final : public Observer {
  public:
-  RaceCheck(Evidence& evidence, RaceSearch& search)
-      : evidence_(evidence), search_(search), detector_(search.window) {}
+  RaceCheck(FindingCollector& collector, RaceSearch& search)
+      : collector_(collector), search_(search), detector_(search.window) {}
 
   [[nodiscard]] bool watches_accesses() const override { return true; }
 
@@ -64,10 +64,10 @@ class RaceCheck final : public Observer {
 
   void on_barrier(const Block& block) override { detector_.barrier(id_of(block)); }
 
-  void on_warp_meeting(const WarpMeeting& meeting) override {
+  void on_warp_collective(const WarpCollective& meeting) override {
     if (meeting.leader.request.operation == WarpOperation::sync) {
       detector_.sync_warp(id_of(*meeting.leader.block), meeting.leader.warp(),
-                          {meeting.came, meeting.ended});
+                          {meeting.arrived, meeting.ended});
     }
   }
 
@@ -89,18 +89,18 @@ class RaceCheck final : public Observer {
     if (is_strong(traced.instruction.type)) {
       note_strong_access(access, traced, publishes);
     }
-    if (!search_.suspects.overlap(access.area, access.offset, access.size)) {
+    if (!search_.candidates.overlap(access.object, access.offset, access.size)) {
       detector_.unchecked_access(traced);
       return;
     }
     const std::span<const Conflict> conflicts = detector_.access(traced);
     if (access.operation == Operation::write) {
-      store_ = {&access.thread, &access.area, traced};
+      store_ = {&access.thread, &access.object, traced};
       store_conflicts_.assign(conflicts.begin(), conflicts.end());
       return;
     }
     for (const Conflict& conflict : conflicts) {
-      report({access.thread, access.area, traced.instruction, conflict});
+      report({access.thread, access.object, traced.instruction, conflict});
     }
   }
 
@@ -108,16 +108,16 @@ class RaceCheck final : public Observer {
   /// A write's hook comes before the store, so its value is known only at the next event.
   struct Store {
     const Thread* thread;
-    const Area* area;
+    const MemoryObject* object;
     TracedAccess access;
   };
 
   TracedAccess trace(const MemoryAccess& access) {
-    const Actor actor = actor_of(access.thread);
+    const ThreadId actor = actor_of(access.thread);
     const bool fenced = access.is_volatile && detector_.ordering().has_fenced(actor);
     TracedAccess traced{actor,
                         {access.site, idioms_.classify(access, fenced)},
-                        {access.area.begin + access.offset, access.area.space == Space::shared},
+                        {access.object.begin + access.offset, access.object.space == Space::shared},
                         access.size};
     if (is_strong(traced.instruction.type)) {
       traced.instruction.bytes = static_cast<std::uint8_t>(access.size);
@@ -135,7 +135,7 @@ class RaceCheck final : public Observer {
                                   traced.location.shared);
     const bool may_be_data = traced.instruction.type == AccessType::flag_write && !publishes;
     if (const auto conflict = messages_.note(ordering, access.thread, traced, may_be_data)) {
-      report({access.thread, access.area, traced.instruction, *conflict});
+      report({access.thread, access.object, traced.instruction, *conflict});
     }
   }
 
@@ -146,7 +146,7 @@ class RaceCheck final : public Observer {
     const TracedAccess& access = store_->access;
     for (const Conflict& conflict : store_conflicts_) {
       const bool same_value = is_plain_write(conflict.instruction.type) && has_same_value(conflict);
-      report({*store_->thread, *store_->area, access.instruction, conflict, same_value});
+      report({*store_->thread, *store_->object, access.instruction, conflict, same_value});
     }
     const Address first = access.location.address;
     for (Address word = first - first % word_size; word < first + access.size; word += word_size) {
@@ -158,18 +158,18 @@ class RaceCheck final : public Observer {
   void report(const Race& race) {
     const Instruction& first = race.earlier.instruction;
     const Instruction& second = race.instruction;
-    const Evidence::Key key{
-        Kind::data_race, 0, {first.site, second.site}, race.area.identity, race.severity()};
+    const FindingCollector::Key key{
+        Kind::data_race, 0, {first.site, second.site}, race.object.identity, race.severity()};
     for (const auto& [one, other] : {std::pair(first, second), std::pair(second, first)}) {
       if (one.type == AccessType::read && other.type == AccessType::atomic_update) {
         maybe_seeds_.emplace(one.site, key);
       }
     }
-    const auto element = static_cast<std::uint64_t>(race.area.element_at(race.offset()));
+    const auto element = static_cast<std::uint64_t>(race.object.element_at(race.offset()));
     const std::uint64_t reads = is_write(first.type) && is_write(second.type) ? 0 : 1;
     const std::uint64_t block = race.thread.block->id();
-    const Actor other = race.earlier.stamp.actor;
-    evidence_.add(
+    const ThreadId other = race.earlier.epoch.actor;
+    collector_.add(
         key, {reads, element, block},
         {element,
          {thread_number(block, race.thread.rank), thread_number(other.block, other.thread)}},
@@ -182,12 +182,12 @@ class RaceCheck final : public Observer {
     // A read may be known for a seed only after its races have been noted.
     for (const auto& [site, key] : maybe_seeds_) {
       if (idioms_.seeds_a_swap(site)) {
-        evidence_.discard(key);
+        collector_.discard(key);
       }
     }
   }
 
-  Evidence& evidence_;
+  FindingCollector& collector_;
   RaceSearch& search_;
   Detector detector_;
   Idioms idioms_;
@@ -196,13 +196,13 @@ class RaceCheck final : public Observer {
   std::optional<Store> store_;
   std::vector<Conflict> store_conflicts_;
   /// Races between an atomic and the plain read at a site.
-  std::set<std::pair<CodeAddress, Evidence::Key>> maybe_seeds_;
+  std::set<std::pair<CodeAddress, FindingCollector::Key>> maybe_seeds_;
 };
 
 }  // namespace
 
-std::unique_ptr<Observer> check_races(Evidence& evidence, RaceSearch& search) {
-  return std::make_unique<RaceCheck>(evidence, search);
+std::unique_ptr<Observer> check_races(FindingCollector& collector, RaceSearch& search) {
+  return std::make_unique<RaceCheck>(collector, search);
 }
 
 }  // namespace warpdiff::detail

@@ -3,7 +3,7 @@
 #include <memory>
 #include <optional>
 
-#include "emu/checks/evidence.hpp"
+#include "emu/checks/collector.hpp"
 #include "emu/checks/races/history.hpp"
 #include "emu/checks/races/screen.hpp"
 
@@ -11,7 +11,7 @@ namespace warpdiff::detail {
 
 /// What one run of the detector is to look at, and how far it came.
 struct RaceSearch {
-  Suspects suspects;
+  RaceCandidates candidates;
   HistoryWindow window;
   /// As History::window_end, once the run is over.
   std::optional<Address> window_end;
@@ -19,6 +19,6 @@ struct RaceSearch {
 
 /// The exact half of race detection: happens-before, for the memory that the screen suspects.
 /// It needs a run with one worker.
-std::unique_ptr<Observer> check_races(Evidence& evidence, RaceSearch& search);
+std::unique_ptr<Observer> check_races(FindingCollector& collector, RaceSearch& search);
 
 }  // namespace warpdiff::detail

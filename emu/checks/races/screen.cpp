@@ -3,20 +3,23 @@
 namespace warpdiff::detail {
 namespace {
 
-class RaceScreen final : public Observer {
+class CandidateCollector final : public Observer {
  public:
-  explicit RaceScreen(Suspects& suspects) : suspects_(suspects) {}
+  explicit CandidateCollector(RaceCandidates& candidates) : candidates_(candidates) {}
 
-  void on_suspect(const Area& area, std::size_t offset) override { suspects_.insert(area, offset); }
+  void on_race_candidate(const MemoryObject& object, std::size_t offset) override {
+    candidates_.insert(object, offset);
+  }
 
  private:
-  Suspects& suspects_;
+  RaceCandidates& candidates_;
 };
 
 }  // namespace
 
-bool Suspects::overlap(const Area& area, std::size_t offset, std::size_t size) const {
-  const auto own = stretches_.find(area.identity);
+bool RaceCandidates::overlap(const MemoryObject& object, std::size_t offset,
+                             std::size_t size) const {
+  const auto own = stretches_.find(object.identity);
   if (own == stretches_.end()) {
     return false;
   }
@@ -29,7 +32,7 @@ bool Suspects::overlap(const Area& area, std::size_t offset, std::size_t size) c
   return false;
 }
 
-bool Suspects::merge(const Suspects& other) {
+bool RaceCandidates::merge(const RaceCandidates& other) {
   bool has_grown = false;
   for (const auto& [identity, theirs] : other.stretches_) {
     IndexSet& own = stretches_[identity];
@@ -40,8 +43,8 @@ bool Suspects::merge(const Suspects& other) {
   return has_grown;
 }
 
-std::unique_ptr<Observer> screen_for_races(Suspects& suspects) {
-  return std::make_unique<RaceScreen>(suspects);
+std::unique_ptr<Observer> collect_race_candidates(RaceCandidates& candidates) {
+  return std::make_unique<CandidateCollector>(candidates);
 }
 
 }  // namespace warpdiff::detail

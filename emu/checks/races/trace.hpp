@@ -6,25 +6,25 @@
 #include <cstdint>
 
 #include "core/model/address_space.hpp"
-#include "emu/checks/races/clock.hpp"
-#include "emu/engine/built_ins.hpp"
+#include "emu/checks/races/vector_clock.hpp"
+#include "emu/source/built_ins.hpp"
 
 namespace warpdiff::detail {
 
 /// A thread, by its block's and its own linear index.
-struct Actor {
+struct ThreadId {
   std::uint32_t block = 0;
   std::uint32_t thread = 0;
 
-  bool operator==(const Actor&) const = default;
+  bool operator==(const ThreadId&) const = default;
 };
 
 /// When an actor did something. Times count a block's synchronising operations.
-struct Stamp {
-  Actor actor;
+struct Epoch {
+  ThreadId actor;
   Time time = 0;
 
-  bool operator==(const Stamp&) const = default;
+  bool operator==(const Epoch&) const = default;
 };
 
 /// Addresses in shared memory mean something only within their block.
@@ -93,7 +93,7 @@ constexpr bool are_morally_strong(const Instruction& first, const Instruction& s
 }
 
 struct TracedAccess {
-  Actor actor;
+  ThreadId actor;
   Instruction instruction;
   Location location;
   std::size_t size = 0;
@@ -102,7 +102,7 @@ struct TracedAccess {
 
 /// The lanes in the mask of a __syncwarp.
 struct SyncedLanes {
-  unsigned came = 0;
+  unsigned arrived = 0;
   /// What these did is ordered before the others go on, but they learn nothing to pass on.
   unsigned ended = 0;
 };

@@ -25,29 +25,29 @@ Address Conflict::first_byte() const {
 }
 
 Order WordAccess::order_after(const Instruction& earlier, const PastAccess& past) const {
-  if (are_morally_strong(earlier, use.instruction, past.stamp.actor.block == stamp.actor.block)) {
+  if (are_morally_strong(earlier, use.instruction, past.epoch.actor.block == epoch.actor.block)) {
     return Order::happens_before;
   }
-  const Order direct = ordering.order(past.stamp, stamp.actor);
+  const Order direct = ordering.order(past.epoch, epoch.actor);
   if (direct == Order::happens_before || !past.observers) {
     return direct;
   }
-  return std::max(direct, ordering.order(*past.observers, stamp.actor));
+  return std::max(direct, ordering.order(*past.observers, epoch.actor));
 }
 
-bool WordAccess::stands_in_for(Stamp past) const {
+bool WordAccess::subsumes(Epoch past) const {
   // Another block's strong access may race with a block-scope atomic that this one does not.
-  return (!is_strong(use.instruction.type) || past.actor.block == stamp.actor.block) &&
-         ordering.order(past, stamp.actor) == Order::happens_before;
+  return (!is_strong(use.instruction.type) || past.actor.block == epoch.actor.block) &&
+         ordering.order(past, epoch.actor) == Order::happens_before;
 }
 
-void WordAccess::judge(const WordUse& past_use, OrderedAccess past,
-                       std::vector<Conflict>& conflicts) const {
+void WordAccess::note_if_race(const WordUse& past_use, OrderedAccess past,
+                              std::vector<Conflict>& conflicts) const {
   // CUDA's own samples take a volatile or atomic access in place of the acquiring fence.
   const AccessType type = use.instruction.type;
   const bool needs_fence = type == AccessType::read || type == AccessType::write;
   if (past.order == Order::none || (past.order == Order::observed && needs_fence)) {
-    keep_worst({past_use.instruction, past.access->stamp, past.order, word,
+    keep_worst({past_use.instruction, past.access->epoch, past.order, word,
                 static_cast<std::uint8_t>(past_use.bytes & use.bytes), past.access->value},
                conflicts);
   }

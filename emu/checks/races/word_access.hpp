@@ -11,12 +11,12 @@ namespace warpdiff::detail {
 
 /// An access that a later one may still race with.
 struct PastAccess {
-  Stamp stamp;
+  Epoch epoch;
   /// The word as a store left it.
   std::uint32_t value = 0;
   /// For a strong write, the accesses that saw its value, or one that came from it. What follows
   /// one of them follows the write too. Null if there were none.
-  std::unique_ptr<StampSet> observers;
+  std::unique_ptr<EpochSet> observers;
 };
 
 /// A past access, and how it stands to a new one.
@@ -29,7 +29,7 @@ struct OrderedAccess {
 /// An earlier access that is not ordered before the one being recorded.
 struct Conflict {
   Instruction instruction;
-  Stamp stamp;
+  Epoch epoch;
   Order order = Order::none;
   /// The aligned word, and a bit for each of its bytes that both accesses touch.
   Address word = 0;
@@ -64,7 +64,7 @@ struct WordUse {
 /// The part of a new access that falls in one word.
 struct WordAccess {
   const Ordering& ordering;
-  Stamp stamp;
+  Epoch epoch;
   WordUse use;
   Address word;
   /// See History::History.
@@ -73,9 +73,10 @@ struct WordAccess {
   /// A morally strong pair cannot race, so it counts as ordered.
   [[nodiscard]] Order order_after(const Instruction& earlier, const PastAccess& past) const;
   /// For an earlier access of the same use: whether all that races with it races with this too.
-  [[nodiscard]] bool stands_in_for(Stamp past) const;
+  [[nodiscard]] bool subsumes(Epoch past) const;
   /// For an earlier access that conflicts with this one: notes it if the two race.
-  void judge(const WordUse& past_use, OrderedAccess past, std::vector<Conflict>& conflicts) const;
+  void note_if_race(const WordUse& past_use, OrderedAccess past,
+                    std::vector<Conflict>& conflicts) const;
 };
 
 }  // namespace warpdiff::detail

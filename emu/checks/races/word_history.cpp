@@ -17,12 +17,12 @@ std::uint32_t list_for(std::vector<AccessList>& lists, const WordUse& use) {
 }
 
 /// True if all in the list that the access conflicts with happen before it.
-bool judge_list(const WordAccess& access, AccessList& list, std::vector<Conflict>& conflicts) {
+bool check_list(const WordAccess& access, AccessList& list, std::vector<Conflict>& conflicts) {
   if (!access.use.conflicts_with(list.use())) {
     return true;
   }
   const OrderedAccess weakest = list.weakest_before(access);
-  access.judge(list.use(), weakest, conflicts);
+  access.note_if_race(list.use(), weakest, conflicts);
   return weakest.order == Order::happens_before;
 }
 
@@ -37,8 +37,8 @@ bool WordHistory::is_observed_by(const WordAccess& access) const {
   if (last == sources_.rend()) {
     return false;
   }
-  const Stamp written = last->access.stamp;
-  const Actor actor = access.stamp.actor;
+  const Epoch written = last->access.epoch;
+  const ThreadId actor = access.epoch.actor;
   const Instruction& instruction = access.use.instruction;
   return are_morally_strong(last->use.instruction, instruction,
                             written.actor.block == actor.block) &&
@@ -63,7 +63,7 @@ void WordHistory::adopt(const WordUse& use, PastAccess access) {
 
 void WordHistory::find_conflicts(const WordAccess& access, std::vector<Conflict>& conflicts) {
   for (AccessList& list : lists_) {
-    const bool follows_all = judge_list(access, list, conflicts);
+    const bool follows_all = check_list(access, list, conflicts);
     if (follows_all && access.use.overwrites(list.use())) {
       list.clear();
     }
@@ -71,12 +71,12 @@ void WordHistory::find_conflicts(const WordAccess& access, std::vector<Conflict>
   for (const Source& source : sources_) {
     if (source.use.overlaps(access.use)) {
       const Order order = access.order_after(source.use.instruction, source.access);
-      access.judge(source.use, {order, &source.access}, conflicts);
+      access.note_if_race(source.use, {order, &source.access}, conflicts);
     }
   }
   if (access.use.instruction.type == AccessType::read) {
     for (AccessList& list : contributions_) {
-      judge_list(access, list, conflicts);
+      check_list(access, list, conflicts);
     }
   }
 }
@@ -84,21 +84,21 @@ void WordHistory::find_conflicts(const WordAccess& access, std::vector<Conflict>
 void WordHistory::remember(const WordAccess& access, bool observes) {
   const AccessType type = access.use.instruction.type;
   if (is_write(type) && observes) {
-    thin_out_sources(access);
+    prune_sources(access);
   } else if (is_write(type)) {
     retire_sources(access);
   }
   for (Source& source : sources_) {
     if (observes && source.use.bytes == access.use.bytes) {
       if (!source.access.observers) {
-        source.access.observers = std::make_unique<StampSet>();
+        source.access.observers = std::make_unique<EpochSet>();
       }
-      source.access.observers->insert(access.stamp);
+      source.access.observers->insert(access.epoch);
     }
   }
 
   if (is_strong_write(type)) {
-    sources_.push_back({access.use, {access.stamp}});
+    sources_.push_back({access.use, {access.epoch}});
     last_written_.reset();
     return;
   }
@@ -117,7 +117,7 @@ void WordHistory::note_contribution(const WordAccess& access, MemoryOrder order)
   if (type != AccessType::atomic_update) {
     std::erase_if(contributions_,
                   [&](const AccessList& list) { return list.use().overlaps(access.use); });
-  } else if (!releases(order) && !access.ordering.has_fenced(access.stamp.actor)) {
+  } else if (!releases(order) && !access.ordering.has_fenced(access.epoch.actor)) {
     contributions_[list_for(contributions_, access.use)].add(access);
   }
 }
@@ -139,7 +139,7 @@ void WordHistory::retire_sources(const WordAccess& overwriter) {
 /// Whatever is unordered with a source is unordered with those after it too, but its scope may let
 /// it off. So for block scope, and for the wider ones, the last writes of two blocks are kept: what
 /// is morally strong with both of those is morally strong with all before them.
-void WordHistory::thin_out_sources(const WordAccess& newest) {
+void WordHistory::prune_sources(const WordAccess& newest) {
   const bool narrow = newest.use.instruction.scope == Scope::block;
   bool has_other_block = false;
   for (std::size_t index = sources_.size(); index-- > 0;) {
@@ -148,7 +148,7 @@ void WordHistory::thin_out_sources(const WordAccess& newest) {
         (source.use.instruction.scope == Scope::block) != narrow) {
       continue;
     }
-    if (!has_other_block && source.access.stamp.actor.block != newest.stamp.actor.block) {
+    if (!has_other_block && source.access.epoch.actor.block != newest.epoch.actor.block) {
       has_other_block = true;
     } else {
       sources_.erase(sources_.begin() + static_cast<std::ptrdiff_t>(index));

@@ -34,7 +34,7 @@ class WordHistory {
   void remember(const WordAccess& access, bool observes);
   void note_contribution(const WordAccess& access, MemoryOrder order);
   void retire_sources(const WordAccess& overwriter);
-  void thin_out_sources(const WordAccess& newest);
+  void prune_sources(const WordAccess& newest);
 
   /// Oldest first. Only these can gain observers; once overwritten, they move to the lists.
   std::vector<Source> sources_;

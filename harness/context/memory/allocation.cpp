@@ -12,7 +12,7 @@
 
 #include <warpdiff/error.hpp>
 
-#include "emu/engine/area.hpp"
+#include "emu/engine/memory_object.hpp"
 #include "harness/context/device_turn.hpp"
 
 namespace warpdiff::detail {
@@ -174,7 +174,7 @@ Allocation::~Allocation() {
 }
 
 std::int64_t Allocation::element_at(Address place) const {
-  const Area area{.element_bytes = element_bytes()};
+  const MemoryObject area{.element_bytes = element_bytes()};
   return area.element_at(static_cast<std::int64_t>(place - address));
 }
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "emu/emulator.hpp"
-#include "emu/identify.hpp"
+#include "emu/source/identify.hpp"
 #include "harness/context/harness_state.hpp"
 
 namespace warpdiff::detail {

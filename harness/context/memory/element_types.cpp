@@ -4,7 +4,7 @@
 #include <tuple>
 
 #include "core/model/names.hpp"
-#include "emu/identify.hpp"
+#include "emu/source/identify.hpp"
 
 namespace warpdiff::detail {
 namespace {

@@ -26,20 +26,21 @@ WriteForm form_of(const MemoryAccess& access) {
   return access.form.kind == AtomicKind::update ? WriteForm::sum : WriteForm::update;
 }
 
-bool is_same_variable(const instrumentation::WatchedVariable& variable, const Area& area) {
+bool is_same_variable(const instrumentation::WatchedVariable& variable,
+                      const MemoryObject& object) {
   if (variable.space != instrumentation::StateSpace::shared) {
     return false;
   }
-  return area.identity == SharedMemory::dynamic_identity
+  return object.identity == SharedMemory::dynamic_identity
              ? variable.size == 0
-             : variable.size == area.size && bare_name(variable) == area.name;
+             : variable.size == object.size && bare_name(variable) == object.name;
 }
 
 }  // namespace
 
-std::optional<MemoryId> WriteProbe::identify(const Area& area) const {
-  if (area.space == Space::shared) {
-    const auto is_it = [&](const auto& variable) { return is_same_variable(variable, area); };
+std::optional<MemoryId> WriteProbe::identify(const MemoryObject& object) const {
+  if (object.space == Space::shared) {
+    const auto is_it = [&](const auto& variable) { return is_same_variable(variable, object); };
     const auto found = std::ranges::find_if(variables_, is_it);
     if (found == variables_.end() ||
         (found->size != 0 && std::ranges::count_if(variables_, is_it) > 1)) {
@@ -49,27 +50,27 @@ std::optional<MemoryId> WriteProbe::identify(const Area& area) const {
   }
   for (std::size_t index = 0; index < job_.regions.size(); ++index) {
     const Region& region = job_.regions[index];
-    if (region.variable != nullptr ? area.space == Space::variable && area.name == region.name
-                                   : area.begin == region.address) {
+    if (region.variable != nullptr ? object.space == Space::variable && object.name == region.name
+                                   : object.begin == region.address) {
       return MemoryId{.index = index};
     }
   }
   return std::nullopt;
 }
 
-std::optional<MemoryId> WriteProbe::memory_of(const Area& area) {
-  const auto [entry, is_new] = memories_.try_emplace(area.identity);
+std::optional<MemoryId> WriteProbe::memory_of(const MemoryObject& object) {
+  const auto [entry, is_new] = memories_.try_emplace(object.identity);
   if (is_new) {
-    entry->second = identify(area);
+    entry->second = identify(object);
   }
   return entry->second;
 }
 
 std::size_t WriteProbe::site_of(const MemoryAccess& access) {
   const auto [entry, is_new] =
-      sites_.try_emplace({access.site, access.thread.route}, sightings_.size());
+      sites_.try_emplace({access.site, access.thread.call_path}, sightings_.size());
   if (is_new) {
-    sightings_.push_back(sighting_of(access));
+    sightings_.push_back(raw_access(access));
   }
   return entry->second;
 }
@@ -80,7 +81,7 @@ void WriteProbe::on_access(const MemoryAccess& access) {
   if (!access.writes() && !is_swap) {
     return;
   }
-  const Address start = access.area.begin + access.offset;
+  const Address start = access.object.begin + access.offset;
   const bool is_crowded = pending_.size() >= most_pending_stores;
   std::erase_if(pending_, [&](const Pending& store) {
     const bool is_due = (is_crowded && store.index + 1 < writes_.size()) ||
@@ -92,11 +93,11 @@ void WriteProbe::on_access(const MemoryAccess& access) {
     return is_due;
   });
 
-  const std::optional<MemoryId> memory = memory_of(access.area);
+  const std::optional<MemoryId> memory = memory_of(access.object);
   const Thread& thread = access.thread;
   for (std::size_t done = 0; memory && done < access.size; done += Write::most_bytes) {
     const std::size_t size = std::min(access.size - done, Write::most_bytes);
-    const std::size_t lane = std::min(access.area.element_bytes, sizeof(std::uint64_t));
+    const std::size_t lane = std::min(access.object.element_bytes, sizeof(std::uint64_t));
     log(access, {.thread = {thread.block->id(), thread.rank},
                  .memory = *memory,
                  .offset = access.offset + done,
@@ -113,7 +114,7 @@ void WriteProbe::log(const MemoryAccess& access, Write write) {
   }
   write.site = site_of(access);
   if (write.form == WriteForm::store) {
-    pending_.push_back({writes_.size(), {access.area.begin + write.offset, write.size}});
+    pending_.push_back({writes_.size(), {access.object.begin + write.offset, write.size}});
   } else {
     std::memcpy(write.value.data(), &access.operand, sizeof access.operand);
   }

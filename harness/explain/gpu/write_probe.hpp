@@ -9,7 +9,7 @@
 
 #include "device/instrument/instrument.hpp"
 #include "device/instrument/write_trace.hpp"
-#include "emu/checks/evidence.hpp"
+#include "emu/checks/collector.hpp"
 #include "emu/engine/events.hpp"
 
 namespace warpdiff::detail {
@@ -29,7 +29,7 @@ class WriteProbe final : public Observer {
 
   [[nodiscard]] WriteTrace take_trace();
   /// Where in the source one of its writes was made.
-  [[nodiscard]] const Sighting& sighting_at(std::size_t site) const { return sightings_.at(site); }
+  [[nodiscard]] const RawAccess& sighting_at(std::size_t site) const { return sightings_.at(site); }
 
  private:
   /// A store whose value is yet to be read: it is announced before it is made.
@@ -38,8 +38,8 @@ class WriteProbe final : public Observer {
     AddressRange bytes;
   };
 
-  [[nodiscard]] std::optional<MemoryId> identify(const Area& area) const;
-  std::optional<MemoryId> memory_of(const Area& area);
+  [[nodiscard]] std::optional<MemoryId> identify(const MemoryObject& area) const;
+  std::optional<MemoryId> memory_of(const MemoryObject& area);
   std::size_t site_of(const MemoryAccess& access);
   void log(const MemoryAccess& access, Write write);
   void settle(const Pending& store);
@@ -50,11 +50,11 @@ class WriteProbe final : public Observer {
   std::vector<Write> writes_;
   std::size_t offered_ = 0;
   std::vector<Pending> pending_;
-  /// By Area::identity.
+  /// By MemoryObject::identity.
   std::map<Address, std::optional<MemoryId>> memories_;
   /// By code address and route.
   std::map<std::pair<CodeAddress, std::uint64_t>, std::size_t> sites_;
-  std::vector<Sighting> sightings_;
+  std::vector<RawAccess> sightings_;
 };
 
 }  // namespace warpdiff::detail

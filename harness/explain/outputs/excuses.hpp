@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "emu/emulator.hpp"
-#include "emu/probes.hpp"
+#include "emu/observers.hpp"
 #include "harness/explain/outputs/order_spread.hpp"
 #include "harness/explain/outputs/sensitivity.hpp"
 #include "harness/pipeline/setup.hpp"
@@ -38,7 +38,7 @@ class Excuses {
  private:
   struct Reordered {
     Emulation run;
-    WriteFootprintProbe writes;
+    WriteFootprintObserver writes;
   };
 
   [[nodiscard]] bool agrees(std::size_t region, const Contents& other, const Rule& rule) const;

@@ -13,9 +13,9 @@ namespace {
 constexpr std::array nudge_fractions{1.0, -1.0, 0.5, -0.5, 0.25, -0.25, 0.75, -0.75};
 constexpr std::size_t nudge_trials = 16;
 
-Nudge nudge_of_trial(std::size_t trial) {
-  return trial < nudge_fractions.size() ? Nudge{.fraction = nudge_fractions[trial]}
-                                        : Nudge{.seed = trial};
+MathError nudge_of_trial(std::size_t trial) {
+  return trial < nudge_fractions.size() ? MathError{.fraction = nudge_fractions[trial]}
+                                        : MathError{.seed = trial};
 }
 
 }  // namespace
@@ -35,7 +35,7 @@ const GpuAnswer& Experiments::answer_for(const Variant& variant) {
 
 const Emulation& Experiments::nudged(std::size_t trial) {
   while (nudged_.size() <= trial) {
-    nudged_.push_back(emulator_.try_with({.nudge = nudge_of_trial(nudged_.size())}).run);
+    nudged_.push_back(emulator_.try_with({.math_error = nudge_of_trial(nudged_.size())}).run);
   }
   return nudged_[trial];
 }

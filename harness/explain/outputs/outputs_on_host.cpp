@@ -50,7 +50,7 @@ void OutputDiff::against_host_branches(KernelAddress host_kernel) {
   } else if (host.end == HostBranchRun::End::timed_out) {
     add(Kind::timeout, Severity::warning, "the kernel's host branches did not end in time");
   }
-  const bool ran_apart = host.end == HostBranchRun::End::completed_without_meeting;
+  const bool ran_apart = host.end == HostBranchRun::End::completed_without_sync;
   if (host.end != HostBranchRun::End::completed && !ran_apart) {
     return;
   }
@@ -74,7 +74,7 @@ void OutputDiff::against_host_branches(KernelAddress host_kernel) {
       finding.help =
           "make both sides of `#ifdef __CUDA_ARCH__` compute the same, or clear "
           "Options::check_host_branches";
-      if (ran_apart && checked_.behaviour.threads_met) {
+      if (ran_apart && checked_.behaviour.synchronised) {
         finding.severity = Severity::warning;
         finding.details.emplace_back(
             "the host branches leave out the barriers or warp operations, and so may never be "

@@ -77,7 +77,7 @@ Job with_disturbed_inputs(const Job& job, std::uint64_t seed) {
 }
 
 Variation disturbance(const Job& job, std::uint64_t seed) {
-  return {.job = &job, .rounding_seed = seed, .nudge = {.seed = seed}};
+  return {.job = &job, .rounding_seed = seed, .math_error = {.seed = seed}};
 }
 
 Residue Sensitivity::beyond_rounding(std::size_t region, Residue differences) {

@@ -1,4 +1,4 @@
-#include "emu/debugger/tracer.hpp"
+#include "emu/source/tracer.hpp"
 
 #include <elf.h>
 

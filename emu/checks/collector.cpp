@@ -1,4 +1,4 @@
-#include "emu/checks/evidence.hpp"
+#include "emu/checks/collector.hpp"
 
 #include <fmt/core.h>
 
@@ -7,16 +7,16 @@
 #include <tuple>
 
 #include "core/findings/phrases.hpp"
-#include "emu/engine/symbolizer.hpp"
+#include "emu/source/symbolizer.hpp"
 
 namespace warpdiff::detail {
 namespace {
 
-constexpr std::size_t most_joined_sightings = 8;
+constexpr std::size_t most_joined_accesses = 8;
 
-std::vector<Frame> frames_of(const Sighting& sighting, const Job& job) {
+std::vector<Frame> frames_of(const RawAccess& raw, const Job& job) {
   std::vector<Frame> frames;
-  for (const CodeAddress site : sighting.sites) {
+  for (const CodeAddress site : raw.sites) {
     const std::vector<Frame> inlined = frames_at(LoadedImage::of(*job.build), site);
     frames.insert(frames.end(), inlined.begin(), inlined.end());
   }
@@ -38,13 +38,13 @@ struct GroupKey {
 
 struct Member {
   const Draft* draft;
-  Evidence::Rank rank;
+  FindingCollector::Rank rank;
   const IndexSet* instances;
   const IndexSet* threads;
   std::vector<Access> accesses;
 };
 
-GroupKey group_of(const Evidence::Key& key, const Member& member) {
+GroupKey group_of(const FindingCollector::Key& key, const Member& member) {
   if (member.draft->grouping == Draft::Grouping::by_kind || member.accesses.empty()) {
     return {key.kind};
   }
@@ -62,7 +62,7 @@ void join(Diagnostic& finding, std::span<const Member> others) {
       const bool shown = std::ranges::any_of(finding.accesses, [&](const Access& other) {
         return other.place.line == access.place.line && other.place.file == access.place.file;
       });
-      if (!shown && finding.accesses.size() < most_joined_sightings) {
+      if (!shown && finding.accesses.size() < most_joined_accesses) {
         finding.accesses.push_back(access);
       }
     }
@@ -120,33 +120,33 @@ InvolvedThreads map_threads(const IndexSet& threads, const Launch& shape) {
   return involved;
 }
 
-Sighting sighting_of(const Thread& thread, CodeAddress site, Operation operation) {
-  Sighting sighting{
-      {site}, {.operation = operation, .block = thread.block->index(), .thread = thread.index}};
+RawAccess raw_access(const Thread& thread, CodeAddress site, Operation operation) {
+  RawAccess raw{{site},
+                {.operation = operation, .block = thread.block->index(), .thread = thread.index}};
   constexpr std::size_t most_calls = 8;
-  for (std::size_t depth = thread.calls.size(); depth > 0 && sighting.sites.size() <= most_calls;
+  for (std::size_t depth = thread.calls.size(); depth > 0 && raw.sites.size() <= most_calls;
        --depth) {
-    sighting.sites.push_back(thread.calls[depth - 1].site);
+    raw.sites.push_back(thread.calls[depth - 1].site);
   }
-  return sighting;
+  return raw;
 }
 
-Sighting sighting_of(const Thread& thread, CodeAddress site, Operation operation, const Area& area,
-                     std::int64_t offset) {
-  Sighting sighting = sighting_of(thread, site, operation);
-  sighting.access.memory = area.name;
-  sighting.access.element = area.element_at(offset);
-  return sighting;
+RawAccess raw_access(const Thread& thread, CodeAddress site, Operation operation,
+                     const MemoryObject& object, std::int64_t offset) {
+  RawAccess raw = raw_access(thread, site, operation);
+  raw.access.memory = object.name;
+  raw.access.element = object.element_at(offset);
+  return raw;
 }
 
-Sighting sighting_of(const MemoryAccess& access) {
-  return sighting_of(access.thread, access.site, access.operation, access.area,
-                     static_cast<std::int64_t>(access.offset));
+RawAccess raw_access(const MemoryAccess& access) {
+  return raw_access(access.thread, access.site, access.operation, access.object,
+                    static_cast<std::int64_t>(access.offset));
 }
 
-Access resolve(const Sighting& sighting, const Job& job) {
+Access resolve(const RawAccess& raw, const Job& job) {
   std::vector<SourcePlace> places;
-  for (const Frame& frame : frames_of(sighting, job)) {
+  for (const Frame& frame : frames_of(raw, job)) {
     // Frames in other files are inside warpdiff's or the system's headers.
     const auto source = job.image->sources.find(frame.file);
     if (source != job.image->sources.end()) {
@@ -156,7 +156,7 @@ Access resolve(const Sighting& sighting, const Job& job) {
           {frame.file, frame.line, frame.function, has_text ? source->second[line - 1] : ""});
     }
   }
-  Access access = sighting.access;
+  Access access = raw.access;
   if (!places.empty()) {
     access.place = places.front();
     access.callers.assign(places.begin() + 1, places.end());
@@ -164,13 +164,13 @@ Access resolve(const Sighting& sighting, const Job& job) {
   return access;
 }
 
-std::string describe(const Area& area, std::optional<std::int64_t> offset) {
-  const char* space = area.space == Space::shared ? "shared " : "";
-  const bool is_scalar = area.space != Space::buffer && area.size == area.element_bytes;
-  if (!offset || (is_scalar && area.element_at(*offset) == 0)) {
-    return fmt::format("{}`{}`", space, area.name);
+std::string describe(const MemoryObject& object, std::optional<std::int64_t> offset) {
+  const char* space = object.space == Space::shared ? "shared " : "";
+  const bool is_scalar = object.space != Space::buffer && object.size == object.element_bytes;
+  if (!offset || (is_scalar && object.element_at(*offset) == 0)) {
+    return fmt::format("{}`{}`", space, object.name);
   }
-  return fmt::format("{}`{}[{}]`", space, area.name, area.element_at(*offset));
+  return fmt::format("{}`{}[{}]`", space, object.name, object.element_at(*offset));
 }
 
 std::string describe(const Attempt& attempt) {
@@ -179,7 +179,7 @@ std::string describe(const Attempt& attempt) {
   return attempt.size == 0 ? what : fmt::format("{} of {}", what, counted(attempt.size, "byte"));
 }
 
-void Evidence::merge(Evidence other) {
+void FindingCollector::merge(FindingCollector other) {
   entries_.merge(other.entries_);
   for (auto& [key, theirs] : other.entries_) {
     Entry& ours = entries_.at(key);
@@ -192,17 +192,17 @@ void Evidence::merge(Evidence other) {
   }
 }
 
-std::vector<Diagnostic> Evidence::findings(const Job& job) const {
+std::vector<Diagnostic> FindingCollector::findings(const Job& job) const {
   std::map<GroupKey, std::vector<Member>> groups;
   for (const auto& [key, entry] : entries_) {
-    const std::vector<Sighting>& sightings = entry.draft.sightings;
+    const std::vector<RawAccess>& accesses = entry.draft.accesses;
     if (entry.draft.grouping == Draft::Grouping::by_lines_if_apart &&
-        frames_of(sightings.at(0), job) == frames_of(sightings.at(1), job)) {
+        frames_of(accesses.at(0), job) == frames_of(accesses.at(1), job)) {
       continue;
     }
     Member member{&entry.draft, entry.rank, &entry.instances, &entry.threads};
-    for (const Sighting& sighting : sightings) {
-      member.accesses.push_back(resolve(sighting, job));
+    for (const RawAccess& raw : accesses) {
+      member.accesses.push_back(resolve(raw, job));
     }
     groups[group_of(key, member)].push_back(std::move(member));
   }

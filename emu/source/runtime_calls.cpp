@@ -4,7 +4,7 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "emu/engine/access.hpp"
+#include "emu/source/access.hpp"
 
 namespace warpdiff::detail {
 namespace {
@@ -28,21 +28,21 @@ Thread& device_thread(const char* what) {
 
 [[gnu::noinline]] void* make_shared_variable(Thread& thread, CodeAddress site,
                                              const SharedDeclaration& declaration) {
-  const Area* area = thread.block->shared().add(declaration);
-  if (area == nullptr) {
+  const MemoryObject* object = thread.block->shared().add(declaration);
+  if (object == nullptr) {
     thread.block->fail(thread, site,
                        fault::Unsupported{"more __shared__ variables than the emulator holds"});
   }
-  return pointer_at(area->begin);
+  return pointer_at(object->begin);
 }
 
 }  // namespace
 
 void* shared_address(const SharedDeclaration* declaration) noexcept {
   Thread& thread = device_thread("a __shared__ variable");
-  const Area* area = thread.block->shared().find(*declaration);
-  return area != nullptr ? pointer_at(area->begin)
-                         : make_shared_variable(thread, WARPDIFF_CALL_SITE(), *declaration);
+  const MemoryObject* object = thread.block->shared().find(*declaration);
+  return object != nullptr ? pointer_at(object->begin)
+                           : make_shared_variable(thread, WARPDIFF_CALL_SITE(), *declaration);
 }
 
 std::uint64_t block_barrier(bool predicate) noexcept {
@@ -75,7 +75,7 @@ void memory_fence(Scope scope) noexcept {
   std::atomic_thread_fence(std::memory_order_seq_cst);
   if (Thread* thread = running_thread) {
     thread->block->count_operation(*thread, WARPDIFF_CALL_SITE());
-    thread->block->worker().tell(&Observer::on_fence, *thread, scope, WARPDIFF_CALL_SITE());
+    thread->block->worker().notify(&Observer::on_fence, *thread, scope, WARPDIFF_CALL_SITE());
   }
 }
 

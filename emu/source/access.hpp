@@ -6,8 +6,8 @@
 #include <cstring>
 
 #include "emu/engine/block.hpp"
-#include "emu/engine/poll.hpp"
 #include "emu/engine/shadow.hpp"
+#include "emu/source/poll.hpp"
 
 namespace warpdiff::detail {
 
@@ -16,13 +16,13 @@ namespace warpdiff::detail {
 
 /// For an address in no buffer's or shared variable's slot: the variable that it is in or beside,
 /// or null for memory that needs no checks. Ends the thread if it is neither.
-const Area* find_other_area(Thread& thread, CodeAddress site, const Attempt& attempt);
+const MemoryObject* find_other_object(Thread& thread, CodeAddress site, const Attempt& attempt);
 
-[[noreturn]] void fault_in_area(Thread& thread, CodeAddress site, const Attempt& attempt,
-                                const Area& area, std::size_t alignment);
+[[noreturn]] void fault_in_object(Thread& thread, CodeAddress site, const Attempt& attempt,
+                                  const MemoryObject& object, std::size_t alignment);
 
 /// What only some runs need before an access: pre-emption, and faults that were left for it.
-void attend(Thread& thread, const MemoryAccess& access);
+void do_pre_access_work(Thread& thread, const MemoryAccess& access);
 
 /// Call when Worker::checkpoint is due. A thread that is still at the same read, and has stored
 /// nothing since, may be polling a flag that is not volatile, and gives way.
@@ -38,53 +38,54 @@ inline bool is_built_in(Address address) {
 
 /// The area that an access lies within, or null for the thread's own memory and for literals.
 /// Ends the thread if the access is bad.
-[[gnu::always_inline]] inline const Area* locate(Thread& thread, CodeAddress site,
-                                                 const Attempt& attempt, std::size_t alignment) {
+[[gnu::always_inline]] inline const MemoryObject* locate(Thread& thread, CodeAddress site,
+                                                         const Attempt& attempt,
+                                                         std::size_t alignment) {
   Block& block = *thread.block;
-  const Area* area = address_space::contains(attempt.address)
-                         ? block.buffers().near(attempt.address)
-                         : block.shared().variable_near(attempt.address);
-  if (area == nullptr) [[unlikely]] {
+  const MemoryObject* object = address_space::contains(attempt.address)
+                                   ? block.buffers().near(attempt.address)
+                                   : block.shared().variable_near(attempt.address);
+  if (object == nullptr) [[unlikely]] {
     if (thread.stack.contains(attempt.address)) {
       return nullptr;
     }
-    area = find_other_area(thread, site, attempt);
-    if (area == nullptr) {
+    object = find_other_object(thread, site, attempt);
+    if (object == nullptr) {
       return nullptr;
     }
   }
-  const std::uint64_t offset = attempt.address - area->begin;
-  if (offset >= area->size || attempt.size > area->size - offset ||
+  const std::uint64_t offset = attempt.address - object->begin;
+  if (offset >= object->size || attempt.size > object->size - offset ||
       attempt.address % alignment != 0) [[unlikely]] {
-    fault_in_area(thread, site, attempt, *area, alignment);
+    fault_in_object(thread, site, attempt, *object, alignment);
   }
-  if (area->loader != nullptr) [[unlikely]] {
-    area->loader->load(offset, attempt.size);
+  if (object->loader != nullptr) [[unlikely]] {
+    object->loader->load(offset, attempt.size);
   }
-  return area;
+  return object;
 }
 
 /// Brings the shadow state up to date, and tells the observers.
-void announce(Thread& thread, const MemoryAccess& access);
+void record_access(Thread& thread, const MemoryAccess& access);
 
 /// Call before a load or store that is not atomic. Returns only if it may go ahead.
 [[gnu::always_inline]] inline void check_access(CodeAddress site, const Attempt& attempt,
                                                 std::size_t alignment, bool is_volatile = false) {
   Thread& thread = *running_thread;
-  const Area* area = locate(thread, site, attempt, alignment);
-  if (area == nullptr) {
+  const MemoryObject* object = locate(thread, site, attempt, alignment);
+  if (object == nullptr) {
     return;
   }
   Worker& worker = thread.block->worker();
-  const MemoryAccess access{thread,       *area, attempt.address - area->begin,
-                            attempt.size, site,  attempt.operation,
+  const MemoryAccess access{thread,       *object, attempt.address - object->begin,
+                            attempt.size, site,    attempt.operation,
                             is_volatile};
-  if (worker.attentive) [[unlikely]] {
-    attend(thread, access);
+  if (worker.has_pre_access_work) [[unlikely]] {
+    do_pre_access_work(thread, access);
   }
   if (is_volatile && attempt.operation == Operation::read) {
     worker.behaviour.polled = true;
-    worker.behaviour.blocks_may_talk |= area->space != Space::shared;
+    worker.behaviour.blocks_may_communicate |= object->space != Space::shared;
     std::uint64_t value = 0;
     std::memcpy(&value, pointer_at(attempt.address), std::min(attempt.size, sizeof value));
     poll(thread, site, attempt.address, value);
@@ -94,7 +95,7 @@ void announce(Thread& thread, const MemoryAccess& access);
   if (attempt.operation == Operation::write) {
     ++worker.effects;
   }
-  announce(thread, access);
+  record_access(thread, access);
 }
 
 /// For library functions, which may be given nothing to touch.

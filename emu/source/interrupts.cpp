@@ -1,4 +1,4 @@
-#include "emu/engine/interrupts.hpp"
+#include "emu/source/interrupts.hpp"
 
 #include <tbb/enumerable_thread_specific.h>
 #include <ucontext.h>
@@ -8,8 +8,8 @@
 #include <chrono>
 #include <utility>
 
-#include "emu/engine/access.hpp"
 #include "emu/engine/block.hpp"
+#include "emu/source/access.hpp"
 
 namespace warpdiff::detail {
 namespace {

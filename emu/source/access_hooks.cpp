@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "emu/engine/access.hpp"
-#include "emu/engine/quick_access.hpp"
+#include "emu/source/access.hpp"
+#include "emu/source/quick_access.hpp"
 
 namespace warpdiff::detail {
 namespace {
@@ -37,8 +37,8 @@ std::size_t device_frame_bytes(const Run& run, CodeAddress inside) {
     thread.block->fail(thread, site,
                        fault::Unsupported{"recursion deeper than the emulator's stack"});
   }
-  thread.calls.push_back({site, callee, needed, thread.route});
-  thread.route = mix(thread.route, site) | 1;
+  thread.calls.push_back({site, callee, needed, thread.call_path});
+  thread.call_path = mix(thread.call_path, site) | 1;
   thread.needs_full_reset = true;
 }
 
@@ -50,31 +50,33 @@ std::size_t device_frame_bytes(const Run& run, CodeAddress inside) {
 }
 
 template <std::size_t Size, Operation Kind, bool IsShared>
-[[gnu::noinline]] void check_any_in(Address address, CodeAddress site, const Area& area) {
-  if (!passes_quickly<Size, Kind, IsShared, Way::any_size>(area, site, address)) [[unlikely]] {
+[[gnu::noinline]] void check_any_in(Address address, CodeAddress site, const MemoryObject& object) {
+  if (!passes_fast_path<Size, Kind, IsShared, FastPath::any_size>(object, site, address))
+      [[unlikely]] {
     check_in_full(address, site, Size, Kind, false);
   }
 }
 
 template <std::size_t Size, Operation Kind, bool IsShared>
-[[gnu::always_inline]] inline void check_in(Address address, CodeAddress site, const Area& area) {
-  if (Size != word_size || !passes_quickly<Size, Kind, IsShared, Way::word>(area, site, address))
-      [[unlikely]] {
-    check_any_in<Size, Kind, IsShared>(address, site, area);
+[[gnu::always_inline]] inline void check_in(Address address, CodeAddress site,
+                                            const MemoryObject& object) {
+  if (Size != word_size ||
+      !passes_fast_path<Size, Kind, IsShared, FastPath::word>(object, site, address)) [[unlikely]] {
+    check_any_in<Size, Kind, IsShared>(address, site, object);
   }
 }
 
 template <std::size_t Size, Operation Kind>
 [[gnu::noinline]] void check_unshared(Address address, CodeAddress site) {
   if (address_space::contains(address)) [[likely]] {
-    if (const Area* buffer = running_block->buffers().near(address)) [[likely]] {
+    if (const MemoryObject* buffer = running_block->buffers().near(address)) [[likely]] {
       check_in<Size, Kind, false>(address, site, *buffer);
       return;
     }
   } else if ((Kind == Operation::read && is_built_in(address)) ||
              running_thread->stack.contains(address)) {
     return;
-  } else if (const Area* variable = running_block->worker().last_variable;
+  } else if (const MemoryObject* variable = running_block->worker().last_variable;
              Kind == Operation::read && variable != nullptr) {
     // If the address lies elsewhere, this ends in the full check too.
     check_any_in<Size, Kind, false>(address, site, *variable);
@@ -136,8 +138,8 @@ void warpdiff_hook_tsan_func_entry(const void* caller) {
 
 void warpdiff_hook_tsan_func_exit() {
   Thread& thread = *running_thread;
-  if (thread.route != 0) {
-    thread.route = thread.calls.back().callers_route;
+  if (thread.call_path != 0) {
+    thread.call_path = thread.calls.back().callers_call_path;
     thread.calls.pop_back();
   }
 }

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "emu/engine/loaded_image.hpp"
+#include "emu/source/loaded_image.hpp"
 
 namespace warpdiff::detail {
 

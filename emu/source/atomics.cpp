@@ -2,8 +2,8 @@
 
 #include <atomic>
 
-#include "emu/engine/access.hpp"
-#include "emu/engine/quick_access.hpp"
+#include "emu/source/access.hpp"
+#include "emu/source/quick_access.hpp"
 
 namespace warpdiff::detail {
 namespace {
@@ -46,18 +46,21 @@ template <class Word>
 
 /// Does what announce() would for the operation, but for noting a write, or gives false.
 template <std::size_t Size, bool IsShared>
-[[gnu::always_inline]] inline bool is_plainly_sound(const Thread& thread, const Area& area,
-                                                    const AtomicRequest& request) {
-  const std::size_t offset = request.address - area.begin;
-  return is_defined(area, offset, Size) &&
-         passes_screen<Size, IsShared>(area, offset, thread.block->owner(thread),
-                                       screen::use_of(Operation::atomic, Size, request.form.scope));
+[[gnu::always_inline]] inline bool atomic_passes_fast_path(const Thread& thread,
+                                                           const MemoryObject& object,
+                                                           const AtomicRequest& request) {
+  const std::size_t offset = request.address - object.begin;
+  return is_defined(object, offset, Size) &&
+         passes_filter<Size, IsShared>(
+             object, offset, thread.block->owner(thread),
+             race_filter::use_of(Operation::atomic, Size, request.form.scope));
 }
 
-MemoryAccess access_of(const Thread& thread, const Area& area, const AtomicRequest& request) {
+MemoryAccess access_of(const Thread& thread, const MemoryObject& object,
+                       const AtomicRequest& request) {
   return {.thread = thread,
-          .area = area,
-          .offset = request.address - area.begin,
+          .object = object,
+          .offset = request.address - object.begin,
           .size = request.form.bytes,
           .site = request.site,
           .operation = Operation::atomic,
@@ -65,21 +68,22 @@ MemoryAccess access_of(const Thread& thread, const Area& area, const AtomicReque
           .operand = request.first};
 }
 
-[[gnu::noinline]] void prepare_watched(Thread& thread, const Area& area, AtomicRequest request) {
+[[gnu::noinline]] void prepare_watched(Thread& thread, const MemoryObject& object,
+                                       AtomicRequest request) {
   const Worker& worker = thread.block->worker();
-  if (worker.attentive) {
-    attend(thread, access_of(thread, area, request));
+  if (worker.has_pre_access_work) {
+    do_pre_access_work(thread, access_of(thread, object, request));
   }
   for (Observer* watcher : worker.watchers) {
     watcher->on_pause(thread);
   }
 }
 
-[[gnu::noinline]] void announce_atomic(Thread& thread, const Area& area, AtomicRequest request,
-                                       bool stored) {
-  MemoryAccess access = access_of(thread, area, request);
+[[gnu::noinline]] void record_atomic(Thread& thread, const MemoryObject& object,
+                                     AtomicRequest request, bool stored) {
+  MemoryAccess access = access_of(thread, object, request);
   access.stored = stored;
-  announce(thread, access);
+  record_access(thread, access);
 }
 
 template <class Word>
@@ -90,15 +94,15 @@ template <class Word>
 
 /// The word must lie in the area, and be loaded.
 template <class Word, bool IsShared>
-[[gnu::always_inline]] inline std::uint64_t operate_in(Thread& thread, const Area& area,
+[[gnu::always_inline]] inline std::uint64_t operate_in(Thread& thread, const MemoryObject& object,
                                                        const AtomicRequest& request) {
   Worker& worker = thread.block->worker();
   if (!IsShared && request.form.kind == AtomicKind::update) {
     prefetch_to_write(request.address);
   }
   poll_word<Word>(thread, request);
-  if (worker.is_watched()) [[unlikely]] {
-    prepare_watched(thread, area, request);
+  if (worker.needs_slow_path()) [[unlikely]] {
+    prepare_watched(thread, object, request);
   }
   const Exchange<Word> exchange = apply<Word>(request, !IsShared);
   const bool stored = request.form.kind == AtomicKind::compare_exchange
@@ -106,12 +110,12 @@ template <class Word, bool IsShared>
                           : request.form.kind != AtomicKind::load;
   worker.effects += exchange.fresh != exchange.old ? 1 : 0;
   worker.behaviour.used_atomics = true;
-  worker.behaviour.blocks_may_talk |= !IsShared;
-  if (worker.is_watched() || !is_plainly_sound<sizeof(Word), IsShared>(thread, area, request))
-      [[unlikely]] {
-    announce_atomic(thread, area, request, stored);
+  worker.behaviour.blocks_may_communicate |= !IsShared;
+  if (worker.needs_slow_path() ||
+      !atomic_passes_fast_path<sizeof(Word), IsShared>(thread, object, request)) [[unlikely]] {
+    record_atomic(thread, object, request, stored);
   } else if (stored) {
-    note_write(thread, request.site, area, request.address - area.begin, sizeof(Word));
+    note_write(thread, request.site, object, request.address - object.begin, sizeof(Word));
   }
   return exchange.old;
 }
@@ -122,14 +126,14 @@ template <class Word>
     return apply<Word>(request, true).old;
   }
   Thread& thread = *running_thread;
-  const Area* area = locate(thread, request.site,
-                            {request.address, sizeof(Word), Operation::atomic}, sizeof(Word));
-  if (area == nullptr) {
+  const MemoryObject* object = locate(
+      thread, request.site, {request.address, sizeof(Word), Operation::atomic}, sizeof(Word));
+  if (object == nullptr) {
     poll_word<Word>(thread, request);
     return apply<Word>(request, true).old;
   }
-  return area->space == Space::shared ? operate_in<Word, true>(thread, *area, request)
-                                      : operate_in<Word, false>(thread, *area, request);
+  return object->space == Space::shared ? operate_in<Word, true>(thread, *object, request)
+                                        : operate_in<Word, false>(thread, *object, request);
 }
 
 [[gnu::noinline]] std::uint64_t operate_anywhere(const AtomicRequest& request) {
@@ -154,7 +158,7 @@ std::uint64_t atomic_operation(const volatile void* address, AtomicForm form, At
   // The most frequent gets a copy of the code in which its form is known.
   if (form.kind == AtomicKind::update && form.bytes == word_size && running_thread != nullptr &&
       running_block->shared().has_variable_near(place)) [[likely]] {
-    const Area& variable = *running_block->shared().variable_near(place);
+    const MemoryObject& variable = *running_block->shared().variable_near(place);
     if (holds<word_size>(variable, place - variable.begin)) [[likely]] {
       const AtomicForm known{AtomicKind::update, word_size, form.scope, form.order};
       return operate_in<std::uint32_t, true>(*running_thread, variable,

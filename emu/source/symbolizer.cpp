@@ -1,4 +1,4 @@
-#include "emu/engine/symbolizer.hpp"
+#include "emu/source/symbolizer.hpp"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>

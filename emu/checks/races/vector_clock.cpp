@@ -1,4 +1,4 @@
-#include "emu/checks/races/clock.hpp"
+#include "emu/checks/races/vector_clock.hpp"
 
 #include <atomic>
 #include <bit>
@@ -7,7 +7,7 @@
 namespace warpdiff::detail {
 namespace {
 
-constexpr Clock::Key bits_above(Clock::Key key, Clock::Key branch) {
+constexpr VectorClock::Key bits_above(VectorClock::Key key, VectorClock::Key branch) {
   return key & ~(branch | (branch - 1));
 }
 
@@ -18,7 +18,7 @@ std::uint64_t next_serial() {
 
 }  // namespace
 
-Clock::Node::Node(Key own_prefix, Key own_branch, Time own_time, Link first, Link second)
+VectorClock::Node::Node(Key own_prefix, Key own_branch, Time own_time, Link first, Link second)
     : time(own_time),
       prefix(own_prefix),
       branch(own_branch),
@@ -26,9 +26,9 @@ Clock::Node::Node(Key own_prefix, Key own_branch, Time own_time, Link first, Lin
       one(std::move(second)),
       serial(next_serial()) {}
 
-Clock::Clock(Key key, Time time) : root_(new Node(key, 0, time)) {}
+VectorClock::VectorClock(Key key, Time time) : root_(new Node(key, 0, time)) {}
 
-Time Clock::at(Key key) const {
+Time VectorClock::at(Key key) const {
   const Node* node = root_.get();
   while (node != nullptr && node->branch != 0) {
     node = ((key & node->branch) == 0 ? node->zero : node->one).get();
@@ -36,21 +36,21 @@ Time Clock::at(Key key) const {
   return node != nullptr && node->prefix == key ? node->time : 0;
 }
 
-void Clock::join(const Clock& other) {
+void VectorClock::join(const VectorClock& other) {
   if (!other.empty()) {
     root_ = empty() ? other.root_ : joined(root_, other.root_);
   }
 }
 
-bool Clock::includes(const Clock& other) const {
+bool VectorClock::includes(const VectorClock& other) const {
   return other.empty() || (!empty() && joined(other.root_, root_) == root_);
 }
 
-bool Clock::exceeds_any(const std::map<Key, Time>& times) const {
+bool VectorClock::exceeds_any(const std::map<Key, Time>& times) const {
   return !empty() && exceeds_any(*root_, times);
 }
 
-bool Clock::exceeds_any(const Node& node, const std::map<Key, Time>& times) {
+bool VectorClock::exceeds_any(const Node& node, const std::map<Key, Time>& times) {
   const auto first = times.lower_bound(node.prefix);
   if (first == times.end()) {
     return false;
@@ -62,7 +62,7 @@ bool Clock::exceeds_any(const Node& node, const std::map<Key, Time>& times) {
          (exceeds_any(*node.zero, times) || exceeds_any(*node.one, times));
 }
 
-Clock::Link Clock::with_children(const Link& node, Link zero, Link one) {
+VectorClock::Link VectorClock::with_children(const Link& node, Link zero, Link one) {
   if (zero == node->zero && one == node->one) {
     return node;
   }
@@ -70,7 +70,7 @@ Clock::Link Clock::with_children(const Link& node, Link zero, Link one) {
 }
 
 /// For two nodes that branch at the same place.
-Clock::Link Clock::joined_branches(const Link& left, const Link& right) {
+VectorClock::Link VectorClock::joined_branches(const Link& left, const Link& right) {
   Link zero = joined(left->zero, right->zero);
   Link one = joined(left->one, right->one);
   if (zero == right->zero && one == right->one) {
@@ -85,7 +85,7 @@ Clock::Link Clock::joined_branches(const Link& left, const Link& right) {
 }
 
 /// Where either would do, this keeps `right`'s nodes, so that clocks which meet come to share.
-Clock::Link Clock::joined(const Link& left, const Link& right) {
+VectorClock::Link VectorClock::joined(const Link& left, const Link& right) {
   if (left == right || left->included_in == right->serial) {
     return right;
   }

@@ -12,7 +12,7 @@
 #include <string>
 #include <string_view>
 
-#include "emu/engine/access.hpp"
+#include "emu/source/access.hpp"
 
 namespace warpdiff::detail {
 namespace {

@@ -19,23 +19,23 @@
 namespace warpdiff::detail {
 
 /// An Access whose source place is yet to be looked up, which is too slow to do during a run.
-struct Sighting {
+struct RawAccess {
   /// The site itself, then the calls that were not inlined, innermost first.
   std::vector<CodeAddress> sites;
   Access access;
 };
 
-Sighting sighting_of(const Thread& thread, CodeAddress site,
+RawAccess raw_access(const Thread& thread, CodeAddress site,
                      Operation operation = Operation::execute);
-Sighting sighting_of(const Thread& thread, CodeAddress site, Operation operation, const Area& area,
-                     std::int64_t offset);
-Sighting sighting_of(const MemoryAccess& access);
+RawAccess raw_access(const Thread& thread, CodeAddress site, Operation operation,
+                     const MemoryObject& object, std::int64_t offset);
+RawAccess raw_access(const MemoryAccess& access);
 
 /// Looks up the source places.
-Access resolve(const Sighting& sighting, const Job& job);
+Access resolve(const RawAccess& raw, const Job& job);
 
 /// "shared `tile`", or with an offset "shared `tile[255]`".
-std::string describe(const Area& area, std::optional<std::int64_t> offset = std::nullopt);
+std::string describe(const MemoryObject& object, std::optional<std::int64_t> offset = std::nullopt);
 /// "read of 4 bytes", or as much of that as is known.
 std::string describe(const Attempt& attempt);
 
@@ -48,7 +48,7 @@ inline std::uint64_t thread_number(std::uint64_t block, std::uint64_t rank) {
 InvolvedThreads map_threads(const IndexSet& threads, const Launch& shape);
 
 struct RacedMemory {
-  /// As Area::identity.
+  /// As MemoryObject::identity.
   Address identity = 0;
   std::uint64_t elements = 0;
 };
@@ -65,7 +65,7 @@ struct Draft {
   };
 
   Diagnostic finding;
-  std::vector<Sighting> sightings;
+  std::vector<RawAccess> accesses;
   Grouping grouping = Grouping::by_lines;
   /// What is counted, for "and 22 more threads".
   const char* unit = "thread";
@@ -77,7 +77,7 @@ struct Draft {
 
 /// What the checks saw. Of each thing that recurs it keeps a count and one example, chosen by
 /// rank and not by time, so that the order in which workers ran does not show.
-class Evidence {
+class FindingCollector {
  public:
   struct Key {
     Kind kind{};
@@ -124,7 +124,7 @@ class Evidence {
   }
 
   void discard(const Key& key) { entries_.erase(key); }
-  void merge(Evidence other);
+  void merge(FindingCollector other);
   /// One for each group of drafts.
   [[nodiscard]] std::vector<Diagnostic> findings(const Job& job) const;
 

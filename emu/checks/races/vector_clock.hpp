@@ -14,20 +14,20 @@ using Time = std::uint32_t;
 ///
 /// It is a Patricia trie whose versions share all that they have in common. So a copy is free, and
 /// a join costs as much as the two clocks differ, which lets a lock pass through 100,000 threads.
-class Clock {
+class VectorClock {
  public:
   using Key = std::uint64_t;
 
-  Clock() = default;
-  Clock(Key key, Time time);
+  VectorClock() = default;
+  VectorClock(Key key, Time time);
 
   [[nodiscard]] bool empty() const { return root_ == nullptr; }
   /// 0 for a key that it does not hold.
   [[nodiscard]] Time at(Key key) const;
   /// Raises each key's time to the other clock's.
-  void join(const Clock& other);
+  void join(const VectorClock& other);
   /// Whether joining the other clock would change nothing. It costs as much as that join.
-  [[nodiscard]] bool includes(const Clock& other) const;
+  [[nodiscard]] bool includes(const VectorClock& other) const;
   /// Whether it is past the given time for any of the keys.
   [[nodiscard]] bool exceeds_any(const std::map<Key, Time>& times) const;
 

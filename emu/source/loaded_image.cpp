@@ -1,4 +1,4 @@
-#include "emu/engine/loaded_image.hpp"
+#include "emu/source/loaded_image.hpp"
 
 #include <dlfcn.h>
 #include <elf.h>
@@ -16,7 +16,7 @@
 
 #include <warpdiff/error.hpp>
 
-#include "emu/debugger/tracer.hpp"
+#include "emu/source/tracer.hpp"
 
 namespace warpdiff::detail {
 namespace {

@@ -1,10 +1,10 @@
 // What code built with -mindirect-branch=thunk-extern calls in place of a function pointer.
 
-#include "emu/engine/call_hooks.hpp"
+#include "emu/source/call_hooks.hpp"
 
 #include <link.h>
 
-#include "emu/engine/access.hpp"
+#include "emu/source/access.hpp"
 
 // The thunks run between a call's caller and callee, where every register may hold an argument.
 // There is one for each register that can hold the target.

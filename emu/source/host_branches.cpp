@@ -47,7 +47,7 @@ constexpr int first_exit_status = 100;
   if (result.halt != Halt::none || result.behaviour.faulted) {
     exit_with(End::crashed);
   }
-  exit_with(result.behaviour.threads_met ? End::completed : End::completed_without_meeting);
+  exit_with(result.behaviour.synchronised ? End::completed : End::completed_without_sync);
 }
 
 End wait_for(pid_t child) {
@@ -61,7 +61,7 @@ End wait_for(pid_t child) {
     return WTERMSIG(status) == SIGALRM ? End::timed_out : End::crashed;
   }
   for (const End end :
-       {End::completed, End::completed_without_meeting, End::reached_device_only_code}) {
+       {End::completed, End::completed_without_sync, End::reached_device_only_code}) {
     if (WEXITSTATUS(status) == first_exit_status + static_cast<int>(end)) {
       return end;
     }
@@ -81,7 +81,7 @@ HostBranchRun Emulator::run_host_branches(KernelAddress host_kernel) const {
   RunSettings settings = repeat_settings();
   settings.host_kernel = host_kernel;
   settings.schedule = Schedule::forward;
-  const DeviceMemory memory(job_, LoadedImage::of(*job_.build), settings.poison,
+  const DeviceMemory memory(job_, LoadedImage::of(*job_.build), settings.fill,
                             DeviceMemory::Use::child);
   const pid_t child = fork();
   if (child < 0) {

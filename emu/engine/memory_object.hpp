@@ -10,26 +10,26 @@
 
 namespace warpdiff::detail {
 
-class ByteScreen;
+class ByteFilter;
 class RegionLoader;
 struct WarpCell;
 
 enum class Space : std::uint8_t { buffer, variable, constant, shared };
 
 /// Which accesses to an area go into the cells of the race screen.
-enum class Screening : std::uint8_t {
+enum class FilterMode : std::uint8_t {
   none,
   /// For a buffer that the kernel is not expected to write. Any write to it may race.
   writes,
   all,
-  /// For shared memory: all, into the cells of its block's WarpScreen.
+  /// For shared memory: all, into the cells of its block's WarpFilter.
   by_warps,
-  /// For a large buffer of bytes: all, into its ByteScreen.
+  /// For a large buffer of bytes: all, into its ByteFilter.
   by_bytes,
 };
 
 /// A named piece of memory that kernels may touch, with its shadow state.
-struct Area {
+struct MemoryObject {
   Address begin = 0;
   std::size_t size = 0;
   /// One byte for each byte, 1 once it has been written. Null if all started with a value.
@@ -38,22 +38,22 @@ struct Area {
   std::uint64_t* cells = nullptr;
   /// Null once all of the memory is in place.
   RegionLoader* loader = nullptr;
-  /// How many words may take Way::word: none if its granules are smaller, or if it is shared
+  /// How many words may take FastPath::word: none if its granules are smaller, or if it is shared
   /// memory without `cells`.
-  std::size_t checked_words = 0;
+  std::size_t fast_path_words = 0;
   int granule_shift = 0;
   Space space = Space::buffer;
-  Screening screening = Screening::none;
+  FilterMode filter_mode = FilterMode::none;
   /// The same for a __shared__ variable in every block, and different for any two memories.
   Address identity = 0;
   std::string_view name;
   std::size_t element_bytes = 1;
   /// For each byte of an element, non-zero unless it is padding. Null if that is not known.
   const std::uint8_t* value_mask = nullptr;
-  /// In place of `cells`, for Screening::by_warps.
+  /// In place of `cells`, for FilterMode::by_warps.
   WarpCell* warp_cells = nullptr;
-  /// In place of `cells`, for Screening::by_bytes.
-  const ByteScreen* byte_screen = nullptr;
+  /// In place of `cells`, for FilterMode::by_bytes.
+  const ByteFilter* byte_filter = nullptr;
 
   /// The index of the element at an offset, which may lie outside the area.
   [[nodiscard]] std::int64_t element_at(std::int64_t offset) const {

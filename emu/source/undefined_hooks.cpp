@@ -5,7 +5,7 @@
 #include <cstring>
 #include <string_view>
 
-#include "emu/engine/access.hpp"
+#include "emu/source/access.hpp"
 
 namespace warpdiff::detail {
 namespace {
@@ -79,15 +79,15 @@ const Subscript* find_subscript(const Build& build, const SourceLocation& locati
   return nullptr;
 }
 
-void tell(CodeAddress site, const UndefinedArithmetic& arithmetic) {
+void notify(CodeAddress site, const UndefinedArithmetic& arithmetic) {
   const Thread& thread = *running_thread;
-  thread.block->worker().tell(&Observer::on_arithmetic, thread, site, arithmetic);
+  thread.block->worker().notify(&Observer::on_arithmetic, thread, site, arithmetic);
 }
 
-void tell_overflow(CodeAddress site, const TypeDescriptor& type, char symbol, Value left,
-                   Value right) {
-  tell(site, {UndefinedArithmetic::Form::overflow, integer_type(type), symbol,
-              integer_value(type, left), integer_value(type, right)});
+void notify_overflow(CodeAddress site, const TypeDescriptor& type, char symbol, Value left,
+                     Value right) {
+  notify(site, {UndefinedArithmetic::Form::overflow, integer_type(type), symbol,
+                integer_value(type, left), integer_value(type, right)});
 }
 
 }  // namespace
@@ -120,7 +120,7 @@ void warpdiff_hook_ubsan_type_mismatch_v1(const TypeMismatchData* data, Address 
     // GCC drops this check from the access that follows, whose own hook knows more.
     thread.misaligned = {address, alignment};
     thread.needs_full_reset = true;
-    thread.block->become_attentive();
+    thread.block->request_pre_access_work();
   } else {
     locate(thread, site, attempt, alignment);
   }
@@ -141,43 +141,44 @@ void warpdiff_hook_ubsan_out_of_bounds(const TwoTypeData* data, Value index) {
   // The access itself will have a hook, which knows more.
   if (subscript->dimension != 0) {
     worker.row_overrun = overrun;
-    thread.block->become_attentive();
+    thread.block->request_pre_access_work();
   }
 }
 
 void warpdiff_hook_ubsan_add_overflow(const OneTypeData* data, Value left, Value right) {
-  tell_overflow(WARPDIFF_CALL_SITE(), *data->type, '+', left, right);
+  notify_overflow(WARPDIFF_CALL_SITE(), *data->type, '+', left, right);
 }
 
 void warpdiff_hook_ubsan_sub_overflow(const OneTypeData* data, Value left, Value right) {
-  tell_overflow(WARPDIFF_CALL_SITE(), *data->type, '-', left, right);
+  notify_overflow(WARPDIFF_CALL_SITE(), *data->type, '-', left, right);
 }
 
 void warpdiff_hook_ubsan_mul_overflow(const OneTypeData* data, Value left, Value right) {
-  tell_overflow(WARPDIFF_CALL_SITE(), *data->type, '*', left, right);
+  notify_overflow(WARPDIFF_CALL_SITE(), *data->type, '*', left, right);
 }
 
 void warpdiff_hook_ubsan_negate_overflow(const OneTypeData* data, Value operand) {
-  tell(WARPDIFF_CALL_SITE(), {UndefinedArithmetic::Form::overflow, integer_type(*data->type), '-',
-                              0, integer_value(*data->type, operand)});
+  notify(WARPDIFF_CALL_SITE(), {UndefinedArithmetic::Form::overflow, integer_type(*data->type), '-',
+                                0, integer_value(*data->type, operand)});
 }
 
 void warpdiff_hook_ubsan_shift_out_of_bounds(const TwoTypeData* data, Value left, Value right) {
-  tell(WARPDIFF_CALL_SITE(),
-       {UndefinedArithmetic::Form::shift, integer_type(*data->first), 0,
-        integer_value(*data->first, left), integer_value(*data->second, right)});
+  notify(WARPDIFF_CALL_SITE(),
+         {UndefinedArithmetic::Form::shift, integer_type(*data->first), 0,
+          integer_value(*data->first, left), integer_value(*data->second, right)});
 }
 
 void warpdiff_hook_ubsan_float_cast_overflow(const TwoTypeData* data, Value from) {
-  tell(WARPDIFF_CALL_SITE(), {.form = UndefinedArithmetic::Form::float_conversion,
-                              .type = integer_type(*data->second),
-                              .value = float_value(*data->first, from)});
+  notify(WARPDIFF_CALL_SITE(), {.form = UndefinedArithmetic::Form::float_conversion,
+                                .type = integer_type(*data->second),
+                                .value = float_value(*data->first, from)});
 }
 
 /// The division would trap if this returned.
 void warpdiff_hook_ubsan_divrem_overflow(const OneTypeData* data, Value left, Value right) {
-  tell(WARPDIFF_CALL_SITE(), {UndefinedArithmetic::Form::division, integer_type(*data->type), 0,
-                              integer_value(*data->type, left), integer_value(*data->type, right)});
+  notify(WARPDIFF_CALL_SITE(),
+         {UndefinedArithmetic::Form::division, integer_type(*data->type), 0,
+          integer_value(*data->type, left), integer_value(*data->type, right)});
   running_thread->block->end_early(*running_thread);
 }
 

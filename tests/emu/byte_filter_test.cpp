@@ -13,11 +13,12 @@ namespace {
 
 constexpr std::uint64_t block_threads = 1024;
 constexpr std::size_t histories = 20000;
-constexpr std::array exact_uses{screen::plain_read, screen::plain_read, screen::plain_write,
-                                screen::atomic32};
-constexpr std::array all_uses{screen::plain_read, screen::plain_write,
-                              screen::atomic16,   screen::atomic32,
-                              screen::atomic64,   screen::atomic32 | screen::block_scoped};
+constexpr std::array exact_uses{race_filter::plain_read, race_filter::plain_read,
+                                race_filter::plain_write, race_filter::atomic32};
+constexpr std::array all_uses{
+    race_filter::plain_read, race_filter::plain_write,
+    race_filter::atomic16,   race_filter::atomic32,
+    race_filter::atomic64,   race_filter::atomic32 | race_filter::block_scoped};
 
 struct Suspected {
   bool by_usual_cell = false;
@@ -25,8 +26,8 @@ struct Suspected {
 };
 
 /// Gives both cells a few accesses, by the first and last threads of the first and last blocks.
-Suspected try_history(const ByteScreen& bytes, std::size_t offset, std::uint64_t blocks,
-                      std::span<const screen::Uses> uses) {
+Suspected try_history(const ByteFilter& bytes, std::size_t offset, std::uint64_t blocks,
+                      std::span<const race_filter::Uses> uses) {
   Random random(mix(offset));
   Suspected suspected;
   std::uint64_t cell = 0;
@@ -35,37 +36,37 @@ Suspected try_history(const ByteScreen& bytes, std::size_t offset, std::uint64_t
   for (int access = 0; access < 4; ++access) {
     const std::size_t side = random.below(8) == 0 ? 1 - usual_side : usual_side;
     phases.at(side) += random.below(3);
-    const ByteScreen::Owner owner{
+    const ByteFilter::Owner owner{
         side * (blocks - 1), phases.at(side),
         static_cast<std::uint32_t>(random.below(2) * (block_threads - 1))};
-    const screen::Uses use = uses[random.below(uses.size())];
-    suspected.by_usual_cell |=
-        update_cell(cell, false, screen::owner_of(owner.block, owner.phase, owner.thread), use);
+    const race_filter::Uses use = uses[random.below(uses.size())];
+    suspected.by_usual_cell |= update_cell(
+        cell, false, race_filter::owner_of(owner.block, owner.phase, owner.thread), use);
     suspected.by_byte_cell |= bytes.update(offset, owner, use);
   }
   return suspected;
 }
 
-TEST(ByteScreen, AgreesWithTheUsualCellWhileItHasRoom) {
+TEST(ByteFilter, AgreesWithTheUsualCellWhileItHasRoom) {
   constexpr std::uint64_t blocks = 1000;
-  const ByteScreen bytes(histories, blocks, block_threads);
-  std::size_t suspects = 0;
+  const ByteFilter bytes(histories, blocks, block_threads);
+  std::size_t candidates = 0;
   for (std::size_t offset = 0; offset < histories; ++offset) {
     ASSERT_FALSE(bytes.has_seen(offset));
     const Suspected suspected = try_history(bytes, offset, blocks, exact_uses);
     ASSERT_EQ(suspected.by_byte_cell, suspected.by_usual_cell) << "history " << offset;
     ASSERT_TRUE(bytes.has_seen(offset));
-    suspects += suspected.by_byte_cell ? 1 : 0;
+    candidates += suspected.by_byte_cell ? 1 : 0;
   }
-  EXPECT_GT(suspects, histories / 4);
-  EXPECT_LT(suspects, histories * 3 / 4);
+  EXPECT_GT(candidates, histories / 4);
+  EXPECT_LT(candidates, histories * 3 / 4);
 }
 
-TEST(ByteScreen, LosesNoSuspectWithNoRoomForPhases) {
+TEST(ByteFilter, LosesNoCandidateWithNoRoomForPhases) {
   constexpr std::uint64_t blocks = 1 << 17;
-  ASSERT_TRUE(ByteScreen::fits(blocks, block_threads));
-  ASSERT_FALSE(ByteScreen::fits(blocks + 1, block_threads));
-  const ByteScreen bytes(histories, blocks, block_threads);
+  ASSERT_TRUE(ByteFilter::fits(blocks, block_threads));
+  ASSERT_FALSE(ByteFilter::fits(blocks + 1, block_threads));
+  const ByteFilter bytes(histories, blocks, block_threads);
   for (std::size_t offset = 0; offset < histories; ++offset) {
     const Suspected suspected = try_history(bytes, offset, blocks, all_uses);
     ASSERT_GE(suspected.by_byte_cell, suspected.by_usual_cell) << "history " << offset;

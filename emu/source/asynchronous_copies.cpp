@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "emu/engine/access.hpp"
+#include "emu/source/access.hpp"
 
 namespace warpdiff::detail {
 
@@ -19,11 +19,11 @@ void start_copy(void* destination, const void* source, std::size_t bytes,
     std::memcpy(copy.value.data(), source, std::min(source_bytes, copy.bytes));
   }
   check_access(copy.site, {copy.destination, copy.bytes, Operation::write}, copy.bytes);
-  const Area* area = thread.block->shared().variable_near(copy.destination);
-  if (area != nullptr && area->defined != nullptr) {
-    const Poison& poison = thread.block->worker().run.settings.poison;
-    std::memset(destination, poison.byte_for(area->name), copy.bytes);
-    std::memset(area->defined + (copy.destination - area->begin), 0, copy.bytes);
+  const MemoryObject* object = thread.block->shared().variable_near(copy.destination);
+  if (object != nullptr && object->defined != nullptr) {
+    const UndefinedFill& fill = thread.block->worker().run.settings.fill;
+    std::memset(destination, fill.byte_for(object->name), copy.bytes);
+    std::memset(object->defined + (copy.destination - object->begin), 0, copy.bytes);
   }
   thread.block->copies_of(thread).push_back(copy);
 }

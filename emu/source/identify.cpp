@@ -1,4 +1,4 @@
-#include "emu/identify.hpp"
+#include "emu/source/identify.hpp"
 
 #include <array>
 #include <map>

@@ -39,12 +39,12 @@ double nudge_of(double result) noexcept {
   for (Observer* watcher : worker.watchers) {
     watcher->on_approximation(*running_thread);
   }
-  const Nudge& nudge = worker.run.settings.nudge;
-  if (!nudge.seed) {
-    return nudge.fraction;
+  const MathError& math_error = worker.run.settings.math_error;
+  if (!math_error.seed) {
+    return math_error.fraction;
   }
   // As on a GPU, the same call is off by the same amount every time.
-  const std::uint64_t draw = mix(*nudge.seed, std::bit_cast<std::uint64_t>(result));
+  const std::uint64_t draw = mix(*math_error.seed, std::bit_cast<std::uint64_t>(result));
   return static_cast<double>(static_cast<std::int64_t>(draw)) * 0x1p-63;
 }
 

@@ -1,4 +1,4 @@
-#include "emu/engine/fiber.hpp"
+#include "emu/source/fiber.hpp"
 
 #include <tbb/enumerable_thread_specific.h>
 

@@ -4,8 +4,7 @@
 #include <deque>
 
 #include "emu/emulator.hpp"
-#include "emu/probes.hpp"
-#include "emu/random_rounding.hpp"
+#include "emu/observers.hpp"
 
 namespace warpdiff::detail {
 namespace {
@@ -14,12 +13,12 @@ namespace {
 constexpr double repeat_time_factor = 20;
 constexpr double repeat_time_margin = 2;
 
-template <class Probe>
-std::vector<Observers> one_each(std::vector<Probe>& probes) {
+template <class Watcher>
+std::vector<Observers> one_each(std::vector<Watcher>& watchers) {
   std::vector<Observers> observers;
-  observers.reserve(probes.size());
-  for (Probe& probe : probes) {
-    observers.push_back({&probe});
+  observers.reserve(watchers.size());
+  for (Watcher& observer : watchers) {
+    observers.push_back({&observer});
   }
   return observers;
 }
@@ -27,7 +26,7 @@ std::vector<Observers> one_each(std::vector<Probe>& probes) {
 }  // namespace
 
 bool Emulator::run_watched(const Job& job, Observer& observer) const {
-  const DeviceMemory memory(job, LoadedImage::of(*job.build), settings_.poison,
+  const DeviceMemory memory(job, LoadedImage::of(*job.build), settings_.fill,
                             DeviceMemory::Use::trial, workers_);
   const std::vector<Observers> observers{Observers{&observer}};
   const RunResult result = execute(job, memory, repeat_settings(), observers);
@@ -44,13 +43,13 @@ RunSettings Emulator::repeat_settings() const {
 
 Trial Emulator::try_with(const Variation& variation) const {
   RunSettings settings = repeat_settings();
-  settings.poison = variation.poison;
-  settings.nudge = variation.nudge;
+  settings.fill = variation.fill;
+  settings.math_error = variation.math_error;
   settings.schedule = variation.schedule.value_or(settings.schedule);
   settings.seed += variation.reseed;
   const bool is_serial = depends_on_timing_ || variation.schedule || variation.observer != nullptr;
-  std::vector<FootprintProbe> probes(is_serial ? 1 : workers_);
-  std::vector<Observers> observers = one_each(probes);
+  std::vector<FootprintObserver> watchers(is_serial ? 1 : workers_);
+  std::vector<Observers> observers = one_each(watchers);
   if (variation.observer != nullptr) {
     observers.front().push_back(variation.observer);
   }
@@ -61,29 +60,30 @@ Trial Emulator::try_with(const Variation& variation) const {
     }
   }
   const Job& job = variation.job != nullptr ? *variation.job : job_;
-  const DeviceMemory memory(job, LoadedImage::of(*job.build), settings.poison,
+  const DeviceMemory memory(job, LoadedImage::of(*job.build), settings.fill,
                             DeviceMemory::Use::trial, workers_);
   Trial trial{emulation_of(execute(job, memory, settings, observers), memory)};
-  for (const FootprintProbe& probe : probes) {
-    trial.footprint += probe.footprint();
+  for (const FootprintObserver& observer : watchers) {
+    trial.footprint += observer.footprint();
   }
   return trial;
 }
 
 std::vector<std::optional<Access>> Emulator::find_writers(std::span<const RegionByte> bytes) const {
-  const DeviceMemory memory(job_, LoadedImage::of(*job_.build), settings_.poison);
+  const DeviceMemory memory(job_, LoadedImage::of(*job_.build), settings_.fill);
   std::vector<Address> addresses;
   for (const RegionByte& byte : bytes) {
-    addresses.push_back(memory.area_of(byte.region).begin + byte.offset);
+    addresses.push_back(memory.object_of(byte.region).begin + byte.offset);
   }
-  std::vector<WriterProbe> probes(depends_on_timing_ ? 1 : workers_, WriterProbe(addresses));
-  execute(job_, memory, repeat_settings(), one_each(probes));
+  std::vector<LastWriteObserver> watchers(depends_on_timing_ ? 1 : workers_,
+                                          LastWriteObserver(addresses));
+  execute(job_, memory, repeat_settings(), one_each(watchers));
 
   std::vector<std::optional<Access>> writers(bytes.size());
-  for (const WriterProbe& probe : probes) {
+  for (const LastWriteObserver& observer : watchers) {
     for (std::size_t index = 0; index < writers.size(); ++index) {
-      if (const std::optional<Sighting>& sighting = probe.writers()[index]) {
-        writers[index] = resolve(*sighting, job_);
+      if (const std::optional<RawAccess>& raw = observer.writers()[index]) {
+        writers[index] = resolve(*raw, job_);
       }
     }
   }
@@ -92,13 +92,14 @@ std::vector<std::optional<Access>> Emulator::find_writers(std::span<const Region
 
 std::optional<InvolvedThreads> Emulator::find_writing_threads(std::size_t region,
                                                               const IndexSet& elements) const {
-  const DeviceMemory memory(job_, LoadedImage::of(*job_.build), settings_.poison);
-  std::vector<CulpritProbe> probes(depends_on_timing_ ? 1 : workers_,
-                                   CulpritProbe(memory.area_of(region), elements));
-  execute(job_, memory, repeat_settings(), one_each(probes));
+  const DeviceMemory memory(job_, LoadedImage::of(*job_.build), settings_.fill);
+  std::vector<WritingThreadsObserver> watchers(
+      depends_on_timing_ ? 1 : workers_,
+      WritingThreadsObserver(memory.object_of(region), elements));
+  execute(job_, memory, repeat_settings(), one_each(watchers));
   IndexSet threads;
-  for (const CulpritProbe& probe : probes) {
-    threads.merge(probe.threads());
+  for (const WritingThreadsObserver& observer : watchers) {
+    threads.merge(observer.threads());
   }
   return threads.size() != 0 ? std::optional(map_threads(threads, job_.shape)) : std::nullopt;
 }
