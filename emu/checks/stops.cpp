@@ -8,12 +8,11 @@
 namespace warpdiff::detail {
 namespace {
 
-std::string message_for(const fault::Assertion& assertion) {
+Fact fact_for(const fault::Assertion& assertion) {
   if (!assertion.condition.empty()) {
-    return fmt::format("assert({}) failed", assertion.condition);
+    return fact::AssertFailed{std::string(assertion.condition)};
   }
-  return fmt::format("the kernel trapped{}{}", assertion.reason.empty() ? "" : ": ",
-                     assertion.reason);
+  return fact::Trapped{std::string(assertion.reason)};
 }
 
 class StopCheck final : public Observer {
@@ -28,7 +27,7 @@ class StopCheck final : public Observer {
     };
     if (const auto* assertion = std::get_if<fault::Assertion>(&fault)) {
       add(Kind::assertion, Severity::error,
-          [&] { return Diagnostic{.fact = message_for(*assertion)}; });
+          [&] { return Diagnostic{.fact = fact_for(*assertion)}; });
     } else if (const auto* overflow = std::get_if<fault::StackOverflow>(&fault)) {
       add(Kind::stack_overflow, Severity::error, [&] {
         return Diagnostic{

@@ -12,6 +12,8 @@
 
 #include <warpdiff/finding.hpp>
 
+#include "core/findings/facts/kernel.hpp"
+#include "core/findings/facts/kernel_memory.hpp"
 #include "emu/engine/memory_object.hpp"
 #include "emu/engine/thread.hpp"
 
@@ -39,14 +41,6 @@ struct MemoryAccess {
                                           : operation == Operation::read;
   }
   [[nodiscard]] bool writes() const { return operation == Operation::write || stored; }
-};
-
-/// An access that a thread was about to make.
-struct Attempt {
-  Address address = 0;
-  /// 0 where the hook does not tell.
-  std::size_t size = 0;
-  Operation operation = Operation::execute;
 };
 
 namespace fault {
@@ -109,31 +103,7 @@ using Fault =
     std::variant<fault::OutsideObject, fault::OutsideArray, fault::OutsideLocal, fault::BadPointer,
                  fault::Misaligned, fault::Assertion, fault::Unsupported, fault::StackOverflow>;
 
-struct IntegerType {
-  int bits = 0;
-  bool is_signed = false;
-
-  /// Keeps the bits that the type has, up to 64.
-  [[nodiscard]] std::int64_t truncate(std::uint64_t value) const {
-    const int spare = 64 - std::min(bits, 64);
-    return is_signed ? static_cast<std::int64_t>(value << spare) >> spare
-                     : static_cast<std::int64_t>(value << spare >> spare);
-  }
-};
-
-/// An operation whose result C++ leaves undefined. Division ends the thread; the others go on.
-struct UndefinedArithmetic {
-  enum class Form { overflow, shift, division, float_conversion };
-
-  Form form;
-  IntegerType type;
-  /// For an overflow: '+', '-' or '*'.
-  char symbol = 0;
-  std::int64_t left = 0;
-  std::int64_t right = 0;
-  /// For a conversion.
-  double value = 0;
-};
+using fact::UndefinedArithmetic;
 
 /// Lanes of one warp, as they leave a warp operation together.
 struct WarpCollective {
