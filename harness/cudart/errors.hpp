@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "harness/cudart/call_site.hpp"
+#include "harness/context/call_site.hpp"
 
 namespace warpdiff::detail {
 

@@ -5,9 +5,9 @@
 #include "core/findings/diagnostic.hpp"
 
 #include "core/findings/report_data.hpp"
+#include "harness/context/call_site.hpp"
 #include "harness/context/device_turn.hpp"
 #include "harness/context/harness_state.hpp"
-#include "harness/cudart/call_site.hpp"
 #include "harness/cudart/errors.hpp"
 #include "harness/cudart/launch_log.hpp"
 #include "harness/cudart/partial_outputs.hpp"

@@ -8,7 +8,7 @@
 
 #include "core/findings/diagnostic.hpp"
 
-#include "harness/cudart/call_site.hpp"
+#include "harness/context/call_site.hpp"
 #include "harness/cudart/observation.hpp"
 
 namespace warpdiff::detail {

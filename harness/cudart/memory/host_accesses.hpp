@@ -2,8 +2,8 @@
 
 #include "core/findings/diagnostic.hpp"
 
+#include "harness/context/call_site.hpp"
 #include "harness/context/memory/allocation.hpp"
-#include "harness/cudart/call_site.hpp"
 
 // Findings for host code's own loads and stores in the device's address space.
 

@@ -1,4 +1,4 @@
-#include "harness/cudart/call_site.hpp"
+#include "harness/context/call_site.hpp"
 
 #include <execinfo.h>
 #include <fcntl.h>
