@@ -4,6 +4,8 @@
 #include <string>
 #include <string_view>
 
+#include <warpdiff/finding.hpp>
+
 namespace warpdiff::detail {
 
 /// "1 thread", "2 threads".
@@ -15,5 +17,16 @@ inline std::string counted(std::uint64_t count, std::string_view noun) {
 inline std::string_view base_name(std::string_view path) {
   return path.substr(path.rfind('/') + 1);
 }
+
+/// "(5,0,0)".
+std::string coordinates(uint3 index);
+/// "block (0,0,0) thread (5,0,0)", or "host".
+std::string performer_of(const Access& access);
+/// "reverse.cu:8".
+std::string short_place(const SourcePlace& place);
+/// " at reverse.cu:8", or nothing if the line is not known.
+std::string at_line(const SourcePlace& place);
+/// "block (0,0,0) thread (5,0,0) at reverse.cu:8".
+std::string performer_at_line(const Access& access);
 
 }  // namespace warpdiff::detail

@@ -6,6 +6,14 @@
 
 namespace warpdiff::detail {
 
+/// The elements from `first` to `last`, both included.
+struct ElementRange {
+  std::uint64_t first = 0;
+  std::uint64_t last = 0;
+
+  bool operator==(const ElementRange&) const = default;
+};
+
 /// A set of numbers that mostly come in runs.
 class IndexSet {
  public:

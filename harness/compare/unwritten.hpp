@@ -10,14 +10,6 @@
 
 namespace warpdiff::detail {
 
-/// The elements from `first` to `last`, both included.
-struct ElementRange {
-  std::uint64_t first = 0;
-  std::uint64_t last = 0;
-
-  bool operator==(const ElementRange&) const = default;
-};
-
 struct Unwritten {
   std::uint64_t count = 0;
   /// The first few runs of such elements, in rising order.

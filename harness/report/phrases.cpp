@@ -8,14 +8,6 @@
 #include "harness/report/escaping.hpp"
 
 namespace warpdiff::detail {
-namespace {
-
-template <class Triple>
-std::string coordinates(const Triple& triple) {
-  return fmt::format("({},{},{})", triple.x, triple.y, triple.z);
-}
-
-}  // namespace
 
 std::string dashed(Kind kind) {
   return replaced(to_string(kind), "_", "-");
@@ -25,23 +17,8 @@ std::string label_of(const Diagnostic& finding) {
   return fmt::format("{}[{}]", to_string(finding.severity), dashed(finding.kind));
 }
 
-std::string performer_of(const Access& access) {
-  if (access.operation == Operation::call) {
-    return "host";
-  }
-  return fmt::format("block {} thread {}", coordinates(access.block), coordinates(access.thread));
-}
-
 std::string element_of(const Access& access) {
   return access.element ? fmt::format("{}[{}]", access.memory, *access.element) : access.memory;
-}
-
-std::string short_place(const SourcePlace& place) {
-  if (place.file.empty()) {
-    return place.function.empty() ? "(unknown line)" : "in " + place.function;
-  }
-  const std::string name(base_name(place.file));
-  return place.line == 0 ? name : fmt::format("{}:{}", name, place.line);
 }
 
 std::string trimmed_source(const SourcePlace& place) {

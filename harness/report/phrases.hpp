@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include "core/findings/phrases.hpp"
 #include "core/findings/report_data.hpp"
 
 // The words that the formats share. None of it is escaped yet.
@@ -11,12 +12,8 @@ namespace warpdiff::detail {
 std::string dashed(Kind kind);
 /// "error[data-race]".
 std::string label_of(const Diagnostic& finding);
-/// "block (0,0,0) thread (5,0,0)", or "host".
-std::string performer_of(const Access& access);
 /// "tile[255]", as far as it is known.
 std::string element_of(const Access& access);
-/// "reverse.cu:8".
-std::string short_place(const SourcePlace& place);
 std::string trimmed_source(const SourcePlace& place);
 /// Its details, cause and consequences, a sentence each.
 std::vector<std::string> further_lines(const Finding& finding);

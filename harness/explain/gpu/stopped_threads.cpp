@@ -165,10 +165,6 @@ Access access_of(const GpuThread& thread, const instrumentation::Site& site, con
   return access;
 }
 
-std::string at_line(const SourcePlace& place) {
-  return place.line != 0 ? " at " + short_place(place) : "";
-}
-
 std::string actor_of(const Access& access) {
   return performer_of(access) + at_line(access.place);
 }

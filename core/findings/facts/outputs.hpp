@@ -1,0 +1,225 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/findings/facts/gpu.hpp"
+#include "core/findings/kinds.hpp"
+#include "core/model/index_set.hpp"
+
+// Facts about the values that a launch left in memory, and about why two results differ.
+
+namespace warpdiff::detail::fact {
+
+/// One scalar in memory, such as `out[3].w`.
+struct ScalarName {
+  std::string memory;
+  std::uint64_t element = 0;
+  std::string member;
+  bool is_shared = false;
+};
+
+/// A scalar's value in two results. The first result is the emulator's, where one of them is.
+struct ValuePair {
+  ScalarName scalar;
+  std::string first;
+  std::string second;
+};
+
+struct OutputMismatch {
+  /// What the emulator's result was compared with.
+  enum class Other { gpu, host_branches, reference };
+
+  Other other{};
+  WhichGpu gpu;
+  std::uint64_t differing_elements = 0;
+  std::uint64_t elements = 0;
+  ValuePair first;
+  /// Absent if the first difference is also the worst.
+  std::optional<ValuePair> worst;
+
+  [[nodiscard]] Words words() const;
+};
+
+struct GpuRunsDisagree {
+  int runs = 0;
+  ValuePair first;
+
+  [[nodiscard]] Words words() const;
+};
+
+/// A detail of a mismatch that needs no values.
+struct MismatchDetail {
+  enum class What {
+    reads_clock,
+    depends_on_atomic_order,
+    moves_under_other_rounding,
+    host_branches_do_not_synchronise,
+    reference_agrees_with_gpu,
+    reference_agrees_with_emulator,
+    reference_agrees_with_neither,
+  };
+
+  What what{};
+
+  [[nodiscard]] Words words() const;
+};
+
+/// What became of a mismatch when the launch was run again with one thing changed.
+struct ExperimentResult {
+  enum class Effect { ended_all, ended_some, remains, not_run, not_completed };
+
+  /// Variant::change of the GPU build that was tried. Absent if maths errors were injected instead.
+  std::optional<std::string> variant;
+  Effect effect{};
+  std::uint64_t ended_elements = 0;
+  /// For `not_run`, the device layer's or nvcc's explanation.
+  std::string reason;
+
+  [[nodiscard]] Words words() const;
+};
+
+/// Why a difference is an error although rounding explains it.
+struct HarmfulRounding {
+  enum class Harm { changes_integer, not_finite, flushes_to_zero, too_large };
+
+  Harm harm{};
+  /// For `too_large`: the difference exceeds this fraction of the largest value in `memory`.
+  double fraction = 0;
+  std::string memory;
+
+  [[nodiscard]] Words words() const;
+};
+
+/// Adds only the help for a mismatch with this cause.
+struct MismatchHelp {
+  Cause cause{};
+
+  [[nodiscard]] Words words() const;
+};
+
+struct NoEmulatedWriter {
+  ScalarName scalar;
+
+  [[nodiscard]] Words words() const;
+};
+
+/// The threads that wrote one scalar on the GPU, grouped by instruction.
+struct GpuWriters {
+  struct Site {
+    Access lowest;
+    /// Absent if only one thread wrote here.
+    std::optional<Access> highest;
+    std::uint64_t writes = 0;
+  };
+
+  ScalarName scalar;
+  std::vector<Site> sites;
+
+  [[nodiscard]] Words words() const;
+};
+
+struct WrittenByOneSide {
+  bool is_gpu = false;
+  std::uint64_t elements = 0;
+  ScalarName first;
+  Access writer;
+
+  [[nodiscard]] Words words() const;
+};
+
+struct WriteLogTruncated {
+  std::uint64_t elements = 0;
+  ScalarName first;
+
+  [[nodiscard]] Words words() const;
+};
+
+/// Several threads wrote the same elements on the GPU, with nothing to order their writes.
+struct UnorderedGpuWrites {
+  std::uint64_t elements = 0;
+  ScalarName first;
+  Access one;
+  Access other;
+
+  [[nodiscard]] Words words() const;
+};
+
+/// The first write at which a thread's run on the GPU differs from its run in the emulator.
+struct FirstDivergentWrite {
+  struct Side {
+    /// Empty for an update whose value is not known.
+    std::string value;
+    SourcePlace place;
+  };
+
+  Access thread;
+  ScalarName scalar;
+  bool is_atomic = false;
+  /// Each is absent if that side did not make the write.
+  std::optional<Side> on_gpu;
+  std::optional<Side> emulated;
+
+  [[nodiscard]] Words words() const;
+};
+
+/// Atomics added different terms to one float on the two sides.
+struct WrongAtomicSum {
+  struct Side {
+    std::uint64_t terms = 0;
+    double sum = 0;
+  };
+
+  WhichGpu gpu;
+  ScalarName scalar;
+  Side on_gpu;
+  Side emulated;
+
+  [[nodiscard]] Words words() const;
+};
+
+/// The host reference computed a number that does not fit the buffer's type.
+struct ReferenceOverflow {
+  ScalarName scalar;
+  double value = 0;
+
+  [[nodiscard]] Words words() const;
+};
+
+/// Why the kernel's host branches gave no result to compare.
+struct NoHostBranchResult {
+  enum class Why { variable_changed, too_much_memory, may_wait, crashed, timed_out };
+
+  Why why{};
+  std::string variable;
+
+  [[nodiscard]] Words words() const;
+  [[nodiscard]] std::string subject() const {
+    return std::to_string(static_cast<int>(why)) + variable;
+  }
+};
+
+struct UnwrittenOutput {
+  std::string memory;
+  std::uint64_t unwritten_elements = 0;
+  std::uint64_t elements = 0;
+  std::vector<ElementRange> first_ranges;
+  bool has_more_ranges = false;
+
+  [[nodiscard]] Words words() const;
+};
+
+/// What changed when the launch was run again with other values in place of an undefined one.
+struct UndefinedValueEffect {
+  enum class Changes { nothing, ending, output, addresses, printing };
+
+  Changes changes{};
+  /// For `output`, the first element that changed.
+  ScalarName element;
+
+  [[nodiscard]] Words words() const;
+};
+
+}  // namespace warpdiff::detail::fact
