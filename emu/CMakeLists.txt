@@ -1,3 +1,3 @@
 warpdiff_add_part(warpdiff_emu HOT
   FOLDERS . engine checks checks/races source debugger
-  LIBRARIES warpdiff_core Boost::headers PkgConfig::warpdiff_dw TBB::tbb ${CMAKE_DL_LIBS})
+  LIBRARIES warpdiff_elf Boost::headers TBB::tbb ${CMAKE_DL_LIBS})

@@ -1,8 +1,6 @@
 #include "device/client/worker_command.hpp"
 
-#include <dlfcn.h>
 #include <fmt/core.h>
-#include <link.h>
 
 #include <cstdlib>
 #include <filesystem>
@@ -10,6 +8,7 @@
 
 #include <warpdiff/error.hpp>
 
+#include "core/os/loaded_file.hpp"
 #include "core/os/process.hpp"
 
 namespace warpdiff::detail {
@@ -20,15 +19,9 @@ namespace fs = std::filesystem;
 /// The folder of the file that holds this code: the shared library, or a program.
 fs::path find_own_folder() noexcept {
   static const char anchor = 0;
-  Dl_info symbol{};
-  void* object = nullptr;
-  if (::dladdr1(&anchor, &symbol, &object, RTLD_DL_LINKMAP) == 0) {
-    return {};
-  }
-  // The loader leaves the main program's name empty.
-  const std::string_view name = static_cast<const link_map*>(object)->l_name;
+  const LoadedFile file = LoadedFile::holding(address_of(&anchor)).value_or(LoadedFile{});
   std::error_code ignored;
-  return fs::canonical(name.empty() ? "/proc/self/exe" : name, ignored).parent_path();
+  return fs::canonical(file.path, ignored).parent_path();
 }
 
 /// Found at load time: the loader's path may be relative, and a test may change directory.

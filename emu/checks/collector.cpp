@@ -7,7 +7,7 @@
 #include <tuple>
 
 #include "core/findings/phrases.hpp"
-#include "emu/source/symbolizer.hpp"
+#include "emu/source/loaded_image.hpp"
 
 namespace warpdiff::detail {
 namespace {
@@ -17,7 +17,7 @@ constexpr std::size_t most_joined_accesses = 8;
 std::vector<Frame> frames_of(const RawAccess& raw, const Job& job) {
   std::vector<Frame> frames;
   for (const CodeAddress site : raw.sites) {
-    const std::vector<Frame> inlined = frames_at(LoadedImage::of(*job.build), site);
+    const std::vector<Frame> inlined = LoadedImage::of(*job.build).frames_at(site);
     frames.insert(frames.end(), inlined.begin(), inlined.end());
   }
   return frames;

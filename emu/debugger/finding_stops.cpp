@@ -7,7 +7,7 @@
 
 #include "core/os/standard_error.hpp"
 #include "emu/checks/collector.hpp"
-#include "emu/source/symbolizer.hpp"
+#include "emu/source/loaded_image.hpp"
 
 namespace warpdiff::detail {
 namespace {

@@ -2,8 +2,7 @@
 
 #include "emu/source/call_hooks.hpp"
 
-#include <link.h>
-
+#include "core/os/loaded_file.hpp"
 #include "emu/source/access.hpp"
 
 // The thunks run between a call's caller and callee, where every register may hold an argument.
@@ -42,18 +41,13 @@ extern "C" {
 #pragma GCC visibility pop
 
 void forbid_calls_into(Address host_code) {
-  const auto search = [](dl_phdr_info* object, std::size_t /*size*/, void* wanted) {
-    for (const auto& segment : std::span(object->dlpi_phdr, object->dlpi_phnum)) {
-      const AddressRange range{object->dlpi_addr + segment.p_vaddr, segment.p_memsz};
-      if (segment.p_type == PT_LOAD && range.contains(address_of(wanted))) {
-        forbidden_code_begin = range.begin;
-        forbidden_code_end = range.begin + range.size;
-        return 1;
-      }
+  const LoadedFile file = LoadedFile::holding(host_code).value_or(LoadedFile{});
+  for (const AddressRange segment : file.segments) {
+    if (segment.contains(host_code)) {
+      forbidden_code_begin = segment.begin;
+      forbidden_code_end = segment.begin + segment.size;
     }
-    return 0;
-  };
-  dl_iterate_phdr(search, pointer_at(host_code));
+  }
 }
 
 }  // namespace warpdiff::detail

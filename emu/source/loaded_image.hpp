@@ -1,16 +1,17 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
+#include <optional>
 #include <vector>
 
 #include "core/model/image.hpp"
-#include "emu/engine/mapping.hpp"
+#include "core/os/elf/dwarf.hpp"
+#include "core/os/files.hpp"
+#include "core/os/loaded_file.hpp"
 
 namespace warpdiff::detail {
 
-/// An address in loaded code. It follows the instruction that it stands for, as return addresses
-/// do.
+/// An address in loaded code. Like a return address, it points just past the instruction meant.
 using CodeAddress = Address;
 
 /// Whether the engine sees a build's loads and stores.
@@ -18,7 +19,7 @@ inline bool has_hooks(const Build& build) {
   return build.mode != BuildMode::fast;
 }
 
-/// A build's emulator image, loaded into this process for good.
+/// A build's emulator image, loaded into this process and never unloaded.
 class LoadedImage {
  public:
   /// Loads the image on first use. Throws Error if the dynamic loader refuses it.
@@ -26,27 +27,25 @@ class LoadedImage {
 
   explicit LoadedImage(const Build& build);
 
-  /// Where something lies now, given its address as linked, and the reverse.
-  [[nodiscard]] Address loaded(std::uint64_t linked) const { return linked + bias_; }
-  [[nodiscard]] std::uint64_t linked(Address loaded) const { return loaded - bias_; }
+  /// These convert between addresses as linked and addresses in this process.
+  [[nodiscard]] Address loaded(std::uint64_t linked) const { return linked + file_.bias; }
+  [[nodiscard]] std::uint64_t linked(Address loaded) const { return loaded - file_.bias; }
 
   /// The compiled code, without the linker's stubs, which belong to no source line.
   [[nodiscard]] AddressRange code() const { return code_; }
-  [[nodiscard]] bool contains(Address address) const;
-  /// An open file that holds the image.
-  [[nodiscard]] int descriptor() const { return descriptor_; }
+  [[nodiscard]] bool contains(Address address) const { return file_.contains(address); }
+  /// The source place of an address, then the inlined calls that led there. Empty if unknown.
+  [[nodiscard]] std::vector<Frame> frames_at(CodeAddress site) const;
   /// A variable's bytes before any kernel ran.
   [[nodiscard]] const Contents& initial_bytes(const Variable& variable) const;
 
  private:
-  void find_segments();
-  void find_code();
-
   const Build& build_;
-  int descriptor_ = -1;
-  Address bias_ = 0;
+  /// Stays open, because the loader and debuggers identify the image by this descriptor's path.
+  FileDescriptor loaded_from_;
+  LoadedFile file_;
   AddressRange code_;
-  std::vector<AddressRange> segments_;
+  std::optional<Symbolizer> symbolizer_;
   std::vector<Contents> initial_bytes_;
 };
 

@@ -1,7 +1,6 @@
 #include "harness/context/call_site.hpp"
 
 #include <execinfo.h>
-#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -11,9 +10,9 @@
 #include <optional>
 
 #include "core/findings/phrases.hpp"
+#include "core/os/elf/dwarf.hpp"
 #include "core/os/files.hpp"
-#include "emu/source/symbolizer.hpp"
-#include "harness/cudart/loaded_file.hpp"
+#include "core/os/loaded_file.hpp"
 
 namespace warpdiff::detail {
 namespace {
@@ -44,24 +43,27 @@ class HostLines {
  private:
   std::optional<SourcePlace> look_up(Address address) {
     const auto own_code = reinterpret_cast<Address>(&is_library_header);
-    for (const LoadedFile& file : LoadedFile::all()) {
-      if (!file.code.contains(address) || file.code.contains(own_code)) {
-        continue;
-      }
-      for (const Frame& frame : frames_in(descriptor_of(file.path), address - file.bias)) {
-        if (!frame.file.empty() && !is_library_header(frame.file)) {
-          return SourcePlace{frame.file, frame.line, frame.function, text_of(frame)};
-        }
+    const std::optional<LoadedFile> file = LoadedFile::holding(address);
+    if (!file || file->contains(own_code)) {
+      return std::nullopt;
+    }
+    for (const Frame& frame : frames_at(*file, address)) {
+      if (!frame.file.empty() && !is_library_header(frame.file)) {
+        return SourcePlace{frame.file, frame.line, frame.function, text_of(frame)};
       }
     }
     return std::nullopt;
   }
 
-  int descriptor_of(const std::string& path) {
-    if (!descriptors_.contains(path)) {
-      descriptors_[path] = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  std::vector<Frame> frames_at(const LoadedFile& file, Address address) {
+    if (!symbolizers_.contains(file.path)) {
+      std::optional<ElfFile> elf = ElfFile::try_open(file.path);
+      if (!elf) {
+        return {};
+      }
+      symbolizers_.try_emplace(file.path, std::move(*elf));
     }
-    return descriptors_[path];
+    return symbolizers_.at(file.path).frames_at(address - file.bias);
   }
 
   std::string text_of(const Frame& frame) {
@@ -77,7 +79,7 @@ class HostLines {
 
   std::mutex mutex_;
   std::map<Address, std::optional<SourcePlace>> places_;
-  std::map<std::string, int> descriptors_;
+  std::map<std::string, Symbolizer> symbolizers_;
   std::map<std::string, std::vector<std::string>> sources_;
 };
 

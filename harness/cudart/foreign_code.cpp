@@ -3,11 +3,13 @@
 #include <dlfcn.h>
 #include <fmt/core.h>
 
+#include <map>
 #include <span>
 #include <string_view>
 #include <vector>
 
-#include "harness/cudart/loaded_file.hpp"
+#include "core/os/elf/elf_file.hpp"
+#include "core/os/loaded_file.hpp"
 #include "harness/cudart/runtime_call.hpp"
 
 namespace warpdiff::detail {
@@ -38,11 +40,17 @@ void steer(const std::vector<Fork>& forks, Address Fork::*way) {
 
 std::vector<Fork> find_forks() {
   const LoadedFile program = LoadedFile::all().front();
-  if (!program.has_nvcc_kernels()) {
+  if (!has_nvcc_kernels(program.path)) {
     return {};
   }
   // The static cudart exports nothing.
-  const std::map<std::string, Address> linked = program.functions();
+  const ElfFile file(program.path);
+  std::map<std::string_view, Address> linked;
+  for (const ElfSymbol& symbol : file.symbols()) {
+    if (symbol.is_function) {
+      linked[symbol.name] = program.bias + symbol.address;
+    }
+  }
   std::vector<Fork> forks;
   for (Route& route : std::span(+warpdiff_first_route, +warpdiff_routes_end)) {
     const auto found = linked.find(route.symbol);

@@ -8,6 +8,7 @@
 #include <algorithm>
 
 #include "core/findings/phrases.hpp"
+#include "core/os/elf/elf_file.hpp"
 #include "harness/cudart/memory/allocations.hpp"
 #include "harness/cudart/memory/host_accesses.hpp"
 
@@ -62,7 +63,7 @@ HostWatch::HostWatch() {
   const std::vector<LoadedFile> files = LoadedFile::all();
   std::copy_if(
       files.begin() + 1, files.end(), std::back_inserter(closed_), [](const LoadedFile& library) {
-        return base_name(library.path).starts_with("libcudart.") || library.has_nvcc_kernels();
+        return base_name(library.path).starts_with("libcudart.") || has_nvcc_kernels(library.path);
       });
   for (const LoadedFile& library : closed_) {
     protect_code(library, PROT_READ);

@@ -5,8 +5,8 @@
 #include <optional>
 #include <vector>
 
+#include "core/os/loaded_file.hpp"
 #include "harness/cudart/foreign_code.hpp"
-#include "harness/cudart/loaded_file.hpp"
 
 namespace warpdiff::detail {
 

@@ -4,8 +4,8 @@
 
 #include <string_view>
 
+#include "core/os/elf/elf_file.hpp"
 #include "core/os/files.hpp"
-#include "tools/debug_info/object_file.hpp"
 #include "tools/debug_info/variables.hpp"
 
 namespace warpdiff::detail {
@@ -51,10 +51,11 @@ void edit_host_object(const Task& task, const Arguments& edits) {
 }  // namespace
 
 void rename_runtime_calls(const Task& task) {
-  const ObjectFile object(task.folder / output::host_object);
+  const ElfFile object(task.folder / output::host_object);
+  const std::set<std::string_view> undefined = object.undefined_symbols();
   Arguments edits;
   for (const RuntimeName& name : runtime_names) {
-    if (object.undefined().contains(name.symbol)) {
+    if (undefined.contains(name.symbol)) {
       edits.push_back(fmt::format("--redefine-sym={}=warpdiff_{}", name.symbol, name.function));
     }
   }

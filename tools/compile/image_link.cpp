@@ -7,8 +7,8 @@
 #include <map>
 #include <optional>
 
+#include "core/os/elf/elf_file.hpp"
 #include "core/os/files.hpp"
-#include "tools/debug_info/object_file.hpp"
 
 namespace warpdiff::detail {
 namespace {
@@ -65,8 +65,8 @@ std::optional<std::string_view> output_section(std::string_view input) {
 std::string linker_script(const std::vector<std::filesystem::path>& objects) {
   std::set<std::string> sections;
   for (const std::filesystem::path& object : objects) {
-    const ObjectFile file(object);
-    for (const Symbol& symbol : file.symbols()) {
+    const ElfFile file(object);
+    for (const ElfSymbol& symbol : file.symbols()) {
       if (!symbol.is_function) {
         sections.emplace(symbol.section);
       }
@@ -94,8 +94,8 @@ std::string linker_script(const std::vector<std::filesystem::path>& objects) {
 void edit_object(const Task& task, const std::string& object) {
   Arguments command = {task.settings.objcopy, object, "--remove-section=.init_array*",
                        "--remove-section=.fini_array*"};
-  const ObjectFile file(task.folder / object);
-  for (const std::string_view symbol : file.undefined()) {
+  const ElfFile file(task.folder / object);
+  for (const std::string_view symbol : file.undefined_symbols()) {
     if (const std::optional<std::string> hook = hook_name(symbol)) {
       command.push_back(fmt::format("--redefine-sym={}={}", symbol, *hook));
     } else if (symbol.starts_with("cuda")) {

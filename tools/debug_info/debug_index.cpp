@@ -10,9 +10,9 @@ bool is_named_scope(int tag) {
 
 }  // namespace
 
-DebugIndex::DebugIndex(const ObjectFile& file) {
-  for (const Dwarf_Die& unit : file.units()) {
-    add_children(Die(unit));
+DebugIndex::DebugIndex(const ElfFile& file) {
+  for (const Die& unit : compilation_units(file)) {
+    add_children(unit);
   }
 }
 
@@ -26,8 +26,8 @@ void DebugIndex::add_children(const Die& parent) {
     if (tag == DW_TAG_variable) {
       add_variable(child);
     } else if (tag == DW_TAG_subprogram) {
-      for (const std::uint64_t address : child.code_addresses()) {
-        by_address_.emplace(address, child);
+      for (const AddressRange range : child.code_ranges()) {
+        by_address_.emplace(range.begin, child);
       }
     }
     if (is_named_scope(tag) || tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block) {
@@ -44,7 +44,7 @@ void DebugIndex::add_variable(const Die& variable) {
   }
 }
 
-std::optional<Die> DebugIndex::find(const Symbol& symbol) const {
+std::optional<Die> DebugIndex::find(const ElfSymbol& symbol) const {
   const auto found = by_address_.find(symbol.address);
   return found == by_address_.end() ? std::nullopt : std::optional(found->second);
 }

@@ -7,8 +7,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "tools/debug_info/die.hpp"
-#include "tools/debug_info/object_file.hpp"
+#include "core/os/elf/dwarf.hpp"
+#include "core/os/elf/elf_file.hpp"
 
 namespace warpdiff::detail {
 
@@ -16,9 +16,9 @@ namespace warpdiff::detail {
 /// no symbol names for things of internal linkage.
 class DebugIndex {
  public:
-  explicit DebugIndex(const ObjectFile& file);
+  explicit DebugIndex(const ElfFile& file);
 
-  [[nodiscard]] std::optional<Die> find(const Symbol& symbol) const;
+  [[nodiscard]] std::optional<Die> find(const ElfSymbol& symbol) const;
   /// The constants of one unqualified name whose entries give a value in place of an address.
   [[nodiscard]] std::vector<Die> constants_named(std::string_view name) const;
   /// The namespaces and classes around a type, such as "geometry::Mesh::".

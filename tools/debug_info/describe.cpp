@@ -15,7 +15,7 @@ namespace warpdiff::detail {
 namespace {
 
 /// The T of a type_anchor<T>(T*); null if the compiler left it out or did not describe it.
-const Type* anchored_type(Program& program, const Symbol* anchor) {
+const Type* anchored_type(Program& program, const ElfSymbol* anchor) {
   if (anchor == nullptr) {
     return nullptr;
   }
@@ -30,7 +30,7 @@ std::optional<ElementDescription> describe_element(Passes& passes, const MarkedF
     return std::nullopt;
   }
   ElementDescription element{.name = anchor.name, .layout = flatten(*host)};
-  const Symbol* device_anchor = passes.emulator.find_function(anchor.symbol->name);
+  const ElfSymbol* device_anchor = passes.emulator.find_function(anchor.symbol->name);
   if (const Type* device = anchored_type(passes.emulator, device_anchor)) {
     ConflictFinder finder;
     finder.compare(*host, *device, "an element");
@@ -96,7 +96,7 @@ std::vector<DeviceFunction> describe_functions(const Passes& passes) {
   const std::map<std::string, std::size_t> frames = gpu_frames(passes);
   // By address, since a function may have several symbols.
   std::map<std::uint64_t, DeviceFunction> found;
-  for (const Symbol& symbol : passes.emulator.file().symbols()) {
+  for (const ElfSymbol& symbol : passes.emulator.symbols()) {
     const auto frame = frames.find(function_name(original_symbol(symbol.name)));
     if (symbol.is_function && frame != frames.end()) {
       found[symbol.address] = {.emulator_address = symbol.address,
@@ -138,7 +138,7 @@ void describe_build(const PassOutputs& outputs, Build& build) {
 }
 
 std::set<std::string> files_with_code(const std::filesystem::path& emulator_image) {
-  return ObjectFile(emulator_image).files_with_code();
+  return files_with_code(ElfFile(emulator_image));
 }
 
 }  // namespace warpdiff::detail

@@ -19,9 +19,9 @@ namespace {
 
 /// One kernel as each pass compiled it.
 struct Copies {
-  const Symbol* host = nullptr;
+  const ElfSymbol* host = nullptr;
   const ptx::Function* gpu = nullptr;
-  const Symbol* emulator = nullptr;
+  const ElfSymbol* emulator = nullptr;
   /// Why they are not all there, or empty.
   std::string problem;
 };
@@ -52,9 +52,9 @@ Candidates<ptx::Function> gpu_candidates(const ptx::Module& gpu) {
   return candidates;
 }
 
-Candidates<Symbol> emulator_candidates(const Program& emulator) {
-  Candidates<Symbol> candidates;
-  for (const Symbol& symbol : emulator.file().symbols()) {
+Candidates<ElfSymbol> emulator_candidates(const Program& emulator) {
+  Candidates<ElfSymbol> candidates;
+  for (const ElfSymbol& symbol : emulator.symbols()) {
     const bool is_clone = symbol.name.find('.') != std::string_view::npos;
     if (symbol.is_function && !is_clone) {
       candidates.add(symbol);
@@ -103,7 +103,7 @@ std::vector<Copies> find_copies(const Passes& passes, const std::vector<MarkedFu
 
   // The emulator image has its __device__ functions too, and one of those may overload a kernel's
   // name. nvcc's name for the kernel tells them apart, since both passes define __CUDA_ARCH__.
-  const Candidates<Symbol> functions = emulator_candidates(passes.emulator);
+  const Candidates<ElfSymbol> functions = emulator_candidates(passes.emulator);
   for (std::size_t index = 0; index < kernels.size(); ++index) {
     if (on_gpu[index].outcome == Match::Outcome::found) {
       const std::string& gpu_name = entries.names[on_gpu[index].index];

@@ -12,19 +12,19 @@
 namespace warpdiff::detail {
 
 Program::Program(const std::filesystem::path& path) : file_(path), index_(file_), types_(index_) {
-  for (const Symbol& symbol : file_.symbols()) {
+  for (const ElfSymbol& symbol : symbols_) {
     if (symbol.is_function) {
       functions_.emplace(symbol.name, &symbol);
     }
   }
 }
 
-const Symbol* Program::find_function(std::string_view symbol) const {
+const ElfSymbol* Program::find_function(std::string_view symbol) const {
   const auto found = functions_.find(symbol);
   return found == functions_.end() ? nullptr : found->second;
 }
 
-std::vector<TypedName> Program::parameters_of(const Symbol& function) {
+std::vector<TypedName> Program::parameters_of(const ElfSymbol& function) {
   const std::optional<Die> die = index_.find(function);
   if (!die) {
     throw Error(fmt::format(
@@ -35,7 +35,7 @@ std::vector<TypedName> Program::parameters_of(const Symbol& function) {
   return types_.parameters_of(*die);
 }
 
-const Type* Program::type_of(const Symbol& object) {
+const Type* Program::type_of(const ElfSymbol& object) {
   if (const std::optional<Die> die = index_.find(object)) {
     return die->has(DW_AT_artificial) ? nullptr : &types_.type_of(*die);
   }
@@ -43,7 +43,7 @@ const Type* Program::type_of(const Symbol& object) {
 }
 
 // Only its name and size lead to a constant's entry, so all entries that fit must agree.
-const Type* Program::type_of_constant(const Symbol& object) {
+const Type* Program::type_of_constant(const ElfSymbol& object) {
   const Type* agreed = nullptr;
   for (const Die& constant : index_.constants_named(unqualified(function_name(object.name)))) {
     const Type& type = types_.type_of(constant);
@@ -63,7 +63,7 @@ std::vector<MarkedFunction> marked_functions(const Program& host) {
   constexpr std::string_view prefix = "_ZTSZ";
   constexpr std::string_view suffix = "E12WarpdiffSelf";
   std::vector<MarkedFunction> functions;
-  for (const Symbol& mark : host.file().symbols()) {
+  for (const ElfSymbol& mark : host.symbols()) {
     if (!mark.name.starts_with(prefix) || !mark.name.ends_with(suffix)) {
       continue;
     }
@@ -72,7 +72,7 @@ std::vector<MarkedFunction> marked_functions(const Program& host) {
     const std::string mangled = "_Z" + std::string(encoding);
     const std::string name = function_name(mangled);
     // The symbol of an extern "C" function is its plain name.
-    const Symbol* symbol = host.find_function(mangled);
+    const ElfSymbol* symbol = host.find_function(mangled);
     functions.push_back({name, symbol != nullptr ? symbol : host.find_function(name)});
   }
   std::ranges::stable_sort(functions, {}, &MarkedFunction::name);

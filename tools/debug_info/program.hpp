@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "core/os/elf/elf_file.hpp"
 #include "tools/debug_info/debug_index.hpp"
-#include "tools/debug_info/object_file.hpp"
 #include "tools/debug_info/type_reader.hpp"
 
 namespace warpdiff::detail {
@@ -19,21 +19,23 @@ class Program {
   /// Throws Error for a file that cannot be read.
   explicit Program(const std::filesystem::path& path);
 
-  [[nodiscard]] const ObjectFile& file() const { return file_; }
+  [[nodiscard]] const ElfFile& file() const { return file_; }
+  [[nodiscard]] const std::vector<ElfSymbol>& symbols() const { return symbols_; }
   /// Null if the file defines no function of that symbol.
-  [[nodiscard]] const Symbol* find_function(std::string_view symbol) const;
+  [[nodiscard]] const ElfSymbol* find_function(std::string_view symbol) const;
   /// Throws Error if the function has no debug information.
-  std::vector<TypedName> parameters_of(const Symbol& function);
+  std::vector<TypedName> parameters_of(const ElfSymbol& function);
   /// Null if the object has no debug information, or is the compiler's own.
-  const Type* type_of(const Symbol& object);
+  const Type* type_of(const ElfSymbol& object);
 
  private:
-  const Type* type_of_constant(const Symbol& object);
+  const Type* type_of_constant(const ElfSymbol& object);
 
-  ObjectFile file_;
+  ElfFile file_;
+  std::vector<ElfSymbol> symbols_ = file_.symbols();
   DebugIndex index_;
   TypeReader types_;
-  std::map<std::string_view, const Symbol*> functions_;
+  std::map<std::string_view, const ElfSymbol*> functions_;
 };
 
 /// A function that declares a `struct WarpdiffSelf`: a kernel or a type_anchor.
@@ -41,7 +43,7 @@ struct MarkedFunction {
   /// Its function_name().
   std::string name;
   /// Null if the compiler kept only inlined copies.
-  const Symbol* symbol = nullptr;
+  const ElfSymbol* symbol = nullptr;
 };
 
 /// In order of name.

@@ -30,7 +30,7 @@ std::string display_name(std::string_view symbol) {
 }
 
 /// `type` is null where there is no debug information.
-bool is_users(const Symbol& symbol, const Type* type) {
+bool is_users(const ElfSymbol& symbol, const Type* type) {
   if (type != nullptr) {
     // The compile step declares an object of warpdiff's own for each __shared__ variable.
     return !type->name.starts_with("warpdiff::detail::");
@@ -42,7 +42,7 @@ bool is_users(const Symbol& symbol, const Type* type) {
          !name.ends_with("__func__");
 }
 
-Layout element_layout(const Symbol& symbol, const Type* type) {
+Layout element_layout(const ElfSymbol& symbol, const Type* type) {
   if (type == nullptr || innermost_element(*type).size == 0) {
     return opaque_layout("byte", 1);
   }
@@ -64,7 +64,7 @@ class GpuVariables {
   }
 
   /// Null unless exactly one fits.
-  [[nodiscard]] const ptx::Variable* find(const Symbol& symbol) const {
+  [[nodiscard]] const ptx::Variable* find(const ElfSymbol& symbol) const {
     const std::string key = matching_key(symbol.name);
     return variables_.count(key) == 1 ? variables_.find(key)->second : nullptr;
   }
@@ -85,11 +85,11 @@ void add_gpu_side(const ptx::Variable& gpu, Variable& variable) {
 }  // namespace
 
 std::vector<Variable> describe_variables(Passes& passes) {
-  const ObjectFile& file = passes.emulator.file();
+  const ElfFile& file = passes.emulator.file();
   const std::set<std::uint64_t> relocated = file.relocated_addresses();
   const GpuVariables gpu_variables(passes.gpu);
   std::vector<Variable> variables;
-  for (const Symbol& symbol : file.symbols()) {
+  for (const ElfSymbol& symbol : file.symbols()) {
     if (symbol.is_function || symbol.size == 0) {
       continue;
     }
@@ -117,9 +117,9 @@ std::vector<HostCopy> find_host_copies(const std::filesystem::path& host_object,
                                        const std::string& ptx) {
   const ptx::Module module(ptx);
   const GpuVariables gpu_variables(module);
-  const ObjectFile file(host_object);
+  const ElfFile file(host_object);
   std::vector<HostCopy> copies;
-  for (const Symbol& symbol : file.symbols()) {
+  for (const ElfSymbol& symbol : file.symbols()) {
     // Host code cannot name a static variable of a device function.
     if (symbol.is_function || is_local_static(symbol.name)) {
       continue;
