@@ -14,7 +14,7 @@ std::uint64_t parts_needed(std::uint64_t whole, std::uint64_t part) {
   return whole / part + (whole % part != 0 ? 1 : 0);
 }
 
-/// A power of two, so that cells line up with warps, blocks and tiles.
+/// A cell's length is a power of two, so that cells line up with warps, blocks and tiles.
 std::uint64_t cell_length(std::uint64_t items, std::uint64_t most_cells) {
   return std::bit_ceil(parts_needed(items, most_cells));
 }

@@ -14,32 +14,32 @@ struct Extent {
   bool operator==(const Extent&) const = default;
 };
 
-/// Where in a table of items (elements, blocks or threads) the marked ones lie. Neighbours share a
-/// cell, so its size is bounded whatever the table's.
+/// Shows where the marked items lie in a table of elements, blocks or threads. Neighbouring items
+/// share a cell, so the map's size is bounded however large the table is.
 class CellMap {
  public:
   CellMap() = default;
   explicit CellMap(Extent items);
   CellMap(Extent items, const IndexSet& marked);
-  /// `counts` are as counts() gives them.
+  /// `counts` has the form that counts() returns.
   CellMap(Extent items, std::vector<std::uint64_t> counts);
 
-  /// Items are numbered row by row. Those past the end are left out.
+  /// Marks one item. Items are numbered row by row, and a number past the end is ignored.
   void mark(std::uint64_t item);
-  /// Both ends are included.
+  /// Marks a range of items, including both ends.
   void mark(std::uint64_t first, std::uint64_t last);
 
   [[nodiscard]] Extent items() const { return items_; }
-  /// The items in one cell. Cells of the last column and row may hold fewer.
+  /// How many items one cell covers. Cells in the last column and row may cover fewer.
   [[nodiscard]] Extent cell() const { return cell_; }
   [[nodiscard]] Extent cells() const { return cells_; }
-  /// The marks in each cell, row by row. Empty if nothing is marked.
+  /// The number of marked items in each cell, row by row. Empty if nothing is marked.
   [[nodiscard]] const std::vector<std::uint64_t>& counts() const { return counts_; }
   [[nodiscard]] std::uint64_t capacity(std::size_t index) const;
   [[nodiscard]] std::uint64_t total() const;
 
  private:
-  /// From `begin` up to, and without, `end`.
+  /// The half-open range [begin, end).
   struct Span {
     std::uint64_t begin = 0;
     std::uint64_t end = 0;

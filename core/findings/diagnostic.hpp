@@ -39,7 +39,8 @@ struct Diagnostic {
   std::vector<Symptom> consequences;
   // TRANSITIONAL: goes when every fact has a struct.
   std::string help;
-  /// The name of the buffer or variable that it is about, where it may have no access to say so.
+  /// The name of the buffer or variable that the finding is about. Set it if the finding may have
+  /// no access that names the memory.
   std::string memory;
   /// Null if there is nothing to draw.
   std::shared_ptr<const Pictures> pictures;
@@ -73,12 +74,13 @@ struct FindingKey {
     auto operator<=>(const Line&) const = default;
   };
 
-  /// Of its accesses. A set, since the schedule decides which of two racing accesses comes first.
-  /// An access by host code adds its callers' lines too, since one wrapper may make every call.
+  /// The lines of the finding's accesses. They form a set, since the schedule decides which of two
+  /// racing accesses comes first. An access by host code adds its callers' lines too, since a
+  /// program may make every CUDA call through one wrapper.
   std::set<Line> lines;
   Kind kind{};
   Cause cause{};
-  /// As Fact::topic.
+  /// What Fact::topic() returns for the finding's main fact.
   std::string topic;
   /// The name of the buffer, variable or array.
   std::string memory;

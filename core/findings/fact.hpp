@@ -22,14 +22,14 @@ struct Words {
   std::string help;
 };
 
-/// A fact's struct may also have `std::string subject() const`. That names what the fact is about,
-/// such as a function, where two findings on one line can differ in nothing else.
+/// A struct that can be a fact. It may also have `std::string subject() const`, which names what
+/// the fact is about, such as a function. Two findings with different subjects are never merged.
 template <class T>
 concept FactStruct = requires(const T& value) {
   { value.words() } -> std::same_as<Words>;
 };
 
-/// Holds any one of the structs. It cannot be changed, so copies share the value.
+/// Holds any fact struct. The value is immutable, so copies share it.
 class Fact {
  public:
   Fact() = default;
@@ -51,10 +51,12 @@ class Fact {
     return as<T>() != nullptr;
   }
 
+  /// Empty if the struct has no subject().
+  [[nodiscard]] std::string subject() const { return value_ ? value_->subject() : ""; }
   /// The name of the struct, followed by its subject if it has one.
   [[nodiscard]] std::string topic() const;
 
-  /// Only render() calls this, and the wording of a fact that holds another.
+  /// Puts the fact into English. Only render() and the words() of an enclosing fact call this.
   [[nodiscard]] Words wording() const { return value_ ? value_->words() : Words{}; }
 
  private:

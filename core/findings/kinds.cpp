@@ -11,7 +11,6 @@
 namespace warpdiff {
 namespace {
 
-/// In the order of the enumeration.
 constexpr auto kind_names = std::to_array<std::string_view>({
     "out_of_bounds",
     "misaligned",
@@ -146,6 +145,11 @@ Verdict worse_of(Verdict first, Verdict second) {
 
 const LaunchInfo* launch_of(const Diagnostic& finding, const ReportData& data) {
   return finding.launch < data.launches.size() ? &data.launches[finding.launch] : nullptr;
+}
+
+std::string kernel_of(const Diagnostic& finding, const ReportData& data) {
+  const LaunchInfo* launch = launch_of(finding, data);
+  return launch != nullptr ? launch->kernel : "";
 }
 
 std::string to_string(GpuSource source) {

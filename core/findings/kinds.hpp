@@ -21,7 +21,7 @@ enum class Cause {
   fma_contraction,
   host_branch,
   host_dereference,
-  /// The finding's last access is where it overflowed.
+  /// The finding's last access is the place of the overflow.
   integer_overflow,
   math_library,
   optimization,
@@ -29,7 +29,7 @@ enum class Cause {
   reference,
   rounding,
   uninitialized_pointer,
-  /// It was looked for, and not found.
+  /// Experiments looked for the cause and did not find it.
   unknown,
   wrong_direction,
 };

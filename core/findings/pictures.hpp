@@ -12,15 +12,16 @@
 
 #include "core/findings/cell_map.hpp"
 
-// What the HTML page draws of a finding. All of it is bounded.
+// The data behind the pictures that the HTML page draws for a finding. Its size is bounded.
 
 namespace warpdiff::detail {
 
 /// How far apart two results' floats are, in units in the last place.
 struct ErrorHistogram {
-  /// Bin 0 counts the equal ones, and bin n those from 2^(n-1) to 2^n - 1 units apart.
+  /// Bin 0 counts the values that are equal. Bin n counts those that are 2^(n-1) to 2^n - 1 units
+  /// apart.
   std::array<std::uint64_t, 65> bins{};
-  /// Those that differ and are NaN or infinite on a side.
+  /// The number of values that differ and are NaN or infinite in either result.
   std::uint64_t not_finite = 0;
 };
 
@@ -32,11 +33,11 @@ struct MemoryMap {
   std::string memory;
   Mark mark{};
   CellMap elements;
-  /// For mismatched memory that holds floats.
+  /// Set only for mismatched memory that holds floats.
   std::optional<ErrorHistogram> errors;
 };
 
-/// The threads that a finding stands for, counted by block and by place within a block.
+/// The threads that a finding involves, counted by block and by position within a block.
 struct InvolvedThreads {
   CellMap blocks;
   CellMap threads;
@@ -47,14 +48,15 @@ struct Pictures {
   std::optional<InvolvedThreads> involved;
 };
 
-/// How `count` elements are drawn: in rows as long as the last dimension, if there are several.
+/// The table in which `count` elements are drawn. If the shape has several dimensions, a row is as
+/// long as the last.
 Extent extent_of(std::uint64_t count, std::span<const std::size_t> shape);
-/// With the planes one below the other.
+/// The table in which a grid or block is drawn, with its z planes one below the other.
 Extent extent_of(const dim3& size);
 
-/// Empty where the finding has none.
+/// The finding's pictures, which are empty if it has none.
 const Pictures& pictures_of(const Diagnostic& finding);
-/// Adds to those that the finding has.
+/// Adds `more` to the finding's pictures.
 void add_pictures(Diagnostic& finding, const Pictures& more);
 
 }  // namespace warpdiff::detail

@@ -30,7 +30,7 @@ void check_format(const Case& first_line) {
   }
 }
 
-/// The lines that are not empty but for a comment. The first states the format.
+/// Parses each line that holds more than a comment. The first such line gives the file's format.
 std::vector<Case> parse_lines(const std::string& text, const fs::path& path) {
   std::vector<Case> lines;
   int number = 0;

@@ -7,12 +7,14 @@
 #include <string_view>
 #include <vector>
 
-// A test's failing cases, as docs/exploring.md describes the file. Reading and saving throw Error.
+// The file of a test's failing cases, whose format is in docs/exploring.md. Reading and saving
+// throw Error.
 
 namespace warpdiff::detail {
 
-/// What each of a case's draws gives, as text: "block=32 n=33 in=[0,nan]". Shrinking, saving and
-/// replaying all go through this form, so a case that is printed is the case that ran.
+/// The value of each draw in one case of an exploration, as text: "block=32 n=33 in=[0,nan]".
+/// Shrinking, saving and replaying all use this form, so the case that is printed is the case that
+/// ran.
 class Case {
  public:
   struct Entry {
@@ -20,14 +22,14 @@ class Case {
     std::string value;
   };
 
-  /// Throws std::invalid_argument, with the cause.
+  /// Throws std::invalid_argument that says what is wrong with the text.
   static Case parse(const std::string& text);
 
   [[nodiscard]] std::string text() const;
   [[nodiscard]] const std::vector<Entry>& entries() const { return entries_; }
   /// Null if there is no such draw.
   [[nodiscard]] const std::string* find(std::string_view name) const;
-  /// The same, with one draw changed or added.
+  /// A copy of this case with one draw changed or added.
   [[nodiscard]] Case with(const std::string& name, std::string value) const;
 
  private:
@@ -36,7 +38,7 @@ class Case {
 
 bool is_draw_name(std::string_view name);
 
-/// The number that the whole text spells.
+/// Nothing unless the whole text is one number.
 template <class T>
 std::optional<T> parse_number(std::string_view text) {
   T number{};
@@ -45,12 +47,12 @@ std::optional<T> parse_number(std::string_view text) {
   return parsed.ec == std::errc{} && parsed.ptr == end ? std::optional(number) : std::nullopt;
 }
 
-/// An empty `folder` means the one beside this program.
+/// If `folder` is empty, the file is in a folder beside the test program.
 std::filesystem::path saved_cases_path(const std::string& folder, const std::string& test_name);
 
-/// The newest first. None if there is no such file.
+/// The saved cases, newest first. Empty if the file does not exist.
 std::vector<Case> read_saved_cases(const std::filesystem::path& path);
-/// Adds a case unless it is there already, and keeps all else in the file.
+/// Appends a case unless the file has it already. The file's other lines are kept as they are.
 void save_case(const std::filesystem::path& path, const Case& failing);
 
 }  // namespace warpdiff::detail

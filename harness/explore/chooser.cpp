@@ -7,7 +7,7 @@
 
 #include <warpdiff/error.hpp>
 
-#include "harness/explore/dealer.hpp"
+#include "harness/explore/generator.hpp"
 #include "harness/report/escaping.hpp"
 
 namespace warpdiff {
@@ -32,19 +32,19 @@ int choose_in_range(Chooser& chooser, const std::string& name, IntegerChoice::Ro
 }  // namespace
 
 std::int64_t Chooser::choose(IntegerChoice choice) {
-  choice.value = dealer_ != nullptr ? dealer_->deal(choice) : given_value(choice);
+  choice.value = generator_ != nullptr ? generator_->generate(choice) : given_value(choice);
   record(choice.name, std::to_string(choice.value));
   return choices_.integers.emplace_back(std::move(choice)).value;
 }
 
 std::vector<Number> Chooser::choose(DataChoice choice) {
-  choice.pattern = dealer_ != nullptr ? dealer_->deal(choice) : given_pattern(choice);
+  choice.pattern = generator_ != nullptr ? generator_->generate(choice) : given_pattern(choice);
   record(choice.name, text_of(choice.pattern, choice.domain));
   const DataChoice& kept = choices_.data.emplace_back(std::move(choice));
   return expand(kept.pattern, kept.domain, kept.count);
 }
 
-const Case::Entry* Chooser::misfit() const {
+const Case::Entry* Chooser::unused_entry() const {
   const auto found = std::ranges::find_if(given_.entries(), [&](const Case::Entry& entry) {
     return std::ranges::count(used_, entry.name) == 0;
   });

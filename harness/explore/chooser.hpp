@@ -19,12 +19,12 @@ struct IntegerChoice {
   Role role = Role::size;
   std::int64_t least = 0;
   std::int64_t most = 0;
-  /// For Role::option, in place of the range: the simplest first.
+  /// The values that Role::option picks from, the simplest first. It does not use the range.
   std::vector<std::int64_t> options;
   std::int64_t value = 0;
 };
 
-/// A draw of values.
+/// A draw of a buffer's values.
 struct DataChoice {
   std::string name;
   Domain domain;
@@ -37,36 +37,37 @@ struct Choices {
   Case drawn;
   std::vector<IntegerChoice> integers;
   std::vector<DataChoice> data;
-  /// The widths, heights and volumes of the blocks that it then launched.
+  /// The width, height and thread count of each block shape that the body launched.
   std::set<std::int64_t> block_sizes;
 };
 
-class Dealer;
+class CaseGenerator;
 
-/// Answers the draws of one run of a test's body, and keeps what it answered.
+/// Supplies the values for the draws in one run of a test's body, and records them.
 class Chooser {
  public:
-  /// For a new case.
-  explicit Chooser(Dealer& dealer) : dealer_(&dealer) {}
-  /// For a given one. A draw that it lacks gets the simplest value, and so does one that it gives
-  /// a value out of range, unless there is a nearest.
+  /// Draws a new case from the generator.
+  explicit Chooser(CaseGenerator& generator) : generator_(&generator) {}
+  /// Replays a given case. A draw that the case lacks gets the simplest value. A value that is out
+  /// of range is replaced by the nearest valid one, or else by the simplest.
   explicit Chooser(Case given) : given_(std::move(given)) {}
 
   std::int64_t choose(IntegerChoice choice);
   std::vector<Number> choose(DataChoice choice);
 
   [[nodiscard]] const Choices& choices() const { return choices_; }
-  /// The first of the given case's entries that was not used as it stands, or null.
-  [[nodiscard]] const Case::Entry* misfit() const;
+  /// The first entry of the given case that the test did not draw or could not use unchanged, or
+  /// null.
+  [[nodiscard]] const Case::Entry* unused_entry() const;
 
  private:
   [[nodiscard]] std::int64_t given_value(const IntegerChoice& choice);
   [[nodiscard]] Pattern given_pattern(const DataChoice& choice);
   void record(const std::string& name, std::string value);
 
-  Dealer* dealer_ = nullptr;
+  CaseGenerator* generator_ = nullptr;
   Case given_;
-  /// The names of the given entries that were used as they stand.
+  /// The names of the given case's entries that were used unchanged.
   std::vector<std::string> used_;
   Choices choices_;
 };

@@ -11,7 +11,7 @@ using Deadline = std::chrono::time_point<std::chrono::steady_clock, std::chrono:
 
 struct Shrunk {
   CaseTrial trial;
-  /// No simpler case fails in the same way. False if time ran out first.
+  /// True if no simpler case fails in the same way, and false if time ran out first.
   bool is_smallest = false;
 };
 

@@ -9,6 +9,7 @@
 
 #include <warpdiff/error.hpp>
 
+#include "core/findings/facts/testing.hpp"
 #include "core/os/files.hpp"
 #include "harness/pipeline/pipeline.hpp"
 #include "harness/report/escaping.hpp"
@@ -21,7 +22,7 @@ bool keeps_from_passing(const Diagnostic& finding) {
   return verdict_of({finding}) != Verdict::clean;
 }
 
-/// As from observing a launcher that rightly launches nothing for an empty input.
+/// True for the report of observed code that launched no kernel, as it may for an empty input.
 bool only_saw_no_launch(const Report& report) {
   return report.launches().empty() &&
          std::ranges::all_of(report.detail_data().findings, [](const Diagnostic& finding) {
@@ -29,7 +30,8 @@ bool only_saw_no_launch(const Report& report) {
          });
 }
 
-/// As EXPECT_TRUE(is_clean(report)) does.
+/// Whether the expectation's text quotes a failing report, as EXPECT_TRUE(is_clean(report)) does.
+/// Such an expectation is not a second failure. GoogleTest hands over only the text.
 bool repeats_a_report(const FailedExpectation& expectation, const std::vector<Report>& reports) {
   const auto is_quoted = [&](const Diagnostic& finding) {
     return keeps_from_passing(finding) &&
@@ -41,26 +43,24 @@ bool repeats_a_report(const FailedExpectation& expectation, const std::vector<Re
 }
 
 Diagnostic finding_for(const FailedExpectation& expectation) {
-  const std::vector<std::string> lines = split_lines(expectation.message);
   return {.kind = Kind::assertion,
           .cause = Cause::expectation,
-          .fact = "an expectation in the test failed",
+          .fact = fact::ExpectationFailed{expectation.message},
           .launch = Finding::no_launch,
           .accesses = {{.operation = Operation::call,
-                        .place = {.file = expectation.file, .line = expectation.line}}},
-          .details = {lines.begin(), lines.end()}};
+                        .place = {.file = expectation.file, .line = expectation.line}}}};
 }
 
 Diagnostic finding_for(const std::exception& exception) {
   return {.kind = Kind::assertion,
           .cause = Cause::exception,
-          .fact = fmt::format("the test threw an exception: {}", exception.what()),
+          .fact = fact::TestThrew{exception.what()},
           .launch = Finding::no_launch};
 }
 
 }  // namespace
 
-Diagnostic& CaseTrial::culprit() {
+Diagnostic& CaseTrial::deciding_finding() {
   const auto urgency = [](const Diagnostic& finding) {
     return std::tuple(keeps_from_passing(finding), finding.severity == Severity::error,
                       !is_about_gpu(finding));
@@ -81,21 +81,21 @@ bool CaseTrial::fails_with(const Diagnostic& failure) const {
 
 CaseTrial run_trial(const CaseBody& body, const Options& options, Chooser& chooser) {
   std::vector<Report> reports;
-  std::optional<Diagnostic> complaint;
+  std::optional<Diagnostic> test_failure;
   try {
     const ReportDiversion diversion(reports);
     Harness harness(options);
     Draw draw(chooser);
     for (const FailedExpectation& expectation : body(harness, draw)) {
-      if (!complaint && !repeats_a_report(expectation, reports)) {
-        complaint = finding_for(expectation);
+      if (!test_failure && !repeats_a_report(expectation, reports)) {
+        test_failure = finding_for(expectation);
       }
     }
   } catch (const Error& error) {
     throw Error(
         fmt::format("{} (in the case \"{}\")", error.what(), chooser.choices().drawn.text()));
   } catch (const std::exception& exception) {
-    complaint = finding_for(exception);
+    test_failure = finding_for(exception);
   }
 
   CaseTrial trial{chooser.choices(), blank_report(options), reports.empty()};
@@ -110,9 +110,10 @@ CaseTrial run_trial(const CaseBody& body, const Options& options, Chooser& choos
     const dim3 block = launch.shape.block;
     trial.choices.block_sizes.insert({block.x, block.y, block.x * block.y * block.z});
   }
-  // After a launch that went wrong or was not finished, wrong results say nothing new.
-  if (complaint && (trial.verdict() == Verdict::clean || is_about_gpu(trial.culprit()))) {
-    trial.report.findings.push_back(std::move(*complaint));
+  // If a launch had a bug or was not finished, a failed expectation is only a result of that.
+  if (test_failure &&
+      (trial.verdict() == Verdict::clean || is_about_gpu(trial.deciding_finding()))) {
+    trial.report.findings.push_back(std::move(*test_failure));
   }
   return trial;
 }

@@ -7,18 +7,20 @@
 
 namespace warpdiff::detail {
 
-/// One case, and what came of running the test's body on it.
+/// One case, and the result of running the test's body on it.
 struct CaseTrial {
   Choices choices;
-  /// All of the body's reports in one, with a finding for an expectation that failed.
+  /// All of the body's reports merged into one, with a further finding if an expectation failed.
   ReportData report;
-  /// The body gave no report, or observed code that launched nothing. That is no pass.
+  /// The body made no report, or observed code that launched no kernel. Such a case does not count
+  /// as passed.
   bool is_idle = false;
 
   [[nodiscard]] Verdict verdict() const { return verdict_of(report.findings); }
-  /// The finding that decides the verdict, which must not be clean.
-  [[nodiscard]] Diagnostic& culprit();
-  /// Whether it has a finding of that kind and severity; for an assertion, at that place.
+  /// The finding that decides the verdict. Call this only if the verdict is not clean.
+  [[nodiscard]] Diagnostic& deciding_finding();
+  /// Whether the trial has a finding of the same kind and severity as `failure`. An assertion must
+  /// also be at the same line.
   [[nodiscard]] bool fails_with(const Diagnostic& failure) const;
 };
 
@@ -28,7 +30,7 @@ CaseTrial run_trial(const CaseBody& body, const Options& options, const Case& gi
 
 /// Adds the launches and findings of a later report.
 void append_report(ReportData& whole, const ReportData& part);
-/// Whether a finding tells of a missing GPU or recording, and so not of the case.
+/// Whether a finding is about a missing GPU or recording, and so says nothing about the case.
 bool is_about_gpu(const Diagnostic& finding);
 
 }  // namespace warpdiff::detail

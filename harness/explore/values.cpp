@@ -12,12 +12,13 @@
 #include "emu/engine/random.hpp"
 #include "harness/explore/case.hpp"
 
-// What a pattern expands to is part of the format of saved cases, and so owes nothing to a library.
+// Saved cases store patterns, so their expansion must never change. It therefore uses no library's
+// random number generator.
 
 namespace warpdiff::detail {
 namespace {
 
-/// As in std::numeric_limits.
+/// The members mean what they do in std::numeric_limits.
 struct FloatFormat {
   int digits;
   int min_exponent;
@@ -68,7 +69,7 @@ NumberRange finite_range(NumberType type) {
   }
 }
 
-/// The type's outermost values within a range.
+/// Moves each end of a range inward to the nearest value that the type can hold.
 NumberRange narrowed(const NumberRange& range, NumberType type) {
   const NumberRange whole = finite_range(type);
   const Number least = std::max(range.least, whole.least);
@@ -106,7 +107,7 @@ bool is_seeded(Form form) {
   return form >= Form::random;
 }
 
-/// From 0 up to, but not including, 1.
+/// Maps random bits to a number in [0, 1).
 Number fraction_of(std::uint64_t bits) {
   return static_cast<Number>(bits) * 0x1p-64L;
 }
@@ -122,7 +123,8 @@ Number uniform_value(std::uint64_t bits, const Domain& domain) {
                                            : std::floor(fraction_of(bits) * (span + 1))));
 }
 
-/// A random way from the simplest member towards either end, divided by a random power of two.
+/// A value of any magnitude: a random distance from the member nearest 0 towards either end of the
+/// range, divided by a random power of two.
 Number wide_value(std::uint64_t bits, const Domain& domain) {
   const Number origin = domain.nearest(0);
   const NumberRange& range = domain.range();
@@ -134,7 +136,8 @@ Number wide_value(std::uint64_t bits, const Domain& domain) {
   return domain.nearest(origin + std::ldexp(fraction_of(bits) * reach, -shift));
 }
 
-/// Counts up from the simplest member if there is room, else spreads over the whole range.
+/// Counts up from the member nearest 0 if the range has room for that, and otherwise spreads the
+/// values evenly over the range.
 Number rising_value(std::size_t index, std::size_t count, const Domain& domain) {
   const NumberRange& range = domain.range();
   const Number origin = domain.nearest(0);
@@ -209,7 +212,7 @@ bool Domain::contains(Number number) const {
   if (!std::isfinite(number)) {
     return is_whole_type_ && is_float();
   }
-  // A range that starts at 0 promises no sign bit.
+  // A range that starts at 0 does not include -0, and neither does an integer type.
   const bool is_stray_zero =
       number == 0 && std::signbit(number) && (!is_float() || range_.least == 0);
   return nearest(number) == number && !is_stray_zero;
@@ -241,7 +244,7 @@ std::optional<Number> Domain::parse(std::string_view text) const {
   } else {
     number = parse_number<std::uint64_t>(text);
   }
-  // What was typed for a 16-bit float need not be one of its values.
+  // A number that a user typed for a 16-bit float may not be representable, so it is rounded.
   if (number && *number != 0 && *number >= range_.least && *number <= range_.most) {
     return nearest(*number);
   }

@@ -18,9 +18,10 @@ class Domain {
 
   [[nodiscard]] bool is_float() const { return type_.is_float(); }
   [[nodiscard]] bool is_whole_type() const { return is_whole_type_; }
-  /// Its finite ends.
+  /// The least and the greatest finite member.
   [[nodiscard]] const NumberRange& range() const { return range_; }
-  /// The members that kernels get wrong, simplest first. Saved cases depend on this list.
+  /// The edge values, such as 0, NaN and the largest number, simplest first. Saved cases refer to
+  /// positions in this list, so it must not change.
   [[nodiscard]] const std::vector<Number>& edges() const { return edges_; }
 
   [[nodiscard]] bool contains(Number number) const;
@@ -38,11 +39,12 @@ class Domain {
   std::vector<Number> edges_;
 };
 
-/// Finite before infinite before NaN, whole before fractional, small before large, + before -.
+/// The order of simplicity: finite before infinite before NaN, then whole before fractional, small
+/// before large, and positive before negative.
 bool is_simpler(Number first, Number second);
 
-/// Any number of values, in a few characters. A seeded pattern's element depends only on its index,
-/// so a smaller size keeps the values that it still has room for.
+/// A short description of a buffer's values. In a seeded pattern each element depends only on the
+/// seed and its index, so shrinking the buffer keeps the remaining values.
 struct Pattern {
   enum class Form {
     list,        ///< "[0,nan]", repeated to the end.

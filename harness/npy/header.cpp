@@ -19,7 +19,7 @@ constexpr int deepest_record = 32;
       fmt::format("its elements are over the limit of {} bytes", largest_element));
 }
 
-/// From such as "<f4".
+/// Parses a scalar type string such as "<f4".
 Dtype scalar_dtype(std::string_view text) {
   const bool is_big_endian = text.starts_with('>');
   if (text.find_first_of("<>|=") == 0) {
@@ -63,7 +63,7 @@ void append_field(Dtype& record, const Dtype& field, const std::vector<std::size
   record.size += count * field.size;
 }
 
-/// Reads as much of Python's syntax as NumPy writes.
+/// Parses the subset of Python's syntax that NumPy writes in a header.
 class HeaderParser {
  public:
   explicit HeaderParser(std::string_view text) : text_(text) {}
@@ -100,7 +100,7 @@ class HeaderParser {
         fmt::format("its header is damaged: expected {} at character {}", wanted, at_));
   }
 
-  /// From the next token on.
+  /// Skips white space, and returns the text that is left.
   std::string_view rest() {
     at_ = std::min(text_.find_first_not_of(" \t\r\n", at_), text_.size());
     return text_.substr(at_);
@@ -131,7 +131,7 @@ class HeaderParser {
     }
   }
 
-  /// With any escapes as they stand.
+  /// A quoted string. Escape sequences are not decoded.
   std::string_view string() {
     take("u");  // Python 2's prefix.
     const std::string_view text = rest();

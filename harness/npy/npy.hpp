@@ -20,14 +20,14 @@ struct Dtype {
     std::size_t size;
   };
 
-  /// NumPy's letter for it. 'V' is for raw bytes and for records.
+  /// NumPy's letter for the kind of type. 'V' stands for raw bytes and for records.
   char kind = 'V';
   std::size_t size = 0;
   std::vector<Swap> swaps;
 };
 
 Dtype dtype_of(NumberType type);
-/// As NumPy prints it, such as "float32".
+/// The type's name as NumPy prints it, such as "float32".
 std::string dtype_name(const Dtype& type);
 
 struct NpyHeader {
@@ -42,7 +42,8 @@ NpyHeader parse_npy_header(std::string_view text);
 /// As Python prints a tuple: "(3,)", "(2, 3)".
 std::string shape_text(const std::vector<std::size_t>& shape);
 
-/// A struct's elements become records with its members' names. Throws Error.
+/// Writes an array as a .npy file. Structs become NumPy records with their members' names. Throws
+/// Error.
 void write_npy(const std::string& path, const Layout& element,
                const std::vector<std::size_t>& shape, ByteView bytes);
 

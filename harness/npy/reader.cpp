@@ -16,7 +16,8 @@
 namespace warpdiff::detail {
 namespace {
 
-/// Knows how much is left, so nothing is allocated on the word of a damaged header.
+/// A file that knows how many bytes are left, so that a damaged header cannot cause a huge
+/// allocation.
 class NpyInput {
  public:
   explicit NpyInput(const std::string& path) {
@@ -74,7 +75,8 @@ NpyHeader read_header(NpyInput& input) {
   return parse_npy_header(input.read(load<std::uint32_t>(length.data()), "its header"));
 }
 
-/// As in NumPy, the other dimensions of an empty array must be possible too.
+/// The size of the array's data. As in NumPy, the shape must not overflow even if one dimension is
+/// 0.
 std::size_t data_bytes(const NpyHeader& header) {
   std::ptrdiff_t bytes = static_cast<std::ptrdiff_t>(header.element.size);
   for (const std::size_t extent : header.shape) {

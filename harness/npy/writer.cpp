@@ -35,7 +35,8 @@ char kind_of(Scalar scalar) {
   }
 }
 
-/// Raw bytes where NumPy could not take the fields: they overlap, or lack names of their own.
+/// NumPy's description of a struct. It falls back to raw bytes if fields overlap or have no
+/// distinct names.
 std::string descr_of(const Layout& layout) {
   const std::vector<Field>& fields = layout.fields;
   if (fields.size() == 1 && fields[0].path.empty() && fields[0].size == layout.size) {
@@ -65,7 +66,7 @@ std::string descr_of(const Layout& layout) {
   return fmt::format("[{}]", fmt::join(parts, ", "));
 }
 
-/// In version 1.0, unless the header is too long for that.
+/// The file's magic string and header, in format 1.0, or in 2.0 if the header is too long for 1.0.
 Bytes file_start(const std::string& descr, const std::vector<std::size_t>& shape) {
   constexpr std::size_t alignment = 64;
   std::string header = fmt::format("{{'descr': {}, 'fortran_order': False, 'shape': {}, }}", descr,

@@ -9,9 +9,9 @@
 #include "harness/report/test_record.hpp"
 #include "harness/report/test_run.hpp"
 
-// docs/reports.md describes each format. Source paths are given as SourcePaths(root) has them.
-
-// docs/reports.md describes the members.
+// The formats of a report, which docs/reports.md describes. A new format adds its function here,
+// its file in formats/, and an option in tools/command. Where a function takes `root`, source paths
+// are made relative to it.
 
 namespace warpdiff::detail {
 
@@ -19,10 +19,11 @@ enum class Colour { off, on };
 
 /// On for a terminal, unless NO_COLOR is set or TERM is "dumb".
 Colour colour_for(std::FILE* stream);
-/// Off for all but the standard streams, and for those once they are redirected.
+/// Off unless the stream is std::cout, std::cerr or std::clog and has not been redirected.
 Colour colour_for(const std::ostream& stream);
 
-/// Whole lines. `test_name` is the GoogleTest test to name in the replay command, or empty.
+/// The report for a terminal. `test_name` is the GoogleTest test to name in the replay command, or
+/// empty.
 std::string render_text(const ReportData& data, const std::string& test_name,
                         Colour colour = Colour::off);
 std::string render_text(const TestRecord& record);
@@ -33,15 +34,17 @@ std::string render_junit(const TestRun& run);
 std::string render_sarif(const TestRun& run, const std::filesystem::path& root);
 std::string render_html(const TestRun& run, const std::filesystem::path& root);
 
-/// Rises when a member is removed or changes its meaning, but not when one is added.
+/// The JSON format's version. It rises when a member is removed or changes its meaning, but not
+/// when a member is added.
 inline constexpr int schema_version = 1;
 
-/// One object, in ASCII.
+/// One JSON object, in ASCII.
 std::string render_json(const ReportData& data);
-/// That of its report, with further members.
+/// The JSON object of the record's report, with further members for the test.
 std::string render_json(const TestRecord& record);
 
-/// Takes either form. Throws Error with a phrase that says why the text is no report.
+/// Reads what either render_json wrote. Throws Error with a phrase that says why the text is not a
+/// report.
 TestRecord parse_record(std::string_view text);
 
 }  // namespace warpdiff::detail

@@ -27,20 +27,21 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// One test's file in WARPDIFF_REPORT_DIR. Its name is unique among processes, also those of other
-/// machines and containers.
+/// One test's file in WARPDIFF_REPORT_DIR. Its name has a random part, so that processes on other
+/// machines or in containers can share the folder.
 class RecordFile {
  public:
   RecordFile(const std::filesystem::path& folder, std::string_view test_name);
 
-  /// A failure is told on stderr, once. Until a later call succeeds, an empty file beside this one
-  /// then keeps the run from passing on what was written before: a full disk has room for that.
+  /// If the file cannot be written, this says so once on stderr, and creates an empty marker file,
+  /// for which even a full disk has room. Until a later write succeeds, the marker makes the run
+  /// inconclusive.
   void replace(const std::string& json);
   void remove() const;
 
  private:
   std::filesystem::path path_;
-  std::filesystem::path sign_of_loss_;
+  std::filesystem::path loss_marker_;
   bool has_failed_ = false;
 };
 
@@ -52,16 +53,16 @@ RecordFile::RecordFile(const fs::path& folder, std::string_view test_name) {
   const std::string stem =
       fmt::format("{}-{}-{:08x}{:08x}", file_name_for(test_name), ::getpid(), random(), random());
   path_ = (error ? folder : whole) / (stem + ".json");
-  sign_of_loss_ = path_.parent_path() / (stem + "-could-not-be-written.json");
+  loss_marker_ = path_.parent_path() / (stem + "-could-not-be-written.json");
 }
 
 void RecordFile::replace(const std::string& json) {
   try {
     fs::create_directories(path_.parent_path());
     replace_file(path_, Bytes(json.begin(), json.end()));
-    fs::remove(sign_of_loss_);
+    fs::remove(loss_marker_);
   } catch (const std::system_error& error) {
-    const std::ofstream sign(sign_of_loss_);
+    const std::ofstream marker(loss_marker_);
     if (!std::exchange(has_failed_, true)) {
       print_to_stderr(
           fmt::format("warpdiff: cannot write a report into WARPDIFF_REPORT_DIR ({}): {}\n",
@@ -73,7 +74,7 @@ void RecordFile::replace(const std::string& json) {
 void RecordFile::remove() const {
   std::error_code ignored;
   fs::remove(path_, ignored);
-  fs::remove(sign_of_loss_, ignored);
+  fs::remove(loss_marker_, ignored);
 }
 
 using Clock = std::chrono::steady_clock;
@@ -88,19 +89,19 @@ class Journal {
  public:
   void begin_test(const std::string& name, SourcePlace place) {
     const std::scoped_lock lock(mutex_);
-    start_anew({.test = name, .place = std::move(place), .state = TestState::running});
+    start_record({.test = name, .place = std::move(place), .state = TestState::running});
   }
 
   void end_test(TestState state) {
     const std::scoped_lock lock(mutex_);
     record_.state = state;
-    start_anew({});
+    start_record({});
   }
 
   void add(const ReportData& data) {
     const std::scoped_lock lock(mutex_);
     if (folder_ != report_folder()) {
-      start_anew({.test = record_.test, .place = record_.place, .state = record_.state});
+      start_record({.test = record_.test, .place = record_.place, .state = record_.state});
     }
     // The file is written at once, so that a crash loses no finding.
     if (add_report(record_, data) || is_exiting_) {
@@ -120,8 +121,9 @@ class Journal {
   }
 
  private:
-  /// Closes the last record, and opens this one in the folder that is asked for now.
-  void start_anew(TestRecord record) {
+  /// Closes the previous record, and starts this one in the folder that WARPDIFF_REPORT_DIR names
+  /// now.
+  void start_record(TestRecord record) {
     if (record_.reports != 0) {
       save();
     } else if (file_) {
@@ -151,7 +153,7 @@ class Journal {
   TestRecord record_;
   Clock::time_point start_ = Clock::now();
   std::string folder_;
-  /// From the record's first saving on.
+  /// Created when the record is first saved.
   std::optional<RecordFile> file_;
   bool is_exiting_ = false;
 };
@@ -205,7 +207,8 @@ void end_test(bool failed) {
 }
 
 std::string failure_text(const Report& report, bool only_printed) {
-  // Whoever diverts the reports may keep the failures' text too.
+  // An exploration diverts reports and keeps this text in a finding, where colour codes would be
+  // noise.
   const bool may_colour = only_printed && diverted_reports == nullptr;
   return render_text(report.detail_data(), current_test_name(),
                      may_colour ? colour_for(stdout) : Colour::off);

@@ -5,22 +5,25 @@
 
 #include <warpdiff/report.hpp>
 
-// The process's reports go to WARPDIFF_REPORT_DIR, a file for each test. docs/reports.md has more.
+// The journal writes the process's reports to WARPDIFF_REPORT_DIR, in one file for each test. See
+// docs/reports.md.
 
 namespace warpdiff::detail {
 
-/// Call this once for each report that the user gets. A failure to write is told on stderr.
+/// Adds a report to the running test's file. Call this once for each report that the user gets. A
+/// failure to write is printed on stderr.
 void publish(const Report& report);
 
 /// Such as "Suite.Test". Empty outside a GoogleTest test.
 std::string current_test_name();
 
-/// Writes the last counts. Exit does this too.
+/// Writes the running test's file a last time. This is also called at exit.
 void finish_journal();
 
 [[nodiscard]] bool reports_are_diverted();
 
-/// While one lives, what its thread publishes is appended to `into` and goes nowhere else.
+/// While this object lives, the reports that its thread publishes are appended to `into`, and are
+/// not written to the journal.
 class ReportDiversion {
  public:
   explicit ReportDiversion(std::vector<Report>& into);

@@ -4,7 +4,7 @@
 #include "core/findings/phrases.hpp"
 #include "core/findings/report_data.hpp"
 
-// The words that the formats share. None of it is escaped yet.
+// The phrases that all formats share. Each format escapes them in its own way.
 
 namespace warpdiff::detail {
 
@@ -12,10 +12,10 @@ namespace warpdiff::detail {
 std::string dashed(Kind kind);
 /// "error[data-race]".
 std::string label_of(const Diagnostic& finding);
-/// "tile[255]", as far as it is known.
+/// "tile[255]", or "tile" if the element is unknown.
 std::string element_of(const Access& access);
 std::string trimmed_source(const SourcePlace& place);
-/// Its details, cause and consequences, a sentence each.
+/// A finding's details, cause and consequences, as one line each.
 std::vector<std::string> further_lines(const Finding& finding);
 
 std::string launch_line(const LaunchInfo& launch);
@@ -24,13 +24,15 @@ std::string exploration_line(const ExplorationSummary& exploration);
 /// `test_name` is the GoogleTest test to name, or empty.
 std::string replay_command(const ReportData& data, const std::string& test_name);
 
-/// Whether a finding fails its launch, and tells of something that the GPU did.
+/// Whether a finding is an error or a time-out that involves what the GPU did, so that cuda-gdb
+/// could help.
 bool is_gpu_finding(const Diagnostic& finding);
 
-/// The name of the script, in Options::save_dir, that opens such a launch in cuda-gdb.
+/// The name of the script, in Options::save_dir, that opens the launch in cuda-gdb.
 std::string cuda_gdb_script(const LaunchInfo& launch);
 
-/// Saves the launch of the report's first GPU finding, and opens it. Empty if there is none.
+/// A shell command that saves the launch of the report's first GPU finding and opens it in
+/// cuda-gdb. Empty if there is no such finding.
 std::string cuda_gdb_command(const ReportData& data, const std::string& test_name);
 
 }  // namespace warpdiff::detail

@@ -5,9 +5,9 @@
 #include <array>
 #include <utility>
 #include <warpdiff/error.hpp>
+#include "core/findings/facts/testing.hpp"
 #include "core/findings/phrases.hpp"
 #include "core/os/files.hpp"
-#include "harness/report/identity.hpp"
 #include "harness/report/phrases.hpp"
 
 namespace warpdiff::detail {
@@ -15,7 +15,7 @@ namespace {
 
 constexpr std::size_t longest_context_line = 400;
 
-/// None where the program runs away from its source.
+/// Empty if the file cannot be read, as when the program runs on another machine.
 std::vector<std::string> lines_on_disk(const std::string& file) {
   try {
     return split_lines(read_text(file));
@@ -27,13 +27,15 @@ std::vector<std::string> lines_on_disk(const std::string& file) {
 constexpr std::size_t most_findings = 100;
 constexpr std::size_t most_kernels = 100;
 
-/// The lowest matters most. The findings that decide the verdict are the last to be dropped.
-std::pair<Severity, bool> standing_of(const Diagnostic& finding) {
+/// Findings with a lower value are kept first, so those that decide the verdict are the last to be
+/// dropped.
+std::pair<Severity, bool> priority_of(const Diagnostic& finding) {
   return {finding.severity, !is_inconclusive(finding.kind)};
 }
 
-/// Among clean reports it is the one that was compared with least which speaks for the test.
-bool is_graver(const ReportData& data, const ReportData& other) {
+/// Whether `data` represents the test better than `other`: its verdict is worse, or both are clean
+/// and only `data` was compared with no GPU.
+bool is_more_telling(const ReportData& data, const ReportData& other) {
   const Verdict verdict = verdict_of(data.findings);
   const Verdict theirs = verdict_of(other.findings);
   if (verdict != theirs) {
@@ -43,19 +45,21 @@ bool is_graver(const ReportData& data, const ReportData& other) {
          other.gpu.source != GpuSource::none;
 }
 
-void take_circumstances(ReportData& kept, ReportData data) {
+void adopt_header(ReportData& kept, ReportData data) {
   data.launches = std::move(kept.launches);
   data.findings = std::move(kept.findings);
   data.suppressed = kept.suppressed;
   kept = std::move(data);
 }
 
-/// Whether the finding is new, and there is room for it.
-bool admit(TestRecord& record, const Diagnostic& finding, const ReportData& data) {
+/// Returns whether the finding should be kept. If the record is full, this drops a less important
+/// finding for it.
+bool make_room_for(TestRecord& record, const Diagnostic& finding, const ReportData& data) {
   std::vector<Diagnostic>& kept = record.report.findings;
-  const Identity identity = identity_of(finding, data);
+  const FindingKey key = key_of(finding);
   const auto is_same = [&](const Diagnostic& other) {
-    return other.kind == finding.kind && identity_of(other, record.report) == identity;
+    return other.kind == finding.kind && key_of(other) == key &&
+           kernel_of(other, record.report) == kernel_of(finding, data);
   };
   if (std::ranges::any_of(kept, is_same)) {
     ++record.repeated;
@@ -63,7 +67,7 @@ bool admit(TestRecord& record, const Diagnostic& finding, const ReportData& data
   }
   if (kept.size() == most_findings) {
     ++record.omitted;
-    if (standing_of(kept.back()) <= standing_of(finding)) {
+    if (priority_of(kept.back()) <= priority_of(finding)) {
       return false;
     }
     kept.pop_back();
@@ -71,15 +75,15 @@ bool admit(TestRecord& record, const Diagnostic& finding, const ReportData& data
   return true;
 }
 
-/// Tells in the finding what the record does not keep of the report that it is from.
+/// Adds to the finding its launch's number and its replay command, since the record does not keep
+/// the report that it came from.
 void note_origin(Diagnostic& finding, const ReportData& data, const TestRecord& record) {
   if (data.launches.size() > 1 && launch_of(finding, data) != nullptr) {
-    finding.details.push_back(
-        fmt::format("in launch {} of {}", finding.launch + 1, data.launches.size()));
+    finding.details.emplace_back(fact::LaunchNumber{finding.launch, data.launches.size()});
   }
   const std::string replay = replay_command(data, record.test);
   if (replay != replay_command(record.report, record.test)) {
-    finding.details.push_back("replay: " + replay);
+    finding.details.emplace_back(fact::ReplayedBy{replay});
   }
 }
 
@@ -88,7 +92,7 @@ bool add_findings(TestRecord& record, const ReportData& data) {
   std::map<std::size_t, std::size_t> kept_launches;
   bool added = false;
   for (Diagnostic finding : data.findings) {
-    if (!admit(record, finding, data)) {
+    if (!make_room_for(record, finding, data)) {
       continue;
     }
     note_origin(finding, data, record);
@@ -103,7 +107,7 @@ bool add_findings(TestRecord& record, const ReportData& data) {
     }
     add_excerpts(record.sources, finding);
     const auto position =
-        std::ranges::upper_bound(kept.findings, standing_of(finding), {}, standing_of);
+        std::ranges::upper_bound(kept.findings, priority_of(finding), {}, priority_of);
     kept.findings.insert(position, std::move(finding));
     added = true;
   }
@@ -142,9 +146,9 @@ std::string to_string(TestState state) {
 
 bool add_report(TestRecord& record, const ReportData& data) {
   ReportData& kept = record.report;
-  const bool leads = record.reports++ == 0 || is_graver(data, kept);
-  if (leads) {
-    take_circumstances(kept, data);
+  const bool is_new_header = record.reports++ == 0 || is_more_telling(data, kept);
+  if (is_new_header) {
+    adopt_header(kept, data);
   }
   const bool found_more = add_findings(record, data);
   kept.suppressed += data.suppressed;
@@ -155,7 +159,7 @@ bool add_report(TestRecord& record, const ReportData& data) {
       kept.launches.push_back(launch);
     }
   }
-  return leads || found_more;
+  return is_new_header || found_more;
 }
 
 std::string name_of(const TestRecord& record) {

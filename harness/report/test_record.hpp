@@ -16,8 +16,8 @@ std::string to_string(TestState state);
 /// Lines of one source file, by number.
 using Excerpt = std::map<int, std::string>;
 
-/// All the reports of one test as one, whose size is bounded. It is what a file in
-/// WARPDIFF_REPORT_DIR holds.
+/// All the reports of one test, merged into one of bounded size. Each file in WARPDIFF_REPORT_DIR
+/// holds one record.
 struct TestRecord {
   /// "Suite.Name". Empty outside a GoogleTest test.
   std::string test;
@@ -27,32 +27,34 @@ struct TestRecord {
   double seconds = 0;
   std::uint64_t reports = 0;
   std::uint64_t launches = 0;
-  /// Findings that repeated one that is kept, and those for which there was no room.
+  /// How many findings were duplicates of a kept one, and how many were dropped for lack of room.
   std::uint64_t repeated = 0;
   std::uint64_t omitted = 0;
-  /// Each distinct finding once. Its launches are those of the findings, and one of each other
-  /// kernel. Its GPU and seed are those of the first report that has the worst verdict.
+  /// Holds each distinct finding once, with its launch, and one launch of each other kernel. The
+  /// GPU and the seed are those of the first report that had the worst verdict.
   ReportData report;
   /// The source around the findings' places, by file.
   std::map<std::string, Excerpt> sources;
 };
 
-/// Returns whether more than a count has changed.
+/// Merges a report into the record. Returns whether anything but the counts has changed.
 bool add_report(TestRecord& record, const ReportData& data);
 
-/// The test's, else the command's or the program's.
+/// The name of the test, or else the command, or else the program.
 std::string name_of(const TestRecord& record);
 Verdict verdict_of(const TestRecord& record);
 /// "12 launches; 11 repeated findings not shown".
 std::string coverage_line(const TestRecord& record);
 
-/// The lines that are shown before and after a place.
+/// How many source lines are shown before and after a finding's line.
 inline constexpr int context_lines = 4;
 
-/// The known places of its accesses, each followed by those of its callers.
+/// The source places of a finding's accesses, each followed by the places of its callers. Unknown
+/// places are left out.
 std::vector<SourcePlace> places_of(const Diagnostic& finding);
 
-/// Adds the lines around the finding's places, from each file that still has them as compiled.
+/// Adds the source lines around the finding's places. A file that has changed since it was compiled
+/// is left out.
 void add_excerpts(std::map<std::string, Excerpt>& sources, const Diagnostic& finding);
 
 }  // namespace warpdiff::detail

@@ -7,6 +7,7 @@
 
 #include <warpdiff/error.hpp>
 
+#include "core/findings/facts/testing.hpp"
 #include "core/findings/phrases.hpp"
 #include "core/os/files.hpp"
 #include "harness/report/escaping.hpp"
@@ -19,21 +20,19 @@ namespace fs = std::filesystem;
 
 constexpr std::size_t largest_report_file = std::size_t{1} << 30;
 
-/// A test whose launches were clean as far as it came has not passed.
-void own_up_to_early_end(TestRecord& record) {
+/// Adds a finding if the test died, or failed with clean launches, so that it does not count as
+/// clean.
+void report_early_end(TestRecord& record) {
   const bool has_failed = record.state == TestState::failed && verdict_of(record) == Verdict::clean;
   if (!has_failed && record.state != TestState::running) {
     return;
   }
   std::vector<Diagnostic>& findings = record.report.findings;
-  findings.insert(
-      std::ranges::find(findings, Severity::note, &Diagnostic::severity),
-      {.kind = Kind::not_checked,
-       .severity = Severity::warning,
-       .fact = has_failed ? "the test failed, though not for a finding of warpdiff's"
-                          : "the test did not end: its process died, or is still running",
-       .launch = Finding::no_launch,
-       .help = "see the test's own output"});
+  findings.insert(std::ranges::find(findings, Severity::note, &Diagnostic::severity),
+                  {.kind = Kind::not_checked,
+                   .severity = Severity::warning,
+                   .fact = fact::TestDidNotPass{has_failed},
+                   .launch = Finding::no_launch});
 }
 
 TestRecord read_record_file(const fs::path& path) {
@@ -42,7 +41,7 @@ TestRecord read_record_file(const fs::path& path) {
   if (record.report.program.empty()) {
     record.report.program = path.stem().string();
   }
-  own_up_to_early_end(record);
+  report_early_end(record);
   return record;
 }
 

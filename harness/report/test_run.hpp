@@ -18,13 +18,15 @@ struct BadFile {
 struct TestRun {
   /// The worst verdicts first, then by name.
   std::vector<TestRecord> records;
-  /// Each may have held a bug, so with any of them the run is not clean.
+  /// Report files that could not be read. Each may have held a bug, so any of them makes the run
+  /// inconclusive.
   std::vector<BadFile> bad_files;
-  /// Those that do not claim to be JSON.
+  /// Files whose names do not end in .json.
   std::vector<std::string> other_files;
 };
 
-/// Reads the folders within it too. Throws Error if it cannot be listed, or holds no JSON file.
+/// Reads every report in a folder and its subfolders. Throws Error if the folder cannot be listed,
+/// or holds no JSON file.
 TestRun read_test_run(const std::filesystem::path& folder);
 
 Verdict verdict_of(const TestRun& run);

@@ -14,7 +14,7 @@
 namespace warpdiff::detail {
 namespace {
 
-/// The values are a terminal's codes.
+/// The values are ANSI colour codes.
 enum class Ink { plain = 39, red = 31, green = 32, yellow = 33, cyan = 36 };
 
 Ink ink_of(Severity severity) {
@@ -61,7 +61,8 @@ struct Row {
   std::string source;
 };
 
-/// The memory that an access touched, unless the finding's message has named it.
+/// The remark "<- tile[3]" after an access's source line. It is left out if the headline has just
+/// shown that element.
 std::string memory_remark(const Access& access, const Finding& finding) {
   const std::string name = element_of(access);
   const auto message_has = [&](const std::string& words) {
@@ -117,7 +118,7 @@ void add_accesses(Lines& lines, const Finding& finding) {
   }
 }
 
-/// `which` stands before the launch's line.
+/// `which` is a prefix for the line that describes the launch, such as "launch 2 of 5: ".
 void add_finding(Lines& lines, const Diagnostic& finding, const ReportData& data,
                  const std::string& which) {
   const Finding worded = render(finding);

@@ -15,7 +15,7 @@ namespace warpdiff {
 
 namespace detail {
 
-/// The toolkit's pairs are plain data, but spell out their copy constructors.
+/// CUDA's __half2 and __nv_bfloat162 are plain data, although they declare copy constructors.
 template <class T>
 inline constexpr bool is_plain_data =
     std::is_trivially_copyable_v<T> || std::is_same_v<T, __half2> ||
@@ -23,7 +23,8 @@ inline constexpr bool is_plain_data =
 
 struct Allocation;
 
-/// Buffer<T> without the T. An empty handle stands for a buffer that was moved from.
+/// The part of Buffer<T> that does not depend on T. A handle is empty after its buffer was moved
+/// from.
 class BufferHandle {
  public:
   BufferHandle() noexcept;
@@ -109,9 +110,9 @@ class Buffer {
     return std::move(compare(std::move(rule)));
   }
 
-  /// Also holds the buffer against what a host function gives, a std::vector of size() values that
-  /// convert to T. It is called for each launch that may write the buffer, and sees all buffers as
-  /// they were before that launch.
+  /// Also compares the buffer with a host function's result: a std::vector of size() values that
+  /// convert to T. The function is called for each launch that may write the buffer, and sees all
+  /// buffers as they were before that launch.
   template <class Function>
   Buffer& reference(Function function) & {
     handle_.set_reference(detail::erased_reference<T>(std::move(function)));
@@ -131,8 +132,8 @@ class Buffer {
 
   [[nodiscard]] Buffer partial() && { return std::move(partial()); }
 
-  /// Gives the buffer dimensions, the last varying fastest, for maps and .npy files to follow.
-  /// Throws Error unless their product is size().
+  /// Gives the buffer a shape, with the last dimension varying fastest, which the report's maps and
+  /// .npy files use. Throws Error unless the product of the dimensions is size().
   Buffer& reshape(std::vector<std::size_t> dimensions) & {
     handle_.reshape(std::move(dimensions));
     return *this;

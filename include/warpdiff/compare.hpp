@@ -21,7 +21,7 @@ struct Rule {
   std::uint64_t ulps = 0;
   double absolute = 0;
   double relative = 0;
-  /// Takes the emulator's element, then the GPU's. Neither pointer need be aligned.
+  /// Its arguments point to the emulator's element and the GPU's. Neither pointer need be aligned.
   std::function<bool(const void*, const void*)> equal;
 };
 
@@ -47,9 +47,9 @@ Rule custom_rule(Equal equal) {
 }
 
 struct ReferenceValues {
-  /// Converted to the buffer's element type.
+  /// The reference's values, converted to the buffer's element type.
   std::vector<std::uint8_t> bytes;
-  /// As they were given, if they were floating-point numbers.
+  /// The reference's values before that conversion, if they were floating-point numbers.
   std::vector<double> numbers;
 };
 
@@ -87,7 +87,7 @@ detail::Rule ulps(std::uint64_t most);
 detail::Rule tolerance(double absolute, double relative);
 detail::Rule absolute(double most);
 detail::Rule relative(double most);
-/// The same elements in any order, each judged by `each`.
+/// Both results must hold the same elements in any order. `each` says when two elements agree.
 detail::Rule unordered(detail::Rule each = {});
 /// The buffer is not compared.
 detail::Rule ignored();

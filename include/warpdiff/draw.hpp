@@ -33,11 +33,13 @@ class Draw {
  public:
   explicit Draw(detail::Chooser& chooser) : chooser_(chooser) {}
 
-  /// A count: often an end of the range, or next to a power of two or a multiple of a block's size.
+  /// Draws a count. It is often an end of the range, or next to a power of two or to a multiple of
+  /// a block's size.
   int size(const std::string& name, int least, int most);
-  /// A number of threads: mostly a power of two or whole warps, but any in the range may come.
+  /// Draws a number of threads. It is mostly a power of two or a multiple of 32, but can be any
+  /// value in the range.
   int block_size(const std::string& name, int least = 1, int most = 1024);
-  /// An offset into a buffer, from 0: often odd.
+  /// Draws an offset into a buffer, from 0 to `most`. It is often odd.
   int offset(const std::string& name, int most);
 
   /// One of the options. Put the simplest first.
@@ -54,7 +56,7 @@ class Draw {
     return options.begin()[pick_index(name, labels)];
   }
 
-  /// The first buffer, or else the second, so that two of a kernel's pointers alias.
+  /// Picks one of the two buffers, to test what happens when two of a kernel's pointers alias.
   template <class T>
   Buffer<T>& alias(const std::string& name, Buffer<T>& own, Buffer<T>& other) {
     return pick(name, {false, true}) ? other : own;

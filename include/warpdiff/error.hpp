@@ -4,7 +4,8 @@
 
 namespace warpdiff {
 
-/// Misuse of warpdiff, or a resource that it cannot get. A kernel's bugs are findings, never this.
+/// Thrown for misuse of warpdiff, or for a resource that it cannot get. A kernel's bugs are
+/// reported as findings and are never thrown.
 class Error : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;

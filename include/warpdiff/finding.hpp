@@ -50,11 +50,11 @@ enum class Severity { error, warning, note };
 
 enum class Verdict { clean, bug, inconclusive };
 
-/// What a thread was doing at a place that a finding names. A `call` is host code's, and has no
-/// block or thread.
+/// What a thread was doing at a place that a finding names. A `call` is made by host code, so it
+/// has no block or thread.
 enum class Operation { read, write, atomic, wait, execute, call };
 
-/// The enumerator's own name, as it stands in JSON.
+/// The enumerator's name, which is also how JSON reports spell it.
 std::string to_string(Kind kind);
 std::string to_string(Severity severity);
 std::string to_string(Verdict verdict);
@@ -65,7 +65,7 @@ std::ostream& operator<<(std::ostream& stream, Severity severity);
 std::ostream& operator<<(std::ostream& stream, Verdict verdict);
 
 struct SourcePlace {
-  /// Empty, with line 0, where the place is unknown.
+  /// If the place is unknown, the file is empty and the line is 0.
   std::string file;
   int line = 0;
   std::string function;
@@ -103,7 +103,8 @@ struct Finding {
   std::string message;
   /// Index into Report::launches(), or no_launch.
   std::size_t launch = 0;
-  /// How many elements (races, mismatches) or threads (everything else) the finding stands for.
+  /// How many elements (for races and mismatches) or threads (for all other kinds) the finding
+  /// covers.
   std::uint64_t count = 1;
   std::vector<Access> accesses;
   /// Further facts, one sentence each.

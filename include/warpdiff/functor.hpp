@@ -1,6 +1,6 @@
 #pragma once
 
-// Ships a tested functor from an ordinary nvcc build. Header-only: there is nothing to link.
+// Launches a tested functor from an ordinary nvcc build. This header needs no library.
 
 #include <warpdiff/detail/functor_kernel.hpp>
 #include <warpdiff/launch.hpp>

@@ -68,24 +68,26 @@ class Harness {
   }
 
   /// Runs host code, and checks each launch and each call of CUDA's runtime API that it makes, on
-  /// any thread. An exception passes, unless it follows a bug that CUDA's errors told the code of.
+  /// any thread. An exception from the code is passed on, unless the code threw it after a CUDA
+  /// call had reported a kernel's bug.
   template <class Callable>
   Report observe(Callable&& callable) {
     return observe_call([&] { static_cast<void>(callable()); });
   }
 
-  /// Excuses every finding of a kind. The report still counts what was excused.
+  /// Suppresses every finding of a kind. The report still counts the suppressed findings.
   void allow(Kind kind);
-  /// Excuses findings of a kind with an access at `place`, which is "file.cu:12" or "file.cu".
+  /// Suppresses findings of a kind that have an access at `place`, which is "file.cu:12" or
+  /// "file.cu".
   void allow(Kind kind, const std::string& place);
 
-  /// Excuses findings of a kind in one buffer.
+  /// Suppresses findings of a kind in one buffer.
   template <class T>
   void allow(Kind kind, const Buffer<T>& buffer) {
     allow_in(kind, buffer.handle_);
   }
 
-  /// Excuses races in one buffer.
+  /// Suppresses races in one buffer.
   template <class T>
   void allow(const Buffer<T>& buffer) {
     allow_in(Kind::data_race, buffer.handle_);

@@ -15,7 +15,7 @@ namespace warpdiff {
 
 namespace detail {
 
-/// Little-endian, and with the last index varying fastest.
+/// The elements, little-endian and in C order.
 struct NpyArray {
   std::vector<std::size_t> shape;
   std::vector<unsigned char> bytes;
@@ -41,7 +41,8 @@ template <class T>
   return harness.buffer(name, values, type).reshape(std::move(array.shape));
 }
 
-/// Writes a buffer's elements, in its shape. Throws Error if it cannot, and keeps any older file.
+/// Writes a buffer's elements, in its shape. If that fails, it throws Error and leaves any existing
+/// file as it was.
 template <class T>
 void save_npy(const std::string& path, const Buffer<T>& buffer) {
   const std::vector<T> values = buffer.to_vector();

@@ -26,7 +26,7 @@ enum class Schedule {
 };
 
 namespace detail {
-// Each reads its WARPDIFF_* variable, and throws Error for a value that it does not know.
+// Each function reads its WARPDIFF_* variable, and throws Error if the value is not valid.
 GpuMode default_gpu_mode();
 std::string default_recordings();
 std::uint64_t default_seed();
@@ -59,7 +59,8 @@ struct ExploreOptions {
   std::uint64_t recorded_cases = 8;
 };
 
-/// A member that is left alone takes its value from the environment, where that sets one.
+/// Each member's default comes from the environment variable that its comment names, if that is
+/// set.
 struct Options {
   /// WARPDIFF_GPU
   GpuMode gpu = detail::default_gpu_mode();
@@ -69,7 +70,8 @@ struct Options {
   std::uint64_t seed = detail::default_seed();
   /// WARPDIFF_TIMEOUT: the seconds that one run of a launch may take, on either side.
   double timeout = detail::default_timeout();
-  /// The GPU to model. Unset means the live or recorded one, else Target's defaults.
+  /// The GPU whose limits the emulator models. If unset, it is the live or recorded GPU, or else
+  /// Target's defaults.
   std::optional<Target> target = std::nullopt;
   /// How often the GPU runs each launch, to catch results that vary.
   int gpu_runs = 3;

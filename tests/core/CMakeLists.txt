@@ -1,3 +1,3 @@
 warpdiff_add_unit_test(core_test
-  SOURCES image_test.cpp memory_test.cpp
+  SOURCES diagnostic_test.cpp image_test.cpp memory_test.cpp
   LIBRARIES warpdiff_core)

@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154,SC2034 # ./dev sets root and build, and reads cmake_options.
-# Part of ./dev: clang-format and clang-tidy.
+# Part of ./dev: clang-format, the check of the layers, and clang-tidy.
 #
 # clang-tidy reads a .cu file as plain C++. One that cannot be, because it holds <<<>>> or is meant
 # not to compile, says so in a comment that starts with these words.
@@ -29,6 +29,7 @@ command_lint() {
 
   say "clang-format on ${#files[@]} files, clang-tidy on ${#sources[@]} sources"
   clang-format --dry-run --Werror "${files[@]}" || status=1
+  python3 -B "$root/tools/scripts/layers.py" "$root" || status=1
   if ((${#sources[@]} > 0)); then
     python3 -B "$root/scripts/tidy.py" "$build" "${sources[@]}" || status=1
   fi

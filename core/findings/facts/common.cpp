@@ -4,6 +4,12 @@
 
 namespace warpdiff::detail::fact {
 
+std::string Stored::subject() const {
+  std::string words = has_only_words ? message : "";
+  std::erase_if(words, [](char character) { return character >= '0' && character <= '9'; });
+  return words;
+}
+
 Words InEmulator::words() const {
   return {"in the emulator, " + fact.wording().message};
 }

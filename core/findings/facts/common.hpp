@@ -13,11 +13,11 @@ namespace warpdiff::detail::fact {
 struct Stored {
   std::string message;
   std::string help;
-  /// What Fact::topic gave for the fact that was written.
-  std::string topic;
+  /// The finding names no place and no memory, so only its message tells it from others.
+  bool has_only_words = false;
 
   [[nodiscard]] Words words() const { return {message, {}, help}; }
-  [[nodiscard]] std::string subject() const { return topic; }
+  [[nodiscard]] std::string subject() const;
 };
 
 /// A finding of the emulator's that became a consequence of another.

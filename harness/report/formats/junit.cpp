@@ -34,7 +34,7 @@ struct Suite {
   }
 };
 
-/// Unlike markup, it keeps line ends.
+/// Like markup(), but keeps line breaks.
 std::string markup_lines(std::string_view text) {
   std::string xml;
   for (const std::string& line : split_lines(text)) {
@@ -43,14 +43,14 @@ std::string markup_lines(std::string_view text) {
   return xml;
 }
 
-/// The finding to which a verdict other than clean is due.
+/// The first finding that gives the record its verdict, which must not be clean.
 const Diagnostic& deciding_finding(const TestRecord& record) {
   return *std::ranges::find_if(record.report.findings, [&](const Diagnostic& finding) {
     return verdict_of(std::vector{finding}) == verdict_of(record);
   });
 }
 
-/// What was not checked is an error and not "skipped", which CI would pass.
+/// An inconclusive test is an <error>. CI would count <skipped> as a pass.
 std::string outcome_of(const TestRecord& record) {
   const std::string text = markup_lines(render_text(record));
   if (verdict_of(record) == Verdict::clean) {

@@ -4,10 +4,10 @@
 #include <nlohmann/json.hpp>
 #include <set>
 #include <warpdiff/finding.hpp>
+#include "core/findings/phrases.hpp"
 #include "harness/report/escaping.hpp"
 #include "harness/report/formats.hpp"
 #include "harness/report/formats/source_paths.hpp"
-#include "harness/report/identity.hpp"
 #include "harness/report/phrases.hpp"
 #include "harness/report/test_record.hpp"
 
@@ -78,14 +78,15 @@ const char* summary_of(Kind kind) {
 
 using Json = nlohmann::ordered_json;
 
-/// One finding, however many tests have it.
+/// One SARIF result: a finding, and all the tests that have it.
 struct Alert {
   const TestRecord* record = nullptr;
   const Diagnostic* finding = nullptr;
   std::set<std::string> tests;
 };
 
-/// In a message, braces would make a placeholder and "[text](target)" a link.
+/// A SARIF message. Braces and "[text](target)" are escaped, since SARIF reads them as a
+/// placeholder and a link.
 Json message_of(const std::vector<std::string>& lines) {
   std::string text;
   for (const std::string& line : lines) {
@@ -119,7 +120,8 @@ Json location_of(const SourcePlace& place, SourcePaths& paths) {
   return {{"physicalLocation", physical}};
 }
 
-/// Code scanning drops a result that has no place, so the test's or the program's stands in.
+/// Code scanning drops a result that has no location, so such a finding is placed at its test or
+/// program.
 SourcePlace main_place(const Alert& alert) {
   if (const std::vector<SourcePlace> places = places_of(*alert.finding); !places.empty()) {
     return places.front();
@@ -179,16 +181,29 @@ Json result_of(const Alert& alert, SourcePaths& paths) {
   return result;
 }
 
-std::map<Identity, Alert> alerts_of(const TestRun& run) {
-  std::map<Identity, Alert> alerts;
+/// The text whose hash lets code scanning recognise a result in later commits: the finding's kind,
+/// cause, kernel, memory and source text. It has no line number, so edits elsewhere leave it alone.
+std::string fingerprint_text(const Diagnostic& finding, const TestRecord& record) {
+  std::set<std::string> subjects;
+  for (const Access& access : finding.accesses) {
+    subjects.insert(fmt::format("{}\t{}\t{}", base_name(access.place.file),
+                                trimmed_source(access.place), access.memory));
+  }
+  if (subjects.empty()) {
+    // The result is shown at its test, so each test has its own.
+    subjects.insert(finding.memory + finding.fact.subject() + '\n' + name_of(record));
+  }
+  return fmt::format("{}\n{}\n{}\n{}", to_string(finding.kind), render(finding).cause,
+                     kernel_of(finding, record.report), fmt::join(subjects, "\n"));
+}
+
+/// The alerts, sorted by their fingerprint's text and then by their key.
+auto alerts_of(const TestRun& run) {
+  std::map<std::pair<std::string, FindingKey>, Alert> alerts;
   for (const TestRecord& record : run.records) {
     for (const Diagnostic& finding : record.report.findings) {
-      Identity identity = identity_of(finding, record.report);
-      if (identity.places.empty()) {
-        identity.essence += '\n' + name_of(record);  // It is shown at its test.
-      }
-      const auto entry = alerts.try_emplace(identity, Alert{&record, &finding}).first;
-      entry->second.tests.insert(name_of(record));
+      const std::pair key(fingerprint_text(finding, record), key_of(finding));
+      alerts.try_emplace(key, Alert{&record, &finding}).first->second.tests.insert(name_of(record));
     }
   }
   return alerts;
@@ -212,18 +227,19 @@ std::string render_sarif(const TestRun& run, const std::filesystem::path& root) 
   Json rules = Json::array();
   Json results = Json::array();
   std::map<Kind, std::size_t> rule_indices;
-  std::map<std::string, int> twins;
-  for (const auto& [identity, alert] : alerts_of(run)) {
+  std::map<std::string, int> occurrences;
+  for (const auto& [key, alert] : alerts_of(run)) {
     const auto [rule, is_new] = rule_indices.emplace(alert.finding->kind, rules.size());
     if (is_new) {
       rules.push_back(rule_of(rule->first));
     }
     Json result = result_of(alert, paths);
     result["ruleIndex"] = rule->second;
-    // GitHub knows a result again by this name alone. Lines that read the same are numbered.
-    const std::string& essence = identity.essence;
+    // GitHub matches results across commits by this fingerprint. Results with the same text get a
+    // counter.
+    const std::string& text = key.first;
     result["partialFingerprints"]["primaryLocationLineHash"] =
-        fmt::format("{:016x}:{}", XXH3_64bits(essence.data(), essence.size()), ++twins[essence]);
+        fmt::format("{:016x}:{}", XXH3_64bits(text.data(), text.size()), ++occurrences[text]);
     results.push_back(std::move(result));
   }
   const Json driver{{"name", "warpdiff"}, {"version", WARPDIFF_VERSION}, {"rules", rules}};

@@ -7,7 +7,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Empty if there is none.
+/// The git work tree that holds the path. Empty if there is none.
 fs::path repository_around(fs::path path) {
   std::error_code ignored;
   for (; path.has_relative_path(); path = path.parent_path()) {
@@ -18,7 +18,7 @@ fs::path repository_around(fs::path path) {
   return {};
 }
 
-/// The path need not exist on this machine.
+/// Resolves symbolic links. The path need not exist on this machine.
 fs::path without_links(const fs::path& path) {
   std::error_code error;
   const fs::path real = fs::weakly_canonical(path, error);

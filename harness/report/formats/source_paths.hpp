@@ -9,8 +9,9 @@ namespace warpdiff::detail {
 /// Makes the paths of source files relative to their repository.
 class SourcePaths {
  public:
-  /// With an empty `root`, each file takes the first of these that holds it: the working folder's
-  /// git repository, its own, and the working folder.
+  /// If `root` is empty, each path is made relative to the first of these folders that holds it:
+  /// the git work tree of the current folder, the git work tree of the file, and the current
+  /// folder.
   explicit SourcePaths(const std::filesystem::path& root);
 
   /// Absolute for a file that lies outside the root.

@@ -1,6 +1,6 @@
 #pragma once
 
-// Exploration without GoogleTest, which the library itself does not link.
+// The part of warpdiff::explore that is in the library, which does not link GoogleTest.
 
 #include <functional>
 #include <string>

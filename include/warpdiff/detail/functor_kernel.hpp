@@ -1,6 +1,7 @@
 #pragma once
 
-// A functor runs as the one parameter of a __global__ function, so all else handles only those.
+// A functor runs as the only parameter of a __global__ function template, so the rest of warpdiff
+// deals only with __global__ functions.
 
 #include <type_traits>
 
@@ -36,7 +37,7 @@ auto kernel_for() -> void (*)(Functor) {
                 "warpdiff: a functor needs a `__host__ __device__ void operator()() const` that "
                 "takes no arguments");
   if constexpr (!std::is_trivially_copyable_v<Functor> || !std::is_invocable_v<Functor&>) {
-    return nullptr;  // Spares the reader the errors that would follow from those above.
+    return nullptr;  // Avoids follow-on errors after a failed static_assert.
   } else if constexpr (has_max_threads<Functor>) {
     return &bounded_functor_kernel<Functor>;
   } else {

@@ -47,13 +47,14 @@ struct WithoutRestrict<T* __restrict__> {
   using Type = T*;
 };
 
-/// A parameter's type without __restrict__, which GCC keeps in deduction. Nothing is deduced from
-/// it.
+/// A parameter's type without __restrict__, which GCC would keep in deduction. Using it also keeps
+/// the parameter out of template argument deduction.
 template <class T>
 using Plain = typename WithoutRestrict<T>::Type;
 
-/// A parameter with a destructor is passed by address. A GPU thread gets a copy of its bytes, and
-/// runs neither its copy constructor nor its destructor.
+/// The x86-64 ABI passes a parameter that has a destructor by address. This stands in for such a
+/// parameter, since a GPU thread gets a copy of its bytes and runs neither its copy constructor nor
+/// its destructor.
 template <class T>
 struct alignas(T) ByteCopy {
   explicit ByteCopy(const void* value) { std::memcpy(bytes, value, sizeof bytes); }
@@ -86,8 +87,9 @@ void invoke(KernelAddress kernel, const void* const* arguments) {
   invoke_indexed<Parameters...>(kernel, arguments, std::index_sequence_for<Parameters...>{});
 }
 
-/// Survives in both host-compiled objects, so that their debug information describes T.
-/// It gives its identity in the way that kernels do: as the type of a local struct.
+/// Forces g++ to emit debug information for T, in both the host program and the emulator image. The
+/// name of the local struct that it returns identifies this instance, in the same way as for
+/// kernels.
 template <class T>
 #ifdef WARPDIFF_DETAIL_IMAGE_PASS
 __attribute__((used, retain))

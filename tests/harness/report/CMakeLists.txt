@@ -1,7 +1,9 @@
 warpdiff_add_unit_test(report_test
   SOURCES journal_test.cpp report_test.cpp test_run_test.cpp
   LIBRARIES warpdiff_report_formats nlohmann_json::nlohmann_json)
-target_compile_definitions(report_test PRIVATE WARPDIFF_GOLDEN="${CMAKE_CURRENT_SOURCE_DIR}/golden")
+target_compile_definitions(report_test PRIVATE
+  WARPDIFF_GOLDEN="${CMAKE_CURRENT_SOURCE_DIR}/golden"
+  WARPDIFF_FORMAT_1="${CMAKE_CURRENT_SOURCE_DIR}/format_1")
 
 # Only the two scripts run it: most of its tests fail.
 warpdiff_add_test(sample_run SOURCES sample_run.cu)

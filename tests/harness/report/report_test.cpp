@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
+#include "core/findings/facts/common.hpp"
 #include "core/findings/report_data.hpp"
 #include "harness/report/escaping.hpp"
 #include "harness/report/formats.hpp"
@@ -15,6 +16,7 @@ namespace warpdiff::detail {
 namespace {
 
 using Json = nlohmann::json;
+using fact::Stored;
 
 void expect_golden(const std::string& name, const std::string& text) {
   const std::string path = std::string(WARPDIFF_GOLDEN) + "/" + name + ".txt";
@@ -34,7 +36,7 @@ ReportData without_findings() {
           .program = "./reverse_test"};
 }
 
-Finding race() {
+Diagnostic race() {
   const Access write{.operation = Operation::write,
                      .place = {"/src/reverse.cu", 8, "Reverse", "\ttile[threadIdx.x] = x;\r"},
                      .thread = {255, 0, 0},
@@ -46,23 +48,26 @@ Finding race() {
                     .memory = "tile",
                     .element = 255};
   return {.kind = Kind::data_race,
-          .message = "two threads touch shared `tile[255]` with no barrier between them",
+          .fact = Stored{"two threads touch shared `tile[255]` with no barrier between them",
+                         "put __syncthreads() between lines 8 and 9"},
           .count = 256,
           .accesses = {write, read},
-          .details = {"255 more elements race at these two lines"},
-          .consequences = {{Kind::output_mismatch, "on the GPU, `out` differs in 96 elements"}},
-          .help = "put __syncthreads() between lines 8 and 9"};
+          .details = {Stored{"255 more elements race at these two lines"}},
+          .consequences = {
+              {Kind::output_mismatch, Stored{"on the GPU, `out` differs in 96 elements"}}}};
 }
 
 ReportData with_bugs() {
   ReportData data = without_findings();
   data.suppressed = 2;
   data.findings = {
-      {.kind = Kind::unwritten_output, .severity = Severity::warning, .message = "`sum` is unset"},
+      {.kind = Kind::unwritten_output,
+       .severity = Severity::warning,
+       .fact = Stored{"`sum` is unset"}},
       race(),
       {.kind = Kind::output_mismatch,
-       .cause = "host_branch",
-       .message = "`out` differs on the host",
+       .cause = Cause::host_branch,
+       .fact = Stored{"`out` differs on the host"},
        .accesses = {{.operation = Operation::write, .memory = "out", .element = -1}}},
   };
   return data;
@@ -103,7 +108,7 @@ TEST(Text, Inconclusive) {
   data.program = "/my tests/spin";
   data.findings = {{.kind = Kind::timeout,
                     .severity = Severity::warning,
-                    .message = "the kernel did not end within 30 s",
+                    .fact = Stored{"the kernel did not end within 30 s"},
                     .launch = 1,
                     .accesses = {{.place = {"spin.cu", 4, "spin", "while (true) {}"}}}}};
   expect_golden("inconclusive", render_text(data, "Sizes/Spin.Ends/0"));
@@ -161,7 +166,7 @@ TEST(Report, KeepsUsersTextHarmlessInBothFormats) {
   ReportData data = without_findings();
   data.launches[0].kernel = name;
   data.program = name;
-  data.findings = {{.message = name, .accesses = {{.place = {name, 1, name, name}}}}};
+  data.findings = {{.fact = Stored{name}, .accesses = {{.place = {name, 1, name, name}}}}};
   const Report report(data);
   EXPECT_THAT(report.text(), testing::Not(testing::HasSubstr("\nverdict: clean")));
   EXPECT_EQ(report.text().find_first_of("\x1b\xff"), std::string::npos);

@@ -1,4 +1,5 @@
 #include "harness/report/test_run.hpp"
+#include "core/findings/facts/common.hpp"
 
 #include <gmock/gmock.h>
 
@@ -17,11 +18,11 @@ namespace {
 using testing::HasSubstr;
 using testing::ThrowsMessage;
 
-Finding finding_at(int line, Severity severity, Kind kind = Kind::data_race) {
+Diagnostic finding_at(int line, Severity severity, Kind kind = Kind::data_race) {
   return {.kind = kind, .severity = severity, .accesses = {{.place = {"a.cu", line}}}};
 }
 
-ReportData report_with(std::vector<Finding> findings, const std::string& kernel = "kernel") {
+ReportData report_with(std::vector<Diagnostic> findings, const std::string& kernel = "kernel") {
   return {.launches = {{kernel, {{2, 3}, 64, 8}}},
           .findings = std::move(findings),
           .gpu = {GpuSource::recorded, "H100", "580"},
@@ -29,10 +30,10 @@ ReportData report_with(std::vector<Finding> findings, const std::string& kernel 
 }
 
 TestRecord record_with_every_member() {
-  Finding finding = finding_at(3, Severity::error);
-  finding.cause = "rounding";
-  finding.details = {"detail"};
-  finding.consequences = {{Kind::output_mismatch, "differs"}};
+  Diagnostic finding = finding_at(3, Severity::error);
+  finding.cause = Cause::rounding;
+  finding.details = {fact::Stored{"detail"}};
+  finding.consequences = {{Kind::output_mismatch, fact::Stored{"differs"}}};
   finding.accesses.push_back(
       {Operation::write, {"b.cu", 4, "f", "x"}, {{"c.cu", 5}}, {1, 2, 0}, {9, 0, 0}, "out", -1});
   CellMap cells({300, 200});
@@ -96,6 +97,17 @@ TEST(Reader, GivesBackWhatWasWritten) {
             render_json(record.report));
 }
 
+// The files in format_1/ were written by the first release, and hold every member of that format.
+TEST(Reader, OpensReleasedFilesWhole) {
+  int files = 0;
+  for (const auto& entry : std::filesystem::directory_iterator(WARPDIFF_FORMAT_1)) {
+    const std::string text = read_text(entry.path());
+    EXPECT_EQ(render_json(parse_record(text)), text) << entry.path();
+    ++files;
+  }
+  EXPECT_GE(files, 5);
+}
+
 TEST(Reader, NamesWhatIsWrong) {
   const auto refused_for = [](const std::string& text, const char* cause) {
     EXPECT_THAT([&] { parse_record(text); }, ThrowsMessage<Error>(HasSubstr(cause)));
@@ -108,11 +120,12 @@ TEST(Reader, NamesWhatIsWrong) {
               "nests too deeply");
   refused_for(R"({"schema": "x"})", "not a warpdiff report");
   refused_for(R"({"schema": 2})", "newer warpdiff: its schema is 2");
-  refused_for(R"({"schema": 1})", "damaged: key 'gpu' not found");
+  refused_for(R"({"schema": 1})", "damaged: key 'verdict' not found");
   refused_for(R"({"schema": 1, "gpu": "none", "verdict": "clean"})", "do not give its verdict");
   refused_for(R"({"schema": 1, "gpu": "none", "verdict": "bug", "findings": []})",
               "do not give its verdict");
-  refused_for(R"({"schema": 1, "findings": [{"kind": "ghost"}]})", "\"ghost\" is no known kind");
+  refused_for(R"({"schema": 1, "gpu": "none", "verdict": "bug", "findings": [{"kind": "ghost"}]})",
+              "\"ghost\" is no known kind");
 }
 
 TEST(Reader, RefusesOrRendersWhateverIsChanged) {

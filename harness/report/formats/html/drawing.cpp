@@ -18,10 +18,10 @@ constexpr double smallest_ruled_cell = 6;
 constexpr double tallest_map = 384;
 constexpr double digit_width = 6.5;
 constexpr double label_height = 18;
-/// For cells in which some, most or all items are marked.
+/// The CSS classes of a cell in which some, most or all of the items are marked.
 constexpr std::array shades{"some", "most", "all"};
 
-/// The cells as they are laid out. A map of one row is wrapped, like text.
+/// The grid in which cells are drawn. A map with only one row is wrapped, like text.
 struct Grid {
   Grid(const CellMap& map, double width) : count(map.cells().columns * map.cells().rows) {
     constexpr std::uint64_t warp = 32;
@@ -41,13 +41,13 @@ struct Grid {
   std::uint64_t count = 0;
   std::uint64_t columns = 0;
   std::uint64_t rows = 0;
-  /// How far the axes' numbers rise from one cell to the next.
+  /// The step of each axis's numbers from one cell to the next.
   std::uint64_t column_step = 0;
   std::uint64_t row_step = 0;
   double pixels = 0;
 };
 
-/// How a layer shows in a cell. The layers that mark a cell share it in bands.
+/// How one layer is drawn in one cell. If several layers mark the cell, each gets a band of it.
 struct Paint {
   std::size_t shade = 0;
   std::size_t band = 0;
@@ -121,7 +121,7 @@ double width_of(std::uint64_t number) {
   return digit_width * static_cast<double>(grouped(number).size());
 }
 
-/// Every how many cells a label fits, if it needs so many pixels.
+/// The number of cells between labels, for labels that need `room` pixels.
 std::uint64_t label_stride(const Grid& grid, double room) {
   return std::bit_ceil(static_cast<std::uint64_t>(std::ceil(room / grid.pixels)));
 }

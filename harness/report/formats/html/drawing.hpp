@@ -8,13 +8,13 @@
 namespace warpdiff::detail::html {
 
 struct Layer {
-  /// The class that gives it its colour.
+  /// The CSS class that gives the layer its colour.
   std::string name;
   CellMap map;
 };
 
-/// An SVG picture of layers that are of one size, at most `width` pixels across its cells.
-/// `description` stands for it where it cannot be seen.
+/// An SVG picture of layers that all have the same size. The cells take at most `width` pixels
+/// across. `description` is the text for screen readers.
 std::string draw(std::span<const Layer> layers, double width, const std::string& description);
 
 }  // namespace warpdiff::detail::html

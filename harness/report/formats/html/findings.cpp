@@ -19,10 +19,10 @@ std::string access_table(const Diagnostic& finding) {
   return rows.empty() ? "" : fmt::format(R"(<table class="accesses">{}</table>)", rows);
 }
 
-std::string fact_list(const Finding& finding) {
+std::string line_list(const Finding& finding) {
   std::string items;
-  for (const std::string& fact : further_lines(finding)) {
-    items += fmt::format("<li>{}</li>", sentence(fact));
+  for (const std::string& line : further_lines(finding)) {
+    items += fmt::format("<li>{}</li>", sentence(line));
   }
   return items.empty() ? "" : fmt::format("<ul>{}</ul>", items);
 }
@@ -31,7 +31,8 @@ std::uint64_t rank_of(const uint3& index, const dim3& size) {
   return index.x + std::uint64_t{size.x} * (index.y + std::uint64_t{size.y} * index.z);
 }
 
-/// Where no check has counted them, as for a fault on the GPU alone, those that the finding names.
+/// The threads that the finding's accesses name. This is used where no check has counted all the
+/// threads, as for a fault seen only on the GPU.
 InvolvedThreads named_threads(const Diagnostic& finding, const Launch& shape) {
   InvolvedThreads involved{CellMap(extent_of(shape.grid)), CellMap(extent_of(shape.block))};
   for (const Access& access : finding.accesses) {
@@ -68,7 +69,7 @@ std::string grouped(std::uint64_t number) {
 }
 
 std::string sentence(std::string_view text) {
-  // With an odd number, one of the backticks is part of a name.
+  // An odd number of backticks means that one is part of a name, so they cannot be paired.
   if (std::ranges::count(text, '`') % 2 != 0) {
     return markup(text);
   }
@@ -97,7 +98,7 @@ std::string finding_view(const Diagnostic& finding, const LaunchInfo* launch,
       R"(<article class="finding {0}" data-kind="{1}"><h4><span class="badge {0}">{0}: {2}</span> )"
       R"({3}</h4><div class="sides"><div>{4}{5}{6}{7}</div>{8}</div></article>)",
       to_string(finding.severity), to_string(finding.kind), dashed(finding.kind),
-      sentence(worded.message), access_table(finding), fact_list(worded), help,
+      sentence(worded.message), access_table(finding), line_list(worded), help,
       thread_view(finding, launch), source.empty() ? "" : "<div>" + source + "</div>");
 }
 

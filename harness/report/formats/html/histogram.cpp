@@ -16,7 +16,7 @@ constexpr std::size_t fewest_bins = 9;
 constexpr std::size_t most_bin_labels = 9;
 
 struct Bar {
-  /// Under the bar, if there is room, and in the table.
+  /// `label` is drawn under the bar, and `range` is shown in the table.
   std::string label;
   std::string range;
   std::uint64_t count = 0;

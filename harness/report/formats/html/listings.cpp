@@ -13,7 +13,7 @@ namespace {
 
 struct Line {
   std::string text;
-  /// What is done there. Empty for a line that only gives context.
+  /// The operations of the accesses at this line. Empty for a line that only gives context.
   std::set<std::string> operations;
 };
 

@@ -12,7 +12,7 @@ namespace warpdiff::detail::html {
 namespace {
 
 constexpr double memory_map_width = 512;
-constexpr double culprit_map_width = 256;
+constexpr double thread_map_width = 256;
 
 /// The least and the greatest of some numbers.
 class Bounds {
@@ -34,8 +34,8 @@ class Bounds {
   std::uint64_t greatest_ = 0;
 };
 
-/// What the picture shows, in words.
-std::string whereabouts(const CellMap& map, const char* item) {
+/// The range of the marked items in words, such as ", in rows 3 to 5, column 0".
+std::string range_text(const CellMap& map, const char* item) {
   Bounds columns;
   Bounds rows;
   for (std::size_t index = 0; index < map.counts().size(); ++index) {
@@ -84,14 +84,14 @@ CellMap either_of(const CellMap& first, const CellMap& second) {
   return {first.items(), std::move(counts)};
 }
 
-std::string culprit_figure(const CellMap& map, const char* title, const char* item) {
+std::string thread_figure(const CellMap& map, const char* title, const char* item) {
   const auto marked = std::ranges::count_if(map.counts(), [](auto count) { return count != 0; });
   const std::string words =
       fmt::format("{}{} of {}{}", is_one_to_one(map) ? "" : "at least ", grouped(marked),
-                  grouped(map.items().columns * map.items().rows), whereabouts(map, item));
+                  grouped(map.items().columns * map.items().rows), range_text(map, item));
   const Layer layer{"guilty", map};
   return fmt::format(R"(<figure class="{}s"><figcaption>{}</figcaption>{}{}{}</figure>)", item,
-                     title, draw({&layer, 1}, culprit_map_width, title + (": " + words)),
+                     title, draw({&layer, 1}, thread_map_width, title + (": " + words)),
                      legend_line(layer, words), scale_note(map, item));
 }
 
@@ -113,7 +113,7 @@ std::string memory_figure(std::span<const MemoryMap* const> maps) {
     const bool is_exact = parts.size() == 1 || is_one_to_one(layer.map);
     const std::string words =
         fmt::format("{}{} {}{}", is_exact ? "" : "at least ", grouped(layer.map.total()),
-                    layer.name, whereabouts(layer.map, "element"));
+                    layer.name, range_text(layer.map, "element"));
     legend += legend_line(layer, words);
     description += "; " + words;
   }
@@ -126,8 +126,8 @@ std::string memory_figure(std::span<const MemoryMap* const> maps) {
 }
 
 std::string thread_figures(const InvolvedThreads& involved) {
-  return culprit_figure(involved.blocks, "Guilty blocks of the grid", "block") +
-         culprit_figure(involved.threads, "Guilty threads of a block", "thread");
+  return thread_figure(involved.blocks, "Guilty blocks of the grid", "block") +
+         thread_figure(involved.threads, "Guilty threads of a block", "thread");
 }
 
 }  // namespace warpdiff::detail::html

@@ -14,7 +14,7 @@ namespace warpdiff::detail {
 namespace html {
 namespace {
 
-/// Source and pictures stop here, which leaves a megabyte of 5 for the headlines of the rest.
+/// Past this size the page shows only headlines, which keeps it under 5 MB.
 constexpr std::size_t most_detailed_bytes = 3'500'000;
 
 using FindingList = std::vector<const Diagnostic*>;
@@ -53,7 +53,8 @@ std::string headlines_of(const FindingList& findings) {
       R"(<ul>{}</ul><p class="quiet">Details are left out, to keep the page small.</p>)", items);
 }
 
-/// The tests that have findings, in full while there is room.
+/// Builds a section for each test that has findings. Sections have source and pictures until the
+/// page reaches its size limit.
 class Sections {
  public:
   explicit Sections(const std::filesystem::path& root) : paths_(root) {}
@@ -76,7 +77,7 @@ class Sections {
   [[nodiscard]] const std::string& html() const { return html_; }
 
  private:
-  /// Launch by launch, starting with that of the gravest finding.
+  /// Adds the findings grouped by launch, starting with the launch of the most severe one.
   void add_findings(const TestRecord& record) {
     std::vector<std::size_t> order;
     std::map<std::size_t, FindingList> by_launch;
