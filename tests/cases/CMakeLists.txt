@@ -1,7 +1,10 @@
+add_library(test_support STATIC support.cpp)
 add_library(instrumentation_audit OBJECT instrumentation_audit.cpp)
-warpdiff_own_target(instrumentation_audit)
-target_compile_options(instrumentation_audit PRIVATE -O0)
-target_link_libraries(instrumentation_audit PRIVATE warpdiff::warpdiff GTest::gmock)
+foreach(target IN ITEMS test_support instrumentation_audit)
+  warpdiff_own_target(${target})
+  target_compile_options(${target} PRIVATE -O0)
+  target_link_libraries(${target} PUBLIC GTest::gmock)
+endforeach()
 
 add_subdirectory(arithmetic)
 add_subdirectory(classics)

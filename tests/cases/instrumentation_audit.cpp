@@ -7,6 +7,8 @@
 #include <optional>
 #include <vector>
 
+#include "core/findings/facts/gpu.hpp"
+#include "core/findings/report_data.hpp"
 #include "harness/report/journal.hpp"
 
 namespace cases {
@@ -18,10 +20,11 @@ class InstrumentationAudit final : public testing::EmptyTestEventListener {
   void OnTestEnd(const testing::TestInfo& /*test*/) override {
     diversion_.reset();
     for (const warpdiff::Report& report : reports_) {
-      for (const warpdiff::Finding& finding : report.findings()) {
-        if (report.clean()) {
-          EXPECT_THAT(finding.message, testing::Not(testing::HasSubstr("the witness"))) << report;
-        }
+      for (const warpdiff::detail::Diagnostic& finding : report.detail_data().findings) {
+        namespace fact = warpdiff::detail::fact;
+        const bool is_about_instrumentation = finding.fact.is<fact::InstrumentedRunFailed>() ||
+                                              finding.fact.is<fact::InstrumentedRunDiffers>();
+        EXPECT_FALSE(report.clean() && is_about_instrumentation) << report;
       }
     }
     reports_.clear();

@@ -45,8 +45,13 @@ inline std::string consequences_of(const warpdiff::Finding& finding) {
   return text;
 }
 
-inline bool compared_a_gpu(const warpdiff::Report& report) {
-  return report.text().find("no GPU was compared") == std::string::npos;
-}
+bool compared_a_gpu(const warpdiff::Report& report);
+
+/// Like only_error. If a GPU was compared, the instrumented kernel must have seen the bad access at
+/// the same line and in the same memory as the emulator did.
+warpdiff::Finding only_bad_access(const warpdiff::Report& report, warpdiff::Kind kind);
+
+/// Whether the finding is a race that an acquire fence would cure.
+bool lacks_acquire_fence(const warpdiff::Finding& finding);
 
 }  // namespace cases

@@ -9,6 +9,9 @@ warpdiff_add_test(tutorial_test
   INCLUDE_DIRECTORIES ${warpdiff_SOURCE_DIR}
   LIBRARIES warpdiff_core)
 
+# It includes warpdiff's internal headers.
+set_target_properties(tutorial_test PROPERTIES CXX_STANDARD 20)
+
 foreach(target IN ITEMS doc_snippets tutorial_test)
   target_compile_options(${target} PRIVATE -O0)
 endforeach()

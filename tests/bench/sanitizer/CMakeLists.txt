@@ -13,4 +13,4 @@ foreach(case IN LISTS cases)
 endforeach()
 
 warpdiff_add_plain_program(plain_cases ${with_bugs})
-target_link_libraries(plain_cases PRIVATE GTest::gmock GTest::gtest_main)
+target_link_libraries(plain_cases PRIVATE test_support GTest::gtest_main)

@@ -1,7 +1,7 @@
 warpdiff_add_gpu_test(arithmetic_test
   SOURCES causes_test.cu reference_test.cu tolerance_test.cu
-  LIBRARIES GTest::gmock instrumentation_audit)
+  LIBRARIES test_support instrumentation_audit)
 warpdiff_add_gpu_test(fast_math_test
   SOURCES fast_math_test.cu
   NVCC_OPTIONS --use_fast_math
-  LIBRARIES GTest::gmock instrumentation_audit)
+  LIBRARIES test_support instrumentation_audit)

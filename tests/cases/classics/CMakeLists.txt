@@ -1,3 +1,3 @@
 warpdiff_add_gpu_test(classics_test
   SOURCES differences_test.cu launches_test.cu memory_test.cu races_test.cu
-  LIBRARIES GTest::gmock instrumentation_audit)
+  LIBRARIES test_support instrumentation_audit)

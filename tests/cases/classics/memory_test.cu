@@ -1,7 +1,7 @@
 // Pointers that lead nowhere, indices that go too far, and memory that nobody set.
 
 #include "../accesses.hpp"
-#include "../instrumented.hpp"
+#include "../support.hpp"
 
 namespace {
 

@@ -99,7 +99,7 @@ inline bool has_race_error(const warpdiff::Report& report) {
 inline void expect_unacquired(const warpdiff::Report& report) {
   EXPECT_TRUE(report.clean() && report.has(warpdiff::Kind::data_race)) << report;
   for (const warpdiff::Finding& finding : report.findings()) {
-    EXPECT_THAT(finding.message, ::testing::HasSubstr("has no fence after it"));
+    EXPECT_TRUE(lacks_acquire_fence(finding)) << report;
   }
 }
 

@@ -5,7 +5,7 @@
 #include <cstring>
 #include <new>
 
-#include "../instrumented.hpp"
+#include "../support.hpp"
 #include "sweep.hpp"
 
 namespace cases {

@@ -1,9 +1,9 @@
 warpdiff_add_gpu_test(harness_test
   SOURCES access_forms_test.cu excuses_test.cu memory_test.cu settings_test.cu traps_test.cu
-  LIBRARIES GTest::gmock)
+  LIBRARIES test_support)
 warpdiff_add_gpu_test(host_branches_test
   SOURCES host_branches_test.cu
-  LIBRARIES GTest::gmock
+  LIBRARIES test_support
   HOST_BRANCHES)
 
 # Other tests run these. The fake driver's GPU is sm_90.

@@ -1,6 +1,6 @@
 warpdiff_add_gpu_test(runtime_memory_test
   SOURCES memory_test.cu misuse_test.cu restrict_test.cu
-  LIBRARIES GTest::gmock)
+  LIBRARIES test_support)
 
 # One object that nvcc builds, linked into the program and, with a cudart of its own, into a library.
 foreach(name IN ITEMS in_program in_library)
@@ -17,5 +17,5 @@ target_link_libraries(built_by_nvcc PRIVATE CUDA::cudart_static)
 
 warpdiff_add_test(binding_test
   SOURCES binding_test.cu plain_source.cpp in_program.o
-  LIBRARIES built_by_nvcc CUDA::cudart_static GTest::gmock)
+  LIBRARIES built_by_nvcc CUDA::cudart_static test_support)
 set_tests_properties(binding_test PROPERTIES ENVIRONMENT WARPDIFF_GPU=off)

@@ -1,7 +1,7 @@
 // The GPU's own account of a bad access: where only it makes one, and where the emulator does too.
 
 #include "../../cases/accesses.hpp"
-#include "../../cases/instrumented.hpp"
+#include "../../cases/support.hpp"
 
 namespace {
 

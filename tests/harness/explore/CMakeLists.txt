@@ -13,3 +13,6 @@ warpdiff_add_gpu_test(explore_gpu_test
   SOURCES gpu_test.cu
   INCLUDE_DIRECTORIES ${warpdiff_SOURCE_DIR}
   LIBRARIES warpdiff_core GTest::gmock)
+
+# They include warpdiff's internal headers.
+set_target_properties(hidden_bugs_test explore_gpu_test PROPERTIES CXX_STANDARD 20)

@@ -6,7 +6,7 @@ add_custom_command(OUTPUT own_cuda.o
 
 warpdiff_add_gpu_test(limits_test
   SOURCES limits_test.cu worker_test.cu own_cuda.o own_tbb.cpp usage.cpp
-  LIBRARIES CUDA::cudart_static GTest::gmock TBB::tbb)
+  LIBRARIES CUDA::cudart_static test_support TBB::tbb)
 
 # With no GPU the program skips the tests that need a worker, so they also run on the fake driver.
 add_dependencies(limits_test fake_driver)

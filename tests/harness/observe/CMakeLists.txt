@@ -1,4 +1,4 @@
-warpdiff_add_gpu_test(observe_test SOURCES launch_forms_test.cu observe_test.cu LIBRARIES GTest::gmock)
+warpdiff_add_gpu_test(observe_test SOURCES launch_forms_test.cu observe_test.cu LIBRARIES test_support)
 
 # A source as an editor on Windows leaves it: a byte-order mark, CRLF, and spaces in its path.
 string(ASCII 239 187 191 byte_order_mark)
@@ -11,7 +11,7 @@ void launch_overrun(int* out) { LAUNCH(overrun, 2)(out); }
 ]])
 warpdiff_add_test(program_test
   SOURCES in_parallel.cpp program_test.cu stopping_test.cu "${windows_source}"
-  LIBRARIES GTest::gmock gomp)
+  LIBRARIES test_support gomp)
 set_source_files_properties(in_parallel.cpp PROPERTIES COMPILE_OPTIONS -fopenmp)
 # It is about how a program ends, and has no recordings. tests/tools/command has whole programs on a GPU.
 set_tests_properties(program_test PROPERTIES ENVIRONMENT WARPDIFF_GPU=off)

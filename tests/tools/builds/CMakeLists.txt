@@ -2,8 +2,8 @@ add_subdirectory(library)
 warpdiff_add_gpu_test(relocatable_test
   SOURCES relocatable_test.cu
   CUDA_TARGETS builds::filters
-  LIBRARIES GTest::gmock)
-warpdiff_add_gpu_test(fast_test SOURCES fast_test.cu LIBRARIES GTest::gmock EMULATOR fast)
+  LIBRARIES test_support)
+warpdiff_add_gpu_test(fast_test SOURCES fast_test.cu LIBRARIES test_support EMULATOR fast)
 
 # Only debugger_test runs these.
 warpdiff_add_test(debugged SOURCES debugged.cu EMULATOR debug NO_GTEST)
