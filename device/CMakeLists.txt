@@ -1,6 +1,6 @@
 warpdiff_add_part(warpdiff_device
   FOLDERS . client instrument protocol recording
-  LIBRARIES warpdiff_core PkgConfig::warpdiff_xxhash ${CMAKE_DL_LIBS})
+  LIBRARIES warpdiff_core ${CMAKE_DL_LIBS})
 
 add_executable(warpdiff_worker worker/main.cpp)
 warpdiff_own_target(warpdiff_worker)

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <warpdiff/target.hpp>
@@ -38,6 +40,9 @@ struct GuardDamage {
 
 /// What a GPU made of a job.
 struct GpuOutcome {
+  /// This bounds the memory that it takes to read an outcome.
+  static constexpr std::size_t max_results = 16;
+
   GpuIdentity gpu;
   /// Of the first run that did not complete, if there was one.
   Status status = Status::completed;
@@ -51,6 +56,13 @@ struct GpuOutcome {
   std::vector<GuardDamage> guard_damage;
   /// A Gpu that is live leaves it empty, for the harness to fill.
   InstrumentedResult instrumented;
+
+  /// Does nothing if the result is there already, or if `results` is full.
+  void add_result(Memory result) {
+    if (results.size() < max_results && std::ranges::find(results, result) == results.end()) {
+      results.push_back(std::move(result));
+    }
+  }
 };
 
 struct GpuAnswer {

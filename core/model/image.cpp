@@ -1,8 +1,45 @@
 #include "core/model/image.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
+#include <warpdiff/error.hpp>
+
+#include "core/model/serial.hpp"
+
 namespace warpdiff::detail {
+
+// An embedded image is the magic, the version, and one block that holds the Image.
+constexpr std::string_view image_magic = "warpdiff";
+constexpr std::size_t image_header_bytes = 3 * number_bytes;
+/// Raise it with every change to a struct below, or to the meaning of a member.
+constexpr std::uint64_t image_version = 4;
+
+template <>
+inline constexpr std::uint64_t value_count<Scalar> = static_cast<int>(Scalar::opaque) + 1;
+template <>
+inline constexpr std::uint64_t value_count<BuildMode> = static_cast<int>(BuildMode::fast) + 1;
+
+WARPDIFF_FIELDS(Field, path, scalar, offset, size, count, bits, to_const)
+WARPDIFF_FIELDS(Layout, name, size, fields)
+WARPDIFF_FIELDS(LayoutConflict, type, host_size, device_size, difference)
+WARPDIFF_FIELDS(Resources, registers, static_shared_bytes, frame_bytes)
+WARPDIFF_FIELDS(Parameter, name, layout, is_restrict)
+WARPDIFF_FIELDS(Kernel, name, display_name, is_functor, problem, parameters, layout_conflicts,
+                gpu_symbol, emulator_address, max_threads, syncs_warps, code_hash, variables,
+                resources)
+WARPDIFF_FIELDS(Variable, name, gpu_symbol, emulator_address, size, element, writable,
+                holds_addresses)
+WARPDIFF_FIELDS(ElementDescription, name, layout, conflict)
+WARPDIFF_FIELDS(DeviceFunction, emulator_address, emulator_bytes, frame_bytes)
+WARPDIFF_FIELDS(Subscript, file, line, column, array, dimension, shared)
+WARPDIFF_FIELDS(Cubin, architecture, code)
+WARPDIFF_FIELDS(Variant, cause, change, options, source)
+WARPDIFF_FIELDS(Recipe, nvcc, host_compiler, architecture, source, variants)
+WARPDIFF_FIELDS(Build, architecture, ptx, cubins, emulator, mode, emulator_frame_bytes,
+                host_branches_differ, kernels, variables, elements, functions, subscripts, recipe)
+WARPDIFF_FIELDS(Image, nvcc_version, recordings, builds, debug_builds, sources)
 
 const Build* select_build(const Image& image, int gpu_architecture) {
   // Every build carries PTX, which the driver can compile for any later GPU.
@@ -30,6 +67,37 @@ const Cubin* select_cubin(const Build& build, int gpu_architecture) {
 const Kernel* find_kernel(const Build& build, const std::string& name) {
   const auto found = std::ranges::find(build.kernels, name, &Kernel::name);
   return found == build.kernels.end() ? nullptr : &*found;
+}
+
+Bytes encode_image(const Image& image) {
+  Writer writer(Widths::native);
+  writer.raw(bytes_of(image_magic));
+  writer(image_version);
+  writer.block([&] { writer(image); });
+  return writer.take();
+}
+
+Image decode_image(const unsigned char* embedded) {
+  try {
+    Reader header({embedded, image_header_bytes});
+    if (!std::ranges::equal(header.raw(image_magic.size()), bytes_of(image_magic))) {
+      throw Malformed("it does not start as an image does");
+    }
+    if (const std::uint64_t version = header.next(); version != image_version) {
+      throw Error(fmt::format(
+          "warpdiff: this program holds a kernel image of version {}, and the library reads "
+          "version {}; rebuild the program with the warpdiff that it runs with",
+          version, image_version));
+    }
+    Reader reader({embedded + image_header_bytes, header.next()}, Widths::native);
+    auto image = reader.next<Image>();
+    if (reader.has_more()) {
+      throw Malformed("it is too long");
+    }
+    return image;
+  } catch (const Malformed&) {
+    throw Error("warpdiff: the kernel image in this program is damaged; rebuild the program");
+  }
 }
 
 }  // namespace warpdiff::detail

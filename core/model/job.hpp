@@ -50,6 +50,15 @@ struct Job {
   bool cooperative = false;
 };
 
+/// The bytes of the job's regions before the launch.
+inline Memory initial_memory(const Job& job) {
+  Memory memory;
+  for (const Region& region : job.regions) {
+    memory.push_back(region.bytes);
+  }
+  return memory;
+}
+
 /// How a launch ended. The two sides are compared by these classes, since error codes vary with
 /// the toolkit.
 enum class Status {

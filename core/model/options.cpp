@@ -1,4 +1,4 @@
-#include <warpdiff/options.hpp>
+#include "core/model/options.hpp"
 
 #include <fmt/format.h>
 
@@ -7,9 +7,7 @@
 #include <string_view>
 
 #include <warpdiff/error.hpp>
-
-#include "core/model/environment.hpp"
-#include "core/model/option_checks.hpp"
+#include <warpdiff/options.hpp>
 
 namespace warpdiff::detail {
 namespace {

@@ -45,7 +45,7 @@ SymbolNames names_in(const Module& module, bool wants_private) {
 
 /// What sets one module's names and numbers apart from the others'.
 struct Renaming {
-  SymbolNames clashing;
+  SymbolNames colliding;
   std::string suffix;
   std::size_t files_before = 0;
 };
@@ -59,7 +59,7 @@ std::string renamed(std::string_view source, const Renaming& renaming) {
     if (previous == ".file" || previous == ".loc" || previous == "inlined_at") {
       result += std::to_string(integer_value(token) + renaming.files_before);
     } else if (token.text.starts_with("$L__info_string") ||
-               renaming.clashing.contains(token.text)) {
+               renaming.colliding.contains(token.text)) {
       result.append(token.text).append(renaming.suffix);
     } else {
       result += token.text;
@@ -80,11 +80,11 @@ std::vector<std::string> set_apart(std::span<const std::string> sources) {
   std::vector<std::string> texts;
   std::size_t files = 0;
   for (std::size_t index = 0; index < sources.size(); ++index) {
-    Renaming renaming{.clashing = names_in(modules[index], true),
+    Renaming renaming{.colliding = names_in(modules[index], true),
                       .suffix = fmt::format("$part{}", index),
                       .files_before = files};
     // Merging leaves behind the names that were taken.
-    taken.merge(renaming.clashing);
+    taken.merge(renaming.colliding);
     texts.push_back(renamed(sources[index], renaming));
     files += modules[index].files().empty() ? 0 : modules[index].files().rbegin()->first;
   }
@@ -192,6 +192,15 @@ class Linker {
 std::string link(std::span<const std::string> modules) {
   const std::vector<std::string> sources = set_apart(modules);
   return Linker(sources).write();
+}
+
+std::string without_managed_memory(std::string module) {
+  constexpr std::string_view attribute = ".attribute(.managed)";
+  for (std::size_t at = module.find(attribute); at != std::string::npos;
+       at = module.find(attribute, at)) {
+    module.erase(at, attribute.size());
+  }
+  return module;
 }
 
 }  // namespace warpdiff::detail::ptx

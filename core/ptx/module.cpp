@@ -1,106 +1,45 @@
 #include "core/ptx/module.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <utility>
 
-#include <fmt/core.h>
-
-#include "core/ptx/declarations.hpp"
-
 namespace warpdiff::detail::ptx {
-namespace {
-
-/// These directives end with their line, and have no semicolon.
-bool is_line_directive(const Token& token) {
-  return token.is(".version") || token.is(".target") || token.is(".address_size") ||
-         token.is(".file") || token.is(".loc");
-}
-
-bool is_linkage(const Token& token) {
-  return token.is(".visible") || token.is(".extern") || token.is(".weak") || token.is(".common");
-}
-
-Statement parse_instruction(Tokens tokens) {
-  auto opcode = std::ranges::find_if(tokens, &Token::is_word);
-  if (tokens.front().is("@") && opcode != tokens.end()) {
-    ++opcode;
-  }
-  if (opcode == tokens.end() || !opcode->is_word()) {
-    throw_syntax_error(tokens.front().line, "an instruction has no opcode");
-  }
-  const auto first_operand = std::find_if(opcode + 1, tokens.end(), [](const Token& token) {
-    return token.kind != TokenKind::directive;
-  });
-  std::vector<Tokens> operands = split_at_commas({first_operand, tokens.end()});
-  if (std::ranges::any_of(operands, &Tokens::empty)) {
-    throw_syntax_error(tokens.front().line, "an operand is missing");
-  }
-  return {.tokens = tokens, .opcode = &*opcode, .operands = std::move(operands)};
-}
-
-}  // namespace
-
-std::string line_of(const Statement& statement) {
-  const std::string text(text_of(statement.tokens));
-  if (statement.kind == StatementKind::label) {
-    return text + ":\n";
-  }
-  const bool is_brace =
-      statement.kind == StatementKind::open_scope || statement.kind == StatementKind::close_scope;
-  return text + (is_brace || is_line_directive(statement.tokens.front()) ? "\n" : ";\n");
-}
 
 class Module::Parser {
  public:
-  explicit Parser(Module& module) : module_(module), tokens_(module.tokens_) {}
+  explicit Parser(Module& module) : module_(module), rest_(module.tokens_) {}
 
   void parse() {
-    while (next_ < tokens_.size()) {
+    while (!rest_.empty()) {
       parse_top_level();
     }
   }
 
  private:
   [[nodiscard]] const Token& peek(std::size_t ahead = 0) const {
-    if (next_ + ahead >= tokens_.size()) {
-      throw_syntax_error(tokens_.back().line, "the text ends in the middle of a statement");
+    if (ahead >= rest_.size()) {
+      throw_cut_short(module_.tokens_.back());
     }
-    return tokens_[next_ + ahead];
+    return rest_[ahead];
   }
 
   const Token& take() {
     const Token& token = peek();
-    ++next_;
+    rest_ = rest_.subspan(1);
     return token;
   }
 
   bool take_if(std::string_view spelling) {
     const bool found = peek().is(spelling);
-    next_ += found ? 1 : 0;
+    rest_ = rest_.subspan(found ? 1 : 0);
     return found;
   }
 
-  [[nodiscard]] Tokens since(std::size_t start) const {
-    return tokens_.subspan(start, next_ - start);
-  }
-
-  Tokens take_line() {
-    const std::size_t start = next_;
-    while (next_ < tokens_.size() && tokens_[next_].line == tokens_[start].line) {
-      ++next_;
-    }
-    return since(start);
-  }
-
-  /// Consumes the terminator too, but leaves it out of the result.
   Tokens take_until(std::string_view terminator) {
-    const std::size_t start = next_;
-    while (!peek().is(terminator)) {
-      ++next_;
-    }
-    const Tokens taken = since(start);
-    ++next_;
-    return taken;
+    static_cast<void>(peek());
+    return ptx::take_until(rest_, terminator);
   }
 
   void parse_top_level() {
@@ -116,7 +55,7 @@ class Module::Parser {
         module_.variables_[variable.name] = variable;
       }
     } else if (is_line_directive(keyword)) {
-      add_line_directive(take_line());
+      add_line_directive(take_line(rest_));
     } else if (keyword.is(".section")) {
       take_until("}");
     } else if (keyword.is(".alias")) {
@@ -156,9 +95,9 @@ class Module::Parser {
 
   Function parse_function() {
     Function function;
-    const std::size_t start = next_;
+    const Token* const start = rest_.data();
     while (is_linkage(peek())) {
-      ++next_;
+      take();
     }
     function.is_entry = take().is(".entry");
     if (take_if(".attribute")) {
@@ -171,7 +110,7 @@ class Module::Parser {
     function.name = take().text;
     function.parameters = parse_parameters();
     parse_tuning_directives(function);
-    function.header = since(start);
+    function.header = {start, rest_.data()};
     function.is_defined = take().is("{");
     if (function.is_defined) {
       function.body = parse_body();
@@ -191,9 +130,10 @@ class Module::Parser {
   std::vector<Variable> parse_parameters() {
     std::vector<Variable> parameters;
     if (take_if("(")) {
-      for (const Tokens declaration : split_at_commas(take_until(")"))) {
+      const Tokens list = take_until(")");
+      for (const Tokens declaration : split_at_commas(list)) {
         if (declaration.empty()) {
-          throw_syntax_error(tokens_[next_ - 1].line, "a parameter is missing");
+          throw_syntax_error(list.back().line, "a parameter is missing");
         }
         parameters.push_back(parse_declaration(declaration).front());
       }
@@ -222,44 +162,15 @@ class Module::Parser {
       if (take_if(";")) {
         continue;
       }
-      const StatementKind kind = body.emplace_back(parse_statement()).kind;
+      const StatementKind kind = body.emplace_back(take_statement(rest_)).kind;
       depth += kind == StatementKind::open_scope ? 1 : 0;
       depth -= kind == StatementKind::close_scope ? 1 : 0;
     }
     return body;
   }
 
-  Statement parse_statement() {
-    const Token& first = peek();
-    const Tokens first_alone(&first, 1);
-    if (take_if("{")) {
-      return {StatementKind::open_scope, first_alone};
-    }
-    if (take_if("}")) {
-      return {StatementKind::close_scope, first_alone};
-    }
-    if (first.is_word() && peek(1).is(":")) {
-      next_ += 2;
-      return {StatementKind::label, first_alone};
-    }
-    if (is_line_directive(first)) {
-      return {StatementKind::directive, take_line()};
-    }
-    const Tokens tokens = take_until(";");
-    if (is_state_space(first) || is_linkage(first)) {
-      return {.kind = StatementKind::declaration,
-              .tokens = tokens,
-              .declared = parse_declaration(tokens)};
-    }
-    if (first.kind == TokenKind::directive) {
-      return {StatementKind::directive, tokens};
-    }
-    return parse_instruction(tokens);
-  }
-
   Module& module_;
-  Tokens tokens_;
-  std::size_t next_ = 0;
+  Tokens rest_;
 };
 
 Module::Module(std::string_view source) : tokens_(tokenize(source)) {

@@ -1,44 +1,19 @@
 #pragma once
 
+// warpdiff's PTX parser. It has three levels: tokens.hpp splits text into tokens, statement.hpp
+// groups tokens into instructions and declarations, and this header gives a whole module's
+// functions and variables. Everything is a view of the source text, so code that rewrites PTX can
+// copy the parts that it leaves unchanged. The parser checks syntax only, and knows no opcodes.
+
 #include <cstddef>
 #include <map>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "core/ptx/tokens.hpp"
+#include "core/ptx/statement.hpp"
 
 namespace warpdiff::detail::ptx {
-
-/// A variable, register or parameter.
-struct Variable {
-  std::string_view name;
-  /// Such as ".global" or ".param".
-  std::string_view space;
-  /// 0 for an array of unstated length, and for an opaque type such as .texref.
-  std::size_t size = 0;
-  /// Its initialiser names another symbol.
-  bool holds_addresses = false;
-  /// The whole declaration, which may declare others too, without the semicolon.
-  Tokens declaration;
-};
-
-enum class StatementKind { instruction, declaration, directive, label, open_scope, close_scope };
-
-struct Statement {
-  StatementKind kind = StatementKind::instruction;
-  /// Without the semicolon, or a label's colon. Never empty.
-  Tokens tokens;
-  /// Of an instruction: the first word after any guard, such as `ld`.
-  const Token* opcode = nullptr;
-  /// Of an instruction: what follows the opcode and its modifiers. None is empty.
-  std::vector<Tokens> operands;
-  /// Of a declaration.
-  std::vector<Variable> declared;
-};
-
-/// The statement as a line of PTX.
-std::string line_of(const Statement& statement);
 
 struct Function {
   std::string_view name;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <unordered_set>
 #include <vector>
 
 #include "core/ptx/module.hpp"
@@ -18,5 +19,9 @@ struct Reach {
 };
 
 Reach reach_of(const Module& module, const Function& entry);
+
+/// The operands that serve only to tell a failed `assert` its file, line and function. A value
+/// that anything else uses too is not among them.
+std::unordered_set<const Token*> assert_places(const Function& function);
 
 }  // namespace warpdiff::detail::ptx

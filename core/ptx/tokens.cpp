@@ -1,11 +1,12 @@
 #include "core/ptx/tokens.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cerrno>
 #include <cstdlib>
 #include <string>
-
-#include <fmt/core.h>
+#include <utility>
 
 #include <warpdiff/error.hpp>
 
@@ -159,6 +160,20 @@ std::vector<Tokens> split_at_commas(Tokens tokens) {
   return parts;
 }
 
+Tokens take_line(Tokens& rest) {
+  const auto end = std::ranges::find_if(
+      rest, [&](const Token& token) { return token.line != rest.front().line; });
+  return {std::exchange(rest, {end, rest.end()}).begin(), end};
+}
+
+Tokens take_until(Tokens& rest, std::string_view terminator) {
+  const auto end = std::ranges::find(rest, terminator, &Token::text);
+  if (end == rest.end()) {
+    throw_cut_short(rest.back());
+  }
+  return {std::exchange(rest, {end + 1, rest.end()}).begin(), end};
+}
+
 std::size_t integer_value(const Token& token) {
   const std::string text(token.text);
   char* end = nullptr;
@@ -173,6 +188,10 @@ std::size_t integer_value(const Token& token) {
 
 void throw_syntax_error(std::size_t line, std::string_view cause) {
   throw Error(fmt::format("warpdiff: cannot read line {} of nvcc's PTX: {}", line, cause));
+}
+
+void throw_cut_short(const Token& last) {
+  throw_syntax_error(last.line, "the text ends in the middle of a statement");
 }
 
 }  // namespace warpdiff::detail::ptx

@@ -40,9 +40,17 @@ std::string_view text_of(Tokens tokens);
 /// Splits at the commas that lie outside all brackets. No tokens give no parts.
 std::vector<Tokens> split_at_commas(Tokens tokens);
 
+/// Removes and returns the tokens at the start of `rest` that share a line.
+Tokens take_line(Tokens& rest);
+
+/// Removes the tokens up to and including the terminator, and returns those before it. `rest` must
+/// not be empty. Throws Error if there is no terminator.
+Tokens take_until(Tokens& rest, std::string_view terminator);
+
 /// Throws Error if the token is not an unsigned integer literal.
 std::size_t integer_value(const Token& token);
 
 [[noreturn]] void throw_syntax_error(std::size_t line, std::string_view cause);
+[[noreturn]] void throw_cut_short(const Token& last);
 
 }  // namespace warpdiff::detail::ptx

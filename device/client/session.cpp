@@ -1,16 +1,91 @@
 #include "device/client/session.hpp"
 
 #include <fmt/core.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
 
 #include <algorithm>
+#include <array>
+#include <csignal>
+#include <cstdlib>
 #include <limits>
+#include <optional>
+#include <sstream>
+#include <string_view>
+#include <thread>
 #include <utility>
 
-#include "device/codec.hpp"
-#include "device/wire.hpp"
+#include <warpdiff/error.hpp>
+
+#include "core/model/serial.hpp"
+#include "core/os/process.hpp"
 
 namespace warpdiff::detail {
 namespace {
+
+/// Such as "id:1,slots:1;id:2,slots:1", or null.
+const char* first_allocation() {
+  const char* count = std::getenv("CTEST_RESOURCE_GROUP_COUNT");
+  for (int group = 0; count != nullptr && group < std::atoi(count); ++group) {
+    const std::string variable = fmt::format("CTEST_RESOURCE_GROUP_{}_GPUS", group);
+    if (const char* allocation = std::getenv(variable.c_str())) {
+      return allocation;
+    }
+  }
+  return nullptr;
+}
+
+/// The CUDA_VISIBLE_DEVICES that leaves a worker the GPU which CTest gave this test, if it gave
+/// one: the first resource of type `gpus` in its resource groups. The id is a device's number among
+/// those that are visible already. Throws Error if there is no such device.
+std::optional<std::string> gpu_from_ctest() {
+  const char* allocation = first_allocation();
+  if (allocation == nullptr) {
+    return std::nullopt;
+  }
+  constexpr std::string_view prefix = "id:";
+  const std::string_view text = allocation;
+  const std::string id(text.starts_with(prefix)
+                           ? text.substr(prefix.size(), text.find(',') - prefix.size())
+                           : std::string_view());
+  if (id.empty() || id.find_first_not_of("0123456789") != std::string::npos) {
+    throw Error(fmt::format("CTest gave the GPU `{}`, whose id is not a device's number", text));
+  }
+  const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
+  if (visible == nullptr) {
+    return id;
+  }
+  std::istringstream devices(visible);
+  std::string device;
+  for (int number = 0; std::getline(devices, device, ','); ++number) {
+    if (std::to_string(number) == id) {
+      return device;
+    }
+  }
+  throw Error(fmt::format("CTest gave GPU number {}, and CUDA_VISIBLE_DEVICES is only \"{}\"", id,
+                          visible));
+}
+
+/// Makes a pair of sockets, and gives the far one.
+FileDescriptor connect_to(FileDescriptor& near_end) {
+  std::array<int, 2> ends{};
+  check_system(::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), "socketpair");
+  near_end = FileDescriptor(ends[0]);
+  return FileDescriptor(ends[1]);
+}
+
+Arguments worker_environment() {
+  Arguments variables;
+  for (char** variable = environ; *variable != nullptr; ++variable) {
+    variables.emplace_back(*variable);
+  }
+  if (const std::optional<std::string> gpu = gpu_from_ctest()) {
+    const std::string start = "CUDA_VISIBLE_DEVICES=";
+    std::erase_if(variables, [&](const std::string& entry) { return entry.starts_with(start); });
+    variables.push_back(start + *gpu);
+  }
+  return variables;
+}
 
 /// Far below what any bus carries, so that only a worker that is stuck runs out of time.
 constexpr double slowest_bytes_per_second = 100e6;
@@ -95,6 +170,47 @@ Bytes await_answer(const Channel& channel, Seconds silence, Seconds allowed) {
 }
 
 }  // namespace
+
+WorkerProcess::WorkerProcess(const std::vector<std::string>& command) {
+  const FileDescriptor input = connect_to(to_worker_);
+  const FileDescriptor output = connect_to(from_worker_);
+  Spawner spawner;
+  spawner.connect(STDIN_FILENO, input.get());
+  spawner.connect(STDOUT_FILENO, output.get());
+  // A warm worker would otherwise hold the program's own pipes open.
+  spawner.close_all_but_standard_streams();
+  Arguments variables = worker_environment();
+  pid_ = spawner.start(command, argument_pointers(variables).data());
+}
+
+WorkerProcess::~WorkerProcess() {
+  // A worker behind a wrapper command is not the child, and ends on this hang-up.
+  to_worker_ = FileDescriptor();
+  if (is_running()) {
+    ::kill(pid_, SIGKILL);
+    TEMP_FAILURE_RETRY(::waitpid(pid_, nullptr, 0));
+  }
+}
+
+bool WorkerProcess::is_running() {
+  if (status_) {
+    return false;
+  }
+  int status = 0;
+  const pid_t ended = ::waitpid(pid_, &status, WNOHANG);
+  if (ended == pid_) {
+    status_ = status;
+  }
+  return ended == 0;
+}
+
+std::optional<std::string> WorkerProcess::ending() {
+  // A process closes its descriptors a little before it can be waited for.
+  for (int tries = 0; tries < 50 && is_running(); ++tries) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  }
+  return status_ ? std::optional(describe_ending(*status_)) : std::nullopt;
+}
 
 Bytes lone_request(const Job& job, int gpu_architecture) {
   const ByteView code = code_for(job, gpu_architecture);

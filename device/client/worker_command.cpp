@@ -2,12 +2,15 @@
 
 #include <fmt/core.h>
 
+#include <array>
+#include <climits>
 #include <cstdlib>
 #include <filesystem>
 #include <utility>
 
 #include <warpdiff/error.hpp>
 
+#include "core/model/options.hpp"
 #include "core/os/loaded_file.hpp"
 #include "core/os/process.hpp"
 
@@ -16,21 +19,19 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// The folder of the file that holds this code: the shared library, or a program.
-fs::path find_own_folder() noexcept {
-  static const char anchor = 0;
-  const LoadedFile file = LoadedFile::holding(address_of(&anchor)).value_or(LoadedFile{});
-  std::error_code ignored;
-  return fs::canonical(file.path, ignored).parent_path();
+/// The real path of the file that holds this code: the shared library, or a program. An array has
+/// no destructor, so the path stays valid for a launch from a static destructor.
+const char* own_file() noexcept {
+  static const auto path = [] {
+    static const char anchor = 0;
+    const LoadedFile file = LoadedFile::holding(address_of(&anchor)).value_or(LoadedFile{});
+    std::array<char, PATH_MAX> real{};
+    return ::realpath(file.path.c_str(), real.data()) != nullptr ? real : decltype(real){};
+  }();
+  return path.data();
 }
-
-/// Found at load time: the loader's path may be relative, and a test may change directory.
-const fs::path& own_folder() {
-  // Never destroyed: a launch may come from a static destructor.
-  static const fs::path& folder = *new fs::path(find_own_folder());
-  return folder;
-}
-[[maybe_unused]] const fs::path& folder_at_load_time = own_folder();
+/// Resolves the path at load time: it may be relative, and a test may change directory.
+[[maybe_unused]] const char* const file_at_load_time = own_file();
 
 }  // namespace
 
@@ -43,7 +44,7 @@ std::vector<std::string> split_command(std::string_view command) {
 }
 
 std::vector<std::string> installed_worker() {
-  const fs::path worker = own_folder().parent_path() / "bin/warpdiff-worker";
+  const fs::path worker = fs::path(own_file()).parent_path().parent_path() / "bin/warpdiff-worker";
   std::error_code ignored;
   if (worker.is_absolute() && fs::exists(worker, ignored)) {
     return {worker.string()};
@@ -52,8 +53,7 @@ std::vector<std::string> installed_worker() {
 }
 
 std::vector<std::string> default_worker_command() {
-  const char* setting = std::getenv("WARPDIFF_WORKER");
-  std::vector<std::string> command = split_command(setting != nullptr ? setting : "");
+  std::vector<std::string> command = split_command(environment("WARPDIFF_WORKER"));
   return command.empty() ? installed_worker() : command;
 }
 

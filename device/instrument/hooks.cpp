@@ -232,7 +232,7 @@ $elsewhere:
   isspacep.local %p, %address;
   isspacep.const %q, %address;
   or.pred %p, %p, %q;
-  ld.global.u64 %trusting, [{control}+{distrust}];
+  ld.global.u64 %trusting, [{control}+{stops_unknown}];
   setp.eq.or.u64 %p, %trusting, 0, %p;
   mov.u32 %variable, 0;
   mov.u64 %start, 0;
@@ -243,6 +243,98 @@ $check:
 $shared:
   cvta.to.shared.u64 %candidate, %address;
   call warpdiff_check_shared, (%site, %candidate, %bytes, %used);
+  ret;
+}}
+)";
+
+constexpr std::string_view barrier_hooks = R"(
+.func (.reg .b64 %counter) warpdiff_counter() {{
+  .reg .b64 %log, %rank, %index, %threads;
+  ld.global.u64 %log, [{control}+{log}];
+  ld.global.u64 %threads, [%log+{block_threads}];
+  call (%rank), warpdiff_rank, ();
+  shr.u64 %index, %rank, {thread_bits};
+  bfe.u64 %rank, %rank, 0, {thread_bits};
+  mad.lo.u64 %index, %index, %threads, %rank;
+  min.u64 %index, %index, {most_counted};
+  mad.lo.u64 %counter, %index, 4, %log;
+  add.u64 %counter, %counter, {counters};
+  ret;
+}}
+
+.func warpdiff_count_barrier() {{
+  .reg .b32 %count;
+  .reg .b64 %counter;
+  call (%counter), warpdiff_counter, ();
+  ld.volatile.global.u32 %count, [%counter];
+  add.u32 %count, %count, 1;
+  st.volatile.global.u32 [%counter], %count;
+  ret;
+}}
+)";
+
+/// Gives 0 for memory that is no buffer or variable. `target` is generic, or else in the shared
+/// space, whose addresses lie below all others.
+constexpr std::string_view place_hook = R"(
+.func (.reg .b64 %place) warpdiff_place(.reg .b64 %target) {{
+  .reg .pred %p;
+  .reg .b32 %variable;
+  .reg .b64 %address, %start, %size, %nearest, %candidate, %distance;
+  mov.u64 %place, %target;
+  sub.u64 %distance, %target, {space_base};
+  setp.lt.u64 %p, %distance, {space_size};
+  @%p bra $done;
+  mov.u64 %address, %target;
+  isspacep.shared %p, %target;
+  @%p cvta.to.shared.u64 %address, %target;
+  mov.u32 %variable, 0;
+  mov.u64 %size, 0;
+  mov.u64 %nearest, -1;
+{searches}
+  cvt.u64.u32 %place, %variable;
+  shl.b64 %place, %place, {variable_shift};
+  add.u64 %place, %place, %nearest;
+  setp.lt.u64 %p, %nearest, %size;
+  selp.b64 %place, %place, 0, %p;
+$done:
+  ret;
+}}
+)";
+
+/// The entry's stores wait for its number, and so then does the write itself. That is why a write
+/// that another depends on has the lower number.
+constexpr std::string_view entry_hook = R"(
+.func (.reg .b64 %entry) warpdiff_log(.reg .b32 %site, .reg .b64 %address) {{
+  .reg .pred %skip;
+  .reg .b32 %barriers;
+  .reg .b64 %log, %rank, %place, %first, %count, %number, %word;
+  ld.global.u64 %log, [{control}+{log}];
+  add.u64 %entry, %log, {spare};
+  call (%rank), warpdiff_rank, ();
+  call (%place), warpdiff_place, (%address);
+  setp.eq.u64 %skip, %place, 0;
+  ld.global.u64 %first, [%log+{first_rank}];
+  ld.global.u64 %count, [%log+{ranks}];
+  sub.u64 %first, %rank, %first;
+  setp.ge.or.u64 %skip, %first, %count, %skip;
+  ld.global.u64 %first, [%log+{first_place}];
+  ld.global.u64 %count, [%log+{places}];
+  sub.u64 %first, %place, %first;
+  setp.ge.or.u64 %skip, %first, %count, %skip;
+  @%skip bra $done;
+  atom.global.add.u64 %number, [%log+{offered}], 1;
+  setp.ge.u64 %skip, %number, {capacity};
+  @%skip bra $done;
+  mad.lo.u64 %entry, %number, {entry_bytes}, %log;
+  add.u64 %entry, %entry, {entries};
+  st.global.u64 [%entry+{rank}], %rank;
+  st.global.u64 [%entry+{place}], %place;
+  cvt.u64.u32 %word, %site;
+  st.global.u64 [%entry+{site}], %word;
+  call (%word), warpdiff_counter, ();
+  ld.volatile.global.u32 %barriers, [%word];
+  st.global.u32 [%entry+{barriers}], %barriers;
+$done:
   ret;
 }}
 )";
@@ -271,44 +363,65 @@ std::string size_instruction(const ptx::Variable& variable, std::string_view des
                      offsetof(ControlHeader, dynamic_shared_bytes));
 }
 
-std::string search_text(std::string_view space, std::span<const ptx::Variable* const> variables) {
-  return for_each_in(space, candidate, variables);
+std::string hooks_text(std::span<const ptx::Variable* const> variables, bool has_other_shared,
+                       std::size_t sites, bool logs_writes) {
+  std::string text = ".visible .global .align 8 .b8 {control}[{control_bytes}];\n";
+  for (const std::string_view hook :
+       {rank_hook, delay_hook, enter_hook, stop_hook, within_hook, shared_hook, generic_hook}) {
+    text += hook;
+  }
+  if (logs_writes) {
+    text.append(barrier_hooks).append(place_hook).append(entry_hook);
+  }
+  const std::string shared_search = for_each_in(".shared", candidate, variables);
+  const std::string global_search = for_each_in(".global", candidate, variables);
+  using fmt::arg;
+  return fmt::format(
+      fmt::runtime(text), arg("control", control_symbol), arg("thread_bits", thread_bits),
+      arg("control_bytes", control_block_bytes(sites, address_space::slot_count)),
+      arg("space_base", address_space::base), arg("space_size", address_space::size),
+      // The module's variables.
+      arg("poisonings", for_each_in(".shared", poisoning, variables)),
+      arg("unclaimed_shared", has_other_shared ? -1 : 0),
+      arg("shared_candidates", has_other_shared ? "" : shared_search),
+      arg("global_candidates", global_search), arg("searches", shared_search + global_search),
+      // The control block.
+      arg("seed", offsetof(ControlHeader, seed)), arg("began", offsetof(ControlHeader, began)),
+      arg("delay_mask", offsetof(ControlHeader, delay_mask)),
+      arg("stops_unknown", offsetof(ControlHeader, stops_unknown)),
+      arg("buffer_count", offsetof(ControlHeader, buffer_count)),
+      arg("log", offsetof(ControlHeader, log)), arg("sites", sites_offset),
+      arg("site_bytes", sizeof(SiteEntry)), arg("piece_bits", SiteEntry::piece_bits),
+      arg("offset_low", offsetof(SiteEntry, offset_low)),
+      arg("offset_middle", offsetof(SiteEntry, offset_middle)),
+      arg("offset_high", offsetof(SiteEntry, offset_high)), arg("tag", offsetof(SiteEntry, tag)),
+      arg("stops", offsetof(SiteEntry, stops)), arg("buffer_bytes", sizeof(BufferEntry)),
+      arg("buffer_start", buffers_offset(sites) + offsetof(BufferEntry, start)),
+      arg("buffer_size", buffers_offset(sites) + offsetof(BufferEntry, size)),
+      // The write log.
+      arg("block_threads", offsetof(LogHeader, block_threads)),
+      arg("most_counted", most_counted_threads), arg("counters", counters_offset),
+      arg("variable_shift", variable_shift), arg("spare", spare_offset),
+      arg("entries", entries_offset), arg("capacity", log_capacity),
+      arg("first_rank", offsetof(LogHeader, first_rank)), arg("ranks", offsetof(LogHeader, ranks)),
+      arg("first_place", offsetof(LogHeader, first_place)),
+      arg("places", offsetof(LogHeader, places)), arg("offered", offsetof(LogHeader, offered)),
+      arg("entry_bytes", sizeof(LogEntry)), arg("rank", offsetof(LogEntry, rank)),
+      arg("place", offsetof(LogEntry, place)), arg("site", offsetof(LogEntry, site)),
+      arg("barriers", offsetof(LogEntry, barriers)));
 }
 
-std::string hooks_text(std::span<const ptx::Variable* const> variables, bool has_other_shared,
-                       std::size_t sites) {
-  using fmt::arg;
-  std::string text = fmt::format(".visible .global .align 8 .b8 {}[{}];\n", control_symbol,
-                                 control_block_bytes(sites, address_space::slot_count));
-  text += fmt::format(rank_hook, arg("thread_bits", thread_bits));
-  text += fmt::format(delay_hook, arg("control", control_symbol),
-                      arg("seed", offsetof(ControlHeader, seed)),
-                      arg("delay_mask", offsetof(ControlHeader, delay_mask)),
-                      arg("began", offsetof(ControlHeader, began)));
-  text += fmt::format(
-      enter_hook, arg("control", control_symbol), arg("seed", offsetof(ControlHeader, seed)),
-      arg("delay_mask", offsetof(ControlHeader, delay_mask)), arg("thread_bits", thread_bits),
-      arg("poisonings", for_each_in(".shared", poisoning, variables)));
-  text +=
-      fmt::format(stop_hook, arg("control", control_symbol), arg("sites", sites_offset),
-                  arg("site_bytes", sizeof(SiteEntry)), arg("piece_bits", SiteEntry::piece_bits),
-                  arg("offset_low", offsetof(SiteEntry, offset_low)),
-                  arg("offset_middle", offsetof(SiteEntry, offset_middle)),
-                  arg("offset_high", offsetof(SiteEntry, offset_high)),
-                  arg("tag", offsetof(SiteEntry, tag)), arg("stops", offsetof(SiteEntry, stops)));
-  text += fmt::format(within_hook);
-  text += fmt::format(
-      shared_hook, arg("unclaimed_shared", has_other_shared ? -1 : 0),
-      arg("shared_candidates", has_other_shared ? "" : search_text(".shared", variables)));
-  text +=
-      fmt::format(generic_hook, arg("control", control_symbol),
-                  arg("space_base", address_space::base), arg("space_size", address_space::size),
-                  arg("buffer_count", offsetof(ControlHeader, buffer_count)),
-                  arg("buffer_bytes", sizeof(BufferEntry)),
-                  arg("buffer_start", buffers_offset(sites) + offsetof(BufferEntry, start)),
-                  arg("buffer_size", buffers_offset(sites) + offsetof(BufferEntry, size)),
-                  arg("distrust", offsetof(ControlHeader, distrust)),
-                  arg("global_candidates", search_text(".global", variables)));
+std::string logging_text(std::string_view guard, std::size_t site,
+                         const MemoryInstruction& access) {
+  if (access.operation == Operation::read || access.space == StateSpace::local) {
+    return {};
+  }
+  std::string text = fmt::format(
+      "{} call (%warpdiff_start), warpdiff_log, ({}, %warpdiff_address);\n", guard, site);
+  if (!access.value.empty()) {
+    text += fmt::format("{} st.global{} [%warpdiff_start], {};\n", guard, access.value_type,
+                        access.value);
+  }
   return text;
 }
 

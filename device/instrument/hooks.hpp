@@ -3,8 +3,10 @@
 #include <cstddef>
 #include <span>
 #include <string>
+#include <string_view>
 
 #include "core/ptx/module.hpp"
+#include "device/instrument/instructions.hpp"
 
 namespace warpdiff::detail::instrumentation {
 
@@ -16,18 +18,19 @@ namespace warpdiff::detail::instrumentation {
 ///     warpdiff_check_within(site, address, bytes, used_bytes, variable, start, size)
 ///     warpdiff_check_shared(site, address, bytes, used_bytes)
 ///     warpdiff_check_generic(site, address, bytes, used_bytes)
+///     warpdiff_count_barrier()             only with `logs_writes`
+///     entry = warpdiff_log(site, address)  only with `logs_writes`
 ///
 /// A check returns only if the access is sound. `variables` are the module's own, in the order of
 /// their numbers. With `has_other_shared`, they do not cover all of shared memory.
 std::string hooks_text(std::span<const ptx::Variable* const> variables, bool has_other_shared,
-                       std::size_t sites);
-
-/// Code that finds the variable of a state space that starts nearest below %address, if it is no
-/// further than %nearest. It sets %nearest, %start, %size and %variable, and spoils %p, %candidate
-/// and %distance.
-std::string search_text(std::string_view space, std::span<const ptx::Variable* const> variables);
+                       std::size_t sites, bool logs_writes);
 
 /// An instruction that puts a variable's size into a 64-bit register.
 std::string size_instruction(const ptx::Variable& variable, std::string_view destination);
+
+/// The code that logs an access, if that may write memory which other threads see. It takes the
+/// address from %warpdiff_address, and spoils %warpdiff_start.
+std::string logging_text(std::string_view guard, std::size_t site, const MemoryInstruction& access);
 
 }  // namespace warpdiff::detail::instrumentation

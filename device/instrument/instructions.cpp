@@ -5,8 +5,6 @@
 #include <charconv>
 #include <optional>
 
-#include "core/ptx/declarations.hpp"
-
 namespace warpdiff::detail::instrumentation {
 namespace {
 
@@ -54,36 +52,33 @@ bool is_among(const ptx::Token& token, std::span<const std::string_view> spellin
   return std::ranges::find(spellings, token.text) != spellings.end();
 }
 
-bool has_modifier(const ptx::Statement& instruction, std::span<const std::string_view> spellings) {
-  return std::ranges::any_of(modifiers_of(instruction),
+bool has_any_modifier(const ptx::Statement& instruction,
+                      std::span<const std::string_view> spellings) {
+  return std::ranges::any_of(instruction.modifiers,
                              [&](const ptx::Token& token) { return is_among(token, spellings); });
 }
 
-bool has_modifier(const ptx::Statement& instruction, std::string_view spelling) {
-  return has_modifier(instruction, std::span(&spelling, 1));
-}
-
 bool is_barrier(const ptx::Statement& instruction) {
-  return instruction.opcode->is("bar") || instruction.opcode->is("barrier");
+  return instruction.has_opcode("bar") || instruction.has_opcode("barrier");
 }
 
 /// That is barrier 0, with no count of threads.
 bool is_for_whole_block(const ptx::Statement& barrier) {
-  const std::vector<ptx::Tokens>& operands = barrier.operands;
-  if (has_modifier(barrier, ".red")) {
-    return operands.size() == 3 && text_of(operands[1]) == "0";
+  const std::vector<ptx::Operand>& operands = barrier.operands;
+  if (barrier.has_modifier(".red")) {
+    return operands.size() == 3 && operands[1].text() == "0";
   }
-  return !has_modifier(barrier, ".warp") && operands.size() == 1 && text_of(operands[0]) == "0";
+  return !barrier.has_modifier(".warp") && operands.size() == 1 && operands[0].text() == "0";
 }
 
 WriteForm form_of(const ptx::Statement& instruction, Operation operation) {
   if (operation != Operation::atomic) {
     return WriteForm::store;
   }
-  if (has_modifier(instruction, ".add") && has_modifier(instruction, float_types)) {
+  if (instruction.has_modifier(".add") && has_any_modifier(instruction, float_types)) {
     return WriteForm::sum;
   }
-  return has_modifier(instruction, ".cas") ? WriteForm::swap : WriteForm::update;
+  return instruction.has_modifier(".cas") ? WriteForm::swap : WriteForm::update;
 }
 
 /// Such as `.v2.f32`. The 16-bit floats can be stored only as bits.
@@ -99,43 +94,39 @@ std::string storable_type(ptx::Tokens modifiers) {
   return type;
 }
 
-bool is_address(ptx::Tokens operand) {
-  return operand.size() > 2 && operand.front().is("[") && operand.back().is("]");
+bool is_address(const ptx::Operand& operand) {
+  return operand.kind == ptx::Operand::Kind::address;
 }
 
 bool aborts(const ptx::Statement& instruction) {
-  return instruction.opcode->is("trap") ||
-         (instruction.opcode->is("call") && !instruction.operands.empty() &&
-          instruction.operands[0].front().is("__assertfail"));
+  return instruction.has_opcode("trap") ||
+         (instruction.has_opcode("call") && !instruction.operands.empty() &&
+          instruction.operands[0].text() == "__assertfail");
 }
 
-/// Reads `[base]`, `[base+constant]` or `[constant]`. False for any other form.
-bool read_address(ptx::Tokens operand, MemoryInstruction& access) {
-  ptx::Tokens rest = operand.subspan(1, operand.size() - 2);
-  if (rest.front().is_word()) {
-    access.base = rest.front().text;
-    rest = rest.subspan(1);
-    access.displacement = "0";
-    if (!rest.empty() && !rest.front().is("+") && !rest.front().is("-")) {
-      return false;
-    }
+/// Fills in the access's base and displacement. False if the address has no such parts.
+bool read_address(const ptx::Operand& operand, MemoryInstruction& access) {
+  const std::optional<ptx::AddressParts> parts = operand.address_parts();
+  if (parts) {
+    access.base = parts->base;
+    access.displacement =
+        std::string(parts->base.empty() ? "" : "0").append(text_of(parts->offset));
   }
-  access.displacement += text_of(rest);
-  return std::ranges::none_of(rest, &ptx::Token::is_word);
+  return parts.has_value();
 }
 
-std::optional<std::size_t> constant_of(ptx::Tokens operand) {
-  const std::string_view text = text_of(operand);
+std::optional<std::size_t> constant_of(const ptx::Operand& operand) {
+  const std::string_view text = operand.text();
   std::size_t value = 0;
   const char* const end = text.data() + text.size();
   return std::from_chars(text.data(), end, value).ptr == end ? std::optional(value) : std::nullopt;
 }
 
 /// Its operands are the two addresses, the size, and perhaps how much of that is read.
-Instruction decode_copy(const ptx::Statement& instruction) {
-  const std::vector<ptx::Tokens>& operands = instruction.operands;
-  const std::size_t policies = has_modifier(instruction, ".L2::cache_hint") ? 1 : 0;
-  if (operands.size() < 3 + policies || !is_address(operands[0]) || !is_address(operands[1])) {
+Effect decode_copy(const ptx::Statement& instruction) {
+  const std::vector<ptx::Operand>& operands = instruction.operands;
+  const std::size_t policies = instruction.has_modifier(".L2::cache_hint") ? 1 : 0;
+  if (operands.size() < 3 + policies) {
     return UnknownInstruction{};
   }
   const std::size_t bytes = constant_of(operands[2]).value_or(0);
@@ -159,22 +150,15 @@ Instruction decode_copy(const ptx::Statement& instruction) {
 
 }  // namespace
 
-ptx::Tokens modifiers_of(const ptx::Statement& instruction) {
-  const ptx::Token* end = instruction.operands.empty()
-                              ? instruction.tokens.data() + instruction.tokens.size()
-                              : instruction.operands.front().data();
-  return {instruction.opcode + 1, end};
-}
-
 void note_ordering(const ptx::Statement& instruction, WriteOrdering& ordering) {
   const ptx::Token& opcode = *instruction.opcode;
-  if (is_barrier(instruction) && !has_modifier(instruction, ".warp")) {
+  if (is_barrier(instruction) && !instruction.has_modifier(".warp")) {
     ordering.by_other_means |= !is_for_whole_block(instruction);
-  } else if (has_modifier(instruction, ".sync")) {
+  } else if (instruction.has_modifier(".sync")) {
     ordering.within_warps = true;
   } else if (opcode.is("membar") || opcode.is("fence") ||
-             has_modifier(instruction, ordering_modifiers) ||
-             (opcode.is("st") && has_modifier(instruction, ".relaxed"))) {
+             has_any_modifier(instruction, ordering_modifiers) ||
+             (opcode.is("st") && instruction.has_modifier(".relaxed"))) {
     ordering.by_other_means = true;
   }
 }
@@ -184,20 +168,20 @@ Decoder::Decoder(const ptx::Function& function) {
     ++mentions_[result.name];
   }
   for (const ptx::Statement& statement : function.body) {
-    for (const ptx::Tokens operand : statement.operands) {
-      for (const ptx::Token& token : operand) {
+    for (const ptx::Operand& operand : statement.operands) {
+      for (const ptx::Token& token : operand.tokens) {
         mentions_[token.text] += token.is_word() && !token.is("_") ? 1 : 0;
       }
     }
   }
 }
 
-Instruction Decoder::decode(const ptx::Statement& instruction) const {
+Effect Decoder::decode(const ptx::Statement& instruction) const {
   const ptx::Token& opcode = *instruction.opcode;
   if (const std::optional<Operation> operation = meaning_of(opcode, access_opcodes)) {
     return decode_access(instruction, *operation);
   }
-  if (opcode.is("cp") && (has_modifier(instruction, ".ca") || has_modifier(instruction, ".cg"))) {
+  if (opcode.is("cp") && (instruction.has_modifier(".ca") || instruction.has_modifier(".cg"))) {
     return decode_copy(instruction);
   }
   if (is_barrier(instruction)) {
@@ -212,9 +196,9 @@ Instruction Decoder::decode(const ptx::Statement& instruction) const {
   return {};
 }
 
-Instruction Decoder::decode_access(const ptx::Statement& instruction, Operation operation) const {
+Effect Decoder::decode_access(const ptx::Statement& instruction, Operation operation) const {
   MemoryInstruction access{.operation = operation};
-  const ptx::Tokens modifiers = modifiers_of(instruction);
+  const ptx::Tokens modifiers = instruction.modifiers;
   for (const ptx::Token& modifier : modifiers) {
     // Parameters are the calling convention, and no call may come between them and theirs.
     if (modifier.text.starts_with(".param")) {
@@ -238,21 +222,21 @@ Instruction Decoder::decode_access(const ptx::Statement& instruction, Operation 
     if (address + 1 == instruction.operands.end()) {
       return UnknownInstruction{};
     }
-    access.value = text_of(address[1]);
+    access.value = address[1].text();
     access.value_type = storable_type(modifiers);
   }
   access.bytes = ptx::type_size(modifiers);
   const bool is_vector_load =
-      operation == Operation::read && instruction.operands[0].front().is("{");
+      operation == Operation::read && instruction.operands[0].kind == ptx::Operand::Kind::vector;
   access.used_bytes =
       is_vector_load ? used_lanes(instruction.operands[0]) * access.lane_bytes : access.bytes;
   return access;
 }
 
-std::size_t Decoder::used_lanes(ptx::Tokens destination) const {
+std::size_t Decoder::used_lanes(const ptx::Operand& destination) const {
   std::size_t lanes = 0;
   std::size_t used = 1;
-  for (const ptx::Token& token : destination) {
+  for (const ptx::Token& token : destination.tokens) {
     if (token.is_word()) {
       ++lanes;
       used = mentions_.at(token.text) > 1 ? lanes : used;

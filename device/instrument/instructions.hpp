@@ -53,20 +53,19 @@ struct AbortInstruction {};
 struct UnknownInstruction {};
 
 /// The first alternative is for an instruction that is of no concern to the instrumented kernel.
-using Instruction = std::variant<std::monostate, MemoryInstruction, CopyInstruction,
-                                 BarrierInstruction, AbortInstruction, UnknownInstruction>;
+using Effect = std::variant<std::monostate, MemoryInstruction, CopyInstruction, BarrierInstruction,
+                            AbortInstruction, UnknownInstruction>;
 
 /// Tells what the instructions of one function do.
 class Decoder {
  public:
   explicit Decoder(const ptx::Function& function);
 
-  [[nodiscard]] Instruction decode(const ptx::Statement& instruction) const;
+  [[nodiscard]] Effect decode(const ptx::Statement& instruction) const;
 
  private:
-  [[nodiscard]] Instruction decode_access(const ptx::Statement& instruction,
-                                          Operation operation) const;
-  [[nodiscard]] std::size_t used_lanes(ptx::Tokens destination) const;
+  [[nodiscard]] Effect decode_access(const ptx::Statement& instruction, Operation operation) const;
+  [[nodiscard]] std::size_t used_lanes(const ptx::Operand& destination) const;
 
   /// How often each word stands in an operand.
   std::unordered_map<std::string_view, std::size_t> mentions_;
@@ -74,8 +73,5 @@ class Decoder {
 
 /// Adds what an instruction may do to order threads, unless it is a barrier for the whole block.
 void note_ordering(const ptx::Statement& instruction, WriteOrdering& ordering);
-
-/// The modifiers that follow an instruction's opcode.
-ptx::Tokens modifiers_of(const ptx::Statement& instruction);
 
 }  // namespace warpdiff::detail::instrumentation

@@ -4,20 +4,85 @@
 
 #include <algorithm>
 #include <iterator>
+#include <map>
 #include <set>
 #include <utility>
+#include <vector>
 
 #include <warpdiff/error.hpp>
 
+#include "core/ptx/origins.hpp"
 #include "core/ptx/reach.hpp"
 #include "device/instrument/hooks.hpp"
-#include "device/instrument/log_hooks.hpp"
-#include "device/instrument/module_text.hpp"
-#include "device/instrument/origins.hpp"
 #include "device/protocol/messages.hpp"
 
 namespace warpdiff::detail::instrumentation {
 namespace {
+
+/// With the strings that tell a failed assert its place, which a Reach leaves out.
+std::vector<const ptx::Variable*> needed_variables(const ptx::Module& module,
+                                                   const ptx::Reach& reach) {
+  std::vector<const ptx::Variable*> variables = reach.variables;
+  for (const ptx::Function* function : reach.functions) {
+    for (const ptx::Token* place : assert_places(*function)) {
+      if (const ptx::Variable* variable = module.find_variable(place->text)) {
+        variables.push_back(variable);
+      }
+    }
+  }
+  return variables;
+}
+
+/// Empty for a .loc or .file, since instrumented PTX has no debug information.
+std::string statement_text(const ptx::Statement& statement) {
+  return statement.is_source_position() ? "" : line_of(statement);
+}
+
+std::string preamble_text(const ptx::Module& module) {
+  std::string text;
+  for (ptx::Tokens line : module.preamble()) {
+    if (line.size() > 2 && line.back().is("debug")) {
+      line = line.first(line.size() - 2);
+    }
+    text += fmt::format("{}\n", text_of(line));
+  }
+  return text;
+}
+
+/// The prototypes, and then the variables in source order, since an initialiser may name either.
+std::string declarations_text(const ptx::Module& module, const ptx::Reach& reach) {
+  std::string text;
+  for (const ptx::Function* function : reach.functions) {
+    // A kernel may name another, to launch it.
+    if (function != reach.functions.front()) {
+      text += fmt::format("{};\n", text_of(prototype_of(*function)));
+    }
+  }
+  std::map<const ptx::Token*, ptx::Tokens> declarations;
+  for (const ptx::Variable* variable : needed_variables(module, reach)) {
+    declarations[variable->declaration.data()] = variable->declaration;
+  }
+  for (const auto& [start, declaration] : declarations) {
+    text += fmt::format("{};\n", text_of(declaration));
+  }
+  return text;
+}
+
+/// One of the worker's helper kernels, copied unchanged. Empty if the module lacks it, or if it is
+/// the kernel being instrumented.
+std::string helper_kernel_text(const ptx::Module& module, const ptx::Reach& declared,
+                               const char* name) {
+  const ptx::Function* kernel = module.find_function(name);
+  if (kernel == nullptr || kernel == declared.functions.front()) {
+    return {};
+  }
+  std::string text = declarations_text(module, reach_of(module, *kernel));
+  text += fmt::format("{}\n{{\n", text_of(kernel->header));
+  for (const ptx::Statement& statement : kernel->body) {
+    text += statement_text(statement);
+  }
+  return text + "}\n";
+}
 
 StateSpace space_of(const ptx::Variable& variable) {
   if (variable.space == ".shared") {
@@ -35,21 +100,12 @@ bool can_be_watched(const ptx::Variable& variable) {
          (variable.size != 0 && variable.space != ".reg" && !variable.space.starts_with(".param"));
 }
 
-bool has_token(ptx::Tokens tokens, std::string_view spelling) {
-  return std::ranges::find(tokens, spelling, &ptx::Token::text) != tokens.end();
-}
-
 /// That is a part of shared memory which no variable covers, and where cooperative groups' tiles
 /// of several warps meet.
 bool finds_reserved_shared_memory(const ptx::Statement& statement) {
   return std::ranges::any_of(statement.tokens, [](const ptx::Token& token) {
     return token.text.starts_with("%reserved_smem_offset");
   });
-}
-
-/// The text that makes an instruction conditional, such as `@!%p1`.
-std::string_view guard_of(const ptx::Statement& instruction) {
-  return ptx::text_of({instruction.tokens.data(), instruction.opcode});
 }
 
 /// Whether a function calls through a pointer, or names one that the kernel reaches no later than
@@ -100,9 +156,8 @@ class Instrumenter {
     }
     result_.may_recurse = may_recurse(module_, reach_);
     result_.ptx = preamble_text(module_) + declarations_text(module_, reach_) +
-                  hooks_text(outer_variables, has_other_shared_, result_.sites.size()) +
-                  (logs_ ? log_hooks_text(outer_variables) : "") + code_ +
-                  helper_kernel_text(module_, reach_, poison_kernel) +
+                  hooks_text(outer_variables, has_other_shared_, result_.sites.size(), logs_) +
+                  code_ + helper_kernel_text(module_, reach_, poison_kernel) +
                   helper_kernel_text(module_, reach_, guard_kernel);
     return std::move(result_);
   }
@@ -111,8 +166,8 @@ class Instrumenter {
   /// What is known of the function that is being written.
   struct Scope {
     Decoder decoder;
-    Origins origins;
-    PlaceTracker places;
+    ptx::Origins origins;
+    ptx::LineTracker source;
   };
 
   template <class... Values>
@@ -122,9 +177,9 @@ class Instrumenter {
   }
 
   /// The module's variables, and the function's stack frame.
-  static VariablesByName variables_in(const ptx::Function& function,
-                                      const std::vector<const ptx::Variable*>& outer_variables) {
-    VariablesByName variables;
+  static ptx::VariablesByName variables_in(
+      const ptx::Function& function, const std::vector<const ptx::Variable*>& outer_variables) {
+    ptx::VariablesByName variables;
     for (const ptx::Variable* variable : outer_variables) {
       variables[variable->name] = variable;
     }
@@ -140,8 +195,8 @@ class Instrumenter {
 
   void write_function(const ptx::Function& function,
                       const std::vector<const ptx::Variable*>& outer_variables) {
-    Scope scope{Decoder(function), Origins(function, variables_in(function, outer_variables)),
-                PlaceTracker(module_)};
+    Scope scope{Decoder(function), ptx::Origins(function, variables_in(function, outer_variables)),
+                ptx::LineTracker(module_)};
     write("{}", text_of(function.header));
     if (function.is_entry) {
       write(".maxnreg {}", registers_);  // It overrides any that the header has.
@@ -163,7 +218,7 @@ class Instrumenter {
       has_other_shared_ |= finds_reserved_shared_memory(statement);
       note_declaration(statement);
       if (statement.tokens.front().is(".loc")) {
-        scope.places.read(statement.tokens);
+        scope.source.read(statement.tokens);
       } else if (statement.kind == ptx::StatementKind::instruction) {
         write_hook(statement, scope);
       }
@@ -183,30 +238,31 @@ class Instrumenter {
   }
 
   void write_hook(const ptx::Statement& statement, const Scope& scope) {
-    const Instruction instruction = scope.decoder.decode(statement);
-    const std::vector<SourceLine>& lines = scope.places.lines();
+    const Effect effect = scope.decoder.decode(statement);
+    const std::vector<SourceLine>& lines = scope.source.lines();
     const std::size_t site = result_.sites.size();
+    const std::string_view guard = text_of(statement.guard);
     note_ordering(statement, result_.ordering);
-    if (const auto* access = std::get_if<MemoryInstruction>(&instruction)) {
-      write_site(guard_of(statement), *access, scope);
-    } else if (const auto* copy = std::get_if<CopyInstruction>(&instruction)) {
+    if (const auto* access = std::get_if<MemoryInstruction>(&effect)) {
+      write_site(guard, *access, scope);
+    } else if (const auto* copy = std::get_if<CopyInstruction>(&effect)) {
       if (copy->source.used_bytes != 0) {
-        write_site(guard_of(statement), copy->source, scope);
+        write_site(guard, copy->source, scope);
       }
-      write_site(guard_of(statement), copy->destination, scope);
-    } else if (const auto* barrier = std::get_if<BarrierInstruction>(&instruction)) {
-      write("{} call warpdiff_delay, ({});", guard_of(statement), site);
+      write_site(guard, copy->destination, scope);
+    } else if (const auto* barrier = std::get_if<BarrierInstruction>(&effect)) {
+      write("{} call warpdiff_delay, ({});", guard, site);
       if (logs_ && barrier->is_for_whole_block) {
-        write("{} call warpdiff_count_barrier, ();", guard_of(statement));
+        write("{} call warpdiff_count_barrier, ();", guard);
       }
       result_.sites.push_back({.operation = Operation::wait, .lines = lines});
-    } else if (std::holds_alternative<AbortInstruction>(instruction)) {
-      write("{} call warpdiff_stop, ({}, 0, 0);", guard_of(statement), site);
+    } else if (std::holds_alternative<AbortInstruction>(effect)) {
+      write("{} call warpdiff_stop, ({}, 0, 0);", guard, site);
       result_.sites.push_back({.operation = Operation::execute, .lines = lines});
-    } else if (std::holds_alternative<UnknownInstruction>(instruction)) {
-      const ptx::Tokens name(statement.opcode, modifiers_of(statement).size() + 1);
+    } else if (std::holds_alternative<UnknownInstruction>(effect)) {
+      const ptx::Tokens name(statement.opcode, statement.modifiers.size() + 1);
       result_.gaps.push_back({std::string(text_of(name)), lines});
-    } else if (statement.opcode->is("cvta") && has_token(statement.tokens, ".param")) {
+    } else if (statement.has_opcode("cvta") && statement.has_modifier(".param")) {
       result_.has_other_memory = true;
     }
   }
@@ -215,7 +271,7 @@ class Instrumenter {
     write_check(guard, access, scope.origins.of(access.base));
     code_ += logs_ ? logging_text(guard, result_.sites.size(), access) : "";
     result_.sites.push_back(
-        {access.operation, access.bytes, access.lane_bytes, scope.places.lines(), access.form});
+        {access.operation, access.bytes, access.lane_bytes, scope.source.lines(), access.form});
   }
 
   void write_check(std::string_view guard, const MemoryInstruction& access,

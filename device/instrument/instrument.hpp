@@ -7,10 +7,12 @@
 
 #include <warpdiff/finding.hpp>
 
+#include "core/ptx/source_lines.hpp"
 #include "device/instrument/instructions.hpp"
-#include "device/instrument/places.hpp"
 
 namespace warpdiff::detail::instrumentation {
+
+using ptx::SourceLine;
 
 /// An instruction before which a hook is called.
 struct Site {

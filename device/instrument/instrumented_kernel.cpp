@@ -147,7 +147,7 @@ Contents InstrumentedKernel::make_control_block(const Job& job, const Plan& plan
       instrumentation::ControlHeader{
           .seed = mixed(plan.seed),
           .delay_mask = delay_mask(plan.delays),
-          .distrust = plan.after_fault && !code_.has_other_memory ? 1U : 0U,
+          .stops_unknown = plan.after_fault && !code_.has_other_memory ? 1U : 0U,
           .dynamic_shared_bytes = job.shape.shared_bytes,
           .buffer_count = buffers.size(),
           .log = plan.log});

@@ -5,6 +5,7 @@
 
 #include "device/gpu.hpp"
 #include "device/instrument/instrument.hpp"
+#include "device/instrument/write_trace.hpp"
 
 namespace warpdiff::detail {
 
@@ -52,5 +53,10 @@ class InstrumentedKernel {
   Build build_;
   Variable control_;
 };
+
+/// Runs an instrumented kernel that logs writes. Gives nothing if the run failed, or if it would
+/// miss some.
+std::optional<WriteTrace> log_writes(const InstrumentedKernel& kernel, Gpu& gpu, const Job& job,
+                                     const WriteFilter& filter, double timeout);
 
 }  // namespace warpdiff::detail

@@ -1,12 +1,10 @@
-#include "device/instrument/write_log.hpp"
-
 #include <algorithm>
 #include <map>
 #include <set>
 #include <utility>
 
 #include "device/instrument/control_block.hpp"
-#include "device/instrument/log_layout.hpp"
+#include "device/instrument/instrumented_kernel.hpp"
 
 namespace warpdiff::detail {
 namespace {

@@ -11,7 +11,7 @@
 #include <cmath>
 #include <string_view>
 
-#include "device/wire.hpp"
+#include "core/model/serial.hpp"
 
 namespace warpdiff::detail {
 namespace {
@@ -60,7 +60,7 @@ void check_greeting(ByteView greeting) {
   if (!std::ranges::equal(reader.raw(magic.size()), bytes_of(magic))) {
     throw LinkError("it sent something other than warpdiff's protocol");
   }
-  if (const std::uint64_t version = reader.number(); version != protocol_version) {
+  if (const std::uint64_t version = reader.next(); version != protocol_version) {
     throw LinkError(fmt::format(
         "it speaks version {} of the protocol, not {}; use the same warpdiff at both ends", version,
         protocol_version));
@@ -78,11 +78,8 @@ void check_sum(ByteView bytes, std::uint64_t expected) {
 Bytes message_header(MessageKind kind, ByteView payload, std::uint64_t version) {
   Writer header;
   header.raw(bytes_of(magic));
-  header.number(version);
-  header.number(static_cast<std::uint64_t>(kind));
-  header.number(payload.size());
-  header.number(checksum(payload));
-  header.number(checksum(header.view()));
+  header(version, kind, payload.size(), checksum(payload));
+  header(checksum(header.view()));
   return header.take();
 }
 
@@ -104,10 +101,10 @@ Message Channel::receive_any(std::initializer_list<MessageKind> kinds, Seconds p
   read_all(header.subspan(greeting_bytes), patience);
 
   Reader fields(header.subspan(greeting_bytes));
-  const std::uint64_t sent_kind = fields.number();
-  const std::uint64_t length = fields.number();
-  const std::uint64_t payload_sum = fields.number();
-  check_sum(header.first(header_bytes - number_bytes), fields.number());
+  const std::uint64_t sent_kind = fields.next();
+  const std::uint64_t length = fields.next();
+  const std::uint64_t payload_sum = fields.next();
+  check_sum(header.first(header_bytes - number_bytes), fields.next());
   const auto* const kind = std::ranges::find(
       kinds, sent_kind, [](MessageKind known) { return static_cast<std::uint64_t>(known); });
   if (kind == kinds.end()) {

@@ -1,42 +1,17 @@
 #include "device/protocol/messages.hpp"
 
 #include <algorithm>
-#include <bit>
 
-#include "device/codec.hpp"
-#include "device/protocol/baselines.hpp"
-#include "device/wire.hpp"
+#include "core/model/serial.hpp"
+#include "device/encoding.hpp"
 
 namespace warpdiff::detail {
+
+WARPDIFF_FIELDS(GpuAvailability, gpu, absence, broken)
+WARPDIFF_FIELDS(GpuSettings, timeout, runs, stack_bytes, upcoming)
+WARPDIFF_FIELDS(Placement, name, address, symbol)
+
 namespace {
-
-void write_flag(Writer& writer, bool flag) {
-  writer.number(flag ? 1 : 0);
-}
-
-bool read_flag(Reader& reader) {
-  return reader.number_below(2) == 1;
-}
-
-Bytes read_bytes(Reader& reader) {
-  const ByteView bytes = reader.bytes();
-  return {bytes.begin(), bytes.end()};
-}
-
-void write_texts(Writer& writer, const std::vector<std::string>& texts) {
-  writer.number(texts.size());
-  for (const std::string& text : texts) {
-    writer.text(text);
-  }
-}
-
-std::vector<std::string> read_texts(Reader& reader) {
-  std::vector<std::string> texts;
-  for (std::uint64_t left = reader.number(); left > 0; --left) {
-    texts.push_back(reader.text());
-  }
-  return texts;
-}
 
 /// The index of the one that differs least from the contents.
 std::size_t nearest(const Memory& baselines, const Contents& contents) {
@@ -50,33 +25,69 @@ std::size_t nearest(const Memory& baselines, const Contents& contents) {
   return std::ranges::min_element(distances) - distances.begin();
 }
 
-void write_regions(Writer& writer, const Request& request, const Baselines& baselines) {
-  writer.number(request.placements.size());
+/// Each region is sent as changes from whichever of its baselines is nearest.
+void region_fields(Writer& writer, const Request& request, const Baselines& baselines) {
+  writer(request.placements.size());
   for (std::size_t region = 0; region < request.placements.size(); ++region) {
-    const Placement& placement = request.placements[region];
     const Contents& contents = request.memory.at(region);
-    writer.text(placement.name);
-    writer.number(placement.address);
-    writer.text(placement.symbol);
-    writer.number(contents.size());
-    const Memory choices = baselines.of(placement, contents.size());
+    const Memory choices = baselines.of(request.placements[region], contents.size());
     const std::size_t choice = nearest(choices, contents);
-    writer.number(choice);
-    write_changes(writer, contents, choices[choice]);
+    writer(request.placements[region], contents.size(), choice);
+    writer.changes(contents, choices[choice]);
   }
 }
 
-void read_regions(Reader& reader, Request& request, const Baselines& baselines) {
-  for (std::uint64_t left = reader.number(); left > 0; --left) {
-    request.placements.push_back(
-        {.name = reader.text(), .address = reader.number(), .symbol = reader.text()});
+void region_fields(Reader& reader, Request& request, const Baselines& baselines) {
+  reader.list(request.placements, [&](Placement& placement) {
+    reader(placement);
     const Memory choices =
-        baselines.of(request.placements.back(), reader.number_below(address_space::size));
-    request.memory.push_back(read_changes(reader, choices[reader.number_below(choices.size())]));
-  }
+        baselines.of(placement, require_below(reader.next(), address_space::size));
+    const std::size_t choice = require_below(reader.next(), choices.size());
+    reader.changes(request.memory.emplace_back(), choices[choice]);
+  });
+}
+
+void request_fields(auto& io, Is<Request> auto& request, const Baselines& baselines) {
+  io(request.module, request.code, request.architectures, request.kernel_symbol);
+  shape_fields(io, request.shape);
+  io(request.arguments);
+  region_fields(io, request, baselines);
+  io(request.restored_symbols, request.settings, request.cooperative);
 }
 
 }  // namespace
+
+Baselines::Baselines(const Request& request, const GpuAnswer& answer) {
+  for (std::size_t region = 0; region < request.placements.size(); ++region) {
+    const Placement& placement = request.placements[region];
+    Memory& known = known_[{placement.address, placement.symbol}];
+    known = {request.memory[region]};
+    if (answer.outcome && !answer.outcome->results.empty()) {
+      known.push_back(answer.outcome->results.front()[region]);
+    }
+  }
+}
+
+Memory Baselines::of(const Placement& placement, std::size_t size) const {
+  Memory baselines{Contents(size, poison_byte)};
+  const auto found = known_.find({placement.address, placement.symbol});
+  if (found != known_.end() && found->second.front().size() == size) {
+    baselines.insert(baselines.end(), found->second.begin(), found->second.end());
+  }
+  return baselines;
+}
+
+Memory Baselines::likely_result(const Request& request) const {
+  Memory likely = request.memory;
+  for (std::size_t region = 0; region < likely.size(); ++region) {
+    const Placement& placement = request.placements[region];
+    const auto found = known_.find({placement.address, placement.symbol});
+    if (found != known_.end() && found->second.front() == likely[region]) {
+      likely[region] = found->second.back();
+    }
+  }
+  return likely;
+}
 
 bool ends_worker(const GpuAnswer& answer) {
   return !answer.outcome || (answer.outcome->status != Status::completed &&
@@ -85,88 +96,44 @@ bool ends_worker(const GpuAnswer& answer) {
 
 Bytes encode_hello(const GpuAvailability& hello) {
   Writer writer;
-  write_flag(writer, hello.gpu.has_value());
-  if (hello.gpu) {
-    write_identity(writer, *hello.gpu);
-  }
-  writer.text(hello.absence);
-  write_flag(writer, hello.broken);
+  writer(hello);
   return writer.take();
 }
 
 GpuAvailability decode_hello(ByteView payload) {
-  Reader reader(payload);
-  GpuAvailability hello;
-  if (read_flag(reader)) {
-    hello.gpu = read_identity(reader);
-  }
-  hello.absence = reader.text();
-  hello.broken = read_flag(reader);
-  return hello;
+  return Reader(payload).next<GpuAvailability>();
 }
 
 Bytes encode_request(const Request& request, const Baselines& baselines) {
   Writer writer;
-  writer.number(request.module);
-  writer.bytes(request.code);
-  writer.text(request.architectures);
-  writer.text(request.kernel_symbol);
-  write_shape(writer, request.shape);
-  writer.number(request.arguments.size());
-  for (const Bytes& argument : request.arguments) {
-    writer.bytes(argument);
-  }
-  write_regions(writer, request, baselines);
-  write_texts(writer, request.restored_symbols);
-  writer.number(std::bit_cast<std::uint64_t>(request.settings.timeout));
-  writer.number(request.settings.runs);
-  writer.number(request.settings.stack_bytes);
-  write_texts(writer, request.settings.upcoming);
-  write_flag(writer, request.cooperative);
+  request_fields(writer, request, baselines);
   return writer.take();
 }
 
 Request decode_request(ByteView payload, const Baselines& baselines) {
   Reader reader(payload);
   Request request;
-  request.module = reader.number();
-  request.code = read_bytes(reader);
-  request.architectures = reader.text();
-  request.kernel_symbol = reader.text();
-  request.shape = read_shape(reader);
-  for (std::uint64_t left = reader.number(); left > 0; --left) {
-    request.arguments.push_back(read_bytes(reader));
-  }
-  read_regions(reader, request, baselines);
-  request.restored_symbols = read_texts(reader);
-  request.settings.timeout = std::bit_cast<double>(reader.number());
-  request.settings.runs = reader.natural();
-  request.settings.stack_bytes = reader.number();
-  request.settings.upcoming = read_texts(reader);
-  request.cooperative = read_flag(reader);
+  request_fields(reader, request, baselines);
   return request;
 }
 
 Bytes encode_answer(const GpuAnswer& answer, const Memory& likely) {
   Writer writer;
-  write_flag(writer, answer.outcome.has_value());
+  writer(answer.outcome.has_value());
   if (answer.outcome) {
     write_outcome(writer, *answer.outcome, likely);
   }
-  writer.text(answer.reason);
-  writer.text(answer.printed);
+  writer(answer.reason, answer.printed);
   return writer.take();
 }
 
 GpuAnswer decode_answer(ByteView payload, const Memory& likely) {
   Reader reader(payload);
   GpuAnswer answer{.state = GpuAnswer::State::failed};
-  if (read_flag(reader)) {
-    answer.state = GpuAnswer::State::answered;
-    answer.outcome = read_outcome(reader, likely);
+  if (reader.next<bool>()) {
+    answer = {.state = GpuAnswer::State::answered, .outcome = read_outcome(reader, likely)};
   }
-  answer.reason = reader.text();
-  answer.printed = reader.text();
+  reader(answer.reason, answer.printed);
   return answer;
 }
 

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <warpdiff/launch.hpp>
@@ -13,8 +15,6 @@
 // The payloads of the worker's protocol. Any change to them needs a new protocol_version.
 
 namespace warpdiff::detail {
-
-class Baselines;
 
 // Every module has these kernels, from helper_kernels.cuh.
 inline constexpr const char* poison_kernel = "warpdiff_poison_shared";
@@ -48,6 +48,26 @@ struct Request {
   std::vector<std::string> restored_symbols;
   GpuSettings settings;
   bool cooperative = false;
+};
+
+/// What each end of a link remembers of the last launch, so that a request carries only the memory
+/// that has changed since. The two ends make theirs from the same messages, and so agree.
+class Baselines {
+ public:
+  Baselines() = default;
+  Baselines(const Request& request, const GpuAnswer& answer);
+
+  /// What a region's bytes may be given as changes from: unwritten memory, and then what the
+  /// region held before and after the last launch, if it was part of that.
+  [[nodiscard]] Memory of(const Placement& placement, std::size_t size) const;
+
+  /// What an answer's results are given as changes from. A region that starts as it did in the last
+  /// launch is likely to end as it did too, as it does when the instrumented kernel repeats a
+  /// launch.
+  [[nodiscard]] Memory likely_result(const Request& request) const;
+
+ private:
+  std::map<std::pair<Address, std::string>, Memory> known_;
 };
 
 /// Whether the worker exits after giving this answer: a fault spoils a context for good, and a

@@ -4,14 +4,115 @@
 
 #include <algorithm>
 #include <string_view>
+#include <unordered_map>
+#include <utility>
 
+#include "core/model/serial.hpp"
 #include "core/os/compression.hpp"
-#include "device/codec.hpp"
-#include "device/recording/relocation.hpp"
-#include "device/wire.hpp"
+#include "device/encoding.hpp"
+#include "device/recording/noise.hpp"
 
 namespace warpdiff::detail {
+
+void fields(auto& io, Is<RecordingHeader> auto& header) {
+  io.block([&] { io(header.caption, header.key.launch, header.key.toolchain, header.key.code); });
+}
+
 namespace {
+
+constexpr std::size_t null_anchor = 0;
+constexpr std::size_t first_region_anchor = 1;
+
+class Anchors {
+ public:
+  explicit Anchors(const Job& job) : finder_(job), addresses_{0} {
+    for (const Region& region : job.regions) {
+      addresses_.push_back(region.address);
+    }
+    for (const Input& input : inputs_of(job)) {
+      add_foreign(finder_.pointers(input.contents, *input.element));
+    }
+  }
+
+  [[nodiscard]] const NoiseFinder& finder() const { return finder_; }
+
+  void write_pointer(Writer& writer, Address address) const {
+    const std::size_t anchor = anchor_of(address);
+    writer(anchor, address - addresses_[anchor]);
+  }
+
+  Address read_pointer(Reader& reader) const {
+    const Address anchor = addresses_[require_below(reader.next(), addresses_.size())];
+    return anchor + reader.next();
+  }
+
+ private:
+  void add_foreign(const std::vector<Word>& pointers) {
+    for (const Word& pointer : pointers) {
+      if (!finder_.locate(pointer.value)) {
+        foreign_.try_emplace(pointer.value, addresses_.size());
+        // Repeats are numbered too, since the key does not tell which pointers are equal.
+        addresses_.push_back(pointer.value);
+      }
+    }
+  }
+
+  [[nodiscard]] std::size_t anchor_of(Address address) const {
+    if (const std::optional<BufferPlace> place = finder_.locate(address)) {
+      return first_region_anchor + place->region;
+    }
+    const auto found = foreign_.find(address);
+    return found != foreign_.end() ? found->second : null_anchor;
+  }
+
+  NoiseFinder finder_;
+  std::vector<Address> addresses_;
+  std::unordered_map<Address, std::size_t> foreign_;
+};
+
+/// In rising order, the words of a result that changed, and that are pointers or were.
+std::vector<std::size_t> changed_pointers(const Contents& result, const Region& region,
+                                          const NoiseFinder& finder) {
+  const std::vector<std::size_t> chunks = result.differing_chunks(region.bytes);
+  std::vector<std::size_t> offsets;
+  for (const Contents* side : {&region.bytes, &result}) {
+    for (const Word& pointer : finder.pointers(*side, region.element, chunks)) {
+      if (read_word(result, pointer.offset) != read_word(region.bytes, pointer.offset)) {
+        offsets.push_back(pointer.offset);
+      }
+    }
+  }
+  std::ranges::sort(offsets);
+  offsets.erase(std::unique(offsets.begin(), offsets.end()), offsets.end());
+  return offsets;
+}
+
+/// Writes the result's changed pointers, and gives it the input's noise in place of its own.
+void detach_noise(Writer& writer, Contents& result, const Region& region, const Anchors& anchors) {
+  const std::vector<std::size_t> offsets = changed_pointers(result, region, anchors.finder());
+  std::vector<Word> originals;
+  writer(offsets.size());
+  for (const std::size_t offset : offsets) {
+    writer(offset);
+    anchors.write_pointer(writer, read_word(result, offset));
+    originals.push_back({offset, read_word(region.bytes, offset)});
+  }
+  write_words(result, originals);
+  copy_padding(result, region.bytes, region.element);
+}
+
+void attach_pointers(Reader& reader, Contents& result, const Anchors& anchors) {
+  const std::size_t word_starts = result.size() - std::min(result.size(), sizeof(Address) - 1);
+  std::vector<Word> pointers;
+  for (std::uint64_t left = reader.next(); left > 0; --left) {
+    const std::size_t offset = require_below(reader.next(), word_starts);
+    if (!pointers.empty() && offset <= pointers.back().offset) {
+      throw Malformed("its pointers are out of order");
+    }
+    pointers.push_back({offset, anchors.read_pointer(reader)});
+  }
+  write_words(result, pointers);
+}
 
 /// Its line ends show up a checkout that took the file for text.
 constexpr std::string_view magic = "WDREC\r\n\n";
@@ -24,19 +125,13 @@ Reader open_envelope(ByteView file) {
   if (!std::ranges::equal(reader.raw(magic.size()), bytes_of(magic))) {
     throw Malformed("it does not start as a recording does");
   }
-  if (Reader(file.last(number_bytes)).number() != checksum(covered)) {
+  if (Reader(file.last(number_bytes)).next() != checksum(covered)) {
     throw Malformed("its checksum is wrong, so it was cut or changed");
   }
-  if (const std::uint64_t format = reader.number(); format != recording_format) {
+  if (const std::uint64_t format = reader.next(); format != recording_format) {
     throw NewerFormat(fmt::format("it is in format {}, which needs a newer warpdiff", format));
   }
   return reader;
-}
-
-RecordingHeader read_header(Reader& file) {
-  Reader fields = file.block();
-  return {.caption = fields.text(),
-          .key = {.launch = fields.text(), .toolchain = fields.text(), .code = fields.text()}};
 }
 
 std::string caption(const Job& job, const GpuIdentity& gpu) {
@@ -47,6 +142,33 @@ std::string caption(const Job& job, const GpuIdentity& gpu) {
 
 }  // namespace
 
+void write_relocatable(Writer& writer, const GpuOutcome& outcome, const Job& job) {
+  const Anchors anchors(job);
+  GpuOutcome quiet = outcome;
+  Writer pointers;
+  for (Memory& result : quiet.results) {
+    for (std::size_t region = 0; region < job.regions.size(); ++region) {
+      detach_noise(pointers, result.at(region), job.regions[region], anchors);
+    }
+  }
+  write_outcome(writer, quiet, initial_memory(job));
+  writer(pointers.view());
+}
+
+GpuOutcome read_relocatable(Reader& reader, const Job& job) {
+  const Anchors anchors(job);
+  GpuOutcome outcome = read_outcome(reader, initial_memory(job));
+  Reader pointers(reader.next<ByteView>());
+  // Results that differed only in their padding are now one.
+  for (Memory& result : std::exchange(outcome.results, {})) {
+    for (Contents& contents : result) {
+      attach_pointers(pointers, contents, anchors);
+    }
+    outcome.add_result(std::move(result));
+  }
+  return outcome;
+}
+
 std::size_t recording_size_limit(const Job& job) {
   // A changed pointer takes 24 bytes beside its own 8; the rest is for the chunks' numbers.
   constexpr std::size_t stored_per_byte = 5;
@@ -55,7 +177,7 @@ std::size_t recording_size_limit(const Job& job) {
   for (const Region& region : job.regions) {
     bytes += region.bytes.size();
   }
-  return fixed_allowance + max_results * stored_per_byte * bytes;
+  return fixed_allowance + GpuOutcome::max_results * stored_per_byte * bytes;
 }
 
 Bytes encode_recording(const Job& job, const RecordingKey& key, const GpuOutcome& outcome) {
@@ -64,29 +186,22 @@ Bytes encode_recording(const Job& job, const RecordingKey& key, const GpuOutcome
 
   Writer file;
   file.raw(bytes_of(magic));
-  file.number(recording_format);
-  file.block([&] {
-    file.text(caption(job, outcome.gpu));
-    file.text(key.launch);
-    file.text(key.toolchain);
-    file.text(key.code);
-  });
-  file.bytes(compress(body.view(), compression_level));
-  file.number(checksum(file.view()));
+  file(recording_format, RecordingHeader{caption(job, outcome.gpu), key},
+       compress(body.view(), compression_level));
+  file(checksum(file.view()));
   return file.take();
 }
 
 RecordingHeader decode_header(ByteView file) {
-  Reader reader = open_envelope(file);
-  return read_header(reader);
+  return open_envelope(file).next<RecordingHeader>();
 }
 
 GpuOutcome decode_recording(ByteView file, const Job& job, const RecordingKey& key) {
   Reader reader = open_envelope(file);
-  if (const RecordingHeader header = read_header(reader); header.key != key) {
+  if (const auto header = reader.next<RecordingHeader>(); header.key != key) {
     throw Malformed(fmt::format("it holds another launch than its name says: {}", header.caption));
   }
-  const std::optional<Bytes> plain = decompress(reader.bytes(), recording_size_limit(job));
+  const std::optional<Bytes> plain = decompress(reader.next<ByteView>(), recording_size_limit(job));
   if (!plain) {
     throw Malformed("it cannot be decompressed");
   }

@@ -1,39 +1,31 @@
 #include "device/recording/key.hpp"
 
 #include <fmt/core.h>
-#include <xxhash.h>
 
 #include <string_view>
 
-#include "device/codec.hpp"
+#include "core/model/serial.hpp"
+#include "device/encoding.hpp"
 #include "device/recording/noise.hpp"
-#include "device/wire.hpp"
 
 namespace warpdiff::detail {
 namespace {
 
 constexpr std::size_t longest_slug = 48;
 
-std::string digest(ByteView bytes) {
-  const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
-  return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
-}
-
 /// Of where the pointers are and where they lead. All that lead to no buffer of the job are alike.
 std::string digest_pointers(const std::vector<Word>& pointers, const NoiseFinder& finder) {
   Writer writer;
   for (const Word& pointer : pointers) {
     const std::optional<BufferPlace> place = finder.locate(pointer.value);
-    writer.number(pointer.offset);
-    writer.number(place ? place->region + 1 : 0);
-    writer.number(place ? place->distance : 0);
+    writer(pointer.offset, place ? place->region + 1 : 0, place ? place->distance : 0);
   }
   return digest(writer.view());
 }
 
 void write_input(Writer& writer, const Input& input, const NoiseFinder& finder) {
   std::vector<Word> pointers = finder.pointers(input.contents, *input.element);
-  writer.text(digest_pointers(pointers, finder));
+  writer(digest_pointers(pointers, finder));
 
   Contents quiet = input.contents;
   for (Word& pointer : pointers) {
@@ -43,29 +35,26 @@ void write_input(Writer& writer, const Input& input, const NoiseFinder& finder) 
   // Padding becomes the fill, which leaves absent chunks absent.
   copy_padding(quiet, Contents(quiet.size(), quiet.fill()), *input.element);
 
-  writer.number(quiet.size());
-  writer.number(quiet.fill());
-  writer.number(quiet.chunks().size());
+  writer(quiet.size(), quiet.fill(), quiet.chunks().size());
   for (const auto& [index, chunk] : quiet.chunks()) {
-    writer.number(index);
-    writer.text(digest(*chunk));
+    writer(index, digest(*chunk));
   }
 }
 
 std::string digest_launch(const Job& job) {
   Writer writer;
-  writer.text(job.kernel->name);
+  writer(job.kernel->name);
   if (job.variant != nullptr) {
-    writer.text(job.variant->cause);
+    writer(job.variant->cause);
   }
   if (job.cooperative) {
-    writer.text("cooperative");
+    writer(std::string_view("cooperative"));
   }
-  write_shape(writer, job.shape);
-  writer.number(job.regions.size());
+  shape_fields(writer, job.shape);
+  writer(job.regions.size());
   for (const Region& region : job.regions) {
     // Nothing else tells two variables apart: no pointer leads to them.
-    writer.text(region.variable != nullptr ? region.variable->name : "");
+    writer(region.variable != nullptr ? region.variable->name : "");
   }
   const NoiseFinder finder(job);
   for (const Input& input : inputs_of(job)) {
@@ -76,8 +65,7 @@ std::string digest_launch(const Job& job) {
 
 std::string digest_toolchain(const Job& job) {
   Writer writer;
-  writer.text(job.image->nvcc_version);
-  writer.number(job.build->architecture);
+  writer(job.image->nvcc_version, job.build->architecture);
   return digest(writer.view());
 }
 

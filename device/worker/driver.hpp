@@ -7,6 +7,7 @@
 
 #include "core/model/job.hpp"
 #include "device/driver_library.hpp"
+#include "device/gpu.hpp"
 
 // Only the functions that the worker calls.
 #define WARPDIFF_DRIVER_FUNCTIONS(X) \
@@ -69,6 +70,16 @@ struct Driver {
 };
 
 Status status_of(CUresult result);
+
+/// The first GPU that the driver shows, with its context current on the calling thread.
+struct GpuContext {
+  CUdevice device = 0;
+  CUcontext handle = nullptr;
+  GpuIdentity identity;
+};
+
+/// The driver must have been initialised. Throws Error.
+GpuContext open_context(const Driver& driver);
 
 }  // namespace warpdiff::detail
 

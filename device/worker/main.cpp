@@ -7,16 +7,15 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include <mutex>
 #include <optional>
 #include <thread>
 #include <utility>
 
 #include "core/os/files.hpp"
 #include "device/driver_library.hpp"
-#include "device/protocol/baselines.hpp"
 #include "device/protocol/channel.hpp"
 #include "device/protocol/messages.hpp"
-#include "device/worker/heartbeat.hpp"
 #include "device/worker/runner.hpp"
 
 namespace warpdiff::detail {
@@ -36,6 +35,47 @@ namespace {
     }
   }
 }
+
+/// Sends `working` while a request is in progress, so that the client can tell a long launch from
+/// a dead link. Its thread never ends, so a Heartbeat must never be destroyed.
+class Heartbeat {
+ public:
+  explicit Heartbeat(Channel channel) : channel_(channel) {
+    std::thread([this] { beat(); }).detach();
+  }
+
+  /// Sends the first `working` at once. Throws LinkError.
+  void start() {
+    const std::scoped_lock lock(mutex_);
+    channel_.send(MessageKind::working, {}, for_ever);
+    is_working_ = true;
+  }
+
+  /// After this returns, the caller may use the channel again.
+  void stop() {
+    const std::scoped_lock lock(mutex_);
+    is_working_ = false;
+  }
+
+ private:
+  [[noreturn]] void beat() {
+    try {
+      while (true) {
+        std::this_thread::sleep_for(heartbeat_interval);
+        const std::scoped_lock lock(mutex_);
+        if (is_working_) {
+          channel_.send(MessageKind::working, {}, for_ever);
+        }
+      }
+    } catch (const LinkError&) {
+      std::_Exit(EXIT_FAILURE);
+    }
+  }
+
+  Channel channel_;
+  std::mutex mutex_;
+  bool is_working_ = false;
+};
 
 /// The GPU, if there is one to be had, and the hello that says so.
 class Service {

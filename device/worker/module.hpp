@@ -2,15 +2,18 @@
 
 #include <array>
 #include <bit>
+#include <cstdint>
+#include <future>
 #include <map>
 #include <string>
 #include <vector>
 
 #include <warpdiff/target.hpp>
 
+#include "core/model/contents.hpp"
 #include "device/protocol/messages.hpp"
-#include "device/worker/buffer_space.hpp"
 #include "device/worker/driver.hpp"
+#include "device/worker/gpu_memory.hpp"
 
 namespace warpdiff::detail {
 
@@ -53,6 +56,25 @@ class Module {
   CUmodule handle_ = nullptr;
   std::map<std::string, Function> functions_;
   std::map<std::string, Bytes> load_time_bytes_;
+};
+
+/// Has the driver compile PTX before it is needed, which takes longer than most launches do.
+class Precompiler {
+ public:
+  Precompiler(const Driver& driver, CUcontext context) : driver_(driver), context_(context) {}
+
+  /// Each text gets a thread of its own.
+  void begin(const std::string& ptx);
+  /// Waits for the cubin of the PTX that has this checksum, and gives it away. PTX that did not
+  /// compile comes back as it is, for loading to tell why. Empty if none was begun.
+  Bytes take(std::uint64_t module);
+
+ private:
+  [[nodiscard]] Bytes compile(std::string ptx) const;
+
+  const Driver& driver_;
+  CUcontext context_;
+  std::map<std::uint64_t, std::future<Bytes>> codes_;
 };
 
 }  // namespace warpdiff::detail

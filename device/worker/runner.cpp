@@ -1,21 +1,78 @@
 #include "device/worker/runner.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <chrono>
+#include <cstdint>
+#include <cstdio>
 #include <thread>
 #include <utility>
+#include <vector>
 
 #include <warpdiff/error.hpp>
 
-#include "device/codec.hpp"
+#include "device/gpu.hpp"
 #include "device/instrument/control_block.hpp"
 #include "device/protocol/channel.hpp"
-#include "device/worker/guards.hpp"
+#include "device/worker/gpu_memory.hpp"
+#include "device/worker/module.hpp"
 
 namespace warpdiff::detail {
 namespace {
+
+/// The guard space on one side of a buffer.
+struct Guard {
+  std::size_t region = 0;
+  Address buffer = 0;
+  GpuExtent extent;
+};
+
+std::vector<Guard> guards_of(const Request& request, const BufferSpace& buffers) {
+  std::vector<Guard> guards;
+  for (std::size_t region = 0; region < request.placements.size(); ++region) {
+    const GpuExtent buffer{request.placements[region].address, request.memory[region].size()};
+    if (buffer.start != 0) {
+      const GpuExtent whole = buffers.guarded(buffer);
+      guards.push_back({region, buffer.start, {whole.start, buffer.start - whole.start}});
+      guards.push_back({region, buffer.start, {buffer.end(), whole.end() - buffer.end()}});
+    }
+  }
+  return guards;
+}
+
+/// Scans the guard space on the GPU, with a kernel that leaves its answer in `pinned`.
+bool all_hold_poison(const std::vector<Guard>& guards, const Driver& driver, Module& module,
+                     std::uint32_t& pinned) {
+  const Launch shape{.grid = dim3(512), .block = dim3(256)};
+  pinned = 0;
+  for (const Guard& guard : guards) {
+    driver.check(module.launch(guard_kernel, shape,
+                               {argument_of(guard.extent.start),
+                                argument_of(static_cast<std::uint32_t>(guard.extent.size)),
+                                argument_of(std::uint32_t{poison_byte}), argument_of(&pinned)}),
+                 guard_kernel);
+  }
+  driver.check(driver.cuStreamSynchronize(nullptr), guard_kernel);
+  return pinned == 0;
+}
+
+/// Scans copies of the guard space on the host, which takes far longer than all_hold_poison().
+std::vector<GuardDamage> measure_damage(const std::vector<Guard>& guards, Copier& copier) {
+  std::vector<GuardDamage> damage;
+  for (const Guard& guard : guards) {
+    if (const Overwritten found = copier.find_writes(guard.extent); found.count > 0) {
+      const Address nearest = guard.extent.start < guard.buffer ? found.last : found.first;
+      damage.push_back(
+          {guard.region, static_cast<std::int64_t>(nearest - guard.buffer), found.count});
+    }
+  }
+  return damage;
+}
+
+constexpr off_t kept_bytes = off_t{1} << 20;
 
 using namespace std::chrono_literals;
 
@@ -34,6 +91,32 @@ Address address_of(const Placement& placement, std::size_t size, const Module& m
 }
 
 }  // namespace
+
+CapturedOutput::CapturedOutput()
+    : file_(check_system(::memfd_create("printed", MFD_CLOEXEC | MFD_ALLOW_SEALING),
+                         "memfd_create")) {
+  // Writes past the end of a file that cannot grow fail at once, where a pipe would block the
+  // driver. The room beyond what is kept shows that something was cut off.
+  check_system(::ftruncate(file_.get(), 2 * kept_bytes), "ftruncate");
+  check_system(::fcntl(file_.get(), F_ADD_SEALS, F_SEAL_GROW), "fcntl");
+  check_system(::dup2(file_.get(), STDOUT_FILENO), "dup2");
+
+  const FileDescriptor nowhere(check_system(::open("/dev/null", O_WRONLY | O_CLOEXEC), "open"));
+  check_system(::dup2(nowhere.get(), STDERR_FILENO), "dup2");
+}
+
+std::string CapturedOutput::take() {
+  static_cast<void>(std::fflush(stdout));
+  std::clearerr(stdout);
+  const off_t printed = check_system(::lseek(file_.get(), 0, SEEK_CUR), "lseek");
+  std::string text(std::min(printed, kept_bytes), '\0');
+  check_system(::pread(file_.get(), text.data(), text.size(), 0), "pread");
+  check_system(::lseek(file_.get(), 0, SEEK_SET), "lseek");
+  if (printed > kept_bytes) {
+    text += "\n[warpdiff: the rest of the kernel's output is left out]\n";
+  }
+  return text;
+}
 
 Runner::Runner(const Driver& driver, CapturedOutput& output)
     : driver_(driver),
@@ -198,7 +281,7 @@ void Runner::take_result(const Request& request, const Addresses& addresses, Mod
   } else if (outcome.guard_damage.empty()) {
     outcome.guard_damage = measure_damage(guards, copier_);
   }
-  add_result(outcome, std::move(result));
+  outcome.add_result(std::move(result));
 }
 
 }  // namespace warpdiff::detail

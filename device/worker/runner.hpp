@@ -3,18 +3,30 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <string>
 #include <vector>
 
+#include "core/os/files.hpp"
 #include "device/gpu.hpp"
 #include "device/protocol/messages.hpp"
-#include "device/worker/buffer_space.hpp"
-#include "device/worker/captured_output.hpp"
-#include "device/worker/context.hpp"
-#include "device/worker/copier.hpp"
+#include "device/worker/driver.hpp"
+#include "device/worker/gpu_memory.hpp"
 #include "device/worker/module.hpp"
-#include "device/worker/precompiler.hpp"
 
 namespace warpdiff::detail {
+
+/// Takes over standard output, where the driver writes what kernels print, and silences standard
+/// error, where it writes a line for every thread whose assert failed.
+class CapturedOutput {
+ public:
+  CapturedOutput();
+
+  /// What was printed since the last call, cut off after 1 MiB.
+  std::string take();
+
+ private:
+  FileDescriptor file_;
+};
 
 /// Runs requests on the GPU. Calls throw Error where the GPU cannot do what is asked; what a kernel
 /// does wrong is an outcome.

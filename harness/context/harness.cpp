@@ -5,7 +5,7 @@
 
 #include <warpdiff/error.hpp>
 
-#include "core/model/option_checks.hpp"
+#include "core/model/options.hpp"
 #include "harness/context/harness_state.hpp"
 #include "harness/context/launch.hpp"
 #include "harness/report/journal.hpp"

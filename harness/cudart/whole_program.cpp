@@ -11,7 +11,7 @@
 
 #include <warpdiff/report.hpp>
 
-#include "core/model/environment.hpp"
+#include "core/model/options.hpp"
 #include "core/os/files.hpp"
 #include "core/os/standard_error.hpp"
 #include "harness/cudart/host_watch.hpp"

@@ -11,7 +11,7 @@
 #include <warpdiff/detail/exploration.hpp>
 #include <warpdiff/error.hpp>
 #include "core/findings/facts/testing.hpp"
-#include "core/model/option_checks.hpp"
+#include "core/model/options.hpp"
 #include "core/os/standard_error.hpp"
 #include "harness/context/launch.hpp"
 #include "harness/explore/case.hpp"

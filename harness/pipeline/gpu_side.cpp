@@ -7,9 +7,9 @@
 
 #include <warpdiff/error.hpp>
 
-#include "core/model/option_checks.hpp"
+#include "core/model/options.hpp"
 #include "device/client/live_gpu.hpp"
-#include "device/instrument/write_log.hpp"
+#include "device/instrument/instrumented_kernel.hpp"
 #include "device/recording/recorded_gpu.hpp"
 #include "harness/explain/gpu/instrumented_findings.hpp"
 #include "harness/explain/gpu/instrumented_kernels.hpp"

@@ -16,7 +16,7 @@
 #include <system_error>
 #include <utility>
 #include <warpdiff/detail/current_test.hpp>
-#include "core/model/environment.hpp"
+#include "core/model/options.hpp"
 #include "core/os/files.hpp"
 #include "core/os/standard_error.hpp"
 #include "harness/report/escaping.hpp"

@@ -10,7 +10,7 @@
 
 #include "core/findings/facts/common.hpp"
 #include "core/findings/pictures.hpp"
-#include "core/model/option_checks.hpp"
+#include "core/model/options.hpp"
 #include "harness/report/formats.hpp"
 
 namespace warpdiff::detail {

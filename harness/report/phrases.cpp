@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cctype>
 #include "core/findings/phrases.hpp"
-#include "core/model/option_checks.hpp"
+#include "core/model/options.hpp"
 #include "harness/report/escaping.hpp"
 
 namespace warpdiff::detail {

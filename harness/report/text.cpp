@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 #include "core/findings/phrases.hpp"
-#include "core/model/environment.hpp"
+#include "core/model/options.hpp"
 #include "harness/report/escaping.hpp"
 #include "harness/report/formats.hpp"
 #include "harness/report/phrases.hpp"

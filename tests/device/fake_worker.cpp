@@ -4,9 +4,9 @@
 
 #include <string_view>
 
+#include "core/model/serial.hpp"
 #include "device/protocol/channel.hpp"
 #include "device/protocol/messages.hpp"
-#include "device/wire.hpp"
 
 namespace warpdiff::detail {
 namespace {

@@ -1,7 +1,5 @@
 // The client and the real worker, on the fake driver.
 
-#include "device/client/live_gpu.hpp"
-
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 #include <sys/prctl.h>
@@ -12,6 +10,7 @@
 #include <random>
 #include <thread>
 
+#include "device/client/live_gpu.hpp"
 #include "tests/device/fake_gpu.hpp"
 #include "tests/device/test_job.hpp"
 

@@ -7,12 +7,12 @@
 
 #include <warpdiff/error.hpp>
 
+#include "core/model/serial.hpp"
 #include "core/os/files.hpp"
 #include "device/client/live_gpu.hpp"
 #include "device/client/worker_command.hpp"
-#include "device/protocol/baselines.hpp"
 #include "device/protocol/channel.hpp"
-#include "device/wire.hpp"
+#include "device/protocol/messages.hpp"
 #include "tests/device/mutation.hpp"
 #include "tests/device/test_job.hpp"
 

@@ -11,11 +11,10 @@
 #include <warpdiff/error.hpp>
 
 #include "core/os/files.hpp"
-#include "device/codec.hpp"
+#include "device/encoding.hpp"
 #include "device/recording/format.hpp"
 #include "device/recording/key.hpp"
 #include "device/recording/recorded_gpu.hpp"
-#include "device/recording/relocation.hpp"
 #include "tests/device/mutation.hpp"
 #include "tests/device/sample_launch.hpp"
 
@@ -47,7 +46,7 @@ void expect_replay(const fs::path& folder, const Sample& sample) {
 Bytes reseal(const Bytes& file) {
   Writer writer;
   writer.raw(ByteView(file).first(file.size() - number_bytes));
-  writer.number(checksum(writer.view()));
+  writer(checksum(writer.view()));
   return writer.take();
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "device/codec.hpp"
+#include "device/gpu.hpp"
 #include "tests/device/test_job.hpp"
 
 namespace warpdiff::detail {

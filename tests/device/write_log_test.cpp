@@ -5,8 +5,7 @@
 #include <vector>
 
 #include "device/instrument/control_block.hpp"
-#include "device/instrument/log_layout.hpp"
-#include "device/instrument/write_log.hpp"
+#include "device/instrument/instrumented_kernel.hpp"
 
 namespace warpdiff::detail::instrumentation {
 namespace {

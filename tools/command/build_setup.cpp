@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "core/model/environment.hpp"
+#include "core/model/options.hpp"
 #include "device/client/live_gpu.hpp"
 
 namespace warpdiff::detail {

@@ -11,9 +11,9 @@
 
 #include <warpdiff/error.hpp>
 
-#include "core/model/environment.hpp"
+#include "core/model/options.hpp"
+#include "core/model/serial.hpp"
 #include "core/os/files.hpp"
-#include "device/wire.hpp"
 
 namespace warpdiff::detail {
 namespace {
@@ -55,9 +55,9 @@ void remove_idle_entries(const fs::path& cache) {
 std::string fingerprint(const std::vector<std::string>& paths) {
   Writer all;
   for (const std::string& path : paths) {
-    all.text(path);
+    all(path);
     std::error_code ignored;
-    all.number(fs::is_regular_file(path, ignored) ? checksum(bytes_of(read_text(path))) : 0);
+    all(fs::is_regular_file(path, ignored) ? checksum(bytes_of(read_text(path))) : 0);
   }
   return fmt::format("{:016x}", checksum(all.view()));
 }

@@ -6,7 +6,7 @@
 
 #include <warpdiff/options.hpp>
 
-#include "core/model/option_checks.hpp"
+#include "core/model/options.hpp"
 #include "core/os/process.hpp"
 #include "device/client/live_gpu.hpp"
 #include "device/client/worker_command.hpp"

@@ -10,7 +10,7 @@
 #include <set>
 
 #include "core/findings/phrases.hpp"
-#include "core/model/environment.hpp"
+#include "core/model/options.hpp"
 #include "core/os/files.hpp"
 #include "device/recording/format.hpp"
 #include "device/recording/recorded_gpu.hpp"

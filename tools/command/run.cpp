@@ -7,7 +7,7 @@
 #include <warpdiff/options.hpp>
 #include <warpdiff/report.hpp>
 
-#include "core/model/option_checks.hpp"
+#include "core/model/options.hpp"
 #include "core/os/files.hpp"
 #include "core/os/standard_error.hpp"
 #include "harness/report/escaping.hpp"

@@ -5,7 +5,7 @@
 
 #include <sstream>
 
-#include "core/model/environment.hpp"
+#include "core/model/options.hpp"
 #include "core/os/files.hpp"
 #include "core/os/process.hpp"
 

@@ -10,7 +10,7 @@
 
 #include "core/findings/kinds.hpp"
 #include "core/os/files.hpp"
-#include "core/ptx/managed.hpp"
+#include "core/ptx/link.hpp"
 #include "tools/compile/depfile.hpp"
 #include "tools/compile/options.hpp"
 #include "tools/compile/variants.hpp"

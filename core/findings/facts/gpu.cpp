@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "core/model/option_checks.hpp"
+#include "core/model/options.hpp"
 
 namespace warpdiff::detail::fact {
 namespace {

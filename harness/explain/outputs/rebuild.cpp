@@ -11,7 +11,7 @@
 
 #include "core/os/files.hpp"
 #include "core/os/process.hpp"
-#include "core/ptx/managed.hpp"
+#include "core/ptx/link.hpp"
 #include "harness/report/escaping.hpp"
 
 namespace warpdiff::detail {

@@ -9,7 +9,7 @@
 
 #include <warpdiff/error.hpp>
 
-#include "core/model/option_checks.hpp"
+#include "core/model/options.hpp"
 #include "harness/pipeline/suppressions.hpp"
 
 namespace warpdiff::detail {

@@ -1,6 +1,6 @@
 // Whole programs through `warpdiff run`, on whatever WARPDIFF_GPU gives.
 
-#include "core/model/environment.hpp"
+#include "core/model/options.hpp"
 #include "tests/tools/command/support.hpp"
 
 namespace warpdiff::detail {

@@ -4,7 +4,7 @@
 #include <future>
 #include <nlohmann/json.hpp>
 
-#include "core/model/environment.hpp"
+#include "core/model/options.hpp"
 #include "harness/report/escaping.hpp"
 #include "tests/tools/command/support.hpp"
 

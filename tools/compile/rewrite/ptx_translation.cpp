@@ -2,9 +2,13 @@
 
 #include <fmt/format.h>
 
-#include <deque>
+#include <algorithm>
 #include <map>
 #include <vector>
+
+#include <warpdiff/error.hpp>
+
+#include "core/ptx/statement.hpp"
 
 namespace warpdiff::detail {
 namespace {
@@ -13,6 +17,21 @@ using Spellings = std::map<std::string_view, std::string_view>;
 
 /// An instruction's dotted words, sorted into a function's name and the arguments of its Form.
 struct Opcode {
+  explicit Opcode(const ptx::Statement& instruction) {
+    add(instruction.opcode->text);
+    for (const ptx::Token& modifier : instruction.modifiers) {
+      std::string_view rest = modifier.text.substr(1);
+      add(rest.substr(0, rest.find("::")));
+      while (rest.find("::") != std::string_view::npos) {
+        rest.remove_prefix(rest.find("::") + 2);
+        // The emulator has no clusters, so shared::cta and shared::cluster both mean `shared`.
+        if (const auto word = rest.substr(0, rest.find("::")); word != "cta" && word != "cluster") {
+          add(word);
+        }
+      }
+    }
+  }
+
   void add(std::string_view word) {
     static const Spellings types = {
         {"b8", "unsigned char"},   {"u8", "unsigned char"},   {"s8", "signed char"},
@@ -62,123 +81,95 @@ bool is_integer(std::string_view word) {
   return word.size() > prefix && word.find_first_not_of(digits, prefix) == std::string_view::npos;
 }
 
-/// Reads one template. PTX's tokens are near enough to those of C++.
-class TemplateReader {
+/// Translates the statements of one asm template.
+class TemplateTranslator {
  public:
-  TemplateReader(const PtxTranslator& translator, std::string_view text, std::size_t operand_count)
+  TemplateTranslator(const PtxTranslator& translator, std::size_t operand_count)
       : translator_(translator) {
-    for (const Token& token : lex(text).tokens) {
-      words_.push_back(token.text);
-    }
     for (std::size_t operand = 0; operand < operand_count; ++operand) {
       registers_.insert(std::to_string(operand));
     }
-    // The sink, for a result that is not wanted.
-    declare("_");
+    declare("_");  // PTX's sink, for a result that is not wanted.
   }
 
-  std::optional<std::string> read() {
-    while (!words_.empty()) {
-      if (accept("{") || accept("}") || accept(";")) {
-        continue;
-      }
-      if (!(accept(".") ? read_declaration() : read_instruction())) {
-        return std::nullopt;
-      }
+  /// False if the statement cannot be translated.
+  bool add(const ptx::Statement& statement) {
+    switch (statement.kind) {
+      case ptx::StatementKind::instruction:
+        return add_instruction(statement);
+      case ptx::StatementKind::declaration:  // Only `.reg .type name`.
+        return statement.tokens.size() == 3 && statement.tokens[0].is(".reg") &&
+               statement.tokens[2].is_word() && declare(bare_name(statement.tokens[2]));
+      default:
+        return statement.kind == ptx::StatementKind::open_scope ||
+               statement.kind == ptx::StatementKind::close_scope;
     }
-    return code_;
   }
+
+  [[nodiscard]] const std::string& code() const { return code_; }
 
  private:
-  std::string_view next() {
-    const std::string_view word = words_.empty() ? ";" : words_.front();
-    if (!words_.empty()) {
-      words_.pop_front();
-    }
-    return word;
+  static std::string bare_name(const ptx::Token& word) {
+    return std::string(word.text.substr(word.text.starts_with('%') ? 1 : 0));
   }
 
-  bool accept(std::string_view word) {
-    return !words_.empty() && words_.front() == word && !next().empty();
-  }
-
-  /// Whether the name is new.
-  bool declare(std::string_view name) {
+  /// False if the name is declared already.
+  bool declare(const std::string& name) {
     code_ += fmt::format("{}::Register {} = 0; ", instructions_namespace, register_variable(name));
-    return registers_.emplace(name).second;
+    return registers_.insert(name).second;
   }
 
-  /// `.reg .type name;`, after its first dot.
-  bool read_declaration() {
-    if (!accept("reg") || !accept(".")) {
-      return false;
+  /// The C++ for an integer, a register, or a special register such as %laneid.
+  [[nodiscard]] std::optional<std::string> value_of(const ptx::Token& token) const {
+    const std::string name = bare_name(token);
+    if (is_integer(token.text)) {
+      return name;
     }
-    next();
-    while (accept("%")) {
+    if (registers_.contains(name)) {
+      return register_variable(name);
     }
-    return declare(next()) && accept(";");
-  }
-
-  std::optional<std::string> read_operand() {
-    bool is_register = false;
-    while (accept("%")) {
-      is_register = true;
-    }
-    const std::string word(next());
-    if (!is_register && is_integer(word)) {
-      return word;
-    }
-    if (registers_.contains(word)) {
-      return register_variable(word);
-    }
-    if (translator_.has_function("ptx_register_" + word, 0)) {
-      return fmt::format("{}::ptx_register_{}()", instructions_namespace, word);
+    if (translator_.has_function("ptx_register_" + name, 0)) {
+      return fmt::format("{}::ptx_register_{}()", instructions_namespace, name);
     }
     return std::nullopt;
   }
 
-  Opcode read_opcode() {
-    Opcode opcode;
-    do {
-      opcode.add(next());
-      // With no clusters, shared::cta and shared::cluster are both the block's.
-      while (accept("::") && !accept("cta") && !accept("cluster")) {
-        opcode.add(next());
-      }
-    } while (accept("."));
-    return opcode;
+  /// Each element of a vector, a pair or an address becomes an argument of its own.
+  bool add_arguments(const ptx::Operand& operand, std::vector<std::string>& arguments) const {
+    if (operand.tokens.size() == 1) {
+      const std::optional<std::string> value = value_of(operand.tokens.front());
+      arguments.push_back(value.value_or(""));
+      return value.has_value();
+    }
+    const auto add = [&](const ptx::Operand& element) { return add_arguments(element, arguments); };
+    return operand.kind != ptx::Operand::Kind::expression &&
+           operand.kind != ptx::Operand::Kind::list && std::ranges::all_of(operand.elements(), add);
   }
 
-  bool read_instruction() {
-    if (accept("@")) {
-      const std::string_view comparison = accept("!") ? "==" : "!=";
-      const std::optional<std::string> guard = read_operand();
-      if (!guard) {
+  bool add_instruction(const ptx::Statement& instruction) {
+    if (const ptx::Tokens guard = instruction.guard; !guard.empty()) {
+      const std::optional<std::string> predicate = value_of(guard.back());
+      const bool is_negated = guard.size() == 3 && guard[1].is("!");
+      if (!predicate || !guard[0].is("@") || (guard.size() != 2 && !is_negated)) {
         return false;
       }
-      code_ += fmt::format("if ({} {} 0) ", *guard, comparison);
+      code_ += fmt::format("if ({} {} 0) ", *predicate, is_negated ? "==" : "!=");
     }
-    Opcode opcode = read_opcode();
-    std::vector<std::string> operands;
-    while (!words_.empty() && !accept(";")) {
-      if (accept("{")) {
-        if (opcode.name == "ptx_mov") {
-          opcode.name += operands.empty() ? "_unpack" : "_pack";
-        }
-      } else if (!accept("}") && !accept("[") && !accept("]") && !accept(",") && !accept("|")) {
-        const std::optional<std::string> operand = read_operand();
-        if (!operand) {
-          return false;
-        }
-        operands.push_back(*operand);
+    Opcode opcode(instruction);
+    std::vector<std::string> arguments;
+    for (const ptx::Operand& operand : instruction.operands) {
+      if (operand.kind == ptx::Operand::Kind::vector && opcode.name == "ptx_mov") {
+        opcode.name += arguments.empty() ? "_unpack" : "_pack";
+      }
+      if (!add_arguments(operand, arguments)) {
+        return false;
       }
     }
-    code_ += fmt::format("{}({}); ", opcode.function(), fmt::join(operands, ", "));
-    return translator_.has_function(opcode.name, operands.size());
+    code_ += fmt::format("{}({}); ", opcode.function(), fmt::join(arguments, ", "));
+    return translator_.has_function(opcode.name, arguments.size());
   }
 
   const PtxTranslator& translator_;
-  std::deque<std::string_view> words_;
   std::set<std::string> registers_;
   std::string code_;
 };
@@ -208,7 +199,23 @@ PtxTranslator::PtxTranslator(const Source& source) {
 
 std::optional<std::string> PtxTranslator::translate(std::string_view text,
                                                     std::size_t operand_count) const {
-  return TemplateReader(*this, text, operand_count).read();
+  TemplateTranslator translator(*this, operand_count);
+  // A template may leave out its last semicolon, and writes `%%` for `%`.
+  const std::string terminated = std::string(text) + "\n;";
+  try {
+    std::vector<ptx::Token> tokens = ptx::tokenize(terminated);
+    std::erase_if(tokens, [](const ptx::Token& token) { return token.is("%"); });
+    for (ptx::Tokens rest = tokens; !rest.empty();) {
+      if (rest.front().is(";")) {
+        rest = rest.subspan(1);
+      } else if (!translator.add(ptx::take_statement(rest))) {
+        return std::nullopt;
+      }
+    }
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+  return translator.code();
 }
 
 }  // namespace warpdiff::detail

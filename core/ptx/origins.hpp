@@ -5,9 +5,9 @@
 
 #include "core/ptx/module.hpp"
 
-namespace warpdiff::detail::instrumentation {
+namespace warpdiff::detail::ptx {
 
-using VariablesByName = std::unordered_map<std::string_view, const ptx::Variable*>;
+using VariablesByName = std::unordered_map<std::string_view, const Variable*>;
 
 /// Which variable each register of a function points into. Variables lie side by side on the GPU,
 /// so an address alone cannot tell an overrun of one from a use of the next.
@@ -16,10 +16,10 @@ using VariablesByName = std::unordered_map<std::string_view, const ptx::Variable
 /// it agrees.
 class Origins {
  public:
-  Origins(const ptx::Function& function, VariablesByName variables);
+  Origins(const Function& function, VariablesByName variables);
 
   /// `name` is of a register or a variable. Null unless it is sure to derive from one variable.
-  [[nodiscard]] const ptx::Variable* of(std::string_view name) const;
+  [[nodiscard]] const Variable* of(std::string_view name) const;
 
  private:
   struct Value {
@@ -35,7 +35,7 @@ class Origins {
     };
 
     State state = State::pending;
-    const ptx::Variable* variable = nullptr;
+    const Variable* variable = nullptr;
 
     bool operator==(const Value&) const = default;
   };
@@ -46,13 +46,13 @@ class Origins {
   static Value scrambled(Value value);
 
   [[nodiscard]] Value value_of(std::string_view name) const;
-  [[nodiscard]] Value value_of(ptx::Tokens operand) const;
-  [[nodiscard]] Value result_of(const ptx::Statement& instruction) const;
+  [[nodiscard]] Value value_of(Tokens operand) const;
+  [[nodiscard]] Value result_of(const Statement& instruction) const;
   /// Whether any register's value changed.
-  bool propagate(const ptx::Function& function);
+  bool propagate(const Function& function);
 
   VariablesByName variables_;
   std::unordered_map<std::string_view, Value> registers_;
 };
 
-}  // namespace warpdiff::detail::instrumentation
+}  // namespace warpdiff::detail::ptx

@@ -8,7 +8,7 @@
 
 #include "core/ptx/module.hpp"
 
-namespace warpdiff::detail::instrumentation {
+namespace warpdiff::detail::ptx {
 
 struct SourceLine {
   std::string file;
@@ -18,11 +18,11 @@ struct SourceLine {
 };
 
 /// Follows a function's .loc directives.
-class PlaceTracker {
+class LineTracker {
  public:
-  explicit PlaceTracker(const ptx::Module& module) : module_(module) {}
+  explicit LineTracker(const Module& module) : module_(module) {}
 
-  void read(ptx::Tokens directive);
+  void read(Tokens directive);
   /// The line of the instructions that follow, then the calls by which it was inlined.
   [[nodiscard]] const std::vector<SourceLine>& lines() const { return lines_; }
 
@@ -30,12 +30,12 @@ class PlaceTracker {
   /// A file's number, a line and a column.
   using Position = std::array<std::size_t, 3>;
 
-  [[nodiscard]] std::vector<SourceLine> alone(const Position& position) const;
+  [[nodiscard]] std::vector<SourceLine> line_at(const Position& position) const;
 
-  const ptx::Module& module_;
+  const Module& module_;
   /// `inlined_at` means the latest .loc of that position.
   std::map<Position, std::vector<SourceLine>> latest_;
   std::vector<SourceLine> lines_;
 };
 
-}  // namespace warpdiff::detail::instrumentation
+}  // namespace warpdiff::detail::ptx

@@ -1,25 +1,26 @@
-#include "device/instrument/origins.hpp"
+#include "core/ptx/origins.hpp"
 
 #include <utility>
 
-namespace warpdiff::detail::instrumentation {
+namespace warpdiff::detail::ptx {
 namespace {
 
 /// The operand that an instruction may set. Too many only cost precision.
-ptx::Tokens destination_of(const ptx::Statement& statement) {
-  const bool has_one = !statement.operands.empty() && !statement.operands[0].front().is("[");
-  return has_one ? statement.operands[0] : ptx::Tokens();
+Tokens destination_of(const Statement& statement) {
+  const bool has_one =
+      !statement.operands.empty() && statement.operands[0].kind != Operand::Kind::address;
+  return has_one ? statement.operands[0].tokens : Tokens();
 }
 
 }  // namespace
 
-Origins::Origins(const ptx::Function& function, VariablesByName variables)
+Origins::Origins(const Function& function, VariablesByName variables)
     : variables_(std::move(variables)) {
-  for (const ptx::Variable& parameter : function.parameters) {
+  for (const Variable& parameter : function.parameters) {
     registers_[parameter.name] = {Value::State::plain};
   }
-  for (const ptx::Statement& statement : function.body) {
-    for (const ptx::Token& token : destination_of(statement)) {
+  for (const Statement& statement : function.body) {
+    for (const Token& token : destination_of(statement)) {
       if (token.is_word()) {
         registers_.try_emplace(token.text);
       }
@@ -30,7 +31,7 @@ Origins::Origins(const ptx::Function& function, VariablesByName variables)
   }
 }
 
-const ptx::Variable* Origins::of(std::string_view name) const {
+const Variable* Origins::of(std::string_view name) const {
   return value_of(name).variable;
 }
 
@@ -65,9 +66,9 @@ Origins::Value Origins::value_of(std::string_view name) const {
                                       : Value{Value::State::plain};
 }
 
-Origins::Value Origins::value_of(ptx::Tokens operand) const {
+Origins::Value Origins::value_of(Tokens operand) const {
   Value value{Value::State::plain};
-  for (const ptx::Token& token : operand) {
+  for (const Token& token : operand) {
     if (token.is_word()) {
       value = sum(value, value_of(token.text));
     }
@@ -75,11 +76,11 @@ Origins::Value Origins::value_of(ptx::Tokens operand) const {
   return operand.front().is_word() ? value : scrambled(value);
 }
 
-Origins::Value Origins::result_of(const ptx::Statement& instruction) const {
-  const ptx::Token& opcode = *instruction.opcode;
-  const std::vector<ptx::Tokens>& operands = instruction.operands;
-  const auto operand = [&](std::size_t index) { return value_of(operands[index]); };
-  const std::size_t sources = operands[0].size() == 1 ? operands.size() - 1 : 0;
+Origins::Value Origins::result_of(const Statement& instruction) const {
+  const Token& opcode = *instruction.opcode;
+  const std::vector<Operand>& operands = instruction.operands;
+  const auto operand = [&](std::size_t index) { return value_of(operands[index].tokens); };
+  const std::size_t sources = operands[0].kind == Operand::Kind::name ? operands.size() - 1 : 0;
   if (sources == 1 && (opcode.is("mov") || opcode.is("cvta") || opcode.is("cvt"))) {
     return operand(1);
   }
@@ -98,17 +99,17 @@ Origins::Value Origins::result_of(const ptx::Statement& instruction) const {
   Value result{Value::State::plain};
   for (std::size_t index = 1; index < operands.size(); ++index) {
     // What is loaded owes nothing to the address that it came from.
-    if (!operands[index].front().is("[")) {
+    if (operands[index].kind != Operand::Kind::address) {
       result = sum(result, scrambled(operand(index)));
     }
   }
   return result;
 }
 
-bool Origins::propagate(const ptx::Function& function) {
+bool Origins::propagate(const Function& function) {
   bool changed = false;
-  for (const ptx::Statement& statement : function.body) {
-    for (const ptx::Token& token : destination_of(statement)) {
+  for (const Statement& statement : function.body) {
+    for (const Token& token : destination_of(statement)) {
       if (token.is_word()) {
         Value& value = registers_.at(token.text);
         const Value before = std::exchange(value, either(value, result_of(statement)));
@@ -119,4 +120,4 @@ bool Origins::propagate(const ptx::Function& function) {
   return changed;
 }
 
-}  // namespace warpdiff::detail::instrumentation
+}  // namespace warpdiff::detail::ptx

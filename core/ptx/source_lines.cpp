@@ -1,17 +1,17 @@
-#include "device/instrument/places.hpp"
+#include "core/ptx/source_lines.hpp"
 
 #include <algorithm>
 
-namespace warpdiff::detail::instrumentation {
+namespace warpdiff::detail::ptx {
 namespace {
 
 /// A function that is inlined into itself would make the chain grow without bound.
 constexpr std::size_t deepest_inlining = 64;
 
 /// The three numbers after a keyword.
-std::array<std::size_t, 3> position_after(ptx::Tokens tokens) {
+std::array<std::size_t, 3> position_after(Tokens tokens) {
   if (tokens.size() < 4) {
-    ptx::throw_syntax_error(tokens.front().line, "a place needs a file, a line and a column");
+    throw_syntax_error(tokens.front().line, "a place needs a file, a line and a column");
   }
   return {integer_value(tokens[1]), integer_value(tokens[2]), integer_value(tokens[3])};
 }
@@ -34,21 +34,21 @@ std::string unescaped(std::string_view text) {
 
 }  // namespace
 
-void PlaceTracker::read(ptx::Tokens directive) {
+void LineTracker::read(Tokens directive) {
   const Position position = position_after(directive);
-  lines_ = alone(position);
-  const auto keyword = std::ranges::find(directive, "inlined_at", &ptx::Token::text);
+  lines_ = line_at(position);
+  const auto keyword = std::ranges::find(directive, "inlined_at", &Token::text);
   if (keyword != directive.end()) {
     const Position call = position_after({keyword, directive.end()});
     const auto known = latest_.find(call);
-    const std::vector<SourceLine> callers = known != latest_.end() ? known->second : alone(call);
+    const std::vector<SourceLine> callers = known != latest_.end() ? known->second : line_at(call);
     lines_.insert(lines_.end(), callers.begin(), callers.end());
     lines_.resize(std::min(lines_.size(), deepest_inlining));
   }
   latest_[position] = lines_;
 }
 
-std::vector<SourceLine> PlaceTracker::alone(const Position& position) const {
+std::vector<SourceLine> LineTracker::line_at(const Position& position) const {
   const auto [file, line, column] = position;
   const auto path = module_.files().find(file);
   // Line 0 marks an instruction that the optimiser made from several lines.
@@ -58,4 +58,4 @@ std::vector<SourceLine> PlaceTracker::alone(const Position& position) const {
   return {{unescaped(path->second), static_cast<int>(line)}};
 }
 
-}  // namespace warpdiff::detail::instrumentation
+}  // namespace warpdiff::detail::ptx
