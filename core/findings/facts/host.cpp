@@ -19,13 +19,6 @@ std::string dead_subject(const std::optional<UnusableBuffer>& former) {
 
 }  // namespace
 
-Words UnusableBuffer::words() const {
-  constexpr std::array fates{
-      "has been released", "was freed at ", "was freed by cudaDeviceReset at ",
-      "none of the kernel's pointers leads to", "belongs to another Harness"};
-  return {fmt::format("`{}`, which {}{}", name, fates.at(reason), freed_at)};
-}
-
 Words BadFree::words() const {
   const auto given = [&](const std::string& what, std::string help) {
     return Words{fmt::format("{} is given {}", call, what), {}, std::move(help)};

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "core/findings/fact.hpp"
+#include "core/findings/facts/kernel_memory.hpp"
 
 // Facts about host code: its calls of CUDA's runtime API, its launches, and its own memory
 // accesses. A member named `call` holds the name of a runtime function, such as "cudaMemcpy".
@@ -18,17 +18,6 @@ inline std::string allocation_line(const std::string& name) {
 }
 
 namespace fact {
-
-/// A buffer that a pointer leads to, and why the buffer cannot be used. Its message is a noun
-/// phrase for other facts to quote: "`app.cu:7`, which was freed at app.cu:12".
-struct UnusableBuffer {
-  enum Reason { destroyed, freed, freed_by_reset, not_reached, of_another_harness } reason{};
-  std::string name;
-  /// The file and line of the call that freed the buffer.
-  std::string freed_at;
-
-  [[nodiscard]] Words words() const;
-};
 
 struct BadFree {
   enum Reason {
