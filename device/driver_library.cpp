@@ -18,7 +18,7 @@ bool DriverLibrary::is_installed() const {
   if (!handle_) {
     return false;
   }
-  // A real driver answers this call without being started.
+  // A real driver answers cuDriverGetVersion without cuInit, and the stub fails it.
   const auto get_version =
       reinterpret_cast<decltype(&cuDriverGetVersion)>(::dlsym(handle_.get(), "cuDriverGetVersion"));
   int version = 0;
@@ -34,7 +34,7 @@ void* DriverLibrary::find(const char* name) const {
 }
 
 std::string DriverLibrary::release() const {
-  // No call gives the release, but libcuda.so.1 is a link to a file that is named after it.
+  // No driver call gives the release, but libcuda.so.1 links to a file such as libcuda.so.580.65.
   constexpr std::string_view prefix = "libcuda.so.";
   Dl_info symbol{};
   if (::dladdr(find("cuInit"), &symbol) == 0) {

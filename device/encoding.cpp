@@ -2,7 +2,7 @@
 
 namespace warpdiff::detail {
 
-// Recordings store these enumerators by number, so a new enumerator must come last.
+// Recordings store these enumerators by number, so the existing numbers must not change.
 template <>
 inline constexpr std::uint64_t value_count<Status> = 8;
 template <>

@@ -1,5 +1,9 @@
 #pragma once
 
+// The GPU's side of a launch. client/ drives a real GPU through the process in worker/, using the
+// messages in protocol/. recording/ stores outcomes and replays them. instrument/ rewrites a
+// kernel's PTX, so that a Gpu can also tell which thread made a bad access or a write.
+
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
@@ -30,31 +34,30 @@ struct GpuAvailability {
   bool broken = false;
 };
 
-/// Guard space around a buffer that the kernel wrote to, with no fault from the hardware.
+/// A write into the guard space around a buffer, which the hardware did not fault on.
 struct GuardDamage {
   std::size_t region = 0;
-  /// Of the changed byte nearest to the buffer, from the buffer's start.
+  /// The offset, from the buffer's start, of the changed guard byte that is nearest to the buffer.
   std::int64_t offset = 0;
   std::uint64_t changed_bytes = 0;
 };
 
-/// What a GPU made of a job.
+/// The result of running a job on a GPU one or more times.
 struct GpuOutcome {
-  /// This bounds the memory that it takes to read an outcome.
+  /// The limit on `results`, which bounds the memory needed to read an outcome.
   static constexpr std::size_t max_results = 16;
 
   GpuIdentity gpu;
-  /// Of the first run that did not complete, if there was one.
+  /// The status of the first run that did not complete, if there was one.
   Status status = Status::completed;
   /// The driver's code and the runtime's name for it: 700, "cudaErrorIllegalAddress".
   int error_code = 0;
   std::string error_name;
-  /// How many runs completed.
   int completed_runs = 0;
-  /// The distinct results of those runs, the first run's first.
+  /// The distinct results of the completed runs, starting with the first run's.
   std::vector<Memory> results;
   std::vector<GuardDamage> guard_damage;
-  /// A Gpu that is live leaves it empty, for the harness to fill.
+  /// A live Gpu leaves this empty, and the harness fills it by running the instrumented kernel.
   InstrumentedResult instrumented;
 
   /// Does nothing if the result is there already, or if `results` is full.
@@ -70,7 +73,7 @@ struct GpuAnswer {
     answered,
     /// There is no GPU, or no recording of this launch.
     absent,
-    /// A recording of this launch is there, but of other kernel code.
+    /// There is a recording of this launch, but the kernel's code has changed since.
     stale,
     damaged,
     /// The GPU could not run the launch: a lost worker, too little memory, an image that the
@@ -79,25 +82,25 @@ struct GpuAnswer {
   };
 
   State state = State::absent;
-  /// Present exactly when answered.
+  /// Present if and only if the state is `answered`.
   std::optional<GpuOutcome> outcome;
-  /// Otherwise the cause, as a phrase for the user.
+  /// Why there is no outcome, as a phrase for the user.
   std::string reason;
   /// What the kernel printed in its first run on a live GPU.
   std::string printed;
 };
 
 struct GpuSettings {
-  /// Seconds for each run.
+  /// The time limit for each run, in seconds.
   double timeout = 0;
   int runs = 1;
-  /// For each thread, if the GPU has the memory for it. 0 is CUDA's default.
+  /// The stack size for each thread, if the GPU has the memory for it. 0 means CUDA's default.
   std::size_t stack_bytes = 0;
   /// The PTX of jobs that are likely to follow, which the driver may compile in the meantime.
   std::vector<std::string> upcoming;
 };
 
-/// The GPU's side of a launch: a live one, or recordings of one.
+/// Runs jobs on a GPU. LiveGpu uses a real GPU, and RecordedGpu replays a folder of recordings.
 class Gpu {
  public:
   virtual ~Gpu() = default;
@@ -110,7 +113,7 @@ class Gpu {
   /// that it can run, if there is one. Recordings give every build.
   virtual std::vector<const Build*> builds_to_try(const Image& image) = 0;
 
-  /// Reports trouble in its answer, and does not throw for it.
+  /// Reports failures in the answer, and does not throw for them.
   virtual GpuAnswer run(const Job& job, const GpuSettings& settings) = 0;
 };
 

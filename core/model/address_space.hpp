@@ -3,9 +3,9 @@
 #include <cstddef>
 #include <cstdint>
 
-// Buffers lie at the same addresses in the emulator and on the GPU, each in a slot of its own.
-// A slot is so much wider than its buffer that a stray address still tells which buffer it left.
-// The first slots take any 32-bit index of 16-byte elements; the rest are narrower, and many.
+// Each buffer has the same address in the emulator and on the GPU, in a slot of its own. A slot is
+// far wider than its buffer, so an out-of-bounds address still identifies the buffer. The first
+// slots are wide enough for any 32-bit index of 16-byte elements; the many others are narrower.
 
 namespace warpdiff::detail {
 
@@ -27,7 +27,8 @@ struct AddressRange {
   [[nodiscard]] bool contains(Address address) const { return address - begin < size; }
 };
 
-/// What unwritten device memory, and the guard space around a buffer, hold on both sides.
+/// Fills unwritten device memory and the guard space around buffers, in the emulator and on the
+/// GPU.
 inline constexpr std::uint8_t poison_byte = 0xcd;
 
 namespace address_space {
@@ -45,7 +46,7 @@ constexpr bool contains(Address address) {
   return address - base < size;
 }
 
-/// The address must lie in the space.
+/// The address must satisfy contains().
 constexpr std::size_t slot_of(Address address) {
   const std::uint64_t offset = address - base;
   return offset < wide_bytes ? offset >> wide_shift
@@ -56,8 +57,8 @@ constexpr std::uint64_t slot_width(std::size_t slot) {
   return std::uint64_t{1} << (slot < wide_slots ? wide_shift : narrow_shift);
 }
 
-/// Where a slot's buffer starts: a quarter of the way in, and 1 MiB into a 2 MiB GPU granule,
-/// so that a small buffer and the guard space on both its sides take one granule.
+/// A slot's buffer starts a quarter of the way into the slot, and 1 MiB into a 2 MiB GPU page. A
+/// small buffer and the guard space on both its sides then fit in one page.
 constexpr Address buffer_address(std::size_t slot) {
   const Address start = slot < wide_slots
                             ? base + slot * slot_width(slot)
@@ -65,7 +66,7 @@ constexpr Address buffer_address(std::size_t slot) {
   return start + slot_width(slot) / 4 + (std::uint64_t{1} << 20);
 }
 
-/// The largest buffer that a slot takes.
+/// The size of the largest buffer that fits a slot.
 constexpr std::uint64_t capacity(std::size_t slot) {
   return slot_width(slot) / 2;
 }

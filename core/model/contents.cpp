@@ -14,7 +14,7 @@ bool all_equal(ByteView bytes, std::uint8_t value) {
          (bytes[0] == value && std::memcmp(bytes.data(), bytes.data() + 1, bytes.size() - 1) == 0);
 }
 
-/// A whole chunk of zeros or of ones. They are frequent, so all contents share them.
+/// A whole chunk of zeros or of ones. Such chunks are frequent, so every Contents shares these two.
 const Contents::Chunk& common_chunk(std::uint8_t value) {
   static const auto& common =
       *new std::array<Contents::Chunk, 2>{std::make_shared<const Bytes>(Contents::chunk_bytes, 0),

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -17,7 +19,7 @@ using ByteView = std::span<const std::uint8_t>;
 class Contents {
  public:
   static constexpr std::size_t chunk_bytes = std::size_t{1} << 16;
-  /// Null for one that is absent.
+  /// Null for an absent chunk.
   using Chunk = std::shared_ptr<const Bytes>;
   using Chunks = std::map<std::size_t, Chunk>;
 
@@ -34,15 +36,25 @@ class Contents {
   /// Null if the chunk is absent.
   [[nodiscard]] const Bytes* find_chunk(std::size_t index) const;
 
-  /// Replaces a whole chunk. Its storage stays shared if the bytes are those it already holds.
+  /// Replaces a whole chunk. If the bytes are unchanged, the chunk keeps its shared storage.
   void set_chunk(std::size_t index, ByteView bytes);
-  /// The two halves of set_chunk. Several threads may do the first at once.
+  /// set_chunk() in two steps, so that several threads can call chunk_for() at once.
   [[nodiscard]] Chunk chunk_for(std::size_t index, ByteView bytes) const;
   void put_chunk(std::size_t index, Chunk chunk);
   /// Whether every byte has this value.
   [[nodiscard]] bool is_all(std::uint8_t value) const;
   void read(std::size_t offset, std::span<std::uint8_t> destination) const;
   void write(std::size_t offset, ByteView source);
+  template <class Value>
+  [[nodiscard]] Value read_value(std::size_t offset) const {
+    std::array<std::uint8_t, sizeof(Value)> bytes{};
+    read(offset, bytes);
+    return std::bit_cast<Value>(bytes);
+  }
+  template <class Value>
+  void write_value(std::size_t offset, const Value& value) {
+    write(offset, std::bit_cast<std::array<std::uint8_t, sizeof(Value)>>(value));
+  }
   /// Every byte, absent chunks included.
   [[nodiscard]] Bytes to_bytes() const;
 

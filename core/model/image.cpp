@@ -13,7 +13,7 @@ namespace warpdiff::detail {
 // An embedded image is the magic, the version, and one block that holds the Image.
 constexpr std::string_view image_magic = "warpdiff";
 constexpr std::size_t image_header_bytes = 3 * number_bytes;
-/// Raise it with every change to a struct below, or to the meaning of a member.
+/// Raise the version with every change to a struct below, or to the meaning of a member.
 constexpr std::uint64_t image_version = 4;
 
 template <>

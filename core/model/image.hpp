@@ -10,7 +10,8 @@
 #include "core/model/contents.hpp"
 #include "core/model/layout.hpp"
 
-// What the compile step learnt about one .cu file, and embedded in the program.
+// The Image: everything that the compile step learns about one .cu file and embeds in the program.
+// It holds the GPU's code, the emulator's code, and descriptions of the kernels and their types.
 
 namespace warpdiff::detail {
 
@@ -23,7 +24,7 @@ struct LayoutConflict {
   std::string difference;
 };
 
-/// What ptxas made of a kernel for one GPU architecture.
+/// The resources that ptxas gave a kernel, for one GPU architecture.
 struct Resources {
   int registers = 0;
   std::size_t static_shared_bytes = 0;
@@ -33,21 +34,21 @@ struct Resources {
 
 struct Parameter {
   std::string name;
-  /// As the host program lays it out.
+  /// The type's layout in the host program.
   Layout layout;
   bool is_restrict = false;
 };
 
 struct Kernel {
-  /// function_name() of the host program's copy: the key by which the kernel is looked up.
+  /// The key by which the kernel is looked up: function_name() of its copy in the host program.
   std::string name;
-  /// For people: the functor's type, or the function's name without its parameters.
+  /// The name in reports: the functor's type, or the function's name without its parameters.
   std::string display_name;
   bool is_functor = false;
   /// Why the kernel cannot run (no match in nvcc's output, a lambda), or empty.
   std::string problem;
   std::vector<Parameter> parameters;
-  /// In the parameters, and in the types that their pointers lead to.
+  /// Layout conflicts in the parameters' types, and in the types that their pointers lead to.
   std::vector<LayoutConflict> layout_conflicts;
   /// The entry's name in the PTX and cubins.
   std::string gpu_symbol;
@@ -55,13 +56,14 @@ struct Kernel {
   std::uint64_t emulator_address = 0;
   /// From __launch_bounds__; 0 if there is none.
   int max_threads = 0;
-  /// Its PTX reaches a __syncwarp. Only the emulator's speed depends on this.
+  /// The kernel's PTX can reach a __syncwarp. Only the emulator's speed depends on this flag.
   bool syncs_warps = false;
-  /// Hex digest of the PTX that the kernel reaches, free of paths, line numbers and neighbours.
+  /// A hex digest of the PTX that the kernel reaches. Paths, line numbers and other kernels do not
+  /// affect it.
   std::string code_hash;
-  /// Indices into Build::variables of those that the kernel's PTX reaches.
+  /// The variables that the kernel's PTX reaches, as indices into Build::variables.
   std::vector<std::size_t> variables;
-  /// By Cubin::architecture.
+  /// The key is Cubin::architecture.
   std::map<int, Resources> resources;
 };
 
@@ -76,30 +78,30 @@ struct Variable {
   Layout element;
   /// Not const, and not __constant__: a kernel may store to it.
   bool writable = false;
-  /// Its initialiser holds addresses, which differ between the two sides.
+  /// The variable's initialiser holds addresses, which differ between the emulator and the GPU.
   bool holds_addresses = false;
 };
 
-/// A type that a buffer is made of.
+/// The element type of a buffer.
 struct ElementDescription {
-  /// function_name() of its type_anchor.
+  /// function_name() of the type_anchor function that is instantiated for this type.
   std::string name;
-  /// As the host program lays it out.
+  /// The type's layout in the host program.
   Layout layout;
   std::optional<LayoutConflict> conflict;
 };
 
 /// A device function that nvcc did not inline.
 struct DeviceFunction {
-  /// Its address in the emulator image, as linked.
+  /// The function's address in the emulator image, as linked.
   std::uint64_t emulator_address = 0;
-  /// The length of its code there.
+  /// The length of the function's code in the emulator image.
   std::size_t emulator_bytes = 0;
-  /// Its stack frame on the GPU, for the newest architecture that was assembled.
+  /// The function's stack frame on the GPU, for the newest architecture that was assembled.
   std::size_t frame_bytes = 0;
 };
 
-/// An array subscript, by the place of its `]` as the undefined-behaviour hooks report it.
+/// An array subscript. The position is that of its `]`, as the array-bounds hook reports it.
 struct Subscript {
   std::string file;
   int line = 0;
@@ -117,39 +119,39 @@ struct Cubin {
   Bytes code;
 };
 
-/// Another way to build the GPU's code, which undoes one thing that may make a result differ.
+/// Another way to build the GPU's code, which removes one possible cause of a differing result.
 struct Variant {
-  /// That thing, as to_string(Cause) names it.
+  /// The cause that the variant removes, as to_string(Cause) names it.
   std::string cause;
-  /// As a phrase: "with --fmad=false".
+  /// How the build differs, as a phrase: "with --fmad=false".
   std::string change;
-  /// All of nvcc's options, but for those that name its input, output and target.
+  /// All of nvcc's options, except those that name its input, output and target.
   std::vector<std::string> options;
-  /// In place of Recipe::source, where the change bears on the preprocessor too. Else empty.
+  /// Replaces Recipe::source if the change also affects the preprocessor. Otherwise empty.
   Bytes source;
 };
 
-/// What it takes to build variants where the program runs. Few launches need one, so the compile
-/// step builds none.
+/// What is needed to build variants at run time. Few launches need a variant, so the compile step
+/// builds none.
 struct Recipe {
   std::string nvcc;
   /// The compiler that nvcc preprocessed with.
   std::string host_compiler;
-  /// As nvcc spells it after "compute_".
+  /// The architecture as nvcc spells it after "compute_".
   std::string architecture;
-  /// What nvcc's preprocessor made of the source.
+  /// The source after nvcc's preprocessor.
   Bytes source;
-  /// In the order in which to try them.
+  /// The variants, in the order in which to try them.
   std::vector<Variant> variants;
 };
 
 /// How an emulator image is compiled.
 enum class BuildMode : std::uint8_t {
-  /// Has every hook, and gives the verdict. It is hidden from a debugger.
+  /// Has every hook, and gives the verdict. A debugger does not see this build.
   checked,
-  /// Has the hooks too, and is not optimised. It runs only for a debugger.
+  /// Has every hook, and is not optimised. This build runs only under a debugger.
   debug,
-  /// Optimised, with no hook on loads, stores or calls, and none on arithmetic but for division.
+  /// Optimised. Loads, stores and calls have no hooks, and of arithmetic only division has one.
   fast,
 };
 
@@ -158,7 +160,7 @@ struct Build {
   /// Compute capability as major * 10 + minor.
   int architecture = 0;
   std::string ptx;
-  /// The first is for `architecture` itself.
+  /// The first cubin is for `architecture` itself.
   std::vector<Cubin> cubins;
   /// A shared object that holds the kernels, with debug information.
   Bytes emulator;
@@ -182,10 +184,10 @@ struct Image {
   std::string recordings;
   /// In rising order of architecture.
   std::vector<Build> builds;
-  /// Empty, or the emulator's side of each of `builds` again, in the debug mode.
+  /// For each of `builds`, its emulator image in BuildMode::debug. Empty unless that was requested.
   std::vector<Build> debug_builds;
-  /// The user's own files that the emulator images have code from, as lines, by the path that
-  /// the debug information gives. A file that is not here is a system header or warpdiff's own.
+  /// The lines of each of the user's files that has code in the emulator images, by its path in the
+  /// debug information. A file that is not here is a system header or one of warpdiff's own.
   std::map<std::string, std::vector<std::string>> sources;
 };
 

@@ -38,7 +38,7 @@ class IndexSet {
     return total;
   }
 
-  /// Calls `visit` with each number, in no set order.
+  /// Calls `visit` with each number, in no particular order.
   template <class Visit>
   void for_each(Visit visit) const {
     for (const auto& [position, word] : words_) {

@@ -15,16 +15,16 @@ namespace warpdiff::detail {
 /// One piece of device memory that a launch may use, as it is before the launch.
 struct Region {
   std::string name;
-  /// Where a buffer lies. 0 for a variable, which each side keeps where it likes.
+  /// A buffer's address. 0 for a variable, since the emulator and the GPU each choose its address.
   Address address = 0;
   /// Null for a buffer.
   const Variable* variable = nullptr;
   Layout element;
-  /// Its fill is poison_byte.
+  /// Absent chunks hold poison_byte.
   Contents bytes;
-  /// One byte for each of `bytes`: 1 if it has been given a value, else 0.
+  /// One flag for each of `bytes`: 1 if that byte has been written, else 0.
   Contents defined;
-  /// As Buffer::shape; no outcome depends on it. Empty for a variable.
+  /// A copy of Buffer::shape, which no outcome depends on. Empty for a variable.
   std::vector<std::size_t> shape;
 };
 
@@ -39,12 +39,12 @@ struct Job {
   Launch shape;
   /// One for each of kernel->parameters, with padding zeroed.
   std::vector<Bytes> arguments;
-  /// The harness's buffers in the order of their making, or of many only those that pointers lead
-  /// to; then the variables that the kernel reaches, that may have changed and that hold no
-  /// addresses; then the runtime API's memory, in the order in which pointers lead to it. Other
-  /// variables have their initial value.
+  /// First come the harness's buffers in order of creation; if it has many, only those that
+  /// pointers lead to. Then come the variables that the kernel reaches, may have changed, and hold
+  /// no addresses; other variables have their initial value. Last comes memory from the runtime
+  /// API, in the order in which pointers lead to it.
   std::vector<Region> regions;
-  /// For an experiment: how the GPU's code was built instead. One of the build's own.
+  /// If the GPU's code was rebuilt to test a cause, the entry of Recipe::variants that was used.
   const Variant* variant = nullptr;
   /// All blocks are resident at once, and may meet at a grid-wide barrier.
   bool cooperative = false;
@@ -59,8 +59,8 @@ inline Memory initial_memory(const Job& job) {
   return memory;
 }
 
-/// How a launch ended. The two sides are compared by these classes, since error codes vary with
-/// the toolkit.
+/// How a launch ended. The emulator and the GPU are compared by status, since error codes vary with
+/// the toolkit. Recordings store these numbers, so a new status must come last.
 enum class Status {
   completed,
   invalid_launch,
@@ -70,7 +70,7 @@ enum class Status {
   /// A failed assert, or __trap().
   aborted,
   timed_out,
-  /// Any other error on the GPU; in the emulator, something that it cannot run.
+  /// Any other error on the GPU, or code that the emulator cannot run.
   other,
 };
 

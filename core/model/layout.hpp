@@ -23,14 +23,14 @@ enum class Scalar {
 
 /// `count` scalars that lie side by side.
 struct Field {
-  /// As written after an element, such as ".position.x"; empty for a scalar type. Where
-  /// count > 1, the name of the array without an index.
+  /// The member's path within an element, such as ".position.x", or empty for a scalar type. For an
+  /// array (count > 1), the path has no index.
   std::string path;
   Scalar scalar = Scalar::opaque;
   std::size_t offset = 0;
   std::size_t size = 1;
   std::size_t count = 1;
-  /// The bits of each byte that belong to the field; not 0xff only for bit-fields.
+  /// The bits of each byte that belong to the field. Only a bit-field has a mask other than 0xff.
   std::uint8_t bits = 0xff;
   /// For a pointer: whether it points to const.
   bool to_const = false;
@@ -54,7 +54,8 @@ Layout scalar_layout(std::string name, Scalar scalar, std::size_t size);
 Layout opaque_layout(std::string name, std::size_t size);
 /// For each byte of the type, the bits that are not padding.
 Bytes value_mask(const Layout& layout);
-/// The name under which Build::elements describes what one of a type's pointers points to.
+/// The name of the entry in Build::elements for the type that a pointer field of `holder` points
+/// to.
 std::string pointee_name(const Layout& holder, const Field& pointer);
 
 }  // namespace warpdiff::detail

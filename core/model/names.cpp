@@ -34,7 +34,7 @@ std::string without_internal_namespaces(std::string name) {
   return name;
 }
 
-/// Spells nvcc's `31_GLOBAL__N__<hash of the path>` as g++ does.
+/// Replaces nvcc's name for an anonymous namespace, `31_GLOBAL__N__<hash of the path>`, with g++'s.
 std::string with_plain_anonymous_namespaces(std::string symbol) {
   constexpr std::string_view marker = "_GLOBAL__N__";
   std::size_t start = symbol.find(marker);
@@ -49,7 +49,7 @@ std::string with_plain_anonymous_namespaces(std::string symbol) {
   return symbol;
 }
 
-/// In relocatable device code, nvcc leads a symbol of internal linkage with
+/// In relocatable device code, nvcc starts a symbol of internal linkage with
 /// `__nv_static_<length>_<that many characters>_`.
 std::string_view without_static_prefix(std::string_view symbol) {
   constexpr std::string_view marker = "__nv_static_";
@@ -77,12 +77,12 @@ std::string function_name(std::string_view symbol) {
   if (!symbol.starts_with("_Z")) {
     return std::string(symbol);
   }
-  // As the scope of a local type, a function is printed without its return type, which the
-  // compilers may spell differently and which tells no two kernels apart.
+  // Demangle the name of a type local to the function. That omits the function's return type, which
+  // the two compilers may spell differently, and which never distinguishes two kernels.
   const std::string local_type = "_ZZ" + std::string(symbol.substr(2)) + std::string(mangled_self);
   std::optional<std::string> name = demangle(local_type);
   if (!name || !name->ends_with(demangled_self)) {
-    // The demangler refuses symbols of over 1024 characters. They can still be compared.
+    // The demangler refuses symbols of over 1024 characters, so compare those in mangled form.
     return with_plain_anonymous_namespaces(std::string(symbol));
   }
   name->resize(name->size() - demangled_self.size());
@@ -90,7 +90,7 @@ std::string function_name(std::string_view symbol) {
 }
 
 std::string enclosing_function_name(std::string_view self_type_name) {
-  // GCC marks the names of types that are local to a source file.
+  // GCC puts a `*` before the name of a type that is local to a source file.
   if (self_type_name.starts_with('*')) {
     self_type_name.remove_prefix(1);
   }

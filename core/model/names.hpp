@@ -6,7 +6,7 @@
 
 namespace warpdiff::detail {
 
-/// A symbol or a std::type_info::name() as C++ spells it. Nothing if it is not mangled.
+/// The C++ spelling of a symbol or a std::type_info::name(). Nothing if the name is not mangled.
 std::optional<std::string> demangle(const std::string& symbol);
 
 /// A function's symbol demangled, in a form that is the same for g++ and nvcc.

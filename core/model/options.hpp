@@ -13,10 +13,10 @@ inline std::string environment(const char* variable) {
   return value == nullptr ? "" : value;
 }
 
-/// Throws Error, naming the member, if one is out of range.
+/// Throws an Error that names the first option that is out of range.
 void validate(const Options& options);
 
-/// As WARPDIFF_GPU and WARPDIFF_SCHEDULE spell them.
+/// The spellings that WARPDIFF_GPU and WARPDIFF_SCHEDULE accept.
 std::string to_string(GpuMode mode);
 std::string to_string(Schedule schedule);
 

@@ -17,7 +17,7 @@ Bytes chunk_of(const Contents& contents, std::size_t index) {
   return chunk;
 }
 
-/// By words, since every byte that goes to the GPU or comes back passes through here twice.
+/// Works a word at a time, since every byte sent to or from the GPU passes through here twice.
 Bytes exclusive_or(Bytes left, ByteView right) {
   std::uint8_t* const bytes = left.data();
   const std::size_t size = left.size();

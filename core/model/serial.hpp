@@ -29,7 +29,7 @@ namespace warpdiff::detail {
 
 inline constexpr std::size_t number_bytes = 8;
 
-/// `native` stores each scalar in as many bytes as its type has, in place of 8.
+/// `uniform` stores every scalar in 8 bytes, and `native` in as many bytes as its type has.
 enum class Widths { uniform, native };
 
 /// Thrown for bytes that no Writer would have made. The message says what is wrong with them.

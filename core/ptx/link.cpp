@@ -19,7 +19,8 @@ bool is_extern(Tokens declaration) {
   return declaration.front().is(".extern");
 }
 
-/// Dynamic shared memory is extern too, but each module gives it an alignment of its own.
+/// Whether a symbol is private to its module. Dynamic shared memory counts as private although it
+/// is extern, because each module gives it a different alignment.
 bool is_private(Tokens declaration) {
   const Token& first = declaration.front();
   if (is_extern(declaration)) {
@@ -43,7 +44,7 @@ SymbolNames names_in(const Module& module, bool wants_private) {
   return names;
 }
 
-/// What sets one module's names and numbers apart from the others'.
+/// The changes that keep one module's names and file numbers distinct from other modules'.
 struct Renaming {
   SymbolNames colliding;
   std::string suffix;
@@ -70,7 +71,7 @@ std::string renamed(std::string_view source, const Renaming& renaming) {
   return result;
 }
 
-/// The modules' texts, with no private name or file number that two of them use.
+/// The modules' texts, renamed so that no two share a private name or a file number.
 std::vector<std::string> set_apart(std::span<const std::string> sources) {
   std::deque<Module> modules;
   SymbolNames taken;
@@ -83,7 +84,7 @@ std::vector<std::string> set_apart(std::span<const std::string> sources) {
     Renaming renaming{.colliding = names_in(modules[index], true),
                       .suffix = fmt::format("$part{}", index),
                       .files_before = files};
-    // Merging leaves behind the names that were taken.
+    // merge() leaves in `colliding` only the names that were already taken.
     taken.merge(renaming.colliding);
     texts.push_back(renamed(sources[index], renaming));
     files += modules[index].files().empty() ? 0 : modules[index].files().rbegin()->first;
@@ -111,7 +112,7 @@ class Linker {
 
   std::string write() && {
     for (const Tokens directive : modules_.front().preamble()) {
-      // A target that says `debug` must have all of the debug information.
+      // Drop `debug` from .target, since ptxas would then require all of the debug information.
       add_line(text_of(directive.first(2)));
     }
     for (const auto& [name, function] : functions_) {
@@ -154,7 +155,7 @@ class Linker {
     text_.append(line).append(terminator).push_back('\n');
   }
 
-  /// Writes first the variables whose addresses it holds.
+  /// Writes the variable, after the variables whose addresses its initialiser holds.
   void write(const Variable& variable) {
     if (!written_.insert(variable.declaration.data()).second) {
       return;
@@ -182,7 +183,7 @@ class Linker {
   std::deque<Module> modules_;
   std::map<std::string_view, const Function*> functions_;
   std::map<std::string_view, const Variable*> variables_;
-  /// Declarations, by their first token.
+  /// The first token of each declaration that has been written.
   std::set<const Token*> written_;
   std::string text_;
 };

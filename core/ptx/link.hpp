@@ -5,13 +5,13 @@
 
 namespace warpdiff::detail::ptx {
 
-/// Joins modules of relocatable device code into one whole program. Of a symbol that several define
-/// the first is kept, and one that none defines stays extern. Line information is kept, and the
-/// rest of the debug information dropped. Throws Error for text that is not PTX.
+/// Joins modules of relocatable device code into one program. If several modules define a symbol,
+/// the first definition is kept; if none does, the symbol stays extern. Line information is kept,
+/// and other debug information is dropped. Throws Error for text that is not PTX.
 std::string link(std::span<const std::string> modules);
 
-/// Makes each __managed__ variable a plain __device__ one. warpdiff itself keeps the host's copy in
-/// step, so the GPU needs no managed memory.
+/// Turns each __managed__ variable into a plain __device__ variable. warpdiff itself keeps the
+/// host's copy up to date, so the GPU needs no managed memory.
 std::string without_managed_memory(std::string module);
 
 }  // namespace warpdiff::detail::ptx

@@ -26,12 +26,12 @@ struct Function {
   std::vector<Variable> parameters;
   /// The product of the extents of .maxntid or .reqntid; 0 if there is neither.
   std::size_t max_threads = 0;
-  /// Without the outermost braces. Inner scopes are balanced.
+  /// The statements between the outermost braces. Inner braces are balanced.
   std::vector<Statement> body;
 };
 
-/// What declares it. An entry's is without directives such as .maxntid, which only its definition
-/// may have.
+/// The tokens that declare the function. For a kernel they exclude directives such as .maxntid,
+/// which only a definition may have.
 Tokens prototype_of(const Function& function);
 
 /// A parsed PTX file. It holds views of the source, which must outlive it.
@@ -44,16 +44,15 @@ class Module {
 
   /// The .version, .target and .address_size directives, whole.
   [[nodiscard]] const std::vector<Tokens>& preamble() const { return preamble_; }
-  /// The path that each .file directive gives its number, as written between the quotes.
+  /// The path for each file number, as written between the quotes of its .file directive.
   [[nodiscard]] const std::map<std::size_t, std::string_view>& files() const { return files_; }
   /// The operands of .target.
   [[nodiscard]] Tokens target() const { return target_; }
-  /// By name.
   [[nodiscard]] const std::map<std::string_view, Function>& functions() const { return functions_; }
-  /// Those outside functions, by name.
+  /// The variables that are declared outside functions.
   [[nodiscard]] const std::map<std::string_view, Variable>& variables() const { return variables_; }
 
-  /// Null if there is none. An .alias leads to the function that it stands for.
+  /// Null if there is no such function. An .alias resolves to the function that it stands for.
   [[nodiscard]] const Function* find_function(std::string_view name) const;
   [[nodiscard]] const Variable* find_variable(std::string_view name) const;
 

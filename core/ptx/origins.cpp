@@ -5,37 +5,35 @@
 namespace warpdiff::detail::ptx {
 namespace {
 
-/// The operand that an instruction may set. Too many only cost precision.
+/// The operand that an instruction may set. Mistaking an input for it only loses precision.
 Tokens destination_of(const Statement& statement) {
   const bool has_one =
       !statement.operands.empty() && statement.operands[0].kind != Operand::Kind::address;
   return has_one ? statement.operands[0].tokens : Tokens();
 }
 
-}  // namespace
+struct Value {
+  enum class State {
+    /// No instruction that sets the register has been analysed yet.
+    pending,
+    /// A number, or a pointer that does not come from a known variable.
+    plain,
+    /// The address of `variable` plus a plain value.
+    derived,
+    /// Any other value that was computed from a variable's address.
+    mixed,
+  };
 
-Origins::Origins(const Function& function, VariablesByName variables)
-    : variables_(std::move(variables)) {
-  for (const Variable& parameter : function.parameters) {
-    registers_[parameter.name] = {Value::State::plain};
-  }
-  for (const Statement& statement : function.body) {
-    for (const Token& token : destination_of(statement)) {
-      if (token.is_word()) {
-        registers_.try_emplace(token.text);
-      }
-    }
-  }
-  // A value changes at most twice, so this ends.
-  while (propagate(function)) {
-  }
-}
+  State state = State::pending;
+  const Variable* variable = nullptr;
 
-const Variable* Origins::of(std::string_view name) const {
-  return value_of(name).variable;
-}
+  bool operator==(const Value&) const = default;
+};
 
-Origins::Value Origins::either(Value first, Value second) {
+using Values = std::unordered_map<std::string_view, Value>;
+
+/// The value of a register that may hold either of two values.
+Value either(Value first, Value second) {
   if (first.state == Value::State::pending) {
     return second;
   }
@@ -43,7 +41,7 @@ Origins::Value Origins::either(Value first, Value second) {
                                                                   : Value{Value::State::mixed};
 }
 
-Origins::Value Origins::sum(Value first, Value second) {
+Value sum(Value first, Value second) {
   if (first.state == Value::State::pending || second.state == Value::State::pending) {
     return {};
   }
@@ -53,33 +51,25 @@ Origins::Value Origins::sum(Value first, Value second) {
   return second.state == Value::State::plain ? first : Value{Value::State::mixed};
 }
 
-Origins::Value Origins::scrambled(Value value) {
+/// The result of an operation, such as a shift, after which an address is no longer usable.
+Value scrambled(Value value) {
   return value.state == Value::State::derived ? Value{Value::State::mixed} : value;
 }
 
-Origins::Value Origins::value_of(std::string_view name) const {
-  if (const auto known = registers_.find(name); known != registers_.end()) {
-    return known->second;
-  }
-  const auto variable = variables_.find(name);
-  return variable != variables_.end() ? Value{Value::State::derived, variable->second}
-                                      : Value{Value::State::plain};
-}
-
-Origins::Value Origins::value_of(Tokens operand) const {
+Value value_of(Tokens operand, const Values& values) {
   Value value{Value::State::plain};
   for (const Token& token : operand) {
-    if (token.is_word()) {
-      value = sum(value, value_of(token.text));
+    if (const auto known = values.find(token.text); known != values.end()) {
+      value = sum(value, known->second);
     }
   }
   return operand.front().is_word() ? value : scrambled(value);
 }
 
-Origins::Value Origins::result_of(const Statement& instruction) const {
+Value result_of(const Statement& instruction, const Values& values) {
   const Token& opcode = *instruction.opcode;
   const std::vector<Operand>& operands = instruction.operands;
-  const auto operand = [&](std::size_t index) { return value_of(operands[index].tokens); };
+  const auto operand = [&](std::size_t index) { return value_of(operands[index].tokens, values); };
   const std::size_t sources = operands[0].kind == Operand::Kind::name ? operands.size() - 1 : 0;
   if (sources == 1 && (opcode.is("mov") || opcode.is("cvta") || opcode.is("cvt"))) {
     return operand(1);
@@ -98,7 +88,7 @@ Origins::Value Origins::result_of(const Statement& instruction) const {
   }
   Value result{Value::State::plain};
   for (std::size_t index = 1; index < operands.size(); ++index) {
-    // What is loaded owes nothing to the address that it came from.
+    // A loaded value does not derive from the address that it was loaded from.
     if (operands[index].kind != Operand::Kind::address) {
       result = sum(result, scrambled(operand(index)));
     }
@@ -106,18 +96,48 @@ Origins::Value Origins::result_of(const Statement& instruction) const {
   return result;
 }
 
-bool Origins::propagate(const Function& function) {
+/// Goes through the function once, and returns whether any register's value changed.
+bool propagate(const Function& function, Values& values) {
   bool changed = false;
   for (const Statement& statement : function.body) {
     for (const Token& token : destination_of(statement)) {
       if (token.is_word()) {
-        Value& value = registers_.at(token.text);
-        const Value before = std::exchange(value, either(value, result_of(statement)));
+        Value& value = values.at(token.text);
+        const Value before = std::exchange(value, either(value, result_of(statement, values)));
         changed = changed || value != before;
       }
     }
   }
   return changed;
+}
+
+}  // namespace
+
+VariablesByName address_origins(const Function& function, const VariablesByName& variables) {
+  Values values;
+  for (const Variable& parameter : function.parameters) {
+    values[parameter.name] = {Value::State::plain};
+  }
+  for (const Statement& statement : function.body) {
+    for (const Token& token : destination_of(statement)) {
+      if (token.is_word()) {
+        values.try_emplace(token.text);
+      }
+    }
+  }
+  for (const auto& [name, variable] : variables) {
+    values.try_emplace(name, Value{Value::State::derived, variable});
+  }
+  // A value changes at most twice, so this loop ends.
+  while (propagate(function, values)) {
+  }
+  VariablesByName origins;
+  for (const auto& [name, value] : values) {
+    if (value.variable != nullptr) {
+      origins[name] = value.variable;
+    }
+  }
+  return origins;
 }
 
 }  // namespace warpdiff::detail::ptx

@@ -14,7 +14,7 @@ std::vector<std::string_view> place_arguments(const Statement& statement) {
   if (!statement.has_opcode("call") || statement.operands.size() != 2) {
     return {};
   }
-  // Unoptimised code calls the first by way of the second.
+  // Unoptimised code calls __assert_fail, which then calls __assertfail.
   const Token& callee = statement.operands[0].tokens.front();
   if (!callee.is("__assertfail") && !callee.is("__assert_fail")) {
     return {};
@@ -31,7 +31,7 @@ std::vector<std::string_view> place_arguments(const Statement& statement) {
   return {arguments[1], arguments[2], arguments[3]};
 }
 
-/// The values that the function stores as the place arguments of its asserts.
+/// The values that the function passes to its asserts as their file, line and function.
 std::vector<Tokens> stored_places(const Function& function) {
   std::vector<Tokens> places;
   std::unordered_map<std::string_view, Tokens> last_stored;
@@ -47,7 +47,7 @@ std::vector<Tokens> stored_places(const Function& function) {
   return places;
 }
 
-/// The operands whose value an instruction hands on to its destination, if that is all it does.
+/// If an instruction only copies a value to its destination, the operands that it may copy.
 std::span<const Operand> copied_operands(const Statement& statement) {
   const std::span<const Operand> operands = statement.operands;
   if ((statement.has_opcode("mov") || statement.has_opcode("cvta")) && operands.size() == 2) {
@@ -60,9 +60,9 @@ std::span<const Operand> copied_operands(const Statement& statement) {
 }
 
 struct Register {
-  /// How often it is named, other than as the destination of a copy.
+  /// How often the register appears, other than as the destination of a copy.
   std::size_t uses = 0;
-  /// What is copied into it.
+  /// The operands that are copied into the register.
   std::vector<Tokens> sources;
 };
 
@@ -87,7 +87,7 @@ std::unordered_map<std::string_view, Register> trace_registers(const Function& f
 using Symbol = std::variant<const Function*, const Variable*>;
 using NameSet = std::unordered_set<std::string_view>;
 
-/// The names that a function declares, as they stand at one of its statements.
+/// The names that a function declares, with the scopes that are open at the current statement.
 class LocalNames {
  public:
   LocalNames() = default;
@@ -125,7 +125,7 @@ class LocalNames {
   std::unordered_map<std::string_view, std::size_t> numbers_;
 };
 
-/// The words that a function uses. A label that is not among them only marks a place for debuggers.
+/// The words that a function's statements use. A label that none uses is only for debuggers.
 NameSet used_words(const Function& function) {
   NameSet words;
   for (const Statement& statement : function.body) {
@@ -147,7 +147,7 @@ class Canonicalizer {
       append(token.text);
     }
     number(&entry);
-    // Writing a symbol out appends those that it names.
+    // Writing a symbol appends the symbols that it names to `symbols_`.
     std::size_t written = 0;
     while (written < symbols_.size()) {
       const Symbol symbol = symbols_[written++];
@@ -214,8 +214,8 @@ class Canonicalizer {
     write(statement.tokens, statement.opcode);
   }
 
-  /// nvcc moves a shared variable into a function when no other uses it. That depends on the
-  /// neighbours, so the variable is written as if it had stayed outside.
+  /// nvcc moves ("demotes") a shared variable into a function if no other function uses it. That
+  /// depends on the file's other kernels, so the variable is written as if it had stayed outside.
   [[nodiscard]] bool is_demoted(const Statement& statement) const {
     return statement.kind == StatementKind::declaration && locals_.in_outermost_scope() &&
            statement.declared.front().space == ".shared";
@@ -235,7 +235,7 @@ class Canonicalizer {
   }
 
   void write_name(std::string_view name) {
-    // Registers are numbered within their function already, and are declared as ranges.
+    // Registers keep their names, which nvcc already numbers within each function.
     if (!name.starts_with('%') && locals_.contains(name)) {
       append("#local" + std::to_string(locals_.number(name)));
     } else if (const auto demoted = demoted_.find(name); demoted != demoted_.end()) {
@@ -256,7 +256,7 @@ class Canonicalizer {
   std::vector<Symbol> symbols_;
   std::unordered_map<Symbol, std::size_t> numbers_;
 
-  // Of the symbol that is being written.
+  // The state for the symbol that is being written.
   LocalNames locals_;
   std::unordered_map<std::string_view, const Variable*> demoted_;
   std::unordered_set<const Token*> assert_places_;

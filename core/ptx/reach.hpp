@@ -8,20 +8,20 @@
 
 namespace warpdiff::detail::ptx {
 
-/// All that an entry names, directly or through functions and initialisers, in order of first use.
+/// The functions and variables that a kernel uses, directly or indirectly, in order of first use.
 struct Reach {
-  /// The entry is the first.
+  /// The kernel itself comes first.
   std::vector<const Function*> functions;
   std::vector<const Variable*> variables;
-  /// The text of it all, with symbols numbered in order of first use and with no places in the
-  /// source. It is the same wherever the file lies and whatever else the file holds.
+  /// The code of those functions and variables, with symbols replaced by numbers and with no source
+  /// positions. The text does not depend on the file's path or on its other kernels.
   std::string canonical_text;
 };
 
 Reach reach_of(const Module& module, const Function& entry);
 
-/// The operands that serve only to tell a failed `assert` its file, line and function. A value
-/// that anything else uses too is not among them.
+/// The operand tokens that only pass a failed `assert` its file, line and function. A value that is
+/// also used for something else is not included.
 std::unordered_set<const Token*> assert_places(const Function& function);
 
 }  // namespace warpdiff::detail::ptx

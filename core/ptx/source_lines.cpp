@@ -8,7 +8,7 @@ namespace {
 /// A function that is inlined into itself would make the chain grow without bound.
 constexpr std::size_t deepest_inlining = 64;
 
-/// The three numbers after a keyword.
+/// The file number, line and column that follow `.loc` or `inlined_at`.
 std::array<std::size_t, 3> position_after(Tokens tokens) {
   if (tokens.size() < 4) {
     throw_syntax_error(tokens.front().line, "a place needs a file, a line and a column");

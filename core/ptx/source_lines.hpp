@@ -17,13 +17,13 @@ struct SourceLine {
   bool operator==(const SourceLine&) const = default;
 };
 
-/// Follows a function's .loc directives.
+/// Follows a function's .loc directives, to give each instruction its source line.
 class LineTracker {
  public:
   explicit LineTracker(const Module& module) : module_(module) {}
 
   void read(Tokens directive);
-  /// The line of the instructions that follow, then the calls by which it was inlined.
+  /// The line of the next instruction, followed by the lines of the calls that inlined it.
   [[nodiscard]] const std::vector<SourceLine>& lines() const { return lines_; }
 
  private:
@@ -33,7 +33,7 @@ class LineTracker {
   [[nodiscard]] std::vector<SourceLine> line_at(const Position& position) const;
 
   const Module& module_;
-  /// `inlined_at` means the latest .loc of that position.
+  /// The lines of the latest .loc at each position, which is the one that `inlined_at` refers to.
   std::map<Position, std::vector<SourceLine>> latest_;
   std::vector<SourceLine> lines_;
 };

@@ -17,7 +17,7 @@ struct Variable {
   std::string_view space;
   /// 0 for an array of unstated length, and for an opaque type such as .texref.
   std::size_t size = 0;
-  /// Its initialiser names another symbol.
+  /// The variable's initialiser names another symbol.
   bool holds_addresses = false;
   /// The whole declaration, which may declare others too, without the semicolon.
   Tokens declaration;
@@ -55,7 +55,7 @@ struct Operand {
   [[nodiscard]] std::string_view text() const { return text_of(tokens); }
   /// The operands inside an address, vector, list or pair. Throws Error if one is missing.
   [[nodiscard]] std::vector<Operand> elements() const;
-  /// Nothing for any other operand, including a texture's `[name, {x, y}]`.
+  /// Nothing unless the operand has one of the forms of AddressParts.
   [[nodiscard]] std::optional<AddressParts> address_parts() const;
 };
 
@@ -63,7 +63,7 @@ enum class StatementKind { instruction, declaration, directive, label, open_scop
 
 struct Statement {
   StatementKind kind = StatementKind::instruction;
-  /// Without the semicolon, or a label's colon. Never empty.
+  /// The tokens without the final semicolon, or without a label's colon. Never empty.
   Tokens tokens;
 
   // The parts of an instruction such as `@!%p1 ld.global.u32 %r1, [%rd1+8]`. They are empty in

@@ -53,7 +53,7 @@ class Scanner {
     return taken;
   }
 
-  /// Of the white space or comment that comes next; 0 if a token does.
+  /// The length of the white space or comment that comes next, or 0 if a token comes next.
   [[nodiscard]] std::size_t blank_length() const {
     if (rest_.starts_with("//")) {
       return std::min(rest_.find('\n'), rest_.size());

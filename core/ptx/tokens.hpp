@@ -10,10 +10,10 @@ namespace warpdiff::detail::ptx {
 enum class TokenKind {
   /// An opcode, register, label or symbol: `ld`, `%rd1`, `$L__BB0_2`.
   word,
-  /// A dot and what follows it, be it a directive or a modifier: `.entry`, `.u32`, `.shared::cta`.
+  /// A directive or a modifier, with its dot: `.entry`, `.u32`, `.shared::cta`.
   directive,
   number,
-  /// With its quotes.
+  /// The text includes the quotes.
   string,
   /// One character.
   punctuation,
@@ -21,7 +21,7 @@ enum class TokenKind {
 
 struct Token {
   TokenKind kind = TokenKind::punctuation;
-  /// A view of the source, and so also the token's place in it.
+  /// A view into the source, so its address also gives the token's position.
   std::string_view text;
   std::size_t line = 0;
 
@@ -37,7 +37,7 @@ std::vector<Token> tokenize(std::string_view source);
 /// The source text from the first token to the last.
 std::string_view text_of(Tokens tokens);
 
-/// Splits at the commas that lie outside all brackets. No tokens give no parts.
+/// Splits at the commas that lie outside all brackets. An empty input gives no parts.
 std::vector<Tokens> split_at_commas(Tokens tokens);
 
 /// Removes and returns the tokens at the start of `rest` that share a line.

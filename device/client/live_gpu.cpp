@@ -13,14 +13,14 @@
 namespace warpdiff::detail {
 namespace {
 
-constexpr Seconds most_probing(10);
+constexpr Seconds connecting_budget(10);
 
 GpuAnswer failure(std::string reason) {
   return {.state = GpuAnswer::State::failed, .reason = std::move(reason)};
 }
 
-/// A missing worker matters only where it would have had a driver to work with.
-GpuAvailability probe_without_worker() {
+/// A missing worker counts as broken only on a machine that has a driver.
+GpuAvailability availability_without_worker() {
   if (!DriverLibrary().is_installed()) {
     return {.absence = no_driver};
   }
@@ -56,7 +56,7 @@ void LiveGpu::end_idle_workers() {
 
 GpuAvailability LiveGpu::availability() {
   const std::scoped_lock lock(mutex_);
-  return cached_probe();
+  return cached_availability();
 }
 
 std::vector<const Build*> LiveGpu::builds_to_try(const Image& image) {
@@ -67,9 +67,9 @@ std::vector<const Build*> LiveGpu::builds_to_try(const Image& image) {
 
 GpuAnswer LiveGpu::run(const Job& job, const GpuSettings& settings) {
   const std::scoped_lock lock(mutex_);
-  if (const GpuAvailability& probe = cached_probe(); !probe.gpu) {
-    return {.state = probe.broken ? GpuAnswer::State::failed : GpuAnswer::State::absent,
-            .reason = probe.absence};
+  if (const GpuAvailability& found = cached_availability(); !found.gpu) {
+    return {.state = found.broken ? GpuAnswer::State::failed : GpuAnswer::State::absent,
+            .reason = found.absence};
   }
   GpuAnswer answer;
   try {
@@ -87,23 +87,23 @@ GpuAnswer LiveGpu::run(const Job& job, const GpuSettings& settings) {
   return answer;
 }
 
-const GpuAvailability& LiveGpu::cached_probe() {
-  if (!probe_ || (probe_->broken && spent_probing_ < most_probing)) {
+const GpuAvailability& LiveGpu::cached_availability() {
+  if (!availability_ || (availability_->broken && spent_connecting_ < connecting_budget)) {
     const auto start = std::chrono::steady_clock::now();
-    probe_ = connect();
-    spent_probing_ += std::chrono::steady_clock::now() - start;
+    availability_ = connect();
+    spent_connecting_ += std::chrono::steady_clock::now() - start;
   }
-  return *probe_;
+  return *availability_;
 }
 
-/// Leaves a session open exactly if it gives a GPU.
+/// Starts a worker. Afterwards `session_` is set if and only if the worker found a GPU.
 GpuAvailability LiveGpu::connect() {
   session_.reset();
   if (!command_) {
     command_ = default_worker_command();
   }
   if (command_->empty()) {
-    return probe_without_worker();
+    return availability_without_worker();
   }
   try {
     std::optional<GpuAvailability> found = promote_spare();
@@ -123,8 +123,8 @@ GpuAvailability LiveGpu::connect() {
   }
 }
 
-/// A spare is only a saving of time, so whatever is wrong with it is left for a new worker to meet.
-/// A GPU in exclusive mode, for one, refuses it.
+/// Makes the spare worker the current one. A spare only saves time, so any failure is ignored and
+/// the caller starts a new worker. For example, a GPU in exclusive mode refuses a spare.
 std::optional<GpuAvailability> LiveGpu::promote_spare() {
   std::unique_ptr<Session> spare = std::move(spare_);
   try {

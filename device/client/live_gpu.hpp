@@ -13,9 +13,10 @@ namespace warpdiff::detail {
 
 class Session;
 
-/// A real GPU, driven by a worker process. The worker stays warm between launches, and is replaced
-/// after one that spoilt it. From the first such launch on, a spare worker is kept ready.
-/// Threads may share one LiveGpu: their launches take turns.
+/// A real GPU. A fault makes a CUDA context unusable, and a hung kernel ends only with its process,
+/// so a separate worker process drives the GPU. The worker keeps running between launches, and is
+/// replaced after a fault or a time-out. From the first replacement on, a spare worker is kept
+/// ready. Threads may share one LiveGpu: their launches take turns.
 class LiveGpu final : public Gpu {
  public:
   static constexpr std::chrono::minutes usual_patience{2};
@@ -23,8 +24,8 @@ class LiveGpu final : public Gpu {
   /// The worker is WARPDIFF_WORKER, or else the one installed with the library. Nothing is looked
   /// up or started before the first call.
   LiveGpu();
-  /// `command` starts the worker; an empty one means that none was found. `patience` is how long
-  /// the worker may take to start, or beyond the time that its kernels are allowed.
+  /// `command` starts the worker, and is empty if no worker was found. `patience` is how long the
+  /// worker may take to start, and how far it may overrun a launch's time-out.
   explicit LiveGpu(std::vector<std::string> command,
                    std::chrono::duration<double> patience = usual_patience);
   ~LiveGpu() override;
@@ -32,14 +33,14 @@ class LiveGpu final : public Gpu {
   /// TRANSITIONAL
   static LiveGpu& shared();
 
-  /// Starts the worker on the first call, and gives the same result ever after. But a worker that
-  /// is broken, as behind a link that is down, is tried again until that has cost ten seconds.
-  /// Throws Error if WARPDIFF_WORKER cannot be split into words.
+  /// Starts the worker on the first call, and then caches the result. A broken worker, such as one
+  /// behind a failed ssh link, is tried again until the attempts have cost ten seconds. Throws
+  /// Error if WARPDIFF_WORKER cannot be split into words.
   GpuAvailability availability();
 
   [[nodiscard]] bool is_live() const override { return true; }
   std::vector<const Build*> builds_to_try(const Image& image) override;
-  /// A time-out of 0 is none. What the kernel prints is cut off after 1 MiB.
+  /// A time-out of 0 means no limit. The kernel's printed output is cut off after 1 MiB.
   GpuAnswer run(const Job& job, const GpuSettings& settings) override;
 
   /// Ends the workers, unless a launch is running. A later launch starts a new worker. An owner
@@ -47,7 +48,7 @@ class LiveGpu final : public Gpu {
   void end_idle_workers();
 
  private:
-  const GpuAvailability& cached_probe();
+  const GpuAvailability& cached_availability();
   GpuAvailability connect();
   std::optional<GpuAvailability> promote_spare();
   void start_spare();
@@ -56,11 +57,11 @@ class LiveGpu final : public Gpu {
   std::optional<std::vector<std::string>> command_;
   std::chrono::duration<double> patience_ = usual_patience;
   std::mutex mutex_;
-  std::optional<GpuAvailability> probe_;
-  std::chrono::duration<double> spent_probing_{0};
+  std::optional<GpuAvailability> availability_;
+  std::chrono::duration<double> spent_connecting_{0};
   std::unique_ptr<Session> session_;
   bool keeps_spare_ = false;
-  /// Its hello has not been read.
+  /// A worker that has been started, and whose hello has not been read yet.
   std::unique_ptr<Session> spare_;
 };
 

@@ -23,7 +23,7 @@
 namespace warpdiff::detail {
 namespace {
 
-/// Such as "id:1,slots:1;id:2,slots:1", or null.
+/// CTest's first allocation of GPUs to this test, such as "id:1,slots:1;id:2,slots:1", or null.
 const char* first_allocation() {
   const char* count = std::getenv("CTEST_RESOURCE_GROUP_COUNT");
   for (int group = 0; count != nullptr && group < std::atoi(count); ++group) {
@@ -35,9 +35,9 @@ const char* first_allocation() {
   return nullptr;
 }
 
-/// The CUDA_VISIBLE_DEVICES that leaves a worker the GPU which CTest gave this test, if it gave
-/// one: the first resource of type `gpus` in its resource groups. The id is a device's number among
-/// those that are visible already. Throws Error if there is no such device.
+/// If CTest gave this test a resource of type `gpus`, the value of CUDA_VISIBLE_DEVICES that
+/// selects that GPU. The resource's id counts among the devices that are already visible. Throws
+/// Error if there is no such device.
 std::optional<std::string> gpu_from_ctest() {
   const char* allocation = first_allocation();
   if (allocation == nullptr) {
@@ -66,7 +66,7 @@ std::optional<std::string> gpu_from_ctest() {
                           visible));
 }
 
-/// Makes a pair of sockets, and gives the far one.
+/// Makes a connected pair of sockets, stores one in `near_end`, and returns the other.
 FileDescriptor connect_to(FileDescriptor& near_end) {
   std::array<int, 2> ends{};
   check_system(::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), "socketpair");
@@ -87,10 +87,10 @@ Arguments worker_environment() {
   return variables;
 }
 
-/// Far below what any bus carries, so that only a worker that is stuck runs out of time.
+/// Far slower than any real bus, so that only a stuck worker runs out of time.
 constexpr double slowest_bytes_per_second = 100e6;
 
-/// A worker that has greeted and then says nothing for so long is behind a link that is dead.
+/// After its hello, a worker that is silent for this long is taken to be behind a dead link.
 constexpr Seconds longest_silence(20);
 
 std::string architectures_of(const Build& build) {
@@ -157,8 +157,8 @@ Seconds working_time(const Request& request) {
   return one_run * request.settings.runs;
 }
 
-/// The time allowed is counted in the worker's heartbeats, which go on while this process is
-/// stopped.
+/// Time is measured by counting the worker's heartbeats, so time that this process spends stopped
+/// in a debugger does not count against the worker.
 Bytes await_answer(const Channel& channel, Seconds silence, Seconds allowed) {
   for (Seconds worked(0); worked < allowed; worked += heartbeat_interval) {
     Message message = channel.receive_any({MessageKind::working, MessageKind::answer}, silence);
@@ -177,14 +177,14 @@ WorkerProcess::WorkerProcess(const std::vector<std::string>& command) {
   Spawner spawner;
   spawner.connect(STDIN_FILENO, input.get());
   spawner.connect(STDOUT_FILENO, output.get());
-  // A warm worker would otherwise hold the program's own pipes open.
+  // The worker is long-lived, and must not hold the program's own pipes open.
   spawner.close_all_but_standard_streams();
   Arguments variables = worker_environment();
   pid_ = spawner.start(command, argument_pointers(variables).data());
 }
 
 WorkerProcess::~WorkerProcess() {
-  // A worker behind a wrapper command is not the child, and ends on this hang-up.
+  // A worker behind a wrapper such as ssh is not our child. It exits when its input closes.
   to_worker_ = FileDescriptor();
   if (is_running()) {
     ::kill(pid_, SIGKILL);

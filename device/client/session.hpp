@@ -15,48 +15,48 @@
 
 namespace warpdiff::detail {
 
-/// A child process whose standard input and output are each one end of a socket. It is killed and
-/// reaped on destruction, so that whatever it held on the GPU is free by then.
+/// A child process whose standard input and output are sockets. The destructor kills and reaps the
+/// process, so that its GPU memory is free afterwards.
 class WorkerProcess {
  public:
-  /// It is shown only the GPU that CTest gave the test, if there is one. Throws std::runtime_error
-  /// if the command cannot be started.
+  /// If CTest gave the test a GPU, the worker sees only that GPU. Throws std::runtime_error if the
+  /// command cannot be started.
   explicit WorkerProcess(const std::vector<std::string>& command);
   WorkerProcess(const WorkerProcess&) = delete;
   WorkerProcess& operator=(const WorkerProcess&) = delete;
   ~WorkerProcess();
 
   [[nodiscard]] Channel channel() const { return {from_worker_.get(), to_worker_.get()}; }
-  /// False also in a fork of the process that started it, which must leave it alone.
+  /// Also false in a fork of the process that started the worker, since the fork must not use it.
   bool is_running();
-  /// How it ended, as a phrase, if it has or does within a moment: "was killed by signal 9".
+  /// How the process ended, such as "was killed by signal 9". Waits briefly for it to end.
   std::optional<std::string> ending();
 
  private:
-  // Two, so that the worker's hanging up is seen while a wrapper still holds its input.
+  // Separate sockets, so that the worker's exit is seen even while a wrapper holds its input open.
   FileDescriptor to_worker_;
   FileDescriptor from_worker_;
   pid_t pid_ = 0;
-  /// As waitpid gave it.
+  /// The status from waitpid, once the process has ended.
   std::optional<int> status_;
 };
 
-/// All the input with which a new worker runs a job once, with no time-out.
+/// The complete input that makes a new worker run a job once, with no time-out.
 Bytes lone_request(const Job& job, int gpu_architecture);
 
-/// The client's side of the talk with one worker, for as long as that worker lives.
-/// Calls throw LinkError, after which the session is of no more use.
+/// The client's connection to one worker, for that worker's lifetime. Calls throw LinkError, after
+/// which the session cannot be used.
 class Session {
  public:
-  /// Starts the worker, and does not wait for it. Throws std::runtime_error if it cannot.
+  /// Starts the worker without waiting for it. Throws std::runtime_error if the start fails.
   Session(const std::vector<std::string>& command, Seconds patience)
       : process_(command), patience_(patience) {}
 
-  /// Waits for the worker's hello. It is the first call, and is made once.
+  /// Waits for the worker's hello. Call this once, before run().
   const GpuAvailability& greet();
-  /// False if the worker has ended, or belongs to the process that this one is a fork of.
+  /// False if the worker has ended, or if this process is a fork of the one that started it.
   bool has_worker() { return process_.is_running(); }
-  /// Whether the worker was lost before it took up a job, which so had no part in the loss.
+  /// True if the worker was lost before it accepted a job, so that the job was not the cause.
   [[nodiscard]] bool lost_while_idle() const { return !busy_; }
 
   /// The worker must have a GPU.
@@ -69,7 +69,7 @@ class Session {
   WorkerProcess process_;
   Seconds patience_;
   GpuAvailability hello_;
-  /// The modules that the worker has been sent.
+  /// The checksums of the modules that the worker has been sent.
   std::set<std::uint64_t> modules_;
   Baselines baselines_;
   bool busy_ = false;

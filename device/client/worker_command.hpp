@@ -9,8 +9,8 @@ namespace warpdiff::detail {
 inline constexpr const char* no_worker =
     "warpdiff-worker is not in the bin/ beside warpdiff's lib/; set WARPDIFF_WORKER to its path";
 
-/// Splits at white space. Quotes of either kind, and a backslash outside single quotes, keep text
-/// in one word; nothing is expanded. Throws Error for a quote that is left open.
+/// Splits a command into words as a shell does, but expands nothing. Throws Error if a quote is
+/// left open.
 std::vector<std::string> split_command(std::string_view command);
 
 /// The worker that was installed with the library. Empty if there is none.

@@ -7,8 +7,7 @@
 namespace warpdiff::detail::instrumentation {
 namespace {
 
-// The hooks take no shared memory and no stack. Only the one at the kernel's entry waits for other
-// threads.
+// The hooks use no shared memory and no stack. Only warpdiff_enter waits for other threads.
 
 constexpr std::string_view rank_hook = R"(
 .func (.reg .b64 %rank) warpdiff_rank() {{
@@ -73,7 +72,7 @@ constexpr std::string_view delay_hook = R"(
 }}
 )";
 
-/// Each block poisons its own shared memory, since what the worker leaves there reaches only the
+/// In a run with delays, each block fills its own shared memory. The worker's fill reaches only the
 /// first blocks, and only while no other process uses the GPU.
 constexpr std::string_view enter_hook = R"(
 .func warpdiff_poison(.reg .b64 %start, .reg .b64 %size) {{
@@ -115,7 +114,7 @@ constexpr std::string_view poisoning = R"(
   call warpdiff_poison, (%start, %size);
 )";
 
-/// The thread ends before its access, as in the emulator, and the context stays usable.
+/// Ends the thread before its bad access, as the emulator does, so the GPU does not fault.
 constexpr std::string_view stop_hook = R"(
 .func warpdiff_stop(.reg .b32 %site, .reg .b32 %tag, .reg .b64 %offset) {{
   .reg .b64 %entry, %rank, %piece;
@@ -166,7 +165,7 @@ $stop:
 }}
 )";
 
-/// Holds the access against the variable that starts nearest below it.
+/// Checks the access against the shared variable that starts nearest below its address.
 constexpr std::string_view shared_hook = R"(
 .func warpdiff_check_shared(.reg .b32 %site, .reg .b64 %address, .reg .b64 %bytes,
                             .reg .b64 %used) {{
@@ -183,6 +182,7 @@ constexpr std::string_view shared_hook = R"(
 }}
 )";
 
+/// One step of a search for the variable that starts nearest below %address.
 constexpr std::string_view candidate = R"(
   mov.u64 %candidate, {name};
   sub.u64 %distance, %address, %candidate;
@@ -193,7 +193,8 @@ constexpr std::string_view candidate = R"(
   @%p {size}
 )";
 
-/// In the buffers' address space, a binary search finds the last buffer that starts no higher.
+/// Checks an address in the buffers' range against the nearest buffer at or below it, found by
+/// binary search. Other addresses are checked against the module's variables.
 constexpr std::string_view generic_hook = R"(
 .func warpdiff_check_generic(.reg .b32 %site, .reg .b64 %address, .reg .b64 %bytes,
                              .reg .b64 %used) {{
@@ -273,8 +274,8 @@ constexpr std::string_view barrier_hooks = R"(
 }}
 )";
 
-/// Gives 0 for memory that is no buffer or variable. `target` is generic, or else in the shared
-/// space, whose addresses lie below all others.
+/// Converts an address to a place in the log, or to 0 if it is in no buffer or variable. `target`
+/// is a generic address, or an address in the shared space, which lies below all generic ones.
 constexpr std::string_view place_hook = R"(
 .func (.reg .b64 %place) warpdiff_place(.reg .b64 %target) {{
   .reg .pred %p;
@@ -301,8 +302,8 @@ $done:
 }}
 )";
 
-/// The entry's stores wait for its number, and so then does the write itself. That is why a write
-/// that another depends on has the lower number.
+/// Adds an entry to the write log. The kernel's write waits until its entry has a number, so if one
+/// write depends on another, the earlier write has the lower number.
 constexpr std::string_view entry_hook = R"(
 .func (.reg .b64 %entry) warpdiff_log(.reg .b32 %site, .reg .b64 %address) {{
   .reg .pred %skip;
@@ -339,7 +340,7 @@ $done:
 }}
 )";
 
-/// Repeats the code for each variable of a state space.
+/// Repeats the code template for each variable of a state space.
 std::string for_each_in(std::string_view space, std::string_view code,
                         std::span<const ptx::Variable* const> variables) {
   std::string text;

@@ -21,16 +21,16 @@ namespace warpdiff::detail::instrumentation {
 ///     warpdiff_count_barrier()             only with `logs_writes`
 ///     entry = warpdiff_log(site, address)  only with `logs_writes`
 ///
-/// A check returns only if the access is sound. `variables` are the module's own, in the order of
-/// their numbers. With `has_other_shared`, they do not cover all of shared memory.
+/// A check returns only if the access is valid. `variables` are the module's variables, in the
+/// order of their numbers. `has_other_shared` means that they do not cover all of shared memory.
 std::string hooks_text(std::span<const ptx::Variable* const> variables, bool has_other_shared,
                        std::size_t sites, bool logs_writes);
 
 /// An instruction that puts a variable's size into a 64-bit register.
 std::string size_instruction(const ptx::Variable& variable, std::string_view destination);
 
-/// The code that logs an access, if that may write memory which other threads see. It takes the
-/// address from %warpdiff_address, and spoils %warpdiff_start.
+/// The PTX that logs an access, or nothing if the access cannot write memory that other threads
+/// see. The code reads the address from %warpdiff_address, and overwrites %warpdiff_start.
 std::string logging_text(std::string_view guard, std::size_t site, const MemoryInstruction& access);
 
 }  // namespace warpdiff::detail::instrumentation

@@ -30,9 +30,9 @@ constexpr auto space_modifiers = std::to_array<Keyword<StateSpace>>({
     {".const", StateSpace::constant},
 });
 
-/// These take an address, but no address is wrong for them.
+/// These opcodes take an address, but accept any value for it.
 constexpr auto hint_opcodes = std::to_array<std::string_view>({"prefetch", "prefetchu"});
-/// With these, an access reaches other memory than its address and type say.
+/// With these modifiers, the address and type alone do not say which memory is accessed.
 constexpr auto foreign_modifiers =
     std::to_array<std::string_view>({".async", ".bulk", ".shared::cluster"});
 
@@ -62,7 +62,7 @@ bool is_barrier(const ptx::Statement& instruction) {
   return instruction.has_opcode("bar") || instruction.has_opcode("barrier");
 }
 
-/// That is barrier 0, with no count of threads.
+/// Whether the instruction uses barrier 0 with no thread count, as __syncthreads does.
 bool is_for_whole_block(const ptx::Statement& barrier) {
   const std::vector<ptx::Operand>& operands = barrier.operands;
   if (barrier.has_modifier(".red")) {
@@ -81,7 +81,8 @@ WriteForm form_of(const ptx::Statement& instruction, Operation operation) {
   return instruction.has_modifier(".cas") ? WriteForm::swap : WriteForm::update;
 }
 
-/// Such as `.v2.f32`. The 16-bit floats can be stored only as bits.
+/// The type modifiers, such as `.v2.f32`, with which `st` can store the value. 16-bit floats can be
+/// stored only as bits.
 std::string storable_type(ptx::Tokens modifiers) {
   std::string type;
   for (const ptx::Token& modifier : modifiers) {
@@ -122,7 +123,7 @@ std::optional<std::size_t> constant_of(const ptx::Operand& operand) {
   return std::from_chars(text.data(), end, value).ptr == end ? std::optional(value) : std::nullopt;
 }
 
-/// Its operands are the two addresses, the size, and perhaps how much of that is read.
+/// The operands of cp.async are the two addresses, the size, and optionally how much of it to read.
 Effect decode_copy(const ptx::Statement& instruction) {
   const std::vector<ptx::Operand>& operands = instruction.operands;
   const std::size_t policies = instruction.has_modifier(".L2::cache_hint") ? 1 : 0;
@@ -200,7 +201,7 @@ Effect Decoder::decode_access(const ptx::Statement& instruction, Operation opera
   MemoryInstruction access{.operation = operation};
   const ptx::Tokens modifiers = instruction.modifiers;
   for (const ptx::Token& modifier : modifiers) {
-    // Parameters are the calling convention, and no call may come between them and theirs.
+    // A .param access is part of a call sequence, and no hook call may be put inside that.
     if (modifier.text.starts_with(".param")) {
       return {};
     }

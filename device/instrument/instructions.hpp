@@ -24,39 +24,39 @@ struct MemoryInstruction {
   /// What is added to the base, as a constant expression.
   std::string displacement;
   std::size_t lane_bytes = 0;
-  /// Of all lanes. The address must be a multiple of it.
+  /// The size of the whole access. The address must be a multiple of this size.
   std::size_t bytes = 0;
-  /// Up to the last lane that the program uses: nvcc may widen a load past the end of an array.
+  /// The bytes up to the last vector lane that is used: nvcc may widen a load past an array's end.
   std::size_t used_bytes = 0;
-  /// Unless it is a load.
+  /// Unused for a load.
   WriteForm form = WriteForm::store;
-  /// Of a store or a sum: the operand that it writes or adds, and modifiers that let `st` take it.
+  /// For a store or a float addition: the operand written or added, and its type for an `st`.
   std::string_view value;
   std::string value_type;
 };
 
-/// An asynchronous copy from global to shared memory, of sizes that are constants.
+/// A cp.async from global to shared memory, with constant sizes.
 struct CopyInstruction {
-  /// It uses no bytes if the copy only fills with zeros.
+  /// The source's `used_bytes` is 0 if the copy only fills with zeros.
   MemoryInstruction source;
   MemoryInstruction destination;
 };
 
 struct BarrierInstruction {
-  /// Every thread of the block waits at it.
+  /// Every thread of the block waits at the barrier.
   bool is_for_whole_block = false;
 };
 
 /// A trap, or the report of a failed assert.
 struct AbortInstruction {};
-/// It takes an address, in a way that the instrumented kernel does not know.
+/// An instruction that takes an address in a way that the instrumenter does not understand.
 struct UnknownInstruction {};
 
-/// The first alternative is for an instruction that is of no concern to the instrumented kernel.
+/// What an instruction does. std::monostate means that the instruction needs no hook.
 using Effect = std::variant<std::monostate, MemoryInstruction, CopyInstruction, BarrierInstruction,
                             AbortInstruction, UnknownInstruction>;
 
-/// Tells what the instructions of one function do.
+/// Classifies the instructions of one function by their Effect.
 class Decoder {
  public:
   explicit Decoder(const ptx::Function& function);
@@ -67,11 +67,11 @@ class Decoder {
   [[nodiscard]] Effect decode_access(const ptx::Statement& instruction, Operation operation) const;
   [[nodiscard]] std::size_t used_lanes(const ptx::Operand& destination) const;
 
-  /// How often each word stands in an operand.
+  /// How often each name appears in the function's operands.
   std::unordered_map<std::string_view, std::size_t> mentions_;
 };
 
-/// Adds what an instruction may do to order threads, unless it is a barrier for the whole block.
+/// Updates `ordering` if the instruction can order threads other than as a whole-block barrier.
 void note_ordering(const ptx::Statement& instruction, WriteOrdering& ordering);
 
 }  // namespace warpdiff::detail::instrumentation

@@ -19,7 +19,7 @@
 namespace warpdiff::detail::instrumentation {
 namespace {
 
-/// With the strings that tell a failed assert its place, which a Reach leaves out.
+/// The variables of `reach`, plus the file and function names for asserts, which a Reach omits.
 std::vector<const ptx::Variable*> needed_variables(const ptx::Module& module,
                                                    const ptx::Reach& reach) {
   std::vector<const ptx::Variable*> variables = reach.variables;
@@ -53,7 +53,7 @@ std::string preamble_text(const ptx::Module& module) {
 std::string declarations_text(const ptx::Module& module, const ptx::Reach& reach) {
   std::string text;
   for (const ptx::Function* function : reach.functions) {
-    // A kernel may name another, to launch it.
+    // Another kernel needs a prototype too, since this kernel may launch it.
     if (function != reach.functions.front()) {
       text += fmt::format("{};\n", text_of(prototype_of(*function)));
     }
@@ -94,22 +94,22 @@ StateSpace space_of(const ptx::Variable& variable) {
   return variable.space == ".const" ? StateSpace::constant : StateSpace::global;
 }
 
-/// Whether its extent is known, if only at the launch.
+/// Whether the variable's size is known, at the latest when the kernel is launched.
 bool can_be_watched(const ptx::Variable& variable) {
   return variable.space == ".shared" ||
          (variable.size != 0 && variable.space != ".reg" && !variable.space.starts_with(".param"));
 }
 
-/// That is a part of shared memory which no variable covers, and where cooperative groups' tiles
-/// of several warps meet.
+/// Whether the statement uses reserved shared memory. No variable covers that memory, and
+/// cooperative groups use it for tiles of several warps.
 bool finds_reserved_shared_memory(const ptx::Statement& statement) {
   return std::ranges::any_of(statement.tokens, [](const ptx::Token& token) {
     return token.text.starts_with("%reserved_smem_offset");
   });
 }
 
-/// Whether a function calls through a pointer, or names one that the kernel reaches no later than
-/// itself. Every recursion has such a step.
+/// Whether any function calls through a pointer, or names itself or a function that the kernel
+/// reached earlier. Every recursion includes such a call.
 bool may_recurse(const ptx::Module& module, const ptx::Reach& reach) {
   std::set<const ptx::Function*> earlier;
   const auto leads_back = [&](const ptx::Token& token) {
@@ -147,7 +147,7 @@ class Instrumenter {
       if (function->is_defined) {
         write_function(*function, outer_variables);
       } else if (function->name != "vprintf" && function->name != "__assertfail") {
-        result_.has_other_memory = true;  // Such as what malloc gives.
+        result_.has_other_memory = true;  // For example, the function may be malloc.
       }
     }
     for (const ptx::Variable* variable : watched_) {
@@ -163,10 +163,10 @@ class Instrumenter {
   }
 
  private:
-  /// What is known of the function that is being written.
+  /// The analyses of the function that is being instrumented.
   struct Scope {
     Decoder decoder;
-    ptx::Origins origins;
+    ptx::VariablesByName origins;
     ptx::LineTracker source;
   };
 
@@ -195,11 +195,12 @@ class Instrumenter {
 
   void write_function(const ptx::Function& function,
                       const std::vector<const ptx::Variable*>& outer_variables) {
-    Scope scope{Decoder(function), ptx::Origins(function, variables_in(function, outer_variables)),
+    Scope scope{Decoder(function),
+                ptx::address_origins(function, variables_in(function, outer_variables)),
                 ptx::LineTracker(module_)};
     write("{}", text_of(function.header));
     if (function.is_entry) {
-      write(".maxnreg {}", registers_);  // It overrides any that the header has.
+      write(".maxnreg {}", registers_);  // Overrides a .maxnreg in the header.
     }
     write("{{\n.reg .b64 %warpdiff_address, %warpdiff_start, %warpdiff_size;");
     if (function.is_entry) {
@@ -211,7 +212,7 @@ class Instrumenter {
       depth -= statement.kind == ptx::StatementKind::close_scope ? 1 : 0;
       if (!statement.declared.empty() && statement.declared.front().space == ".shared") {
         if (depth == 0) {
-          continue;  // It now stands outside the function, where the hooks can see it.
+          continue;  // declarations_text() declares it at module level, where hooks can see it.
         }
         has_other_shared_ = true;
       }
@@ -268,7 +269,8 @@ class Instrumenter {
   }
 
   void write_site(std::string_view guard, const MemoryInstruction& access, const Scope& scope) {
-    write_check(guard, access, scope.origins.of(access.base));
+    const auto origin = scope.origins.find(access.base);
+    write_check(guard, access, origin != scope.origins.end() ? origin->second : nullptr);
     code_ += logs_ ? logging_text(guard, result_.sites.size(), access) : "";
     result_.sites.push_back(
         {access.operation, access.bytes, access.lane_bytes, scope.source.lines(), access.form});
@@ -290,15 +292,16 @@ class Instrumenter {
     } else if (access.space == StateSpace::generic || access.space == StateSpace::global) {
       write("{} call warpdiff_check_generic, ({});", guard, arguments);
     } else {
-      // With no extent to hold it against, only the alignment can be wrong.
+      // The bounds are unknown, so only the alignment can be checked.
       write("{} call warpdiff_check_within, ({}, 0, 0, -1);", guard, arguments);
     }
   }
 
-  /// `origin` is that of `base`, if it has one.
+  /// Writes code that puts `base + displacement` in `destination`. `origin` is the variable that
+  /// `base` points into, or null.
   void write_address(std::string_view destination, StateSpace space, std::string_view base,
                      std::string_view displacement, const ptx::Variable* origin) {
-    // Addresses in the small spaces wrap at 32 bits, whatever the width of their register.
+    // Shared, local and constant addresses wrap at 32 bits, whatever the width of their register.
     const bool is_narrow = space != StateSpace::generic && space != StateSpace::global;
     const bool is_variable = origin != nullptr && origin->name == base;
     if (is_variable && space == StateSpace::generic) {
@@ -326,11 +329,11 @@ class Instrumenter {
   ptx::Reach reach_;
   bool logs_;
   int registers_;
-  /// Those outside functions, then stack frames.
+  /// The variables whose bounds are checked: first the module's, then stack frames.
   std::vector<const ptx::Variable*> watched_;
-  /// Inline PTX declares a shared variable in a scope of its own, or the reserved part is used.
+  /// Some shared memory is not in `watched_`: it is reserved, or declared inside inline PTX.
   bool has_other_shared_ = false;
-  /// The names that functions have declared so far, and that are not of registers.
+  /// The names of the variables, other than registers, that functions have declared so far.
   std::set<std::string_view> inner_variables_;
   std::string code_;
   InstrumentedPtx result_;

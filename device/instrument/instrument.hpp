@@ -18,16 +18,16 @@ using ptx::SourceLine;
 struct Site {
   /// `wait` for a barrier, and `execute` for a trap or a failed assert.
   Operation operation = Operation::execute;
-  /// Of an access, and of one of its lanes.
+  /// The size of the whole access, and of one lane if it is a vector.
   std::size_t bytes = 0;
   std::size_t lane_bytes = 0;
-  /// Innermost first. Empty if the PTX does not say.
+  /// The source line, then the calls that inlined it. Empty if the PTX has no line information.
   std::vector<SourceLine> lines;
-  /// Of a store or an atomic.
+  /// Used only for a store or an atomic.
   WriteForm form = WriteForm::store;
 };
 
-/// A variable that accesses are held against.
+/// A variable whose bounds are checked.
 struct WatchedVariable {
   std::string symbol;
   StateSpace space = StateSpace::global;
@@ -35,37 +35,37 @@ struct WatchedVariable {
   std::size_t size = 0;
 };
 
-/// An instruction that may touch memory, and that was left as it is.
+/// An instruction that may access memory, but that the instrumenter cannot check.
 struct Gap {
-  /// With its modifiers.
+  /// The opcode with its modifiers.
   std::string opcode;
   std::vector<SourceLine> lines;
 };
 
-/// Sites and variables are numbered in the order in which the kernel reaches them, so kernels with
-/// one code hash number them alike, wherever their source lies.
+/// Sites and variables are numbered in the order in which the kernel reaches them. Kernels with the
+/// same code hash therefore get the same numbers, wherever their source lies.
 struct InstrumentedPtx {
-  /// A whole module, of only what the kernel reaches and the worker needs.
+  /// A complete module, with only the code that the kernel reaches and the worker's helper kernels.
   std::string ptx;
   std::vector<Site> sites;
   std::vector<WatchedVariable> variables;
   std::vector<Gap> gaps;
-  /// The kernel may rightly use global addresses outside all buffers and variables.
+  /// The kernel may validly use global addresses outside all buffers and variables.
   bool has_other_memory = false;
-  /// If so, ptxas may be unable to tell how much stack the kernel needs.
+  /// The kernel may recurse, so ptxas may be unable to tell how much stack it needs.
   bool may_recurse = false;
   WriteOrdering ordering;
 };
 
-/// An instrumented kernel that logs writes checks accesses too, and has the same sites and
-/// variables.
+/// `log_writes` checks accesses too, and gives the same sites and variables as `check_accesses`.
 enum class Purpose { check_accesses, log_writes };
 
-/// With no more registers than this, a multiprocessor holds as many threads as it ever can.
+/// With at most this many registers a thread, registers never limit a multiprocessor's occupancy.
 inline constexpr int fewest_registers = 32;
 
-/// Throws Error if the module has no such kernel, or its line information is malformed. ptxas will
-/// spill what does not fit in `registers`.
+/// Rewrites a kernel's PTX to call a hook before each memory access, barrier and trap. ptxas will
+/// spill what does not fit in `registers`. Throws Error if the module has no such kernel, or if its
+/// line information is malformed.
 InstrumentedPtx instrument(const ptx::Module& module, std::string_view kernel,
                            Purpose purpose = Purpose::check_accesses,
                            int registers = fewest_registers);

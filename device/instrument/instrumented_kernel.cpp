@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
+#include <set>
 #include <utility>
 
 #include "device/instrument/control_block.hpp"
@@ -10,15 +12,17 @@
 namespace warpdiff::detail {
 namespace {
 
-/// An address below this is taken for a null pointer with an index added.
-constexpr Address null_reach = Address{1} << 28;
+using namespace instrumentation;
 
-/// Beside the kernel's own frame. The plain image's calls fit in CUDA's default of 1 KiB, but each
-/// has a larger frame once it calls hooks.
+/// An address below this is taken for a null pointer with an index added.
+constexpr Address null_limit = Address{1} << 28;
+
+/// Stack space beyond the kernel's own frame. The original kernel's calls fit in CUDA's default of
+/// 1 KiB, but a function has a larger frame once it calls hooks.
 constexpr std::size_t stack_for_calls = std::size_t{8} << 10;
 
-/// No more than the plain image is given. So as many blocks are resident, which a kernel whose
-/// blocks wait for each other relies on.
+/// No more registers than the original kernel has, so that as many blocks are resident at once. A
+/// kernel whose blocks wait for each other relies on that.
 int register_limit(const Kernel& kernel) {
   constexpr int unit = 8;
   constexpr int most = 255;
@@ -26,7 +30,7 @@ int register_limit(const Kernel& kernel) {
   for (const auto& [architecture, resources] : kernel.resources) {
     limit = std::min(limit, (resources.registers + unit - 1) / unit * unit);
   }
-  return std::max(limit, instrumentation::fewest_registers);
+  return std::max(limit, fewest_registers);
 }
 
 std::size_t stack_limit(const Kernel& kernel) {
@@ -46,7 +50,7 @@ std::uint64_t delay_mask(InstrumentedKernel::Delays delays) {
     case InstrumentedKernel::Delays::by_warp:
       return all << lane_bits;
     case InstrumentedKernel::Delays::by_block:
-      return all << instrumentation::thread_bits;
+      return all << thread_bits;
     default:
       return 0;
   }
@@ -61,7 +65,7 @@ std::uint64_t mixed(std::uint64_t seed) {
 }
 
 void anchor_address(Stop& stop, Address address, const Job& job) {
-  if (address < null_reach) {
+  if (address < null_limit) {
     stop.anchor = Stop::Anchor::null;
     stop.offset = static_cast<std::int64_t>(address);
   }
@@ -76,14 +80,14 @@ void anchor_address(Stop& stop, Address address, const Job& job) {
   }
 }
 
-Stop stop_at(std::size_t site, const instrumentation::SiteEntry& entry, const Job& job) {
-  constexpr int bits = instrumentation::SiteEntry::piece_bits;
+Stop stop_at(std::size_t site, const SiteEntry& entry, const Job& job) {
+  constexpr int bits = SiteEntry::piece_bits;
   const auto piece = [](std::uint64_t word) { return word % (std::uint64_t{1} << bits); };
   const std::uint64_t offset = piece(entry.offset_low) | piece(entry.offset_middle) << bits |
                                piece(entry.offset_high) << (2 * bits);
   Stop stop{.site = site,
-            .threads = entry.stops - instrumentation::blank_word,
-            .lowest = instrumentation::thread_of(entry.tag >> bits),
+            .threads = entry.stops - blank_word,
+            .lowest = thread_of(entry.tag >> bits),
             .misaligned = piece(entry.tag) % 2 == 1};
   if (const std::size_t number = piece(entry.tag) / 2; number != 0) {
     stop.anchor = Stop::Anchor::variable;
@@ -95,16 +99,152 @@ Stop stop_at(std::size_t site, const instrumentation::SiteEntry& entry, const Jo
   return stop;
 }
 
+/// Converts between places in the write log and offsets in the job's regions or shared variables.
+class MemoryMap {
+ public:
+  MemoryMap(const InstrumentedPtx& code, const Job& job) {
+    for (std::size_t index = 0; index < job.regions.size(); ++index) {
+      if (const Address address = job.regions[index].address; address != 0) {
+        memories_[address] = {.index = index};
+      }
+    }
+    const auto is_dynamic = [](const WatchedVariable& each) { return each.size == 0; };
+    const std::size_t dynamic =
+        std::ranges::find_if(code.variables, is_dynamic) - code.variables.begin();
+    for (std::size_t index = 0; index < code.variables.size(); ++index) {
+      const WatchedVariable& variable = code.variables[index];
+      std::optional<MemoryId>& memory = memories_[(index + 1) << variable_shift];
+      if (variable.space == StateSpace::shared) {
+        // All `extern __shared__` arrays alias the same memory.
+        memory = {.is_shared = true, .index = is_dynamic(variable) ? dynamic : index};
+      } else {
+        memory = region_of(variable, job);
+      }
+    }
+  }
+
+  /// The place at which a region starts. Nothing for a variable that the kernel does not reach.
+  [[nodiscard]] std::optional<Address> start_of(std::size_t region) const {
+    for (const auto& [start, memory] : memories_) {
+      if (memory == MemoryId{.index = region}) {
+        return start;
+      }
+    }
+    return std::nullopt;
+  }
+
+  /// Sets the write's memory and offset. False if the place is in no known memory.
+  bool locate(Address place, Write& write) const {
+    auto found = memories_.upper_bound(place);
+    if (found == memories_.begin() || !(--found)->second) {
+      return false;
+    }
+    write.memory = *found->second;
+    write.offset = place - found->first;
+    return true;
+  }
+
+ private:
+  static std::optional<MemoryId> region_of(const WatchedVariable& variable, const Job& job) {
+    for (std::size_t index = 0; index < job.regions.size(); ++index) {
+      const Variable* own = job.regions[index].variable;
+      if (own != nullptr && own->gpu_symbol == variable.symbol) {
+        return MemoryId{.index = index};
+      }
+    }
+    return std::nullopt;
+  }
+
+  /// The key is the place at which the memory starts.
+  std::map<Address, std::optional<MemoryId>> memories_;
+};
+
+Address unused_address(const Job& job) {
+  std::set<Address> used;
+  for (const Region& region : job.regions) {
+    used.insert(region.address);
+  }
+  std::size_t slot = address_space::slot_count - 1;
+  while (slot > 0 && used.contains(address_space::buffer_address(slot))) {
+    --slot;
+  }
+  return address_space::buffer_address(slot);
+}
+
+std::optional<LogHeader> header_for(const WriteFilter& filter, const MemoryMap& memories,
+                                    const Job& job) {
+  const dim3& block = job.shape.block;
+  LogHeader header{.block_threads = std::uint64_t{block.x} * block.y * block.z};
+  if (filter.block) {
+    header.first_rank = (*filter.block << thread_bits) + filter.thread.value_or(0);
+    header.ranks = filter.thread ? 1 : header.block_threads;
+  }
+  if (const std::optional<RegionWindow>& window = filter.window) {
+    const std::optional<Address> start = memories.start_of(window->region);
+    if (!start) {
+      return std::nullopt;
+    }
+    // A write may start before the window, but not before this boundary, since it is aligned.
+    const std::size_t first = window->offset - window->offset % Write::most_bytes;
+    header.first_place = *start + first;
+    header.places = window->offset + window->size - first;
+  }
+  return header;
+}
+
+Region make_log(const LogHeader& header, const Job& job) {
+  const dim3& grid = job.shape.grid;
+  const std::uint64_t blocks =
+      std::min(std::uint64_t{grid.x} * grid.y * grid.z, most_counted_threads);
+  const std::uint64_t counters = std::min(blocks * header.block_threads, most_counted_threads) + 1;
+  Region log{.name = "warpdiff's write log",
+             .address = unused_address(job),
+             .bytes = Contents(counters_offset + counters * sizeof(std::uint32_t), poison_byte)};
+  log.bytes.write_value(0, header);
+  return log;
+}
+
+Write write_of(const LogEntry& entry, const Site& site, const LogHeader& header) {
+  Write write{.thread = thread_of(entry.rank),
+              .size = site.bytes,
+              .lane_bytes = site.lane_bytes,
+              .form = site.form,
+              .value = entry.value,
+              .site = entry.site};
+  if (write.thread.block * header.block_threads + write.thread.thread < most_counted_threads) {
+    write.barriers = static_cast<std::uint32_t>(entry.barriers - blank_word);
+  }
+  return write;
+}
+
+WriteTrace read_trace(const Contents& log, const InstrumentedPtx& code, const MemoryMap& memories,
+                      const WriteFilter& filter) {
+  const auto header = log.read_value<LogHeader>(0);
+  if (header.offered > log_capacity) {
+    return {.is_whole = false};
+  }
+  WriteTrace trace;
+  for (std::size_t index = 0; index < header.offered; ++index) {
+    const auto entry = log.read_value<LogEntry>(entries_offset + index * sizeof(LogEntry));
+    if (entry.site >= code.sites.size()) {
+      continue;
+    }
+    Write write = write_of(entry, code.sites[entry.site], header);
+    if (memories.locate(entry.place, write) && filter.admits(write)) {
+      trace.writes.push_back(write);
+    }
+  }
+  return trace;
+}
+
 }  // namespace
 
 InstrumentedKernel::InstrumentedKernel(const ptx::Module& module, const Build& build,
-                                       const Kernel& kernel, instrumentation::Purpose purpose)
-    : code_(
-          instrumentation::instrument(module, kernel.gpu_symbol, purpose, register_limit(kernel))),
+                                       const Kernel& kernel, Purpose purpose)
+    : code_(instrument(module, kernel.gpu_symbol, purpose, register_limit(kernel))),
       stack_bytes_(code_.may_recurse ? stack_limit(kernel) : 0),
       build_{.architecture = build.architecture, .ptx = code_.ptx, .variables = build.variables},
-      control_{.name = instrumentation::control_symbol,
-               .gpu_symbol = instrumentation::control_symbol} {}
+      control_{.name = control_symbol, .gpu_symbol = control_symbol} {}
 
 InstrumentedKernel::Run InstrumentedKernel::run(Gpu& gpu, const Job& job, const Plan& plan) const {
   Job watched = job;
@@ -132,41 +272,54 @@ InstrumentedKernel::Run InstrumentedKernel::run(Gpu& gpu, const Job& job, const 
 }
 
 Contents InstrumentedKernel::make_control_block(const Job& job, const Plan& plan) const {
-  std::vector<instrumentation::BufferEntry> buffers;
+  std::vector<BufferEntry> buffers;
   for (const Region& region : job.regions) {
     if (region.address != 0) {
       buffers.push_back({region.address, region.bytes.size()});
     }
   }
-  std::ranges::sort(buffers, {}, &instrumentation::BufferEntry::start);
+  std::ranges::sort(buffers, {}, &BufferEntry::start);
 
-  Contents control(instrumentation::control_block_bytes(code_.sites.size(), buffers.size()),
-                   poison_byte);
-  instrumentation::write_record(
-      control, 0,
-      instrumentation::ControlHeader{
-          .seed = mixed(plan.seed),
-          .delay_mask = delay_mask(plan.delays),
-          .stops_unknown = plan.after_fault && !code_.has_other_memory ? 1U : 0U,
-          .dynamic_shared_bytes = job.shape.shared_bytes,
-          .buffer_count = buffers.size(),
-          .log = plan.log});
-  control.write(instrumentation::buffers_offset(code_.sites.size()),
+  Contents control(control_block_bytes(code_.sites.size(), buffers.size()), poison_byte);
+  control.write_value(
+      0, ControlHeader{.seed = mixed(plan.seed),
+                       .delay_mask = delay_mask(plan.delays),
+                       .stops_unknown = plan.after_fault && !code_.has_other_memory ? 1U : 0U,
+                       .dynamic_shared_bytes = job.shape.shared_bytes,
+                       .buffer_count = buffers.size(),
+                       .log = plan.log});
+  control.write(buffers_offset(code_.sites.size()),
                 {reinterpret_cast<const std::uint8_t*>(buffers.data()),
-                 buffers.size() * sizeof(instrumentation::BufferEntry)});
+                 buffers.size() * sizeof(BufferEntry)});
   return control;
 }
 
 std::vector<Stop> InstrumentedKernel::read_stops(const Contents& control, const Job& job) const {
   std::vector<Stop> stops;
   for (std::size_t site = 0; site < code_.sites.size(); ++site) {
-    const auto entry = instrumentation::read_record<instrumentation::SiteEntry>(
-        control, instrumentation::sites_offset + site * sizeof(instrumentation::SiteEntry));
-    if (entry.stops != instrumentation::blank_word) {
+    const auto entry = control.read_value<SiteEntry>(sites_offset + site * sizeof(SiteEntry));
+    if (entry.stops != blank_word) {
       stops.push_back(stop_at(site, entry, job));
     }
   }
   return stops;
+}
+
+std::optional<WriteTrace> log_writes(const InstrumentedKernel& kernel, Gpu& gpu, const Job& job,
+                                     const WriteFilter& filter, double timeout) {
+  const MemoryMap memories(kernel.code(), job);
+  const std::optional<LogHeader> header = header_for(filter, memories, job);
+  if (!header || !kernel.code().gaps.empty()) {
+    return std::nullopt;
+  }
+  Job logged = job;
+  logged.regions.push_back(make_log(*header, job));
+  const InstrumentedKernel::Run run =
+      kernel.run(gpu, logged, {.log = logged.regions.back().address, .timeout = timeout});
+  if (!run.result || !run.stops.empty()) {
+    return std::nullopt;
+  }
+  return read_trace(run.result->back(), kernel.code(), memories, filter);
 }
 
 }  // namespace warpdiff::detail

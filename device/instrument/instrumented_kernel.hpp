@@ -9,7 +9,9 @@
 
 namespace warpdiff::detail {
 
-/// One kernel's instrumented copy. To a Gpu it is a job like any other, with one more variable.
+/// A copy of a kernel that checks its own accesses on the GPU, and can add random delays or log its
+/// writes (see docs/instrumentation.md). A Gpu runs it as an ordinary job with one more variable,
+/// the control block.
 class InstrumentedKernel {
  public:
   /// Which threads are delayed together.
@@ -17,11 +19,11 @@ class InstrumentedKernel {
 
   struct Plan {
     Delays delays = Delays::none;
-    /// For the delays, and for the poison in shared memory that goes with them.
+    /// Seeds the delays, and the byte that fills shared memory in a run with delays.
     std::uint64_t seed = 0;
-    /// The plain image faulted, so an address that belongs to nothing known is to blame.
+    /// The original kernel faulted, so also stop at addresses outside all known memory.
     bool after_fault = false;
-    /// For an instrumented kernel that logs writes, the one of the job's buffers that takes them.
+    /// If the kernel logs writes, the address of the job's buffer that holds the log.
     Address log = 0;
     double timeout = 0;
   };
@@ -31,17 +33,17 @@ class InstrumentedKernel {
     std::optional<Memory> result;
     /// The run began, and ended in a fault.
     bool faulted = false;
-    /// With no result, why, as a phrase.
+    /// Why there is no result, as a phrase.
     std::string failure;
     std::vector<Stop> stops;
   };
 
-  /// `module` is the build's PTX. Throws Error if it cannot be instrumented.
+  /// `module` is the build's PTX. Throws Error if the kernel cannot be instrumented.
   InstrumentedKernel(const ptx::Module& module, const Build& build, const Kernel& kernel,
                      instrumentation::Purpose purpose);
 
   [[nodiscard]] const instrumentation::InstrumentedPtx& code() const { return code_; }
-  /// The job must be of this kernel.
+  /// The job must be a launch of this kernel.
   Run run(Gpu& gpu, const Job& job, const Plan& plan) const;
 
  private:
@@ -54,8 +56,8 @@ class InstrumentedKernel {
   Variable control_;
 };
 
-/// Runs an instrumented kernel that logs writes. Gives nothing if the run failed, or if it would
-/// miss some.
+/// Runs a kernel that was instrumented for Purpose::log_writes. Returns nothing if the run failed,
+/// or if the kernel has writes that cannot be logged.
 std::optional<WriteTrace> log_writes(const InstrumentedKernel& kernel, Gpu& gpu, const Job& job,
                                      const WriteFilter& filter, double timeout);
 

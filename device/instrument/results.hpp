@@ -7,12 +7,13 @@
 #include <string>
 #include <vector>
 
-// What the instrumented kernel, an instrumented copy of a kernel, saw on the GPU. None of it
-// depends on addresses, paths or line numbers, so that it can be recorded.
+// The results of running an instrumented kernel on the GPU. Recordings store these structs (see
+// device/encoding.cpp), so nothing here may depend on addresses, paths or line numbers, and members
+// must keep their order. A `site` is an index into InstrumentedPtx::sites.
 
 namespace warpdiff::detail {
 
-/// A thread, by the linear indices of its block and of itself within that.
+/// A thread, as the linear index of its block and its linear index within the block.
 struct GpuThread {
   std::uint64_t block = 0;
   std::uint64_t thread = 0;
@@ -20,16 +21,16 @@ struct GpuThread {
   auto operator<=>(const GpuThread&) const = default;
 };
 
-/// The threads that the instrumented kernel stopped at one site, short of a bad access or a trap.
+/// The threads that were stopped at one site, just before a bad access or a trap.
 struct Stop {
-  /// What the address of the lowest of them is measured from.
+  /// What `offset`, the lowest thread's address, is measured from.
   enum class Anchor {
-    /// It belongs to nothing, and was not kept.
+    /// The address is in no known memory, and `offset` is not set.
     none,
     null,
     /// The job's region `index`.
     buffer,
-    /// The instrumented kernel's variable `index`.
+    /// The variable at `index` in InstrumentedPtx::variables.
     variable,
   };
 
@@ -43,13 +44,14 @@ struct Stop {
   bool misaligned = false;
 };
 
-/// What came of runs with random delays, and other poison in shared memory.
+/// The results of "shaken" runs, which have random delays and a different fill in shared memory.
 struct Shaking {
   int runs = 0;
-  /// Those that failed, or whose result the buffers' rules tell from the plain image's.
+  /// The runs that failed, or whose result the comparison rules tell apart from the original
+  /// kernel's.
   int deviant_runs = 0;
-  /// Of the first of them: the region that differed, and how, as in "[3] was 7 in place of 9".
-  /// With no difference given, the run failed.
+  /// For the first deviant run, the region that differed and how: "[3] was 7 in place of 9".
+  /// `difference` is empty if that run failed.
   std::size_t region = 0;
   std::string difference;
 };
@@ -69,7 +71,7 @@ struct SiteWrites {
   GpuThread highest;
 };
 
-/// One of the job's regions, or a shared one of the instrumented kernel's variables.
+/// An index into the job's regions or, if `is_shared`, into InstrumentedPtx::variables.
 struct MemoryId {
   bool is_shared = false;
   std::size_t index = 0;
@@ -84,43 +86,43 @@ struct ScalarWrite {
   std::size_t site = 0;
   MemoryId memory;
   std::size_t offset = 0;
-  /// Of the write's lanes, in which a place in shared memory is counted.
+  /// The size of one lane of the write. Elements of shared memory are counted in this unit.
   std::size_t lane_bytes = 1;
 };
 
-/// The elements of one memory that threads wrote on the GPU with nothing to order them.
+/// Elements of one memory that several GPU threads wrote with nothing to order the writes.
 struct WriteConflict {
   std::uint64_t elements = 0;
-  /// Two such writes to the lowest of them.
+  /// Two unordered writes to the lowest of the elements.
   ScalarWrite first;
   ScalarWrite second;
 };
 
-/// The elements of a region that one side wrote and the other did not.
+/// Elements of a region that only the GPU wrote, or that only the emulator wrote.
 struct OneSidedWrites {
   std::uint64_t elements = 0;
-  /// To the lowest of them.
+  /// A write to the lowest of the elements.
   ScalarWrite first;
 };
 
-/// The first write at which a thread's two runs differ.
+/// The first write at which a thread's run on the GPU differs from its run in the emulator.
 struct DivergentWrite {
   ScalarWrite write;
   bool is_atomic = false;
   bool made_on_gpu = false;
-  /// Which of the thread's writes it was in the emulator, if it was made there.
+  /// The write's position among the thread's writes in the emulator, if the emulator made it.
   std::optional<std::uint64_t> emulated_ordinal;
-  /// Each is empty where that side gave no value.
+  /// The values as text. A value is empty if that run did not make the write.
   std::string gpu_value;
   std::string emulated_value;
 };
 
-/// What came of holding the two sides' writes against each other, for a byte that differs.
+/// The result of comparing the GPU's writes with the emulator's, to explain a byte that differs.
 struct WriteComparison {
   WatchedByte byte;
   /// The GPU's writes to that byte, in rising order of site.
   std::vector<SiteWrites> sites;
-  /// If the log had no room for the whole region: how many elements it covered, from the byte's on.
+  /// If the log could not hold the whole region, how many elements it covered, starting at `byte`.
   std::optional<std::uint64_t> covered_elements;
   std::optional<OneSidedWrites> only_on_gpu;
   std::optional<OneSidedWrites> only_emulated;
@@ -128,28 +130,29 @@ struct WriteComparison {
   std::optional<DivergentWrite> divergence;
 };
 
-/// The terms that atomics added to one float, summed without the rounding of any order.
+/// The exact sum of the terms that atomics added to one float, free of any order's rounding.
 struct ExactSum {
   WatchedByte scalar;
   std::uint64_t terms = 0;
   double sum = 0;
-  /// How far the terms' own rounding may have moved it.
+  /// How far the rounding of the terms themselves may have moved the sum.
   double tolerance = 0;
 };
 
 struct InstrumentedResult {
-  /// Why the instrumented kernel did not run to its end, as a phrase; else empty.
+  /// Why the instrumented kernel did not run to its end, as a phrase. Empty if it did.
   std::string failure;
-  /// In rising order of site.
+  /// Sorted by site.
   std::vector<Stop> stops;
   Shaking shaking;
-  /// For bytes in which the GPU differed from the emulator.
+  /// One for each byte that was examined because the GPU and the emulator differ in it.
   std::vector<WriteComparison> write_comparisons;
-  /// For regions in which the emulator found a race.
+  /// Conflicts on the GPU in regions where the emulator found a race.
   std::vector<WriteConflict> conflicts;
-  /// Those that were not the emulator's; at most one for each region.
+  /// The GPU's sums that differ from the emulator's. There is at most one for each region.
   std::vector<ExactSum> sums;
-  /// The regions that the instrumented kernel left otherwise than the plain image always did.
+  /// The regions where the instrumented kernel's result differed, though the original's never
+  /// varied.
   std::vector<std::size_t> changed_regions;
 };
 

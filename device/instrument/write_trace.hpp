@@ -8,17 +8,17 @@
 
 #include "device/instrument/results.hpp"
 
-// Who wrote what where in one run, in a form that both sides can give.
+// A log of which thread wrote what in one run. Both the emulator and the GPU can produce one.
 
 namespace warpdiff::detail {
 
 enum class WriteForm {
   store,
-  /// An atomic addition of floats. The emulator gives this for every update but a swap.
+  /// An atomic addition of floats. The emulator reports every atomic except a swap as a sum.
   sum,
   /// A compare-and-swap, even one that fails.
   swap,
-  /// Any other atomic, or an asynchronous copy. Its value is not known.
+  /// Any other atomic, or an asynchronous copy. The value written is not known.
   update,
 };
 
@@ -29,12 +29,12 @@ struct Write {
   MemoryId memory;
   std::size_t offset = 0;
   std::size_t size = 0;
-  /// Of one lane, if it is of a vector.
+  /// The size of one lane, if the write is a vector.
   std::size_t lane_bytes = 0;
   WriteForm form = WriteForm::store;
-  /// What a store stored, or the term of a sum.
+  /// The value that a store wrote, or the term that a sum added.
   std::array<std::uint8_t, most_bytes> value{};
-  /// Each side numbers its own.
+  /// The instruction's number. The emulator and the GPU number instructions differently.
   std::size_t site = 0;
   /// How many of its block's barriers the thread had passed, if that is known.
   std::optional<std::uint32_t> barriers;
@@ -54,12 +54,12 @@ struct RegionWindow {
   std::size_t size = 0;
 };
 
-/// Which writes to log. What is left unset is not limited.
+/// Which writes to log. A member that is not set does not restrict them.
 struct WriteFilter {
-  /// Those that have a byte in it.
+  /// Only writes that overlap the window.
   std::optional<RegionWindow> window;
   std::optional<std::uint64_t> block;
-  /// Within `block`.
+  /// A thread's linear index within `block`.
   std::optional<std::uint64_t> thread;
 
   [[nodiscard]] bool admits(const Write& write) const {
@@ -72,17 +72,16 @@ struct WriteFilter {
 };
 
 struct WriteTrace {
-  /// Each thread's are in its own order, and none comes before one that it depends on.
+  /// Each thread's writes are in program order, and no write comes before a write it depends on.
   std::vector<Write> writes;
-  /// False, with no writes, if the log had no room for all.
+  /// False if the log overflowed, in which case `writes` is empty.
   bool is_whole = true;
 };
 
-/// What a kernel's code has, beside barriers of the whole block, that may order two threads'
-/// writes.
+/// The ways in which a kernel may order two threads' writes, other than whole-block barriers.
 struct WriteOrdering {
   bool within_warps = false;
-  /// Fences, acquire and release, or barriers of a part of the block.
+  /// Fences, acquire and release, or barriers for part of the block.
   bool by_other_means = false;
 };
 

@@ -19,10 +19,10 @@ namespace {
 constexpr std::string_view magic = "warpdiff";
 constexpr std::size_t greeting_bytes = 2 * number_bytes;
 constexpr std::size_t header_bytes = 6 * number_bytes;
-/// A payload's storage grows as it arrives, so that a false length costs no more than this.
+/// A payload's storage grows by this much at a time, so a false length cannot exhaust memory.
 constexpr std::size_t growth_bytes = std::size_t{16} << 20;
 
-/// Watches for a moment without sleeping: a small launch is over sooner than a core wakes up.
+/// Polls briefly without sleeping, since a small launch ends sooner than a sleeping core wakes up.
 void expect_soon(pollfd event) {
   const auto end = std::chrono::steady_clock::now() + std::chrono::microseconds(500);
   while (::poll(&event, 1, 0) == 0 && std::chrono::steady_clock::now() < end) {
@@ -32,7 +32,7 @@ void expect_soon(pollfd event) {
 void await(pollfd event, Seconds patience) {
   const auto start = std::chrono::steady_clock::now();
   Seconds left = patience;
-  // The last look is after the time has run out: this process may have stood still in a debugger.
+  // Poll once more after the time runs out, since a debugger may have stopped this process.
   for (bool is_last = false; !is_last;) {
     is_last = left <= Seconds::zero();
     const Seconds slice = std::clamp<Seconds>(left, Seconds::zero(), std::chrono::hours(1));
@@ -44,7 +44,7 @@ void await(pollfd event, Seconds patience) {
   throw LinkError(fmt::format("it was silent for {:.3g} seconds", patience.count()));
 }
 
-/// How many bytes a read or write moved, given its result.
+/// How many bytes a read or write moved, given its return value. Throws if the link is closed.
 std::size_t bytes_moved(ssize_t result) {
   if (result > 0) {
     return result;
@@ -124,7 +124,8 @@ Message Channel::receive_any(std::initializer_list<MessageKind> kinds, Seconds p
 void Channel::write_all(ByteView bytes, Seconds patience) const {
   while (!bytes.empty()) {
     await({.fd = output_, .events = POLLOUT}, patience);
-    // Only send() can be told not to raise SIGPIPE, which is why the client always has a socket.
+    // Only send() can suppress SIGPIPE, so the client always uses a socket. The worker may have a
+    // pipe.
     ssize_t result = ::send(output_, bytes.data(), bytes.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
     if (result < 0 && errno == ENOTSOCK) {
       result = ::write(output_, bytes.data(), bytes.size());

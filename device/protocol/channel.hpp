@@ -9,9 +9,9 @@
 
 #include "core/model/contents.hpp"
 
-// A message is a header of six numbers and then its payload. The numbers are the magic, the
-// version, the kind, the payload's length, the payload's checksum, and the checksum of those five.
-// The first two keep their place in every version.
+// The link between the client and the GPU worker. A message is a header of six numbers and then its
+// payload. The numbers are the magic, the version, the kind, the payload's length, the payload's
+// checksum, and the checksum of those five. The first two are in the same place in every version.
 
 namespace warpdiff::detail {
 
@@ -21,8 +21,8 @@ inline constexpr std::uint64_t protocol_version = 3;
 
 inline constexpr Seconds for_ever(std::numeric_limits<double>::infinity());
 
-/// The worker opens with a hello. It meets each request with `working`, repeats that every
-/// pulse_interval, and ends with an answer.
+/// The worker starts by sending `hello`. For each `request` it sends `working` at once and then
+/// every heartbeat_interval, and finally sends `answer`.
 enum class MessageKind : std::uint8_t { hello, request, working, answer };
 
 inline constexpr Seconds heartbeat_interval(0.25);
@@ -32,7 +32,8 @@ struct Message {
   Bytes payload;
 };
 
-/// The other end is gone, silent or out of step. The message is a phrase about it: "it hung up".
+/// The other end is gone, is silent, or sent something unexpected. The message is a phrase about
+/// the other end, such as "it hung up".
 class LinkError : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
@@ -40,8 +41,8 @@ class LinkError : public std::runtime_error {
 
 Bytes message_header(MessageKind kind, ByteView payload, std::uint64_t version = protocol_version);
 
-/// Messages over descriptors that the caller owns: a socket, or two pipes. Calls throw LinkError.
-/// `patience` is the longest that they wait with no byte moving, and may be infinite.
+/// Sends and receives messages over descriptors that the caller owns. Calls throw LinkError.
+/// `patience` is the longest that a call waits while no byte moves, and may be infinite.
 class Channel {
  public:
   Channel(int input, int output) : input_(input), output_(output) {}

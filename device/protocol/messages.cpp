@@ -13,7 +13,7 @@ WARPDIFF_FIELDS(Placement, name, address, symbol)
 
 namespace {
 
-/// The index of the one that differs least from the contents.
+/// The index of the baseline that differs least from the contents.
 std::size_t nearest(const Memory& baselines, const Contents& contents) {
   std::vector<std::size_t> distances;
   for (const Contents& baseline : baselines) {

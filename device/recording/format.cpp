@@ -10,7 +10,7 @@
 #include "core/model/serial.hpp"
 #include "core/os/compression.hpp"
 #include "device/encoding.hpp"
-#include "device/recording/noise.hpp"
+#include "device/recording/unstable_bytes.hpp"
 
 namespace warpdiff::detail {
 
@@ -34,7 +34,7 @@ class Anchors {
     }
   }
 
-  [[nodiscard]] const NoiseFinder& finder() const { return finder_; }
+  [[nodiscard]] const PointerFinder& finder() const { return finder_; }
 
   void write_pointer(Writer& writer, Address address) const {
     const std::size_t anchor = anchor_of(address);
@@ -51,33 +51,34 @@ class Anchors {
     for (const Word& pointer : pointers) {
       if (!finder_.locate(pointer.value)) {
         foreign_.try_emplace(pointer.value, addresses_.size());
-        // Repeats are numbered too, since the key does not tell which pointers are equal.
+        // A repeated address gets its own number too, since the key does not say which are equal.
         addresses_.push_back(pointer.value);
       }
     }
   }
 
   [[nodiscard]] std::size_t anchor_of(Address address) const {
-    if (const std::optional<BufferPlace> place = finder_.locate(address)) {
+    if (const std::optional<BufferOffset> place = finder_.locate(address)) {
       return first_region_anchor + place->region;
     }
     const auto found = foreign_.find(address);
     return found != foreign_.end() ? found->second : null_anchor;
   }
 
-  NoiseFinder finder_;
+  PointerFinder finder_;
   std::vector<Address> addresses_;
   std::unordered_map<Address, std::size_t> foreign_;
 };
 
-/// In rising order, the words of a result that changed, and that are pointers or were.
+/// The sorted offsets of the words that the kernel changed and that are pointers, before or after.
 std::vector<std::size_t> changed_pointers(const Contents& result, const Region& region,
-                                          const NoiseFinder& finder) {
+                                          const PointerFinder& finder) {
   const std::vector<std::size_t> chunks = result.differing_chunks(region.bytes);
   std::vector<std::size_t> offsets;
   for (const Contents* side : {&region.bytes, &result}) {
     for (const Word& pointer : finder.pointers(*side, region.element, chunks)) {
-      if (read_word(result, pointer.offset) != read_word(region.bytes, pointer.offset)) {
+      if (result.read_value<Address>(pointer.offset) !=
+          region.bytes.read_value<Address>(pointer.offset)) {
         offsets.push_back(pointer.offset);
       }
     }
@@ -87,15 +88,17 @@ std::vector<std::size_t> changed_pointers(const Contents& result, const Region& 
   return offsets;
 }
 
-/// Writes the result's changed pointers, and gives it the input's noise in place of its own.
-void detach_noise(Writer& writer, Contents& result, const Region& region, const Anchors& anchors) {
+/// Writes the pointers that the kernel changed, and then resets the result's pointers and padding
+/// to the input's, so that they count as unchanged.
+void detach_pointers_and_padding(Writer& writer, Contents& result, const Region& region,
+                                 const Anchors& anchors) {
   const std::vector<std::size_t> offsets = changed_pointers(result, region, anchors.finder());
   std::vector<Word> originals;
   writer(offsets.size());
   for (const std::size_t offset : offsets) {
     writer(offset);
-    anchors.write_pointer(writer, read_word(result, offset));
-    originals.push_back({offset, read_word(region.bytes, offset)});
+    anchors.write_pointer(writer, result.read_value<Address>(offset));
+    originals.push_back({offset, region.bytes.read_value<Address>(offset)});
   }
   write_words(result, originals);
   copy_padding(result, region.bytes, region.element);
@@ -114,11 +117,11 @@ void attach_pointers(Reader& reader, Contents& result, const Anchors& anchors) {
   write_words(result, pointers);
 }
 
-/// Its line ends show up a checkout that took the file for text.
+/// The line ends reveal a checkout that converted the file as if it were text.
 constexpr std::string_view magic = "WDREC\r\n\n";
 constexpr int compression_level = 9;
 
-/// Checks the magic, the format number and the checksum, and gives what lies between them.
+/// Checks the magic, the format number and the checksum, and returns a reader of the rest.
 Reader open_envelope(ByteView file) {
   const ByteView covered = file.first(file.size() - std::min(file.size(), number_bytes));
   Reader reader(covered);
@@ -144,14 +147,14 @@ std::string caption(const Job& job, const GpuIdentity& gpu) {
 
 void write_relocatable(Writer& writer, const GpuOutcome& outcome, const Job& job) {
   const Anchors anchors(job);
-  GpuOutcome quiet = outcome;
+  GpuOutcome stable = outcome;
   Writer pointers;
-  for (Memory& result : quiet.results) {
+  for (Memory& result : stable.results) {
     for (std::size_t region = 0; region < job.regions.size(); ++region) {
-      detach_noise(pointers, result.at(region), job.regions[region], anchors);
+      detach_pointers_and_padding(pointers, result.at(region), job.regions[region], anchors);
     }
   }
-  write_outcome(writer, quiet, initial_memory(job));
+  write_outcome(writer, stable, initial_memory(job));
   writer(pointers.view());
 }
 
@@ -159,7 +162,7 @@ GpuOutcome read_relocatable(Reader& reader, const Job& job) {
   const Anchors anchors(job);
   GpuOutcome outcome = read_outcome(reader, initial_memory(job));
   Reader pointers(reader.next<ByteView>());
-  // Results that differed only in their padding are now one.
+  // add_result() merges results that differed only in their padding.
   for (Memory& result : std::exchange(outcome.results, {})) {
     for (Contents& contents : result) {
       attach_pointers(pointers, contents, anchors);
@@ -170,7 +173,7 @@ GpuOutcome read_relocatable(Reader& reader, const Job& job) {
 }
 
 std::size_t recording_size_limit(const Job& job) {
-  // A changed pointer takes 24 bytes beside its own 8; the rest is for the chunks' numbers.
+  // A changed pointer takes 24 bytes beyond its own 8, and the fifth share is for chunk indices.
   constexpr std::size_t stored_per_byte = 5;
   constexpr std::size_t fixed_allowance = std::size_t{64} << 20;
   std::size_t bytes = 0;

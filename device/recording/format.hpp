@@ -9,22 +9,20 @@
 #include "device/gpu.hpp"
 #include "device/recording/key.hpp"
 
-// The bytes of a recording; docs/recordings.md has the layout.
+// The file format of a recording. docs/recordings.md has the layout.
 
-// An outcome, stored so that it fits every job with the same key, wherever that job's buffers lie
-// and whatever its padding and host pointers hold.
-//
-// Results are stored as changes to the input, with noise counted as unchanged: so a replay keeps
-// its own. A word that the kernel changed, and that is or was a pointer, is stored apart, as a
-// distance from an anchor. Anchors are addresses that both jobs know by the same number: null,
-// each region's start, and each pointer among the inputs that leads to no buffer of the job.
+// A recording must fit every job with the same key, wherever that job's buffers lie and whatever
+// its padding and host pointers hold. So results are stored as changes from the input, with padding
+// and pointers counted as unchanged. A pointer that the kernel did change is stored separately, as
+// a distance from an anchor. The anchors are addresses that every such job numbers alike: null,
+// each region's start, and each input pointer that leads outside the job's buffers.
 
 namespace warpdiff::detail {
 
-/// Raised only for a change that older readers must not skip. Every older format stays readable.
+/// Raise this only for a change that older readers must not skip. Older formats must stay readable.
 inline constexpr std::uint64_t recording_format = 1;
 
-/// A recording that is whole, and that only a newer warpdiff can read.
+/// An undamaged recording that only a newer warpdiff can read.
 class NewerFormat : public Malformed {
  public:
   using Malformed::Malformed;
@@ -36,17 +34,17 @@ struct RecordingHeader {
   RecordingKey key;
 };
 
-/// No recording of the job is larger, compressed or not.
+/// An upper bound on the size of a recording of the job, compressed or not.
 std::size_t recording_size_limit(const Job& job);
 
 Bytes encode_recording(const Job& job, const RecordingKey& key, const GpuOutcome& outcome);
-/// Throws Malformed unless the whole file is as it was written.
+/// Throws Malformed if any part of the file is damaged.
 RecordingHeader decode_header(ByteView file);
-/// Throws Malformed, also if the file was recorded under another key.
+/// Throws Malformed if the file is damaged, or was recorded under another key.
 GpuOutcome decode_recording(ByteView file, const Job& job, const RecordingKey& key);
 
+/// The uncompressed body of a recording. The reader throws Malformed.
 void write_relocatable(Writer& writer, const GpuOutcome& outcome, const Job& job);
-/// Throws Malformed.
 GpuOutcome read_relocatable(Reader& reader, const Job& job);
 
 }  // namespace warpdiff::detail

@@ -6,37 +6,38 @@
 
 #include "core/model/serial.hpp"
 #include "device/encoding.hpp"
-#include "device/recording/noise.hpp"
+#include "device/recording/unstable_bytes.hpp"
 
 namespace warpdiff::detail {
 namespace {
 
 constexpr std::size_t longest_slug = 48;
 
-/// Of where the pointers are and where they lead. All that lead to no buffer of the job are alike.
-std::string digest_pointers(const std::vector<Word>& pointers, const NoiseFinder& finder) {
+/// A digest of each pointer's offset and target. All targets outside the job's buffers count as
+/// one.
+std::string digest_pointers(const std::vector<Word>& pointers, const PointerFinder& finder) {
   Writer writer;
   for (const Word& pointer : pointers) {
-    const std::optional<BufferPlace> place = finder.locate(pointer.value);
+    const std::optional<BufferOffset> place = finder.locate(pointer.value);
     writer(pointer.offset, place ? place->region + 1 : 0, place ? place->distance : 0);
   }
   return digest(writer.view());
 }
 
-void write_input(Writer& writer, const Input& input, const NoiseFinder& finder) {
+void write_input(Writer& writer, const Input& input, const PointerFinder& finder) {
   std::vector<Word> pointers = finder.pointers(input.contents, *input.element);
   writer(digest_pointers(pointers, finder));
 
-  Contents quiet = input.contents;
+  Contents stable = input.contents;
   for (Word& pointer : pointers) {
     pointer.value = 0;
   }
-  write_words(quiet, pointers);
-  // Padding becomes the fill, which leaves absent chunks absent.
-  copy_padding(quiet, Contents(quiet.size(), quiet.fill()), *input.element);
+  write_words(stable, pointers);
+  // Set padding to the fill byte, which keeps absent chunks absent.
+  copy_padding(stable, Contents(stable.size(), stable.fill()), *input.element);
 
-  writer(quiet.size(), quiet.fill(), quiet.chunks().size());
-  for (const auto& [index, chunk] : quiet.chunks()) {
+  writer(stable.size(), stable.fill(), stable.chunks().size());
+  for (const auto& [index, chunk] : stable.chunks()) {
     writer(index, digest(*chunk));
   }
 }
@@ -53,10 +54,10 @@ std::string digest_launch(const Job& job) {
   shape_fields(writer, job.shape);
   writer(job.regions.size());
   for (const Region& region : job.regions) {
-    // Nothing else tells two variables apart: no pointer leads to them.
+    // No pointer leads to a variable, so only its name tells it from another variable.
     writer(region.variable != nullptr ? region.variable->name : "");
   }
-  const NoiseFinder finder(job);
+  const PointerFinder finder(job);
   for (const Input& input : inputs_of(job)) {
     write_input(writer, input, finder);
   }
@@ -69,7 +70,7 @@ std::string digest_toolchain(const Job& job) {
   return digest(writer.view());
 }
 
-/// Not std::isalnum, whose answer depends on the locale.
+/// std::isalnum is not used, because its answer depends on the locale.
 bool is_letter_or_digit(char character) {
   return (character >= 'a' && character <= 'z') || (character >= 'A' && character <= 'Z') ||
          (character >= '0' && character <= '9');

@@ -7,14 +7,15 @@
 
 namespace warpdiff::detail {
 
-/// What a recording is a recording of, as three hex digests. Committed recordings are found by
-/// these, so what goes into them must never change.
+/// Identifies the launch that a recording holds, as three hex digests. Users' committed recordings
+/// are found by these digests, so what goes into them must never change.
 struct RecordingKey {
-  /// Of the kernel's name and variant, the shape, the arguments and the memory, without noise.
+  /// Covers the kernel's name and variant, the shape, the arguments and the memory. Padding and the
+  /// actual values of pointers are left out.
   std::string launch;
-  /// Of nvcc's version and the architecture that it compiled for.
+  /// Covers nvcc's version and the architecture that it compiled for.
   std::string toolchain;
-  /// Of Kernel::code_hash.
+  /// Covers Kernel::code_hash.
   std::string code;
 
   bool operator==(const RecordingKey&) const = default;
@@ -22,7 +23,8 @@ struct RecordingKey {
 
 RecordingKey key_of(const Job& job);
 
-/// A recording's file name, and the starts that it shares with the names of its near misses.
+/// A recording's file name, and two prefixes of it. Other recordings of the same launch share
+/// `of_launch`, and those that differ only in the kernel's code share `of_toolchain`.
 struct RecordingName {
   std::string of_launch;
   std::string of_toolchain;

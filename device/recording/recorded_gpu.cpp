@@ -18,10 +18,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Throws if it cannot, since a recording that is missing from the log would be removed.
+/// Throws if the log cannot be written, since pruning deletes recordings that are not in the log.
 void log_replay(const fs::path& path) {
   if (const char* log = std::getenv(replay_log_variable)) {
-    // One write to a file that is open for appending is not mixed with other processes'.
+    // A single write in append mode is never interleaved with other processes' writes.
     if (!(std::ofstream(log, std::ios::app) << fs::absolute(path).string() + '\n' << std::flush)) {
       throw Error(fmt::format("its use cannot be noted in {}", log));
     }
@@ -40,7 +40,7 @@ GpuAnswer replay(const fs::path& path, const Job& job, const RecordingKey& key) 
   }
 }
 
-/// The first by name of the recordings whose names start with `prefix`, or an empty path.
+/// The alphabetically first recording whose name starts with `prefix`, or an empty path.
 fs::path first_recording(const fs::path& folder, const std::string& prefix) {
   fs::path first;
   std::error_code error;
@@ -88,7 +88,7 @@ GpuAnswer RecordedGpu::run(const Job& job, const GpuSettings& /*settings*/) {
   const RecordingKey key = key_of(job);
   const RecordingName name = name_of(job.kernel->display_name, key);
   const fs::path path = folder_ / name.whole;
-  // A file that cannot even be looked at is no proof that there is none.
+  // Only "not found" is a miss. Any other error is reported when replay() opens the file.
   std::error_code ignored;
   if (fs::symlink_status(path, ignored).type() == fs::file_type::not_found) {
     return explain_miss(folder_, job, name);

@@ -6,10 +6,10 @@
 
 namespace warpdiff::detail {
 
-/// `warpdiff recordings prune` sets it to a file, to which each replay adds its recording's path.
+/// `warpdiff recordings prune` sets this variable to a file, to which each replay appends its path.
 inline constexpr const char* replay_log_variable = "WARPDIFF_DETAIL_REPLAY_LOG";
 
-/// A folder of recorded outcomes, one file a launch. Threads and processes may share a folder.
+/// A folder of recorded outcomes, one file for each launch. Threads and processes may share it.
 class RecordedGpu final : public Gpu {
  public:
   explicit RecordedGpu(std::filesystem::path folder);
@@ -20,8 +20,8 @@ class RecordedGpu final : public Gpu {
   /// Answers with the runs that were recorded, whatever the settings ask for.
   GpuAnswer run(const Job& job, const GpuSettings& settings) override;
 
-  /// Makes the folder if need be. Throws Error if the recording cannot be written, and then leaves
-  /// an earlier one as it was.
+  /// Creates the folder if necessary. Throws Error if the recording cannot be written, in which
+  /// case an earlier recording is left intact.
   void store(const Job& job, const GpuOutcome& outcome);
 
  private:

@@ -57,12 +57,13 @@
 
 namespace warpdiff::detail {
 
-/// The driver API. The worker's context, modules and address range last as long as its process,
-/// which is the only way to be rid of a spoilt context, so nothing here releases them.
+/// The CUDA driver API. The worker's context, modules and address range are never released: they
+/// last until the process exits, which is the only way to get rid of a context after a fault.
 struct Driver {
-  /// Throws Error that names the call, unless the result is success.
+  /// Throws an Error that names the call, unless the result is success.
   void check(CUresult result, std::string_view call) const;
-  /// The runtime's name for an error that a launch can end with, else the driver's.
+  /// The runtime API's name for the error if a launch can end with it, or else the driver API's
+  /// name.
   [[nodiscard]] std::string error_name(CUresult result) const;
 
   const DriverLibrary& library;

@@ -68,7 +68,7 @@ void BufferSpace::arrange(const Request& request) {
       map(extent, freed.extract(fitting).mapped(), name);
     }
   }
-  // Before more is asked for, which might not fit beside it.
+  // Release the unused memory before allocating more, in case both do not fit.
   freed.clear();
   for (const auto& [extent, name] : wanted) {
     if (!mappings_.contains(extent)) {
@@ -137,7 +137,7 @@ void Copier::upload(Address address, const Contents& contents, GpuExtent whole,
 
 void Copier::upload_chunks(Address address, const Contents& contents,
                            const std::vector<std::size_t>& indices) {
-  // Neighbouring chunks travel together.
+  // Adjacent chunks are copied in one call.
   GpuExtent waiting{address, 0};
   const auto flush = [&] {
     if (waiting.size > 0) {

@@ -16,7 +16,7 @@
 
 namespace warpdiff::detail {
 
-/// A run of GPU addresses.
+/// A range of GPU addresses.
 struct GpuExtent {
   Address start = 0;
   std::size_t size = 0;
@@ -25,27 +25,27 @@ struct GpuExtent {
   auto operator<=>(const GpuExtent&) const = default;
 };
 
-/// The GPU's side of core/model/address_space.hpp: each buffer at its own address, with guard space
-/// around it and nothing mapped beyond. Calls throw Error.
+/// Maps GPU memory as core/model/address_space.hpp lays it out: each buffer at its own address,
+/// with guard space around it and nothing mapped beyond. Calls throw Error.
 class BufferSpace {
  public:
   BufferSpace(const Driver& driver, CUdevice device);
 
-  /// Maps the request's buffers, and unmaps all others. Their memory is used again where it fits.
+  /// Maps the request's buffers and unmaps all others, reusing physical memory of the same size.
   void arrange(const Request& request);
-  /// Unmaps the buffers that are too large to be kept from other users of the GPU while idle.
+  /// Unmaps large buffers, so that an idle worker does not keep much memory from other GPU users.
   void trim();
   /// A buffer together with its guard space.
   [[nodiscard]] GpuExtent guarded(GpuExtent buffer) const;
-  /// What a mapped buffer is known to hold, with nothing but poison around it. It is for the caller
-  /// to keep up to date, and goes with the mapping.
+  /// The known contents of a mapped buffer whose guard space is intact, or nothing. The caller
+  /// keeps this up to date, and it is dropped when the buffer is unmapped.
   std::optional<Contents>& held(GpuExtent buffer) { return mappings_.at(guarded(buffer)).held; }
 
  private:
   /// Physical memory on the GPU.
   class Backing {
    public:
-    /// Takes over memory that has just been created.
+    /// Takes ownership of memory from cuMemCreate.
     Backing(const Driver& driver, CUmemGenericAllocationHandle handle)
         : driver_(driver), handle_(handle) {}
     Backing(const Backing&) = delete;
@@ -59,10 +59,10 @@ class BufferSpace {
     CUmemGenericAllocationHandle handle_;
   };
 
-  /// GPU memory, mapped at an extent for as long as this lives.
+  /// GPU memory that stays mapped at an extent until this object is destroyed.
   class Mapping {
    public:
-    /// Takes over an extent that has just been mapped.
+    /// Takes ownership of a mapping from cuMemMap.
     Mapping(const Driver& driver, GpuExtent extent, std::shared_ptr<Backing> memory)
         : backing(std::move(memory)), driver_(driver), extent_(extent) {}
     Mapping(const Mapping&) = delete;
@@ -89,25 +89,25 @@ class BufferSpace {
 /// The bytes of an extent that no longer hold poison.
 struct Overwritten {
   std::uint64_t count = 0;
-  /// Meaningful if count > 0.
+  /// The first and last changed bytes, if count > 0.
   Address first = 0;
   Address last = 0;
 };
 
-/// Moves memory through one pinned window, so that a huge buffer costs no more host memory than
-/// its chunks that are present. Calls throw Error.
+/// Copies to and from the GPU through one small pinned buffer, the window, so that a huge sparse
+/// buffer needs host memory only for the chunks that it uses. Calls throw Error.
 class Copier {
  public:
   explicit Copier(const Driver& driver);
 
-  /// Makes the memory at `address` hold `contents`, and the rest of `whole` poison. Where that is
-  /// so already for `held`, only the chunks that differ from those are copied.
+  /// Copies `contents` to `address`, and fills the rest of `whole` with poison. If the GPU is known
+  /// to hold `held` there already, only the chunks that differ from `held` are copied.
   void upload(Address address, const Contents& contents, GpuExtent whole,
               const std::optional<Contents>& held);
   /// The result shares with `before` the chunks that have not changed.
   Contents download(Address address, const Contents& before);
   Overwritten find_writes(GpuExtent poisoned);
-  /// Host memory that kernels can write at the same address. It lasts until the next other call.
+  /// A host word that kernels can write at the same address. Any copy overwrites it.
   [[nodiscard]] std::uint32_t& pinned_word() const {
     return *reinterpret_cast<std::uint32_t*>(window_.data());
   }
@@ -115,7 +115,7 @@ class Copier {
  private:
   void upload_chunks(Address address, const Contents& contents,
                      const std::vector<std::size_t>& indices);
-  /// As much of the start of the extent as the window holds.
+  /// Copies the start of the extent into the window, as far as it fits.
   ByteView fetch(GpuExtent extent);
 
   const Driver& driver_;

@@ -1,7 +1,7 @@
 #pragma once
 
-// The worker's own kernels. The compile step adds them to every GPU image, so that the worker has
-// machine code for them whenever it has some for the user's kernels.
+// The worker's helper kernels. The compile step adds them to every GPU image, so that they are
+// compiled for the same architectures as the user's kernels.
 
 /// Fills the block's dynamic shared memory, so that the next kernel finds no earlier result there.
 extern "C" __global__ void warpdiff_poison_shared(unsigned pattern, unsigned words) {

@@ -21,11 +21,11 @@
 namespace warpdiff::detail {
 namespace {
 
-/// Ends the process, whatever its main thread is stuck in, once the client is gone.
+/// Ends the process once the client is gone, even if the main thread is stuck.
 ///
-/// PR_SET_PDEATHSIG would not do: it fires when the *thread* that started the worker ends, and
-/// knows nothing of a client behind ssh. The parent is watched beside the link because a fork of
-/// the client can hold the link open.
+/// PR_SET_PDEATHSIG would not work: it fires when the *thread* that started the worker ends, and
+/// cannot see a client behind ssh. Both the link and the parent process are watched, because a fork
+/// of the client can hold the link open.
 [[noreturn]] void watch_client(pid_t parent) {
   constexpr int interval_ms = 100;
   pollfd link{.fd = STDIN_FILENO, .events = POLLRDHUP};
@@ -77,7 +77,7 @@ class Heartbeat {
   bool is_working_ = false;
 };
 
-/// The GPU, if there is one to be had, and the hello that says so.
+/// Opens the GPU, if there is one, and runs requests on it. Exceptions become replies.
 class Service {
  public:
   GpuAvailability start() {
@@ -102,9 +102,10 @@ class Service {
       return {.absence = no_driver};
     }
     CapturedOutput& output = output_.emplace();
-    // With it set, a kernel that hangs would never come back from its launch to be timed.
+    // With this variable set, the launch of a hung kernel would never return, so could not time
+    // out.
     ::unsetenv("CUDA_LAUNCH_BLOCKING");
-    // The worker has one stream, and each further queue takes time to make and to tear down.
+    // The worker uses one stream, and each extra hardware queue takes time to create and destroy.
     ::setenv("CUDA_DEVICE_MAX_CONNECTIONS", "1", /*replace=*/0);
     const Driver& driver = driver_.emplace(Driver{library_});
     const CUresult result = driver.cuInit(0);
@@ -127,7 +128,7 @@ void serve(const Channel& channel, Heartbeat& heartbeat, Service& service) {
   while (true) {
     Bytes payload = channel.receive(MessageKind::request, for_ever);
     heartbeat.start();
-    // Each may be as large as the buffers, and is not kept for the launch.
+    // The payload and the baselines may be as large as the buffers, so free them before the launch.
     const Request request = decode_request(std::exchange(payload, {}), baselines);
     const Memory likely = std::exchange(baselines, {}).likely_result(request);
     const GpuAnswer answer = service.run(request);
@@ -141,10 +142,10 @@ void serve(const Channel& channel, Heartbeat& heartbeat, Service& service) {
   }
 }
 
-/// Never unwinds past the service, since releasing GPU memory waits for a kernel that hangs.
+/// Exits without destroying the Service, since releasing GPU memory would wait for a hung kernel.
 [[noreturn]] void run_worker() {
   std::thread(watch_client, ::getppid()).detach();
-  // The protocol leaves descriptor 1 to the driver, which prints there.
+  // The protocol uses a copy of descriptor 1, because the driver prints kernels' output there.
   const FileDescriptor output(::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
   const Channel channel(STDIN_FILENO, output.get());
   Heartbeat heartbeat(channel);
@@ -152,7 +153,7 @@ void serve(const Channel& channel, Heartbeat& heartbeat, Service& service) {
   try {
     serve(channel, heartbeat, service);
   } catch (const std::exception&) {
-    // The link is broken or out of step, so the client can be told only by hanging up.
+    // The link is unusable, so exiting is the only way to tell the client.
     std::_Exit(EXIT_FAILURE);
   }
   std::_Exit(EXIT_SUCCESS);

@@ -17,20 +17,19 @@ constexpr auto shared_limit = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
 /// CUDA's limit on a kernel's parameters.
 constexpr std::size_t max_parameter_bytes = 32764;
 
-/// A size that the driver's 32 bits hold. One that is too large stays too large, and cannot wrap
-/// round to a valid one.
+/// Clamps a size to fit the driver's `int`, so that a huge size cannot wrap round to a valid one.
 int driver_size(std::size_t bytes) {
   return static_cast<int>(std::min(bytes, std::size_t{1} << 30));
 }
 
-/// Copies that go on with zeros, and last until the next call. The driver reads as many bytes as
-/// device code has, which a layout conflict makes more than the host gave.
+/// Zero-padded copies of the arguments, valid until the next call. The driver reads as many bytes
+/// as device code expects, which is more than the host gave if their layouts of a type differ.
 std::vector<void*> padded(const std::vector<Bytes>& arguments) {
   struct Copy {
     Bytes bytes = Bytes(max_parameter_bytes);
     std::size_t used = 0;
   };
-  // Kept, since clearing them whole would take longer than a launch does.
+  // The copies are reused, since clearing them completely would take longer than a launch.
   static std::vector<Copy> copies;
   copies.resize(std::max(copies.size(), arguments.size()));
   std::vector<void*> pointers;
@@ -139,7 +138,7 @@ Bytes Precompiler::take(std::uint64_t module) {
   return entry ? entry.mapped().get() : Bytes();
 }
 
-/// It takes the linker, since cuModuleLoadData holds up every other call while it compiles.
+/// Uses the driver's linker, because cuModuleLoadData blocks all other calls while it compiles.
 Bytes Precompiler::compile(std::string ptx) const {
   CUlinkState link = nullptr;
   if (driver_.cuCtxSetCurrent(context_) != CUDA_SUCCESS ||
@@ -150,7 +149,7 @@ Bytes Precompiler::compile(std::string ptx) const {
       link, driver_.cuLinkDestroy);
   void* cubin = nullptr;
   std::size_t size = 0;
-  if (driver_.cuLinkAddData(link, CU_JIT_INPUT_PTX, ptx.data(), ptx.size() + 1, "witness", 0,
+  if (driver_.cuLinkAddData(link, CU_JIT_INPUT_PTX, ptx.data(), ptx.size() + 1, "instrumented", 0,
                             nullptr, nullptr) != CUDA_SUCCESS ||
       driver_.cuLinkComplete(link, &cubin, &size) != CUDA_SUCCESS) {
     return {ptx.begin(), ptx.end()};

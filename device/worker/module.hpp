@@ -17,7 +17,7 @@
 
 namespace warpdiff::detail {
 
-/// An argument of one of the worker's own kernels.
+/// The bytes of an argument for one of the worker's helper kernels.
 template <class Value>
 Bytes argument_of(Value value) {
   const auto bytes = std::bit_cast<std::array<std::uint8_t, sizeof(value)>>(value);
@@ -30,23 +30,23 @@ class Module {
   /// `architectures` says which GPUs the code is for, as in a Request.
   Module(const Driver& driver, ByteView code, const std::string& architectures, const Target& gpu);
 
-  /// Does now what would delay a kernel's first launch.
+  /// Loads a kernel now, so that loading does not count towards its first launch's time-out.
   void load(const std::string& symbol) { function(symbol); }
-  /// What became of the launch call itself: the kernel may still be running.
+  /// Returns the result of the launch call itself. The kernel may still be running.
   CUresult launch(const std::string& symbol, const Launch& shape,
                   const std::vector<Bytes>& arguments, bool cooperative = false);
 
   [[nodiscard]] GpuExtent variable(const std::string& symbol) const;
-  /// Gives a variable the bytes that it had on the first call, which must come before any kernel
-  /// that could change it.
+  /// Resets a variable to the bytes that it had at the first call of restore(). That first call
+  /// must come before any kernel that could change the variable.
   void restore(const std::string& symbol);
 
  private:
   struct Function {
     CUfunction handle = nullptr;
-    /// The dynamic shared memory that it may have with no opt-in.
+    /// The dynamic shared memory that the kernel may have without opting in to more.
     int default_shared_limit = 0;
-    /// What the driver has now, from the last launch.
+    /// The limit that is set in the driver now, from the last launch.
     int shared_limit = 0;
   };
 
@@ -58,15 +58,16 @@ class Module {
   std::map<std::string, Bytes> load_time_bytes_;
 };
 
-/// Has the driver compile PTX before it is needed, which takes longer than most launches do.
+/// Compiles PTX in the background before it is needed, since that takes longer than most launches.
 class Precompiler {
  public:
   Precompiler(const Driver& driver, CUcontext context) : driver_(driver), context_(context) {}
 
-  /// Each text gets a thread of its own.
+  /// Starts compiling on a new thread.
   void begin(const std::string& ptx);
-  /// Waits for the cubin of the PTX that has this checksum, and gives it away. PTX that did not
-  /// compile comes back as it is, for loading to tell why. Empty if none was begun.
+  /// Waits for the cubin of the PTX that has this checksum, and returns it once. If compiling
+  /// failed, returns the PTX, so that loading it reports the error. Empty if begin() never had the
+  /// PTX.
   Bytes take(std::uint64_t module);
 
  private:

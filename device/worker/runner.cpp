@@ -95,8 +95,9 @@ Address address_of(const Placement& placement, std::size_t size, const Module& m
 CapturedOutput::CapturedOutput()
     : file_(check_system(::memfd_create("printed", MFD_CLOEXEC | MFD_ALLOW_SEALING),
                          "memfd_create")) {
-  // Writes past the end of a file that cannot grow fail at once, where a pipe would block the
-  // driver. The room beyond what is kept shows that something was cut off.
+  // Output goes to a file of fixed size: a write past its end fails at once, whereas a full pipe
+  // would block the driver. The file is twice as large as is kept, to detect output that is cut
+  // off.
   check_system(::ftruncate(file_.get(), 2 * kept_bytes), "ftruncate");
   check_system(::fcntl(file_.get(), F_ADD_SEALS, F_SEAL_GROW), "fcntl");
   check_system(::dup2(file_.get(), STDOUT_FILENO), "dup2");
@@ -156,7 +157,7 @@ GpuAnswer Runner::run(const Request& request) {
     take_result(request, addresses, module, outcome);
   }
   if (ends_worker(answer)) {
-    return answer;  // To tidy up would wait for a kernel that is still running.
+    return answer;  // Cleaning up would wait for a kernel that may still be running.
   }
   buffers_.trim();
   if (usual_stack) {
@@ -202,11 +203,11 @@ void Runner::prepare_memory(const Request& request, const Addresses& addresses, 
 }
 
 void Runner::poison_shared_memory(Module& module) const {
-  // With only this left in the stream, the time-out counts little but the user's kernel. That one
-  // follows with no pause, in which another process would get the GPU and clear the poison.
+  // Wait for the copies here, so that they do not count towards the kernel's time-out. Do not wait
+  // after the fill kernel: another process could then get the GPU and overwrite shared memory.
   driver_.check(driver_.cuStreamSynchronize(nullptr), "copying to the GPU");
-  // A block that takes all the shared memory has its multiprocessor to itself, so the first wave
-  // of blocks covers every one. The second is a margin.
+  // A block that takes all the shared memory has a multiprocessor to itself, so one block for each
+  // multiprocessor covers them all. Twice as many are launched, as a margin.
   const Target& gpu = identity().target;
   const Launch shape{.grid = dim3(2 * gpu.multiprocessors),
                      .block = dim3(256),
@@ -239,7 +240,8 @@ void Runner::execute(const Request& request, Module& module, GpuOutcome& outcome
 std::optional<CUresult> Runner::wait(double timeout) const {
   const auto start = std::chrono::steady_clock::now();
   while (true) {
-    // Read before the query, so that a worker which was kept off the CPU blames no kernel.
+    // Read the time before the query, so that a descheduled worker does not report a false
+    // time-out.
     const Seconds elapsed = std::chrono::steady_clock::now() - start;
     const CUresult state = driver_.cuStreamQuery(nullptr);
     if (state != CUDA_ERROR_NOT_READY) {
@@ -250,7 +252,7 @@ std::optional<CUresult> Runner::wait(double timeout) const {
     if (elapsed > Seconds(timeout)) {
       return std::nullopt;
     }
-    // Most kernels are over sooner than the shortest sleep.
+    // Spin for the first millisecond, since most kernels end sooner than the shortest sleep.
     if (elapsed > 1ms) {
       std::this_thread::sleep_for(std::min<Seconds>(elapsed / 16, 10ms));
     }

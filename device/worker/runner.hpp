@@ -15,8 +15,8 @@
 
 namespace warpdiff::detail {
 
-/// Takes over standard output, where the driver writes what kernels print, and silences standard
-/// error, where it writes a line for every thread whose assert failed.
+/// Captures standard output, where the driver writes what kernels print. Silences standard error,
+/// where the driver writes a line for every thread whose assert failed.
 class CapturedOutput {
  public:
   CapturedOutput();
@@ -28,32 +28,32 @@ class CapturedOutput {
   FileDescriptor file_;
 };
 
-/// Runs requests on the GPU. Calls throw Error where the GPU cannot do what is asked; what a kernel
-/// does wrong is an outcome.
+/// Runs requests on the GPU. Calls throw Error if the GPU cannot do what is asked. A kernel's fault
+/// or time-out is not an error, and is reported in the outcome.
 class Runner {
  public:
   Runner(const Driver& driver, CapturedOutput& output);
 
   [[nodiscard]] const GpuIdentity& identity() const { return context_.identity; }
-  /// Must not be called again after an answer that ends_worker().
+  /// Must not be called again after an answer for which ends_worker() is true.
   GpuAnswer run(const Request& request);
 
  private:
-  /// Where each of a request's regions lies; 0 for one that is not on the GPU.
+  /// The GPU address of each of a request's regions, or 0 for a region that is not on the GPU.
   using Addresses = std::vector<Address>;
 
   Module& module_for(const Request& request);
   void prepare_memory(const Request& request, const Addresses& addresses, Module& module);
-  /// Gives the limit that it replaces, or nothing if it leaves the limit as it is.
+  /// Returns the previous limit, or nothing if the limit was left unchanged.
   [[nodiscard]] std::optional<std::size_t> raise_stack_limit(std::size_t bytes) const;
   void poison_shared_memory(Module& module) const;
-  /// Gives nothing if the time ran out.
+  /// Waits for the kernel to end. Returns nothing if the time ran out.
   [[nodiscard]] std::optional<CUresult> wait(double timeout) const;
-  /// Notes in the outcome how a run ended.
+  /// Runs the kernel once, and records in the outcome how the run ended.
   void execute(const Request& request, Module& module, GpuOutcome& outcome);
   /// The result shares with `likely` the chunks that are equal.
   Memory read_result(const Addresses& addresses, const Memory& likely);
-  /// Notes in the outcome, and in what the buffers hold, what a run that completed has left.
+  /// After a completed run, adds its result and any guard damage to the outcome.
   void take_result(const Request& request, const Addresses& addresses, Module& module,
                    GpuOutcome& outcome);
 

@@ -1,8 +1,7 @@
-#include "core/findings/diagnostic.hpp"
-
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include "core/findings/diagnostic.hpp"
 #include "core/findings/facts/common.hpp"
 
 namespace warpdiff::detail {

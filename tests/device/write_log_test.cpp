@@ -22,13 +22,13 @@ class ScriptedGpu final : public Gpu {
     for (const Region& region : job.regions) {
       result.push_back(region.bytes);
     }
-    log_address = read_record<ControlHeader>(result.back(), 0).log;
+    log_address = result.back().read_value<ControlHeader>(0).log;
     Contents& log = result.at(result.size() - 2);
-    header = read_record<LogHeader>(log, 0);
+    header = log.read_value<LogHeader>(0);
     header.offered = entries.size() + unlogged;
-    write_record(log, 0, header);
+    log.write_value(0, header);
     for (std::size_t index = 0; index < entries.size(); ++index) {
-      write_record(log, entries_offset + index * sizeof(LogEntry), entries[index]);
+      log.write_value(entries_offset + index * sizeof(LogEntry), entries[index]);
     }
     return {.outcome = GpuOutcome{.results = {result}}};
   }

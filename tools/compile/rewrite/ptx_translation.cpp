@@ -15,7 +15,7 @@ namespace {
 
 using Spellings = std::map<std::string_view, std::string_view>;
 
-/// An instruction's dotted words, sorted into a function's name and the arguments of its Form.
+/// Maps an instruction's opcode and modifiers to a C++ function's name and its Form argument.
 struct Opcode {
   explicit Opcode(const ptx::Statement& instruction) {
     add(instruction.opcode->text);
@@ -44,11 +44,11 @@ struct Opcode {
                                      {"release", "release"},
                                      {"acq_rel", "acquire_release"}};
     static const Spellings scopes = {{"cta", "block"}, {"gpu", "device"}, {"sys", "system"}};
-    // These change no result.
+    // These modifiers do not change an instruction's result.
     static const std::set<std::string_view> hints = {"global", "ca", "cg", "cs", "cv",
                                                      "lu",     "nc", "wb", "wt"};
     if (types.contains(word)) {
-      // Of a conversion's two types, the first is part of its name.
+      // A conversion has two types. The first becomes part of the function's name.
       name += type_word.empty() ? "" : fmt::format("_{}", type_word);
       type_word = word;
       type = types.at(word);

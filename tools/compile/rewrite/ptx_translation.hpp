@@ -20,11 +20,11 @@ std::string register_variable(std::string_view name);
 /// Turns PTX into calls of the functions in emu/source/cuda/ptx.
 class PtxTranslator {
  public:
-  /// Takes the instructions from the functions that the source has.
+  /// Learns which instructions exist from the `ptx_` functions that the source declares.
   explicit PtxTranslator(const Source& source);
 
-  /// The statements for an asm template that has `operand_count` operands. Nothing if it holds
-  /// anything but plain registers, numbers and known instructions.
+  /// The C++ statements for an asm template that has `operand_count` operands. Nothing if the
+  /// template holds anything but plain registers, numbers and known instructions.
   [[nodiscard]] std::optional<std::string> translate(std::string_view text,
                                                      std::size_t operand_count) const;
 

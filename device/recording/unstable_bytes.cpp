@@ -1,8 +1,6 @@
-#include "device/recording/noise.hpp"
+#include "device/recording/unstable_bytes.hpp"
 
 #include <algorithm>
-#include <array>
-#include <bit>
 #include <cstring>
 #include <utility>
 
@@ -11,9 +9,8 @@ namespace {
 
 constexpr std::size_t word_bytes = sizeof(Address);
 constexpr Address unwritten_word = Address{0x0101010101010101} * poison_byte;
-using WordBytes = std::array<std::uint8_t, word_bytes>;
 
-/// Where an element has pointers, and where it could have some that its type does not show.
+/// Which bytes of an element type start a pointer field, and which could hold an untyped pointer.
 class PointerMap {
  public:
   explicit PointerMap(const Layout& element) : roles_(element.size, Role::data) {
@@ -23,7 +20,7 @@ class PointerMap {
   }
 
   [[nodiscard]] bool is_empty() const { return is_empty_; }
-  /// The offset is into an array of elements, here and below.
+  /// In both functions, `offset` is a byte offset into an array of elements.
   [[nodiscard]] bool starts_pointer(std::size_t offset) const {
     return role_at(offset) == Role::pointer_start;
   }
@@ -70,7 +67,7 @@ class PointerMap {
   bool is_empty_ = true;
 };
 
-/// The bytes of every word that overlaps a chunk: a packed struct's pointer can lie across two.
+/// A chunk plus 7 bytes on each side, since a packed struct's pointer can straddle two chunks.
 struct Window {
   Window(const Contents& contents, std::size_t chunk) {
     const std::size_t first = chunk * Contents::chunk_bytes;
@@ -86,14 +83,8 @@ struct Window {
 
 }  // namespace
 
-std::uint64_t read_word(const Contents& contents, std::size_t offset) {
-  WordBytes bytes{};
-  contents.read(offset, bytes);
-  return std::bit_cast<std::uint64_t>(bytes);
-}
-
 void write_words(Contents& contents, std::span<const Word> words) {
-  // Each write to a Contents copies a whole chunk, so the words of one chunk go in together.
+  // Each write to a Contents copies a whole chunk, so write all the words of one chunk together.
   while (!words.empty()) {
     const std::size_t chunk = words.front().offset / Contents::chunk_bytes;
     Window window(contents, chunk);
@@ -106,7 +97,7 @@ void write_words(Contents& contents, std::span<const Word> words) {
   }
 }
 
-NoiseFinder::NoiseFinder(const Job& job) : job_(job) {
+PointerFinder::PointerFinder(const Job& job) : job_(job) {
   for (std::size_t region = 0; region < job.regions.size(); ++region) {
     if (const Address address = job.regions[region].address; address_space::contains(address)) {
       region_by_slot_[address_space::slot_of(address)] = region;
@@ -114,7 +105,7 @@ NoiseFinder::NoiseFinder(const Job& job) : job_(job) {
   }
 }
 
-std::optional<BufferPlace> NoiseFinder::locate(Address address) const {
+std::optional<BufferOffset> PointerFinder::locate(Address address) const {
   if (!address_space::contains(address)) {
     return std::nullopt;
   }
@@ -123,17 +114,17 @@ std::optional<BufferPlace> NoiseFinder::locate(Address address) const {
     return std::nullopt;
   }
   const Address start = job_.regions[found->second].address;
-  return BufferPlace{found->second, static_cast<std::int64_t>(address - start)};
+  return BufferOffset{found->second, static_cast<std::int64_t>(address - start)};
 }
 
-bool NoiseFinder::is_within_buffer(Address address) const {
-  const std::optional<BufferPlace> place = locate(address);
+bool PointerFinder::is_within_buffer(Address address) const {
+  const std::optional<BufferOffset> place = locate(address);
   return place && place->distance >= 0 &&
          std::cmp_less_equal(place->distance, job_.regions[place->region].bytes.size());
 }
 
-std::vector<Word> NoiseFinder::pointers(const Contents& contents, const Layout& element,
-                                        std::span<const std::size_t> chunks) const {
+std::vector<Word> PointerFinder::pointers(const Contents& contents, const Layout& element,
+                                          std::span<const std::size_t> chunks) const {
   const PointerMap map(element);
   if (map.is_empty()) {
     return {};
@@ -150,7 +141,7 @@ std::vector<Word> NoiseFinder::pointers(const Contents& contents, const Layout& 
     for (std::size_t at = 0; at + word_bytes <= window.bytes.size(); ++at) {
       Word word{.offset = window.start + at};
       std::memcpy(&word.value, &window.bytes[at], word_bytes);
-      // Neighbouring windows overlap.
+      // Neighbouring windows overlap, so skip a pointer that the previous window found.
       if (is_pointer(word) && (found.empty() || found.back().offset < word.offset)) {
         found.push_back(word);
       }
@@ -159,7 +150,7 @@ std::vector<Word> NoiseFinder::pointers(const Contents& contents, const Layout& 
   return found;
 }
 
-std::vector<Word> NoiseFinder::pointers(const Contents& contents, const Layout& element) const {
+std::vector<Word> PointerFinder::pointers(const Contents& contents, const Layout& element) const {
   std::vector<std::size_t> present;
   for (const auto& [index, chunk] : contents.chunks()) {
     present.push_back(index);

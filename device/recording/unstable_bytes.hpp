@@ -9,42 +9,40 @@
 
 #include "core/model/job.hpp"
 
-// Two kinds of byte change from one run of a test to the next though the launch is the same:
-// padding, and pointers. This finds them, so that keys and recordings can do without them.
+// Padding and pointers change from one run of a test to the next, even when the launch is the same.
+// These functions find such bytes, so that recordings and their keys do not depend on them.
 
 namespace warpdiff::detail {
 
-/// Eight bytes of a memory.
+/// Eight bytes of a region or an argument.
 struct Word {
   std::size_t offset = 0;
   std::uint64_t value = 0;
 };
 
-std::uint64_t read_word(const Contents& contents, std::size_t offset);
-/// Fast where the words are in rising order.
+/// This is fast if the words are sorted by offset.
 void write_words(Contents& contents, std::span<const Word> words);
 
-/// An address, said in a way that holds wherever the buffer lies.
-struct BufferPlace {
+/// An address relative to a buffer, which stays valid wherever the buffer lies.
+struct BufferOffset {
   std::size_t region = 0;
-  /// From the buffer's start.
   std::int64_t distance = 0;
 };
 
-/// Finds the noise in a job's arguments and regions, and in their results.
-class NoiseFinder {
+/// Finds the pointers in a job's arguments, regions and results.
+class PointerFinder {
  public:
-  explicit NoiseFinder(const Job& job);
+  explicit PointerFinder(const Job& job);
 
-  /// The place of an address that is in the slot of one of the job's buffers.
-  [[nodiscard]] std::optional<BufferPlace> locate(Address address) const;
+  /// Nothing unless the address is in the slot of one of the job's buffers.
+  [[nodiscard]] std::optional<BufferOffset> locate(Address address) const;
 
-  /// In rising order, the pointers that overlap the given chunks of an array of `element`: its
-  /// pointer fields unless null or unwritten, and aligned words of its untyped bytes and 64-bit
-  /// integers that point into one of the job's buffers or just past it.
+  /// The pointers that overlap the given chunks of an array of `element`, sorted by offset. A
+  /// pointer field counts unless it is null or unwritten. An aligned word of untyped bytes, or a
+  /// 64-bit integer, counts if it points into one of the job's buffers or just past its end.
   [[nodiscard]] std::vector<Word> pointers(const Contents& contents, const Layout& element,
                                            std::span<const std::size_t> chunks) const;
-  /// The same, for all of the array.
+  /// The pointers in the whole array.
   [[nodiscard]] std::vector<Word> pointers(const Contents& contents, const Layout& element) const;
 
  private:
@@ -54,7 +52,7 @@ class NoiseFinder {
   std::map<std::size_t, std::size_t> region_by_slot_;
 };
 
-/// Gives an array of `element` the padding of another of the same size.
+/// Copies only the padding bits between two arrays of `element` that have the same size.
 void copy_padding(Contents& destination, const Contents& source, const Layout& element);
 
 /// An argument or a region, before the launch.
