@@ -22,7 +22,7 @@ struct Modelled {
   Modelled(std::size_t size, std::uint8_t fill) : contents(size, fill), model(size, fill) {}
 };
 
-/// At or near a chunk's boundary, where the cases are.
+/// A position at or near a chunk's boundary, where the edge cases are.
 std::size_t random_position(std::mt19937& random, std::size_t size) {
   const std::size_t after = (random() % 5) * chunk + random() % 3;
   return std::min(size, std::max<std::size_t>(after, 1) - 1);

@@ -1,4 +1,4 @@
-// ptxas must accept the instrumented kernel of every kernel that the build has made PTX for.
+// ptxas must accept the instrumented form of every kernel that the build has made PTX for.
 
 #include <gmock/gmock.h>
 #include <tbb/parallel_for.h>
@@ -23,7 +23,8 @@ std::set<fs::path> built_ptx_files() {
   for (const char* part : {"bench", "examples", "tests"}) {
     for (const auto& entry : fs::recursive_directory_iterator(
              fs::path(BUILD_FOLDER) / part, fs::directory_options::skip_permission_denied)) {
-      // Each source's own PTX is there again as a program's, and with -rdc only that is whole.
+      // Skip each source's own PTX: the program's PTX repeats it, and with -rdc only that is
+      // complete.
       if (entry.path().extension() == ".ptx" && !entry.path().stem().string().starts_with("gpu_")) {
         files.insert(entry.path());
       }
@@ -38,8 +39,8 @@ struct InstrumentedSample {
   std::string ptx;
 };
 
-/// One for each distinct kernel. The instrumented kernel that logs writes has all of the other's
-/// code, and more.
+/// One sample for each distinct kernel. Purpose::log_writes is used, since its code includes all
+/// the code of Purpose::check_accesses.
 std::vector<InstrumentedSample> all_instrumented_kernels() {
   std::vector<InstrumentedSample> instrumented_kernels;
   std::set<std::string> seen;
@@ -69,7 +70,7 @@ TEST(Assembly, AcceptsEveryInstrumentedKernel) {
     const std::string file = std::to_string(index) + ".ptx";
     write_text(folder / file, kernel.ptx);
     try {
-      // Without optimisation it takes a fraction of the time.
+      // Without optimisation, ptxas takes a fraction of the time.
       run_tool({PTXAS, "-O0", "-arch", kernel.target, "-o", file + ".o", file}, folder);
     } catch (const ToolFailure& failure) {
       ADD_FAILURE() << kernel.description << ":\n" << failure.output();

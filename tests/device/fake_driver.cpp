@@ -23,7 +23,7 @@ constexpr unsigned resident_blocks = 16;
 constexpr int plain_shared_limit = 48 << 10;
 constexpr int opt_in_shared_limit = 100 << 10;
 
-/// What a query of the stream answers.
+/// The result that cuStreamQuery returns.
 CUresult stream_state = CUDA_SUCCESS;
 std::map<CUdeviceptr, std::size_t> mappings;
 std::map<std::string, int, std::less<>> variables = {{"counter", 0}, {"cursor", 100}};
@@ -110,8 +110,8 @@ std::map<std::string, Function, std::less<>> functions = {
      }}},
 };
 
-/// A instrumented kernel's module is the one variable that it adds, which the fake kernels leave as
-/// it is. Any other module is null.
+/// An instrumented kernel's module is represented by its control block, which the fake kernels
+/// never change. Any other module is null.
 using ControlBlock = std::vector<char>;
 
 Function& function_of(CUfunction handle) {

@@ -47,7 +47,7 @@ InstrumentedPtx instrumented(const std::string& body, Purpose purpose = Purpose:
   return instrument(ptx::Module(text), "kernel", purpose);
 }
 
-/// The variable that the body's last access is held against, or else the hook that checks it.
+/// The variable that the body's last access is checked against, or else the hook that checks it.
 std::string check_for(const std::string& body) {
   const InstrumentedPtx code = instrumented(body);
   const std::size_t start = code.ptx.rfind("call warpdiff_check_") + sizeof("call warpdiff_check");

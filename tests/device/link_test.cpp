@@ -1,4 +1,4 @@
-// What may happen to a worker and to the link to it, over many launches.
+// Failures of the worker and of the link to it, over many launches.
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -32,7 +32,7 @@ class Link : public testing::Test {
     fault.add_argument(7);
   }
 
-  /// The worker, behind a shell command.
+  /// The command that runs a shell command and then the worker.
   [[nodiscard]] Arguments after(const std::string& script) const {
     return join({{"sh", "-c", script + "; exec \"$@\"", file}, worker_command()});
   }
@@ -49,7 +49,7 @@ class Link : public testing::Test {
     return found;
   }
 
-  /// Adds one on the GPU. Gives why that failed, or nothing if it gave the right sum.
+  /// Adds one on the GPU. Returns why that failed, or an empty string if the sum was right.
   std::string count(LiveGpu& gpu) {
     const GpuAnswer answer = gpu.run(counter.job, three_runs);
     if (answer.outcome) {
@@ -160,7 +160,7 @@ class ResourceGroups : public Link {
  protected:
   /// What the worker's CUDA_VISIBLE_DEVICES is, or why it was not started.
   std::string visible_with(const char* allocation, const char* visible) {
-    // In a child, so that this process's environment stays as it is.
+    // Run in a child, so that this process's environment stays as it is.
     const auto start_worker = [&] {
       ::setenv("CTEST_RESOURCE_GROUP_COUNT", "2", 1);
       ::unsetenv("CTEST_RESOURCE_GROUP_0_GPUS");

@@ -66,7 +66,7 @@ TEST(Client, CallsAWorkerThatCannotGreetBroken) {
 
 TEST(Client, FailsALaunchWhoseWorkerMisbehaves) {
   TestJob test("kernel");
-  // More than a socket holds, so that sending it meets a worker that has gone.
+  // Larger than a socket's buffer, so that the client is still sending when the worker exits.
   test.add_buffer("in", 1 << 20);
   test.memory(0).write(0, Bytes(1 << 20, 1));
   for (const Fault& fault :

@@ -262,5 +262,58 @@ TEST(RecordingFormat, OneStaysReadable) {
   expect_replay(FORMAT_1_FOLDER, Sample(7));
 }
 
+// Every member has a value of its own, so reordering a struct's members changes the checksum.
+TEST(RecordingFormat, OneKeepsItsBytesForTheInstrumentedResult) {
+  int number = 100;
+  const auto next = [&] { return static_cast<std::uint64_t>(++number); };
+  const auto thread = [&] { return GpuThread{.block = next(), .thread = next()}; };
+  const auto byte = [&] { return WatchedByte{.region = next(), .offset = next()}; };
+  const auto write = [&] {
+    return ScalarWrite{.thread = thread(),
+                       .site = next(),
+                       .memory = {.is_shared = true, .index = next()},
+                       .offset = next(),
+                       .lane_bytes = next()};
+  };
+  const WriteConflict conflict{.elements = next(), .first = write(), .second = write()};
+  const WriteComparison writes{
+      .byte = byte(),
+      .sites = {{.site = next(), .count = next(), .lowest = thread(), .highest = thread()}},
+      .covered_elements = next(),
+      .only_on_gpu = OneSidedWrites{.elements = next(), .first = write()},
+      .conflict = conflict,
+      .divergence = DivergentWrite{.write = write(),
+                                   .is_atomic = true,
+                                   .emulated_ordinal = next(),
+                                   .gpu_value = "1",
+                                   .emulated_value = "2"}};
+  const Stop stop{.site = next(),
+                  .threads = next(),
+                  .lowest = thread(),
+                  .anchor = Stop::Anchor::buffer,
+                  .index = next(),
+                  .offset = -4,
+                  .misaligned = true};
+  const GpuOutcome outcome{
+      .status = Status::timed_out,
+      .instrumented = {
+          .failure = "failure",
+          .stops = {stop},
+          .shaking = {.runs = 6, .deviant_runs = 5, .region = 1, .difference = "difference"},
+          .write_comparisons = {writes},
+          .conflicts = {conflict},
+          .sums = {{.scalar = byte(), .terms = next(), .sum = 0.5, .tolerance = 0.25}},
+          .changed_regions = {1}}};
+  const Memory before(2);
+  Writer writer;
+  write_outcome(writer, outcome, before);
+  EXPECT_EQ(checksum(writer.view()), 0xc71e32e812a80ee7U);
+
+  Reader reader(writer.view());
+  Writer again;
+  write_outcome(again, read_outcome(reader, before), before);
+  EXPECT_EQ(again.take(), writer.take());
+}
+
 }  // namespace
 }  // namespace warpdiff::detail

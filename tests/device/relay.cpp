@@ -1,6 +1,6 @@
-// Stands where ssh would: `relay CUT_FILE COMMAND...` runs the command behind two pipes.
-// If the file is there when the client sends, it is removed, and the link drops once as many more
-// bytes as it says have come back.
+// A stand-in for ssh: `relay CUT_FILE COMMAND...` runs the command behind two pipes. If CUT_FILE
+// exists when the client sends, the relay removes it, passes back as many more bytes as the file
+// says, and then drops the link.
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -15,7 +15,7 @@
 
 namespace {
 
-/// As ssh's.
+/// The exit status that ssh gives for a failed link.
 constexpr int link_failure = 255;
 
 std::atomic<long> bytes_left = std::numeric_limits<long>::max();

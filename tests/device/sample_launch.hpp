@@ -23,8 +23,8 @@ inline Layout node_layout() {
            {.scalar = Scalar::signed_integer, .offset = offsetof(Node, value), .size = 4}}};
 }
 
-/// A launch with every kind of noise, and the outcome that a GPU would give it. Samples of
-/// different `noise` are the same launch in different runs of a test.
+/// A launch with every kind of padding and pointer, and the outcome that a GPU would give it.
+/// Samples with different `noise` are the same launch in different runs of a test.
 struct Sample : TestJob {
   explicit Sample(std::uint8_t noise)
       : TestJob("ns::Link<int>", noise),

@@ -40,7 +40,7 @@ struct TestJob {
     build.architecture = 90;
     build.ptx = "ptx";
     build.cubins = {{90, {'e', 'l', 'f'}}};
-    // Regions point at these.
+    // Regions point at the variables, so the vector must never reallocate.
     build.variables.reserve(8);
     kernel = {.name = name + "()", .display_name = name, .gpu_symbol = name, .code_hash = "c0de"};
     job = {.image = &image, .build = &build, .kernel = &kernel};
@@ -48,7 +48,7 @@ struct TestJob {
   TestJob(const TestJob&) = delete;
   TestJob& operator=(const TestJob&) = delete;
 
-  /// An unwritten buffer.
+  /// Adds an unwritten buffer.
   Address add_buffer(std::string name, std::size_t bytes, Layout element = int_layout()) {
     const Address address = address_space::buffer_address(next_slot++);
     job.regions.push_back({.name = std::move(name),
