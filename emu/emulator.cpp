@@ -5,14 +5,13 @@
 #include <algorithm>
 #include <chrono>
 #include <deque>
+#include <iterator>
+#include <memory>
 #include <utility>
 
 #include "emu/checks/checks.hpp"
 #include "emu/checks/launch_limits.hpp"
 #include "emu/checks/races/races.hpp"
-#include "emu/checks/restrict_alias.hpp"
-#include "emu/checks/uncarried_variables.hpp"
-#include "emu/checks/unseen_writes.hpp"
 #include "emu/sample.hpp"
 
 namespace warpdiff::detail {
@@ -24,14 +23,9 @@ constexpr std::size_t most_history_bytes = 32 * first_history_bytes;
 
 /// The checks of one worker, and what they find.
 struct WorkerChecks {
-  WorkerChecks(const SlotHistory& slot_history, double timeout, bool checks_all,
-               RaceSearch* search) {
-    checks.push_back(check_alignment(collector));
-    checks.push_back(check_arithmetic(collector));
-    checks.push_back(check_bounds(collector));
-    checks.push_back(check_pointers(collector, slot_history));
-    checks.push_back(check_progress(collector, timeout));
-    checks.push_back(check_stops(collector));
+  WorkerChecks(const SlotHistory& slot_history, bool checks_all, RaceSearch* search) {
+    checks.push_back(check_faults(collector, slot_history));
+    checks.push_back(check_progress(collector));
     checks.push_back(check_warp_masks(collector));
     if (!checks_all) {
       return;
@@ -65,19 +59,6 @@ bool is_racing_error(const Diagnostic& finding) {
   return finding.kind == Kind::data_race && is_error(finding);
 }
 
-Diagnostic overfull_history_finding() {
-  return {.kind = Kind::unsupported,
-          .severity = Severity::warning,
-          .fact = "too many accesses to a few words may race for all of them to be remembered",
-          .help = "test with a smaller launch"};
-}
-
-Diagnostic fast_build_note() {
-  return {.kind = Kind::not_checked,
-          .severity = Severity::note,
-          .fact = "this is a `fast` build, so accesses, races and barriers were not checked"};
-}
-
 std::size_t worker_count(const Job& job, const Options& options, std::uint64_t most_resident) {
   const int wanted =
       options.workers != 0 ? options.workers : tbb::this_task_arena::max_concurrency();
@@ -103,10 +84,11 @@ struct Emulator::Pass {
 };
 
 Emulator::Emulator(const Job& job, Invoker invoke, const Options& options, const Target& target,
-                   std::function<std::string(Address)> slot_history)
+                   SlotHistory slot_history)
     : job_(job),
-      settings_{.invoke = invoke,
-                .schedule = options.schedule,
+      invoke_(invoke),
+      executor_(std::make_unique<SourceExecutor>(*job.build, invoke)),
+      settings_{.schedule = options.schedule,
                 .seed = options.seed,
                 .most_resident_blocks = most_resident_blocks(job, target),
                 .sample = choose_blocks(job, options.sampled_blocks, options.seed),
@@ -114,30 +96,28 @@ Emulator::Emulator(const Job& job, Invoker invoke, const Options& options, const
                 .timeout = options.timeout},
       slot_history_(std::move(slot_history)),
       workers_(worker_count(job, options, settings_.most_resident_blocks)),
-      checks_all_(has_hooks(*job.build)) {}
+      checks_all_(executor_->reports_accesses()) {}
 
 Emulator::Pass Emulator::run_pass(std::size_t workers, RaceSearch* search) const {
   std::deque<WorkerChecks> checks;
   std::vector<Observers> observers;
   for (std::size_t worker = 0; worker < workers; ++worker) {
-    observers.push_back(
-        checks.emplace_back(slot_history_, settings_.timeout.value_or(0), checks_all_, search)
-            .observers());
+    observers.push_back(checks.emplace_back(slot_history_, checks_all_, search).observers());
   }
-  const DeviceMemory memory(job_, LoadedImage::of(*job_.build), settings_.fill,
+  const DeviceMemory memory(job_, *executor_, settings_.fill,
                             checks_all_ ? DeviceMemory::Use::checked : DeviceMemory::Use::trial,
                             workers_);
-  const RunResult result = execute(job_, memory, settings_, observers);
+  const RunResult result = executor_->execute(job_, memory, settings_, observers);
   Pass pass{emulation_of(result, memory), result.halt};
   for (WorkerChecks& own : checks) {
     pass.collector.merge(std::move(own.collector));
     pass.candidates.merge(own.candidates);
   }
-  check_uncarried_variables(*job_.build, pass.collector);
+  check_address_variables(*job_.build, *executor_, pass.collector);
   if (checks_all_) {
     check_unseen_writes(job_, memory, pass.run.memory.bytes, pass.collector);
   }
-  pass.findings = pass.collector.findings(job_);
+  pass.findings = pass.collector.findings(job_, *executor_);
   return pass;
 }
 
@@ -157,14 +137,14 @@ Emulator::Pass Emulator::search_for_races(RaceCandidates candidates,
       return is_racing_error(finding) && !is_allowed(finding);
     });
     if (failure != pass.findings.end()) {
-      failure->details.emplace_back(
-          "so much memory may race that the search ended there: other elements and lines may race "
-          "too");
+      failure->details.emplace_back(fact::RaceSearchCut{.has_found_race = true});
       break;
     }
     if (*search.window_end == search.window.begin &&
         search.window.most_bytes_held == most_history_bytes) {
-      pass.findings.push_back(overfull_history_finding());
+      pass.findings.push_back({.kind = Kind::unsupported,
+                               .severity = Severity::warning,
+                               .fact = fact::RaceSearchCut{}});
       break;
     }
     search.window = {*search.window_end,
@@ -172,7 +152,7 @@ Emulator::Pass Emulator::search_for_races(RaceCandidates candidates,
     FindingCollector earlier = std::exchange(pass, {}).collector;
     pass = run_pass(1, &search);
     pass.collector.merge(std::move(earlier));
-    pass.findings = pass.collector.findings(job_);
+    pass.findings = pass.collector.findings(job_, *executor_);
   }
   return pass;
 }
@@ -199,19 +179,23 @@ CheckedEmulation Emulator::check(const IsAllowed& is_allowed) {
   CheckedEmulation result{std::move(pass.run), std::move(pass.findings)};
   const auto is_timeout = [](const Diagnostic& finding) { return finding.kind == Kind::timeout; };
   if (pass.halt == Halt::timed_out && std::ranges::none_of(result.findings, is_timeout)) {
-    result.findings.push_back(timeout_finding(settings_.timeout.value_or(0)));
+    result.findings.push_back({.kind = Kind::timeout,
+                               .severity = Severity::warning,
+                               .fact = fact::EmulatorTimeout{settings_.timeout.value_or(0)}});
   }
   if (!settings_.sample.empty()) {
     report_sample(job_, settings_.sample.size(), result);
   }
-  if (!has_hooks(*job_.build)) {
-    result.findings.push_back(fast_build_note());
+  if (!executor_->reports_accesses()) {
+    result.findings.push_back(
+        {.kind = Kind::not_checked, .severity = Severity::note, .fact = fact::FastBuild{}});
   }
   checked_seconds_ =
       std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   if (checks_all_ && result.run.finished && !result.run.behaviour.faulted) {
     const auto run = std::bind_front(&Emulator::run_watched, this);
-    std::ranges::move(check_restrict_aliases(job_, run), std::back_inserter(result.findings));
+    std::ranges::move(check_restrict_aliases(job_, *executor_, run),
+                      std::back_inserter(result.findings));
   }
   return result;
 }

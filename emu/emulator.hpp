@@ -2,22 +2,23 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include <warpdiff/options.hpp>
-#include "core/findings/diagnostic.hpp"
 
+#include "core/findings/diagnostic.hpp"
 #include "core/findings/pictures.hpp"
 #include "core/model/job.hpp"
+#include "emu/checks/checks.hpp"
+#include "emu/checks/races/races.hpp"
 #include "emu/engine/engine.hpp"
+#include "emu/source/source_executor.hpp"
 
 namespace warpdiff::detail {
-
-class RaceCandidates;
-struct RaceSearch;
 
 /// One run of a launch.
 struct Emulation {
@@ -64,20 +65,6 @@ struct RegionByte {
   std::size_t offset = 0;
 };
 
-struct HostBranchRun {
-  /// "Without meeting" is with no barrier and no warp operation.
-  enum class End {
-    completed,
-    completed_without_sync,
-    crashed,
-    timed_out,
-    reached_device_only_code
-  };
-
-  End end = End::completed;
-  Memory memory;
-};
-
 /// Runs one valid launch on the CPU: first with every check, then again for any question that is
 /// left. Each run starts from the job's memory. Only one may be running in a process.
 class Emulator {
@@ -85,9 +72,8 @@ class Emulator {
   /// Whether the user has excused a finding.
   using IsAllowed = std::function<bool(const Diagnostic&)>;
 
-  /// `slot_history` is as SlotHistory, in emu/checks/checks.hpp.
   Emulator(const Job& job, Invoker invoke, const Options& options, const Target& target,
-           std::function<std::string(Address)> slot_history);
+           SlotHistory slot_history);
 
   /// Call this first.
   CheckedEmulation check(const IsAllowed& is_allowed);
@@ -102,6 +88,9 @@ class Emulator {
   /// The threads that write any of those elements of a region, if there are any.
   [[nodiscard]] std::optional<InvolvedThreads> find_writing_threads(std::size_t region,
                                                                     const IndexSet& elements) const;
+  /// Looks up the source lines of an access that an observer kept during a run.
+  [[nodiscard]] Access resolve(const RawAccess& raw) const;
+
   /// Runs the host program's copy of the kernel, in rising order and in a process of its own.
   [[nodiscard]] HostBranchRun run_host_branches(KernelAddress host_kernel) const;
   /// If a debugger is attached, runs the launch once more, where its breakpoints fire and each of
@@ -113,13 +102,16 @@ class Emulator {
 
   [[nodiscard]] Pass run_pass(std::size_t workers, RaceSearch* search) const;
   [[nodiscard]] Pass search_for_races(RaceCandidates candidates, const IsAllowed& is_allowed) const;
-  /// As WatchedRun, in emu/checks/restrict_alias.hpp.
+  /// Is the WatchedRun of check_restrict_aliases.
   bool run_watched(const Job& job, Observer& observer) const;
+  [[nodiscard]] DeviceMemory unchecked_memory(const Job& job, const UndefinedFill& fill) const;
   [[nodiscard]] RunSettings repeat_settings() const;
 
   const Job& job_;
+  Invoker invoke_;
+  std::unique_ptr<const Executor> executor_;
   RunSettings settings_;
-  std::function<std::string(Address)> slot_history_;
+  SlotHistory slot_history_;
   std::size_t workers_;
   /// Else only what stops a thread is looked for.
   bool checks_all_;

@@ -2,9 +2,14 @@
 
 #include <algorithm>
 #include <deque>
+#include <optional>
+#include <span>
+#include <vector>
 
+#include "emu/debugger/replay.hpp"
 #include "emu/emulator.hpp"
 #include "emu/observers.hpp"
+#include "emu/source/tracer.hpp"
 
 namespace warpdiff::detail {
 namespace {
@@ -26,11 +31,14 @@ std::vector<Observers> one_each(std::vector<Watcher>& watchers) {
 }  // namespace
 
 bool Emulator::run_watched(const Job& job, Observer& observer) const {
-  const DeviceMemory memory(job, LoadedImage::of(*job.build), settings_.fill,
-                            DeviceMemory::Use::trial, workers_);
+  const DeviceMemory memory = unchecked_memory(job, settings_.fill);
   const std::vector<Observers> observers{Observers{&observer}};
-  const RunResult result = execute(job, memory, repeat_settings(), observers);
+  const RunResult result = executor_->execute(job, memory, repeat_settings(), observers);
   return result.halt == Halt::none && !result.behaviour.faulted;
+}
+
+DeviceMemory Emulator::unchecked_memory(const Job& job, const UndefinedFill& fill) const {
+  return {job, *executor_, fill, DeviceMemory::Use::trial, workers_};
 }
 
 RunSettings Emulator::repeat_settings() const {
@@ -60,9 +68,8 @@ Trial Emulator::try_with(const Variation& variation) const {
     }
   }
   const Job& job = variation.job != nullptr ? *variation.job : job_;
-  const DeviceMemory memory(job, LoadedImage::of(*job.build), settings.fill,
-                            DeviceMemory::Use::trial, workers_);
-  Trial trial{emulation_of(execute(job, memory, settings, observers), memory)};
+  const DeviceMemory memory = unchecked_memory(job, settings.fill);
+  Trial trial{emulation_of(executor_->execute(job, memory, settings, observers), memory)};
   for (const FootprintObserver& observer : watchers) {
     trial.footprint += observer.footprint();
   }
@@ -70,20 +77,20 @@ Trial Emulator::try_with(const Variation& variation) const {
 }
 
 std::vector<std::optional<Access>> Emulator::find_writers(std::span<const RegionByte> bytes) const {
-  const DeviceMemory memory(job_, LoadedImage::of(*job_.build), settings_.fill);
+  const DeviceMemory memory = unchecked_memory(job_, settings_.fill);
   std::vector<Address> addresses;
   for (const RegionByte& byte : bytes) {
     addresses.push_back(memory.object_of(byte.region).begin + byte.offset);
   }
   std::vector<LastWriteObserver> watchers(depends_on_timing_ ? 1 : workers_,
                                           LastWriteObserver(addresses));
-  execute(job_, memory, repeat_settings(), one_each(watchers));
+  executor_->execute(job_, memory, repeat_settings(), one_each(watchers));
 
   std::vector<std::optional<Access>> writers(bytes.size());
   for (const LastWriteObserver& observer : watchers) {
     for (std::size_t index = 0; index < writers.size(); ++index) {
       if (const std::optional<RawAccess>& raw = observer.writers()[index]) {
-        writers[index] = resolve(*raw, job_);
+        writers[index] = resolve(*raw);
       }
     }
   }
@@ -92,16 +99,30 @@ std::vector<std::optional<Access>> Emulator::find_writers(std::span<const Region
 
 std::optional<InvolvedThreads> Emulator::find_writing_threads(std::size_t region,
                                                               const IndexSet& elements) const {
-  const DeviceMemory memory(job_, LoadedImage::of(*job_.build), settings_.fill);
+  const DeviceMemory memory = unchecked_memory(job_, settings_.fill);
   std::vector<WritingThreadsObserver> watchers(
       depends_on_timing_ ? 1 : workers_,
       WritingThreadsObserver(memory.object_of(region), elements));
-  execute(job_, memory, repeat_settings(), one_each(watchers));
+  executor_->execute(job_, memory, repeat_settings(), one_each(watchers));
   IndexSet threads;
   for (const WritingThreadsObserver& observer : watchers) {
     threads.merge(observer.threads());
   }
   return threads.size() != 0 ? std::optional(map_threads(threads, job_.shape)) : std::nullopt;
+}
+
+Access Emulator::resolve(const RawAccess& raw) const {
+  return detail::resolve(raw, job_, *executor_);
+}
+
+HostBranchRun Emulator::run_host_branches(KernelAddress host_kernel) const {
+  return detail::run_host_branches(job_, invoke_, host_kernel, repeat_settings());
+}
+
+void Emulator::replay_for_debugger(std::span<const Diagnostic> findings, bool has_finished) const {
+  if (executor_->reports_accesses() && debugger_is_attached()) {
+    replay_in_debugger({job_, invoke_, settings_, findings, has_finished, depends_on_timing_});
+  }
 }
 
 }  // namespace warpdiff::detail

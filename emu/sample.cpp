@@ -1,8 +1,5 @@
 #include "emu/sample.hpp"
 
-#include <fmt/core.h>
-
-#include <algorithm>
 #include <cstring>
 #include <numeric>
 #include <set>
@@ -69,23 +66,16 @@ std::vector<std::uint64_t> choose_blocks(const Job& job, std::uint64_t count, st
 void report_sample(const Job& job, std::uint64_t count, CheckedEmulation& emulation) {
   Emulation& run = emulation.run;
   run.is_sample = true;
-  Diagnostic note{.kind = Kind::not_checked,
-                  .severity = Severity::note,
-                  .fact = fmt::format("only a sample was checked: {} of the {} blocks", count,
-                                      volume(job.shape.grid)),
-                  .details = {"it takes the first, the last, those at the grid's edges, and then "
-                              "random ones"}};
-  note.details.emplace_back(run.behaviour.blocks_may_communicate
-                                ? "no output is compared, since blocks share atomics or flags"
-                                : "outputs are compared only where these blocks changed them");
-  note.details.emplace_back("with no GPU, buffers hold only what these blocks wrote");
-  if (run.behaviour.blocks_may_communicate && !run.finished) {
+  const bool may_communicate = run.behaviour.blocks_may_communicate;
+  const bool is_stuck = may_communicate && !run.finished;
+  if (is_stuck) {
     std::erase_if(emulation.findings,
                   [](const Diagnostic& finding) { return finding.kind == Kind::deadlock; });
-    note.severity = Severity::warning;
-    note.help = "blocks that wait for others cannot be sampled: run the launch whole";
   }
-  emulation.findings.push_back(std::move(note));
+  emulation.findings.push_back(
+      {.kind = Kind::not_checked,
+       .severity = is_stuck ? Severity::warning : Severity::note,
+       .fact = fact::SampledLaunch{count, volume(job.shape.grid), may_communicate, is_stuck}});
 
   // A later launch must not be blamed for reading what the other blocks would have written.
   for (Contents& defined : run.memory.defined) {

@@ -1,33 +1,53 @@
 #pragma once
 
-// The checks that watch every run, each in a file of its own. The race checks are in races/.
+// The emulator's checks. Most are Observers, of which each worker has its own, so they need no
+// locks. A check gives what it finds to a FindingCollector, as a fact from core/findings/facts.
+//
+// To add a check, declare its fact, write an Observer in this folder, declare its factory here, and
+// list it in WorkerChecks, in emu/emulator.cpp. The race checks are in races/.
 
 #include <functional>
 #include <memory>
-#include <string>
+#include <optional>
+#include <vector>
 
 #include "emu/checks/collector.hpp"
-#include "emu/engine/events.hpp"
+#include "emu/engine/device_memory.hpp"
 
 namespace warpdiff::detail {
 
-/// For an address in a slot that holds none of the job's buffers, what it points into, as a phrase
-/// such as "`out`, which has been released". Empty if the slot was never used.
-using SlotHistory = std::function<std::string(Address)>;
+/// Says which buffer an address points into, if its slot holds none of the job's buffers. Gives
+/// nothing if the slot has never been used.
+using SlotHistory = std::function<std::optional<fact::UnusableBuffer>(Address)>;
 
-std::unique_ptr<Observer> check_alignment(FindingCollector& collector);
-std::unique_ptr<Observer> check_arithmetic(FindingCollector& collector);
+/// Reports undefined arithmetic, and every Fault that ends a thread.
+std::unique_ptr<Observer> check_faults(FindingCollector& collector, SlotHistory slot_history);
 std::unique_ptr<Observer> check_barriers(FindingCollector& collector);
-std::unique_ptr<Observer> check_bounds(FindingCollector& collector);
-std::unique_ptr<Observer> check_pointers(FindingCollector& collector, SlotHistory slot_history);
-std::unique_ptr<Observer> check_progress(FindingCollector& collector, double timeout);
-/// What that check says of a time-out, less the threads.
-Diagnostic timeout_finding(double timeout);
-/// Failed assertions, stack overflow, and what the emulator cannot run.
-std::unique_ptr<Observer> check_stops(FindingCollector& collector);
-/// Its findings are warnings, until an experiment shows that the values matter.
-std::unique_ptr<Observer> check_uninitialized_reads(FindingCollector& collector);
-/// Reads from absent lanes are warnings, likewise.
+/// A shuffle from an absent lane is a warning, until the harness shows that its value matters.
 std::unique_ptr<Observer> check_warp_masks(FindingCollector& collector);
+/// Reports where the threads are when a run deadlocks or times out.
+std::unique_ptr<Observer> check_progress(FindingCollector& collector);
+/// Such a read is a warning, until the harness shows that its value matters.
+std::unique_ptr<Observer> check_uninitialized_reads(FindingCollector& collector);
+
+// The remaining checks are called after a run.
+
+/// Finds memory that changed although the race filter saw no access to it. Code that the executor
+/// does not report wrote it, so that write was not checked.
+void check_unseen_writes(const Job& job, const DeviceMemory& memory, const Memory& result,
+                         FindingCollector& collector);
+
+/// Finds changes to variables whose initialisers hold addresses. Such a variable differs between
+/// the emulator and the GPU from the start, so its new value is neither compared nor kept.
+void check_address_variables(const Build& build, const Executor& executor,
+                             FindingCollector& collector);
+
+/// Runs a job with one worker, always in the same order. Returns whether it ran to its end.
+using WatchedRun = std::function<bool(const Job&, Observer&)>;
+
+/// Finds memory that is written, and is reached both through a __restrict__ parameter and through
+/// another pointer. It calls `run` only if two parameters point into one buffer.
+std::vector<Diagnostic> check_restrict_aliases(const Job& job, const Executor& executor,
+                                               const WatchedRun& run);
 
 }  // namespace warpdiff::detail

@@ -1,64 +1,45 @@
 #include "emu/checks/collector.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
-#include <set>
-#include <tuple>
-
-#include "core/findings/phrases.hpp"
-#include "emu/source/loaded_image.hpp"
+#include <span>
+#include <utility>
 
 namespace warpdiff::detail {
 namespace {
 
 constexpr std::size_t most_joined_accesses = 8;
 
-std::vector<Frame> frames_of(const RawAccess& raw, const Job& job) {
+std::vector<Frame> frames_of(const RawAccess& raw, const Executor& executor) {
   std::vector<Frame> frames;
   for (const CodeAddress site : raw.sites) {
-    const std::vector<Frame> inlined = LoadedImage::of(*job.build).frames_at(site);
+    const std::vector<Frame> inlined = executor.frames_at(site);
     frames.insert(frames.end(), inlined.begin(), inlined.end());
   }
   return frames;
 }
 
-/// What makes two drafts one finding.
-struct GroupKey {
-  Kind kind{};
-  int topic = 0;
-  std::string memory;
-  std::set<std::pair<std::string, int>> lines;
-
-  bool operator<(const GroupKey& other) const {
-    return std::tie(lines, kind, topic, memory) <
-           std::tie(other.lines, other.kind, other.topic, other.memory);
-  }
-};
-
-struct Member {
+/// A draft whose source lines have been looked up.
+struct Example {
+  Diagnostic finding;
   const Draft* draft;
   FindingCollector::Rank rank;
   const IndexSet* instances;
   const IndexSet* threads;
-  std::vector<Access> accesses;
 };
 
-GroupKey group_of(const FindingCollector::Key& key, const Member& member) {
-  if (member.draft->grouping == Draft::Grouping::by_kind || member.accesses.empty()) {
-    return {key.kind};
+FindingKey group_of(const Example& example) {
+  if (example.draft->grouping == Draft::Grouping::by_kind || example.finding.accesses.empty()) {
+    return {.kind = example.finding.kind};
   }
-  GroupKey group{key.kind, key.topic, member.accesses.front().memory};
-  for (const Access& access : member.accesses) {
-    group.lines.emplace(access.place.file, access.place.line);
-  }
-  return group;
+  FindingKey key = key_of(example.finding);
+  key.severity = Severity::error;
+  return key;
 }
 
-/// Adds the other members' sightings, each source line once.
-void join(Diagnostic& finding, std::span<const Member> others) {
-  for (const Member& member : others) {
-    for (const Access& access : member.accesses) {
+/// Adds the accesses of the other examples, one for each source line.
+void add_lines(Diagnostic& finding, std::span<const Example> others) {
+  for (const Example& example : others) {
+    for (const Access& access : example.finding.accesses) {
       const bool shown = std::ranges::any_of(finding.accesses, [&](const Access& other) {
         return other.place.line == access.place.line && other.place.file == access.place.file;
       });
@@ -75,18 +56,17 @@ Extent raced_extent(const RacedMemory& memory, const Job& job) {
                                      : extent_of(memory.elements, buffer->shape);
 }
 
-Diagnostic finding_of(std::vector<Member>& members, const Job& job) {
-  std::ranges::stable_sort(members, {}, [](const Member& member) {
-    return std::pair(member.draft->finding.severity, member.rank);
+Diagnostic merge_group(std::vector<Example>& examples, const Job& job) {
+  std::ranges::stable_sort(examples, {}, [](const Example& example) {
+    return std::pair(example.finding.severity, example.rank);
   });
-  const Draft& best = *members.front().draft;
-  Diagnostic finding = best.finding;
-  finding.accesses = members.front().accesses;
+  const Draft& best = *examples.front().draft;
+  Diagnostic finding = examples.front().finding;
   IndexSet instances;
   IndexSet threads;
-  for (const Member& member : members) {
-    instances.merge(*member.instances);
-    threads.merge(*member.threads);
+  for (const Example& example : examples) {
+    instances.merge(*example.instances);
+    threads.merge(*example.threads);
   }
   finding.count = instances.size();
   if (threads.size() != 0) {
@@ -97,14 +77,13 @@ Diagnostic finding_of(std::vector<Member>& members, const Job& job) {
     add_pictures(finding, {.maps = {{finding.accesses.front().memory, Mark::raced, elements}}});
   }
   if (best.grouping == Draft::Grouping::by_kind) {
-    join(finding, std::span(members).subspan(1));
+    add_lines(finding, std::span(examples).subspan(1));
   }
   if (finding.count > 1) {
-    finding.details.push_back(
-        fmt::format("and {}", counted(finding.count - 1, fmt::format("more {}", best.unit))));
+    finding.details.emplace_back(fact::MoreOccurrences{finding.count - 1, best.unit});
   }
-  if (best.finish) {
-    best.finish(finding);
+  if (best.detail_from_lines) {
+    finding.details.push_back(best.detail_from_lines(finding.accesses));
   }
   return finding;
 }
@@ -144,9 +123,9 @@ RawAccess raw_access(const MemoryAccess& access) {
                     static_cast<std::int64_t>(access.offset));
 }
 
-Access resolve(const RawAccess& raw, const Job& job) {
+Access resolve(const RawAccess& raw, const Job& job, const Executor& executor) {
   std::vector<SourcePlace> places;
-  for (const Frame& frame : frames_of(raw, job)) {
+  for (const Frame& frame : frames_of(raw, executor)) {
     // Frames in other files are inside warpdiff's or the system's headers.
     const auto source = job.image->sources.find(frame.file);
     if (source != job.image->sources.end()) {
@@ -164,19 +143,13 @@ Access resolve(const RawAccess& raw, const Job& job) {
   return access;
 }
 
-std::string describe(const MemoryObject& object, std::optional<std::int64_t> offset) {
-  const char* space = object.space == Space::shared ? "shared " : "";
+MemoryName name_of(const MemoryObject& object, std::optional<std::int64_t> offset) {
+  MemoryName name{std::string(object.name), object.space == Space::shared};
   const bool is_scalar = object.space != Space::buffer && object.size == object.element_bytes;
-  if (!offset || (is_scalar && object.element_at(*offset) == 0)) {
-    return fmt::format("{}`{}`", space, object.name);
+  if (offset && !(is_scalar && object.element_at(*offset) == 0)) {
+    name.element = object.element_at(*offset);
   }
-  return fmt::format("{}`{}[{}]`", space, object.name, object.element_at(*offset));
-}
-
-std::string describe(const Attempt& attempt) {
-  std::string what =
-      attempt.operation == Operation::execute ? "access" : to_string(attempt.operation);
-  return attempt.size == 0 ? what : fmt::format("{} of {}", what, counted(attempt.size, "byte"));
+  return name;
 }
 
 void FindingCollector::merge(FindingCollector other) {
@@ -192,24 +165,32 @@ void FindingCollector::merge(FindingCollector other) {
   }
 }
 
-std::vector<Diagnostic> FindingCollector::findings(const Job& job) const {
-  std::map<GroupKey, std::vector<Member>> groups;
+std::vector<Diagnostic> FindingCollector::findings(const Job& job, const Executor& executor) const {
+  std::map<FindingKey, std::vector<Example>> groups;
   for (const auto& [key, entry] : entries_) {
-    const std::vector<RawAccess>& accesses = entry.draft.accesses;
-    if (entry.draft.grouping == Draft::Grouping::by_lines_if_apart &&
-        frames_of(accesses.at(0), job) == frames_of(accesses.at(1), job)) {
+    const Draft& draft = entry.draft;
+    if (draft.grouping == Draft::Grouping::by_key_if_apart &&
+        frames_of(draft.accesses.at(0), executor) == frames_of(draft.accesses.at(1), executor)) {
       continue;
     }
-    Member member{&entry.draft, entry.rank, &entry.instances, &entry.threads};
-    for (const RawAccess& raw : accesses) {
-      member.accesses.push_back(resolve(raw, job));
+    Example example{{.kind = key.kind,
+                     .severity = key.severity,
+                     .cause = draft.cause,
+                     .fact = draft.fact,
+                     .memory = draft.memory},
+                    &draft,
+                    entry.rank,
+                    &entry.instances,
+                    &entry.threads};
+    for (const RawAccess& raw : draft.accesses) {
+      example.finding.accesses.push_back(resolve(raw, job, executor));
     }
-    groups[group_of(key, member)].push_back(std::move(member));
+    groups[group_of(example)].push_back(std::move(example));
   }
   std::vector<Diagnostic> findings;
   findings.reserve(groups.size());
-  for (auto& [key, members] : groups) {
-    findings.push_back(finding_of(members, job));
+  for (auto& [key, examples] : groups) {
+    findings.push_back(merge_group(examples, job));
   }
   return findings;
 }

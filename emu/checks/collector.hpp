@@ -6,15 +6,16 @@
 #include <initializer_list>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "core/findings/diagnostic.hpp"
-
 #include "core/findings/pictures.hpp"
 #include "core/model/index_set.hpp"
 #include "core/model/job.hpp"
 #include "emu/engine/block.hpp"
+#include "emu/engine/executor.hpp"
 
 namespace warpdiff::detail {
 
@@ -32,12 +33,10 @@ RawAccess raw_access(const Thread& thread, CodeAddress site, Operation operation
 RawAccess raw_access(const MemoryAccess& access);
 
 /// Looks up the source places.
-Access resolve(const RawAccess& raw, const Job& job);
+Access resolve(const RawAccess& raw, const Job& job, const Executor& executor);
 
-/// "shared `tile`", or with an offset "shared `tile[255]`".
-std::string describe(const MemoryObject& object, std::optional<std::int64_t> offset = std::nullopt);
-/// "read of 4 bytes", or as much of that as is known.
-std::string describe(const Attempt& attempt);
+/// Names an object, or its element at a byte offset. A scalar variable has no elements.
+MemoryName name_of(const MemoryObject& object, std::optional<std::int64_t> offset = std::nullopt);
 
 /// Tells a launch's threads apart.
 inline std::uint64_t thread_number(std::uint64_t block, std::uint64_t rank) {
@@ -53,41 +52,48 @@ struct RacedMemory {
   std::uint64_t elements = 0;
 };
 
-/// A finding, but for its accesses and count.
+/// One example of a finding, before its source lines are known.
 struct Draft {
+  using Unit = fact::MoreOccurrences::Unit;
+
   enum class Grouping {
-    /// With others of its kind and topic that have the same memory and source lines.
-    by_lines,
-    /// Likewise, but it is dropped if its two sightings turn out to be copies of one call.
-    by_lines_if_apart,
-    /// With all others of its kind, each adding its sightings.
+    /// Merge drafts that key_of calls the same, whatever their severities.
+    by_key,
+    /// Merge by key, but drop the draft if its two accesses prove to be copies of one call.
+    by_key_if_apart,
+    /// Merge all drafts of one kind, and list the lines of them all.
     by_kind,
   };
 
-  Diagnostic finding;
+  Fact fact;
   std::vector<RawAccess> accesses;
-  Grouping grouping = Grouping::by_lines;
-  /// What is counted, for "and 22 more threads".
-  const char* unit = "thread";
+  /// What the finding's count counts.
+  Unit unit = Unit::thread;
+  Grouping grouping = Grouping::by_key;
+  Cause cause = Cause::none;
+  /// The buffer or variable that a draft with no accesses is about.
+  std::string memory;
   /// For a race: the memory whose elements are counted.
   std::optional<RacedMemory> raced;
-  /// Adds what can be said only once the source lines are known.
-  std::function<void(Diagnostic&)> finish;
+  /// Makes a further detail that depends on the source lines.
+  std::function<Fact(std::span<const Access>)> detail_from_lines;
 };
 
 /// What the checks saw. Of each thing that recurs it keeps a count and one example, chosen by
 /// rank and not by time, so that the order in which workers ran does not show.
 class FindingCollector {
  public:
-  struct Key {
+  /// Picks the counter for an occurrence during the run, by code address. It does not say which
+  /// findings are the same: key_of decides that, once source lines are known.
+  struct SiteKey {
     Kind kind{};
     /// Keeps apart the different things that a check may say about one line.
-    int topic = 0;
+    int form = 0;
     std::array<CodeAddress, 2> sites{};
     Address memory = 0;
     Severity severity = Severity::error;
 
-    auto operator<=>(const Key&) const = default;
+    auto operator<=>(const SiteKey&) const = default;
   };
 
   /// The lowest is shown.
@@ -101,7 +107,7 @@ class FindingCollector {
 
   /// `make` gives a Draft, and is called only if this is the best example so far.
   template <class Make>
-  void add(const Key& key, const Rank& rank, const Occurrence& occurrence, Make make) {
+  void add(const SiteKey& key, const Rank& rank, const Occurrence& occurrence, Make make) {
     const auto [position, is_new] = entries_.try_emplace(key);
     Entry& entry = position->second;
     entry.instances.insert(occurrence.instance);
@@ -111,22 +117,20 @@ class FindingCollector {
     if (is_new || rank < entry.rank) {
       entry.rank = rank;
       entry.draft = make();
-      entry.draft.finding.kind = key.kind;
-      entry.draft.finding.severity = key.severity;
     }
   }
 
   template <class Make>
-  void add(const Key& key, const Thread& thread, Make make) {
+  void add(const SiteKey& key, const Thread& thread, Make make) {
     const std::uint64_t block = thread.block->id();
     const std::uint64_t number = thread_number(block, thread.rank);
     add(key, {block, thread.rank}, {number, {number}}, make);
   }
 
-  void discard(const Key& key) { entries_.erase(key); }
+  void discard(const SiteKey& key) { entries_.erase(key); }
   void merge(FindingCollector other);
   /// One for each group of drafts.
-  [[nodiscard]] std::vector<Diagnostic> findings(const Job& job) const;
+  [[nodiscard]] std::vector<Diagnostic> findings(const Job& job, const Executor& executor) const;
 
  private:
   struct Entry {
@@ -136,7 +140,7 @@ class FindingCollector {
     Draft draft;
   };
 
-  std::map<Key, Entry> entries_;
+  std::map<SiteKey, Entry> entries_;
 };
 
 }  // namespace warpdiff::detail

@@ -1,12 +1,11 @@
 #include "emu/checks/launch_limits.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <array>
 #include <set>
+#include <string>
 
-#include "core/findings/phrases.hpp"
+#include "core/findings/facts/kernel.hpp"
 #include "emu/engine/engine.hpp"
 
 namespace warpdiff::detail {
@@ -20,60 +19,63 @@ constexpr std::uint64_t round_up(std::uint64_t value, std::uint64_t unit) {
   return (value + unit - 1) / unit * unit;
 }
 
-class Limits {
- public:
-  void require(bool holds, std::string message, const char* help) {
-    if (!holds) {
-      broken_.push_back({.kind = Kind::invalid_launch, .fact = std::move(message), .help = help});
+using Of = fact::LaunchLimit::Of;
+using BrokenLimits = std::vector<fact::LaunchLimit>;
+
+void check_extent(BrokenLimits& broken, Of of, dim3 size, uint3 most) {
+  const std::array sizes{size.x, size.y, size.z};
+  const std::array limits{most.x, most.y, most.z};
+  for (std::size_t axis = 0; axis < sizes.size(); ++axis) {
+    if (sizes[axis] == 0 || sizes[axis] > limits[axis]) {
+      broken.push_back({of, sizes[axis], limits[axis], "xyz"[axis]});
     }
   }
+}
 
-  void require_extent(const char* name, dim3 size, uint3 most, const char* help) {
-    const std::array sizes{size.x, size.y, size.z};
-    const std::array limits{most.x, most.y, most.z};
-    for (std::size_t axis = 0; axis < sizes.size(); ++axis) {
-      const char letter = "xyz"[axis];
-      require(sizes[axis] != 0, fmt::format("{}.{} is 0, and must be at least 1", name, letter),
-              "skip the launch when there is nothing to do");
-      require(
-          sizes[axis] <= limits[axis],
-          fmt::format("{}.{} is {}, over the limit of {}", name, letter, sizes[axis], limits[axis]),
-          help);
-    }
+/// Adds only the first limit that the number of threads in a block breaks.
+void check_threads(BrokenLimits& broken, const Job& job, const Target& target,
+                   bool checks_registers) {
+  const Resources resources = resources_on(*job.build, *job.kernel, target);
+  const std::uint64_t threads = volume(job.shape.block);
+  const auto bound = static_cast<std::uint64_t>(job.kernel->max_threads);
+  const std::uint64_t by_registers = threads_by_registers(resources, target);
+  if (threads > most_threads_per_block) {
+    broken.push_back({.of = Of::block_threads,
+                      .value = threads,
+                      .limit = most_threads_per_block,
+                      .block = job.shape.block});
+  } else if (bound != 0 && threads > bound) {
+    broken.push_back({Of::launch_bound, threads, bound});
+  } else if (checks_registers && threads > by_registers) {
+    broken.push_back({.of = Of::registers,
+                      .value = threads,
+                      .limit = by_registers,
+                      .thread_registers = resources.registers,
+                      .block_registers = target.registers_per_block});
   }
+}
 
-  [[nodiscard]] bool all_hold() const { return broken_.empty(); }
-  std::vector<Diagnostic> take() { return std::move(broken_); }
-
- private:
-  std::vector<Diagnostic> broken_;
-};
-
-void require_shared_memory(Limits& limits, const Launch& shape, std::size_t static_bytes,
-                           const Target& target) {
-  const auto fits = [&](std::size_t dynamic, std::size_t limit) {
-    return static_bytes <= limit && dynamic <= limit - static_bytes;
+void check_shared_memory(BrokenLimits& broken, const Job& job, const Target& target) {
+  const Launch& shape = job.shape;
+  const std::size_t static_bytes =
+      resources_on(*job.build, *job.kernel, target).static_shared_bytes;
+  const auto check_total = [&](Of of, std::size_t dynamic, std::size_t limit) {
+    if (static_bytes > limit || dynamic > limit - static_bytes) {
+      broken.push_back({.of = of,
+                        .value = dynamic,
+                        .limit = limit,
+                        .static_shared_bytes = static_bytes,
+                        .gpu = target.name});
+    }
   };
   if (shape.max_shared_bytes == 0) {
-    limits.require(
-        fits(shape.shared_bytes, default_shared_limit),
-        fmt::format("{} bytes of static and {} of dynamic shared memory are over the "
-                    "limit of {} (48 KiB)",
-                    static_bytes, shape.shared_bytes, default_shared_limit),
-        "use less, or opt in to more with cudaFuncSetAttribute or Launch::max_shared_bytes");
+    check_total(Of::default_shared, shape.shared_bytes, default_shared_limit);
     return;
   }
-  limits.require(
-      fits(shape.max_shared_bytes, target.max_shared_bytes),
-      fmt::format("{} bytes of static shared memory and a max_shared_bytes of {} are "
-                  "over the limit of {} on the {}",
-                  static_bytes, shape.max_shared_bytes, target.max_shared_bytes, target.name),
-      "use less shared memory for each block");
-  limits.require(
-      shape.shared_bytes <= shape.max_shared_bytes,
-      fmt::format("{} bytes of dynamic shared memory are over the max_shared_bytes of {}",
-                  shape.shared_bytes, shape.max_shared_bytes),
-      "opt in to more with cudaFuncSetAttribute or Launch::max_shared_bytes");
+  check_total(Of::target_shared, shape.max_shared_bytes, target.max_shared_bytes);
+  if (shape.shared_bytes > shape.max_shared_bytes) {
+    broken.push_back({Of::requested_shared, shape.shared_bytes, shape.max_shared_bytes});
+  }
 }
 
 }  // namespace
@@ -104,52 +106,6 @@ std::uint64_t blocks_per_multiprocessor(const Resources& resources, std::uint64_
                    target.shared_bytes_per_multiprocessor / shared});
 }
 
-std::vector<Diagnostic> check_launch_limits(const Job& job, const Target& target,
-                                            bool gpu_decides) {
-  const Launch& shape = job.shape;
-  const Resources resources = resources_on(*job.build, *job.kernel, target);
-  const std::uint64_t threads = volume(shape.block);
-  Limits limits;
-  limits.require_extent("block", shape.block, largest_block,
-                        "use smaller blocks, and more of them");
-  if (limits.all_hold()) {
-    limits.require(
-        threads <= most_threads_per_block,
-        fmt::format("a block of {}x{}x{} has {} threads, over the limit of {}", shape.block.x,
-                    shape.block.y, shape.block.z, threads, most_threads_per_block),
-        "use smaller blocks, and more of them");
-  }
-  if (limits.all_hold()) {
-    const auto bound = static_cast<std::uint64_t>(job.kernel->max_threads);
-    limits.require(
-        bound == 0 || threads <= bound,
-        fmt::format("a block has {} threads, over the kernel's launch bound of {}", threads, bound),
-        "use smaller blocks, or raise the bound");
-  }
-  const bool is_estimate = select_cubin(*job.build, target.architecture) == nullptr;
-  if (limits.all_hold() && !(is_estimate && gpu_decides)) {
-    const std::uint64_t most = threads_by_registers(resources, target);
-    limits.require(threads <= most,
-                   fmt::format("{} threads of {} registers each are over the limit of {} registers "
-                               "for a block, which allows {} such threads",
-                               threads, resources.registers, target.registers_per_block, most),
-                   "use smaller blocks, or state the block's size as max_threads or "
-                   "__launch_bounds__, so that nvcc uses fewer registers");
-  }
-  limits.require_extent("grid", shape.grid, largest_grid,
-                        "put the long dimension on grid.x, or loop over it in the kernel");
-  require_shared_memory(limits, shape, resources.static_shared_bytes, target);
-  if (limits.all_hold() && job.cooperative) {
-    const std::uint64_t most = most_resident_blocks(job, target);
-    limits.require(volume(shape.grid) <= most,
-                   fmt::format("a cooperative launch has {} blocks, over the {} that the {} holds "
-                               "at once",
-                               volume(shape.grid), most, target.name),
-                   "size the grid with cudaOccupancyMaxActiveBlocksPerMultiprocessor");
-  }
-  return limits.take();
-}
-
 std::uint64_t most_resident_blocks(const Job& job, const Target& target) {
   const std::uint64_t each =
       blocks_per_multiprocessor(resources_on(*job.build, *job.kernel, target),
@@ -162,24 +118,39 @@ std::size_t device_stack_bytes(const Job& job, const Target& target) {
          std::min(resources_on(*job.build, *job.kernel, target).frame_bytes, default_stack_bytes);
 }
 
+std::vector<Diagnostic> check_launch_limits(const Job& job, const Target& target,
+                                            bool gpu_decides) {
+  BrokenLimits broken;
+  check_extent(broken, Of::block_extent, job.shape.block, largest_block);
+  if (broken.empty()) {
+    const bool is_estimate = select_cubin(*job.build, target.architecture) == nullptr;
+    check_threads(broken, job, target, !(is_estimate && gpu_decides));
+  }
+  check_extent(broken, Of::grid_extent, job.shape.grid, largest_grid);
+  check_shared_memory(broken, job, target);
+  if (broken.empty() && job.cooperative) {
+    const std::uint64_t blocks = volume(job.shape.grid);
+    if (const std::uint64_t most = most_resident_blocks(job, target); blocks > most) {
+      broken.push_back(
+          {.of = Of::cooperative_blocks, .value = blocks, .limit = most, .gpu = target.name});
+    }
+  }
+  std::vector<Diagnostic> findings;
+  for (const fact::LaunchLimit& limit : broken) {
+    findings.push_back({.kind = Kind::invalid_launch, .fact = limit});
+  }
+  return findings;
+}
+
 std::vector<Diagnostic> check_layouts(std::span<const LayoutConflict> conflicts) {
   std::vector<Diagnostic> findings;
   std::set<std::string> seen;
-  for (const LayoutConflict& conflict : conflicts) {
-    if (!seen.insert(conflict.type).second) {
-      continue;
+  for (const auto& [type, host_bytes, device_bytes, difference] : conflicts) {
+    if (seen.insert(type).second) {
+      findings.push_back(
+          {.kind = Kind::layout_mismatch,
+           .fact = fact::LayoutMismatch{type, host_bytes, device_bytes, difference}});
     }
-    Diagnostic& finding = findings.emplace_back(Diagnostic{
-        .kind = Kind::layout_mismatch,
-        .fact = fmt::format("`{}` is laid out differently on the two sides: {} on the host, {} "
-                            "on the device",
-                            conflict.type, counted(conflict.host_size, "byte"),
-                            counted(conflict.device_size, "byte")),
-        .help = "keep `#ifdef __CUDA_ARCH__` out of the types that cross between host and device"});
-    if (!conflict.difference.empty()) {
-      finding.details.push_back(conflict.difference);
-    }
-    finding.details.emplace_back("the kernel was not run");
   }
   return findings;
 }

@@ -4,13 +4,12 @@
 // that compares or subtracts its pointers may go another way, so a clash counts only if the true
 // run makes the same accesses up to it.
 
-#include "emu/checks/restrict_alias.hpp"
-
-#include <fmt/core.h>
-
 #include <cstring>
 #include <optional>
+#include <utility>
+#include <vector>
 
+#include "emu/checks/checks.hpp"
 #include "emu/checks/collector.hpp"
 #include "emu/engine/random.hpp"
 
@@ -79,11 +78,11 @@ Job with_copies(Job job, const Aliases& aliases, const Copies& copies) {
 }
 
 /// The accesses to a buffer so far, whichever copies they went to.
-struct Trail {
+struct AccessDigest {
   std::uint64_t length = 0;
-  std::uint64_t digest = 0;
+  std::uint64_t hash = 0;
 
-  bool operator==(const Trail&) const = default;
+  bool operator==(const AccessDigest&) const = default;
 };
 
 struct Use {
@@ -100,16 +99,16 @@ class CopyWatch : public Observer {
   CopyWatch(const Copies& copies, std::uint64_t limit) : copies_(copies), limit_(limit) {}
 
   [[nodiscard]] bool watches_accesses() const final { return true; }
-  [[nodiscard]] const Trail& trail() const { return trail_; }
+  [[nodiscard]] const AccessDigest& digest() const { return digest_; }
   [[nodiscard]] const std::optional<Use>& found() const { return found_; }
 
   void on_access(const MemoryAccess& access) final {
-    if (access.object.begin != copies_.begin || trail_.length == limit_ || found_) {
+    if (access.object.begin != copies_.begin || digest_.length == limit_ || found_) {
       return;
     }
     const std::size_t copy = access.offset / copies_.stride;
     const std::size_t first = access.offset % copies_.stride;
-    trail_ = {trail_.length + 1, mix(trail_.digest + access.site, first)};
+    digest_ = {digest_.length + 1, mix(digest_.hash + access.site, first)};
     for (std::size_t byte = first; byte < first + access.size && !found_; ++byte) {
       if (is_sought(copy, byte, access.writes())) {
         found_ = {copy, byte, access.writes(),
@@ -126,14 +125,14 @@ class CopyWatch : public Observer {
 
   Copies copies_;
   std::uint64_t limit_;
-  Trail trail_;
+  AccessDigest digest_;
   std::optional<Use> found_;
 };
 
 /// Seeks the first access that clashes with an earlier one.
-class ClashWatch final : public CopyWatch {
+class ConflictWatch final : public CopyWatch {
  public:
-  explicit ClashWatch(const Copies& copies)
+  explicit ConflictWatch(const Copies& copies)
       : CopyWatch(copies, UINT64_MAX), cells_(2 * copies.stride * sizeof(Cell)) {}
 
  private:
@@ -157,9 +156,9 @@ class ClashWatch final : public CopyWatch {
 };
 
 /// Seeks that earlier one.
-class PartnerWatch final : public CopyWatch {
+class EarlierAccessWatch final : public CopyWatch {
  public:
-  PartnerWatch(const Copies& copies, const Use& later)
+  EarlierAccessWatch(const Copies& copies, const Use& later)
       : CopyWatch(copies, UINT64_MAX), later_(later) {}
 
  private:
@@ -170,41 +169,25 @@ class PartnerWatch final : public CopyWatch {
   const Use& later_;
 };
 
-std::string pointer_name(const Job& job, const Aliases& aliases, std::size_t copy) {
-  if (copy != 0) {
-    return fmt::format("`__restrict__ {}`",
-                       job.kernel->parameters[aliases.restricted[copy - 1]].name);
+fact::RestrictAlias::Use describe(const Job& job, const Aliases& aliases, const Use& use) {
+  const std::vector<Parameter>& parameters = job.kernel->parameters;
+  if (use.copy != 0) {
+    return {use.writes, true, parameters[aliases.restricted[use.copy - 1]].name};
   }
-  return aliases.plain.size() == 1
-             ? fmt::format("`{}`", job.kernel->parameters[aliases.plain.front()].name)
-             : "another pointer";
+  if (aliases.plain.size() == 1) {
+    return {use.writes, false, parameters[aliases.plain.front()].name};
+  }
+  return {use.writes};
 }
 
-Diagnostic clash_finding(const Job& job, const Aliases& aliases, const Use& earlier,
-                         const Use& later) {
-  const auto deed = [&](const Use& use) {
-    return fmt::format("{} through {}", use.writes ? "written" : "read",
-                       pointer_name(job, aliases, use.copy));
-  };
-  const Access first = resolve(earlier.raw, job);
-  return {.kind = Kind::restrict_alias,
-          .fact = fmt::format("`{}[{}]` is {} and {}", first.memory, *first.element, deed(earlier),
-                              deed(later)),
-          .accesses = {first, resolve(later.raw, job)},
-          .help =
-              "pass memory that does not overlap, or drop __restrict__ from a kernel that is "
-              "to work in place"};
-}
-
-std::optional<Diagnostic> check_buffer(const Job& job, const Aliases& aliases,
-                                       const WatchedRun& run) {
+std::optional<Diagnostic> check_buffer(const Job& job, const Executor& executor,
+                                       const Aliases& aliases, const WatchedRun& run) {
   const Region& region = job.regions[aliases.region];
   const Diagnostic undecided{
       .kind = Kind::not_checked,
       .severity = Severity::note,
-      .fact = fmt::format("__restrict__ parameters point into `{}`, and whether their accesses "
-                          "overlap could not be told",
-                          region.name)};
+      .fact = fact::MemoryNotChecked{fact::MemoryNotChecked::Gap::restrict_overlap, {region.name}},
+      .memory = region.name};
   const Copies copies{region.address, region.bytes.chunk_count() * Contents::chunk_bytes,
                       aliases.restricted.size() + 1};
   if (copies.stride * copies.count >
@@ -212,30 +195,38 @@ std::optional<Diagnostic> check_buffer(const Job& job, const Aliases& aliases,
     return undecided;
   }
   const Job apart = with_copies(job, aliases, copies);
-  ClashWatch clash(copies);
-  const bool has_ended = run(apart, clash);
-  if (!clash.found()) {
+  ConflictWatch conflict(copies);
+  const bool has_ended = run(apart, conflict);
+  if (!conflict.found()) {
     return has_ended ? std::nullopt : std::optional(undecided);
   }
-  CopyWatch truth(copies, clash.trail().length);
-  run(job, truth);
-  PartnerWatch partner(copies, *clash.found());
+  CopyWatch original(copies, conflict.digest().length);
+  run(job, original);
+  EarlierAccessWatch partner(copies, *conflict.found());
   run(apart, partner);
-  if (truth.trail() != clash.trail() || !partner.found()) {
+  if (original.digest() != conflict.digest() || !partner.found()) {
     return undecided;
   }
-  return clash_finding(job, aliases, *partner.found(), *clash.found());
+  const Use& earlier = *partner.found();
+  const Use& later = *conflict.found();
+  const Access first = resolve(earlier.raw, job, executor);
+  return Diagnostic{.kind = Kind::restrict_alias,
+                    .fact = fact::RestrictAlias{{first.memory, false, first.element},
+                                                describe(job, aliases, earlier),
+                                                describe(job, aliases, later)},
+                    .accesses = {first, resolve(later.raw, job, executor)}};
 }
 
 }  // namespace
 
-std::vector<Diagnostic> check_restrict_aliases(const Job& job, const WatchedRun& run) {
+std::vector<Diagnostic> check_restrict_aliases(const Job& job, const Executor& executor,
+                                               const WatchedRun& run) {
   std::vector<Diagnostic> findings;
   for (std::size_t region = 0; region < job.regions.size(); ++region) {
     const Aliases aliases = aliases_of(job, region);
-    const bool may_clash = aliases.may_write && !aliases.restricted.empty() &&
-                           aliases.restricted.size() + aliases.plain.size() > 1;
-    if (auto finding = may_clash ? check_buffer(job, aliases, run) : std::nullopt) {
+    const bool may_conflict = aliases.may_write && !aliases.restricted.empty() &&
+                              aliases.restricted.size() + aliases.plain.size() > 1;
+    if (auto finding = may_conflict ? check_buffer(job, executor, aliases, run) : std::nullopt) {
       findings.push_back(std::move(*finding));
     }
   }

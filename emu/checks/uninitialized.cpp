@@ -1,8 +1,7 @@
 // Reads of buffer and shared memory that nothing has written.
 
-#include <fmt/core.h>
-
 #include <cstring>
+#include <memory>
 #include <unordered_map>
 
 #include "emu/checks/checks.hpp"
@@ -10,18 +9,17 @@
 namespace warpdiff::detail {
 namespace {
 
-std::string message_for(const MemoryAccess& access, std::int64_t offset) {
+fact::UninitializedRead fact_for(const MemoryAccess& access, std::int64_t offset) {
   const MemoryObject& object = access.object;
+  fact::UninitializedRead read{name_of(object, offset)};
   const bool is_partly_written =
       access.size <= object.element_bytes &&
       std::memchr(object.defined + access.offset, 1, access.size) != nullptr;
-  if (!is_partly_written) {
-    return fmt::format("{} is read before anything has written it", describe(object, offset));
+  if (is_partly_written) {
+    read.unwritten_byte = static_cast<std::size_t>(offset) % object.element_bytes;
+    read.may_be_padding = object.value_mask == nullptr;
   }
-  return fmt::format("{} is read, though its byte {} has not been written{}",
-                     describe(object, offset),
-                     static_cast<std::size_t>(offset) % object.element_bytes,
-                     object.value_mask == nullptr ? " (it may be only padding)" : "");
+  return read;
 }
 
 class UninitializedReadCheck final : public Observer {
@@ -35,27 +33,27 @@ class UninitializedReadCheck final : public Observer {
   }
 
   void on_fault(const Thread& thread, CodeAddress /*site*/, const Fault& /*fault*/) override {
-    bereft_.try_emplace(thread.block, false);
+    faulted_blocks_.try_emplace(thread.block, false);
   }
 
-  void on_barrier(const Block& block) override { note_meeting(block); }
-  void on_warp_collective(const WarpCollective& meeting) override {
-    note_meeting(*meeting.leader.block);
+  void on_barrier(const Block& block) override { note_sync(block); }
+  void on_warp_collective(const WarpCollective& collective) override {
+    note_sync(*collective.leader.block);
   }
-  void on_block_end(const Block& block) override { bereft_.erase(&block); }
+  void on_block_end(const Block& block) override { faulted_blocks_.erase(&block); }
 
  private:
-  void note_meeting(const Block& block) {
-    if (!bereft_.empty() && bereft_.contains(&block)) {
-      bereft_[&block] = true;
+  void note_sync(const Block& block) {
+    if (!faulted_blocks_.empty() && faulted_blocks_.contains(&block)) {
+      faulted_blocks_[&block] = true;
     }
   }
 
   /// Whether the thread may be reading what a thread that faulted would have written.
   [[nodiscard]] bool follows_a_fault(const Thread& thread) const {
     const Behaviour& behaviour = thread.block->worker().behaviour;
-    const auto block = bereft_.find(thread.block);
-    return (block != bereft_.end() && block->second) ||
+    const auto block = faulted_blocks_.find(thread.block);
+    return (block != faulted_blocks_.end() && block->second) ||
            (behaviour.faulted && behaviour.used_atomics);
   }
 
@@ -73,21 +71,17 @@ class UninitializedReadCheck final : public Observer {
 
   void report(const MemoryAccess& access, std::int64_t offset) {
     const MemoryObject& object = access.object;
-    const FindingCollector::Key key{
+    const FindingCollector::SiteKey key{
         Kind::uninitialized_read, 0, {access.site}, object.identity, Severity::warning};
     collector_.add(key, access.thread, [&] {
-      return Draft{
-          {.fact = message_for(access, offset),
-           .help = object.space == Space::shared
-                       ? "shared memory starts with no value: write it, then __syncthreads()"
-                       : "give the buffer its initial values, or have the kernel write it first"},
-          {raw_access(access.thread, access.site, access.operation, object, offset)}};
+      return Draft{fact_for(access, offset),
+                   {raw_access(access.thread, access.site, access.operation, object, offset)}};
     });
   }
 
   FindingCollector& collector_;
   /// Blocks that have lost a thread, and whether their threads have met since.
-  std::unordered_map<const Block*, bool> bereft_;
+  std::unordered_map<const Block*, bool> faulted_blocks_;
 };
 
 }  // namespace

@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <ctime>
+#include <optional>
 
 #include "core/os/standard_error.hpp"
 #include "emu/checks/collector.hpp"
+#include "emu/source/fiber_block.hpp"
 #include "emu/source/loaded_image.hpp"
 
 namespace warpdiff::detail {
@@ -43,8 +45,9 @@ double seconds_run_by_this_thread() {
 
 }  // namespace
 
-FindingStops::FindingStops(const Job& job, std::span<const Diagnostic> findings, bool is_optimised)
-    : job_(job), image_(LoadedImage::of(*job.build)), is_optimised_(is_optimised) {
+FindingStops::FindingStops(const Job& job, const Executor& executor,
+                           std::span<const Diagnostic> findings, bool is_optimised)
+    : job_(job), executor_(executor), is_optimised_(is_optimised) {
   for (const Diagnostic& finding : findings) {
     const std::size_t count = std::min(finding.accesses.size(), most_stops_per_finding);
     for (const Access& access : std::span(finding.accesses).first(count)) {
@@ -116,7 +119,7 @@ void FindingStops::try_stops(const Thread& thread, Event event, const MemoryAcce
 }
 
 SourcePlace FindingStops::place_of(CodeAddress site) const {
-  return resolve({.sites = {site}}, job_).place;
+  return resolve({.sites = {site}}, job_, executor_).place;
 }
 
 /// What follows a call may be on the next line, or inside CUDA's vocabulary, where the user's
@@ -161,7 +164,7 @@ void FindingStops::halt_after(double seconds) {
 
 bool FindingStops::tick(Address instruction, double seconds_run, double most_seconds) {
   // Anywhere else, the thread may hold a lock.
-  if (running_thread == nullptr || !image_.code().contains(instruction)) {
+  if (running_thread == nullptr || !running_block->code().contains(instruction)) {
     return false;
   }
   const Thread& thread = *running_thread;

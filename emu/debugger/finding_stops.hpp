@@ -6,6 +6,7 @@
 #include "core/model/job.hpp"
 #include "emu/debugger/trap.hpp"
 #include "emu/engine/events.hpp"
+#include "emu/engine/executor.hpp"
 
 namespace warpdiff::detail {
 
@@ -13,7 +14,8 @@ namespace warpdiff::detail {
 class FindingStops final : public Observer {
  public:
   /// `is_optimised` tells of the job's emulator image.
-  FindingStops(const Job& job, std::span<const Diagnostic> findings, bool is_optimised);
+  FindingStops(const Job& job, const Executor& executor, std::span<const Diagnostic> findings,
+               bool is_optimised);
 
   [[nodiscard]] bool empty() const { return stops_.empty(); }
   /// For a launch that may never end: halts it once it has run this long, not counting the time
@@ -50,7 +52,7 @@ class FindingStops final : public Observer {
   bool tick(Address instruction, double seconds_run, double most_seconds);
 
   const Job& job_;
-  const LoadedImage& image_;
+  const Executor& executor_;
   bool is_optimised_;
   std::vector<Stop> stops_;
   Trap trap_;

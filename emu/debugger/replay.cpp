@@ -1,14 +1,13 @@
-// A launch may run many times before it has a verdict, on images that a debugger cannot see into.
-// The debugger gets a run of its own afterwards, which can stop at the very threads that the report
-// names, and may take any time.
+#include "emu/debugger/replay.hpp"
 
 #include <algorithm>
 #include <map>
+#include <utility>
+#include <vector>
 
 #include "emu/debugger/finding_stops.hpp"
-#include "emu/emulator.hpp"
 #include "emu/engine/block.hpp"
-#include "emu/source/tracer.hpp"
+#include "emu/source/source_executor.hpp"
 
 namespace warpdiff::detail {
 namespace {
@@ -94,27 +93,25 @@ Job with_build(Job job, const Build& build) {
 
 }  // namespace
 
-void Emulator::replay_for_debugger(std::span<const Diagnostic> findings, bool has_finished) const {
-  if (job_.build->mode == BuildMode::fast || !debugger_is_attached()) {
-    return;
-  }
-  const Build* debug_build = debug_build_for(job_);
-  const Job job =
-      with_build(job_, debug_build != nullptr ? *debug_build : visible_copy_of(*job_.build));
-  FindingStops stops(job, findings, debug_build == nullptr);
+void replay_in_debugger(const CheckedLaunch& launch) {
+  const Build* debug_build = debug_build_for(launch.job);
+  const Job job = with_build(
+      launch.job, debug_build != nullptr ? *debug_build : visible_copy_of(*launch.job.build));
+  const SourceExecutor executor(*job.build, launch.invoke);
+  FindingStops stops(job, executor, launch.findings, debug_build == nullptr);
   ViewKeeper view(job);
-  RunSettings settings = settings_;
+  RunSettings settings = launch.settings;
   settings.timeout = endless_timeout;
   // Threads are easier to follow in rising order, but a finding may need the order that gave it.
-  if (stops.empty() || !depends_on_timing_) {
+  if (stops.empty() || !launch.depends_on_timing) {
     settings.schedule = Schedule::forward;
   }
-  if (!has_finished) {
-    stops.halt_after(settings_.timeout.value_or(0));
+  if (!launch.has_finished) {
+    stops.halt_after(launch.settings.timeout.value_or(0));
   }
-  const DeviceMemory memory(job, LoadedImage::of(*job.build), settings.fill);
+  const DeviceMemory memory(job, executor, settings.fill);
   const Observers observers{&stops, &view};
-  execute(job, memory, settings, {&observers, 1});
+  executor.execute(job, memory, settings, {&observers, 1});
   stops.say_what_was_missed();
 }
 

@@ -10,8 +10,7 @@
 #include <utility>
 
 #include "emu/engine/block.hpp"
-
-warpdiff::detail::DebuggerView warpdiff_debugger_view;
+#include "emu/source/built_ins.hpp"
 
 namespace warpdiff::detail {
 namespace {
@@ -19,6 +18,8 @@ namespace {
 /// gdb passes these on in silence.
 constexpr int preparing_signal = SIGVTALRM;
 constexpr int ending_signal = SIGPROF;
+/// The handler receives SIGTRAP only if the debugger has detached.
+constexpr std::array trap_signals{preparing_signal, SIGTRAP, ending_signal};
 constexpr long nanoseconds_per_tick = 10'000'000;
 /// A function that calls no other may keep this much below its stack pointer.
 constexpr Address red_zone_bytes = 128;
@@ -37,15 +38,10 @@ constexpr std::array preserved_registers{
 /// Launches run one at a time, so there is one at most.
 Trap* live_trap = nullptr;
 
-Address value_of(const void* context, int name) {
-  return static_cast<Address>(static_cast<const ucontext_t*>(context)->uc_mcontext.gregs[name]);
-}
-
 /// Gives those that the context had.
-Registers exchange_registers(void* context, Registers registers) {
-  greg_t* const values = static_cast<ucontext_t*>(context)->uc_mcontext.gregs;
+Registers exchange_registers(mcontext_t& context, Registers registers) {
   const auto exchange = [&](Address& own, int name) {
-    own = static_cast<Address>(std::exchange(values[name], static_cast<greg_t>(own)));
+    own = static_cast<Address>(std::exchange(context.gregs[name], static_cast<greg_t>(own)));
   };
   for (const RegisterName& name : preserved_registers) {
     exchange(registers.*name.member, name.in_context);
@@ -81,20 +77,13 @@ std::optional<Registers> find_frame(const std::function<bool(CodeAddress)>& is_w
   return search.found;
 }
 
-Trap::Trap() {
+Trap::Trap() : handler_(trap_signals, handle) {
   live_trap = this;
-  struct sigaction action {};
-  action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART;
-  const std::array signals{preparing_signal, SIGTRAP, ending_signal};
-  for (const int signal : signals) {
-    sigaddset(&action.sa_mask, signal);
+  sigset_t wanted{};
+  for (const int signal : trap_signals) {
+    sigaddset(&wanted, signal);
   }
-  // SIGTRAP comes here only if the debugger has gone.
-  for (const int signal : signals) {
-    action.sa_sigaction = signal == preparing_signal ? prepare_stop : end_stop;
-    sigaction(signal, &action, &replaced_handlers_[signal]);
-  }
-  pthread_sigmask(SIG_UNBLOCK, &action.sa_mask, &replaced_mask_);
+  pthread_sigmask(SIG_UNBLOCK, &wanted, &replaced_mask_);
 }
 
 Trap::~Trap() {
@@ -102,9 +91,6 @@ Trap::~Trap() {
     timer_delete(*timer_);
   }
   pthread_sigmask(SIG_SETMASK, &replaced_mask_, nullptr);
-  for (const auto& [signal, handler] : replaced_handlers_) {
-    sigaction(signal, &handler, nullptr);
-  }
   live_trap = nullptr;
 }
 
@@ -127,35 +113,45 @@ void Trap::start_ticks(Tick tick) {
   }
 }
 
+bool Trap::handle(const Signal& signal) {
+  if (live_trap == nullptr) {
+    return false;
+  }
+  if (signal.number == preparing_signal) {
+    live_trap->prepare_stop(signal);
+  } else {
+    live_trap->end_stop(signal);
+  }
+  return true;
+}
+
 // The signals raised here are blocked, and so arrive on return, with the registers that are left.
 // Linux hands over SIGTRAP first.
-void Trap::prepare_stop(int /*signal*/, siginfo_t* info, void* context) {
-  Trap& trap = *live_trap;
-  if (info->si_code == SI_TIMER) {
-    if (!trap.tick_ || !trap.tick_(value_of(context, REG_RIP))) {
+void Trap::prepare_stop(const Signal& signal) {
+  if (signal.info.si_code == SI_TIMER) {
+    if (!tick_ || !tick_(static_cast<Address>(signal.registers.gregs[REG_RIP]))) {
       return;
     }
-  } else if (const std::optional<Registers> frame = std::exchange(trap.wanted_frame_, {})) {
+  } else if (const std::optional<Registers> frame = std::exchange(wanted_frame_, {})) {
     DebuggerView& view = warpdiff_debugger_view;
-    view.real_registers = exchange_registers(context, *frame);
+    view.real_registers = exchange_registers(signal.registers, *frame);
     view.shown_stack_pointer = frame->stack_pointer;
-    trap.hidden_frames_begin_ = view.real_registers.stack_pointer - red_zone_bytes;
-    trap.hidden_frames_.assign(pointer_at(trap.hidden_frames_begin_),
-                               pointer_at(frame->stack_pointer));
+    hidden_frames_begin_ = view.real_registers.stack_pointer - red_zone_bytes;
+    hidden_frames_.assign(pointer_at(hidden_frames_begin_), pointer_at(frame->stack_pointer));
     pthread_kill(pthread_self(), ending_signal);
   }
   pthread_kill(pthread_self(), SIGTRAP);
 }
 
-void Trap::end_stop(int /*signal*/, siginfo_t* /*info*/, void* context) {
+void Trap::end_stop(const Signal& signal) {
   DebuggerView& view = warpdiff_debugger_view;
-  if (value_of(context, REG_RSP) != view.shown_stack_pointer) {
+  if (static_cast<Address>(signal.registers.gregs[REG_RSP]) != view.shown_stack_pointer) {
     return;
   }
   view.shown_stack_pointer = 0;
-  exchange_registers(context, view.real_registers);
-  std::ranges::copy(live_trap->hidden_frames_, pointer_at(live_trap->hidden_frames_begin_));
-  live_trap->hidden_frames_.clear();
+  exchange_registers(signal.registers, view.real_registers);
+  std::ranges::copy(hidden_frames_, pointer_at(hidden_frames_begin_));
+  hidden_frames_.clear();
   thread_index = running_thread->index;
   block_index = running_thread->block->index();
 }

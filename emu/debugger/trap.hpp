@@ -3,9 +3,9 @@
 #include <csignal>
 #include <ctime>
 #include <functional>
-#include <map>
 #include <optional>
 
+#include "core/os/signals.hpp"
 #include "emu/debugger/view.hpp"
 
 namespace warpdiff::detail {
@@ -31,10 +31,11 @@ class Trap {
   void start_ticks(Tick tick);
 
  private:
-  static void prepare_stop(int signal, siginfo_t* info, void* context);
-  static void end_stop(int signal, siginfo_t* info, void* context);
+  static bool handle(const Signal& signal);
+  void prepare_stop(const Signal& signal);
+  void end_stop(const Signal& signal);
 
-  std::map<int, struct sigaction> replaced_handlers_;
+  SignalHandler handler_;
   sigset_t replaced_mask_{};
   std::optional<Registers> wanted_frame_;
   /// The frames below the one that is shown, which a call from the debugger would overwrite.

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "emu/engine/thread.hpp"
+#include "emu/source/fiber.hpp"
 
 namespace warpdiff::detail {
 
@@ -25,7 +26,7 @@ struct ThreadView {
   /// Begins with the two ends of its elements, each of which begins with its site.
   const std::vector<Call>* calls;
   /// Leads to the top of its stack.
-  const Context* context;
+  const FiberContext* context;
 };
 
 static_assert(sizeof(Call) == 32 && offsetof(Call, site) == 0, "extension.py reads the calls");

@@ -1,14 +1,107 @@
 #include "emu/engine/device_memory.hpp"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <cstring>
 #include <numeric>
 #include <set>
+#include <span>
+#include <string_view>
+#include <thread>
+#include <utility>
 
 #include "emu/engine/engine.hpp"
+#include "emu/engine/executor.hpp"
+#include "emu/engine/mapping.hpp"
 #include "emu/engine/parallel.hpp"
 
 namespace warpdiff::detail {
+namespace {
+
+/// Takes all of a range's page faults in one. Linux before 5.14 refuses, which costs only time.
+void populate(AddressRange range) {
+  constexpr int populate_write = 23;
+  madvise(pointer_at(range.begin), range.size, populate_write);
+}
+
+void fill_undefined(std::span<std::uint8_t> bytes, const std::uint8_t* defined, std::uint8_t fill) {
+  for (std::size_t index = 0; index < bytes.size(); ++index) {
+    if (defined[index] == 0) {
+      bytes[index] = fill;
+    }
+  }
+}
+
+}  // namespace
+
+RegionLoader::RegionLoader(const Region& region, const MemoryObject& object, std::uint8_t fill,
+                           bool clears_cells)
+    : region_(region),
+      object_(object),
+      fill_(fill),
+      clears_cells_(clears_cells),
+      states_(region.bytes.chunk_count()) {}
+
+void RegionLoader::load(std::size_t offset, std::size_t size) {
+  const std::size_t last = (offset + size - 1) / Contents::chunk_bytes;
+  for (std::size_t chunk = offset / Contents::chunk_bytes; chunk <= last; ++chunk) {
+    std::atomic<State>& state = states_[chunk];
+    State seen = state.load();
+    if (seen == State::absent && state.compare_exchange_strong(seen, State::loading)) {
+      copy_in(chunk);
+      state = State::loaded;
+    }
+    while (state != State::loaded) {
+      std::this_thread::yield();
+    }
+  }
+}
+
+void RegionLoader::copy_in(std::size_t chunk) const {
+  const std::size_t offset = chunk * Contents::chunk_bytes;
+  const std::span bytes(pointer_at(object_.begin + offset), region_.bytes.chunk_size(chunk));
+  if (object_.loader != nullptr) {
+    populate({address_of(bytes.data()), bytes.size()});
+  }
+  region_.bytes.read(offset, bytes);
+  if (clears_cells_) {
+    const std::size_t cells = ((bytes.size() - 1) >> object_.granule_shift) + 1;
+    std::memset(object_.cells + (offset >> object_.granule_shift), 0,
+                cells * sizeof *object_.cells);
+  }
+  if (object_.defined != nullptr) {
+    region_.defined.read(offset, {object_.defined + offset, bytes.size()});
+    if (fill_ != poison_byte) {
+      fill_undefined(bytes, object_.defined + offset, fill_);
+    }
+  }
+}
+
+std::vector<std::size_t> RegionLoader::loaded_chunks() const {
+  std::vector<std::size_t> chunks;
+  for (std::size_t chunk = 0; chunk < states_.size(); ++chunk) {
+    if (states_[chunk] == State::loaded) {
+      chunks.push_back(chunk);
+    }
+  }
+  return chunks;
+}
+
+RegionLoader::Chunk RegionLoader::collect(std::size_t chunk) const {
+  const std::size_t offset = chunk * Contents::chunk_bytes;
+  const std::span now(pointer_at(object_.begin + offset), region_.bytes.chunk_size(chunk));
+  Chunk collected;
+  if (object_.defined != nullptr) {
+    collected.defined = region_.defined.chunk_for(chunk, {object_.defined + offset, now.size()});
+    if (fill_ != poison_byte) {
+      fill_undefined(now, object_.defined + offset, poison_byte);
+    }
+  }
+  collected.bytes = region_.bytes.chunk_for(chunk, now);
+  return collected;
+}
+
 namespace {
 
 constexpr std::uint64_t likely_bytes_per_thread = 16;
@@ -54,11 +147,15 @@ std::set<std::size_t> input_slots(const Job& job) {
 
 }  // namespace
 
-DeviceMemory::DeviceMemory(const Job& job, const LoadedImage& image, const UndefinedFill& fill,
+DeviceMemory::DeviceMemory(const Job& job, const Executor& executor, const UndefinedFill& fill,
                            Use use, std::size_t workers)
-    : job_(job), use_(use), workers_(workers), by_slot_(address_space::slot_count) {
+    : job_(job),
+      use_(use),
+      sees_accesses_(use != Use::child && executor.reports_accesses()),
+      workers_(workers),
+      by_slot_(address_space::slot_count) {
   for (const Variable& variable : job.build->variables) {
-    add_variable(variable, image);
+    add_variable(variable, executor);
   }
   const std::vector<bool> is_eager = choose_eager_regions();
   const std::set<std::size_t> inputs = input_slots(job);
@@ -78,7 +175,7 @@ DeviceMemory::DeviceMemory(const Job& job, const LoadedImage& image, const Undef
 
 std::vector<bool> DeviceMemory::choose_eager_regions() const {
   std::vector<bool> is_eager(job_.regions.size(), true);
-  if (!has_access_hooks()) {
+  if (!sees_accesses_) {
     return is_eager;
   }
   const auto size_of = [&](std::size_t region) { return job_.regions[region].bytes.size(); };
@@ -151,13 +248,13 @@ bool DeviceMemory::add_byte_filter(Backing& backing) const {
   return true;
 }
 
-void DeviceMemory::add_variable(const Variable& variable, const LoadedImage& image) {
-  const AddressRange range{image.loaded(variable.emulator_address), variable.size};
+void DeviceMemory::add_variable(const Variable& variable, const Executor& executor) {
+  const AddressRange range{executor.address_of(variable), variable.size};
   const Space space = variable.writable ? Space::variable : Space::constant;
   variables_.push_back(&add_backing(space, variable.name, range, variable.element));
   if (variable.writable) {
     add_cells(*variables_.back(), FilterMode::all, false);
-    image.initial_bytes(variable).read(0, {pointer_at(range.begin), range.size});
+    executor.initial_bytes(variable).read(0, {pointer_at(range.begin), range.size});
   }
 }
 
@@ -179,7 +276,7 @@ DeviceMemory::Backing& DeviceMemory::add_buffer(const Region& region, bool is_ea
     backing.data = is_eager ? Mapping::dense(region.address, size)
                             : Mapping(region.address, size, Mapping::Sharing::none);
   }
-  if (has_access_hooks() && !region.defined.is_all(1)) {
+  if (sees_accesses_ && !region.defined.is_all(1)) {
     backing.defined = is_eager ? Mapping::dense(size) : Mapping(size);
     backing.object.defined = backing.defined.data();
   }
@@ -240,7 +337,7 @@ MemoryResult DeviceMemory::collect() const {
     Contents& defined = result.defined[region];
     // Without hooks, which of a buffer's bytes were written is not known.
     if (defined.is_all(1) ||
-        (!has_access_hooks() && result.bytes[region] != job_.regions[region].bytes)) {
+        (!sees_accesses_ && result.bytes[region] != job_.regions[region].bytes)) {
       defined = Contents(defined.size(), 1);
     }
   }

@@ -1,19 +1,57 @@
 #pragma once
 
+#include <atomic>
+#include <cstdint>
 #include <deque>
 #include <memory>
 #include <optional>
+#include <string_view>
 #include <vector>
 
 #include "core/model/job.hpp"
-#include "emu/engine/byte_screen.hpp"
 #include "emu/engine/mapping.hpp"
 #include "emu/engine/memory_object.hpp"
-#include "emu/engine/poison.hpp"
-#include "emu/engine/region_loader.hpp"
-#include "emu/source/loaded_image.hpp"
+#include "emu/engine/race_filter.hpp"
 
 namespace warpdiff::detail {
+
+class Executor;
+
+/// Copies a region into its area, and back, a chunk at a time. Any thread may load any chunk.
+class RegionLoader {
+ public:
+  /// `clears_cells` is for cells that hold what an earlier run left.
+  RegionLoader(const Region& region, const MemoryObject& object, std::uint8_t fill,
+               bool clears_cells);
+
+  [[nodiscard]] bool has(std::size_t offset) const {
+    return states_[offset / Contents::chunk_bytes].load(std::memory_order_acquire) == State::loaded;
+  }
+
+  void load(std::size_t offset, std::size_t size);
+
+  /// The chunks that are loaded, in rising order.
+  [[nodiscard]] std::vector<std::size_t> loaded_chunks() const;
+
+  struct Chunk {
+    Contents::Chunk bytes;
+    Contents::Chunk defined;
+  };
+
+  /// A loaded chunk as it is now. `defined` is null if the area has none.
+  [[nodiscard]] Chunk collect(std::size_t chunk) const;
+
+ private:
+  enum class State : std::uint8_t { absent, loading, loaded };
+
+  void copy_in(std::size_t chunk) const;
+
+  const Region& region_;
+  const MemoryObject& object_;
+  std::uint8_t fill_;
+  bool clears_cells_;
+  std::vector<std::atomic<State>> states_;
+};
 
 /// A job's memory after a run.
 struct MemoryResult {
@@ -51,7 +89,7 @@ class DeviceMemory {
   };
 
   /// Up to `workers` threads copy the memory in and out.
-  DeviceMemory(const Job& job, const LoadedImage& image, const UndefinedFill& fill,
+  DeviceMemory(const Job& job, const Executor& executor, const UndefinedFill& fill,
                Use use = Use::trial, std::size_t workers = 1);
 
   [[nodiscard]] bool has_race_filter() const { return use_ == Use::checked; }
@@ -82,21 +120,20 @@ class DeviceMemory {
     std::unique_ptr<RegionLoader> loader;
   };
 
-  [[nodiscard]] bool has_access_hooks() const {
-    return use_ != Use::child && has_hooks(*job_.build);
-  }
   Backing& add_backing(Space space, std::string_view name, AddressRange range,
                        const Layout& element);
   void add_cells(Backing& backing, FilterMode filter_mode, bool is_dense) const;
   /// Gives false where the usual cells are better.
   bool add_byte_filter(Backing& backing) const;
-  void add_variable(const Variable& variable, const LoadedImage& image);
+  void add_variable(const Variable& variable, const Executor& executor);
   Backing& add_buffer(const Region& region, bool is_eager, bool is_input);
   [[nodiscard]] std::vector<bool> choose_eager_regions() const;
   void load_eagerly();
 
   const Job& job_;
   Use use_;
+  /// Whether the executor will report each load and store.
+  bool sees_accesses_;
   std::size_t workers_;
   std::deque<Backing> backings_;
   /// In the order of the job's regions, and of the build's variables.

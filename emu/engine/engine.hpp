@@ -1,18 +1,26 @@
 #pragma once
 
+// The engine is the part of the emulator that does not depend on how a kernel's code is executed.
+//
+//   DeviceMemory  maps a job's buffers and variables, each a MemoryObject with shadow memory.
+//   Run           hands the grid's blocks to one Worker for each system thread.
+//   Block         holds its Threads, Warps and SharedMemory, and its barrier.
+//   Observer      is told what threads do. Every check is an observer.
+//
+// An Executor (executor.hpp) supplies the rest: it runs the threads' instructions, and reports each
+// access, barrier, warp operation and fault. This header has a run's settings and its result.
+
 #include <cstdint>
 #include <optional>
-#include <span>
 #include <string>
 #include <vector>
 
-#include <warpdiff/detail/kernel.hpp>
 #include <warpdiff/options.hpp>
 
 #include "core/model/job.hpp"
 #include "emu/engine/device_memory.hpp"
 #include "emu/engine/events.hpp"
-#include "emu/engine/poison.hpp"
+#include "emu/engine/memory_object.hpp"
 
 namespace warpdiff::detail {
 
@@ -28,9 +36,6 @@ struct MathError {
 };
 
 struct RunSettings {
-  Invoker invoke = nullptr;
-  /// The host program's copy of the kernel, to run in place of the emulator image's.
-  KernelAddress host_kernel = nullptr;
   Schedule schedule = Schedule::forward;
   std::uint64_t seed = 0;
   std::uint64_t most_resident_blocks = 1;
@@ -42,6 +47,8 @@ struct RunSettings {
   std::optional<double> timeout;
   UndefinedFill fill;
   MathError math_error;
+  /// Whether a long run says on a terminal how far it has come.
+  bool shows_progress = true;
 };
 
 /// What a kernel did that bears on how its result is judged.
@@ -67,11 +74,6 @@ struct RunResult {
   Behaviour behaviour;
   std::string printed;
 };
-
-/// Runs a launch, whose shape must be valid, with one worker for each set of observers. A run
-/// with one worker is deterministic, and only such a run can prove a deadlock.
-RunResult execute(const Job& job, const DeviceMemory& memory, const RunSettings& settings,
-                  std::span<const Observers> observers);
 
 inline std::uint64_t volume(dim3 size) {
   return std::uint64_t{size.x} * size.y * size.z;

@@ -2,10 +2,8 @@
 
 // What the engine tells its observers. It knows none of them, and reports nothing itself.
 
-#include <algorithm>
 #include <cstdint>
 #include <span>
-#include <string>
 #include <string_view>
 #include <variant>
 #include <vector>
@@ -87,7 +85,9 @@ struct Assertion {
 };
 
 struct Unsupported {
-  std::string_view what;
+  fact::CannotEmulate::Feature feature;
+  /// Only for Feature::named.
+  std::string_view name;
 };
 
 /// Calls went deeper than the GPU's stack allows.
@@ -103,7 +103,9 @@ using Fault =
     std::variant<fault::OutsideObject, fault::OutsideArray, fault::OutsideLocal, fault::BadPointer,
                  fault::Misaligned, fault::Assertion, fault::Unsupported, fault::StackOverflow>;
 
+using Feature = fact::CannotEmulate::Feature;
 using fact::UndefinedArithmetic;
+using fact::WarpMisuse;
 
 /// Lanes of one warp, as they leave a warp operation together.
 struct WarpCollective {
@@ -116,14 +118,6 @@ struct WarpCollective {
   unsigned ended;
   /// Live lanes in the mask that can never come. The others are let go without them.
   unsigned missing;
-};
-
-struct WarpMisuse {
-  enum class Form { caller_not_in_mask, bad_width, absent_source };
-
-  Form form;
-  /// The lane that was read, for an absent source.
-  unsigned source = 0;
 };
 
 /// Why a run ended before its threads did.

@@ -1,43 +1,127 @@
 #include "emu/engine/run.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
-#include <bit>
+#include <chrono>
+#include <condition_variable>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <thread>
+#include <utility>
+
+#include "core/os/standard_error.hpp"
+#include "emu/engine/parallel.hpp"
+#include "emu/engine/worker.hpp"
 
 namespace warpdiff::detail {
 namespace {
 
-constexpr std::size_t hook_stack_bytes = std::size_t{48} << 10;
-/// For the kernel's arguments, and for recursion.
-constexpr std::size_t spare_stack_bytes = std::size_t{128} << 10;
+constexpr auto halt_poll = std::chrono::milliseconds(20);
+/// A longer sleep means that the process was stopped, as by a debugger, and that time is not
+/// counted.
+constexpr auto longest_counted_sleep = 10 * halt_poll;
+constexpr auto interrupt_interval = std::chrono::microseconds(200);
 
-KernelAddress kernel_of(const Job& job, const LoadedImage& image, const RunSettings& settings) {
-  if (settings.host_kernel != nullptr) {
-    return settings.host_kernel;
+/// Halts a run when its time is up. Once the run is halted, for whatever reason, the watchdog
+/// interrupts the workers again and again until they have all returned.
+class Watchdog {
+ public:
+  Watchdog(Run& run, std::span<const std::unique_ptr<Worker>> workers)
+      : run_(run), workers_(workers) {
+    if (run.settings.timeout) {
+      thread_ = std::thread(&Watchdog::watch, this, *run.settings.timeout);
+    }
   }
-  return pointer_at<void()>(image.loaded(job.kernel->emulator_address));
-}
+
+  ~Watchdog() {
+    {
+      const std::scoped_lock lock(mutex_);
+      done_ = true;
+    }
+    wake_.notify_one();
+    if (thread_.joinable()) {
+      thread_.join();
+    }
+  }
+
+ private:
+  void watch(double timeout) {
+    using Clock = std::chrono::steady_clock;
+    Clock::time_point woken = Clock::now();
+    Clock::duration running{};
+    std::unique_lock lock(mutex_);
+    while (!wake_.wait_for(lock, run_.halted() ? interrupt_interval : halt_poll,
+                           [&] { return done_; })) {
+      const Clock::time_point before = std::exchange(woken, Clock::now());
+      running += std::min<Clock::duration>(woken - before, longest_counted_sleep);
+      if (running >= std::chrono::duration<double>(timeout)) {
+        run_.halt(Halt::timed_out);
+      }
+      if (run_.halted()) {
+        for (const std::unique_ptr<Worker>& worker : workers_) {
+          worker->interrupt();
+        }
+      }
+    }
+  }
+
+  Run& run_;
+  std::span<const std::unique_ptr<Worker>> workers_;
+  std::mutex mutex_;
+  std::condition_variable wake_;
+  bool done_ = false;
+  std::thread thread_;
+};
 
 }  // namespace
+
+void Behaviour::merge(const Behaviour& other) {
+  faulted |= other.faulted;
+  used_atomics |= other.used_atomics;
+  polled |= other.polled;
+  blocks_may_communicate |= other.blocks_may_communicate;
+  read_clock |= other.read_clock;
+  approximated |= other.approximated;
+  synchronised |= other.synchronised;
+}
 
 Run::Run(const Job& launched, const DeviceMemory& device_memory, const RunSettings& run_settings,
          bool is_serial)
     : job(launched),
-      image(LoadedImage::of(*job.build)),
       memory(device_memory),
       settings(run_settings),
       serial(is_serial),
-      stack_headroom(job.build->emulator_frame_bytes + hook_stack_bytes),
-      stack_bytes(std::bit_ceil(2 * stack_headroom + spare_stack_bytes)),
       thread_order(settings.schedule, settings.seed),
       prefetcher(job, memory),
-      blocks(volume(job.shape.grid), settings),
-      invoke_(settings.invoke),
-      kernel_(kernel_of(job, image, settings)) {
-  for (const Bytes& argument : job.arguments) {
-    auto& storage = argument_storage_.emplace_back(argument.size() / sizeof(ArgumentBlock) + 1);
-    std::ranges::copy(argument, reinterpret_cast<std::uint8_t*>(storage.data()));
-    arguments_.push_back(storage.data());
+      blocks(volume(job.shape.grid), settings) {}
+
+RunResult Run::execute(std::span<const std::unique_ptr<Worker>> workers) {
+  const Watchdog watchdog(*this, workers);
+  std::optional<Progress> progress;
+  if (settings.shows_progress) {
+    progress.emplace([&] {
+      return fmt::format("{}: block {} of {}", job.kernel->display_name, blocks.started(),
+                         blocks.count());
+    });
   }
+  on_workers(workers.size(), [&](std::size_t index) { workers[index]->work(); });
+
+  RunResult result;
+  PrintLog printed;
+  bool finished = blocks.all_started();
+  for (const std::unique_ptr<Worker>& worker : workers) {
+    result.behaviour.merge(worker->behaviour);
+    printed.merge(std::move(worker->printed));
+    finished = finished && !worker->dropped_blocks();
+  }
+  // A run whose last block ended just as its time ran out is complete.
+  const bool in_time = finished && halt_reason() == Halt::timed_out;
+  result.halt = in_time ? Halt::none : halt_reason();
+  result.printed = printed.text();
+  return result;
 }
 
 }  // namespace warpdiff::detail

@@ -1,10 +1,82 @@
 #include "emu/engine/shared_memory.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
+#include <mutex>
 #include <utility>
 
+#include <warpdiff/error.hpp>
+
 namespace warpdiff::detail {
+namespace {
+
+constexpr std::uint64_t arena_margin = std::uint64_t{128} << 30;
+constexpr std::uint64_t most_arenas = 16384;
+/// This many blocks in a row have their shared memory at different addresses.
+constexpr std::size_t least_free_arenas = 7;
+
+class ArenaStock {
+ public:
+  static ArenaStock& instance() {
+    static auto& stock = *new ArenaStock;
+    return stock;
+  }
+
+  Address take() {
+    const std::scoped_lock lock(mutex_);
+    if (free_.empty()) {
+      return open();
+    }
+    const Address arena = free_.back();
+    free_.pop_back();
+    return arena;
+  }
+
+  void give_back(const std::deque<Address>& arenas) {
+    const std::scoped_lock lock(mutex_);
+    free_.insert(free_.end(), arenas.begin(), arenas.end());
+  }
+
+  [[nodiscard]] AddressRange reserved() const { return reserved_; }
+  [[nodiscard]] AddressRange opened() const {
+    return {reserved_.begin + arena_margin, opened_bytes_};
+  }
+
+ private:
+  Address open() {
+    if (opened_bytes_ == most_arenas * arena_bytes) {
+      throw Error("warpdiff: too many blocks are resident at once");
+    }
+    const Address arena = opened().begin + opened_bytes_;
+    make_accessible({arena, arena_bytes});
+    opened_bytes_ += arena_bytes;
+    return arena;
+  }
+
+  AddressRange reserved_ = reserve_addresses(most_arenas * arena_bytes + 2 * arena_margin);
+  std::atomic<std::uint64_t> opened_bytes_ = 0;
+  std::vector<Address> free_;
+  std::mutex mutex_;
+};
+
+}  // namespace
+
+ArenaCache::~ArenaCache() {
+  if (!free_.empty()) {
+    ArenaStock::instance().give_back(free_);
+  }
+}
+
+Address ArenaCache::take() {
+  if (free_.size() < least_free_arenas) {
+    return ArenaStock::instance().take();
+  }
+  const Address arena = free_.front();
+  free_.pop_front();
+  return arena;
+}
+
 namespace {
 
 constexpr std::uint64_t slot_bytes = std::uint64_t{1} << SharedMemory::slot_shift;
@@ -75,13 +147,14 @@ const MemoryObject* SharedMemory::add(const SharedDeclaration& declaration) {
 }
 
 SharedMemory::Stray SharedMemory::trace(Address address) const {
-  if (!space_around_arenas().contains(address)) {
+  const ArenaStock& arenas = ArenaStock::instance();
+  if (!arenas.reserved().contains(address)) {
     return {};
   }
   const bool in_own_arena = address - arena_ < arena_bytes;
   const bool where_variables_lie =
       (address - arena_) % slot_bytes - slot_bytes / 2 < most_variable_bytes;
-  if (used_ == 0 || (opened_arenas().contains(address) && !in_own_arena && where_variables_lie)) {
+  if (used_ == 0 || (arenas.opened().contains(address) && !in_own_arena && where_variables_lie)) {
     return {.in_other_block = true};
   }
   // An unsigned index that went below zero lands a multiple of 4 GiB away from its variable.

@@ -1,17 +1,36 @@
 #pragma once
 
+// An arena is the address space of one block's shared memory.
+
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <vector>
 
-#include "emu/engine/arenas.hpp"
 #include "emu/engine/mapping.hpp"
 #include "emu/engine/memory_object.hpp"
-#include "emu/engine/poison.hpp"
-#include "emu/engine/warp_screen.hpp"
-#include "emu/source/built_ins.hpp"
+#include "emu/engine/operations.hpp"
+#include "emu/engine/race_filter.hpp"
 
 namespace warpdiff::detail {
+
+inline constexpr std::uint64_t arena_bytes = std::uint64_t{128} << 20;
+
+/// The free arenas of one worker. They return to the process's stock with it.
+class ArenaCache {
+ public:
+  ArenaCache() = default;
+  ArenaCache(const ArenaCache&) = delete;
+  ArenaCache& operator=(const ArenaCache&) = delete;
+  ~ArenaCache();
+
+  /// The one that has been free the longest. Throws Error if there is none left.
+  Address take();
+  void give_back(Address arena) { free_.push_back(arena); }
+
+ private:
+  std::deque<Address> free_;
+};
 
 /// One block's __shared__ variables. Each lies in a wide slot of the block's arena, so that an
 /// overrun lands in no other variable.

@@ -4,16 +4,27 @@
 #include <cstdint>
 #include <vector>
 
-#include "emu/source/built_ins.hpp"
-#include "emu/source/fiber.hpp"
-#include "emu/source/loaded_image.hpp"
+#include "core/model/address_space.hpp"
+#include "emu/engine/operations.hpp"
 
 namespace warpdiff::detail {
 
 class Block;
 
+/// A place in a kernel's code, which only the executor can interpret. In the source executor it is
+/// a return address, and so points just past the instruction that it stands for.
+using CodeAddress = Address;
+
 inline constexpr unsigned warp_size = 32;
 inline constexpr unsigned most_threads_per_block = 1024;
+
+/// Calls visit(lane) for each lane of a mask, in rising order.
+template <class Visit>
+void for_each_lane(unsigned mask, Visit visit) {
+  for (; mask != 0; mask &= mask - 1) {
+    visit(static_cast<unsigned>(__builtin_ctz(mask)));
+  }
+}
 
 struct WarpRequest {
   WarpOperation operation = WarpOperation::sync;
@@ -47,7 +58,8 @@ struct alignas(64) Thread {
   enum class State : std::uint8_t { unstarted, ready, spinning, at_barrier, at_warp, ended };
 
   Block* block = nullptr;
-  Context context = nullptr;
+  /// Where the executor has saved the thread while it waits. The engine never reads this.
+  void* context = nullptr;
   uint3 index{};
   /// Its place in the block, counting x first.
   std::uint32_t rank = 0;
@@ -56,6 +68,8 @@ struct alignas(64) Thread {
   bool faulted = false;
   /// Set by whatever changes a member from `clock` on.
   bool needs_full_reset = false;
+  /// The thread was running when the run was halted.
+  bool was_interrupted = false;
   /// What Block::count_operation has counted since the thread last gave way for it.
   std::uint16_t operations = 0;
   /// Where it last gave way to another thread.
@@ -66,6 +80,7 @@ struct alignas(64) Thread {
 
   /// What `route` was at its last write.
   std::uint64_t last_write_call_path = 0;
+  /// The memory that holds its local variables.
   AddressRange stack;
   WarpRequest request;
   /// Of the warp operation that it last waited in.

@@ -17,7 +17,9 @@ bool is_shuffle(WarpOperation operation) {
          operation == WarpOperation::shuffle_down || operation == WarpOperation::shuffle_xor;
 }
 
-[[gnu::noinline]] void notify_misuse(const Thread& thread, WarpMisuse misuse) {
+[[gnu::noinline]] void notify_misuse(const Thread& thread, WarpMisuse::Form form,
+                                     unsigned source = 0) {
+  const WarpMisuse misuse{form, thread.lane(), thread.request.mask, thread.request.width, source};
   thread.block->worker().notify(&Observer::on_warp_misuse, thread, misuse);
 }
 
@@ -45,13 +47,13 @@ unsigned source_lane(const Thread& thread) {
 std::uint64_t shuffle(std::span<const Thread> lanes, const Thread& thread, unsigned arrived) {
   const auto width = static_cast<unsigned>(thread.request.width);
   if (width - 1 >= warp_size || (width & (width - 1)) != 0) {
-    notify_misuse(thread, {WarpMisuse::Form::bad_width});
+    notify_misuse(thread, WarpMisuse::Form::bad_width);
   }
   const unsigned source = source_lane(thread);
   if ((arrived & bit(source)) != 0) {
     return lanes[source].request.value;
   }
-  notify_misuse(thread, {WarpMisuse::Form::absent_source, source});
+  notify_misuse(thread, WarpMisuse::Form::absent_source, source);
   return thread.block->worker().run.settings.fill.absent_lane;
 }
 
@@ -125,7 +127,7 @@ void Warp::start() {
 void Warp::arrive(Thread& thread) {
   const bool has_mask = thread.request.operation != WarpOperation::active_mask;
   if (has_mask && (thread.request.mask & bit(thread.lane())) == 0) {
-    notify_misuse(thread, {WarpMisuse::Form::caller_not_in_mask});
+    notify_misuse(thread, WarpMisuse::Form::caller_not_in_mask);
     thread.result = thread.request.value;
     thread.block->wake(thread);
     return;

@@ -6,14 +6,6 @@
 
 namespace warpdiff::detail {
 
-/// Calls visit(lane) for each lane of a mask, in rising order.
-template <class Visit>
-void for_each_lane(unsigned mask, Visit visit) {
-  for (; mask != 0; mask &= mask - 1) {
-    visit(static_cast<unsigned>(__builtin_ctz(mask)));
-  }
-}
-
 /// Brings a warp's lanes together at warp operations. Nothing else ties them to each other.
 class Warp {
  public:

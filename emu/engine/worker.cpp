@@ -2,14 +2,95 @@
 
 #include <algorithm>
 #include <cfenv>
+#include <chrono>
 #include <iterator>
+#include <span>
 #include <thread>
+#include <unordered_map>
 #include <utility>
 
 #include "emu/engine/block.hpp"
-#include "emu/engine/stall_watch.hpp"
 
 namespace warpdiff::detail {
+namespace {
+
+constexpr std::size_t longest_cycle = 16;
+/// With several workers, a serial run takes over after this long.
+constexpr auto parallel_patience = std::chrono::milliseconds(100);
+/// The thread that the others wait for is likely to be the one that faulted.
+constexpr auto patience_after_fault = std::chrono::seconds(1);
+
+/// Halts a run whose threads do nothing but wait.
+///
+/// A suspended thread's whole state is on its stack. If that comes round to what it was before,
+/// and memory has not changed meanwhile, the thread will go round for ever; if every spinning
+/// thread does, the launch is deadlocked. A wait that counts its tries never comes round, and
+/// may well end, so that is left to the time-out.
+class StallWatch {
+ public:
+  explicit StallWatch(Run& run) : run_(run) {}
+
+  /// Every block had a turn, with no effect, and no further block can start.
+  void note_idle_round(std::span<const std::unique_ptr<Block>> blocks, bool after_fault);
+  void note_progress();
+
+ private:
+  struct SpinCycle {
+    std::vector<std::uint64_t> states;
+    bool closed = false;
+  };
+
+  bool all_cycle(std::span<const std::unique_ptr<Block>> blocks);
+
+  Run& run_;
+  std::optional<std::chrono::steady_clock::time_point> idle_since_;
+  std::unordered_map<const Thread*, SpinCycle> cycles_;
+};
+
+void StallWatch::note_idle_round(std::span<const std::unique_ptr<Block>> blocks, bool after_fault) {
+  const auto now = std::chrono::steady_clock::now();
+  idle_since_ = idle_since_.value_or(now);
+  const auto waited = now - *idle_since_;
+  if (run_.serial && all_cycle(blocks)) {
+    run_.halt(after_fault ? Halt::stalled : Halt::deadlocked);
+  } else if (run_.serial ? after_fault && waited > patience_after_fault
+                         : waited > parallel_patience) {
+    run_.halt(Halt::stalled);
+  } else if (!run_.serial) {
+    std::this_thread::yield();
+  }
+}
+
+void StallWatch::note_progress() {
+  if (idle_since_) {
+    idle_since_.reset();
+    cycles_.clear();
+  }
+}
+
+bool StallWatch::all_cycle(std::span<const std::unique_ptr<Block>> blocks) {
+  bool all = true;
+  for (const std::unique_ptr<Block>& block : blocks) {
+    for (const Thread& thread : block->threads()) {
+      if (thread.state == Thread::State::ready || thread.state == Thread::State::unstarted) {
+        all = false;
+      } else if (thread.state == Thread::State::spinning) {
+        SpinCycle& cycle = cycles_[&thread];
+        const std::uint64_t state = block->state_digest(thread);
+        cycle.closed = cycle.closed || std::ranges::count(cycle.states, state) != 0;
+        if (cycle.states.size() == longest_cycle) {
+          cycle.states.clear();
+        }
+        cycle.states.push_back(state);
+        all = all && cycle.closed;
+      }
+    }
+  }
+  return all;
+}
+
+}  // namespace
+
 namespace {
 
 /// Blocks that are busy but never end may be waiting too, so they get company after this long.
@@ -33,31 +114,16 @@ class FloatEnvironment {
 
 }  // namespace
 
-__thread uint3 thread_index __attribute__((tls_model("initial-exec")));
-__thread uint3 block_index __attribute__((tls_model("initial-exec")));
-__thread uint3 block_size __attribute__((tls_model("initial-exec")));
-__thread uint3 grid_size __attribute__((tls_model("initial-exec")));
-__thread Thread* running_thread __attribute__((tls_model("initial-exec")));
-__thread Block* running_block __attribute__((tls_model("initial-exec")));
-
-Worker::Worker(Run& common, const Observers& observers)
-    : run(common),
-      has_pre_access_work(common.settings.schedule == Schedule::preemptive),
-      observers_(observers) {
+Worker::Worker(Run& common, const Observers& observers) : run(common), observers_(observers) {
   std::ranges::copy_if(observers, std::back_inserter(watchers), &Observer::watches_accesses);
-  update_fast_path_limit();
 }
 
 Worker::~Worker() = default;
 
 void Worker::work() {
   const FloatEnvironment environment;
-  block_size = run.job.shape.block;
-  grid_size = run.job.shape.grid;
-  stacks = &StackPool::for_this_thread(run.stack_bytes);
   run_blocks();
   drop_blocks();
-  stacks->trim();
 }
 
 void Worker::run_blocks() {
@@ -105,7 +171,7 @@ void Worker::admit(std::size_t count) {
     }
     --free_residencies_;
     if (spare_.empty()) {
-      spare_.push_back(std::make_unique<Block>(*this));
+      spare_.push_back(make_block());
     }
     resident_.push_back(std::move(spare_.back()));
     spare_.pop_back();
@@ -136,9 +202,36 @@ void Worker::drop_blocks() {
   dropped_blocks_ = !resident_.empty();
   for (const std::unique_ptr<Block>& block : resident_) {
     notify(&Observer::on_halt, *block, run.halt_reason());
-    block->release_stacks();
+    block->drop();
   }
   resident_.clear();
+}
+
+void PrintLog::add(Position position, std::string text) {
+  bytes_ += text.size();
+  cut_ = cut_ || bytes_ > most_bytes;
+  if (!cut_ && !text.empty()) {
+    entries_.push_back({position, std::move(text)});
+  }
+}
+
+void PrintLog::merge(PrintLog other) {
+  for (Entry& entry : other.entries_) {
+    add(entry.position, std::move(entry.text));
+  }
+  cut_ = cut_ || other.cut_;
+}
+
+std::string PrintLog::text() {
+  std::ranges::stable_sort(entries_, {}, &Entry::position);
+  std::string text;
+  for (const Entry& entry : entries_) {
+    text += entry.text;
+  }
+  if (cut_) {
+    text += "\nwarpdiff: the kernel's output was cut at 1 MiB\n";
+  }
+  return text;
 }
 
 }  // namespace warpdiff::detail

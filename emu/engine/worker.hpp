@@ -1,17 +1,46 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <optional>
+#include <string>
 #include <vector>
 
-#include "emu/engine/arenas.hpp"
 #include "emu/engine/events.hpp"
-#include "emu/engine/print_log.hpp"
 #include "emu/engine/run.hpp"
-#include "emu/source/fiber.hpp"
+#include "emu/engine/shared_memory.hpp"
 
 namespace warpdiff::detail {
+
+/// What a kernel printed, up to the size of CUDA's own buffer.
+class PrintLog {
+ public:
+  static constexpr std::size_t most_bytes = std::size_t{1} << 20;
+
+  struct Position {
+    std::uint64_t block = 0;
+    /// Barriers that the block has passed.
+    std::uint32_t phase = 0;
+    std::uint32_t thread = 0;
+
+    auto operator<=>(const Position&) const = default;
+  };
+
+  void add(Position position, std::string text);
+  void merge(PrintLog other);
+  /// In the order of the positions, which no schedule changes.
+  [[nodiscard]] std::string text();
+
+ private:
+  struct Entry {
+    Position position;
+    std::string text;
+  };
+
+  std::vector<Entry> entries_;
+  std::size_t bytes_ = 0;
+  bool cut_ = false;
+};
 
 /// Runs blocks on one system thread. It normally holds one at a time, and admits more while all
 /// that it holds are waiting. A block never moves to another worker. Workers share no cache
@@ -21,10 +50,13 @@ class alignas(128) Worker {
   Worker(Run& common, const Observers& observers);
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
-  ~Worker();
+  virtual ~Worker();
 
   /// Returns when no block is left, or the run is halted.
-  void work();
+  virtual void work();
+  /// Another system thread calls this repeatedly once the run is halted. An executor whose threads
+  /// check Run::halted for themselves need not override it.
+  virtual void interrupt() {}
   [[nodiscard]] bool dropped_blocks() const { return dropped_blocks_; }
 
   template <class... Parameters, class... Arguments>
@@ -34,44 +66,17 @@ class alignas(128) Worker {
     }
   }
 
-  void update_fast_path_limit() {
-    fast_path_limit = has_pre_access_work || !watchers.empty() ? 0 : checkpoint.due - 1;
-  }
-  /// Whether nothing may take the short way.
-  [[nodiscard]] bool needs_slow_path() const { return fast_path_limit == 0; }
-
   Run& run;
   /// Those that watch accesses.
   Observers watchers;
-  StackPool* stacks = nullptr;
-  /// Where a block returns to when none of its threads can run.
-  Context context = nullptr;
-
-  /// Plain accesses so far.
-  std::uint64_t accesses = 0;
   /// Counts all that a waiting thread might notice: stores, threads that end or are let go.
   std::uint64_t effects = 0;
-  /// The count of accesses at which to look for a plain poll next, and what was seen last time.
-  struct Checkpoint {
-    std::uint64_t due = 2;
-    Address address = 0;
-    std::uint64_t effects = 0;
-  } checkpoint;
-  /// While `accesses` is below this, an access may take the short way.
-  std::uint64_t fast_path_limit = 0;
-  /// Accesses need attend(): pre-emption is on, or a hook has left a fault for one to raise.
-  bool has_pre_access_work = false;
-  /// While attentive: the last access was a write.
-  bool wrote_last = false;
-  /// An index went past a row of a shared array, and the access itself is yet to come.
-  std::optional<fault::OutsideArray> row_overrun;
-  /// The __device__ or __constant__ variable that was last looked up.
-  const MemoryObject* last_variable = nullptr;
   Behaviour behaviour;
   PrintLog printed;
   ArenaCache arenas;
 
  private:
+  virtual std::unique_ptr<Block> make_block() = 0;
   void run_blocks();
   void admit(std::size_t count);
   void return_residencies();

@@ -1,15 +1,44 @@
 #pragma once
 
-// The path of every load and store: find the memory, end the thread if the access is bad, tell
-// the observers.
-
+#include <algorithm>
+#include <cstdint>
 #include <cstring>
 
-#include "emu/engine/block.hpp"
-#include "emu/engine/shadow.hpp"
-#include "emu/source/poll.hpp"
+#include "emu/engine/memory_access.hpp"
+#include "emu/source/fiber_block.hpp"
 
 namespace warpdiff::detail {
+
+/// Call before an atomic operation or a volatile read. A thread that keeps asking the same
+/// question, and getting the same answer, gives way.
+[[gnu::always_inline]] inline void poll(Thread& thread, CodeAddress site, std::uint64_t question,
+                                        std::uint64_t answer) {
+  constexpr std::uint32_t repeats_per_spin = 4;
+  constexpr std::uint64_t odd_factor = 0x9e3779b97f4a7c15;
+  SpinState& spin = thread.spin;
+  thread.needs_full_reset = true;
+  const FiberWorker& worker = block_of(thread).worker();
+  const auto accesses = [&] { return static_cast<std::uint32_t>(worker.accesses); };
+  const auto digest =
+      static_cast<std::uint32_t>(((answer + site) * odd_factor ^ question) * odd_factor >> 32);
+  const auto [newest, second, third, oldest] = spin.polls;
+  if (digest != newest && digest != second && digest != third && digest != oldest) [[likely]] {
+    spin.polls = {digest, newest, second, third};
+    spin.repeats = 0;
+  } else {
+    spin.repeats = spin.accesses == accesses() ? spin.repeats + 1 : 0;
+  }
+  if (spin.repeats == repeats_per_spin) [[unlikely]] {
+    spin.repeats = 0;
+    block_of(thread).spin(thread, site);
+  } else {
+    block_of(thread).count_operation(thread, site);
+  }
+  spin.accesses = accesses();
+}
+
+// The path of every load and store: find the memory, end the thread if the access is bad, tell
+// the observers.
 
 /// Ends the thread, for an access at an address that is not its to touch.
 [[noreturn]] void fault_at_address(Thread& thread, CodeAddress site, const Attempt& attempt);
@@ -41,10 +70,7 @@ inline bool is_built_in(Address address) {
 [[gnu::always_inline]] inline const MemoryObject* locate(Thread& thread, CodeAddress site,
                                                          const Attempt& attempt,
                                                          std::size_t alignment) {
-  Block& block = *thread.block;
-  const MemoryObject* object = address_space::contains(attempt.address)
-                                   ? block.buffers().near(attempt.address)
-                                   : block.shared().variable_near(attempt.address);
+  const MemoryObject* object = object_near(*thread.block, attempt.address);
   if (object == nullptr) [[unlikely]] {
     if (thread.stack.contains(attempt.address)) {
       return nullptr;
@@ -54,19 +80,14 @@ inline bool is_built_in(Address address) {
       return nullptr;
     }
   }
-  const std::uint64_t offset = attempt.address - object->begin;
-  if (offset >= object->size || attempt.size > object->size - offset ||
-      attempt.address % alignment != 0) [[unlikely]] {
+  if (!is_valid(attempt, *object, alignment)) [[unlikely]] {
     fault_in_object(thread, site, attempt, *object, alignment);
   }
   if (object->loader != nullptr) [[unlikely]] {
-    object->loader->load(offset, attempt.size);
+    object->loader->load(attempt.address - object->begin, attempt.size);
   }
   return object;
 }
-
-/// Brings the shadow state up to date, and tells the observers.
-void record_access(Thread& thread, const MemoryAccess& access);
 
 /// Call before a load or store that is not atomic. Returns only if it may go ahead.
 [[gnu::always_inline]] inline void check_access(CodeAddress site, const Attempt& attempt,
@@ -76,7 +97,7 @@ void record_access(Thread& thread, const MemoryAccess& access);
   if (object == nullptr) {
     return;
   }
-  Worker& worker = thread.block->worker();
+  FiberWorker& worker = block_of(thread).worker();
   const MemoryAccess access{thread,       *object, attempt.address - object->begin,
                             attempt.size, site,    attempt.operation,
                             is_volatile};
@@ -105,5 +126,9 @@ inline void check_range(CodeAddress site, const void* pointer, std::size_t size,
     check_access(site, {address_of(pointer), size, operation}, 1);
   }
 }
+
+/// From now on, a kernel that calls through a pointer into the program or library which holds
+/// `host_code` is ended. Such a pointer was made on the host, and leads to code without hooks.
+void forbid_calls_into(Address host_code);
 
 }  // namespace warpdiff::detail

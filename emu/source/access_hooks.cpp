@@ -3,8 +3,9 @@
 
 #include <algorithm>
 
+#include "core/os/loaded_file.hpp"
 #include "emu/source/access.hpp"
-#include "emu/source/quick_access.hpp"
+#include "emu/source/fast_path.hpp"
 
 namespace warpdiff::detail {
 namespace {
@@ -15,9 +16,9 @@ constexpr std::size_t alignment_for(std::size_t size) {
 }
 
 /// The stack frame on the GPU of the function that holds an address, or 0 if nvcc inlined it.
-std::size_t device_frame_bytes(const Run& run, CodeAddress inside) {
-  for (const DeviceFunction& function : run.job.build->functions) {
-    if (run.image.linked(inside) - function.emulator_address < function.emulator_bytes) {
+std::size_t device_frame_bytes(const FiberWorker& worker, CodeAddress inside) {
+  for (const DeviceFunction& function : worker.run.job.build->functions) {
+    if (worker.source.image.linked(inside) - function.emulator_address < function.emulator_bytes) {
       return function.frame_bytes;
     }
   }
@@ -25,17 +26,17 @@ std::size_t device_frame_bytes(const Run& run, CodeAddress inside) {
 }
 
 [[gnu::noinline]] void enter_function(Thread& thread, CodeAddress site, CodeAddress callee) {
-  const Run& run = thread.block->worker().run;
+  const FiberWorker& worker = block_of(thread).worker();
+  const std::size_t limit = worker.run.settings.device_stack_bytes;
   const std::size_t used = thread.calls.empty() ? 0 : thread.calls.back().device_stack_bytes;
-  const std::size_t needed = used + device_frame_bytes(run, callee);
+  const std::size_t needed = used + device_frame_bytes(worker, callee);
   // The driver grows the stack to fit any kernel that does not recurse.
-  if (needed > run.settings.device_stack_bytes &&
+  if (needed > limit &&
       std::ranges::find(thread.calls, callee, &Call::callee) != thread.calls.end()) {
-    thread.block->fail(thread, site, fault::StackOverflow{needed, run.settings.device_stack_bytes});
+    block_of(thread).fail(thread, site, fault::StackOverflow{needed, limit});
   }
-  if (address_of(__builtin_frame_address(0)) < thread.stack.begin + run.stack_headroom) {
-    thread.block->fail(thread, site,
-                       fault::Unsupported{"recursion deeper than the emulator's stack"});
+  if (address_of(__builtin_frame_address(0)) < thread.stack.begin + worker.source.stack_headroom) {
+    block_of(thread).fail(thread, site, fault::Unsupported{Feature::deep_recursion});
   }
   thread.calls.push_back({site, callee, needed, thread.call_path});
   thread.call_path = mix(thread.call_path, site) | 1;
@@ -145,5 +146,32 @@ void warpdiff_hook_tsan_func_exit() {
 }
 
 }  // extern "C"
+
+// What code built with -mindirect-branch=thunk-extern calls in place of a function pointer.
+// The thunks run between a call's caller and callee, where every register may hold an argument.
+// There is one for each register that can hold the target.
+
+#pragma GCC visibility push(hidden)
+extern "C" {
+
+[[gnu::used]] Address forbidden_code_begin = 0;
+[[gnu::used]] Address forbidden_code_end = 0;
+
+[[noreturn, gnu::used]] void refuse_host_call(Address target) {
+  fault_at_address(*running_thread, WARPDIFF_CALL_SITE(), {.address = target});
+}
+
+}  // extern "C"
+#pragma GCC visibility pop
+
+void forbid_calls_into(Address host_code) {
+  const LoadedFile file = LoadedFile::holding(host_code).value_or(LoadedFile{});
+  for (const AddressRange segment : file.segments) {
+    if (segment.contains(host_code)) {
+      forbidden_code_begin = segment.begin;
+      forbidden_code_end = segment.begin + segment.size;
+    }
+  }
+}
 
 }  // namespace warpdiff::detail

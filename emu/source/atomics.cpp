@@ -3,7 +3,7 @@
 #include <atomic>
 
 #include "emu/source/access.hpp"
-#include "emu/source/quick_access.hpp"
+#include "emu/source/fast_path.hpp"
 
 namespace warpdiff::detail {
 namespace {
@@ -52,7 +52,7 @@ template <std::size_t Size, bool IsShared>
   const std::size_t offset = request.address - object.begin;
   return is_defined(object, offset, Size) &&
          passes_filter<Size, IsShared>(
-             object, offset, thread.block->owner(thread),
+             object, offset, block_of(thread).owner(thread),
              race_filter::use_of(Operation::atomic, Size, request.form.scope));
 }
 
@@ -70,7 +70,7 @@ MemoryAccess access_of(const Thread& thread, const MemoryObject& object,
 
 [[gnu::noinline]] void prepare_watched(Thread& thread, const MemoryObject& object,
                                        AtomicRequest request) {
-  const Worker& worker = thread.block->worker();
+  const FiberWorker& worker = block_of(thread).worker();
   if (worker.has_pre_access_work) {
     do_pre_access_work(thread, access_of(thread, object, request));
   }
@@ -96,7 +96,7 @@ template <class Word>
 template <class Word, bool IsShared>
 [[gnu::always_inline]] inline std::uint64_t operate_in(Thread& thread, const MemoryObject& object,
                                                        const AtomicRequest& request) {
-  Worker& worker = thread.block->worker();
+  FiberWorker& worker = block_of(thread).worker();
   if (!IsShared && request.form.kind == AtomicKind::update) {
     prefetch_to_write(request.address);
   }

@@ -13,13 +13,13 @@ extern __thread uint3 block_index WARPDIFF_DETAIL_BUILT_IN("_ZL8blockIdx");
 extern __thread uint3 block_size WARPDIFF_DETAIL_BUILT_IN("_ZL8blockDim");
 extern __thread uint3 grid_size WARPDIFF_DETAIL_BUILT_IN("_ZL7gridDim");
 
-class Block;
+class FiberBlock;
 struct Thread;
 
 /// The emulated thread that this system thread is running, or null.
 extern __thread Thread* running_thread __attribute__((tls_model("initial-exec")));
 /// Its block, one load sooner than through the thread. It is stale while there is no such thread.
-extern __thread Block* running_block __attribute__((tls_model("initial-exec")));
+extern __thread FiberBlock* running_block __attribute__((tls_model("initial-exec")));
 
 }  // namespace warpdiff::detail
 

@@ -13,10 +13,11 @@ struct SavedRegisters {
   std::uint64_t r15, r14, r13, r12, rbx, rbp;
   Address resume_at;
 };
-using Context = SavedRegisters*;
+/// Points to the SavedRegisters of a suspended fiber.
+using FiberContext = void*;
 
 /// A context that will call `entry`, which must never return.
-inline Context make_context(AddressRange stack, void (*entry)()) {
+inline FiberContext make_context(AddressRange stack, void (*entry)()) {
   // A return address of 0 is where a debugger stops unwinding.
   const Address return_address = stack.begin + stack.size - sizeof(Address);
   *pointer_at<Address>(return_address) = 0;
@@ -26,8 +27,9 @@ inline Context make_context(AddressRange stack, void (*entry)()) {
 }
 
 /// Suspends the caller in `save`, and resumes `next`, whose own call of this gives `value`.
-/// Unlike Boost.Context's, it keeps no floating-point state, which is slow to save and restore.
-[[gnu::visibility("hidden")]] std::uint64_t switch_context(Context* save, Context next,
+/// Unlike Boost.FiberContext's, it keeps no floating-point state, which is slow to save and
+/// restore.
+[[gnu::visibility("hidden")]] std::uint64_t switch_context(FiberContext* save, FiberContext next,
                                                            std::uint64_t value) noexcept
     __asm__("warpdiff_switch_context");
 

@@ -12,10 +12,13 @@
 #include <cmath>
 #include <csignal>
 #include <system_error>
+#include <utility>
 
 #include <warpdiff/error.hpp>
 
-#include "emu/emulator.hpp"
+#include "core/os/signals.hpp"
+#include "emu/source/built_ins.hpp"
+#include "emu/source/source_executor.hpp"
 
 namespace warpdiff::detail {
 namespace {
@@ -29,7 +32,7 @@ constexpr int first_exit_status = 100;
   _exit(first_exit_status + static_cast<int>(end));
 }
 
-[[noreturn]] void run_in_child(const Job& job, const DeviceMemory& memory,
+[[noreturn]] void run_in_child(const Job& job, const Executor& executor, const DeviceMemory& memory,
                                RunSettings settings) noexcept {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   const rlimit no_core{};
@@ -38,12 +41,12 @@ constexpr int first_exit_status = 100;
   const int nowhere = open("/dev/null", O_WRONLY);
   dup2(nowhere, STDOUT_FILENO);
   dup2(nowhere, STDERR_FILENO);
-  static_cast<void>(std::signal(SIGABRT, SIG_DFL));
-  static_cast<void>(std::signal(SIGALRM, SIG_DFL));
+  restore_default_action(SIGABRT);
+  restore_default_action(SIGALRM);
   alarm(static_cast<unsigned>(std::ceil(std::exchange(settings.timeout, {}).value_or(0))));
 
   const Observers none;
-  const RunResult result = execute(job, memory, settings, {&none, 1});
+  const RunResult result = executor.execute(job, memory, settings, {&none, 1});
   if (result.halt != Halt::none || result.behaviour.faulted) {
     exit_with(End::crashed);
   }
@@ -77,19 +80,19 @@ void reach_device_only_code() noexcept {
   }
 }
 
-HostBranchRun Emulator::run_host_branches(KernelAddress host_kernel) const {
-  RunSettings settings = repeat_settings();
-  settings.host_kernel = host_kernel;
+HostBranchRun run_host_branches(const Job& job, Invoker invoke, KernelAddress host_kernel,
+                                RunSettings settings) {
   settings.schedule = Schedule::forward;
-  const DeviceMemory memory(job_, LoadedImage::of(*job_.build), settings.fill,
-                            DeviceMemory::Use::child);
+  settings.shows_progress = false;
+  const SourceExecutor executor(*job.build, invoke, host_kernel);
+  const DeviceMemory memory(job, executor, settings.fill, DeviceMemory::Use::child);
   const pid_t child = fork();
   if (child < 0) {
     throw Error(fmt::format("warpdiff: cannot start a process for the host branches: {}",
                             std::generic_category().message(errno)));
   }
   if (child == 0) {
-    run_in_child(job_, memory, settings);
+    run_in_child(job, executor, memory, settings);
   }
   const End end = wait_for(child);
   return {end, memory.collect().bytes};

@@ -4,7 +4,6 @@
 #include <map>
 #include <mutex>
 #include <span>
-#include <vector>
 
 #include "core/model/names.hpp"
 

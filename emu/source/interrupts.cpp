@@ -1,15 +1,13 @@
 #include "emu/source/interrupts.hpp"
 
-#include <tbb/enumerable_thread_specific.h>
 #include <ucontext.h>
 
-#include <algorithm>
 #include <array>
-#include <chrono>
-#include <utility>
+#include <mutex>
+#include <optional>
 
-#include "emu/engine/block.hpp"
 #include "emu/source/access.hpp"
+#include "emu/source/fiber_block.hpp"
 
 namespace warpdiff::detail {
 namespace {
@@ -18,18 +16,10 @@ namespace {
 constexpr int halt_signal = SIGURG;
 constexpr std::array handled_signals{halt_signal, SIGSEGV, SIGBUS, SIGILL, SIGFPE};
 constexpr std::uint8_t return_instruction = 0xc3;
-constexpr std::size_t signal_stack_bytes = std::size_t{128} << 10;
-constexpr auto halt_poll = std::chrono::milliseconds(20);
-/// For any longer, the process was stopped, as by a debugger.
-constexpr auto longest_counted_sleep = 10 * halt_poll;
-constexpr auto interrupt_interval = std::chrono::microseconds(200);
-
-/// The program's own handlers. Launches run one at a time, so one set is enough.
-std::array<struct sigaction, handled_signals.size()> replaced_handlers;
 
 [[noreturn]] void halt_thread(CodeAddress site, Address /*unused*/) {
   Thread& thread = *running_thread;
-  thread.block->abandon(thread, site);
+  block_of(thread).abandon(thread, site);
 }
 
 [[noreturn]] void end_after_bad_address(CodeAddress site, Address address) {
@@ -38,18 +28,17 @@ std::array<struct sigaction, handled_signals.size()> replaced_handlers;
 
 [[noreturn]] void end_after_bad_return(CodeAddress site, Address /*unused*/) {
   Thread& thread = *running_thread;
-  thread.block->fail(thread, site, fault::OutsideLocal{{.operation = Operation::write}});
+  block_of(thread).fail(thread, site, fault::OutsideLocal{{.operation = Operation::write}});
 }
 
 [[noreturn]] void end_after_trap(CodeAddress site, Address /*unused*/) {
   Thread& thread = *running_thread;
-  thread.block->fail(thread, site, fault::Assertion{});
+  block_of(thread).fail(thread, site, fault::Assertion{});
 }
 
 [[noreturn]] void end_after_refusal(CodeAddress site, Address /*unused*/) {
   Thread& thread = *running_thread;
-  thread.block->fail(thread, site,
-                     fault::Unsupported{"a misaligned vector access to a local or a constant"});
+  block_of(thread).fail(thread, site, fault::Unsupported{Feature::misaligned_local_vector});
 }
 
 /// Makes the interrupted thread call `function` when the handler returns. The thread will never
@@ -63,121 +52,77 @@ void redirect(mcontext_t& registers, void (*function)(CodeAddress, Address), Cod
   registers.gregs[REG_RSI] = static_cast<greg_t>(address);
 }
 
-void pass_on(int signal, siginfo_t* info, void* context) {
-  const auto index = std::ranges::find(handled_signals, signal) - handled_signals.begin();
-  const struct sigaction& handler = replaced_handlers[index];
-  if ((handler.sa_flags & SA_SIGINFO) != 0) {
-    handler.sa_sigaction(signal, info, context);
-  } else if (handler.sa_handler != SIG_DFL && handler.sa_handler != SIG_IGN) {
-    handler.sa_handler(signal);
-  } else if (signal != halt_signal) {
-    sigaction(signal, &handler, nullptr);
-    raise(signal);  // NOLINT(cert-err33-c)
-  }
-}
-
-void handle(int signal, siginfo_t* info, void* context) {
-  if (running_thread == nullptr) {
-    pass_on(signal, info, context);
-    return;
-  }
-  mcontext_t& registers = static_cast<ucontext_t*>(context)->uc_mcontext;
+void handle_in_kernel(const Signal& signal) {
+  mcontext_t& registers = signal.registers;
   const auto instruction = static_cast<Address>(registers.gregs[REG_RIP]);
-  const Run& run = running_thread->block->worker().run;
-  if (signal == halt_signal) {
+  const FiberBlock& block = block_of(*running_thread);
+  if (signal.number == halt_signal) {
     // Anywhere else, the thread may hold a lock or be changing the engine's state.
-    if (run.halted() && run.image.code().contains(instruction)) {
+    if (block.worker().run.halted() && block.code().contains(instruction)) {
       redirect(registers, halt_thread, instruction + 1, 0);
     }
     return;
   }
-  if (signal == SIGILL || signal == SIGFPE) {
+  if (signal.number == SIGILL || signal.number == SIGFPE) {
     redirect(registers, end_after_trap, instruction + 1, 0);
     return;
   }
   // Such a fault comes with no address. Hooks have ruled out all its causes but these.
-  if (info->si_code == SI_KERNEL && run.image.code().contains(instruction)) {
+  if (signal.info.si_code == SI_KERNEL && block.code().contains(instruction)) {
     const bool returns = *pointer_at(instruction) == return_instruction;
     redirect(registers, returns ? end_after_bad_return : end_after_refusal, instruction + 1, 0);
     return;
   }
-  const Address address = address_of(info->si_addr);
+  const Address address = address_of(signal.info.si_addr);
   const auto stack_pointer = static_cast<Address>(registers.gregs[REG_RSP]);
   const bool called_it = address == instruction && running_thread->stack.contains(stack_pointer);
   const CodeAddress site = called_it ? *pointer_at<Address>(stack_pointer) : instruction + 1;
   redirect(registers, end_after_bad_address, site, address);
 }
 
+bool handle(const Signal& signal) {
+  if (running_thread == nullptr) {
+    return false;
+  }
+  handle_in_kernel(signal);
+  return true;
+}
+
 }  // namespace
 
-Watchdog::Watchdog(Run& run) : run_(run) {
-  if (run.settings.timeout) {
-    thread_ = std::thread(&Watchdog::watch, this, *run.settings.timeout);
-  }
-  struct sigaction action {};
-  action.sa_sigaction = handle;
-  action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART;
-  sigaddset(&action.sa_mask, halt_signal);
-  for (std::size_t index = 0; index < handled_signals.size(); ++index) {
-    sigaction(handled_signals[index], &action, &replaced_handlers[index]);
+SignalHandler handle_kernel_signals() {
+  return {handled_signals, handle};
+}
+
+void InterruptTarget::set(std::optional<pthread_t> thread) {
+  const std::scoped_lock lock(mutex_);
+  thread_ = thread;
+}
+
+void InterruptTarget::interrupt() {
+  const std::scoped_lock lock(mutex_);
+  if (thread_) {
+    pthread_kill(*thread_, halt_signal);
   }
 }
 
-Watchdog::~Watchdog() {
-  {
-    const std::scoped_lock lock(mutex_);
-    done_ = true;
-  }
-  wake_.notify_one();
-  if (thread_.joinable()) {
-    thread_.join();
-  }
-  for (std::size_t index = 0; index < handled_signals.size(); ++index) {
-    sigaction(handled_signals[index], &replaced_handlers[index], nullptr);
-  }
-}
-
-void Watchdog::watch(double timeout) {
-  using Clock = std::chrono::steady_clock;
-  Clock::time_point woken = Clock::now();
-  Clock::duration running{};
-  std::unique_lock lock(mutex_);
-  while (!wake_.wait_for(lock, run_.halted() ? interrupt_interval : halt_poll,
-                         [&] { return done_; })) {
-    const Clock::time_point before = std::exchange(woken, Clock::now());
-    running += std::min<Clock::duration>(woken - before, longest_counted_sleep);
-    if (running >= std::chrono::duration<double>(timeout)) {
-      run_.halt(Halt::timed_out);
-    }
-    if (run_.halted()) {
-      for (const pthread_t worker : workers_) {
-        pthread_kill(worker, halt_signal);
-      }
-    }
-  }
-}
-
-Interruptible::Interruptible(Watchdog& watchdog) : watchdog_(watchdog) {
-  static auto& stacks = *new tbb::enumerable_thread_specific<Mapping>(signal_stack_bytes);
-  const Mapping& signal_stack = stacks.local();
-  const stack_t stack{.ss_sp = signal_stack.data(), .ss_size = signal_stack_bytes};
+InterruptibleThread::InterruptibleThread(StackPool& stacks, InterruptTarget& target)
+    : stacks_(stacks), target_(target), stack_(stacks.take()) {
+  const stack_t stack{.ss_sp = pointer_at(stack_.begin), .ss_size = stack_.size};
   sigaltstack(&stack, &replaced_stack_);
   sigset_t wanted{};
   for (const int signal : handled_signals) {
     sigaddset(&wanted, signal);
   }
   pthread_sigmask(SIG_UNBLOCK, &wanted, &replaced_mask_);
-  const std::scoped_lock lock(watchdog_.mutex_);
-  watchdog_.workers_.push_back(pthread_self());
+  target_.set(pthread_self());
 }
 
-Interruptible::~Interruptible() {
-  {
-    const std::scoped_lock lock(watchdog_.mutex_);
-    std::erase(watchdog_.workers_, pthread_self());
-  }
+InterruptibleThread::~InterruptibleThread() {
+  target_.set(std::nullopt);
   pthread_sigmask(SIG_SETMASK, &replaced_mask_, nullptr);
   sigaltstack(&replaced_stack_, nullptr);
+  stacks_.give_back(stack_);
 }
 
 }  // namespace warpdiff::detail

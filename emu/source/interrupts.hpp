@@ -1,49 +1,48 @@
 #pragma once
 
-// Signals, for what hooks cannot do: stop a loop that calls no hook, and survive a crash.
+// Signals do two things that hooks cannot: they stop a thread in a loop that calls no hook, and
+// they turn a crash in a kernel into a fault of the thread that crashed.
 
 #include <pthread.h>
+
 #include <csignal>
-
-#include <condition_variable>
 #include <mutex>
-#include <thread>
-#include <vector>
+#include <optional>
 
-#include "emu/engine/run.hpp"
+#include "core/os/signals.hpp"
+#include "emu/source/fiber.hpp"
 
 namespace warpdiff::detail {
 
-/// Halts a run when its time is up. Once it is halted, for whatever reason, the workers that are
-/// still in kernel code are interrupted until they have left it.
-class Watchdog {
+/// Handles those signals for as long as the result lives. A signal that arrives outside a kernel
+/// is passed on to the program's own handler.
+SignalHandler handle_kernel_signals();
+
+/// Names the system thread that a worker is running on, if any.
+class InterruptTarget {
  public:
-  explicit Watchdog(Run& run);
-  ~Watchdog();
+  void set(std::optional<pthread_t> thread);
+  /// Makes that system thread leave the kernel's code, if its run is halted.
+  void interrupt();
 
  private:
-  friend class Interruptible;
-
-  void watch(double timeout);
-
-  Run& run_;
   std::mutex mutex_;
-  std::condition_variable wake_;
-  bool done_ = false;
-  std::vector<pthread_t> workers_;
-  std::thread thread_;
+  std::optional<pthread_t> thread_;
 };
 
-/// While it lives, the calling thread takes the watchdog's signals, on a stack of their own.
-class Interruptible {
+/// While it lives, the calling system thread is the target, has the kernel signals unblocked, and
+/// handles them on a spare stack from the pool.
+class InterruptibleThread {
  public:
-  explicit Interruptible(Watchdog& watchdog);
-  Interruptible(const Interruptible&) = delete;
-  Interruptible& operator=(const Interruptible&) = delete;
-  ~Interruptible();
+  InterruptibleThread(StackPool& stacks, InterruptTarget& target);
+  InterruptibleThread(const InterruptibleThread&) = delete;
+  InterruptibleThread& operator=(const InterruptibleThread&) = delete;
+  ~InterruptibleThread();
 
  private:
-  Watchdog& watchdog_;
+  StackPool& stacks_;
+  InterruptTarget& target_;
+  AddressRange stack_;
   stack_t replaced_stack_{};
   sigset_t replaced_mask_{};
 };

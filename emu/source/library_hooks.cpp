@@ -84,8 +84,8 @@ FieldSize field_size(std::string_view modifiers, std::va_list arguments) {
 
 /// Checks the fields of a format and the strings that it refers to, and counts its arguments.
 int check_arguments(CodeAddress site, std::string_view format, std::va_list arguments) {
-  const auto refuse = [site](const char* what) {
-    running_thread->block->fail(*running_thread, site, fault::Unsupported{what});
+  const auto refuse = [site](Feature what) {
+    running_block->fail(*running_thread, site, fault::Unsupported{what});
   };
   int count = 0;
   for (std::size_t at = format.find('%'); at < format.size(); at = format.find('%', at + 1)) {
@@ -99,12 +99,12 @@ int check_arguments(CodeAddress site, std::string_view format, std::va_list argu
     }
     ++count;
     if (format[at] == 'n') {
-      refuse("%n in printf");
+      refuse(Feature::printf_count);
     }
     // No time-out can halt a thread while libc pads.
     const std::size_t digits = format[at] == 's' ? 0 : size.precision.value_or(0);
     if (std::max(size.width, digits) > PrintLog::most_bytes) {
-      refuse("a field of more than 1 MiB in printf");
+      refuse(Feature::printf_wide_field);
     }
     if (std::string_view("aAeEfFgG").find(format[at]) != std::string_view::npos) {
       va_arg(arguments, double);
@@ -127,8 +127,7 @@ std::string formatted(const char* format, std::va_list arguments) {
 }
 
 [[noreturn]] void reach_heap(CodeAddress site) {
-  running_thread->block->fail(*running_thread, site,
-                              fault::Unsupported{"the device heap (malloc, free, new or delete)"});
+  running_block->fail(*running_thread, site, fault::Unsupported{Feature::device_heap});
 }
 
 }  // namespace
@@ -205,7 +204,7 @@ int warpdiff_hook_printf(const char* format, ...) {  // NOLINT(cert-dcl50-cpp)
 
 [[noreturn]] void warpdiff_hook_assert_fail(const char* condition, const char* /*file*/,
                                             unsigned /*line*/, const char* /*function*/) {
-  running_thread->block->fail(*running_thread, WARPDIFF_CALL_SITE(), fault::Assertion{condition});
+  running_block->fail(*running_thread, WARPDIFF_CALL_SITE(), fault::Assertion{condition});
 }
 
 }  // extern "C"

@@ -8,7 +8,9 @@
 #include <algorithm>
 #include <map>
 #include <mutex>
+#include <string>
 #include <system_error>
+#include <utility>
 
 #include <warpdiff/error.hpp>
 

@@ -8,11 +8,9 @@
 #include "core/os/elf/dwarf.hpp"
 #include "core/os/files.hpp"
 #include "core/os/loaded_file.hpp"
+#include "emu/engine/thread.hpp"
 
 namespace warpdiff::detail {
-
-/// An address in loaded code. Like a return address, it points just past the instruction meant.
-using CodeAddress = Address;
 
 /// Whether the engine sees a build's loads and stores.
 inline bool has_hooks(const Build& build) {

@@ -7,7 +7,7 @@
 #include <cmath>
 #include <limits>
 
-#include "emu/engine/block.hpp"
+#include "emu/source/fiber_block.hpp"
 
 namespace warpdiff::detail {
 namespace {
@@ -34,7 +34,7 @@ double nudge_of(double result) noexcept {
   if (running_thread == nullptr) {
     return 0;
   }
-  Worker& worker = running_thread->block->worker();
+  FiberWorker& worker = running_block->worker();
   worker.behaviour.approximated = true;
   for (Observer* watcher : worker.watchers) {
     watcher->on_approximation(*running_thread);

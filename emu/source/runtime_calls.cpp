@@ -1,8 +1,11 @@
 // The engine's side of emu/source/cuda/runtime_calls.hpp.
 
+#include <algorithm>
 #include <atomic>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
+#include <vector>
 
 #include "emu/source/access.hpp"
 
@@ -28,10 +31,9 @@ Thread& device_thread(const char* what) {
 
 [[gnu::noinline]] void* make_shared_variable(Thread& thread, CodeAddress site,
                                              const SharedDeclaration& declaration) {
-  const MemoryObject* object = thread.block->shared().add(declaration);
+  const MemoryObject* object = block_of(thread).shared().add(declaration);
   if (object == nullptr) {
-    thread.block->fail(thread, site,
-                       fault::Unsupported{"more __shared__ variables than the emulator holds"});
+    block_of(thread).fail(thread, site, fault::Unsupported{Feature::many_shared_variables});
   }
   return pointer_at(object->begin);
 }
@@ -40,7 +42,7 @@ Thread& device_thread(const char* what) {
 
 void* shared_address(const SharedDeclaration* declaration) noexcept {
   Thread& thread = device_thread("a __shared__ variable");
-  const MemoryObject* object = thread.block->shared().find(*declaration);
+  const MemoryObject* object = block_of(thread).shared().find(*declaration);
   return object != nullptr ? pointer_at(object->begin)
                            : make_shared_variable(thread, WARPDIFF_CALL_SITE(), *declaration);
 }
@@ -64,7 +66,7 @@ void* grid_workspace() noexcept {
 
 bool is_shared_address(const volatile void* address) noexcept {
   return running_thread != nullptr &&
-         running_thread->block->shared().variable_near(address_of(address)) != nullptr;
+         running_block->shared().variable_near(address_of(address)) != nullptr;
 }
 
 bool is_local_address(const volatile void* address) noexcept {
@@ -74,20 +76,20 @@ bool is_local_address(const volatile void* address) noexcept {
 void memory_fence(Scope scope) noexcept {
   std::atomic_thread_fence(std::memory_order_seq_cst);
   if (Thread* thread = running_thread) {
-    thread->block->count_operation(*thread, WARPDIFF_CALL_SITE());
-    thread->block->worker().notify(&Observer::on_fence, *thread, scope, WARPDIFF_CALL_SITE());
+    block_of(*thread).count_operation(*thread, WARPDIFF_CALL_SITE());
+    block_of(*thread).worker().notify(&Observer::on_fence, *thread, scope, WARPDIFF_CALL_SITE());
   }
 }
 
 void yield_thread() noexcept {
   if (Thread* thread = running_thread) {
-    thread->block->spin(*thread, WARPDIFF_CALL_SITE());
+    block_of(*thread).spin(*thread, WARPDIFF_CALL_SITE());
   }
 }
 
 std::uint64_t read_clock() noexcept {
   Thread& thread = device_thread("clock64()");
-  Worker& worker = thread.block->worker();
+  FiberWorker& worker = block_of(thread).worker();
   worker.behaviour.read_clock = true;
   ++worker.effects;
   thread.needs_full_reset = true;
@@ -96,12 +98,51 @@ std::uint64_t read_clock() noexcept {
 
 void trap_thread(const char* reason) noexcept {
   Thread& thread = device_thread("__trap()");
-  thread.block->fail(thread, WARPDIFF_CALL_SITE(), fault::Assertion{.reason = reason});
+  block_of(thread).fail(thread, WARPDIFF_CALL_SITE(), fault::Assertion{.reason = reason});
 }
 
 void reach_unsupported(const char* what) noexcept {
   Thread& thread = device_thread(what);
-  thread.block->fail(thread, WARPDIFF_CALL_SITE(), fault::Unsupported{what});
+  block_of(thread).fail(thread, WARPDIFF_CALL_SITE(), fault::Unsupported{Feature::named, what});
+}
+
+// A GPU may write a copy's destination at any time from its start to the wait that finishes it. So
+// it is written at both ends, and has no value in between.
+
+void start_copy(void* destination, const void* source, std::size_t bytes,
+                std::size_t source_bytes) noexcept {
+  Thread& thread = *running_thread;
+  PendingCopy copy{.destination = address_of(destination),
+                   .bytes = std::min(bytes, sizeof(PendingCopy::value)),
+                   .site = WARPDIFF_CALL_SITE()};
+  if (source_bytes != 0) {
+    check_access(copy.site, {address_of(source), source_bytes, Operation::read}, copy.bytes);
+    std::memcpy(copy.value.data(), source, std::min(source_bytes, copy.bytes));
+  }
+  check_access(copy.site, {copy.destination, copy.bytes, Operation::write}, copy.bytes);
+  const MemoryObject* object = block_of(thread).shared().variable_near(copy.destination);
+  if (object != nullptr && object->defined != nullptr) {
+    const UndefinedFill& fill = block_of(thread).worker().run.settings.fill;
+    std::memset(destination, fill.byte_for(object->name), copy.bytes);
+    std::memset(object->defined + (copy.destination - object->begin), 0, copy.bytes);
+  }
+  block_of(thread).copies_of(thread).push_back(copy);
+}
+
+void commit_copies() noexcept {
+  for (PendingCopy& copy : running_block->copies_of(*running_thread)) {
+    ++copy.commits;
+  }
+}
+
+void finish_copies(unsigned most_pending) noexcept {
+  std::vector<PendingCopy>& copies = running_block->copies_of(*running_thread);
+  auto copy = copies.begin();
+  for (; copy != copies.end() && copy->commits > most_pending; ++copy) {
+    check_access(copy->site, {copy->destination, copy->bytes, Operation::write}, copy->bytes);
+    std::memcpy(pointer_at(copy->destination), copy->value.data(), copy->bytes);
+  }
+  copies.erase(copies.begin(), copy);
 }
 
 }  // namespace warpdiff::detail

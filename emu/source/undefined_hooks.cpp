@@ -2,7 +2,6 @@
 // each __ubsan_handle_* function to warpdiff_hook_ubsan_*. The structs are that runtime's ABI.
 
 #include <bit>
-#include <cstring>
 #include <string_view>
 
 #include "emu/source/access.hpp"
@@ -81,7 +80,7 @@ const Subscript* find_subscript(const Build& build, const SourceLocation& locati
 
 void notify(CodeAddress site, const UndefinedArithmetic& arithmetic) {
   const Thread& thread = *running_thread;
-  thread.block->worker().notify(&Observer::on_arithmetic, thread, site, arithmetic);
+  block_of(thread).worker().notify(&Observer::on_arithmetic, thread, site, arithmetic);
 }
 
 void notify_overflow(CodeAddress site, const TypeDescriptor& type, char symbol, Value left,
@@ -103,24 +102,24 @@ void warpdiff_hook_ubsan_type_mismatch_v1(const TypeMismatchData* data, Address 
     attempt.operation = data->use == TypeUse::store ? Operation::write : Operation::read;
   }
   const std::size_t alignment = std::size_t{1} << data->log_alignment;
-  Worker& worker = thread.block->worker();
+  FiberWorker& worker = block_of(thread).worker();
   const bool is_reference =
       attempt.operation == Operation::execute && data->use != TypeUse::member_access;
   if (address % alignment == 0) {
     if (!is_reference && thread.stack.contains(address)) {
-      thread.block->fail(thread, site, fault::OutsideLocal{attempt});
+      block_of(thread).fail(thread, site, fault::OutsideLocal{attempt});
     }
     return;
   }
   // nvcc aligns locals and constants in its own way, so those are let be.
-  if (thread.stack.contains(address) || worker.run.image.contains(address)) {
+  if (thread.stack.contains(address) || worker.source.image.contains(address)) {
     return;
   }
   if (attempt.operation == Operation::execute) {
     // GCC drops this check from the access that follows, whose own hook knows more.
     thread.misaligned = {address, alignment};
     thread.needs_full_reset = true;
-    thread.block->request_pre_access_work();
+    block_of(thread).request_pre_access_work();
   } else {
     locate(thread, site, attempt, alignment);
   }
@@ -128,7 +127,7 @@ void warpdiff_hook_ubsan_type_mismatch_v1(const TypeMismatchData* data, Address 
 
 void warpdiff_hook_ubsan_out_of_bounds(const TwoTypeData* data, Value index) {
   Thread& thread = *running_thread;
-  Worker& worker = thread.block->worker();
+  FiberWorker& worker = block_of(thread).worker();
   const Subscript* subscript = find_subscript(*worker.run.job.build, data->location);
   fault::OutsideArray overrun{.type = type_name(*data->first),
                               .index = integer_value(*data->second, index)};
@@ -136,12 +135,12 @@ void warpdiff_hook_ubsan_out_of_bounds(const TwoTypeData* data, Value index) {
     overrun.name = subscript->array;
   }
   if (subscript == nullptr || !subscript->shared) {
-    thread.block->fail(thread, WARPDIFF_CALL_SITE(), overrun);
+    block_of(thread).fail(thread, WARPDIFF_CALL_SITE(), overrun);
   }
   // The access itself will have a hook, which knows more.
   if (subscript->dimension != 0) {
     worker.row_overrun = overrun;
-    thread.block->request_pre_access_work();
+    block_of(thread).request_pre_access_work();
   }
 }
 
@@ -179,7 +178,7 @@ void warpdiff_hook_ubsan_divrem_overflow(const OneTypeData* data, Value left, Va
   notify(WARPDIFF_CALL_SITE(),
          {UndefinedArithmetic::Form::division, integer_type(*data->type), 0,
           integer_value(*data->type, left), integer_value(*data->type, right)});
-  running_thread->block->end_early(*running_thread);
+  running_block->end_early(*running_thread);
 }
 
 }  // extern "C"

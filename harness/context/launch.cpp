@@ -20,7 +20,7 @@ AppliedLaunch run_launch(HarnessState& state, const LaunchRequest& request, Laun
     last = set_up(state, *request.identity->image, build, kernel, request.shape, request.call);
     return std::move(static_cast<Setup&>(last));
   };
-  const auto history = [&](Address address) { return slot_history(address, state.id); };
+  const auto history = [&](Address address) { return unusable_buffer_at(address, state.id); };
   AppliedLaunch result{check_launch(
       request, {state.options, state.suppressions, snapshot, history, LiveGpu::shared, memo})};
 

@@ -1,12 +1,12 @@
-#include "emu/engine/byte_screen.hpp"
+#include "emu/engine/race_filter.hpp"
 
 #include <gtest/gtest.h>
 
 #include <array>
 #include <span>
 
+#include "emu/engine/memory_access.hpp"
 #include "emu/engine/random.hpp"
-#include "emu/engine/shadow.hpp"
 
 namespace warpdiff::detail {
 namespace {
@@ -40,7 +40,7 @@ Suspected try_history(const ByteFilter& bytes, std::size_t offset, std::uint64_t
         side * (blocks - 1), phases.at(side),
         static_cast<std::uint32_t>(random.below(2) * (block_threads - 1))};
     const race_filter::Uses use = uses[random.below(uses.size())];
-    suspected.by_usual_cell |= update_cell(
+    suspected.by_usual_cell |= race_filter::update_cell(
         cell, false, race_filter::owner_of(owner.block, owner.phase, owner.thread), use);
     suspected.by_byte_cell |= bytes.update(offset, owner, use);
   }

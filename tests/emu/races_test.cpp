@@ -10,8 +10,7 @@
 #include <string>
 
 #include "emu/checks/races/detector.hpp"
-#include "emu/engine/shadow.hpp"
-#include "emu/engine/warp_screen.hpp"
+#include "emu/engine/race_filter.hpp"
 #include "tests/emu/oracle.hpp"
 
 namespace warpdiff::detail::test {
@@ -252,8 +251,9 @@ class Screened {
       const bool is_candidate =
           access.location.shared && rule_ == SharedRule::by_warps
               ? warp_screens_[event.block].update(warp_cells_[at], thread, use)
-              : update_cell(cells_[at], false,
-                            race_filter::owner_of(event.block, phases_[event.block], thread), use);
+              : race_filter::update_cell(
+                    cells_[at], false,
+                    race_filter::owner_of(event.block, phases_[event.block], thread), use);
       candidates_[at / word_bytes] = candidates_[at / word_bytes] || is_candidate;
     }
   }

@@ -14,6 +14,7 @@ install(FILES emu/debugger/extension.py RENAME libwarpdiff.so-gdb.py DESTINATION
 
 install(DIRECTORY include/warpdiff DESTINATION include)
 install(DIRECTORY emu/source/cuda DESTINATION share/warpdiff/emu/source)
+install(FILES emu/engine/operations.hpp DESTINATION share/warpdiff/emu/engine)
 install(FILES device/worker/helper_kernels.cuh DESTINATION share/warpdiff/device/worker)
 
 write_basic_package_version_file("${warpdiff_BINARY_DIR}/package/warpdiff-config-version.cmake"

@@ -4,7 +4,7 @@
 #include <unordered_map>
 
 #include "emu/checks/collector.hpp"
-#include "emu/checks/races/word_access.hpp"
+#include "emu/checks/races/word_history.hpp"
 
 namespace warpdiff::detail {
 
@@ -35,6 +35,8 @@ class RaceExplainer {
   [[nodiscard]] Draft draft_for(const Race& race) const;
 
  private:
+  using Flaw = fact::DataRace::Flaw;
+
   /// The latest time, plus 1, at which a thread of the block did each thing; 0 for never.
   struct Signals {
     Time block_fence = 0;
@@ -45,14 +47,9 @@ class RaceExplainer {
     Time strong_read = 0;
   };
 
-  struct Diagnosis {
-    const char* problem;
-    const char* help;
-  };
-
   [[nodiscard]] Signals signals_of(std::uint32_t block) const;
-  [[nodiscard]] Diagnosis diagnose(const Race& race) const;
-  [[nodiscard]] Diagnosis diagnose_between_blocks(const Race& race) const;
+  [[nodiscard]] Flaw diagnose(const Race& race) const;
+  [[nodiscard]] Flaw diagnose_between_blocks(const Race& race) const;
 
   std::unordered_map<std::uint32_t, Signals> signals_;
 };

@@ -1,34 +1,89 @@
 #include "emu/checks/races/ordering.hpp"
 
 #include <algorithm>
-#include <utility>
+#include <iterator>
 
 #include "emu/engine/warp.hpp"
 
 namespace warpdiff::detail {
+
+void ScopedClock::join(const ScopedClock& other) {
+  block.join(other.block);
+  device.join(other.device);
+}
+
+bool ReleaseClocks::Release::is_observed_by(const TracedAccess& access) const {
+  return are_morally_strong(instruction, access.instruction, block == access.actor.block);
+}
+
+ScopedClock ReleaseClocks::read(const TracedAccess& access) const {
+  const auto found = locations_.find(access.location.address);
+  if (found == locations_.end() || !found->second.is_observed_by(access)) {
+    return {};
+  }
+  const Release& release = found->second;
+  const auto own = release.to_block.find(access.actor.block);
+  return {own == release.to_block.end() ? VectorClock() : own->second, release.to_device};
+}
+
+void ReleaseClocks::write(const TracedAccess& access, const ScopedClock& released) {
+  if (locations_.empty() && released.empty()) {
+    return;
+  }
+  auto found = locations_.find(access.location.address);
+  const bool carries_on = access.instruction.type == AccessType::atomic_update &&
+                          found != locations_.end() && found->second.is_observed_by(access);
+  if (!carries_on) {
+    erase_overlapping(access);
+    if (released.empty()) {
+      return;
+    }
+    found = locations_.try_emplace(access.location.address).first;
+  }
+  Release& release = found->second;
+  release.instruction = access.instruction;
+  release.block = access.actor.block;
+  if (!released.empty()) {
+    release.to_block[access.actor.block].join(released.block);
+    release.to_device.join(released.device);
+  }
+}
+
+void ReleaseClocks::erase_overlapping(const TracedAccess& access) {
+  const Address begin = access.location.address;
+  auto after = locations_.lower_bound(begin + access.size);
+  while (after != locations_.begin()) {
+    const auto last = std::prev(after);
+    if (last->first + last->second.instruction.bytes <= begin) {
+      break;
+    }
+    after = locations_.erase(last);
+  }
+}
+
 namespace {
 
 /// A clock has a key for each thread, and one for each block that stands for all its threads.
-constexpr VectorClock::Key key_of(ThreadId actor) {
+constexpr VectorClock::Key clock_key(ThreadId actor) {
   return VectorClock::Key{actor.block} * 2 * most_threads_per_block + actor.thread;
 }
 
-constexpr VectorClock::Key key_of_block(std::uint32_t block) {
-  return key_of({block, most_threads_per_block});
+constexpr VectorClock::Key block_key(std::uint32_t block) {
+  return clock_key({block, most_threads_per_block});
 }
 
 }  // namespace
 
 void EpochSet::insert(Epoch epoch) {
-  for (const VectorClock::Key key : {key_of(epoch.actor), key_of_block(epoch.actor.block)}) {
+  for (const VectorClock::Key key : {clock_key(epoch.actor), block_key(epoch.actor.block)}) {
     Time& earliest = earliest_.try_emplace(key, epoch.time).first->second;
     earliest = std::min(earliest, epoch.time);
   }
 }
 
 bool covers(const VectorClock& clock, Epoch epoch) {
-  return clock.at(key_of_block(epoch.actor.block)) > epoch.time ||
-         clock.at(key_of(epoch.actor)) > epoch.time;
+  return clock.at(block_key(epoch.actor.block)) > epoch.time ||
+         clock.at(clock_key(epoch.actor)) > epoch.time;
 }
 
 void Ordering::ThreadClocks::join(const ThreadClocks& other) {
@@ -99,7 +154,7 @@ bool Ordering::have_all_just_fenced(std::uint32_t block, const BlockState& state
   }
   for (std::uint32_t thread = 0; thread < state.clocks.size(); ++thread) {
     const ThreadClocks& own = state.clocks[thread];
-    const Time fenced = own.released.device.at(key_of({block, thread}));
+    const Time fenced = own.released.device.at(clock_key({block, thread}));
     if (fenced <= state.barrier || fenced != state.times[thread] || !own.acquired.empty()) {
       return false;
     }
@@ -112,7 +167,7 @@ void Ordering::barrier(std::uint32_t block) {
   ThreadClocks pooled;
   if (have_all_just_fenced(block, state)) {
     // One key says the same as a key for each thread, which every later clock would carry.
-    const VectorClock before_the_fences(key_of_block(block), state.barrier + 1);
+    const VectorClock before_the_fences(block_key(block), state.barrier + 1);
     pooled.released = {before_the_fences, before_the_fences};
     for (ThreadClocks& own : state.clocks) {
       own.released = {};
@@ -156,14 +211,14 @@ void Ordering::release(ThreadId actor, Scope scope, ScopedClock& released) {
   BlockState& state = state_of(actor.block);
   state.times[actor.thread] = ++state.latest;
   state.last_release = state.latest;
-  VectorClock before(key_of(actor), state.latest);
+  VectorClock before(clock_key(actor), state.latest);
   before.join(before_barrier(actor.block));
   if (!state.warps.empty()) {
     const std::uint32_t first = actor.thread - actor.thread % warp_size;
     const auto& known = state.warps[actor.thread / warp_size][actor.thread % warp_size];
     for (std::uint32_t lane = 0; lane < warp_size; ++lane) {
       if (known[lane] > state.barrier) {
-        before.join({key_of({actor.block, first + lane}), known[lane]});
+        before.join({clock_key({actor.block, first + lane}), known[lane]});
       }
     }
   }
@@ -258,11 +313,11 @@ Order Ordering::order(Epoch earlier, ThreadId actor) const {
 Order Ordering::order(const EpochSet& earlier, ThreadId actor) const {
   const BlockState& state = state_of(actor.block);
   const std::map<VectorClock::Key, Time>& times = earlier.earliest_;
-  const auto own_block = times.find(key_of_block(actor.block));
+  const auto own_block = times.find(block_key(actor.block));
   if (own_block != times.end() && own_block->second < state.barrier) {
     return Order::happens_before;
   }
-  const VectorClock::Key first_lane = key_of(actor) - actor.thread % warp_size;
+  const VectorClock::Key first_lane = clock_key(actor) - actor.thread % warp_size;
   for (auto lane = times.lower_bound(first_lane);
        lane != times.end() && lane->first < first_lane + warp_size; ++lane) {
     const auto thread = static_cast<std::uint32_t>(lane->first % most_threads_per_block);
@@ -298,7 +353,7 @@ VectorClock Ordering::acquired_clock(ThreadId actor, Order least) const {
 
 VectorClock Ordering::before_barrier(std::uint32_t block) const {
   const Time barrier = state_of(block).barrier;
-  return barrier == 0 ? VectorClock() : VectorClock(key_of_block(block), barrier);
+  return barrier == 0 ? VectorClock() : VectorClock(block_key(block), barrier);
 }
 
 }  // namespace warpdiff::detail

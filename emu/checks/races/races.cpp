@@ -1,15 +1,62 @@
 #include "emu/checks/races/races.hpp"
 
 #include <cstring>
-#include <optional>
 #include <set>
+#include <span>
+#include <utility>
+#include <vector>
 
 #include "emu/checks/races/detector.hpp"
 #include "emu/checks/races/explanation.hpp"
 #include "emu/checks/races/idioms.hpp"
-#include "emu/checks/races/messages.hpp"
 
 namespace warpdiff::detail {
+namespace {
+
+class CandidateCollector final : public Observer {
+ public:
+  explicit CandidateCollector(RaceCandidates& candidates) : candidates_(candidates) {}
+
+  void on_race_candidate(const MemoryObject& object, std::size_t offset) override {
+    candidates_.insert(object, offset);
+  }
+
+ private:
+  RaceCandidates& candidates_;
+};
+
+}  // namespace
+
+bool RaceCandidates::overlap(const MemoryObject& object, std::size_t offset,
+                             std::size_t size) const {
+  const auto own = stretches_.find(object.identity);
+  if (own == stretches_.end()) {
+    return false;
+  }
+  for (std::size_t stretch = offset / stretch_bytes; stretch * stretch_bytes < offset + size;
+       ++stretch) {
+    if (own->second.contains(stretch)) {
+      return true;
+    }
+  }
+  return false;
+}
+
+bool RaceCandidates::merge(const RaceCandidates& other) {
+  bool has_grown = false;
+  for (const auto& [identity, theirs] : other.stretches_) {
+    IndexSet& own = stretches_[identity];
+    const std::uint64_t before = own.size();
+    own.merge(theirs);
+    has_grown = has_grown || own.size() != before;
+  }
+  return has_grown;
+}
+
+std::unique_ptr<Observer> collect_race_candidates(RaceCandidates& candidates) {
+  return std::make_unique<CandidateCollector>(candidates);
+}
+
 namespace {
 
 ThreadId actor_of(const Thread& thread) {
@@ -64,10 +111,10 @@ class RaceCheck final : public Observer {
 
   void on_barrier(const Block& block) override { detector_.barrier(id_of(block)); }
 
-  void on_warp_collective(const WarpCollective& meeting) override {
-    if (meeting.leader.request.operation == WarpOperation::sync) {
-      detector_.sync_warp(id_of(*meeting.leader.block), meeting.leader.warp(),
-                          {meeting.arrived, meeting.ended});
+  void on_warp_collective(const WarpCollective& collective) override {
+    if (collective.leader.request.operation == WarpOperation::sync) {
+      detector_.sync_warp(id_of(*collective.leader.block), collective.leader.warp(),
+                          {collective.arrived, collective.ended});
     }
   }
 
@@ -158,7 +205,7 @@ class RaceCheck final : public Observer {
   void report(const Race& race) {
     const Instruction& first = race.earlier.instruction;
     const Instruction& second = race.instruction;
-    const FindingCollector::Key key{
+    const FindingCollector::SiteKey key{
         Kind::data_race, 0, {first.site, second.site}, race.object.identity, race.severity()};
     for (const auto& [one, other] : {std::pair(first, second), std::pair(second, first)}) {
       if (one.type == AccessType::read && other.type == AccessType::atomic_update) {
@@ -196,7 +243,7 @@ class RaceCheck final : public Observer {
   std::optional<Store> store_;
   std::vector<Conflict> store_conflicts_;
   /// Races between an atomic and the plain read at a site.
-  std::set<std::pair<CodeAddress, FindingCollector::Key>> maybe_seeds_;
+  std::set<std::pair<CodeAddress, FindingCollector::SiteKey>> maybe_seeds_;
 };
 
 }  // namespace

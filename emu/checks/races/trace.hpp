@@ -7,7 +7,7 @@
 
 #include "core/model/address_space.hpp"
 #include "emu/checks/races/vector_clock.hpp"
-#include "emu/source/built_ins.hpp"
+#include "emu/engine/operations.hpp"
 
 namespace warpdiff::detail {
 

@@ -9,18 +9,9 @@
 #include <cstddef>
 #include <cstdint>
 
-namespace warpdiff::detail {
+#include "../../engine/operations.hpp"
 
-/// A __shared__ variable. Each has static storage, and its address is the variable's identity.
-struct SharedDeclaration {
-  const char* name;
-  /// 0 for an extern array, which is the launch's dynamic shared memory.
-  std::size_t bytes;
-  /// Of the innermost element, if the variable is an array.
-  std::size_t element_bytes;
-  /// False for the toolkit's own scratch, which it uses in ways that only a GPU makes safe.
-  bool is_checked = true;
-};
+namespace warpdiff::detail {
 
 /// Where the running block keeps a __shared__ variable.
 __attribute__((const)) void* shared_address(const SharedDeclaration* declaration) noexcept;
@@ -29,55 +20,15 @@ __attribute__((const)) void* shared_address(const SharedDeclaration* declaration
 /// true predicate, in the low half.
 std::uint64_t block_barrier(bool predicate) noexcept;
 
-enum class WarpOperation : std::uint8_t {
-  sync,
-  shuffle_index,
-  shuffle_up,
-  shuffle_down,
-  shuffle_xor,
-  ballot,
-  vote_all,
-  vote_any,
-  vote_uniform,
-  match_any,
-  /// Gives the mask of the lanes that took part if all values are equal, else 0.
-  match_all,
-  reduce_add,
-  reduce_min_signed,
-  reduce_max_signed,
-  reduce_min_unsigned,
-  reduce_max_unsigned,
-  reduce_and,
-  reduce_or,
-  reduce_xor,
-  /// __activemask(); the mask is ignored.
-  active_mask,
-};
-
 /// Waits for the live lanes in `mask`. `value` holds the operand's bits, zero-extended; `lane`
 /// (a source lane, delta or lane mask) and `width` matter to shuffles only.
 std::uint64_t warp_collective(WarpOperation operation, unsigned mask, std::uint64_t value, int lane,
                               int width) noexcept;
 
-enum class Scope : std::uint8_t { block, device, system };
-
-enum class MemoryOrder : std::uint8_t { relaxed, acquire, release, acquire_release };
-
-enum class AtomicKind : std::uint8_t { load, store, update, compare_exchange };
-
 /// The new bits of an atomic word, given its old bits and the operation's two operands. The
 /// emulator calls it with hooks live, so it must touch no memory.
 using AtomicUpdate = std::uint64_t (*)(std::uint64_t old, std::uint64_t first,
                                        std::uint64_t second);
-
-/// How an atomic operation is done; it fits one register.
-struct AtomicForm {
-  AtomicKind kind;
-  /// 1, 2, 4 or 8.
-  std::uint8_t bytes;
-  Scope scope;
-  MemoryOrder order;
-};
 
 /// Replaces the word at `address` with update(old, first, second), and gives the old bits. For
 /// compare_exchange, `first` is the expected value. For a load, `update` is not called. Works on

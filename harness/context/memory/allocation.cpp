@@ -239,4 +239,19 @@ std::string slot_history(Address address, HarnessId asker) {
                          : "belongs to another Harness");
 }
 
+// TRANSITIONAL: goes when slots keep typed data.
+std::optional<fact::UnusableBuffer> unusable_buffer_at(Address address, HarnessId asker) {
+  using enum fact::UnusableBuffer::Reason;
+  const std::string text = slot_history(address, asker);
+  for (const auto reason : {released, freed, freed_by_reset, not_reachable, of_other_harness}) {
+    fact::UnusableBuffer buffer{text.substr(text.empty() ? 0 : 1, text.rfind("`, which") - 1),
+                                reason};
+    if (const std::string start = buffer.words().message; text.starts_with(start)) {
+      buffer.freed_at = text.substr(start.size());
+      return buffer;
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace warpdiff::detail

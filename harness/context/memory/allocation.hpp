@@ -9,6 +9,7 @@
 #include <warpdiff/compare.hpp>
 #include <warpdiff/detail/kernel.hpp>
 
+#include "core/findings/facts/kernel_memory.hpp"
 #include "core/model/address_space.hpp"
 #include "core/model/contents.hpp"
 #include "core/model/layout.hpp"
@@ -83,5 +84,6 @@ bool has_common_allocations();
 Address device_address(Address address);
 /// As SlotHistory, in emu/checks/checks.hpp, for a launch of the harness `asker`.
 std::string slot_history(Address address, HarnessId asker = runtime_owner);
+std::optional<fact::UnusableBuffer> unusable_buffer_at(Address address, HarnessId asker);
 
 }  // namespace warpdiff::detail

@@ -260,7 +260,7 @@ std::optional<Access> WriteDiff::emulated_write(const DivergentWrite& divergence
       writes[*divergence.emulated_ordinal].memory != place.memory) {
     return std::nullopt;
   }
-  return resolve(probe.sighting_at(writes[*divergence.emulated_ordinal].site), job_);
+  return emulator_.resolve(probe.sighting_at(writes[*divergence.emulated_ordinal].site));
 }
 
 }  // namespace warpdiff::detail

@@ -1,14 +1,21 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <atomic>
+#include <cstddef>
 #include <cstdint>
 #include <mutex>
 #include <optional>
 #include <span>
 #include <vector>
 
+#include <warpdiff/options.hpp>
+
+#include "emu/engine/device_memory.hpp"
 #include "emu/engine/engine.hpp"
+#include "emu/engine/random.hpp"
+#include "emu/engine/thread.hpp"
 
 namespace warpdiff::detail {
 
@@ -53,6 +60,48 @@ class BlockQueue {
   /// In a cache line of their own, since every worker writes them.
   alignas(128) std::atomic<std::uint64_t> started_ = 0;
   std::atomic<std::uint64_t> resident_ = 0;
+};
+
+/// The order in which a block's threads start. A random one keeps a warp's lanes together, which
+/// keeps neighbouring accesses in the cache.
+class ThreadOrder {
+ public:
+  ThreadOrder(Schedule schedule, std::uint64_t seed);
+
+  void arrange(std::span<Thread> threads, Random& random, std::span<Thread*> order) const;
+
+ private:
+  void shuffle(std::span<Thread> threads, Random& random, std::span<Thread*> order) const;
+
+  Schedule schedule_;
+  /// Each warp draws one of these, and a mask to change it by. A shuffle of its own would take as
+  /// long as a short kernel does.
+  std::array<std::array<std::uint8_t, warp_size>, 32> lane_orders_{};
+};
+
+/// Takes a cache line from other cores at once. Else it would come twice: to read, and to write.
+inline void prefetch_to_write(Address address) {
+  __asm__ volatile("prefetchw (%0)" : : "r"(address));
+}
+
+/// The processor cannot guess a random order of blocks and threads. This guesses for it that each
+/// buffer is shared out evenly among the grid's threads, row by row.
+class Prefetcher {
+ public:
+  Prefetcher(const Job& job, const DeviceMemory& memory);
+
+  /// Brings a block's share into the cache, with its shadow state.
+  void fetch_for(uint3 block) const;
+
+ private:
+  struct Stream {
+    LoadedRange memory;
+    std::size_t bytes_per_thread;
+  };
+
+  uint3 block_size_;
+  uint3 grid_size_;
+  std::vector<Stream> streams_;
 };
 
 }  // namespace warpdiff::detail

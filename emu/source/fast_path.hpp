@@ -2,10 +2,11 @@
 
 // The short way through for a plain load or store that is plainly sound, as nearly all are.
 
+#include <atomic>
 #include <bit>
 
-#include "emu/engine/byte_screen.hpp"
-#include "emu/engine/shadow.hpp"
+#include "emu/engine/memory_access.hpp"
+#include "emu/engine/race_filter.hpp"
 #include "emu/source/access.hpp"
 
 namespace warpdiff::detail {
@@ -57,14 +58,15 @@ template <std::size_t Size, bool IsShared>
   if (object.granule_shift == word_shift) [[likely]] {
     std::uint64_t* cells = object.cells + (offset >> word_shift);
     for (std::size_t word = 0; word * word_size < Size; ++word) {
-      if (update_cell(cells[word], !IsShared, owner, use)) [[unlikely]] {
+      if (race_filter::update_cell(cells[word], !IsShared, owner, use)) [[unlikely]] {
         return false;
       }
     }
     return true;
   }
   return Size <= std::size_t{1} << object.granule_shift &&
-         !update_cell(object.cells[offset >> object.granule_shift], !IsShared, owner, use);
+         !race_filter::update_cell(object.cells[offset >> object.granule_shift], !IsShared, owner,
+                                   use);
 }
 
 /// As passes_filter, for one of an area's `fast_path_words`, which have only the usual cells. It
@@ -104,7 +106,7 @@ template <std::size_t Size, Operation Kind, bool IsShared, FastPath Taken>
                                                     Address address) {
   constexpr bool writes = Kind == Operation::write;
   constexpr race_filter::Uses use = writes ? race_filter::plain_write : race_filter::plain_read;
-  Worker& worker = running_block->worker();
+  FiberWorker& worker = running_block->worker();
   const std::size_t offset = address - object.begin;
   const std::size_t word = std::rotr(offset, word_shift);
   const bool is_inside =

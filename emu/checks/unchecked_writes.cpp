@@ -1,15 +1,19 @@
-#include "emu/checks/unseen_writes.hpp"
-
-#include <fmt/core.h>
+// Finds writes that a run could not check, so that the launch is not called clean.
 
 #include <algorithm>
 #include <optional>
+#include <span>
+#include <string>
+#include <vector>
 
-#include "emu/engine/byte_screen.hpp"
+#include "emu/checks/checks.hpp"
 #include "emu/engine/parallel.hpp"
+#include "emu/engine/race_filter.hpp"
 
 namespace warpdiff::detail {
 namespace {
+
+using Gap = fact::MemoryNotChecked::Gap;
 
 bool has_seen(const MemoryObject& object, std::size_t offset) {
   return object.byte_filter != nullptr ? object.byte_filter->has_seen(offset)
@@ -66,14 +70,30 @@ void check_unseen_writes(const Job& job, const DeviceMemory& memory, const Memor
     if (!offset) {
       continue;
     }
-    const FindingCollector::Key key{.kind = Kind::unsupported, .severity = Severity::warning};
+    const FindingCollector::SiteKey key{.kind = Kind::unsupported, .severity = Severity::warning};
     collector.add(key, {region}, {}, [&] {
-      return Draft{{.fact = fmt::format("{} was written in a way that the emulator cannot see, "
-                                        "so that write was not checked",
-                                        describe(object, static_cast<std::int64_t>(*offset))),
-                    .help = "if placement new takes the result of a recursive, virtual or indirect "
-                            "call, put that in a local variable first"}};
+      return Draft{
+          .fact = fact::MemoryNotChecked{Gap::unseen_write,
+                                         name_of(object, static_cast<std::int64_t>(*offset))},
+          .memory = std::string(object.name)};
     });
+  }
+}
+
+void check_address_variables(const Build& build, const Executor& executor,
+                             FindingCollector& collector) {
+  for (const Variable& variable : build.variables) {
+    if (!variable.writable || !variable.holds_addresses) {
+      continue;
+    }
+    const Address address = executor.address_of(variable);
+    const ByteView now(pointer_at(address), variable.size);
+    if (!std::ranges::equal(now, executor.initial_bytes(variable).to_bytes())) {
+      collector.add({Kind::unsupported, 0, {}, address, Severity::warning}, {address}, {}, [&] {
+        return Draft{.fact = fact::MemoryNotChecked{Gap::variable_holds_address, {variable.name}},
+                     .memory = variable.name};
+      });
+    }
   }
 }
 

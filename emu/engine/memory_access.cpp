@@ -1,0 +1,86 @@
+#include "emu/engine/memory_access.hpp"
+
+#include <optional>
+
+namespace warpdiff::detail {
+namespace {
+
+std::int64_t offset_in(const MemoryObject& object, Address address) {
+  return static_cast<std::int64_t>(address - object.begin);
+}
+
+/// Tells whether the use may race.
+bool filter_granule(const Thread& thread, const MemoryObject& object, std::size_t granule,
+                    race_filter::Uses use) {
+  Block& block = *thread.block;
+  switch (object.filter_mode) {
+    case FilterMode::by_warps:
+      return block.warp_filter().update(object.warp_cells[granule], thread.rank, use);
+    case FilterMode::by_bytes:
+      return object.byte_filter->update(granule, {block.id(), block.phase(), thread.rank}, use);
+    default:
+      return race_filter::update_cell(object.cells[granule], object.space != Space::shared,
+                                      block.owner(thread), use);
+  }
+}
+
+void filter_access(const MemoryAccess& access) {
+  const MemoryObject& object = access.object;
+  const bool is_unexpected = object.filter_mode == FilterMode::writes;
+  if (object.filter_mode == FilterMode::none ||
+      (is_unexpected && access.operation == Operation::read)) {
+    return;
+  }
+  const race_filter::Uses use =
+      race_filter::use_of(access.operation, access.size, access.form.scope);
+  const std::size_t last = (access.offset + access.size - 1) >> object.granule_shift;
+  for (std::size_t granule = access.offset >> object.granule_shift; granule <= last; ++granule) {
+    if (filter_granule(access.thread, object, granule, use) || is_unexpected) [[unlikely]] {
+      access.thread.block->worker().notify(&Observer::on_race_candidate, object,
+                                           granule << object.granule_shift);
+    }
+  }
+}
+
+}  // namespace
+
+Fault fault_in(const MemoryObject& object, const Attempt& attempt, std::size_t alignment) {
+  if (attempt.address - object.begin < object.size && attempt.address % alignment != 0) {
+    return fault::Misaligned{attempt, &object, alignment};
+  }
+  return fault::OutsideObject{attempt, &object, offset_in(object, attempt.address)};
+}
+
+std::optional<Fault> stray_access_fault(const Block& block, const Attempt& attempt) {
+  using Into = fault::BadPointer::Into;
+  if (address_space::contains(attempt.address)) {
+    if (const MemoryObject* object = block.buffers().near(attempt.address)) {
+      return fault::OutsideObject{attempt, object, offset_in(*object, attempt.address)};
+    }
+    return fault::BadPointer{attempt, Into::unused_slot};
+  }
+  const SharedMemory::Stray stray = block.shared().trace(attempt.address);
+  if (stray.object != nullptr) {
+    return fault::OutsideObject{attempt, stray.object, stray.offset};
+  }
+  if (stray.in_other_block) {
+    return fault::BadPointer{attempt, Into::other_shared_memory};
+  }
+  return std::nullopt;
+}
+
+void record_access(Thread& thread, const MemoryAccess& access) {
+  const Worker& worker = thread.block->worker();
+  if (access.reads() && !is_defined(access.object, access.offset, access.size)) [[unlikely]] {
+    worker.notify(&Observer::on_undefined_read, access);
+  }
+  filter_access(access);
+  for (Observer* watcher : worker.watchers) {
+    watcher->on_access(access);
+  }
+  if (access.writes()) {
+    note_write(thread, access.site, access.object, access.offset, access.size);
+  }
+}
+
+}  // namespace warpdiff::detail

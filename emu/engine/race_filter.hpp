@@ -1,0 +1,318 @@
+#pragma once
+
+// The race screen's rule for one granule of memory.
+
+#include <algorithm>
+#include <atomic>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include <warpdiff/finding.hpp>
+
+#include "emu/engine/mapping.hpp"
+#include "emu/engine/operations.hpp"
+#include "emu/engine/thread.hpp"
+
+namespace warpdiff::detail::race_filter {
+
+/// A set of the ways in which a granule has been used.
+using Uses = std::uint64_t;
+inline constexpr Uses plain_read = 1;
+inline constexpr Uses plain_write = 2;
+inline constexpr Uses atomic16 = 4;
+inline constexpr Uses atomic32 = 8;
+inline constexpr Uses atomic64 = 16;
+/// Comes with one of the three above.
+inline constexpr Uses block_scoped = 32;
+
+// A granule's cell sums up its accesses in one word, which is 0 before the first:
+//   bits  0-5   the uses since the block's last barrier
+//   bits  6-11  all uses
+//   bits 12-21  the first thread that has used it since that barrier
+//   bit  22     `several_threads`: another has used it too
+//   bits 23-34  the barriers that the block had passed; when this wraps, it only adds a suspect
+//   bits 35-63  the one block that has used it, plus 1, or `several_blocks`
+inline constexpr int all_uses_shift = 6;
+inline constexpr int thread_shift = 12;
+inline constexpr int phase_shift = 23;
+inline constexpr int block_shift = 35;
+inline constexpr std::uint64_t uses_mask = 63;
+inline constexpr std::uint64_t phase_mask = 4095;
+inline constexpr std::uint64_t several_threads = std::uint64_t{1024} << thread_shift;
+inline constexpr std::uint64_t several_blocks = ~std::uint64_t{0} << block_shift;
+
+constexpr std::uint64_t owner_of(std::uint64_t block, std::uint32_t phase, std::uint32_t thread) {
+  return (block + 1) << block_shift | (phase & phase_mask) << phase_shift |
+         std::uint64_t{thread} << thread_shift;
+}
+
+/// Volatile accesses count as plain ones.
+constexpr Uses use_of(Operation operation, std::size_t size, Scope scope) {
+  if (operation != Operation::atomic) {
+    return operation == Operation::read ? plain_read : plain_write;
+  }
+  const Uses narrow = scope == Scope::block ? block_scoped : 0;
+  switch (size) {
+    case 2:
+      return atomic16 | narrow;
+    case 4:
+      return atomic32 | narrow;
+    case 8:
+      return atomic64 | narrow;
+    default:
+      return plain_write;  // Other sizes are too rare for a use of their own.
+  }
+}
+
+/// Whether different threads can use a granule in all these ways with no race.
+constexpr bool are_compatible(Uses uses) {
+  // std::has_single_bit would be a library call, where the processor is not known to have popcnt.
+  return uses != plain_write && (uses & (uses - 1)) == 0;
+}
+
+struct Step {
+  std::uint64_t cell;
+  bool is_candidate;
+};
+
+/// Whether several threads of an owner's block have only read a granule since its last barrier.
+/// One more read changes nothing then.
+constexpr bool is_only_read(std::uint64_t cell, std::uint64_t owner) {
+  constexpr std::uint64_t ignored = several_threads - (std::uint64_t{1} << all_uses_shift);
+  return ((cell ^ owner) & ~ignored) == (several_threads | plain_read);
+}
+
+/// What one more access makes of a cell that no other block has used.
+[[gnu::always_inline]] inline Step step_within_block(std::uint64_t cell, std::uint64_t owner,
+                                                     Uses use) {
+  const std::uint64_t differs = cell ^ owner;
+  // Any difference in the thread's bits carries into the flag above them.
+  const std::uint64_t carried = differs + several_threads - (std::uint64_t{1} << thread_shift);
+  const std::uint64_t joined = cell | (carried & several_threads);
+  const std::uint64_t renewed = (cell & uses_mask << all_uses_shift) | owner;
+  const bool is_recent = differs < std::uint64_t{1} << phase_shift;
+  const std::uint64_t next = (is_recent ? joined : renewed) | use << all_uses_shift | use;
+  const Uses own = use & ~block_scoped;
+  const Uses incompatible = own == plain_write ? uses_mask : uses_mask & ~block_scoped & ~own;
+  return {next, (next & (several_threads | incompatible)) > several_threads};
+}
+
+/// What one more access makes of a cell.
+[[gnu::always_inline]] inline Step step(std::uint64_t cell, std::uint64_t owner, Uses use) {
+  if (cell != 0 && (cell ^ owner) >> block_shift != 0) [[unlikely]] {
+    const Uses all = (cell >> all_uses_shift & uses_mask) | use;
+    return {several_blocks | all << all_uses_shift, !are_compatible(all)};
+  }
+  return step_within_block(cell, owner, use);
+}
+
+/// Adds a use to a cell, and tells whether it may race. Doing that twice changes nothing more.
+[[gnu::always_inline]] inline bool update_cell(std::uint64_t& storage, bool is_contended,
+                                               std::uint64_t owner, Uses use) {
+  const std::atomic_ref cell(storage);
+  std::uint64_t seen = cell.load(std::memory_order_relaxed);
+  for (;;) {
+    const Step next = step(seen, owner, use);
+    if (next.cell == seen) {
+      return next.is_candidate;
+    }
+    if (!is_contended) {
+      cell.store(next.cell, std::memory_order_relaxed);
+      return next.is_candidate;
+    }
+    // Of two workers that touch a cell at once, the second sees the first's access.
+    if (cell.compare_exchange_weak(seen, next.cell, std::memory_order_relaxed)) {
+      return next.is_candidate;
+    }
+  }
+}
+
+}  // namespace warpdiff::detail::race_filter
+
+namespace warpdiff::detail {
+
+// The race screen for a large buffer of bytes, where a cell of the usual size for each would take
+// too much memory. Its rule is screen_cell.hpp's, with fewer kinds of use and fewer phases. That
+// only adds suspects.
+
+// A byte's cell is 0 before its first access:
+//   bits 0-1  the uses since the block's last barrier, or none once several blocks have used it
+//   bits 2-3  all uses
+//   bit  4    another thread than the first has used it since that barrier
+//   the rest  that first thread, the phase and the block; the phase gets what the others leave
+class ByteFilter {
+ public:
+  struct Owner {
+    std::uint64_t block;
+    std::uint32_t phase;
+    std::uint32_t thread;
+  };
+
+  /// Whether a cell can tell all of a launch's threads apart.
+  static bool fits(std::uint64_t blocks, std::uint64_t block_threads) {
+    return thread_shift + bits_for(block_threads) + bits_for(blocks) <= cell_bits;
+  }
+
+  ByteFilter(std::size_t bytes, std::uint64_t blocks, std::uint64_t block_threads)
+      : cells_(bytes * sizeof(Cell)),
+        phase_shift_(thread_shift + bits_for(block_threads)),
+        block_shift_(cell_bits - bits_for(blocks)) {}
+
+  /// Adds a use to a byte's cell, and tells whether it may race. Doing that twice changes nothing
+  /// more.
+  [[nodiscard]] bool update(std::size_t offset, Owner owner, race_filter::Uses use) const {
+    const std::atomic_ref cell = cell_at(offset);
+    Cell seen = cell.load(std::memory_order_relaxed);
+    for (;;) {
+      const auto next = static_cast<Cell>(step(seen, pack(owner), pack(use)));
+      if (next == seen || cell.compare_exchange_weak(seen, next, std::memory_order_relaxed)) {
+        return is_candidate(next);
+      }
+    }
+  }
+
+  [[nodiscard]] bool has_seen(std::size_t offset) const { return cell_at(offset) != 0; }
+
+ private:
+  using Cell = std::uint32_t;
+  static constexpr int cell_bits = 32;
+
+  static constexpr std::uint64_t read = 1;
+  static constexpr std::uint64_t word_atomic = 2;
+  /// Any other use, or both of those.
+  static constexpr std::uint64_t clashing = read | word_atomic;
+  static constexpr int all_uses_shift = 2;
+  static constexpr std::uint64_t all_uses = clashing << all_uses_shift;
+  static constexpr std::uint64_t several_threads = 16;
+  static constexpr int thread_shift = 5;
+
+  static int bits_for(std::uint64_t count) { return static_cast<int>(std::bit_width(count - 1)); }
+
+  static std::uint64_t pack(race_filter::Uses use) {
+    if (use == race_filter::plain_read) {
+      return read;
+    }
+    return use == race_filter::atomic32 ? word_atomic : clashing;
+  }
+
+  static bool is_candidate(Cell cell) {
+    const bool several_blocks = (cell & clashing) == 0;
+    const std::uint64_t signs = several_blocks ? all_uses : several_threads | clashing;
+    return (cell & signs) == signs;
+  }
+
+  [[nodiscard]] std::atomic_ref<Cell> cell_at(std::size_t offset) const {
+    return std::atomic_ref(pointer_at<Cell>(cells_.range().begin)[offset]);
+  }
+
+  [[nodiscard]] std::uint64_t pack(Owner owner) const {
+    const std::uint64_t below_block = (std::uint64_t{1} << block_shift_) - 1;
+    return owner.block << block_shift_ |
+           (std::uint64_t{owner.phase} << phase_shift_ & below_block) |
+           owner.thread << thread_shift;
+  }
+
+  [[nodiscard]] std::uint64_t step(std::uint64_t cell, std::uint64_t owner,
+                                   std::uint64_t use) const {
+    const std::uint64_t differs = cell ^ owner;
+    const std::uint64_t all = (cell & all_uses) | use << all_uses_shift;
+    if (cell != 0 && ((cell & clashing) == 0 || differs >> block_shift_ != 0)) {
+      return all;
+    }
+    if (cell == 0 || differs >> phase_shift_ != 0) {
+      return owner | all | use;
+    }
+    return cell | (differs >> thread_shift != 0 ? several_threads : 0) | all | use;
+  }
+
+  Mapping cells_;
+  int phase_shift_;
+  int block_shift_;
+};
+
+/// A granule's accesses since its block's last barrier. All zeros before the first.
+struct WarpCell {
+  static constexpr std::uint32_t several_warps = ~0U;
+
+  struct Users {
+    std::uint32_t lanes;
+    std::uint32_t uses;
+
+    void add(std::uint32_t lane, race_filter::Uses use) {
+      lanes |= lane;
+      uses |= static_cast<std::uint32_t>(use & ~race_filter::block_scoped);
+    }
+  };
+
+  /// The latest meeting that any of its users had left.
+  std::uint32_t meeting;
+  std::uint32_t warp;
+  Users all;
+  /// Those that are not known to come before that meeting.
+  Users unordered;
+};
+
+/// The race screen's rule for one block's shared memory, in a kernel that calls __syncwarp. It
+/// costs more than the usual rule, but knows that a sync orders the lanes that meet in it.
+class WarpFilter {
+ public:
+  explicit WarpFilter(std::size_t threads) : latest_(threads) {}
+
+  void start_block() {
+    if (has_synced_) {
+      std::ranges::fill(latest_, Sync{});
+    }
+    has_synced_ = false;
+    syncs_ = 0;
+    barrier();
+  }
+
+  void barrier() { barrier_ = ++syncs_; }
+
+  /// `ended` are the other lanes in the mask.
+  void sync_warp(unsigned warp, unsigned arrived, unsigned ended) {
+    has_synced_ = true;
+    const Sync meeting{++syncs_, arrived | ended};
+    for_each_lane(arrived, [&](unsigned lane) { latest_[warp * warp_size + lane] = meeting; });
+  }
+
+  /// Adds a thread's use to a cell, and tells whether it may race. Doing that twice changes nothing
+  /// more.
+  bool update(WarpCell& cell, std::uint32_t rank, race_filter::Uses use) const {
+    const std::uint32_t warp = rank / warp_size;
+    const std::uint32_t lane = 1U << rank % warp_size;
+    const std::uint32_t meeting = std::max(latest_[rank].number, barrier_);
+    if (cell.meeting < barrier_) {
+      cell = {meeting, warp};
+    }
+    if (cell.warp != warp) {
+      cell.warp = WarpCell::several_warps;
+      cell.unordered = {~0U, cell.all.uses};
+    } else if (cell.meeting != meeting) {
+      const bool has_met_all =
+          cell.meeting < meeting && (cell.all.lanes & ~latest_[rank].lanes) == 0;
+      cell.unordered = has_met_all ? WarpCell::Users{} : cell.all;
+      cell.meeting = std::max(cell.meeting, meeting);
+    }
+    cell.all.add(lane, use);
+    cell.unordered.add(lane, use);
+    return cell.unordered.lanes != lane && !race_filter::are_compatible(cell.unordered.uses);
+  }
+
+ private:
+  /// Barriers and syncs are numbered from 1, as they happen.
+  struct Sync {
+    std::uint32_t number = 0;
+    std::uint32_t lanes = 0;
+  };
+
+  /// Each thread's latest sync.
+  std::vector<Sync> latest_;
+  bool has_synced_ = false;
+  std::uint32_t syncs_ = 0;
+  std::uint32_t barrier_ = 0;
+};
+
+}  // namespace warpdiff::detail
