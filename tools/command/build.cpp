@@ -10,20 +10,75 @@
 #include "core/os/files.hpp"
 #include "core/os/standard_error.hpp"
 #include "tools/command/cache.hpp"
-#include "tools/command/link.hpp"
 #include "tools/compile/compile.hpp"
-#include "tools/compile/depfile.hpp"
 
 namespace warpdiff::detail {
 namespace {
 
 namespace fs = std::filesystem;
 
-/// What the compile step makes of a source.
+Arguments folder_options(const BuildSetup& setup) {
+  std::vector<fs::path> folders = setup.request.library_folders;
+  // nvcc lists its folder of stub libraries first. Reversing the list prefers the real libraries.
+  folders.insert(folders.end(), setup.toolkit.library_folders.rbegin(),
+                 setup.toolkit.library_folders.rend());
+  folders.push_back(setup.installation.library.parent_path());
+  Arguments options;
+  for (const fs::path& folder : folders) {
+    options.push_back("-L" + folder.string());
+    if (folder.filename() != "stubs") {
+      options = join({options, {"-Xlinker", "-rpath", "-Xlinker", folder}});
+    }
+  }
+  return options;
+}
+
+/// The user's files that the linker may copy code from.
+std::set<std::string> linked_files(const BuildRequest& request) {
+  std::set<std::string> files;
+  for (const std::string& input : request.link_inputs) {
+    if (input.starts_with('/')) {
+      files.insert(input);
+    } else if (input.starts_with("-l")) {
+      for (const fs::path& folder : request.library_folders) {
+        files.insert(folder / fmt::format("lib{}.a", input.substr(2)));
+      }
+    }
+  }
+  return files;
+}
+
+/// Links to a new file and renames that to `program`, because the old program may be running.
+StepFiles link_program(const BuildSetup& setup, const Arguments& objects, const fs::path& program) {
+  const fs::path& library = setup.installation.library;
+  const fs::path wraps = library.parent_path() / "warpdiff-wrap.rsp";
+  const fs::path fresh = program.string() + ".new";
+  const Arguments command =
+      join({{setup.settings.cxx, "-o", fresh, "-pthread", "-Wl,@" + wraps.string()},
+            setup.request.host_options,
+            objects,
+            setup.request.link_inputs,
+            folder_options(setup),
+            // A program that never calls CUDA needs the library too, to report that nothing was
+            // launched.
+            {"-Wl,--no-as-needed", library},
+            // An object that nvcc built registers its kernels with the real runtime.
+            {"-Wl,--as-needed", "-lcudart"}});
+  fs::create_directories(program.parent_path());
+  print_to_stderr(run_tool(command, "."));
+  fs::rename(fresh, program);
+
+  StepFiles files{.inputs = linked_files(setup.request), .outputs = {program}};
+  files.inputs.insert(objects.begin(), objects.end());
+  files.inputs.insert(wraps);
+  return files;
+}
+
+/// How a source is compiled: by g++ alone, to an image of its own, or to a part of a shared image.
 enum class Product { host_code, whole_image, part_of_image };
 
 struct SourceTask {
-  Task task;
+  CompileTask task;
   Product product = Product::host_code;
   bool is_c = false;
 };
@@ -45,27 +100,9 @@ std::vector<SourceTask> tasks_of(const BuildSetup& setup, const fs::path& folder
   return tasks;
 }
 
-/// As nvcc does, it hands the file to the host compiler, with the toolkit's headers in reach.
-std::string compile_host_code(const Task& task, bool is_c) {
-  const Settings& settings = task.settings;
-  Arguments command{settings.cxx, "-g", "-DWARPDIFF_EMULATOR"};
-  for (const fs::path& folder : settings.toolkit_includes) {
-    command = join({command, {"-isystem", folder, "-isystem", folder / "cccl"}});
-  }
-  return run_tool(
-      join({command,
-            is_c ? Arguments{"-x", "c"} : Arguments{settings.standard},
-            settings.preprocessor_options,
-            settings.host_options,
-            // A finding's line on the host is read from the call stack.
-            {"-fno-optimize-sibling-calls"},
-            {"-MD", "-MF", output::depfile, "-c", task.source, "-o", output::host_object}}),
-      task.folder);
-}
-
-/// Adds each place in `folders` where a new header would be found instead of one that was read.
-std::set<std::string> with_shadows(const std::set<std::string>& inputs,
-                                   const std::vector<fs::path>& folders) {
+/// Adds to `inputs` each path in `folders` where a new header would hide one that was read.
+std::set<std::string> with_hiding_paths(const std::set<std::string>& inputs,
+                                        const std::vector<fs::path>& folders) {
   std::set<std::string> all = inputs;
   for (const std::string& input : inputs) {
     for (const fs::path& found_in : folders) {
@@ -80,7 +117,7 @@ std::set<std::string> with_shadows(const std::set<std::string>& inputs,
 }
 
 StepFiles compile_source(const SourceTask& source, std::vector<fs::path> include_folders) {
-  const Task& task = source.task;
+  const CompileTask& task = source.task;
   print_to_stderr(fmt::format("warpdiff: building {}\n", task.source.filename().string()));
   StepFiles files{.outputs = {task.folder / output::host_object}};
   if (source.product == Product::whole_image) {
@@ -94,12 +131,12 @@ StepFiles compile_source(const SourceTask& source, std::vector<fs::path> include
   }
   include_folders.push_back(task.source.parent_path());
   files.inputs =
-      with_shadows(parse_depfile(read_text(task.folder / output::depfile)), include_folders);
+      with_hiding_paths(parse_depfile(read_text(task.folder / output::depfile)), include_folders);
   return files;
 }
 
 void compile_sources(const std::vector<SourceTask>& sources, const BuildRequest& request) {
-  // Each source's passes run at once already.
+  // Each source already runs several compilers at once, so fewer sources than cores are started.
   const std::size_t at_once = std::max(std::thread::hardware_concurrency() / 2, 1U);
   std::deque<std::future<void>> running;
   const auto leave_running = [&running](std::size_t count) {
@@ -117,7 +154,7 @@ void compile_sources(const std::vector<SourceTask>& sources, const BuildRequest&
   leave_running(0);
 }
 
-StepFiles link_device_code(const Task& task, const std::vector<fs::path>& part_folders) {
+StepFiles link_device_code(const CompileTask& task, const std::vector<fs::path>& part_folders) {
   print_to_stderr(link_parts(task, part_folders));
   StepFiles files{.outputs = {task.folder / output::image_object}};
   for (const fs::path& folder : part_folders) {
@@ -129,7 +166,7 @@ StepFiles link_device_code(const Task& task, const std::vector<fs::path>& part_f
 }  // namespace
 
 fs::path build_program(const BuildSetup& setup) {
-  const CacheEntry entry(setup.recipe);
+  const CacheEntry entry(setup.cache_key);
   const std::vector<SourceTask> sources = tasks_of(setup, entry.folder());
   compile_sources(sources, setup.request);
 
@@ -144,9 +181,9 @@ fs::path build_program(const BuildSetup& setup) {
     }
   }
   if (!part_folders.empty()) {
-    const Task whole{.settings = setup.settings,
-                     .image_symbol = sources.front().task.image_symbol,
-                     .folder = entry.folder() / "parts"};
+    const CompileTask whole{.settings = setup.settings,
+                            .image_symbol = sources.front().task.image_symbol,
+                            .folder = entry.folder() / "parts"};
     run_if_changed(whole.folder, [&] { return link_device_code(whole, part_folders); });
     objects.push_back(whole.folder / output::image_object);
   }

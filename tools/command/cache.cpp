@@ -22,7 +22,7 @@ namespace fs = std::filesystem;
 using FileClock = fs::file_time_type::clock;
 
 constexpr std::chrono::days idle_lifetime(30);
-/// Its time of change is when its entry was last used.
+/// Each entry has a lock file, whose modification time is the time of the entry's last use.
 constexpr const char* lock_name = "lock";
 
 fs::path preferred_folder() {
@@ -51,7 +51,7 @@ void remove_idle_entries(const fs::path& cache) {
   }
 }
 
-/// Of the files' names and contents.
+/// A hash of the files' names and contents.
 std::string fingerprint(const std::vector<std::string>& paths) {
   Writer all;
   for (const std::string& path : paths) {
@@ -62,8 +62,9 @@ std::string fingerprint(const std::vector<std::string>& paths) {
   return fmt::format("{:016x}", checksum(all.view()));
 }
 
-/// A manifest is a path on each line, and then their fingerprint.
-bool still_holds(const fs::path& manifest) {
+/// Whether a manifest's files are unchanged. A manifest has a path on each line, and their
+/// fingerprint on the last.
+bool is_up_to_date(const fs::path& manifest) {
   if (!fs::exists(manifest)) {
     return false;
   }
@@ -83,7 +84,7 @@ fs::path cache_folder() {
   fs::path folder = fs::absolute(preferred_folder());
   std::error_code error;
   fs::create_directories(folder, error);
-  // Programs are run from it, so it must not be a folder that someone else has put there.
+  // Programs are run from the cache, so the folder must belong to this user.
   struct stat status {};
   if (error || ::stat(folder.c_str(), &status) != 0 || status.st_uid != ::geteuid()) {
     throw Error(fmt::format("cannot keep builds in {}: {}; set XDG_CACHE_HOME to another folder",
@@ -92,8 +93,8 @@ fs::path cache_folder() {
   return folder;
 }
 
-CacheEntry::CacheEntry(std::string_view recipe)
-    : folder_(cache_folder() / fmt::format("{:016x}", checksum(bytes_of(recipe)))) {
+CacheEntry::CacheEntry(std::string_view key)
+    : folder_(cache_folder() / fmt::format("{:016x}", checksum(bytes_of(key)))) {
   if (fs::create_directory(folder_)) {
     remove_idle_entries(folder_.parent_path());
   }
@@ -104,7 +105,7 @@ CacheEntry::CacheEntry(std::string_view recipe)
 
 void run_if_changed(const fs::path& folder, const std::function<StepFiles()>& step) {
   const fs::path manifest = folder / "manifest";
-  if (still_holds(manifest)) {
+  if (is_up_to_date(manifest)) {
     return;
   }
   fs::remove(manifest);
@@ -115,7 +116,8 @@ void run_if_changed(const fs::path& folder, const std::function<StepFiles()>& st
   std::vector<std::string> paths(files.inputs.begin(), files.inputs.end());
   paths.insert(paths.end(), files.outputs.begin(), files.outputs.end());
   const std::string text = fmt::format("{}\n{}\n", fmt::join(paths, "\n"), fingerprint(paths));
-  // Nothing tells whether the step read such a file before it changed, or after.
+  // If an input changed during the step, the step may have read the old contents, so nothing is
+  // cached.
   if (std::ranges::none_of(files.inputs,
                            [&](const auto& path) { return was_written_since(path, start); })) {
     write_text(manifest, text);

@@ -10,16 +10,17 @@
 
 namespace warpdiff::detail {
 
-/// $XDG_CACHE_HOME/warpdiff, else ~/.cache/warpdiff, else a temporary one. It is made if need be.
-/// Throws Error.
+/// Returns $XDG_CACHE_HOME/warpdiff, else ~/.cache/warpdiff, else a folder among the temporary
+/// files. Creates the folder if it is missing. Throws Error.
 std::filesystem::path cache_folder();
 
-/// The folder in which one program is built. Other processes wait for it while this lives.
+/// The cache folder in which one program is built. It is locked against other processes while this
+/// object lives.
 class CacheEntry {
  public:
-  /// `recipe` is all that decides how the program is built, but for the contents of files.
-  /// A new entry clears out those that have not been used for a month.
-  explicit CacheEntry(std::string_view recipe);
+  /// `key` is everything that determines the build, except for the contents of files. Creating a
+  /// new entry also removes the entries that have not been used for a month.
+  explicit CacheEntry(std::string_view key);
 
   [[nodiscard]] const std::filesystem::path& folder() const { return folder_; }
 
@@ -28,14 +29,14 @@ class CacheEntry {
   FileDescriptor lock_;
 };
 
-/// The files on whose contents, or absence, the result of a step of a build depends.
+/// The files that a build step read and wrote. An input may also be a file whose absence mattered.
 struct StepFiles {
   std::set<std::string> inputs;
   std::set<std::string> outputs;
 };
 
-/// Calls `step`, unless all the files that it gave last time are as it left them. `folder` is made
-/// for it, and is where that is remembered.
+/// Calls `step`, unless all the files that it returned last time are unchanged. Creates `folder`,
+/// and keeps the list of those files there.
 void run_if_changed(const std::filesystem::path& folder, const std::function<StepFiles()>& step);
 
 }  // namespace warpdiff::detail

@@ -1,5 +1,3 @@
-#include "tools/command/doctor.hpp"
-
 #include <fmt/format.h>
 
 #include <array>
@@ -13,13 +11,14 @@
 #include "device/driver_library.hpp"
 #include "device/protocol/channel.hpp"
 #include "tools/command/cache.hpp"
-#include "tools/command/installation.hpp"
+#include "tools/command/subcommands.hpp"
 #include "tools/command/toolchain.hpp"
 
 namespace warpdiff::detail {
 namespace {
 
-/// A part that works, or that is absent and can be done without. A broken one throws.
+/// The result of examining a component that works, or that is optional and absent. Examining a
+/// broken component throws.
 struct Diagnosis {
   std::string text;
   bool is_absent = false;
@@ -57,25 +56,30 @@ Diagnosis examine_debugger() {
   return {.text = "`warpdiff run --debug` needs gdb: apt-get install gdb", .is_absent = true};
 }
 
+/// Starts the worker only once for the three components that need it.
+const GpuAvailability& gpu_availability() {
+  static const GpuAvailability availability = LiveGpu().availability();
+  return availability;
+}
+
 Diagnosis examine_worker() {
   const Arguments command = default_worker_command();
   if (command.empty()) {
     throw Error(no_worker);
   }
-  if (const GpuAvailability probe = LiveGpu::shared().availability(); probe.broken) {
-    throw Error(probe.absence);
+  if (gpu_availability().broken) {
+    throw Error(gpu_availability().absence);
   }
   return {fmt::format("`{}` speaks version {} of the protocol", fmt::join(command, " "),
                       protocol_version)};
 }
 
-/// It is the worker's driver that counts, which may be another machine's.
+/// Asks the worker for the driver, because the worker may run on another machine.
 Diagnosis examine_driver() {
-  const GpuAvailability probe = LiveGpu::shared().availability();
-  if (probe.gpu) {
-    return {probe.gpu->driver};
+  if (gpu_availability().gpu) {
+    return {gpu_availability().gpu->driver};
   }
-  return {.text = probe.absence == no_driver
+  return {.text = gpu_availability().absence == no_driver
                       ? fmt::format("{}; a GPU needs one from https://www.nvidia.com/drivers",
                                     no_driver)
                       : "the worker reaches none that gives a GPU; see what nvidia-smi says",
@@ -83,7 +87,7 @@ Diagnosis examine_driver() {
 }
 
 Diagnosis examine_gpu() {
-  if (const std::optional<GpuIdentity> gpu = LiveGpu::shared().availability().gpu) {
+  if (const std::optional<GpuIdentity> gpu = gpu_availability().gpu) {
     return {fmt::format("{} (sm_{})", gpu->target.name, gpu->target.architecture)};
   }
   constexpr std::string_view cure =
@@ -96,33 +100,33 @@ Diagnosis examine_gpu() {
           .is_absent = true};
 }
 
-struct Part {
+struct Component {
   std::string_view name;
   Diagnosis (*examine)();
 };
 
-constexpr std::array parts = {
-    Part{"warpdiff", examine_installation},
-    Part{"settings", examine_settings},
-    Part{"compiler", examine_compiler},
-    Part{"toolkit", examine_toolkit},
-    Part{"cache", examine_cache},
-    Part{"debugger", examine_debugger},
-    Part{"worker", examine_worker},
-    Part{"driver", examine_driver},
-    Part{"GPU", examine_gpu},
+constexpr std::array components = {
+    Component{"warpdiff", examine_installation},
+    Component{"settings", examine_settings},
+    Component{"compiler", examine_compiler},
+    Component{"toolkit", examine_toolkit},
+    Component{"cache", examine_cache},
+    Component{"debugger", examine_debugger},
+    Component{"worker", examine_worker},
+    Component{"driver", examine_driver},
+    Component{"GPU", examine_gpu},
 };
 
 }  // namespace
 
 ExitStatus run_doctor() {
   ExitStatus status = ExitStatus::clean;
-  for (const Part& part : parts) {
+  for (const Component& component : components) {
     const auto print = [&](std::string_view state, std::string_view text) {
-      fmt::print("{:<7} {:<9} {}\n", state, part.name, text);
+      fmt::print("{:<7} {:<9} {}\n", state, component.name, text);
     };
     try {
-      const Diagnosis diagnosis = part.examine();
+      const Diagnosis diagnosis = component.examine();
       print(diagnosis.is_absent ? "absent" : "ok", diagnosis.text);
     } catch (const ToolFailure& failure) {
       print("BROKEN", fmt::format("{}:\n{}", failure.what(), failure.output()));

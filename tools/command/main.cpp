@@ -1,8 +1,8 @@
 // The warpdiff command. docs/command.md is its reference.
 
 #include <fmt/core.h>
-
 #include <CLI/CLI.hpp>
+
 #include <algorithm>
 #include <charconv>
 #include <functional>
@@ -10,10 +10,7 @@
 #include <warpdiff/options.hpp>
 
 #include "core/os/standard_error.hpp"
-#include "tools/command/doctor.hpp"
-#include "tools/command/merge_reports.hpp"
-#include "tools/command/recordings.hpp"
-#include "tools/command/run.hpp"
+#include "tools/command/subcommands.hpp"
 
 namespace warpdiff::detail {
 namespace {
@@ -35,12 +32,12 @@ std::string check_count(const std::string& text) {
   return parsed.ec == std::errc{} && parsed.ptr == end ? "" : text + " is not a whole number";
 }
 
-/// Reads the words of the command line, and knows which subcommand they ask for.
+/// Parses the command line, and runs the subcommand that it asks for.
 class CommandLine {
  public:
   CommandLine() {
     app_.set_version_flag("--version", "warpdiff " WARPDIFF_VERSION);
-    // With none required, a word that is no subcommand is named in the error.
+    // A subcommand is not required here, so that CLI11's error names a misspelt one.
     app_.require_subcommand(0, 1);
     add_run();
     add(app_, "doctor", "Say what works on this machine, and how to mend the rest", run_doctor);
@@ -54,7 +51,7 @@ class CommandLine {
     run_.program_arguments = {dashes == words.end() ? dashes : dashes + 1, words.end()};
     prune_.tests = run_.program_arguments;
     try {
-      // CLI11 takes them last first, and without the command's own name.
+      // CLI11 takes the words in reverse order, and without the command's own name.
       app_.parse(Arguments(std::make_reverse_iterator(dashes), words.rend() - 1));
       if (!chosen_) {
         throw CLI::RequiredError::Subcommand(1);
@@ -76,7 +73,7 @@ class CommandLine {
     return *parent.add_subcommand(name, summary)->callback([this, action] { chosen_ = action; });
   }
 
-  /// For a subcommand that has a use for the words after `--`.
+  /// A callback for the subcommands that accept words after `--`.
   std::function<void(std::size_t)> take_tail() {
     return [this](std::size_t /*words_left*/) { takes_tail_ = true; };
   }
@@ -140,7 +137,7 @@ class CommandLine {
   PruneRequest prune_;
 };
 
-/// The library's messages bear its name already.
+/// Prints an error, without doubling the prefix that the library's messages already have.
 void print_error(std::string_view message) {
   constexpr std::string_view name = "warpdiff: ";
   print_to_stderr(fmt::format("{}error: {}\n", name,

@@ -1,17 +1,16 @@
-#include "tools/command/merge_reports.hpp"
-
 #include <fmt/core.h>
 
 #include <filesystem>
 
 #include "core/os/files.hpp"
 #include "harness/report/formats.hpp"
+#include "tools/command/subcommands.hpp"
 
 namespace warpdiff::detail {
 namespace {
 
 void save(const std::filesystem::path& path, std::string_view text) {
-  // Writing names the cause if this fails.
+  // If the folder cannot be made, write_text() fails next and reports the cause.
   std::error_code ignored;
   std::filesystem::create_directories(path.parent_path(), ignored);
   write_text(path, text);

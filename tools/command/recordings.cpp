@@ -1,5 +1,3 @@
-#include "tools/command/recordings.hpp"
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -15,14 +13,14 @@
 #include "device/recording/format.hpp"
 #include "device/recording/recorded_gpu.hpp"
 #include "harness/report/escaping.hpp"
-#include "tools/command/foreground.hpp"
+#include "tools/command/subcommands.hpp"
 
 namespace warpdiff::detail {
 namespace {
 
 namespace fs = std::filesystem;
 
-/// A temporary file that is younger may belong to a test that is recording now.
+/// A temporary file younger than this may belong to a test that is still recording.
 constexpr std::chrono::minutes longest_write(10);
 
 struct StoredRecording {
@@ -30,14 +28,14 @@ struct StoredRecording {
 
   fs::path path;
   State state = State::sound;
-  /// Its caption if it is sound, else what is wrong.
+  /// The recording's caption if it is sound, or else what is wrong with it.
   std::string text;
   RecordingKey key;
 
   [[nodiscard]] bool is_whole() const { return state == State::sound || state == State::renamed; }
 };
 
-/// In order of name.
+/// The paths in a folder, sorted by name.
 std::set<fs::path> entries_of(const fs::path& folder) {
   std::error_code error;
   const fs::directory_iterator entries(folder, error);
@@ -87,7 +85,7 @@ void print_recording(const StoredRecording& recording) {
   print_file(recording.path, labels.at(static_cast<std::size_t>(recording.state)) + recording.text);
 }
 
-/// Runs the tests from recordings, and gives the names of those in the folder that they replayed.
+/// Runs the tests in replay mode, and returns the names of the folder's recordings that they used.
 std::set<std::string> names_used_by(const Arguments& tests, const fs::path& folder) {
   for (const char* variable :
        {"GTEST_FILTER", "GTEST_TOTAL_SHARDS", "WARPDIFF_CASE", "WARPDIFF_KERNELS"}) {
@@ -119,7 +117,8 @@ std::set<std::string> names_used_by(const Arguments& tests, const fs::path& fold
   return names;
 }
 
-/// Those of other toolchains stay for as long as their launch is made: other machines use them.
+/// The recordings that the tests did not use. A recording from another toolchain is kept as long as
+/// the tests still make its launch, because other machines replay it.
 std::vector<fs::path> unused_among(const std::vector<StoredRecording>& recordings,
                                    const std::set<std::string>& used_names) {
   std::set<std::string> launches;

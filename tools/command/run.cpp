@@ -1,12 +1,17 @@
-#include "tools/command/run.hpp"
-
 #include <fmt/format.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
 
 #include <warpdiff/options.hpp>
 #include <warpdiff/report.hpp>
 
+#include "core/findings/facts/testing.hpp"
 #include "core/model/options.hpp"
 #include "core/os/files.hpp"
 #include "core/os/standard_error.hpp"
@@ -14,13 +19,49 @@
 #include "harness/report/formats.hpp"
 #include "harness/report/journal.hpp"
 #include "tools/command/build.hpp"
-#include "tools/command/foreground.hpp"
+#include "tools/command/subcommands.hpp"
 #include "tools/command/toolchain.hpp"
 
 namespace warpdiff::detail {
 namespace {
 
 namespace fs = std::filesystem;
+
+/// The exit status that a shell gives for a program that cannot be executed.
+constexpr int cannot_execute = 126;
+
+sigset_t awaited_signals() {
+  sigset_t signals;
+  ::sigemptyset(&signals);
+  for (const int signal : {SIGINT, SIGQUIT, SIGTERM, SIGCHLD}) {
+    ::sigaddset(&signals, signal);
+  }
+  return signals;
+}
+
+[[noreturn]] void exec_program(const std::filesystem::path& program, Arguments& command,
+                               const std::map<std::string, std::string>& variables) {
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  for (const auto& [name, value] : variables) {
+    ::setenv(name.c_str(), value.c_str(), /*replace=*/1);
+  }
+  ::execv(program.c_str(), argument_pointers(command).data());
+  std::perror(program.c_str());
+  ::_exit(cannot_execute);
+}
+
+int wait_passing_signals_on(pid_t child, const sigset_t& signals) {
+  int status = 0;
+  while (check_system(::waitpid(child, &status, WNOHANG), "waitpid") == 0) {
+    siginfo_t signal{};
+    // A signal from the terminal (SI_KERNEL) has already reached the child.
+    if (::sigwaitinfo(&signals, &signal) > 0 && signal.si_signo != SIGCHLD &&
+        signal.si_code != SI_KERNEL) {
+      ::kill(child, signal.si_signo);
+    }
+  }
+  return status;
+}
 
 std::map<std::string, std::string> variables_for(const RunRequest& request,
                                                  const fs::path& report) {
@@ -46,9 +87,11 @@ std::string shell_line(Arguments words) {
   return fmt::to_string(fmt::join(words, " "));
 }
 
-/// Prints and publishes the report that the program left. `failure` is how the program ended.
+/// Prints and publishes the report that the program left. `failure` says how the program failed, if
+/// it did.
 ExitStatus conclude(ReportData data, const std::optional<std::string>& failure) {
-  // What could not be checked may be why a program failed, once it has got as far as a launch.
+  // A failure counts as the program's own unless warpdiff may have caused it: by finding a bug, or
+  // by meeting something unsupported in a program that launched a kernel.
   const Verdict verdict = verdict_of(data.findings);
   const bool is_own_failure =
       failure && verdict != Verdict::bug && (verdict == Verdict::clean || data.launches.empty());
@@ -56,7 +99,7 @@ ExitStatus conclude(ReportData data, const std::optional<std::string>& failure) 
     data.findings.push_back(
         {.kind = Kind::not_checked,
          .severity = verdict == Verdict::clean ? Severity::warning : Severity::note,
-         .fact = "the program " + *failure,
+         .fact = fact::ProgramFailed{*failure},
          .launch = Finding::no_launch});
   }
   const Report report(std::move(data));
@@ -67,8 +110,26 @@ ExitStatus conclude(ReportData data, const std::optional<std::string>& failure) 
 
 }  // namespace
 
+std::optional<std::string> run_in_foreground(Arguments command,
+                                             const std::map<std::string, std::string>& variables) {
+  const std::optional<std::filesystem::path> program = find_program(command.front());
+  if (!program) {
+    throw Error(fmt::format("there is no program {} to run", command.front()));
+  }
+  const sigset_t signals = awaited_signals();
+  sigset_t usual;
+  ::sigprocmask(SIG_BLOCK, &signals, &usual);
+  const pid_t child = check_system(::fork(), "fork");
+  if (child == 0) {
+    ::sigprocmask(SIG_SETMASK, &usual, nullptr);
+    exec_program(*program, command, variables);
+  }
+  const int status = wait_passing_signals_on(child, signals);
+  return status == 0 ? std::nullopt : std::optional(describe_ending(status));
+}
+
 ExitStatus run_program(const RunRequest& request) {
-  // A misspelt variable is better met before the build than after.
+  // Reports a bad WARPDIFF_* variable now, before the slow build.
   validate(Options{});
   const Installation installation = find_installation();
   const Arguments debugger = request.debug ? debugger_command(installation) : Arguments{};

@@ -5,6 +5,8 @@
 
 #include <sstream>
 
+#include <warpdiff/error.hpp>
+
 #include "core/model/options.hpp"
 #include "core/os/files.hpp"
 #include "core/os/process.hpp"
@@ -37,7 +39,7 @@ fs::path find_nvcc() {
       "from https://developer.nvidia.com/cuda-downloads, which needs no GPU");
 }
 
-/// What follows `start` in the text, up to the end of its line. Empty if it is not there.
+/// The text from the end of `start` to the end of that line. Empty if `start` is not in the text.
 std::string rest_of_line(const std::string& text, std::string_view start) {
   const std::size_t found = text.find(start);
   if (found == std::string::npos) {
@@ -47,7 +49,7 @@ std::string rest_of_line(const std::string& text, std::string_view start) {
   return text.substr(first, text.find('\n', first) - first);
 }
 
-/// The folders that options such as "-I/usr/local/cuda/include" name, of those that exist.
+/// The existing folders that are named by options such as "-I/usr/local/cuda/include".
 std::vector<fs::path> folders_in(const std::string& options, std::string_view flag) {
   std::vector<fs::path> folders;
   for (const std::string& word : split_as_shell(options).words) {
@@ -99,7 +101,8 @@ HostCompiler find_host_compiler(const std::string& choice) {
 
 Toolkit find_toolkit(const HostCompiler& host) {
   const fs::path nvcc = find_nvcc();
-  // nvcc may be a wrapper far from its toolkit, so it is asked where that is.
+  // nvcc may be a wrapper script outside its toolkit, so its dry run is read for the toolkit's
+  // folders.
   const std::string plan = run_tool({nvcc, "-ccbin", host.cxx, "--dryrun", "-E", "any.cu"}, ".");
   Toolkit toolkit{.nvcc = nvcc,
                   .version = rest_of_line(run_tool({nvcc, "--version"}, "."), ", V"),
@@ -109,6 +112,29 @@ Toolkit find_toolkit(const HostCompiler& host) {
     throw Error(fmt::format("{} does not give its version as nvcc does", nvcc.string()));
   }
   return toolkit;
+}
+
+namespace fs = std::filesystem;
+
+Installation find_installation() {
+  const fs::path command = fs::canonical("/proc/self/exe");
+  const fs::path prefix = command.parent_path().parent_path();
+  std::error_code ignored;
+  const bool is_build_tree = fs::equivalent(prefix, WARPDIFF_BUILD_PREFIX, ignored);
+  const fs::path source = WARPDIFF_SOURCE_FOLDER;
+  Installation found{.command = command,
+                     .library = prefix / "lib/libwarpdiff.so",
+                     .public_includes = (is_build_tree ? source : prefix) / "include",
+                     .support = is_build_tree ? source : prefix / "share/warpdiff"};
+  for (const fs::path& file :
+       {found.library, found.public_includes / "warpdiff", found.support / "emu/source/cuda"}) {
+    if (!fs::exists(file)) {
+      throw Error(
+          fmt::format("{} is missing; install warpdiff again, and move its prefix only as a whole",
+                      file.string()));
+    }
+  }
+  return found;
 }
 
 }  // namespace warpdiff::detail

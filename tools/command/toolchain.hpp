@@ -1,12 +1,12 @@
 #pragma once
 
+// Finds the compilers, and warpdiff's own files, on the machine where the command runs. If one is
+// missing or unsuitable, these functions throw an Error that says how to mend it.
+
 #include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
-
-// The tools of the machine that the command runs on, which need not be those that built it.
-// What is missing or unfit is an Error that says how to mend it.
 
 namespace warpdiff::detail {
 
@@ -15,7 +15,7 @@ std::optional<std::filesystem::path> find_program(const std::string& name);
 
 struct Toolkit {
   std::filesystem::path nvcc;
-  /// Such as "13.0.88".
+  /// A version such as "13.0.88".
   std::string version;
   std::vector<std::filesystem::path> include_folders;
   std::vector<std::filesystem::path> library_folders;
@@ -23,7 +23,7 @@ struct Toolkit {
 
 struct HostCompiler {
   std::filesystem::path cxx;
-  /// Such as "12.2.0".
+  /// A version such as "12.2.0".
   std::string version;
   std::filesystem::path objcopy;
 };
@@ -31,7 +31,20 @@ struct HostCompiler {
 /// `choice` is nvcc's -ccbin: a program, a folder that holds g++, or empty for the PATH's g++.
 HostCompiler find_host_compiler(const std::string& choice);
 
-/// On the PATH, else in CUDA_HOME, else the one that warpdiff was built with.
+/// Looks for nvcc on the PATH, then in CUDA_HOME, and then takes the one that built warpdiff.
 Toolkit find_toolkit(const HostCompiler& host);
+
+/// Where the rest of warpdiff is: in this command's installation prefix, or in its build tree.
+struct Installation {
+  std::filesystem::path command;
+  std::filesystem::path library;
+  /// The folder that holds warpdiff/warpdiff.hpp.
+  std::filesystem::path public_includes;
+  /// The folder that holds emu/source/cuda and device/worker.
+  std::filesystem::path support;
+};
+
+/// Throws Error if a file of the installation is missing.
+Installation find_installation();
 
 }  // namespace warpdiff::detail

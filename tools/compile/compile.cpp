@@ -2,38 +2,47 @@
 
 #include <future>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "core/os/files.hpp"
-#include "tools/compile/depfile.hpp"
-#include "tools/compile/gpu_pass.hpp"
-#include "tools/compile/host_binding.hpp"
-#include "tools/compile/host_pass.hpp"
-#include "tools/compile/image_pass.hpp"
-#include "tools/compile/part.hpp"
-#include "tools/compile/preprocess.hpp"
-#include "tools/compile/rewrite/host_branches.hpp"
-#include "tools/compile/rewrite/inline_ptx.hpp"
+#include "tools/compile/passes.hpp"
+#include "tools/compile/rewrite/rewrite.hpp"
+#include "tools/compile/rewrite/steps.hpp"
 
 namespace warpdiff::detail {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* beyond_the_vocabulary =
+/// Escapes a path for a Make rule.
+std::string escaped_for_make(std::string_view path) {
+  std::string escaped;
+  for (const char c : path) {
+    if (c == ' ' || c == '\t' || c == '#') {
+      escaped += '\\';
+    } else if (c == '$') {
+      escaped += '$';
+    }
+    escaped += c;
+  }
+  return escaped;
+}
+
+constexpr const char* unsupported_by_emulator =
     "warpdiff: nvcc accepts this source, and the host compiler does not. If the error is in device "
     "code, the emulator lacks what it uses (docs/vocabulary.md); give it a C++ branch under "
     "`#ifdef WARPDIFF_EMULATOR`\n";
 
-/// The work under way for one architecture.
+/// The passes that are running for one architecture.
 struct PendingBuild {
   Architecture architecture;
   std::shared_future<GpuCode> gpu;
-  std::shared_future<std::unique_ptr<Unit>> device;
+  std::shared_future<std::unique_ptr<TranslationUnit>> device;
   std::shared_future<EmulatorCode> emulator;
 };
 
-PendingBuild start_passes(const Task& task, const Architecture& architecture) {
+PendingBuild start_passes(const CompileTask& task, const Architecture& architecture) {
   PendingBuild pending{architecture};
   pending.gpu = std::async(std::launch::async, compile_for_gpu, std::cref(task), architecture);
   pending.device =
@@ -44,13 +53,14 @@ PendingBuild start_passes(const Task& task, const Architecture& architecture) {
   return pending;
 }
 
-/// Returns the architectures whose device branches differ from the host's.
-std::set<int> run_host_pass(const Task& task, const std::vector<PendingBuild>& builds) {
-  const std::unique_ptr<Unit> host = preprocess_for_host(task);
+/// Runs the host pass. Returns the architectures for which code that the host can also run depends
+/// on __CUDA_ARCH__.
+std::set<int> run_host_pass(const CompileTask& task, const std::vector<PendingBuild>& builds) {
+  const std::unique_ptr<TranslationUnit> host = preprocess_for_host(task);
   HostRewrite rewrite{task.image_symbol};
   std::set<int> differing;
   for (const PendingBuild& pending : builds) {
-    const Unit& device = *pending.device.get();
+    const TranslationUnit& device = *pending.device.get();
     rewrite.ptx_places.merge(asm_places(device));
     if (task.settings.host_branches) {
       continue;
@@ -92,37 +102,30 @@ void add_builds(const PendingBuild& pending, bool host_branches_differ, Image& i
   add_users_files(pending.device.get()->source, image);
 }
 
-/// Merges the passes' depfiles. The relative paths in them are the task's own files.
-void write_depfile(const Task& task) {
+std::vector<fs::path> depfiles_in(const fs::path& folder) {
+  std::vector<fs::path> paths(fs::directory_iterator(folder), {});
+  std::erase_if(paths, [](const fs::path& path) { return path.extension() != ".d"; });
+  return paths;
+}
+
+/// Merges the passes' depfiles into one. Relative paths are left out: they name intermediate files.
+void write_depfile(const CompileTask& task) {
   std::set<std::string> inputs;
-  for (const fs::directory_entry& entry : fs::directory_iterator(task.folder)) {
-    if (entry.path().extension() == ".d") {
-      inputs.merge(parse_depfile(read_text(entry.path())));
-    }
+  for (const fs::path& path : depfiles_in(task.folder)) {
+    inputs.merge(parse_depfile(read_text(path)));
   }
   std::erase_if(inputs, [](const std::string& path) { return !path.starts_with('/'); });
   write_text(task.folder / output::depfile,
              format_depfile(task.folder / output::host_object, inputs));
 }
 
-/// An earlier run may have been for other architectures.
-void remove_old_depfiles(const Task& task) {
-  for (const fs::directory_entry& entry : fs::directory_iterator(task.folder)) {
-    if (entry.path().extension() == ".d") {
-      fs::remove(entry.path());
-    }
-  }
-}
-
-struct Compiled {
-  Part part;
-  std::string warnings;
-};
-
 /// Runs the three passes at once.
-Compiled run_passes(const Task& task) {
+CompiledSource run_passes(const CompileTask& task) {
   fs::create_directories(task.folder);
-  remove_old_depfiles(task);
+  // An earlier run, perhaps for other architectures, may have left depfiles that would be merged.
+  for (const fs::path& path : depfiles_in(task.folder)) {
+    fs::remove(path);
+  }
 
   std::vector<PendingBuild> builds;
   for (const Architecture& architecture : task.settings.architectures) {
@@ -131,39 +134,67 @@ Compiled run_passes(const Task& task) {
   std::future<std::set<int>> host_pass =
       std::async(std::launch::async, run_host_pass, std::cref(task), std::cref(builds));
 
-  Compiled compiled{{task.folder}};
+  CompiledSource compiled{task.folder};
   for (const PendingBuild& pending : builds) {
     add_warnings(pending.gpu.get().warnings, compiled.warnings);
   }
   try {
     const std::set<int> differing = host_pass.get();
     for (const PendingBuild& pending : builds) {
-      add_builds(pending, differing.contains(pending.architecture.number), compiled.part.image);
+      add_builds(pending, differing.contains(pending.architecture.number), compiled.image);
     }
   } catch (const ToolFailure& failure) {
-    throw ToolFailure(failure.what(), failure.output() + beyond_the_vocabulary);
+    throw ToolFailure(failure.what(), failure.output() + unsupported_by_emulator);
   }
-  register_variables(task, compiled.part.image.builds.front().ptx);
+  register_variables(task, compiled.image.builds.front().ptx);
   write_depfile(task);
   return compiled;
 }
 
 }  // namespace
 
-std::string compile(const Task& task) {
-  const Compiled compiled = run_passes(task);
-  return compiled.warnings + make_image(task, {compiled.part});
+std::set<std::string> parse_depfile(std::string_view text) {
+  std::set<std::string> paths;
+  std::string path;
+  for (std::size_t index = text.find(':') + 1; index < text.size(); ++index) {
+    const std::string_view rest = text.substr(index);
+    if (rest.starts_with("\\ ") || rest.starts_with("\\\t") || rest.starts_with("\\#") ||
+        rest.starts_with("$$")) {
+      path += text[++index];
+    } else if (rest.front() == ' ' || rest.front() == '\n' || rest.starts_with("\\\n")) {
+      paths.insert(std::exchange(path, {}));
+    } else {
+      path += rest.front();
+    }
+  }
+  paths.insert(path);
+  paths.erase("");
+  return paths;
 }
 
-std::string compile_part(const Task& task) {
-  const Compiled compiled = run_passes(task);
-  write_bytes(task.folder / output::part, encode_image(compiled.part.image));
+std::string format_depfile(const std::filesystem::path& target,
+                           const std::set<std::string>& prerequisites) {
+  std::string text = escaped_for_make(target.string()) + ":";
+  for (const std::string& path : prerequisites) {
+    text += " \\\n  " + escaped_for_make(path);
+  }
+  return text + "\n";
+}
+
+std::string compile(const CompileTask& task) {
+  const CompiledSource compiled = run_passes(task);
+  return compiled.warnings + make_image(task, {compiled});
+}
+
+std::string compile_part(const CompileTask& task) {
+  const CompiledSource compiled = run_passes(task);
+  write_bytes(task.folder / output::part, encode_image(compiled.image));
   return compiled.warnings;
 }
 
-std::string link_parts(const Task& task, const std::vector<fs::path>& folders) {
+std::string link_parts(const CompileTask& task, const std::vector<fs::path>& folders) {
   fs::create_directories(task.folder);
-  std::vector<Part> parts;
+  std::vector<CompiledSource> parts;
   parts.reserve(folders.size());
   for (const fs::path& folder : folders) {
     parts.push_back({folder, decode_image(read_bytes(folder / output::part).data())});

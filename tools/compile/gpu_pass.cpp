@@ -1,4 +1,6 @@
-#include "tools/compile/gpu_pass.hpp"
+// The GPU pass: nvcc compiles the device code to PTX, and later assembles the PTX. nvcc splits
+// option values at commas and hands its arguments to a shell, so the user's paths and definitions
+// are passed to it only inside files that warpdiff names.
 
 #include <fmt/core.h>
 
@@ -11,12 +13,9 @@
 #include "core/findings/kinds.hpp"
 #include "core/os/files.hpp"
 #include "core/ptx/link.hpp"
-#include "tools/compile/depfile.hpp"
+#include "tools/compile/compile.hpp"
 #include "tools/compile/options.hpp"
-#include "tools/compile/variants.hpp"
-
-// nvcc splits option values at commas, and hands its arguments to a shell. So the user's paths and
-// definitions reach it only inside files, whose names are our own.
+#include "tools/compile/passes.hpp"
 
 namespace warpdiff::detail {
 namespace {
@@ -43,7 +42,8 @@ constexpr std::array hints = {
          "sources together, with the nvcc option -rdc=true"},
 };
 
-/// Only the first hint that applies: the later errors follow from the earlier ones.
+/// Appends advice to nvcc's errors. Only the first matching hint is given, because an error for one
+/// hint often causes the errors for the hints after it.
 std::string with_hint(const std::string& errors) {
   for (const Hint& hint : hints) {
     if (errors.find(hint.in_error) != std::string::npos) {
@@ -53,7 +53,7 @@ std::string with_hint(const std::string& errors) {
   return errors;
 }
 
-std::string run_nvcc(const Task& task, const Arguments& command) {
+std::string run_nvcc(const CompileTask& task, const Arguments& command) {
   try {
     return run_tool(command, task.folder);
   } catch (const ToolFailure& failure) {
@@ -61,7 +61,7 @@ std::string run_nvcc(const Task& task, const Arguments& command) {
   }
 }
 
-/// In the form that GCC reads after `@`.
+/// The text of a response file, which GCC reads when it is given `@file`.
 std::string response_file(const Arguments& arguments) {
   std::string text;
   for (const std::string& argument : arguments) {
@@ -77,16 +77,14 @@ std::string response_file(const Arguments& arguments) {
 }
 
 Arguments nvcc_command(const Settings& settings) {
-  const bool has_debug_information = std::ranges::any_of(
-      parse_nvcc_options(settings.nvcc_options), [](const Option& o) { return o.name == "-G"; });
   return join({{settings.nvcc, "-ccbin", settings.nvcc_host_compiler, settings.standard,
                 "-Wno-deprecated-gpu-targets"},
-               has_debug_information ? Arguments{} : Arguments{"-lineinfo"},
+               has_nvcc_option(settings.nvcc_options, "-G") ? Arguments{} : Arguments{"-lineinfo"},
                settings.nvcc_options});
 }
 
 /// Makes `stem`.ptx, keeps its preprocessed source as `stem`.cpp1.ii, and returns nvcc's warnings.
-std::string compile_ptx(const Task& task, const Architecture& architecture,
+std::string compile_ptx(const CompileTask& task, const Architecture& architecture,
                         const std::string& stem) {
   const Settings& settings = task.settings;
   write_text(task.folder / (stem + ".cu"),
@@ -98,10 +96,12 @@ std::string compile_ptx(const Task& task, const Architecture& architecture,
                  {settings.preprocessor_options,
                   {"-DWARPDIFF_DETAIL_GPU_PASS", "-DWARPDIFF_DETAIL_IMAGE=" + task.image_symbol,
                    "-MD", "-MT", stem, "-MF", stem + ".d"}})));
-  // Without these, nvcc only warns of a call to host code, and compiles the caller to nothing.
+  // Without these options, nvcc only warns of a call to host code, and compiles the caller to
+  // nothing.
   const Arguments host_calls_are_errors = {"-Werror", "cross-execution-space-call", "--diag-error",
                                            "20011,20013,20014,20015"};
-  // nvcc takes `report = h.run(...)` for a dropped result. One that is dropped has another number.
+  // nvcc wrongly warns that `report = h.run(...)` discards a result. The warning for a result that
+  // really is discarded has another number, and stays on.
   const Arguments no_false_warning = {"--diag-suppress", "2810"};
   return run_nvcc(
       task, join({nvcc_command(settings),
@@ -112,7 +112,8 @@ std::string compile_ptx(const Task& task, const Architecture& architecture,
                    "-ptx", "--keep", stem + ".cu", "-o", stem + ".ptx"}}));
 }
 
-/// The build that the default target would run needs that GPU's register counts too.
+/// The architectures to assemble one build's PTX for. The build that the default Target would run
+/// is also assembled for that Target, whose register counts the launch checks need.
 std::vector<Architecture> cubin_architectures(const Settings& settings, const Architecture& own) {
   const int modelled = Target{}.architecture;
   const bool is_superseded =
@@ -128,8 +129,8 @@ std::vector<Architecture> cubin_architectures(const Settings& settings, const Ar
 std::string warnings_in(const std::string& ptxas_log) {
   std::string warnings;
   for (const std::string& line : split_lines(ptxas_log)) {
-    // Recursion is legal, and the emulator checks the stack that ptxas cannot.
-    // Linking drops the sections that -G adds.
+    // Two warnings are dropped. "Section not found" comes from linking, which drops the sections
+    // that -G adds. The other is about recursion, which is legal and which the emulator checks.
     if (line.starts_with("ptxas warning") && !line.ends_with("section not found") &&
         line.find("cannot be statically determined") == std::string::npos) {
       warnings += line + '\n';
@@ -138,22 +139,22 @@ std::string warnings_in(const std::string& ptxas_log) {
   return warnings;
 }
 
-/// Reads a file of megabytes, and removes it.
+/// Reads a preprocessed source, and deletes the file because it takes megabytes.
 Bytes take_source(const std::filesystem::path& path) {
   Bytes source = read_bytes(path);
   std::filesystem::remove(path);
   return source;
 }
 
-/// Whether a file that nvcc read may ask the preprocessor if this is a -G build.
-bool mentions_debug_macro(const Task& task, const std::string& stem) {
+/// Whether any file that nvcc read mentions the macro that -G defines.
+bool mentions_debug_macro(const CompileTask& task, const std::string& stem) {
   const std::set<std::string> inputs = parse_depfile(read_text(task.folder / (stem + ".d")));
   return std::ranges::any_of(inputs, [&](const std::string& path) {
     return read_text(task.folder / path).find("__CUDACC_DEBUG__") != std::string::npos;
   });
 }
 
-Bytes preprocess_variant(const Task& task, const Architecture& architecture,
+Bytes preprocess_variant(const CompileTask& task, const Architecture& architecture,
                          const std::string& stem, const Variant& variant) {
   const std::string output = stem + "_variant.ii";
   run_tool(join({{task.settings.nvcc, "-ccbin", task.settings.nvcc_host_compiler},
@@ -165,9 +166,9 @@ Bytes preprocess_variant(const Task& task, const Architecture& architecture,
   return take_source(task.folder / output);
 }
 
-/// The source holds the system headers as this machine's compiler read them. So nvcc must take it
-/// for that compiler's dialect, whichever one it finds where the program runs.
-Arguments dialect_options(const Task& task) {
+/// Options that pin nvcc to the dialect of this machine's g++. The preprocessed source holds this
+/// compiler's system headers, and variants may be built on a machine with another g++.
+Arguments dialect_options(const CompileTask& task) {
   std::istringstream version(run_tool(
       {task.settings.nvcc_host_compiler, "-dumpfullversion", "-dumpversion"}, task.folder));
   int major = 0;
@@ -177,7 +178,8 @@ Arguments dialect_options(const Task& task) {
   return {task.settings.standard, "-Xcudafe", fmt::format("--gnu_version={}{:02}00", major, minor)};
 }
 
-Recipe make_recipe(const Task& task, const Architecture& architecture, const std::string& stem) {
+Recipe make_recipe(const CompileTask& task, const Architecture& architecture,
+                   const std::string& stem) {
   const Settings& settings = task.settings;
   Recipe recipe{.nvcc = settings.nvcc,
                 .host_compiler = settings.nvcc_host_compiler,
@@ -198,7 +200,7 @@ Recipe make_recipe(const Task& task, const Architecture& architecture, const std
 
 }  // namespace
 
-GpuCode compile_for_gpu(const Task& task, const Architecture& architecture) {
+GpuCode compile_for_gpu(const CompileTask& task, const Architecture& architecture) {
   const std::string stem = "gpu_" + architecture.name;
   GpuCode code;
   code.warnings = compile_ptx(task, architecture, stem);
@@ -209,7 +211,7 @@ GpuCode compile_for_gpu(const Task& task, const Architecture& architecture) {
   return code;
 }
 
-MachineCode assemble_for_gpu(const Task& task, const Architecture& architecture,
+MachineCode assemble_for_gpu(const CompileTask& task, const Architecture& architecture,
                              const std::string& ptx) {
   const std::string stem = "program_" + architecture.name;
   write_text(task.folder / (stem + ".ptx"), ptx);

@@ -7,14 +7,16 @@
 #include <optional>
 #include <span>
 
+#include "core/findings/kinds.hpp"
+
 namespace warpdiff::detail {
 namespace {
 
 enum class Value : std::uint8_t {
   none,
-  /// After `=`, or in the next word.
+  /// The value follows `=`, or is the next word.
   separate,
-  /// That, or straight after the short name.
+  /// Like `separate`, but the value may also directly follow the short name, as in -DNAME.
   attached,
 };
 
@@ -22,59 +24,61 @@ struct Spelling {
   std::string_view name;
   std::string_view long_name;
   Value value;
+  OptionRole role = OptionRole::device_code;
 };
 
 constexpr std::array gcc_spellings = {
-    Spelling{"-D", "--define-macro", Value::attached},
-    Spelling{"-U", "--undefine-macro", Value::attached},
-    Spelling{"-I", "--include-directory", Value::attached},
-    Spelling{"-isystem", "-isystem", Value::attached},
-    Spelling{"-include", "--include", Value::separate},
-    Spelling{"-std", "--std", Value::separate},
+    Spelling{"-D", "--define-macro", Value::attached, OptionRole::preprocessor},
+    Spelling{"-U", "--undefine-macro", Value::attached, OptionRole::preprocessor},
+    Spelling{"-I", "--include-directory", Value::attached, OptionRole::preprocessor},
+    Spelling{"-isystem", "-isystem", Value::attached, OptionRole::preprocessor},
+    Spelling{"-include", "--include", Value::separate, OptionRole::preprocessor},
+    Spelling{"-std", "--std", Value::separate, OptionRole::standard},
 };
 
 constexpr std::array nvcc_spellings = {
-    Spelling{"-D", "--define-macro", Value::attached},
-    Spelling{"-U", "--undefine-macro", Value::attached},
-    Spelling{"-I", "--include-path", Value::attached},
-    Spelling{"-isystem", "--system-include", Value::attached},
-    Spelling{"-std", "--std", Value::separate},
-    Spelling{"-arch", "--gpu-architecture", Value::separate},
-    Spelling{"-code", "--gpu-code", Value::separate},
-    Spelling{"-gencode", "--generate-code", Value::separate},
-    Spelling{"-rdc", "--relocatable-device-code", Value::separate},
-    Spelling{"-dc", "--device-c", Value::none},
-    Spelling{"-dlto", "--dlink-time-opt", Value::none},
-    Spelling{"-Xcompiler", "--compiler-options", Value::separate},
-    Spelling{"-Xptxas", "--ptxas-options", Value::separate},
-    Spelling{"-maxrregcount", "--maxrregcount", Value::separate},
-    Spelling{"-fmad", "--fmad", Value::separate},
+    Spelling{"-D", "--define-macro", Value::attached, OptionRole::preprocessor},
+    Spelling{"-U", "--undefine-macro", Value::attached, OptionRole::preprocessor},
+    Spelling{"-I", "--include-path", Value::attached, OptionRole::preprocessor},
+    Spelling{"-isystem", "--system-include", Value::attached, OptionRole::preprocessor},
+    Spelling{"-std", "--std", Value::separate, OptionRole::standard},
+    Spelling{"-arch", "--gpu-architecture", Value::separate, OptionRole::architecture},
+    Spelling{"-code", "--gpu-code", Value::separate, OptionRole::architecture},
+    Spelling{"-gencode", "--generate-code", Value::separate, OptionRole::architecture},
+    Spelling{"-rdc", "--relocatable-device-code", Value::separate, OptionRole::relocatable},
+    Spelling{"-dc", "--device-c", Value::none, OptionRole::relocatable},
+    Spelling{"-dlto", "--dlink-time-opt", Value::none, OptionRole::relocatable},
+    Spelling{"-Xcompiler", "--compiler-options", Value::separate, OptionRole::forwarded},
+    Spelling{"-Xptxas", "--ptxas-options", Value::separate, OptionRole::assembler},
+    Spelling{"-maxrregcount", "--maxrregcount", Value::separate, OptionRole::assembler},
+    Spelling{"-fmad", "--fmad", Value::separate, OptionRole::assembler},
     Spelling{"-ftz", "--ftz", Value::separate},
     Spelling{"-prec-div", "--prec-div", Value::separate},
     Spelling{"-prec-sqrt", "--prec-sqrt", Value::separate},
-    Spelling{"-dopt", "--dopt", Value::separate},
-    Spelling{"-G", "--device-debug", Value::none},
-    Spelling{"-use_fast_math", "--use_fast_math", Value::none},
+    Spelling{"-dopt", "--dopt", Value::separate, OptionRole::assembler},
+    Spelling{"-G", "--device-debug", Value::none, OptionRole::assembler},
+    Spelling{"-use_fast_math", "--use_fast_math", Value::none, OptionRole::assembler},
     Spelling{"-expt-relaxed-constexpr", "--expt-relaxed-constexpr", Value::none},
     Spelling{"-expt-extended-lambda", "--expt-extended-lambda", Value::none},
     Spelling{"-extended-lambda", "--extended-lambda", Value::none},
     Spelling{"-Xcudafe", "--cudafe-options", Value::separate},
-    Spelling{"-include", "--pre-include", Value::separate},
-    Spelling{"-o", "--output-file", Value::separate},
-    Spelling{"-O", "--optimize", Value::attached},
-    Spelling{"-g", "--debug", Value::none},
-    Spelling{"-x", "--x", Value::separate},
-    Spelling{"-Xlinker", "--linker-options", Value::separate},
-    Spelling{"-ccbin", "--compiler-bindir", Value::separate},
-    Spelling{"-cudart", "--cudart", Value::separate},
-    Spelling{"-L", "--library-path", Value::attached},
+    Spelling{"-include", "--pre-include", Value::separate, OptionRole::preprocessor},
+    Spelling{"-o", "--output-file", Value::separate, OptionRole::driver},
+    Spelling{"-O", "--optimize", Value::attached, OptionRole::host_code},
+    Spelling{"-g", "--debug", Value::none, OptionRole::host_code},
+    Spelling{"-x", "--x", Value::separate, OptionRole::driver},
+    Spelling{"-Xlinker", "--linker-options", Value::separate, OptionRole::linker},
+    Spelling{"-ccbin", "--compiler-bindir", Value::separate, OptionRole::driver},
+    Spelling{"-cudart", "--cudart", Value::separate, OptionRole::driver},
+    Spelling{"-L", "--library-path", Value::attached, OptionRole::linker},
     Spelling{"-lineinfo", "--generate-line-info", Value::none},
-    Spelling{"-link", "--link", Value::none},
+    Spelling{"-link", "--link", Value::none, OptionRole::driver},
+    Spelling{"-run", "--run", Value::none, OptionRole::driver},
     Spelling{"-lib", "--lib", Value::none},
     Spelling{"-ldir", "--libdevice-directory", Value::separate},
     Spelling{"-lto", "--lto", Value::none},
-    // Last, since it is also how those above begin.
-    Spelling{"-l", "--library", Value::attached},
+    // -l comes last, because it would also match -lineinfo, -link and the like.
+    Spelling{"-l", "--library", Value::attached, OptionRole::linker},
 };
 
 Arguments expand_shell_groups(const Arguments& arguments) {
@@ -91,7 +95,7 @@ Arguments expand_shell_groups(const Arguments& arguments) {
 /// The option at the front of `words`, if it has this spelling.
 std::optional<Option> match(const Spelling& spelling, std::span<const std::string> words) {
   const std::string& word = words.front();
-  Option option{.name = std::string(spelling.name), .words = {word}, .is_known = true};
+  Option option{.name = std::string(spelling.name), .words = {word}, .role = spelling.role};
   const std::string_view before_equals = std::string_view(word).substr(0, word.find('='));
   const bool is_named = before_equals == spelling.name || before_equals == spelling.long_name;
   if (!is_named) {
@@ -129,6 +133,25 @@ std::vector<Option> parse_options(std::span<const Spelling> spellings, const Arg
   return options;
 }
 
+/// The last value that a true-or-false option is given.
+bool is_on(const Arguments& nvcc_options, std::string_view name, bool by_default) {
+  bool on = by_default;
+  for (const Option& option : parse_nvcc_options(nvcc_options)) {
+    on = option.name == name ? option.value == "true" : on;
+  }
+  return on;
+}
+
+Arguments without(const Arguments& nvcc_options, std::initializer_list<std::string_view> names) {
+  Arguments words;
+  for (const Option& option : parse_nvcc_options(nvcc_options)) {
+    if (!option.is_any(names)) {
+      words = join({words, option.words});
+    }
+  }
+  return words;
+}
+
 }  // namespace
 
 bool Option::is_any(std::initializer_list<std::string_view> names) const {
@@ -139,13 +162,68 @@ std::vector<Option> parse_gcc_options(const Arguments& arguments) {
   return parse_options(gcc_spellings, arguments);
 }
 
-std::vector<Option> parse_forwarded_options(std::string value) {
+Arguments forwarded_words(std::string value) {
   std::ranges::replace(value, ',', ' ');
-  return parse_options(gcc_spellings, split_as_shell(value).words);
+  return split_as_shell(value).words;
 }
 
 std::vector<Option> parse_nvcc_options(const Arguments& arguments) {
   return parse_options(nvcc_spellings, arguments);
+}
+
+bool has_nvcc_option(const Arguments& nvcc_options, std::string_view name) {
+  return std::ranges::count(parse_nvcc_options(nvcc_options), name, &Option::name) != 0;
+}
+
+Arguments option_macros(const Arguments& nvcc_options) {
+  Arguments macros;
+  for (const Option& option : parse_nvcc_options(nvcc_options)) {
+    if (option.is_any({"-extended-lambda", "-expt-extended-lambda"})) {
+      macros.emplace_back("-D__CUDACC_EXTENDED_LAMBDA__");
+    } else if (option.name == "-expt-relaxed-constexpr") {
+      macros.emplace_back("-D__CUDACC_RELAXED_CONSTEXPR__");
+    } else if (option.name == "-G") {
+      macros.emplace_back("-D__CUDACC_DEBUG__");
+    }
+  }
+  return macros;
+}
+
+std::string ptxas_options(const Arguments& nvcc_options) {
+  std::string text;
+  for (const Option& option : parse_nvcc_options(nvcc_options)) {
+    if (option.role == OptionRole::assembler) {
+      text += fmt::format("{}={} ", option.name, option.value);
+    }
+  }
+  return text;
+}
+
+std::vector<Variant> variants_of(const Arguments& nvcc_options) {
+  const bool fast = has_nvcc_option(nvcc_options, "-use_fast_math");
+  std::vector<Variant> variants;
+  if (is_on(nvcc_options, "-fmad", true)) {
+    variants.push_back({.cause = to_string(Cause::fma_contraction),
+                        .change = "with --fmad=false",
+                        .options = join({without(nvcc_options, {"-fmad"}), {"-fmad=false"}})});
+  }
+  if (is_on(nvcc_options, "-ftz", fast)) {
+    variants.push_back({.cause = to_string(Cause::flush_to_zero),
+                        .change = "with --ftz=false",
+                        .options = join({without(nvcc_options, {"-ftz"}), {"-ftz=false"}})});
+  }
+  if (fast || !is_on(nvcc_options, "-prec-div", true) || !is_on(nvcc_options, "-prec-sqrt", true)) {
+    variants.push_back(
+        {.cause = to_string(Cause::fast_math),
+         .change = "without fast math",
+         .options = without(nvcc_options, {"-use_fast_math", "-prec-div", "-prec-sqrt"})});
+  }
+  const bool debug = has_nvcc_option(nvcc_options, "-G");
+  variants.push_back({.cause = to_string(Cause::optimization),
+                      .change = debug ? "without -G" : "with -G",
+                      .options = join({without(nvcc_options, {"-G", "-dopt"}),
+                                       debug ? Arguments{} : Arguments{"-G"}})});
+  return variants;
 }
 
 }  // namespace warpdiff::detail

@@ -12,8 +12,8 @@
 namespace warpdiff::detail {
 namespace {
 
-/// The values of a settings file, by key. A key comes once for each element of a list. `more` names
-/// a file that the settings go on in.
+/// The values in a settings file, by key. A list repeats its key on one line for each element. The
+/// key `more` names a further file of settings.
 class Fields {
  public:
   explicit Fields(std::string_view text) {
@@ -55,7 +55,7 @@ int leading_number(std::string_view text) {
   return number;
 }
 
-/// "90a" wins over "90", since code that needs it compiles for nothing less.
+/// Sorts by number. "90a" replaces "90", because code that needs 90a does not compile for 90.
 std::vector<Architecture> sorted_architectures(const Arguments& names) {
   std::map<int, std::string> by_number;
   for (const std::string& name : names) {
@@ -73,7 +73,7 @@ std::vector<Architecture> sorted_architectures(const Arguments& names) {
   return architectures;
 }
 
-/// The newest that CMake asks for ("20", "cxx_std_20"), within what warpdiff and nvcc support.
+/// The newest C++ standard that CMake asks for (as "20" or "cxx_std_20"), limited to 17 or 20.
 std::string standard_option(const Arguments& requests) {
   const bool wants_20 = std::ranges::any_of(requests, [](std::string_view request) {
     const int year = leading_number(request.substr(request.rfind('_') + 1));
@@ -98,22 +98,22 @@ BuildMode build_mode_named(const Arguments& names) {
 
 void add_preprocessor_option(const std::string& flag, const std::string& value,
                              Settings& settings) {
-  // A file to include that is not in the working directory is looked for in the include folders.
+  // A -include file that is not in the working directory is left for the compiler to search for.
   if (flag == "-I" || flag == "-isystem" ||
       (flag == "-include" && std::filesystem::exists(value))) {
     settings.preprocessor_options.push_back(flag + std::filesystem::absolute(value).string());
-  } else if (value != "WARPDIFF_EMULATOR") {  // The target has it for its other sources.
+  } else if (value != "WARPDIFF_EMULATOR") {  // Meant for the target's .cpp files, not for nvcc.
     settings.preprocessor_options.push_back(flag + value);
   }
 }
 
-/// Takes an option that is for all passes, and says whether it was one.
+/// Adds an option if it applies to all passes, and returns whether it does.
 bool add_common_option(const Option& option, Settings& settings) {
-  if (option.is_any({"-D", "-U", "-I", "-isystem", "-include"})) {
+  if (option.role == OptionRole::preprocessor) {
     add_preprocessor_option(option.name, option.value, settings);
     return true;
   }
-  if (option.name == "-std") {
+  if (option.role == OptionRole::standard) {
     const std::string year = option.value.substr(option.value.rfind('+') + 1);
     if (year.starts_with('2')) {
       settings.standard = "-std=c++20";
@@ -126,7 +126,7 @@ bool add_common_option(const Option& option, Settings& settings) {
 }
 
 void add_host_option(const Option& option, Settings& settings) {
-  // nvcc has read all of the source, and its warnings are the ones shown.
+  // Warning options are dropped: nvcc reads all of the source, and only its warnings are shown.
   const bool is_warning = option.name.starts_with("-pedantic") ||
                           (option.name.starts_with("-W") && option.name.find(',') != 3);
   if (!is_warning && !add_common_option(option, settings)) {
@@ -134,54 +134,52 @@ void add_host_option(const Option& option, Settings& settings) {
   }
 }
 
-bool names_architecture(const Option& option) {
-  return option.is_any({"-arch", "-code", "-gencode"});
-}
-
 void add_nvcc_option(const Option& option, Settings& settings) {
-  if (names_architecture(option)) {
+  if (option.role == OptionRole::architecture) {
     throw Error(fmt::format("NVCC_OPTIONS has {}: name the GPUs in ARCHITECTURES instead",
                             option.words.front()));
   }
-  if (option.is_any({"-dc", "-dlto", "-rdc"})) {
+  if (option.role == OptionRole::relocatable) {
     settings.relocatable = option.value != "false";
   } else if (!add_common_option(option, settings)) {
     settings.nvcc_options = join({settings.nvcc_options, option.words});
   }
 }
 
-/// Whether nvcc would hand an option that it does not know to the host compiler.
+/// Whether nvcc does not know the option, and would forward it to the host compiler.
 bool is_for_gcc_alone(const Option& option) {
   const std::string& name = option.name;
-  const bool is_nvccs = option.is_known || name.starts_with("-forward") || name == "-Werror";
+  const bool is_nvccs =
+      option.role != OptionRole::unknown || name.starts_with("-forward") || name == "-Werror";
   return !is_nvccs && (name.starts_with("-f") || name.starts_with("-m") || name.starts_with("-W") ||
                        name.starts_with("-p"));
 }
 
-/// Takes an option that CMake would give to nvcc, for the whole of its work.
+/// Adds an option that CMake would give to nvcc, and which may be for host or device code.
 void add_cuda_option(const Option& option, Settings& settings) {
-  if (option.name == "-Xcompiler") {
-    for (const Option& forwarded : parse_forwarded_options(option.value)) {
+  if (option.role == OptionRole::forwarded) {
+    for (const Option& forwarded : parse_gcc_options(forwarded_words(option.value))) {
       add_host_option(forwarded, settings);
     }
-  } else if (option.is_any({"-O", "-g"}) || is_for_gcc_alone(option)) {
+  } else if (option.role == OptionRole::host_code || is_for_gcc_alone(option)) {
     add_host_option(option, settings);
-  } else if (!names_architecture(option) &&
-             !option.is_any({"-x", "-o", "-ccbin", "-l", "-L", "-Xlinker", "-cudart"})) {
+  } else if (option.role != OptionRole::architecture && option.role != OptionRole::linker &&
+             option.role != OptionRole::driver) {
     add_nvcc_option(option, settings);
   }
 }
 
-/// Takes a compile option of a target. A project of CUDA alone does not mark those that are nvcc's.
+/// Adds one of a target's compile options. A project whose only language is CUDA lists nvcc's
+/// options among these, with nothing to mark them.
 void add_target_option(const Option& option, Settings& settings) {
-  if (option.is_known) {
+  if (option.role != OptionRole::unknown) {
     add_cuda_option(option, settings);
   } else {
     add_host_option(option, settings);
   }
 }
 
-/// A release build must not silently drop the kernels' assertions.
+/// CMake's release flags define NDEBUG, which must not silently drop the kernels' assertions.
 bool drops_assertions(const Option& option) {
   return option.name == "-D" && option.value == "NDEBUG";
 }
@@ -217,8 +215,9 @@ void add_user_options(const Fields& fields, Settings& settings) {
   }
 }
 
-/// Where GCC tracks variables, gdb breaks at a function's very entry, and so also in the host
-/// program's copy of a kernel.
+/// Turns variable tracking off unless the user asked for debug information. With tracking on, gdb
+/// breaks at a function's first instruction, and so also stops in the host program's copy of a
+/// kernel.
 void add_debugging_options(Settings& settings) {
   const auto asks_for_debug_information = [](const std::string& word) {
     return word.starts_with("-g");
@@ -234,13 +233,11 @@ void add_debugging_options(Settings& settings) {
 
 Settings parse_settings(std::string_view text) {
   const Fields fields(text);
-  const Arguments toolkit_includes = fields.list("toolkit_include");
   Settings settings{.cxx = fields.one("cxx"),
                     .nvcc = fields.one("nvcc"),
                     .nvcc_host_compiler = fields.one("nvcc_host_compiler"),
                     .nvcc_version = fields.one("nvcc_version"),
                     .objcopy = fields.one("objcopy"),
-                    .toolkit_includes = {toolkit_includes.begin(), toolkit_includes.end()},
                     .public_includes = fields.one("public_includes"),
                     .support = fields.one("support"),
                     .recordings = fields.one("recordings"),
@@ -248,6 +245,11 @@ Settings parse_settings(std::string_view text) {
                     .mode = build_mode_named(fields.list("emulator")),
                     .architectures = sorted_architectures(fields.list("architecture")),
                     .standard = standard_option(fields.list("standard"))};
+  for (const std::string& folder : fields.list("toolkit_include")) {
+    // Since CUDA 13, libcu++, CUB and Thrust are in a folder of their own.
+    settings.toolkit_options =
+        join({settings.toolkit_options, {"-isystem", folder, "-isystem", folder + "/cccl"}});
+  }
   add_user_options(fields, settings);
   add_debugging_options(settings);
   return settings;
@@ -261,16 +263,6 @@ Arguments suffix_macros(const Architecture& architecture) {
             fmt::format("-D__CUDA_ARCH_FEAT_SM{}_ALL", number)};
   }
   return architecture.name.ends_with('f') ? Arguments{family} : Arguments{};
-}
-
-std::string ptxas_options(const Settings& settings) {
-  std::string text;
-  for (const Option& option : parse_nvcc_options(settings.nvcc_options)) {
-    if (option.is_any({"-Xptxas", "-maxrregcount", "-fmad", "-G", "-dopt", "-use_fast_math"})) {
-      text += fmt::format("{}={} ", option.name, option.value);
-    }
-  }
-  return text;
 }
 
 }  // namespace warpdiff::detail

@@ -13,7 +13,7 @@ namespace warpdiff::detail {
 struct Architecture {
   /// Compute capability as major * 10 + minor.
   int number = 0;
-  /// As nvcc spells it after "sm_": "80", "90a".
+  /// The name as nvcc spells it after "sm_", such as "80" or "90a".
   std::string name;
 };
 
@@ -23,24 +23,25 @@ struct Settings {
   std::string nvcc;
   /// The compiler that nvcc preprocesses with.
   std::string nvcc_host_compiler;
-  /// Such as "13.0.88".
+  /// A version such as "13.0.88".
   std::string nvcc_version;
   std::string objcopy;
-  std::vector<std::filesystem::path> toolkit_includes;
-  /// Holds warpdiff/warpdiff.hpp.
+  /// The -isystem options with which g++ finds the toolkit's headers.
+  Arguments toolkit_options;
+  /// The folder that holds warpdiff/warpdiff.hpp.
   std::filesystem::path public_includes;
-  /// Holds emu/source/cuda and device/worker.
+  /// The folder that holds emu/source/cuda and device/worker.
   std::filesystem::path support;
   std::string recordings;
   bool host_branches = false;
   BuildMode mode = BuildMode::checked;
-  /// The options ask for relocatable device code, as -rdc=true does.
+  /// True if the options ask for relocatable device code, as -rdc=true does.
   bool relocatable = false;
   /// In rising order, with no number twice.
   std::vector<Architecture> architectures;
-  /// Such as "-std=c++17".
+  /// The whole option, such as "-std=c++17".
   std::string standard;
-  /// For all passes: -D, -U, -I, -isystem and -include, each joined to its value.
+  /// The options for all passes: -D, -U, -I, -isystem and -include, each joined to its value.
   Arguments preprocessor_options;
   Arguments nvcc_options;
   Arguments host_options;
@@ -53,8 +54,5 @@ Settings parse_settings(std::string_view text);
 
 /// The -D options that nvcc adds for the suffix of an architecture such as 90a or 100f.
 Arguments suffix_macros(const Architecture& architecture);
-
-/// The user's options that change what ptxas makes of the same PTX.
-std::string ptxas_options(const Settings& settings);
 
 }  // namespace warpdiff::detail

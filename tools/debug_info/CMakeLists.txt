@@ -1,3 +1,3 @@
 warpdiff_add_part(warpdiff_debug_info
   FOLDERS .
-  LIBRARIES warpdiff_elf PkgConfig::warpdiff_xxhash)
+  LIBRARIES warpdiff_elf)

@@ -1,32 +1,30 @@
-#include "tools/debug_info/kernels.hpp"
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <climits>
-
-#include <fmt/core.h>
+#include <map>
+#include <string_view>
 
 #include "core/model/names.hpp"
-#include "tools/debug_info/code_hash.hpp"
-#include "tools/debug_info/conflicts.hpp"
-#include "tools/debug_info/device_runtime.hpp"
-#include "tools/debug_info/flatten.hpp"
-#include "tools/debug_info/layout_difference.hpp"
-#include "tools/debug_info/matching.hpp"
-#include "tools/debug_info/spelling.hpp"
+#include "core/model/serial.hpp"
+#include "tools/debug_info/debug_info.hpp"
+#include "tools/debug_info/demangled_names.hpp"
+#include "tools/debug_info/outputs.hpp"
+#include "tools/debug_info/types.hpp"
 
 namespace warpdiff::detail {
 namespace {
 
-/// One kernel as each pass compiled it.
-struct Copies {
+/// One kernel's function in the output of each pass.
+struct KernelCopies {
   const ElfSymbol* host = nullptr;
   const ptx::Function* gpu = nullptr;
   const ElfSymbol* emulator = nullptr;
-  /// Why they are not all there, or empty.
+  /// Why one of the three functions is missing, or empty.
   std::string problem;
 };
 
-/// The functions of one pass that a kernel may turn out to be.
+/// The functions in one pass's output among which a kernel is looked for.
 template <class Function>
 struct Candidates {
   std::vector<const Function*> functions;
@@ -52,7 +50,7 @@ Candidates<ptx::Function> gpu_candidates(const ptx::Module& gpu) {
   return candidates;
 }
 
-Candidates<ElfSymbol> emulator_candidates(const Program& emulator) {
+Candidates<ElfSymbol> emulator_candidates(const CompiledFile& emulator) {
   Candidates<ElfSymbol> candidates;
   for (const ElfSymbol& symbol : emulator.symbols()) {
     const bool is_clone = symbol.name.find('.') != std::string_view::npos;
@@ -95,15 +93,16 @@ std::string problem_of(const MarkedFunction& kernel, const Match& gpu, const Mat
   return matching_problem(emulator, "the emulator image");
 }
 
-std::vector<Copies> find_copies(const Passes& passes, const std::vector<MarkedFunction>& kernels) {
+std::vector<KernelCopies> find_copies(const OpenedOutputs& opened,
+                                      const std::vector<MarkedFunction>& kernels) {
   std::vector<std::string> names(kernels.size());
   std::ranges::transform(kernels, names.begin(), &MarkedFunction::name);
-  const Candidates<ptx::Function> entries = gpu_candidates(passes.gpu);
+  const Candidates<ptx::Function> entries = gpu_candidates(opened.gpu);
   const std::vector<Match> on_gpu = match_functions(names, entries.names);
 
-  // The emulator image has its __device__ functions too, and one of those may overload a kernel's
-  // name. nvcc's name for the kernel tells them apart, since both passes define __CUDA_ARCH__.
-  const Candidates<ElfSymbol> functions = emulator_candidates(passes.emulator);
+  // The emulator image also holds __device__ functions, which may overload a kernel's name. nvcc's
+  // name for the kernel picks the right overload, because both passes define __CUDA_ARCH__.
+  const Candidates<ElfSymbol> functions = emulator_candidates(opened.emulator);
   for (std::size_t index = 0; index < kernels.size(); ++index) {
     if (on_gpu[index].outcome == Match::Outcome::found) {
       const std::string& gpu_name = entries.names[on_gpu[index].index];
@@ -114,7 +113,7 @@ std::vector<Copies> find_copies(const Passes& passes, const std::vector<MarkedFu
   }
   const std::vector<Match> in_emulator = match_functions(names, functions.names);
 
-  std::vector<Copies> copies;
+  std::vector<KernelCopies> copies;
   copies.reserve(kernels.size());
   for (std::size_t index = 0; index < kernels.size(); ++index) {
     copies.push_back({.host = kernels[index].symbol,
@@ -138,13 +137,13 @@ Kernel named_kernel(const std::string& name) {
   return kernel;
 }
 
-std::string subject_of(const Kernel& kernel, const TypedName& parameter) {
+std::string subject_of(const Kernel& kernel, const TypedParameter& parameter) {
   return kernel.is_functor ? "the functor" : fmt::format("parameter `{}`", parameter.name);
 }
 
-void describe_parameters(Passes& passes, const Copies& copies, Kernel& kernel) {
-  const std::vector<TypedName> host = passes.host.parameters_of(*copies.host);
-  const std::vector<TypedName> emulator = passes.emulator.parameters_of(*copies.emulator);
+void read_parameters(OpenedOutputs& opened, const KernelCopies& copies, Kernel& kernel) {
+  const std::vector<TypedParameter> host = opened.host.parameters_of(*copies.host);
+  const std::vector<TypedParameter> emulator = opened.emulator.parameters_of(*copies.emulator);
   const std::vector<ptx::Variable>& gpu = copies.gpu->parameters;
   if (host.size() != gpu.size() || host.size() != emulator.size()) {
     kernel.problem =
@@ -170,7 +169,8 @@ void describe_parameters(Passes& passes, const Copies& copies, Kernel& kernel) {
     }
   }
 
-  // Of nvcc's layouts only the sizes are known, so the emulator image's account comes first.
+  // nvcc's output gives only sizes, so the more detailed conflicts with the emulator image are
+  // preferred.
   kernel.layout_conflicts = finder.conflicts();
   for (const LayoutConflict& conflict : with_nvcc) {
     if (std::ranges::count(kernel.layout_conflicts, conflict.type, &LayoutConflict::type) == 0) {
@@ -186,23 +186,23 @@ bool syncs_warps(const ptx::Function* function) {
   });
 }
 
-void describe_code(const Passes& passes, const ptx::Function& entry,
-                   const std::vector<Variable>& variables, Kernel& kernel) {
+void read_code(const OpenedOutputs& opened, const ptx::Function& entry,
+               const std::vector<Variable>& variables, Kernel& kernel) {
   kernel.gpu_symbol = entry.name;
   kernel.max_threads = static_cast<int>(std::min<std::size_t>(entry.max_threads, INT_MAX));
-  const ptx::Reach reach = ptx::reach_of(passes.gpu, entry);
+  const ptx::Reach reach = ptx::reach_of(opened.gpu, entry);
   if (std::ranges::any_of(reach.functions, is_in_device_runtime)) {
     kernel.problem = "it launches kernels or calls the runtime API, which is dynamic parallelism";
   }
   kernel.syncs_warps = std::ranges::any_of(reach.functions, syncs_warps);
-  kernel.code_hash = code_hash(reach, passes.ptxas_options);
+  kernel.code_hash = code_hash(reach, opened.ptxas_options);
   for (const ptx::Variable* reached : reach.variables) {
     const auto variable = std::ranges::find(variables, reached->name, &Variable::gpu_symbol);
     if (variable != variables.end()) {
       kernel.variables.push_back(variable - variables.begin());
     }
   }
-  for (const auto& [architecture, table] : passes.resources) {
+  for (const auto& [architecture, table] : opened.resources) {
     if (const auto found = table.find(entry.name); found != table.end()) {
       kernel.resources[architecture] = found->second;
     }
@@ -211,18 +211,45 @@ void describe_code(const Passes& passes, const ptx::Function& entry,
 
 }  // namespace
 
-std::vector<Kernel> describe_kernels(Passes& passes, const std::vector<MarkedFunction>& kernels,
-                                     const std::vector<Variable>& variables) {
-  const std::vector<Copies> all_copies = find_copies(passes, kernels);
+std::string code_hash(const ptx::Reach& reach, std::string_view ptxas_options) {
+  return digest(bytes_of(fmt::format("{}\n{}", ptxas_options, reach.canonical_text)));
+}
+
+bool is_in_device_runtime(const ptx::Function* function) {
+  return function->name.starts_with("__cudaCDP");
+}
+
+std::string with_device_runtime_stubs(const std::string& program) {
+  const ptx::Module module(program);
+  // The offsets of each declaration's `.extern` and `;`, last first so that edits shift none of
+  // them.
+  std::map<std::size_t, std::size_t, std::greater<>> declarations;
+  for (const auto& [name, function] : module.functions()) {
+    if (!function.is_defined && is_in_device_runtime(&function)) {
+      const std::size_t begin = function.header.front().text.data() - program.data();
+      declarations[begin] = program.find(';', begin);
+    }
+  }
+  std::string result = program;
+  for (const auto& [begin, end] : declarations) {
+    result.replace(end, 1, "\n{\n\ttrap;\n}");
+    result.erase(begin, std::string_view(".extern").size());
+  }
+  return result;
+}
+
+std::vector<Kernel> read_kernels(OpenedOutputs& opened, const std::vector<MarkedFunction>& kernels,
+                                 const std::vector<Variable>& variables) {
+  const std::vector<KernelCopies> all_copies = find_copies(opened, kernels);
   std::vector<Kernel> described;
   for (std::size_t index = 0; index < kernels.size(); ++index) {
-    const Copies& copies = all_copies[index];
+    const KernelCopies& copies = all_copies[index];
     Kernel& kernel = described.emplace_back(named_kernel(kernels[index].name));
     kernel.problem = copies.problem;
     if (kernel.problem.empty()) {
       kernel.emulator_address = copies.emulator->address;
-      describe_parameters(passes, copies, kernel);
-      describe_code(passes, *copies.gpu, variables, kernel);
+      read_parameters(opened, copies, kernel);
+      read_code(opened, *copies.gpu, variables, kernel);
     }
   }
   return described;

@@ -1,20 +1,25 @@
 #include "tools/debug_info/type_reader.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cfloat>
 #include <climits>
 
-#include <fmt/core.h>
-
-#include "tools/debug_info/spelling.hpp"
+#include "tools/debug_info/demangled_names.hpp"
 
 namespace warpdiff::detail {
 namespace {
 
+bool is_named_scope(int tag) {
+  return tag == DW_TAG_namespace || tag == DW_TAG_structure_type || tag == DW_TAG_class_type ||
+         tag == DW_TAG_union_type;
+}
+
 using Form = Type::Form;
 
-/// What an entry's type comes to under its typedefs and qualifiers.
-struct Peeled {
+/// An entry's type with its typedefs and qualifiers removed.
+struct BareType {
   /// Absent for void.
   std::optional<Die> die;
   bool is_const = false;
@@ -28,17 +33,17 @@ bool is_wrapper(int tag) {
          tag == DW_TAG_restrict_type || tag == DW_TAG_atomic_type;
 }
 
-Peeled peel_type_of(const Die& entry) {
-  Peeled peeled{.die = entry.reference(DW_AT_type)};
-  while (peeled.die && is_wrapper(peeled.die->tag())) {
-    peeled.is_const = peeled.is_const || peeled.die->tag() == DW_TAG_const_type;
-    peeled.is_restrict = peeled.is_restrict || peeled.die->tag() == DW_TAG_restrict_type;
-    if (peeled.die->tag() == DW_TAG_typedef) {
-      peeled.alias = peeled.die->name();
+BareType bare_type_of(const Die& entry) {
+  BareType bare{.die = entry.reference(DW_AT_type)};
+  while (bare.die && is_wrapper(bare.die->tag())) {
+    bare.is_const = bare.is_const || bare.die->tag() == DW_TAG_const_type;
+    bare.is_restrict = bare.is_restrict || bare.die->tag() == DW_TAG_restrict_type;
+    if (bare.die->tag() == DW_TAG_typedef) {
+      bare.alias = bare.die->name();
     }
-    peeled.die = peeled.die->reference(DW_AT_type);
+    bare.die = bare.die->reference(DW_AT_type);
   }
-  return peeled;
+  return bare;
 }
 
 bool is_pointer(int tag) {
@@ -46,9 +51,9 @@ bool is_pointer(int tag) {
          tag == DW_TAG_rvalue_reference_type;
 }
 
-/// Whether nothing can be stored through a pointer.
+/// Whether a pointer's target is read-only: const, an array of const, or a function.
 bool points_to_const(const Die& pointer) {
-  const Peeled target = peel_type_of(pointer);
+  const BareType target = bare_type_of(pointer);
   if (target.is_const || !target.die) {
     return target.is_const;
   }
@@ -56,7 +61,7 @@ bool points_to_const(const Die& pointer) {
          (target.die->tag() == DW_TAG_array_type && points_to_const(*target.die));
 }
 
-/// Innermost first; 0 for one that is not stated.
+/// The extent of each dimension, innermost first. An extent that is not stated is 0.
 std::vector<std::size_t> extents_of(const Die& array) {
   std::vector<std::size_t> extents;
   for (const Die& range : array.children()) {
@@ -67,7 +72,7 @@ std::vector<std::size_t> extents_of(const Die& array) {
   return extents;
 }
 
-/// `name` is of the element: an array of 2 `int[3]` is an `int[2][3]`.
+/// The name of an array of `count` elements of type `name`: 2 of `int[3]` give `int[2][3]`.
 std::string array_name(std::string name, std::size_t count) {
   const std::size_t end_of_element = name.find_last_not_of("[]0123456789") + 1;
   const std::size_t position = std::min(name.find('[', end_of_element), name.size());
@@ -87,12 +92,12 @@ Scalar float_scalar(std::string_view name, std::size_t size) {
   }
 }
 
-/// Of a base type or an enumeration.
+/// The kind of scalar that an integer type or an enumeration is.
 Scalar integer_scalar(const Die& die, std::size_t size) {
   if (size > sizeof(std::uint64_t)) {
     return Scalar::opaque;
   }
-  const Die underlying = peel_type_of(die).die.value_or(die);
+  const Die underlying = bare_type_of(die).die.value_or(die);
   const std::uint64_t encoding = underlying.number(DW_AT_encoding).value_or(DW_ATE_unsigned);
   const bool is_signed = encoding == DW_ATE_signed || encoding == DW_ATE_signed_char;
   return is_signed ? Scalar::signed_integer : Scalar::unsigned_integer;
@@ -111,7 +116,7 @@ std::string member_name(const Die& member) {
   return std::string(name.starts_with("_vptr.") ? "_vptr" : name);
 }
 
-/// Counted from the start of the enclosing type.
+/// The position of a bit-field's first bit, counted from the start of the enclosing type.
 std::size_t first_bit_of(const Die& bit_field, std::size_t width) {
   if (const auto offset = bit_field.number(DW_AT_data_bit_offset)) {
     return *offset;
@@ -134,6 +139,62 @@ void collect_parameters(const Die& parent, std::vector<Die>& parameters) {
 
 }  // namespace
 
+DebugIndex::DebugIndex(const ElfFile& file) {
+  for (const Die& unit : compilation_units(file)) {
+    add_children(unit);
+  }
+}
+
+void DebugIndex::add_children(const Die& parent) {
+  const bool parent_qualifies = is_named_scope(parent.tag());
+  for (const Die& child : parent.children()) {
+    const int tag = child.tag();
+    if (parent_qualifies && (is_named_scope(tag) || tag == DW_TAG_enumeration_type)) {
+      parents_.emplace(child.identity(), parent);
+    }
+    if (tag == DW_TAG_variable) {
+      add_variable(child);
+    } else if (tag == DW_TAG_subprogram) {
+      for (const AddressRange range : child.code_ranges()) {
+        by_address_.emplace(range.begin, child);
+      }
+    }
+    if (is_named_scope(tag) || tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block) {
+      add_children(child);
+    }
+  }
+}
+
+void DebugIndex::add_variable(const Die& variable) {
+  if (const auto address = variable.static_address()) {
+    by_address_.emplace(*address, variable);
+  } else if (variable.has(DW_AT_const_value)) {
+    constants_[variable.name()].push_back(variable);
+  }
+}
+
+std::optional<Die> DebugIndex::find(const ElfSymbol& symbol) const {
+  const auto found = by_address_.find(symbol.address);
+  return found == by_address_.end() ? std::nullopt : std::optional(found->second);
+}
+
+std::vector<Die> DebugIndex::constants_named(std::string_view name) const {
+  const auto found = constants_.find(name);
+  return found == constants_.end() ? std::vector<Die>() : found->second;
+}
+
+std::string DebugIndex::scope_of(const Die& type) const {
+  // A nested type may be defined outside its class. Its declaration is always inside the class.
+  const Die declaration = type.reference(DW_AT_specification).value_or(type);
+  const auto found = parents_.find(declaration.identity());
+  if (found == parents_.end()) {
+    return {};
+  }
+  const Die& parent = found->second;
+  const std::string outer = scope_of(parent);
+  return parent.name().empty() ? outer : outer + std::string(parent.name()) + "::";
+}
+
 const Type& TypeReader::type_of(const Die& entry) {
   const Type& type = read_type_of(entry);
   while (!open_pointers_.empty()) {
@@ -144,22 +205,22 @@ const Type& TypeReader::type_of(const Die& entry) {
   return type;
 }
 
-std::vector<TypedName> TypeReader::parameters_of(const Die& function) {
-  // The entry for an optimised copy may list the parameters in any order, or only some.
+std::vector<TypedParameter> TypeReader::parameters_of(const Die& function) {
+  // The entry of an optimised copy may omit or reorder parameters, so the abstract origin is read.
   std::vector<Die> entries;
   collect_parameters(function.reference(DW_AT_abstract_origin).value_or(function), entries);
-  std::vector<TypedName> parameters;
+  std::vector<TypedParameter> parameters;
   for (const Die& entry : entries) {
     const std::string position = fmt::format("#{}", parameters.size() + 1);
     const std::string name(entry.name());
     parameters.push_back(
-        {name.empty() ? position : name, &type_of(entry), peel_type_of(entry).is_restrict});
+        {name.empty() ? position : name, &type_of(entry), bare_type_of(entry).is_restrict});
   }
   return parameters;
 }
 
 const Type& TypeReader::read_type_of(const Die& entry) {
-  const std::optional<Die> die = peel_type_of(entry).die;
+  const std::optional<Die> die = bare_type_of(entry).die;
   if (!die) {
     return void_;
   }
@@ -175,15 +236,15 @@ const Type& TypeReader::read_type_of(const Die& entry) {
 }
 
 std::string TypeReader::name_of_type(const Die& entry) const {
-  const Peeled peeled = peel_type_of(entry);
-  if (!peeled.die) {
+  const BareType bare = bare_type_of(entry);
+  if (!bare.die) {
     return void_.name;
   }
-  const Die& die = *peeled.die;
+  const Die& die = *bare.die;
   if (is_pointer(die.tag())) {
     const std::string target = name_of_type(die);
     const char* mark = die.tag() == DW_TAG_pointer_type ? "*" : "&";
-    if (!peel_type_of(die).is_const) {
+    if (!bare_type_of(die).is_const) {
       return target + mark;
     }
     return target.ends_with('*') ? target + " const" + mark : "const " + target + mark;
@@ -195,7 +256,7 @@ std::string TypeReader::name_of_type(const Die& entry) const {
     }
     return name;
   }
-  const std::string_view name = die.name().empty() ? peeled.alias : die.name();
+  const std::string_view name = die.name().empty() ? bare.alias : die.name();
   if (name.empty()) {
     return die.tag() == DW_TAG_subroutine_type ? "function" : "(unnamed)";
   }
@@ -216,12 +277,12 @@ void TypeReader::read(const Die& die, Type& type) {
   } else if (tag == DW_TAG_array_type) {
     read_array(die, type);
   } else if (tag == DW_TAG_ptr_to_member_type) {
-    const std::optional<Die> member = peel_type_of(die).die;
+    const std::optional<Die> member = bare_type_of(die).die;
     const bool to_function = member && member->tag() == DW_TAG_subroutine_type;
     type.size = (to_function ? 2 : 1) * sizeof(void*);
     make_scalar(type, Scalar::opaque);
   } else if (tag == DW_TAG_unspecified_type) {
-    // std::nullptr_t takes room and holds no value.
+    // std::nullptr_t takes up space but holds no value, like a struct of padding.
     type.form = Form::structure;
     type.size = sizeof(void*);
   } else if (die.has(DW_AT_byte_size)) {
@@ -279,7 +340,7 @@ void TypeReader::read_record(const Die& die, Type& type) {
     make_complex(type);
     return;
   }
-  type.form = die.tag() == DW_TAG_union_type ? Form::overlay : Form::structure;
+  type.form = die.tag() == DW_TAG_union_type ? Form::union_type : Form::structure;
   for (const Die& child : die.children()) {
     if (std::optional<Member> member = read_member(child)) {
       type.members.push_back(std::move(*member));
@@ -288,7 +349,7 @@ void TypeReader::read_record(const Die& die, Type& type) {
 }
 
 std::optional<Member> TypeReader::read_member(const Die& die) {
-  // Static members lie elsewhere, and only the running program knows where a virtual base does.
+  // Skipped are static members, and virtual bases, whose offset is known only at run time.
   const bool is_data = die.tag() == DW_TAG_member && !die.has(DW_AT_declaration);
   const bool is_base = die.tag() == DW_TAG_inheritance && !die.has(DW_AT_virtuality);
   if (!is_data && !is_base) {

@@ -1,15 +1,40 @@
 #pragma once
 
+#include <cstdint>
 #include <deque>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <unordered_map>
 #include <vector>
 
-#include "tools/debug_info/debug_index.hpp"
-#include "tools/debug_info/type.hpp"
+#include "core/os/elf/dwarf.hpp"
+#include "core/os/elf/elf_file.hpp"
+#include "tools/debug_info/types.hpp"
 
 namespace warpdiff::detail {
+
+/// Finds the DWARF entry of a symbol. The search is by address, because g++ records no symbol name
+/// for a function or variable with internal linkage.
+class DebugIndex {
+ public:
+  explicit DebugIndex(const ElfFile& file);
+
+  [[nodiscard]] std::optional<Die> find(const ElfSymbol& symbol) const;
+  /// The constants with this unqualified name whose entries have a value and no address.
+  [[nodiscard]] std::vector<Die> constants_named(std::string_view name) const;
+  /// The namespaces and classes around a type, such as "geometry::Mesh::".
+  [[nodiscard]] std::string scope_of(const Die& type) const;
+
+ private:
+  void add_children(const Die& parent);
+  void add_variable(const Die& variable);
+
+  std::unordered_map<std::uint64_t, Die> by_address_;
+  std::unordered_map<std::string_view, std::vector<Die>> constants_;
+  /// The enclosing scope of each namespace and type, by Die::identity().
+  std::unordered_map<const void*, Die> parents_;
+};
 
 /// Turns one file's DWARF types into Types, which live as long as the reader.
 class TypeReader {
@@ -20,12 +45,12 @@ class TypeReader {
 
   /// The type of a variable or parameter.
   const Type& type_of(const Die& entry);
-  /// With packs expanded. One that has no name is called by its position: "#2".
-  std::vector<TypedName> parameters_of(const Die& function);
+  /// A function's parameters, with packs expanded. An unnamed parameter is named by position: "#2".
+  std::vector<TypedParameter> parameters_of(const Die& function);
 
  private:
-  /// A pointer whose target is yet to be read. Targets wait until no type is half read, since
-  /// they may lead back to one.
+  /// A pointer whose target type has not been read yet. Targets are read last, because a target may
+  /// be the very type that is being read.
   struct OpenPointer {
     Type* pointer;
     Die die;

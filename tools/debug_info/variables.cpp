@@ -1,11 +1,10 @@
-#include "tools/debug_info/variables.hpp"
-
 #include <algorithm>
 #include <map>
 
 #include "core/model/names.hpp"
-#include "tools/debug_info/flatten.hpp"
-#include "tools/debug_info/spelling.hpp"
+#include "tools/debug_info/demangled_names.hpp"
+#include "tools/debug_info/outputs.hpp"
+#include "tools/debug_info/types.hpp"
 
 namespace warpdiff::detail {
 namespace {
@@ -14,11 +13,11 @@ bool is_local_static(std::string_view symbol) {
   return symbol.starts_with("_ZZ");
 }
 
-/// The same for g++'s and nvcc's symbol for a variable.
+/// A key that is equal for g++'s and nvcc's symbols for one variable.
 std::string matching_key(std::string_view symbol) {
   std::string key = function_name(symbol);
   if (is_local_static(symbol)) {
-    // Namesakes within a function differ in a suffix such as `_0`, which demangling drops.
+    // Statics of one name in one function differ in a suffix such as `_0`, which demangling drops.
     key += symbol.substr(symbol.find_last_not_of("_0123456789") + 1);
   }
   return key;
@@ -29,7 +28,8 @@ std::string display_name(std::string_view symbol) {
   return is_local_static(symbol) ? unqualified(name) : readable(name);
 }
 
-/// `type` is null where there is no debug information.
+/// Whether a data object comes from the user's source. `type` is null if it has no debug
+/// information.
 bool is_users(const ElfSymbol& symbol, const Type* type) {
   if (type != nullptr) {
     // The compile step declares an object of warpdiff's own for each __shared__ variable.
@@ -63,7 +63,7 @@ class GpuVariables {
     }
   }
 
-  /// Null unless exactly one fits.
+  /// Null unless exactly one of nvcc's variables matches the symbol.
   [[nodiscard]] const ptx::Variable* find(const ElfSymbol& symbol) const {
     const std::string key = matching_key(symbol.name);
     return variables_.count(key) == 1 ? variables_.find(key)->second : nullptr;
@@ -74,7 +74,7 @@ class GpuVariables {
 };
 
 void add_gpu_side(const ptx::Variable& gpu, Variable& variable) {
-  // The two are copied into each other, which takes equal sizes.
+  // The emulator's and the GPU's variable are copied to each other, so their sizes must be equal.
   if (gpu.size == variable.size) {
     variable.gpu_symbol = gpu.name;
   }
@@ -84,16 +84,16 @@ void add_gpu_side(const ptx::Variable& gpu, Variable& variable) {
 
 }  // namespace
 
-std::vector<Variable> describe_variables(Passes& passes) {
-  const ElfFile& file = passes.emulator.file();
+std::vector<Variable> read_variables(OpenedOutputs& opened) {
+  const ElfFile& file = opened.emulator.file();
   const std::set<std::uint64_t> relocated = file.relocated_addresses();
-  const GpuVariables gpu_variables(passes.gpu);
+  const GpuVariables gpu_variables(opened.gpu);
   std::vector<Variable> variables;
   for (const ElfSymbol& symbol : file.symbols()) {
     if (symbol.is_function || symbol.size == 0) {
       continue;
     }
-    const Type* type = passes.emulator.type_of(symbol);
+    const Type* type = opened.emulator.type_of(symbol);
     if (!is_users(symbol, type)) {
       continue;
     }

@@ -77,4 +77,8 @@ Words ReplayedBy::words() const {
   return {"replay: " + command};
 }
 
+Words ProgramFailed::words() const {
+  return {"the program " + ending};
+}
+
 }  // namespace warpdiff::detail::fact

@@ -91,4 +91,12 @@ struct ReplayedBy {
   [[nodiscard]] Words words() const;
 };
 
+/// The program that `warpdiff run` started exited with an error, or was killed.
+struct ProgramFailed {
+  /// The text from describe_ending().
+  std::string ending;
+
+  [[nodiscard]] Words words() const;
+};
+
 }  // namespace warpdiff::detail::fact

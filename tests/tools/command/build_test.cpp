@@ -3,7 +3,7 @@
 #include <future>
 
 #include "tests/tools/command/command.hpp"
-#include "tools/command/build_request.hpp"
+#include "tools/command/build.hpp"
 
 namespace warpdiff::detail {
 namespace {

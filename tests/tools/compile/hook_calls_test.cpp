@@ -1,4 +1,4 @@
-#include "tools/compile/hook_calls.hpp"
+#include "tools/compile/passes.hpp"
 
 #include <gtest/gtest.h>
 

@@ -1,4 +1,4 @@
-#include "tools/compile/rewrite/launches.hpp"
+#include "tools/compile/rewrite/steps.hpp"
 
 #include <fmt/core.h>
 #include <gmock/gmock.h>
@@ -34,7 +34,7 @@ std::string without_blanks(std::string text) {
 }
 
 std::string host_text(const std::string& text) {
-  return rewrite_for_host(Unit(text, {}), {"image"});
+  return rewrite_for_host(TranslationUnit(text, {}), {"image"});
 }
 
 /// Draws a source, and beside it what the rewriter must make of it.
@@ -126,7 +126,8 @@ TEST(Launches, ADamagedSourceIsRewrittenOrRefused) {
       const auto lines = std::ranges::count(text, '\n');
       ASSERT_EQ(std::ranges::count(host_text(text), '\n'), lines) << text;
       ASSERT_EQ(
-          std::ranges::count(rewrite_for_image(Unit(text, {}), {}, BuildMode::checked).text, '\n'),
+          std::ranges::count(
+              rewrite_for_emulator(TranslationUnit(text, {}), {}, BuildMode::checked).text, '\n'),
           lines)
           << text;
       ++rewritten;

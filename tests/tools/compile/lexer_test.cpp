@@ -1,4 +1,4 @@
-#include "tools/compile/rewrite/lexer.hpp"
+#include "tools/compile/rewrite/source.hpp"
 
 #include <gtest/gtest.h>
 

@@ -10,8 +10,7 @@
 
 #include <warpdiff/error.hpp>
 
-#include "tools/compile/rewrite/host_branches.hpp"
-#include "tools/compile/rewrite/inline_ptx.hpp"
+#include "tools/compile/rewrite/steps.hpp"
 
 // What the rewritten code does is tested by running it, in cuda_syntax_test.cu.
 
@@ -23,7 +22,7 @@ using testing::Not;
 using testing::ThrowsMessage;
 
 /// As the prelude would leave it.
-Unit unit_of(std::string text) {
+TranslationUnit unit_of(std::string text) {
   for (const char* word : {"global", "device", "host", "shared", "constant"}) {
     const std::string keyword = fmt::format("__{}__", word);
     for (std::size_t at = text.find(keyword); at != std::string::npos; at = text.find(keyword)) {
@@ -41,9 +40,9 @@ std::string spaced(std::string_view text) {
   return result;
 }
 
-ImageText image_of(const std::string& text) {
-  const Unit unit = unit_of(text);
-  return rewrite_for_image(unit, asm_places(unit), BuildMode::checked);
+EmulatorSource image_of(const std::string& text) {
+  const TranslationUnit unit = unit_of(text);
+  return rewrite_for_emulator(unit, asm_places(unit), BuildMode::checked);
 }
 
 TEST(Rewrite, MakesCppOfCuda) {
@@ -90,15 +89,15 @@ TEST(Rewrite, PutsTheProbeAtTheTopOfEveryShapeOfKernel) {
            "template <class T> __global__ auto k(T) noexcept -> void requires(N > 1)",
            "int a[] = {1, 2}, b{3}; enum class E : int { e = 1 }; __global__ void k()",
        }) {
-    const Unit unit =
+    const TranslationUnit unit =
         unit_of(fmt::format(R"(namespace n {{ extern "C++" {{ {} {{ first; }} }} }})", head));
     EXPECT_THAT(spaced(rewrite_for_host(unit, {"image"})), HasSubstr(probe)) << head;
   }
 }
 
 TEST(Rewrite, KeepsAsmThatOnlyTheHostBranchHas) {
-  const Unit device = unit_of("__host__ __device__ void f() {\n asm(\"exit;\");\n\n }");
-  const Unit host =
+  const TranslationUnit device = unit_of("__host__ __device__ void f() {\n asm(\"exit;\");\n\n }");
+  const TranslationUnit host =
       unit_of("__host__ __device__ void f() {\n asm(\"exit;\");\n asm(\"pause\");\n }");
   const std::string text = rewrite_for_host(host, {"image", asm_places(device)});
   EXPECT_THAT(text, HasSubstr("pause"));
@@ -147,7 +146,7 @@ TEST(Rewrite, NamesThePlaceOfWhatItCannotRewrite) {
 }
 
 TEST(Rewrite, PlacesSubscriptsInTheRewrittenText) {
-  const ImageText image = image_of(
+  const EmulatorSource image = image_of(
       "void host() { a[0]; } __device__ void f() { __shared__ int t[2][2]; t[y][p->bins[i]]; }");
   const std::string line = image.text.substr(image.text.find('\n') + 1);
   std::vector<std::string> found;
@@ -252,10 +251,11 @@ TEST(Rewrite, KeepsEveryLineOrThrowsForAnyCode) {
   std::mt19937 random(1);
   int rewritten = 0;
   for (int round = 0; round < 3000; ++round) {
-    const Unit unit = unit_of(random_code(random, 3));
+    const TranslationUnit unit = unit_of(random_code(random, 3));
     const auto lines = std::ranges::count(unit.source.text(), '\n');
     try {
-      ASSERT_EQ(std::ranges::count(rewrite_for_image(unit, {}, BuildMode::fast).text, '\n'), lines);
+      ASSERT_EQ(std::ranges::count(rewrite_for_emulator(unit, {}, BuildMode::fast).text, '\n'),
+                lines);
       ASSERT_EQ(std::ranges::count(rewrite_for_host(unit, {"image"}), '\n'), lines);
       ++rewritten;
     } catch (const Error& error) {

@@ -2,8 +2,8 @@
 
 #include <gmock/gmock.h>
 
-#include "core/os/files.hpp"
-#include "tools/compile/depfile.hpp"
+#include "tools/compile/compile.hpp"
+#include "tools/compile/options.hpp"
 
 namespace warpdiff::detail {
 namespace {
@@ -33,7 +33,7 @@ TEST(Settings, SortOptionsByThePassesThatTheyAreFor) {
               ElementsAre("-O3", "-fsanitize=address", "-Wa,-g", "-fno-var-tracking"));
   EXPECT_THAT(settings.nvcc_options, ElementsAre("-Xptxas", "-O1", "--extended-lambda",
                                                  "--maxrregcount=32", "-Xcompiler", "-DONLY_NVCC"));
-  EXPECT_EQ(ptxas_options(settings), "-Xptxas=-O1 -maxrregcount=32 ");
+  EXPECT_EQ(ptxas_options(settings.nvcc_options), "-Xptxas=-O1 -maxrregcount=32 ");
 }
 
 TEST(Settings, SortALibrarysOptionsAsNvccWould) {
@@ -86,21 +86,20 @@ TEST(Settings, RefuseOptionsThatCannotBeHonoured) {
               ThrowsMessage<Error>(HasSubstr("-I needs a value")));
 }
 
+TEST(Options, SplitForwardedValuesAtCommasAndThenAsAShell) {
+  EXPECT_THAT(forwarded_words(R"(-Wall,-O2 -DA='"b c"',,)"),
+              ElementsAre("-Wall", "-O2", R"(-DA="b c")"));
+}
+
+TEST(Options, GiveTheMacrosThatNvccDefinesForThem) {
+  EXPECT_THAT(option_macros({"--device-debug", "-Xptxas", "-G", "--expt-relaxed-constexpr"}),
+              ElementsAre("-D__CUDACC_DEBUG__", "-D__CUDACC_RELAXED_CONSTEXPR__"));
+}
+
 TEST(Depfile, KeepsOddPaths) {
   const std::set<std::string> paths = {"/a b/c.h", "/#1/$x.h", "/d:e.h"};
   EXPECT_EQ(parse_depfile("host: /a\\ b/c.h \\\n /\\#1/$$x.h /d:e.h\n"), paths);
   EXPECT_EQ(parse_depfile(format_depfile("/out/host.o", paths)), paths);
-}
-
-TEST(Files, SplitLinesOfEitherKind) {
-  EXPECT_THAT(split_lines("\xEF\xBB\xBFone\r\n\nthree"), ElementsAre("one", "", "three"));
-}
-
-TEST(Process, PassesArgumentsAsTheyAreAndReportsFailure) {
-  EXPECT_EQ(run_tool({"echo", "$HOME `x` *"}, "/"), "$HOME `x` *\n");
-  EXPECT_THROW(run_tool({"false"}, "/"), ToolFailure);
-  EXPECT_THAT([] { run_tool({"/no/such/compiler"}, "/"); },
-              ThrowsMessage<Error>(HasSubstr("cannot run /no/such/compiler")));
 }
 
 }  // namespace

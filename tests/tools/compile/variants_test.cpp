@@ -1,6 +1,6 @@
 // The builds that experiments run: which there are, and making one with nvcc.
 
-#include "tools/compile/variants.hpp"
+#include "tools/compile/options.hpp"
 
 #include <gmock/gmock.h>
 

@@ -40,10 +40,10 @@ compile_fixture(moved.ptx ${fixtures}/neighbours.cu ${gpu_pass} -lineinfo)
 compile_fixture(hashed_debug.ptx ${fixtures}/hashed.cu ${gpu_pass} -G)
 compile_fixture(moved_debug.ptx ${fixtures}/neighbours.cu ${gpu_pass} -G)
 
-add_custom_target(describe_fixtures DEPENDS ${fixture_outputs} ptxas.log)
+add_custom_target(debug_info_fixtures DEPENDS ${fixture_outputs} ptxas.log)
 
-warpdiff_add_unit_test(describe_test
-  SOURCES describe_test.cpp ptx_test.cpp
+warpdiff_add_unit_test(debug_info_test
+  SOURCES debug_info_test.cpp ptx_test.cpp
   LIBRARIES warpdiff_debug_info)
-target_compile_definitions(describe_test PRIVATE FIXTURES="${CMAKE_CURRENT_BINARY_DIR}")
-add_dependencies(describe_test describe_fixtures)
+target_compile_definitions(debug_info_test PRIVATE FIXTURES="${CMAKE_CURRENT_BINARY_DIR}")
+add_dependencies(debug_info_test debug_info_fixtures)

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <filesystem>
-#include <fstream>
-#include <sstream>
 #include <string>
+
+#include "core/os/files.hpp"
 
 namespace warpdiff::detail {
 
@@ -12,9 +12,7 @@ inline std::filesystem::path fixture_path(const std::string& name) {
 }
 
 inline std::string fixture_text(const std::string& name) {
-  std::ostringstream text;
-  text << std::ifstream(fixture_path(name)).rdbuf();
-  return text.str();
+  return read_text(fixture_path(name));
 }
 
 }  // namespace warpdiff::detail

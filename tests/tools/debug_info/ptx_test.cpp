@@ -7,8 +7,8 @@
 
 #include "core/model/names.hpp"
 #include "tests/tools/debug_info/fixture_files.hpp"
-#include "tools/debug_info/code_hash.hpp"
-#include "tools/debug_info/spelling.hpp"
+#include "tools/debug_info/demangled_names.hpp"
+#include "tools/debug_info/outputs.hpp"
 
 namespace warpdiff::detail {
 namespace {

@@ -1,4 +1,4 @@
-#include "tools/compile/rewrite/declarations.hpp"
+#include "tools/compile/rewrite/outline.hpp"
 
 namespace warpdiff::detail {
 namespace {
@@ -36,7 +36,7 @@ TokenIndex skip_template_arguments(const Source& source, TokenIndex index) {
   return close == no_token ? index : close + 1;
 }
 
-/// Passes over a name such as `::a::template b<c>::d` or `decltype(a)::b`.
+/// Skips a name such as `::a::template b<c>::d` or `decltype(a)::b`.
 TokenIndex skip_type_name(const Source& source, TokenIndex index) {
   if (source.is_any(index, {"decltype", "__typeof__", "__typeof"})) {
     index = source.after(index + 1);
@@ -53,7 +53,7 @@ TokenIndex skip_type_name(const Source& source, TokenIndex index) {
   return index;
 }
 
-/// Passes over `struct Name`, with its bases and members if it has them.
+/// Skips `struct Name`, with its bases and members if it has them.
 TokenIndex skip_class(const Source& source, TokenIndex key) {
   TokenIndex index = source.is_any(key + 1, {"class", "struct"}) ? key + 2 : key + 1;
   index = skip_type_name(source, skip_attributes(source, index));
@@ -86,7 +86,8 @@ TokenIndex skip_type(const Source& source, TokenIndex begin) {
 TokenIndex declarator_name(const Source& source, TokenIndex index) {
   while (true) {
     index = skip_qualifiers(source, index);
-    // Without what follows the parentheses, `f(*p)` would pass for a declaration.
+    // The parentheses must be followed by `[` or `(`, or the call `f(*p)` would look like a
+    // declaration.
     const bool is_nested = source[index] == "(" && source.is_any(index + 1, {"*", "&"}) &&
                            source.is_any(source.after(index), {"[", "("});
     if (!is_nested && !source.is_any(index, {"*", "&", "&&", "..."})) {
@@ -108,12 +109,13 @@ TokenIndex next_declarator(const Source& source, TokenIndex index) {
   return no_token;
 }
 
-/// Passes over what a parameter's declarator has before its name, as in `(* const` or `A::*`.
+/// Skips the tokens before the name in a parameter's declarator, such as `(* const` or `A::*`.
 TokenIndex skip_declarator_operators(const Source& source, TokenIndex index) {
   while (true) {
     index = skip_qualifiers(source, index);
     const TokenIndex after_class = skip_type_name(source, index);
-    // `int (n)` names n. `int (T)` would be a function, which no kernel takes.
+    // `int (n)` declares n. `int (T)` could also be a function type, but no kernel takes a
+    // function.
     const bool is_nested = source[index] == "(" && !source.is_any(index + 1, {")", "const"}) &&
                            !is_built_in_type(source, index + 1);
     if (source[after_class] == "::" && source[after_class + 1] == "*") {
@@ -156,7 +158,8 @@ TokenIndex skip_attributes(const Source& source, TokenIndex index) {
   }
 }
 
-TokenIndex statement_begin(const Source& source, const Outline& outline, TokenIndex index) {
+TokenIndex statement_begin(const TranslationUnit& unit, TokenIndex index) {
+  const auto& [source, outline] = unit;
   TokenIndex begin = index;
   while (begin > 0 && begin - 1 != source.parent(index) && source[begin - 1] != ";") {
     const TokenIndex previous = source.partner(begin - 1);

@@ -1,6 +1,6 @@
-#include "tools/compile/rewrite/host_branches.hpp"
-
 #include <string>
+
+#include "tools/compile/rewrite/rewrite.hpp"
 
 namespace warpdiff::detail {
 namespace {
@@ -13,7 +13,7 @@ void append_user_tokens(const Source& source, TokenIndex begin, TokenIndex end, 
   }
 }
 
-/// Equal for two definitions only if they are the same code at the same place.
+/// A text that is equal for two functions only if they have the same code at the same place.
 std::string fingerprint(const Source& source, const Function& function) {
   std::string text = source.place(function.body);
   append_user_tokens(source, function.begin, function.end, text);
@@ -29,7 +29,8 @@ bool is_common(const Function& function) {
          (function.space == ExecutionSpace::host && function.is_constexpr);
 }
 
-std::set<std::string> fingerprints(const Unit& unit, bool (*is_wanted)(const Function&)) {
+std::set<std::string> fingerprints(const TranslationUnit& unit,
+                                   bool (*is_wanted)(const Function&)) {
   std::set<std::string> result;
   for (const Function& function : unit.outline.functions) {
     if (is_wanted(function) && unit.source.origin(function.body) == Origin::user) {
@@ -39,7 +40,7 @@ std::set<std::string> fingerprints(const Unit& unit, bool (*is_wanted)(const Fun
   return result;
 }
 
-std::string text_outside_functions(const Unit& unit) {
+std::string text_outside_functions(const TranslationUnit& unit) {
   std::string text;
   TokenIndex next = 0;
   for (const Function& function : unit.outline.functions) {
@@ -54,7 +55,7 @@ std::string text_outside_functions(const Unit& unit) {
 
 }  // namespace
 
-BranchDifferences compare_branches(const Unit& host, const Unit& device) {
+BranchDifferences compare_branches(const TranslationUnit& host, const TranslationUnit& device) {
   BranchDifferences differences;
   differences.in_common_code = fingerprints(host, is_common) != fingerprints(device, is_common) ||
                                text_outside_functions(host) != text_outside_functions(device);

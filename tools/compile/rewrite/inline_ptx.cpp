@@ -1,10 +1,9 @@
-#include "tools/compile/rewrite/inline_ptx.hpp"
-
 #include <fmt/core.h>
 
 #include <vector>
 
 #include "tools/compile/rewrite/ptx_translation.hpp"
+#include "tools/compile/rewrite/steps.hpp"
 
 namespace warpdiff::detail {
 namespace {
@@ -13,11 +12,12 @@ struct AsmStatement {
   TokenIndex keyword = no_token;
   /// The `(` before the template.
   TokenIndex open = no_token;
-  /// Of the function around it.
+  /// The execution space of the function that holds the statement.
   ExecutionSpace space = ExecutionSpace::host;
 };
 
-/// no_token if no asm statement starts here; `int x asm("name")` is a label.
+/// The `(` of the asm statement that starts at `keyword`, or no_token if none starts there. The asm
+/// label in `int x asm("name")` is not a statement.
 TokenIndex asm_parenthesis(const Source& source, TokenIndex keyword) {
   if (!source.is_any(keyword, {"asm", "__asm", "__asm__"}) ||
       !source.is_any(keyword - 1, {";", "{", "}", ":", ")", "else", "do"})) {
@@ -30,8 +30,8 @@ TokenIndex asm_parenthesis(const Source& source, TokenIndex keyword) {
   return source[open] == "(" ? open : no_token;
 }
 
-/// warpdiff's own headers are written for the host compiler, so their asm is never PTX.
-std::vector<AsmStatement> asm_statements(const Unit& unit) {
+/// The asm statements in device functions, except in warpdiff's own headers, which hold no PTX.
+std::vector<AsmStatement> asm_statements(const TranslationUnit& unit) {
   std::vector<AsmStatement> statements;
   for (const Function& function : device_functions(unit.outline)) {
     for (TokenIndex index = function.body; index < function.end; ++index) {
@@ -44,7 +44,7 @@ std::vector<AsmStatement> asm_statements(const Unit& unit) {
   return statements;
 }
 
-/// The string literals of the template, as one text.
+/// The statement's assembly template: its string literals, joined and unescaped.
 std::string template_of(const Source& source, const AsmStatement& statement) {
   std::string text;
   for (TokenIndex index = statement.open + 1; source.is(index, TokenKind::literal); ++index) {
@@ -60,7 +60,7 @@ std::string template_of(const Source& source, const AsmStatement& statement) {
   return text;
 }
 
-/// The constraint of each operand. Its expression follows, in parentheses.
+/// The constraint string of each operand, such as "=r". The operand follows in parentheses.
 std::vector<TokenIndex> constraints_of(const Source& source, const AsmStatement& statement) {
   std::vector<TokenIndex> constraints;
   for (TokenIndex index = statement.open + 1; index < source.partner(statement.open);
@@ -72,8 +72,8 @@ std::vector<TokenIndex> constraints_of(const Source& source, const AsmStatement&
   return constraints;
 }
 
-/// Leaves the operands' expressions where they are, reads them into registers, runs `code`, and
-/// assigns the outputs.
+/// Replaces the statement with code that copies the input operands to register variables, runs
+/// `code`, and assigns the outputs. The operands' expressions stay where they are.
 void replace_with_code(const Source& source, const AsmStatement& statement, std::string_view code,
                        Edits& edits) {
   std::string before = "do {";
@@ -108,7 +108,7 @@ void replace_with_call(const Source& source, const AsmStatement& statement, std:
 
 }  // namespace
 
-std::set<std::string> asm_places(const Unit& unit) {
+std::set<std::string> asm_places(const TranslationUnit& unit) {
   std::set<std::string> places;
   for (const AsmStatement& statement : asm_statements(unit)) {
     places.insert(unit.source.place(statement.keyword));
@@ -116,7 +116,8 @@ std::set<std::string> asm_places(const Unit& unit) {
   return places;
 }
 
-void rewrite_inline_ptx(const Unit& unit, const std::set<std::string>& ptx_places, Edits& edits) {
+void rewrite_inline_ptx(const TranslationUnit& unit, const std::set<std::string>& ptx_places,
+                        Edits& edits) {
   const Source& source = unit.source;
   const PtxTranslator translator(source);
   for (const AsmStatement& statement : asm_statements(unit)) {
@@ -130,7 +131,8 @@ void rewrite_inline_ptx(const Unit& unit, const std::set<std::string>& ptx_place
             ? translator.translate(text, constraints_of(source, statement).size())
             : std::nullopt;
     if (text.find_first_not_of(" \n") == std::string::npos) {
-      // Even an empty template loses its operands: their constraints are PTX's.
+      // An empty template is a compiler barrier. Its operands go, because g++ rejects PTX
+      // constraints.
       replace_with_call(source, statement, R"(__asm__ __volatile__("" ::: "memory"))", edits);
     } else if (code) {
       replace_with_code(source, statement, *code, edits);

@@ -1,16 +1,16 @@
-#include "tools/compile/rewrite/lexer.hpp"
-
 #include <algorithm>
 #include <array>
 #include <charconv>
 #include <map>
+
+#include "tools/compile/rewrite/source.hpp"
 
 namespace warpdiff::detail {
 namespace {
 
 constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
 
-/// Longest first.
+/// The longest come first, so that the first match is the longest match.
 constexpr std::array<std::string_view, 23> long_punctuators = {
     "...", "<<=", "<=>", "->*", "::", "->", "<<", "<=", ">=", "==", "!=", "&&",
     "||",  "++",  "--",  "+=",  "-=", "*=", "/=", "%=", "&=", "|=", "^="};
@@ -19,7 +19,7 @@ bool is_digit(char c) {
   return c >= '0' && c <= '9';
 }
 
-/// Letters beyond ASCII come as UTF-8, or as \U escapes.
+/// Non-ASCII letters in identifiers appear as UTF-8, or as \U escapes.
 bool is_word_character(char c) {
   return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || is_digit(c) || c == '_' || c == '$' ||
          c == '\\' || static_cast<unsigned char>(c) >= 0x80;
@@ -120,7 +120,8 @@ class Lexer {
     line_ = next_line - 1;
   }
 
-  /// A file's first marker decides what it is: later ones also flag expansions of system macros.
+  /// Only a file's first line marker says whether it is a system header. Later markers also set
+  /// that flag around expansions of system macros.
   void enter_file(const NamedFile& file) {
     const auto [entry, is_new] = file_indices_.try_emplace(file.path, result_.files.size());
     if (is_new) {

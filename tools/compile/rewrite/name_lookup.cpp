@@ -1,21 +1,21 @@
-#include "tools/compile/rewrite/name_lookup.hpp"
-
 #include <algorithm>
 #include <optional>
 
-#include "tools/compile/rewrite/declarations.hpp"
+#include "tools/compile/rewrite/outline.hpp"
 
 namespace warpdiff::detail {
 namespace {
 
-/// A declaration of a name, and the tokens to which it is visible without qualification.
+/// A declaration of a name, and the range of tokens in which the name is visible without
+/// qualification.
 struct Binding {
   TokenIndex name = no_token;
   TokenIndex begin = no_token;
   TokenIndex end = no_token;
-  /// Set for a member of a namespace, which reaches to the end of the source.
+  /// The namespace, if the name is declared in one. Such a name is visible to the end of the
+  /// source.
   std::optional<NamespacePath> home;
-  /// Set for a member of a class, which its out-of-line functions see too.
+  /// The class, if the name is a member. The class's out-of-line functions see the name too.
   std::string_view owner;
 };
 
@@ -26,8 +26,8 @@ bool contains(const std::vector<TokenIndex>& tokens, TokenIndex index) {
 /// Resolves the occurrences of one name.
 class Lookup {
  public:
-  Lookup(const Source& source, const Outline& outline, const std::vector<TokenIndex>& occurrences)
-      : source_(source), outline_(outline) {
+  Lookup(const TranslationUnit& unit, const std::vector<TokenIndex>& occurrences)
+      : unit_(unit), source_(unit.source) {
     for (const TokenIndex index : occurrences) {
       if (std::optional<Binding> binding = binding_at(index)) {
         bindings_.push_back(std::move(*binding));
@@ -76,24 +76,24 @@ class Lookup {
 
   [[nodiscard]] std::optional<Binding> binding_in_braces(TokenIndex name, TokenIndex open) const {
     const TokenIndex in_statement = source_.parent(name) == open ? name : source_.parent(name);
-    if (!contains(declared_names(source_, statement_begin(source_, outline_, in_statement)),
-                  name)) {
+    if (!contains(declared_names(source_, statement_begin(unit_, in_statement)), name)) {
       return std::nullopt;
     }
-    if (open == no_token || outline_.namespaces.contains(open)) {
-      return Binding{name, name, no_token, namespace_around(source_, outline_, name)};
+    if (open == no_token || unit_.outline.namespaces.contains(open)) {
+      return Binding{name, name, no_token, namespace_around(unit_, name)};
     }
-    if (outline_.classes.contains(open)) {
-      return Binding{name, open, source_.partner(open), std::nullopt, outline_.classes.at(open)};
+    if (unit_.outline.classes.contains(open)) {
+      return Binding{name, open, source_.partner(open), std::nullopt,
+                     unit_.outline.classes.at(open)};
     }
-    // `{a * b}` is a list of values.
+    // Without a `;`, `{a * b}` is an initialiser list and declares nothing.
     if (source_[statement_end(source_, in_statement)] != ";") {
       return std::nullopt;
     }
     return Binding{name, name, source_.partner(open)};
   }
 
-  /// A parameter, or a variable in the head of a `for` or an `if`.
+  /// Recognises a parameter, or a variable that is declared in the head of a `for` or an `if`.
   [[nodiscard]] std::optional<Binding> binding_in_parentheses(TokenIndex name,
                                                               TokenIndex open) const {
     if (source_.is_any(open - 1, {"for", "if", "while", "switch"})) {
@@ -101,8 +101,8 @@ class Lookup {
                                contains(declared_names(source_, open + 1), name);
       return is_declared ? std::optional(Binding{name, name, controlled_end(open)}) : std::nullopt;
     }
-    const auto function = std::ranges::find(outline_.functions, open, &Function::parameters);
-    if (function == outline_.functions.end()) {
+    const auto function = std::ranges::find(unit_.outline.functions, open, &Function::parameters);
+    if (function == unit_.outline.functions.end()) {
       return std::nullopt;
     }
     for (TokenIndex index = open + 1; index < name; index = source_.after(index)) {
@@ -113,7 +113,7 @@ class Lookup {
     return std::nullopt;
   }
 
-  /// A structured binding, or a lambda's init-capture.
+  /// Recognises a structured binding, or a lambda's init-capture.
   [[nodiscard]] std::optional<Binding> binding_in_square_brackets(TokenIndex name,
                                                                   TokenIndex open) const {
     if (source_[source_.is_any(open - 1, {"&", "&&"}) ? open - 2 : open - 1] == "auto") {
@@ -121,8 +121,8 @@ class Lookup {
       return Binding{name, name,
                      source_[scope] == "(" ? controlled_end(scope) : source_.partner(scope)};
     }
-    const auto lambda = std::ranges::find(outline_.functions, open, &Function::begin);
-    if (lambda != outline_.functions.end() && source_[name + 1] == "=") {
+    const auto lambda = std::ranges::find(unit_.outline.functions, open, &Function::begin);
+    if (lambda != unit_.outline.functions.end() && source_[name + 1] == "=") {
       return Binding{name, source_.partner(open), lambda->end};
     }
     return std::nullopt;
@@ -141,9 +141,9 @@ class Lookup {
 
   /// Looks among the members of `Class`, for a use in the body of `Class::function()`.
   [[nodiscard]] TokenIndex resolve_out_of_line(TokenIndex use) const {
-    const Function* function = function_around(source_, outline_, use);
+    const Function* function = function_around(unit_, use);
     while (function != nullptr && function->owner.empty()) {
-      function = function_around(source_, outline_, function->begin);
+      function = function_around(unit_, function->begin);
     }
     if (function == nullptr) {
       return no_token;
@@ -153,7 +153,7 @@ class Lookup {
   }
 
   [[nodiscard]] TokenIndex resolve_in_namespaces(TokenIndex use) const {
-    NamespacePath path = namespace_around(source_, outline_, use);
+    NamespacePath path = namespace_around(unit_, use);
     while (true) {
       const TokenIndex found =
           last_before(use, [&](const NamespacePath& home) { return home == path; });
@@ -175,7 +175,7 @@ class Lookup {
     });
   }
 
-  /// The last declaration up to `use` in a namespace that `accepts`.
+  /// The last declaration up to `use` whose namespace satisfies the predicate.
   template <class Predicate>
   [[nodiscard]] TokenIndex last_before(TokenIndex use, const Predicate& accepts) const {
     TokenIndex found = no_token;
@@ -203,14 +203,15 @@ class Lookup {
     return false;
   }
 
+  const TranslationUnit& unit_;
   const Source& source_;
-  const Outline& outline_;
   std::vector<Binding> bindings_;
 };
 
 }  // namespace
 
-NamespacePath namespace_around(const Source& source, const Outline& outline, TokenIndex index) {
+NamespacePath namespace_around(const TranslationUnit& unit, TokenIndex index) {
+  const auto& [source, outline] = unit;
   NamespacePath path;
   for (TokenIndex open = source.parent(index); open != no_token; open = source.parent(open)) {
     if (const auto found = outline.namespaces.find(open); found != outline.namespaces.end()) {
@@ -220,8 +221,9 @@ NamespacePath namespace_around(const Source& source, const Outline& outline, Tok
   return path;
 }
 
-std::map<TokenIndex, TokenIndex> find_uses(const Source& source, const Outline& outline,
+std::map<TokenIndex, TokenIndex> find_uses(const TranslationUnit& unit,
                                            const std::set<TokenIndex>& variables) {
+  const Source& source = unit.source;
   std::map<std::string_view, std::vector<TokenIndex>> occurrences;
   std::set<std::string_view> declaring_files;
   for (const TokenIndex variable : variables) {
@@ -230,7 +232,7 @@ std::map<TokenIndex, TokenIndex> find_uses(const Source& source, const Outline& 
   }
   for (TokenIndex index = 0; index < source.size(); ++index) {
     const auto found = occurrences.find(source[index]);
-    // A library cannot mean a variable of its user's.
+    // A name in a library header cannot refer to a variable that the user declared.
     if (found != occurrences.end() && !source.is_any(index - 1, {".", "->"}) &&
         (source.origin(index) == Origin::user || declaring_files.contains(source.file(index)))) {
       found->second.push_back(index);
@@ -239,7 +241,7 @@ std::map<TokenIndex, TokenIndex> find_uses(const Source& source, const Outline& 
 
   std::map<TokenIndex, TokenIndex> uses;
   for (const auto& [name, indices] : occurrences) {
-    const Lookup lookup(source, outline, indices);
+    const Lookup lookup(unit, indices);
     for (const TokenIndex index : indices) {
       const TokenIndex declaration = lookup.resolve(index);
       if (variables.contains(declaration) && !lookup.is_declaration(index)) {

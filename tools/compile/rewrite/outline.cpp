@@ -6,12 +6,10 @@
 #include <string>
 #include <utility>
 
-#include "tools/compile/rewrite/declarations.hpp"
-
 namespace warpdiff::detail {
 namespace {
 
-/// What has been seen of a declaration so far.
+/// What has been read so far of a declaration, before its body.
 struct Head {
   TokenIndex begin = no_token;
   TokenIndex parameters = no_token;
@@ -23,7 +21,7 @@ struct Head {
   TokenIndex class_key = no_token;
   bool has_initializer = false;
   bool has_member_initializers = false;
-  /// A `<` found no `>`, so an `=` may be a default template argument's.
+  /// True after a `<` whose `>` was not found. An `=` may then start a default template argument.
   bool has_open_angle = false;
 };
 
@@ -154,7 +152,8 @@ class Outliner {
                             "__typeof__", "__typeof", "explicit", "requires", "noexcept"});
   }
 
-  /// The symbol in `operator<` or `operator=` must not be taken for what it is elsewhere.
+  /// Skips the symbol in `operator<` or `operator=`, which would pass for a template or an
+  /// initialiser.
   [[nodiscard]] TokenIndex skip_operator_name(TokenIndex keyword) const {
     const TokenIndex name = keyword + 1;
     return source_.is_any(name, {"(", "[", "<", "="}) ? source_.after(name) : name;
@@ -175,7 +174,7 @@ class Outliner {
     return head.parameters != no_token;
   }
 
-  /// The braces of a requires-expression, as against a body that follows `requires (condition)`.
+  /// Whether a `{` opens a requires-expression, and not a body that follows `requires (condition)`.
   [[nodiscard]] bool is_requirement(TokenIndex brace) const {
     const TokenIndex keyword =
         source_[brace - 1] == ")" ? source_.partner(brace - 1) - 1 : brace - 1;
@@ -203,7 +202,8 @@ class Outliner {
     return source_.after(brace);
   }
 
-  /// A member that is defined outside its class need not repeat its marks.
+  /// Reads a function's definition. A member that is defined outside its class need not repeat
+  /// __device__, so the execution space of its declaration is looked up.
   TokenIndex read_definition(const Head& head, TokenIndex body) {
     const auto declared = member_spaces_.find(member_key(head.owner, head.name));
     return read_function(
@@ -226,7 +226,7 @@ class Outliner {
     return read_group(function.body);
   }
 
-  /// Reads brackets that hold statements or expressions, for the lambdas and classes in them.
+  /// Searches brackets that hold statements or expressions for lambdas and local classes.
   TokenIndex read_group(TokenIndex open) {
     if (const Function lambda = lambda_at(open); lambda.body != no_token) {
       return read_function(lambda);
@@ -260,7 +260,7 @@ class Outliner {
     return no_token;
   }
 
-  /// Tells a lambda's `[` from a subscript's, an array's, a binding's and an attribute's.
+  /// Whether a `[` may start a lambda, and not a subscript, array, structured binding or attribute.
   [[nodiscard]] bool may_open_captures(TokenIndex open) const {
     if (source_[open] != "[" || source_[open + 1] == "[" || source_.is_any(open - 1, {"[", "]"})) {
       return false;
@@ -272,7 +272,7 @@ class Outliner {
            source_.is_any(open - 1, {"return", "else", "do"});
   }
 
-  /// Its body is no_token if no lambda starts here.
+  /// The lambda that starts at `open`. If there is none, the result's body is no_token.
   [[nodiscard]] Function lambda_at(TokenIndex open) const {
     Function lambda{.begin = open};
     if (!may_open_captures(open)) {
@@ -294,7 +294,8 @@ class Outliner {
 
   const Source& source_;
   Outline outline_;
-  /// Of the member functions that are declared for the device, by member_key().
+  /// The execution spaces of the member functions that are declared for the device, by
+  /// member_key().
   std::map<std::string, ExecutionSpace> member_spaces_;
 };
 
@@ -304,7 +305,8 @@ Outline outline_of(const Source& source) {
   return Outliner(source).run();
 }
 
-const Function* function_around(const Source& source, const Outline& outline, TokenIndex index) {
+const Function* function_around(const TranslationUnit& unit, TokenIndex index) {
+  const auto& [source, outline] = unit;
   for (TokenIndex open = source.parent(index); open != no_token; open = source.parent(open)) {
     const auto found = std::ranges::lower_bound(outline.functions, open, {}, &Function::body);
     if (found != outline.functions.end() && found->body == open) {

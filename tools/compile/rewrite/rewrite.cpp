@@ -2,24 +2,94 @@
 
 #include <fmt/core.h>
 
-#include "tools/compile/rewrite/allocations.hpp"
-#include "tools/compile/rewrite/edits.hpp"
-#include "tools/compile/rewrite/inline_ptx.hpp"
-#include "tools/compile/rewrite/launches.hpp"
-#include "tools/compile/rewrite/library_kernels.hpp"
 #include "tools/compile/rewrite/shared_variables.hpp"
-#include "tools/compile/rewrite/subscripts.hpp"
+#include "tools/compile/rewrite/source.hpp"
+#include "tools/compile/rewrite/steps.hpp"
 
 namespace warpdiff::detail {
 namespace {
 
-/// libstdc++ has `__attribute__((__noinline__))` and `[[__gnu__::__noinline__]]`.
+struct Indexed {
+  TokenIndex name = no_token;
+  int dimension = 0;
+};
+
+/// The array that the `[` at `open` indexes. The name is no_token for a lambda or an attribute.
+Indexed indexed_by(const Source& source, TokenIndex open) {
+  Indexed indexed;
+  TokenIndex index = open - 1;
+  while (source.is_any(index, {"]", ")"})) {
+    if (source[index] == "]") {
+      ++indexed.dimension;
+      index = source.partner(index) - 1;
+    } else {
+      // The array is named `row` in `row(i)[j]`, and `tile` in `(*tile)[j]`.
+      const TokenIndex before = source.partner(index) - 1;
+      index = source.is(before, TokenKind::identifier) && source[before] != "return" ? before
+                                                                                     : index - 1;
+    }
+  }
+  if (source.is(index, TokenKind::identifier) && source[index] != "return") {
+    indexed.name = index;
+  }
+  return indexed;
+}
+
+/// The subscripts in the user's device functions, with their columns after `edits` are applied.
+std::vector<Subscript> find_subscripts(const TranslationUnit& unit,
+                                       const std::set<TokenIndex>& shared_uses,
+                                       const Edits& edits) {
+  const Source& source = unit.source;
+  std::vector<Subscript> subscripts;
+  for (const Function& function : device_functions(unit.outline)) {
+    for (TokenIndex close = function.begin; close < function.end; ++close) {
+      if (source[close] != "]" || source.origin(close) != Origin::user ||
+          edits.is_replaced(close)) {
+        continue;
+      }
+      const Indexed indexed = indexed_by(source, source.partner(close));
+      if (indexed.name != no_token) {
+        subscripts.push_back({.file = source.file(close),
+                              .line = source.line(close),
+                              .column = edits.column(close),
+                              .array = std::string(source[indexed.name]),
+                              .dimension = indexed.dimension,
+                              .shared = shared_uses.contains(indexed.name)});
+      }
+    }
+  }
+  return subscripts;
+}
+
+/// Leaves the kernels of Thrust and of CUB's device-wide calls to the GPU. The body of each becomes
+/// a report that the kernel is unsupported.
+void omit_library_kernels(const TranslationUnit& unit, Edits& edits) {
+  const Source& source = unit.source;
+  for (const Function& function : unit.outline.functions) {
+    if (function.space != ExecutionSpace::global ||
+        source.origin(function.body) != Origin::system) {
+      continue;
+    }
+    const std::string& file = source.file(function.body);
+    if (file.find("/cub/") != std::string::npos || file.find("/thrust/") != std::string::npos) {
+      // In a template, `if constexpr (false)` also keeps the body from being instantiated.
+      edits.insert_after(function.body, "if constexpr (false) {");
+      edits.insert_before(
+          function.end,
+          R"(} ::warpdiff::detail::reach_unsupported("Thrust or CUB's device-wide algorithms");)");
+    }
+  }
+}
+
+/// Whether a token is inside `__attribute__((...))` or `[[...]]`. libstdc++ uses `__noinline__`
+/// there, where it is not CUDA's keyword.
 bool is_in_attribute(const Source& source, TokenIndex index) {
   const TokenIndex open = source.parent(index);
   return source.is_any(open, {"(", "["}) && source[open - 1] == source[open];
 }
 
-/// A GNU attribute may stand anywhere among the specifiers, but not before `extern "C"`.
+/// Puts a GNU attribute in place of a keyword, or after `extern "C"`, which an attribute must not
+/// precede.
 void place_attribute(const Source& source, TokenIndex keyword, std::string_view attribute,
                      Edits& edits) {
   if (source[keyword + 1] == "extern" && source.is(keyword + 2, TokenKind::literal)) {
@@ -44,7 +114,8 @@ void rewrite_keywords(const Source& source, std::string_view kernel_attribute, E
   }
 }
 
-/// GCC expands these without a hook, whatever -fno-builtin says.
+/// Turns __builtin_memcpy and the like into plain calls. GCC expands the builtins with no hook,
+/// even with -fno-builtin.
 void call_memory_functions(const Source& source, Edits& edits) {
   constexpr std::string_view prefix = "__builtin_";
   for (TokenIndex index = 0; index < source.size(); ++index) {
@@ -56,9 +127,9 @@ void call_memory_functions(const Source& source, Edits& edits) {
   }
 }
 
-/// GoogleTest's test bodies are most of a typical source, and the linker drops them from the image.
-/// As gnu_inline functions they still instantiate their kernels, but no code is made for them.
-void omit_test_bodies(const Unit& unit, Edits& edits) {
+/// Saves compile time on GoogleTest's test bodies, which the linker would drop from the image
+/// anyway. As gnu_inline functions they still instantiate their kernels, but produce no code.
+void omit_test_bodies(const TranslationUnit& unit, Edits& edits) {
   for (const Function& function : unit.outline.functions) {
     if (unit.source[function.begin] == "void" && unit.source[function.begin + 2] == "::" &&
         unit.source[function.begin + 3] == "TestBody") {
@@ -67,9 +138,9 @@ void omit_test_bodies(const Unit& unit, Edits& edits) {
   }
 }
 
-/// A race's earlier access keeps only its own address, so its callers are known only if they were
-/// inlined.
-void allow_inlining(const Unit& unit, Edits& edits) {
+/// Removes `noinline` from device functions. Only one code address is stored for the earlier access
+/// of a race, so a report can name that access's callers only if the function was inlined.
+void allow_inlining(const TranslationUnit& unit, Edits& edits) {
   for (const Function& function : device_functions(unit.outline)) {
     for (TokenIndex index = function.begin; index < function.body; ++index) {
       if (unit.source.is_any(index, {"noinline", "__noinline__"}) &&
@@ -80,7 +151,7 @@ void allow_inlining(const Unit& unit, Edits& edits) {
   }
 }
 
-/// Whether the `while` at `keyword` may be the end of a do statement.
+/// Whether the `while` at `keyword` may be the end of a do-while statement.
 bool may_end_do(const Source& source, const Function& function, TokenIndex keyword) {
   for (TokenIndex index = function.body; index < keyword; ++index) {
     if (source[index] == "do" && (source[index + 1] != "{" || source.after(index + 1) == keyword)) {
@@ -90,10 +161,11 @@ bool may_end_do(const Source& source, const Function& function, TokenIndex keywo
   return false;
 }
 
-/// The optimiser leaves of an endless loop with no effect a jump that belongs to no line. An
-/// instruction in each loop lets a time-out say where the thread is. In a loop that may be a wait
-/// it also keeps the loads inside, so that a flag which is not volatile shows as the race it is.
-/// A fast build has no hook to notice a wait, so there such a loop gives way now and then.
+/// The statement to put at the top of a loop's body. `counts` is true for a `for` loop with an
+/// initialiser; any other loop may be a spin-wait. The `nop` gives an empty endless loop a source
+/// line, for a time-out to report. The memory clobber keeps a spin-wait's loads in the loop, so
+/// that a flag that is not volatile shows as a race. The fast mode has no hook to detect spinning,
+/// so there such a loop yields now and then.
 std::string loop_mark(bool counts, BuildMode mode) {
   if (mode == BuildMode::fast) {
     return counts ? "" : "if (++warpdiff_turns % 4096 == 0) ::warpdiff::detail::yield_thread();";
@@ -102,7 +174,7 @@ std::string loop_mark(bool counts, BuildMode mode) {
                 : R"(__asm__ __volatile__("nop" ::: "memory");)";
 }
 
-void mark_loops(const Unit& unit, BuildMode mode, Edits& edits) {
+void mark_loops(const TranslationUnit& unit, BuildMode mode, Edits& edits) {
   const Source& source = unit.source;
   for (const Function& function : device_functions(unit.outline)) {
     if (function.is_constexpr || source.origin(function.body) != Origin::user) {
@@ -112,9 +184,10 @@ void mark_loops(const Unit& unit, BuildMode mode, Edits& edits) {
       edits.insert_after(function.body, "unsigned warpdiff_turns = 0;");
     }
     for (TokenIndex index = function.body; index < function.end; ++index) {
-      // A lambda may be constexpr without saying so.
+      // Loops in lambdas are skipped: a lambda may be implicitly constexpr, and must then hold no
+      // asm.
       if (!source.is_any(index, {"for", "while", "do"}) ||
-          function_around(source, unit.outline, index)->body != function.body) {
+          function_around(unit, index)->body != function.body) {
         continue;
       }
       const TokenIndex body = source[index] == "do" ? index + 1 : source.after(index + 1);
@@ -129,7 +202,8 @@ void mark_loops(const Unit& unit, BuildMode mode, Edits& edits) {
   }
 }
 
-void mark_device_only_bodies(const Unit& unit, const HostRewrite& rewrite, Edits& edits) {
+void mark_device_only_bodies(const TranslationUnit& unit, const HostRewrite& rewrite,
+                             Edits& edits) {
   for (const Function& function : unit.outline.functions) {
     if (rewrite.device_only_bodies.contains(function.body) && !function.is_constexpr) {
       edits.insert_after(function.body, "::warpdiff::detail::reach_device_only_code();");
@@ -139,32 +213,32 @@ void mark_device_only_bodies(const Unit& unit, const HostRewrite& rewrite, Edits
 
 }  // namespace
 
-// The steps that erase whole stretches come last, so that they also erase the edits made in them.
+// In both functions, the steps that erase ranges of tokens come last, so that they also erase the
+// edits that earlier steps made there.
 
-ImageText rewrite_for_image(const Unit& unit, const std::set<std::string>& ptx_places,
-                            BuildMode mode) {
+EmulatorSource rewrite_for_emulator(const TranslationUnit& unit,
+                                    const std::set<std::string>& ptx_places, BuildMode mode) {
   Edits edits(unit.source);
   rewrite_keywords(unit.source, "__attribute__((used, retain, flatten))", edits);
   call_memory_functions(unit.source, edits);
   omit_test_bodies(unit, edits);
   allow_inlining(unit, edits);
   mark_loops(unit, mode, edits);
-  const std::set<TokenIndex> shared_uses =
-      rewrite_shared_variables(unit.source, unit.outline, edits);
+  const std::set<TokenIndex> shared_uses = rewrite_shared_variables(unit, edits);
   rewrite_launches(unit.source, edits);
   rewrite_inline_ptx(unit, ptx_places, edits);
   omit_library_kernels(unit, edits);
   return {edits.apply(), find_subscripts(unit, shared_uses, edits)};
 }
 
-std::string rewrite_for_host(const Unit& unit, const HostRewrite& rewrite) {
+std::string rewrite_for_host(const TranslationUnit& unit, const HostRewrite& rewrite) {
   Edits edits(unit.source);
   rewrite_keywords(unit.source, "__attribute__((used, noinline))", edits);
   add_probes(unit, rewrite.image_symbol, edits);
   mark_device_only_bodies(unit, rewrite, edits);
   mark_dropped_results(unit, edits);
   note_allocated_types(unit, edits);
-  rewrite_shared_variables(unit.source, unit.outline, edits);
+  rewrite_shared_variables(unit, edits);
   rewrite_launches(unit.source, edits);
   rewrite_inline_ptx(unit, rewrite.ptx_places, edits);
   omit_library_kernels(unit, edits);

@@ -3,12 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <map>
 
 #include <warpdiff/error.hpp>
 
-#include "tools/compile/rewrite/declarations.hpp"
-#include "tools/compile/rewrite/name_lookup.hpp"
+#include "tools/compile/rewrite/outline.hpp"
 
 namespace warpdiff::detail {
 namespace {
@@ -17,14 +15,14 @@ std::string type_name(std::string_view variable) {
   return fmt::format("WarpdiffShared_{}", variable);
 }
 
-std::string holder_name(std::string_view variable) {
+std::string object_name(std::string_view variable) {
   return fmt::format("warpdiff_shared_{}", variable);
 }
 
 class SharedRewriter {
  public:
-  SharedRewriter(const Source& source, const Outline& outline, Edits& edits)
-      : source_(source), outline_(outline), edits_(edits) {}
+  SharedRewriter(const TranslationUnit& unit, Edits& edits)
+      : unit_(unit), source_(unit.source), edits_(edits) {}
 
   std::set<TokenIndex> run() && {
     for (TokenIndex index = 0; index < source_.size(); ++index) {
@@ -33,7 +31,7 @@ class SharedRewriter {
       }
     }
     std::set<TokenIndex> uses;
-    for (const auto& [use, variable] : find_uses(source_, outline_, variables_)) {
+    for (const auto& [use, variable] : find_uses(unit_, variables_)) {
       rewrite_use(use, variable);
       uses.insert(use);
     }
@@ -41,9 +39,9 @@ class SharedRewriter {
   }
 
  private:
-  /// Returns the declaration's `;`.
+  /// Rewrites the declaration that holds `keyword`, and returns the declaration's `;`.
   TokenIndex rewrite_declaration(TokenIndex keyword) {
-    const TokenIndex begin = statement_begin(source_, outline_, keyword);
+    const TokenIndex begin = statement_begin(unit_, keyword);
     const TokenIndex end = statement_end(source_, keyword);
     const std::vector<TokenIndex> names = declared_names(source_, begin);
     if (names.empty() && source_[end - 1] == "}") {
@@ -60,21 +58,22 @@ class SharedRewriter {
       edits_.replace(name, type_name(source_[name]));
       variables_.insert(name);
       if (!is_redeclaration(name, end)) {
-        define_holder(source_[name], end);
+        define_object(source_[name], end);
         define_reference(name, end);
       }
     }
     return end;
   }
 
-  /// Takes out what a typedef cannot have. The emulator chooses the alignment.
+  /// Removes the specifiers and attributes that a typedef cannot have. The emulator chooses the
+  /// alignment.
   void make_typedef(TokenIndex begin, TokenIndex end) {
     TokenIndex index = begin;
     while (index < end) {
       const TokenIndex after_attributes = skip_attributes(source_, index);
       if (after_attributes != index) {
         if (!source_.is_any(index - 1, {"struct", "class", "union"}) &&
-            !outline_.classes.contains(source_.partner(index - 1))) {
+            !unit_.outline.classes.contains(source_.partner(index - 1))) {
           edits_.erase(index, after_attributes - 1);
         }
         index = after_attributes;
@@ -89,34 +88,36 @@ class SharedRewriter {
     edits_.insert_before(begin, "typedef");
   }
 
-  /// An extern array may be declared again, which a typedef may too, but its holder may not.
+  /// Whether the name was declared before in this scope, as an extern array may be. The typedef may
+  /// then be repeated, but the SharedVariable object must be defined only once.
   bool is_redeclaration(TokenIndex name, TokenIndex end) {
     std::string scope;
-    if (function_around(source_, outline_, end) != nullptr) {
+    if (function_around(unit_, end) != nullptr) {
       scope = std::to_string(source_.parent(end));
     }
-    for (const std::string_view part : namespace_around(source_, outline_, end)) {
+    for (const std::string_view part : namespace_around(unit_, end)) {
       scope += fmt::format("::{}", part);
     }
     return !defined_.insert(fmt::format("{}::{}", scope, source_[name])).second;
   }
 
-  void define_holder(std::string_view name, TokenIndex end) {
+  void define_object(std::string_view name, TokenIndex end) {
     edits_.insert_after(
         end, fmt::format("static constexpr ::warpdiff::detail::SharedVariable<{}> {}{{\"{}\"}};",
-                         type_name(name), holder_name(name), name));
+                         type_name(name), object_name(name), name));
   }
 
   void define_reference(TokenIndex name, TokenIndex end) {
-    if (function_around(source_, outline_, end) == nullptr || has_label_after(end)) {
+    if (function_around(unit_, end) == nullptr || has_label_after(end)) {
       return;
     }
     edits_.insert_after(
-        end, fmt::format("auto& {} = {}.get();", source_[name], holder_name(source_[name])));
+        end, fmt::format("auto& {} = {}.get();", source_[name], object_name(source_[name])));
     with_reference_.insert(name);
   }
 
-  /// A jump may pass a __shared__ declaration, but not a reference's.
+  /// Whether a label follows in the same block. A jump may skip a __shared__ declaration, but may
+  /// not skip the declaration of a reference.
   [[nodiscard]] bool has_label_after(TokenIndex end) const {
     const TokenIndex close = source_.partner(source_.parent(end));
     for (TokenIndex index = end + 1; index < close; index = source_.after(index)) {
@@ -142,13 +143,14 @@ class SharedRewriter {
       edits_.replace(use, type_name(name));
       edits_.replace(use + 1, " ");
     } else if (source_[first - 1] == "using") {
-      edits_.replace(use, holder_name(name));
+      edits_.replace(use, object_name(name));
     } else if (is_expression(first) && !has_reference(use, variable)) {
-      edits_.replace(use, holder_name(name) + ".get()");
+      edits_.replace(use, object_name(name) + ".get()");
     }
   }
 
-  /// Outside functions, the name is more likely a parameter's in a prototype.
+  /// Whether a name is used as a value. Outside device functions and `sizeof`, it is more likely
+  /// the name of a parameter in a prototype.
   [[nodiscard]] bool is_expression(TokenIndex first) const {
     if (source_[first - 1] == "sizeof" || source_[first - 2] == "sizeof") {
       return true;
@@ -161,25 +163,24 @@ class SharedRewriter {
 
   [[nodiscard]] bool has_reference(TokenIndex use, TokenIndex variable) const {
     return with_reference_.contains(variable) &&
-           function_around(source_, outline_, use) == function_around(source_, outline_, variable);
+           function_around(unit_, use) == function_around(unit_, variable);
   }
 
+  const TranslationUnit& unit_;
   const Source& source_;
-  const Outline& outline_;
   Edits& edits_;
-  const std::vector<Function> device_functions_ = device_functions(outline_);
+  const std::vector<Function> device_functions_ = device_functions(unit_.outline);
   /// The tokens that declare the variables' names.
   std::set<TokenIndex> variables_;
   std::set<TokenIndex> with_reference_;
-  /// The variables that have a holder, as "scope::name".
+  /// The variables whose SharedVariable object has been defined, as "scope::name".
   std::set<std::string> defined_;
 };
 
 }  // namespace
 
-std::set<TokenIndex> rewrite_shared_variables(const Source& source, const Outline& outline,
-                                              Edits& edits) {
-  return SharedRewriter(source, outline, edits).run();
+std::set<TokenIndex> rewrite_shared_variables(const TranslationUnit& unit, Edits& edits) {
+  return SharedRewriter(unit, edits).run();
 }
 
 }  // namespace warpdiff::detail

@@ -2,7 +2,6 @@
 
 #include <set>
 
-#include "tools/compile/rewrite/edits.hpp"
 #include "tools/compile/rewrite/outline.hpp"
 #include "tools/compile/rewrite/source.hpp"
 
@@ -23,7 +22,6 @@ namespace warpdiff::detail {
 /// can be jumped to), each use becomes `warpdiff_shared_tile.get()` instead.
 ///
 /// Returns the tokens that use a __shared__ variable. Throws Error for a form it cannot rewrite.
-std::set<TokenIndex> rewrite_shared_variables(const Source& source, const Outline& outline,
-                                              Edits& edits);
+std::set<TokenIndex> rewrite_shared_variables(const TranslationUnit& unit, Edits& edits);
 
 }  // namespace warpdiff::detail

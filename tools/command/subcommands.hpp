@@ -1,0 +1,89 @@
+#pragma once
+
+// The subcommands of the `warpdiff` command. main.cpp parses the command line and calls one of
+// them.
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+
+#include <warpdiff/finding.hpp>
+
+#include "core/os/process.hpp"
+
+namespace warpdiff::detail {
+
+enum class ExitStatus {
+  clean = 0,
+  /// A bug, or the fault that another subcommand looks for: a damaged recording, a broken
+  /// installation.
+  bug = 1,
+  could_not_run = 2,
+  inconclusive = 3,
+};
+
+inline ExitStatus status_of(Verdict verdict) {
+  if (verdict == Verdict::bug) {
+    return ExitStatus::bug;
+  }
+  return verdict == Verdict::clean ? ExitStatus::clean : ExitStatus::inconclusive;
+}
+
+/// The arguments of `warpdiff run`. An empty string means that the option was not given.
+struct RunRequest {
+  /// Sources and nvcc's options.
+  Arguments build;
+  Arguments program_arguments;
+  Arguments kernels;
+  std::string max_launches;
+  std::string emulator;
+  bool debug = false;
+  /// The whole command line, which the report prints as the way to repeat the run.
+  Arguments command_line;
+};
+
+/// Builds the program, runs it with every launch checked, and prints the report.
+ExitStatus run_program(const RunRequest& request);
+
+/// `warpdiff doctor`: prints what works on this machine, and how to mend the rest. A missing GPU is
+/// a fault only if WARPDIFF_GPU asks for one.
+ExitStatus run_doctor();
+
+/// The arguments of `warpdiff report`. An empty path means that the option was not given.
+struct ReportRequest {
+  std::string folder;
+  std::string html;
+  std::string sarif;
+  std::string junit;
+  std::string source_root;
+  /// True if the exit status is to follow the verdict.
+  bool check = false;
+};
+
+/// Writes the requested files, whatever the verdict is, and prints a summary.
+ExitStatus merge_reports(const ReportRequest& request);
+
+ExitStatus list_recordings(const std::filesystem::path& folder);
+
+/// Names each recording that cannot be used.
+ExitStatus verify_recordings(const std::filesystem::path& folder);
+
+struct PruneRequest {
+  /// A command that runs all the tests that use the folder. It may be empty.
+  Arguments tests;
+  bool dry_run = false;
+};
+
+/// Removes damaged recordings, temporary files left by interrupted writes, and recordings that the
+/// tests do not use.
+ExitStatus prune_recordings(const std::filesystem::path& folder, const PruneRequest& request);
+
+/// Runs a program on this process's standard streams, with `variables` added to its environment.
+/// Ctrl-C and SIGTERM end only the program, and the program is killed if this process dies. Returns
+/// nothing on success, or else a phrase that says how the program ended. Throws Error if there is
+/// no such program.
+std::optional<std::string> run_in_foreground(Arguments command,
+                                             const std::map<std::string, std::string>& variables);
+
+}  // namespace warpdiff::detail

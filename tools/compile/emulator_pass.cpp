@@ -1,0 +1,275 @@
+// The emulator pass: g++ compiles the kernels with sanitizer instrumentation. The calls that the
+// sanitizers insert are renamed to the emulator's hooks, which so see every load and store.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <future>
+#include <optional>
+
+#include "core/os/elf/elf_file.hpp"
+#include "core/os/files.hpp"
+#include "tools/compile/passes.hpp"
+#include "tools/compile/rewrite/rewrite.hpp"
+#include "tools/compile/rewrite/steps.hpp"
+
+namespace warpdiff::detail {
+namespace {
+
+Arguments flags_for_all() {
+  return {
+      // Every build mode hooks the operations that would crash the process or differ on a GPU.
+      "-fsanitize=integer-divide-by-zero",
+      "-fno-builtin-printf",
+      "-fno-builtin-malloc",
+      "-fno-builtin-free",
+      // Indirect calls go through a hook too. GCC allows that only with CET's checks turned off.
+      "-mindirect-branch=thunk-extern",
+      "-fcf-protection=none",
+
+      // The optimiser must not delete an endless loop.
+      "-fno-finite-loops",
+
+      // Each operation rounds once, and errno is not written. Never add -frounding-math: an inexact
+      // constexpr constant would then need a static constructor, and would read as zero because the
+      // emulator image drops those.
+      "-ffp-contract=off",
+      "-fno-math-errno",
+      // Without this flag, a constant such as 1.0f / 0.0f would need a static constructor too.
+      "-fno-trapping-math",
+
+      // Reports take their lines and call stacks from the debug information.
+      "-g",
+      "-fno-optimize-sibling-calls",
+
+      // The image is a shared object that holds only kernels, and shares no symbol with the
+      // program.
+      "-fPIC",
+      "-ffunction-sections",
+      "-fdata-sections",
+      "-fvisibility=hidden",
+      "-fno-gnu-unique",
+
+      // Kernels run on fibers. Their stacks are sized from the frame sizes, and they must not lock.
+      "-fstack-usage",
+      "-fno-stack-protector",
+      "-fno-threadsafe-statics",
+
+      // nvcc has already checked the source.
+      "-w",
+      "-Wno-narrowing",
+      "-fpermissive",
+  };
+}
+
+Arguments hook_flags() {
+  return {
+      // The sanitizers insert the hook calls. The emulator implements those functions, so the
+      // sanitizers' runtimes are never linked.
+      "-fsanitize=thread", "-fsanitize=alignment,bounds,object-size", "-fsanitize=shift-exponent",
+      "-fsanitize=float-cast-overflow,signed-integer-overflow",
+      "--param=tsan-distinguish-volatile=1",
+
+      // GCC would otherwise expand these functions inline, with no hook.
+      "-fno-builtin-memcpy", "-fno-builtin-memmove", "-fno-builtin-memset",
+
+      // With this flag a struct passed by value is copied first, and the copy calls the hooks.
+      "-fno-elide-constructors",
+
+      // The optimiser must not hide a bug from the hooks, as it would by
+      "-fno-tree-sink",                      // moving a load below the bounds test that follows it,
+      "-fno-tree-sra",                       // splitting a float4 access into four aligned ones,
+      "-fno-ipa-sra",                        // doing so to a parameter,
+      "-fno-ipa-reference-addressable",      // dropping stores to a variable that is never read,
+      "-fno-delete-null-pointer-checks",     // reasoning from a null pointer's dereference,
+      "-fno-aggressive-loop-optimizations",  // or cutting short a loop that overruns an array.
+  };
+}
+
+Arguments fast_flags() {
+  return {
+      "-O3",
+      // Kernels that pun types or overflow must get the same results as in the checked mode.
+      "-fno-strict-aliasing",
+      "-fwrapv",
+      // memcpy and memset are hooked, so the optimiser must not turn a loop into a call of them.
+      "-fno-tree-loop-distribute-patterns",
+      "-fno-var-tracking",
+  };
+}
+
+/// g++'s flags for the emulator image. The user's optimisation and sanitizer flags never apply.
+Arguments emulator_flags(BuildMode mode, int gcc_major_version) {
+  if (mode == BuildMode::fast) {
+    return join({fast_flags(), flags_for_all()});
+  }
+  // -O1 is enough to flatten kernels and keep locals in registers. The debug mode keeps unused
+  // symbols, so that a debugger can print blockIdx even if the source never names it.
+  const Arguments own = mode == BuildMode::debug
+                            ? Arguments{"-O0", "-fno-eliminate-unused-debug-symbols"}
+                            : Arguments{"-O1"};
+  Arguments flags = join({own, hook_flags(), flags_for_all()});
+  if (gcc_major_version >= 12) {
+    // With this flag an uninitialised local has the same value in every run.
+    flags.emplace_back("-ftrivial-auto-var-init=pattern");
+  }
+  return flags;
+}
+
+constexpr std::string_view call_prefix = "\tcall\t";
+constexpr std::string_view plt_suffix = "@PLT";
+
+/// The function that an assembly line calls through the PLT. Empty for any other line.
+std::string_view plt_callee(std::string_view line) {
+  if (!line.starts_with(call_prefix) || !line.ends_with(plt_suffix)) {
+    return {};
+  }
+  return line.substr(call_prefix.size(), line.size() - call_prefix.size() - plt_suffix.size());
+}
+
+bool changes_section(std::string_view line) {
+  return line.starts_with("\t.section\t") || line == "\t.text";
+}
+
+/// Only kernels have the attribute `retain`, which shows as the flag R on their sections.
+bool is_kernel_section(std::string_view line) {
+  return line.find(R"(,"axR")") != std::string_view::npos ||
+         line.find(R"(,"axGR")") != std::string_view::npos;
+}
+
+bool is_hook(std::string_view callee) {
+  return callee.starts_with("__tsan_") || callee.starts_with("_ZN8warpdiff6detail");
+}
+
+/// The library functions that touch a kernel's memory, or that mean something else on a GPU.
+constexpr auto hooked_functions = std::to_array<std::string_view>(
+    {"memcpy", "memmove", "memset", "printf", "__assert_fail", "sincos",  "sincosf",
+     "frexp",  "frexpf",  "modf",   "modff",  "remquo",        "remquof", "malloc",
+     "free",   "_Znwm",   "_Znam",  "_ZdlPv", "_ZdlPvm",       "_ZdaPv",  "_ZdaPvm"});
+
+/// The maths functions that a GPU only approximates. The float forms, ending in `f`, count too.
+constexpr auto approximated_functions = std::to_array<std::string_view>(
+    {"acos",  "acosh", "asin", "asinh",  "atan", "atan2",  "atanh", "cbrt",
+     "cos",   "cosh",  "erf",  "erfc",   "exp",  "exp10",  "exp2",  "expm1",
+     "hypot", "j0",    "j1",   "lgamma", "log",  "log10",  "log1p", "log2",
+     "pow",   "sin",   "sinh", "tan",    "tanh", "tgamma", "y0",    "y1"});
+
+bool is_approximated(std::string_view symbol) {
+  return std::ranges::any_of(approximated_functions, [&](std::string_view name) {
+    return symbol == name || symbol == std::string(name) + 'f';
+  });
+}
+
+/// The name of the hook that replaces a symbol, if there is one. Hooks have a prefix, so that they
+/// cannot clash with real sanitizers in the program.
+std::optional<std::string> hook_name(std::string_view symbol) {
+  constexpr std::string_view ubsan_prefix = "__ubsan_handle_";
+  if (symbol.starts_with(ubsan_prefix)) {
+    return fmt::format("warpdiff_hook_ubsan_{}", symbol.substr(ubsan_prefix.size()));
+  }
+  if (symbol.starts_with("__tsan_") || symbol.starts_with("__x86_indirect_thunk_") ||
+      std::ranges::count(hooked_functions, symbol) != 0 || is_approximated(symbol)) {
+    return fmt::format("warpdiff_hook_{}", symbol.substr(symbol.find_first_not_of('_')));
+  }
+  return std::nullopt;
+}
+
+/// Prepares an object file for linking. Renames its calls to the hooks' names, and drops its static
+/// constructors, which would keep the linker from discarding the host code.
+void prepare_for_linking(const CompileTask& task, const std::string& object) {
+  Arguments command = {task.settings.objcopy, object, "--remove-section=.init_array*",
+                       "--remove-section=.fini_array*"};
+  const ElfFile file(task.folder / object);
+  for (const std::string_view symbol : file.undefined_symbols()) {
+    if (const std::optional<std::string> hook = hook_name(symbol)) {
+      command.push_back(fmt::format("--redefine-sym={}={}", symbol, *hook));
+    } else if (symbol.starts_with("cuda")) {
+      // A kernel that calls the runtime API is never run, but its undefined symbol must not stop
+      // the image from loading.
+      command.push_back(fmt::format("--weaken-symbol={}", symbol));
+    }
+  }
+  run_tool(command, task.folder);
+}
+
+/// Reads the output of -fstack-usage, whose lines are "place:function TAB bytes TAB kind".
+std::size_t largest_frame(const std::filesystem::path& stack_usage) {
+  std::size_t largest = 0;
+  for (const std::string& line : split_lines(read_text(stack_usage))) {
+    const std::size_t before_bytes = line.rfind('\t', line.rfind('\t') - 1);
+    if (before_bytes != std::string::npos) {
+      largest = std::max<std::size_t>(largest, std::stoull(line.substr(before_bytes)));
+    }
+  }
+  return largest;
+}
+
+Build compile_in_mode(const CompileTask& task, const Architecture& architecture,
+                      const TranslationUnit& unit, const std::set<std::string>& ptx_places,
+                      BuildMode mode) {
+  const Settings& settings = task.settings;
+  EmulatorSource rewritten = rewrite_for_emulator(unit, ptx_places, mode);
+  const std::string stem = emulator_stem(architecture, mode);
+  write_text(task.folder / (stem + ".ii"), rewritten.text);
+  const int gcc_major_version = std::stoi(run_tool({settings.cxx, "-dumpversion"}, task.folder));
+  run_tool(join({{settings.cxx, settings.standard},
+                 emulator_flags(mode, gcc_major_version),
+                 {"-S", stem + ".ii", "-o", stem + ".s"}}),
+           task.folder);
+  const std::filesystem::path assembly = task.folder / (stem + ".s");
+  // The debug mode keeps its calls through the PLT, because gdb knows to step over those.
+  if (mode != BuildMode::debug) {
+    write_text(assembly, shorten_hook_calls(read_text(assembly)));
+  }
+  run_tool({settings.cxx, "-c", stem + ".s", "-o", stem + ".o"}, task.folder);
+  std::filesystem::remove(assembly);
+  prepare_for_linking(task, stem + ".o");
+  return {.architecture = architecture.number,
+          .mode = mode,
+          .emulator_frame_bytes = largest_frame(task.folder / (stem + ".su")),
+          .subscripts = std::move(rewritten.subscripts)};
+}
+
+}  // namespace
+
+std::string shorten_hook_calls(std::string_view assembly) {
+  std::string shortened;
+  bool in_kernel = false;
+  for (const std::string& line : split_lines(assembly)) {
+    if (changes_section(line)) {
+      in_kernel = is_kernel_section(line);
+    }
+    const std::string_view callee = plt_callee(line);
+    if (!is_hook(callee)) {
+      shortened.append(line).push_back('\n');
+    } else if (!in_kernel || !callee.starts_with("__tsan_func_")) {
+      shortened += fmt::format("{}*{}@GOTPCREL(%rip)\n", call_prefix, callee);
+    }
+  }
+  return shortened;
+}
+
+EmulatorCode compile_for_emulator(const CompileTask& task, const Architecture& architecture,
+                                  const TranslationUnit& device) {
+  const std::set<std::string> ptx_places = asm_places(device);
+  const std::unique_ptr<TranslationUnit> host_branches =
+      task.settings.host_branches ? preprocess_host_branches(task, architecture) : nullptr;
+  const auto compile_as = [&](BuildMode mode) {
+    return compile_in_mode(task, architecture, host_branches ? *host_branches : device, ptx_places,
+                           mode);
+  };
+  if (task.settings.mode != BuildMode::debug) {
+    return {compile_as(task.settings.mode)};
+  }
+  // The debug mode also builds the checked image, which gives the verdict. Some hooks work only
+  // with the optimiser on, and a verdict must not change with the build mode.
+  std::future<Build> debug_build = std::async(std::launch::async, compile_as, BuildMode::debug);
+  return {compile_as(BuildMode::checked), debug_build.get()};
+}
+
+std::string emulator_stem(const Architecture& architecture, BuildMode mode) {
+  return (mode == BuildMode::debug ? "debug_" : "emulator_") + architecture.name;
+}
+
+}  // namespace warpdiff::detail

@@ -1,0 +1,45 @@
+#pragma once
+
+// Tidies demangled names, and matches them between g++ and nvcc.
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace warpdiff::detail {
+
+/// Respells a name from the demangler or from DWARF as a person would write it: with no anonymous
+/// namespaces or ABI tags, and with `unsigned long` for `long unsigned int`.
+std::string readable(std::string name);
+
+/// A variable's name without its scopes.
+std::string unqualified(std::string_view variable);
+
+/// Removes a function_name()'s parameter list, and also those of functions in its template
+/// arguments, which g++ spells out and nvcc may not.
+std::string without_parameters(std::string_view function);
+
+/// Whether a function_name() names an instance of the given template in warpdiff::detail.
+bool instantiates(std::string_view function, std::string_view own_template);
+
+/// Whether a function_name() involves a lambda or an unnamed type. Each compiler numbers such types
+/// in its own way.
+bool has_numbered_type(std::string_view function);
+
+struct Match {
+  enum class Outcome { found, missing, ambiguous };
+
+  Outcome outcome = Outcome::missing;
+  /// An index into the candidates, if the outcome is `found`.
+  std::size_t index = 0;
+};
+
+/// Pairs the functions of two compilers, given as function_name()s. Each wanted function matches
+/// the candidate with the same name. Failing that, as when a parameter's typedef depends on
+/// __CUDA_ARCH__, it matches a candidate that differs only in its parameters, if that pairing is
+/// unique.
+std::vector<Match> match_functions(const std::vector<std::string>& wanted,
+                                   const std::vector<std::string>& candidates);
+
+}  // namespace warpdiff::detail
