@@ -259,20 +259,15 @@ std::optional<CUresult> Runner::wait(double timeout) const {
   }
 }
 
-Memory Runner::read_result(const Addresses& addresses, const Memory& likely) {
-  Memory result = likely;
-  for (std::size_t region = 0; region < addresses.size(); ++region) {
-    if (addresses[region] != 0) {
-      result[region] = copier_.download(addresses[region], likely[region]);
-    }
-  }
-  return result;
-}
-
 void Runner::take_result(const Request& request, const Addresses& addresses, Module& module,
                          GpuOutcome& outcome) {
-  Memory result =
-      read_result(addresses, outcome.results.empty() ? request.memory : outcome.results.front());
+  // Starting from the likeliest result lets equal chunks share their storage.
+  Memory result = outcome.results.empty() ? request.memory : outcome.results.front();
+  for (std::size_t region = 0; region < addresses.size(); ++region) {
+    if (addresses[region] != 0) {
+      result[region] = copier_.download(addresses[region], result[region]);
+    }
+  }
   const std::vector<Guard> guards = guards_of(request, buffers_);
   if (all_hold_poison(guards, driver_, module, copier_.pinned_word())) {
     for (std::size_t region = 0; region < result.size(); ++region) {

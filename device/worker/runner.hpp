@@ -51,8 +51,6 @@ class Runner {
   [[nodiscard]] std::optional<CUresult> wait(double timeout) const;
   /// Runs the kernel once, and records in the outcome how the run ended.
   void execute(const Request& request, Module& module, GpuOutcome& outcome);
-  /// The result shares with `likely` the chunks that are equal.
-  Memory read_result(const Addresses& addresses, const Memory& likely);
   /// After a completed run, adds its result and any guard damage to the outcome.
   void take_result(const Request& request, const Addresses& addresses, Module& module,
                    GpuOutcome& outcome);
