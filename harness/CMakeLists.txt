@@ -1,4 +1,4 @@
-warpdiff_add_part(warpdiff_compare FOLDERS compare explain/writes LIBRARIES warpdiff_core TBB::tbb)
+warpdiff_add_part(warpdiff_compare FOLDERS compare LIBRARIES warpdiff_core TBB::tbb)
 
 warpdiff_add_part(warpdiff_report FOLDERS report LIBRARIES warpdiff_core)
 
@@ -12,7 +12,7 @@ warpdiff_add_part(warpdiff_harness
   FOLDERS context context/memory
           cudart cudart/binding cudart/memory
           pipeline
-          explain explain/gpu explain/outputs
+          explain
           explore npy
   LIBRARIES warpdiff_compare warpdiff_device warpdiff_emu warpdiff_report warpdiff_runtime_names
             rapidcheck)

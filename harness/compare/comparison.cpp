@@ -1,114 +1,91 @@
 #include "harness/compare/comparison.hpp"
 
 #include <fmt/format.h>
-
-#include <set>
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <iterator>
 #include <stdexcept>
 #include <vector>
 
+#include "harness/compare/comparator.hpp"
 #include "harness/compare/elements.hpp"
-#include "harness/compare/judge.hpp"
-#include "harness/compare/pairing.hpp"
 
 namespace warpdiff::detail {
 namespace {
 
-/// An element of the left side, and the one of the right side that it was held against.
-struct ElementPair {
-  std::uint64_t index = 0;
-  ByteView left;
-  ByteView right;
-};
-
-Difference describe(const ElementPair& pair, ScalarPlace place) {
+Difference describe(std::uint64_t index, ByteView left, ByteView right, ScalarPlace place) {
   const std::size_t within = place.field->offset + place.item * place.field->size;
-  return {.element = pair.index,
+  return {.element = index,
           .member = member_name(*place.field, place.item),
-          .offset = pair.index * pair.left.size() + within,
-          .left = place.in(pair.left).text(),
-          .right = place.in(pair.right).text()};
+          .offset = index * left.size() + within,
+          .left = place.in(left).text(),
+          .right = place.in(right).text()};
 }
 
-/// Sums up differing elements, which must come in rising order.
-class Tally {
- public:
-  explicit Tally(std::uint64_t total) : mismatch_{.total = total} {}
-
-  void add(const ElementPair& pair, const Disagreement& disagreement) {
-    const bool is_first = mismatch_.count++ == 0;
-    mismatch_.elements.insert(pair.index);
-    if (is_first) {
-      mismatch_.first = describe(pair, disagreement.first);
-    }
-    if (is_first || disagreement.gap > worst_gap_) {
-      mismatch_.worst = describe(pair, disagreement.worst);
-      worst_gap_ = disagreement.gap;
+/// Calls `visit` with the index and the two values of each element in the differing chunks.
+void visit_in_order(const Contents& left, const Contents& right, const Layout& element,
+                    const std::vector<std::size_t>& differing_chunks, auto visit) {
+  for (const ElementRange& range : elements_in(differing_chunks, left, element)) {
+    const Elements own(left, element, {range});
+    const Elements other(right, element, {range});
+    for (std::size_t position = 0; position < own.size(); ++position) {
+      visit(own.index(position), own[position], other[position]);
     }
   }
+}
 
-  [[nodiscard]] std::optional<Mismatch> result() const {
-    return mismatch_.count == 0 ? std::nullopt : std::optional(mismatch_);
+/// Calls `visit` for the elements that find no agreeing partner anywhere on the other side.
+void visit_unpaired(const Contents& left, const Contents& right, const Layout& element,
+                    const std::vector<std::size_t>& differing_chunks, ElementComparator& comparator,
+                    auto visit) {
+  // A partner may lie in a chunk that is equal on both sides, so every stored chunk takes part.
+  std::vector<std::size_t> chunks;
+  std::ranges::set_union(differing_chunks, present_chunks(left), std::back_inserter(chunks));
+  const std::vector<ElementRange> ranges = elements_in(chunks, left, element);
+  const Elements own(left, element, ranges);
+  const Elements other(right, element, ranges);
+  const Unpaired unpaired = pair_up(own, other, comparator);
+  for (std::size_t nth = 0; nth < unpaired.left.size(); ++nth) {
+    const std::size_t position = unpaired.left[nth];
+    visit(own.index(position), own[position], other[unpaired.right[nth]]);
   }
+}
 
- private:
-  Mismatch mismatch_;
-  Gap worst_gap_;
-};
-
-class Comparison {
- public:
-  Comparison(const Contents& left, const Contents& right, const Layout& element, const Rule& rule)
-      : left_(left),
-        right_(right),
-        element_(element),
-        judge_(element, rule, left),
-        tally_(element_count(left, element)) {}
-
-  std::optional<Mismatch> in_order(const std::vector<std::size_t>& differing_chunks) {
-    for (const ElementRange& range : elements_in(differing_chunks, left_, element_)) {
-      compare_range(range);
-    }
-    return tally_.result();
+void count_error(ErrorHistogram& histogram, ScalarValue left, ScalarValue right) {
+  const auto ulps = static_cast<std::uint64_t>(rank_distance(left, right));
+  if (ulps == 0) {
+    return;
   }
-
-  std::optional<Mismatch> in_any_order(const std::vector<std::size_t>& differing_chunks) {
-    // An element's partner may lie in a chunk that both sides share, unless that is unwritten.
-    std::set<std::size_t> chunks(differing_chunks.begin(), differing_chunks.end());
-    for (const std::size_t chunk : present_chunks(left_)) {
-      chunks.insert(chunk);
-    }
-    const auto ranges = elements_in({chunks.begin(), chunks.end()}, left_, element_);
-    const Elements left(left_, element_, ranges);
-    const Elements right(right_, element_, ranges);
-    const Unpaired unpaired = pair_up(left, right, judge_);
-    for (std::size_t nth = 0; nth < unpaired.left.size(); ++nth) {
-      const std::size_t position = unpaired.left[nth];
-      examine({left.index(position), left[position], right[unpaired.right[nth]]});
-    }
-    return tally_.result();
+  --histogram.bins.front();
+  if (left.is_finite() && right.is_finite()) {
+    ++histogram.bins.at(std::bit_width(ulps));
+  } else {
+    ++histogram.not_finite;
   }
+}
 
- private:
-  void compare_range(ElementRange range) {
-    const Elements left(left_, element_, {range});
-    const Elements right(right_, element_, {range});
-    for (std::size_t position = 0; position < left.size(); ++position) {
-      examine({left.index(position), left[position], right[position]});
-    }
+std::optional<ErrorHistogram> float_errors(const Contents& left, const Contents& right,
+                                           const Layout& element) {
+  std::uint64_t floats_in_an_element = 0;
+  for (const Field& field : element.fields) {
+    floats_in_an_element += is_float(field.scalar) ? field.count : 0;
   }
-
-  void examine(const ElementPair& pair) {
-    if (const auto disagreement = judge_.examine(pair.left, pair.right)) {
-      tally_.add(pair, *disagreement);
-    }
+  if (floats_in_an_element == 0) {
+    return std::nullopt;
   }
-
-  const Contents& left_;
-  const Contents& right_;
-  const Layout& element_;
-  Judge judge_;
-  Tally tally_;
-};
+  // Count every float as equal at first, so that equal chunks need not be visited.
+  ErrorHistogram histogram{.bins = {floats_in_an_element * element_count(left, element)}};
+  for (const ElementRange& range : elements_in(left.differing_chunks(right), left, element)) {
+    const std::array windows{window_of(left, element, range), window_of(right, element, range)};
+    for_each_row(windows, element, [&](const ScalarRow& row) {
+      if (is_float(row.field().scalar) && row[0].bits() != row[1].bits()) {
+        count_error(histogram, row[0], row[1]);
+      }
+    });
+  }
+  return histogram;
+}
 
 }  // namespace
 
@@ -132,8 +109,38 @@ std::optional<Mismatch> compare_contents(const Contents& left, const Contents& r
   if (differing.empty()) {
     return std::nullopt;
   }
-  Comparison comparison(left, right, element, rule);
-  return rule.unordered ? comparison.in_any_order(differing) : comparison.in_order(differing);
+  ElementComparator comparator(element, rule, left);
+  Mismatch mismatch{.total = element_count(left, element)};
+  Gap worst_gap;
+  const auto examine = [&](std::uint64_t index, ByteView own, ByteView other) {
+    const std::optional<Disagreement> found = comparator.examine(own, other);
+    if (!found) {
+      return;
+    }
+    mismatch.elements.insert(index);
+    const bool is_first = mismatch.count++ == 0;
+    if (is_first) {
+      mismatch.first = describe(index, own, other, found->first);
+    }
+    if (is_first || found->gap > worst_gap) {
+      mismatch.worst = describe(index, own, other, found->worst);
+      worst_gap = found->gap;
+    }
+  };
+  if (rule.unordered) {
+    visit_unpaired(left, right, element, differing, comparator, examine);
+  } else {
+    visit_in_order(left, right, element, differing, examine);
+  }
+  return mismatch.count == 0 ? std::nullopt : std::optional(std::move(mismatch));
+}
+
+MemoryMap map_of_mismatch(const Region& region, const Rule& rule, const Mismatch& mismatch,
+                          const Contents& left, const Contents& right) {
+  return {.memory = region.name,
+          .mark = Mark::mismatched,
+          .elements = {extent_of(mismatch.total, region.shape), mismatch.elements},
+          .errors = rule.unordered ? std::nullopt : float_errors(left, right, region.element)};
 }
 
 }  // namespace warpdiff::detail

@@ -1,9 +1,71 @@
 #include "harness/compare/elements.hpp"
 
 #include <algorithm>
+#include <array>
+#include <bitset>
+#include <cmath>
+#include <cstdint>
 #include <stdexcept>
 
 namespace warpdiff::detail {
+namespace {
+
+/// The median magnitude of a stream of numbers. It is exact for a short stream. A long stream is
+/// sampled uniformly, with the same sample in every run.
+class Median {
+ public:
+  void add(double number) {
+    const double value = std::abs(number);
+    ++seen_;
+    if (sample_.size() < capacity) {
+      sample_.push_back(value);
+    } else if (const std::uint64_t slot = next_random() % seen_; slot < capacity) {
+      sample_[slot] = value;
+    }
+  }
+
+  /// Picks the smaller of two middle values, which gives the tighter tolerance.
+  double value() {
+    if (sample_.empty()) {
+      return 0;
+    }
+    const auto middle = sample_.begin() + (std::ssize(sample_) - 1) / 2;
+    std::ranges::nth_element(sample_, middle);
+    return *middle;
+  }
+
+ private:
+  static constexpr std::size_t capacity = std::size_t{1} << 16;
+
+  /// Knuth's 64-bit linear congruential generator, without its weak low bits.
+  std::uint64_t next_random() {
+    state_ = state_ * 6364136223846793005U + 1442695040888963407U;
+    return state_ >> 16;
+  }
+
+  std::vector<double> sample_;
+  std::uint64_t seen_ = 0;
+  std::uint64_t state_ = 0;
+};
+
+/// Calls `visit` with the field's index and the value of each float that is finite, not zero and
+/// not poison.
+void for_each_number(const Contents& contents, const Layout& element, auto visit) {
+  if (!has_floats(element)) {
+    return;
+  }
+  for (const ElementRange& range : elements_in(present_chunks(contents), contents, element)) {
+    for_each_row(std::array{window_of(contents, element, range)}, element,
+                 [&](const ScalarRow& row) {
+                   const double number = is_float(row.field().scalar) ? row[0].number() : 0;
+                   if (std::isfinite(number) && number != 0 && !row[0].is_poison()) {
+                     visit(row.field_index(element), number);
+                   }
+                 });
+  }
+}
+
+}  // namespace
 
 std::uint64_t element_count(const Contents& contents, const Layout& element) {
   if (contents.size() == 0) {
@@ -59,6 +121,30 @@ Elements::Elements(const Contents& contents, const Layout& element,
       bytes_[at] &= mask[byte];
     }
   }
+}
+
+std::vector<double> field_scales(const Contents& contents, const Layout& element) {
+  std::vector<Median> medians(element.fields.size());
+  for_each_number(contents, element,
+                  [&](std::size_t field, double number) { medians[field].add(number); });
+  std::vector<double> scales(medians.size());
+  std::ranges::transform(medians, scales.begin(), &Median::value);
+  return scales;
+}
+
+std::vector<double> field_peaks(const Contents& contents, const Layout& element) {
+  std::vector<double> peaks(element.fields.size());
+  for_each_number(contents, element, [&](std::size_t field, double number) {
+    peaks[field] = std::max(peaks[field], std::abs(number));
+  });
+  return peaks;
+}
+
+bool has_one_sign(const Contents& contents, const Layout& element) {
+  std::vector<std::bitset<2>> signs(element.fields.size());
+  for_each_number(contents, element,
+                  [&](std::size_t field, double number) { signs[field].set(number < 0 ? 1 : 0); });
+  return std::ranges::none_of(signs, [](std::bitset<2> seen) { return seen.all(); });
 }
 
 }  // namespace warpdiff::detail

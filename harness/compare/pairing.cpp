@@ -1,4 +1,4 @@
-#include "harness/compare/pairing.hpp"
+#include "harness/compare/comparator.hpp"
 
 #include <algorithm>
 #include <cstdint>
@@ -17,17 +17,18 @@ namespace {
 using Slot = std::size_t;
 constexpr Slot nobody = SIZE_MAX;
 
-/// How many pairs are still tried, only to sharpen the count, once the sides are known to differ.
+/// Once the sides are known to differ, at most this many more pairs are tried, to improve the count
+/// of differences.
 constexpr std::uint64_t tries_after_proof = std::uint64_t{1} << 22;
 
 /// One side's elements, sorted.
 class Side {
  public:
-  Side(const Elements& elements, const Judge& judge)
+  Side(const Elements& elements, const ElementComparator& comparator)
       : partner(elements.size(), nobody), elements_(elements), positions_(elements.size()) {
     std::iota(positions_.begin(), positions_.end(), 0);
     std::ranges::stable_sort(positions_, [&](std::size_t a, std::size_t b) {
-      return judge.sorts_before(elements[a], elements[b]);
+      return comparator.sorts_before(elements[a], elements[b]);
     });
   }
 
@@ -35,8 +36,10 @@ class Side {
   [[nodiscard]] ByteView operator[](Slot slot) const { return elements_[positions_[slot]]; }
 
   /// The first slot that does not sort before `element`.
-  [[nodiscard]] Slot slot_for(ByteView element, const Judge& judge) const {
-    const auto before = [&](std::size_t at) { return judge.sorts_before(elements_[at], element); };
+  [[nodiscard]] Slot slot_for(ByteView element, const ElementComparator& comparator) const {
+    const auto before = [&](std::size_t at) {
+      return comparator.sorts_before(elements_[at], element);
+    };
     return std::ranges::partition_point(positions_, before) - positions_.begin();
   }
 
@@ -51,7 +54,7 @@ class Side {
     return unpaired;
   }
 
-  /// By slot, the slot on the other side.
+  /// For each slot, the slot of its partner on the other side.
   std::vector<Slot> partner;
 
  private:
@@ -61,8 +64,8 @@ class Side {
 
 class Pairing {
  public:
-  Pairing(const Elements& left, const Elements& right, Judge& judge)
-      : judge_(judge), left_(left, judge), right_(right, judge) {}
+  Pairing(const Elements& left, const Elements& right, ElementComparator& comparator)
+      : comparator_(comparator), left_(left, comparator), right_(right, comparator) {}
 
   Unpaired run() {
     pair_in_sorted_order();
@@ -77,9 +80,9 @@ class Pairing {
     Slot left = 0;
     Slot right = 0;
     while (left < left_.size() && right < right_.size()) {
-      if (judge_.agree(left_[left], right_[right])) {
+      if (comparator_.agree(left_[left], right_[right])) {
         join(left++, right++);
-      } else if (judge_.sorts_before(left_[left], right_[right])) {
+      } else if (comparator_.sorts_before(left_[left], right_[right])) {
         ++left;
       } else {
         ++right;
@@ -103,15 +106,15 @@ class Pairing {
 
   bool agrees_with_nothing(Slot right) {
     for (Slot left = 0; left < left_.size(); ++left) {
-      if (judge_.agree(left_[left], right_[right])) {
+      if (comparator_.agree(left_[left], right_[right])) {
         return false;
       }
     }
     return true;
   }
 
-  /// Finds `start` a partner, moving others to new partners where that helps. What a failed search
-  /// reached can be of no use to a later one, and stays out of `taken_`.
+  /// Searches for an augmenting path from `start`. The slots that a failed search reached cannot
+  /// help a later search, so they are not returned to `taken_`.
   bool augment(Slot start) {
     std::vector<Slot> seekers{start};
     std::vector<Slot> reached;
@@ -137,13 +140,13 @@ class Pairing {
     std::vector<Slot> found;
     const auto try_slot = [&](Slot right) {
       tries_ += proven_different_ ? 1 : 0;
-      if (judge_.agree(left_[left], right_[right])) {
+      if (comparator_.agree(left_[left], right_[right])) {
         found.push_back(right);
         return true;
       }
-      return !judge_.is_out_of_reach(left_[left], right_[right]);
+      return !comparator_.is_out_of_reach(left_[left], right_[right]);
     };
-    auto up = pool.lower_bound(right_.slot_for(left_[left], judge_));
+    auto up = pool.lower_bound(right_.slot_for(left_[left], comparator_));
     auto down = std::make_reverse_iterator(up);
     while (found.size() < most && (up != pool.end() || down != pool.rend())) {
       if (up != pool.end()) {
@@ -159,7 +162,7 @@ class Pairing {
     return found;
   }
 
-  /// Gives `right` to `left`, that one's old partner to whoever reached it, and so on back.
+  /// Flips the augmenting path that ends in the pair (`left`, `right`), back to its start.
   void shift_partners(Slot left, Slot right) {
     while (left_.partner[left] != nobody) {
       const Slot released = left_.partner[left];
@@ -177,13 +180,14 @@ class Pairing {
 
   [[nodiscard]] bool should_give_up() const { return tries_ > tries_after_proof; }
 
-  Judge& judge_;
+  ElementComparator& comparator_;
   Side left_;
   Side right_;
-  /// Right slots without a partner, and those with one that the search has yet to reach.
+  /// The right slots that have no partner, and the paired right slots that the search has not
+  /// reached.
   std::set<Slot> free_;
   std::set<Slot> taken_;
-  /// By right slot, the left slot from which the current search reached it.
+  /// For each right slot, the left slot from which the current search reached it.
   std::vector<Slot> reached_from_;
   bool proven_different_ = false;
   std::uint64_t tries_ = 0;
@@ -191,8 +195,8 @@ class Pairing {
 
 }  // namespace
 
-Unpaired pair_up(const Elements& left, const Elements& right, Judge& judge) {
-  return Pairing(left, right, judge).run();
+Unpaired pair_up(const Elements& left, const Elements& right, ElementComparator& comparator) {
+  return Pairing(left, right, comparator).run();
 }
 
 }  // namespace warpdiff::detail

@@ -1,7 +1,6 @@
 #include "harness/compare/scalars.hpp"
 
 #include <fmt/format.h>
-
 #include <algorithm>
 #include <bit>
 #include <climits>
@@ -31,24 +30,37 @@ double half_to_double(std::uint16_t bits) {
   return (bits & 0x8000) != 0 ? -magnitude : magnitude;
 }
 
-template <class Float>
-constexpr FloatLimits limits_of{std::numeric_limits<Float>::epsilon(),
-                                std::numeric_limits<Float>::min()};
+/// What the tolerances need to know of a floating-point type.
+struct Precision {
+  double epsilon;
+  double smallest_normal;
+  /// The two tolerances, in multiples of `epsilon`. Rounding errors add up as a random walk, so 256
+  /// covers sums of many thousands of terms.
+  double last_bits = 4;
+  double coarse = 256;
+};
 
-}  // namespace
-
-FloatLimits float_limits(Scalar scalar) {
+Precision precision_of(Scalar scalar) {
   switch (scalar) {
+    // 16-bit results are mostly computed in float and rounded once, and have no digits to spare.
     case Scalar::float16:
-      return {0x1p-10, 0x1p-14};
+      return {0x1p-10, 0x1p-14, 2, 4};
     case Scalar::bfloat16:
-      return {0x1p-7, 0x1p-126};
+      return {0x1p-7, 0x1p-126, 2, 2};
     case Scalar::float32:
-      return limits_of<float>;
+      return {std::numeric_limits<float>::epsilon(), std::numeric_limits<float>::min()};
     default:
-      return limits_of<double>;
+      return {std::numeric_limits<double>::epsilon(), std::numeric_limits<double>::min()};
   }
 }
+
+/// At least the smallest normal number, since subnormals are spaced as widely as that number is.
+double magnitude_of(Scalar scalar, ScalarValue left, ScalarValue right) {
+  return std::max(
+      {std::abs(left.number()), std::abs(right.number()), precision_of(scalar).smallest_normal});
+}
+
+}  // namespace
 
 bool has_floats(const Layout& layout) {
   return std::ranges::any_of(layout.fields, is_float, &Field::scalar);
@@ -139,8 +151,26 @@ std::string ScalarValue::text() const {
   if (!is_poison()) {
     return plain_text();
   }
-  // A kernel may well compute one or two bytes of poison by chance.
+  // A kernel may compute a one- or two-byte value that equals the poison by chance.
   return plain_text() + (field_->size > 2 ? " (unwritten)" : " (perhaps unwritten)");
+}
+
+double last_bits_tolerance(Scalar scalar, ScalarValue left, ScalarValue right) {
+  return precision_of(scalar).last_bits * precision_of(scalar).epsilon *
+         magnitude_of(scalar, left, right);
+}
+
+double coarse_fraction(Scalar scalar) {
+  return precision_of(scalar).coarse * precision_of(scalar).epsilon;
+}
+
+// Where terms cancel, the error is in proportion to the terms and not to the result. The terms are
+// not known here, so `scale` stands in for their size.
+double coarse_tolerance(Scalar scalar, ScalarValue left, ScalarValue right, double scale) {
+  const double fraction = coarse_fraction(scalar);
+  const double own = fraction * magnitude_of(scalar, left, right);
+  // An unwritten value gets no allowance for scale, which could hide a missing store.
+  return left.is_poison() || right.is_poison() ? own : own + fraction * scale;
 }
 
 }  // namespace warpdiff::detail

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <string>
 
@@ -8,35 +10,32 @@
 
 namespace warpdiff::detail {
 
-/// Wide enough for any scalar, __int128 included.
+/// Wide enough for any scalar, including __int128.
 using ScalarBits = __uint128_t;
 
-/// What the standard rule needs to know of a floating-point type.
-struct FloatLimits {
-  double epsilon = 0;
-  double smallest_normal = 0;
-};
-
-FloatLimits float_limits(Scalar scalar);
 bool has_floats(const Layout& layout);
-/// A half or a bfloat16.
+/// Whether the type is half or bfloat16.
 bool is_narrow_float(Scalar scalar);
 bool has_narrow_floats(const Layout& layout);
 
 /// One scalar of one element.
 class ScalarValue {
  public:
-  /// `item` counts within the field's array.
+  /// `item` is the index within the field, if the field is an array.
   ScalarValue(const Field& field, std::size_t item, ByteView element);
 
   [[nodiscard]] ScalarBits bits() const { return bits_; }
-  /// Rises with the value, by 1 for each representable one. Values that count as the same have the
-  /// same rank: the two zeros, all NaNs, and all pointers to host memory.
+  /// An integer that orders the values, and rises by 1 from each representable value to the next.
+  /// Values that count as equal have the same rank: the two zeros, all NaNs, and all pointers to
+  /// host memory.
   [[nodiscard]] ScalarBits rank() const;
   /// For a floating-point field only.
   [[nodiscard]] double number() const;
+  /// Floats only. Whether the value is neither NaN nor infinite.
+  [[nodiscard]] bool is_finite() const { return std::isfinite(number()); }
+  /// Whether every byte is poison_byte, with which unwritten memory is filled.
   [[nodiscard]] bool is_poison() const;
-  /// Different values give different text.
+  /// Prints enough digits to tell any two values apart.
   [[nodiscard]] std::string text() const;
 
  private:
@@ -46,5 +45,27 @@ class ScalarValue {
   const Field* field_;
   ScalarBits bits_ = 0;
 };
+
+/// How far apart two floats are.
+inline double distance(ScalarValue left, ScalarValue right) {
+  return std::abs(left.number() - right.number());
+}
+
+/// How many representable values apart two scalars are. For floats, this counts ULP.
+inline ScalarBits rank_distance(ScalarValue left, ScalarValue right) {
+  return std::max(left.rank(), right.rank()) - std::min(left.rank(), right.rank());
+}
+
+// Two fixed limits on how far apart finite floats of one type may be.
+
+/// A few ULP. A difference within this limit needs no explanation.
+double last_bits_tolerance(Scalar scalar, ScalarValue left, ScalarValue right);
+
+/// The coarse tolerance, as a fraction of a magnitude.
+double coarse_fraction(Scalar scalar);
+
+/// The limit that ordinary rounding errors stay within. `scale` is the typical magnitude of the
+/// values' field.
+double coarse_tolerance(Scalar scalar, ScalarValue left, ScalarValue right, double scale);
 
 }  // namespace warpdiff::detail

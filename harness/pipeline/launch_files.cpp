@@ -1,18 +1,65 @@
 #include "harness/pipeline/launch_files.hpp"
 
 #include <fmt/core.h>
-
+#include <algorithm>
 #include <filesystem>
 #include <map>
 #include <set>
 #include <stdexcept>
+#include <utility>
+#include <warpdiff/error.hpp>
 
+#include "core/model/job.hpp"
 #include "core/os/files.hpp"
+#include "core/os/standard_error.hpp"
+#include "device/client/session.hpp"
+#include "device/client/worker_command.hpp"
+#include "device/recording/recorded_gpu.hpp"
 #include "harness/npy/npy.hpp"
-#include "harness/pipeline/cuda_gdb_script.hpp"
+#include "harness/pipeline/policy.hpp"
+#include "harness/report/escaping.hpp"
+#include "harness/report/phrases.hpp"
 
 namespace warpdiff::detail {
 namespace {
+
+constexpr std::string_view script_text = R"(file {worker:?}
+set args < {launch} > /dev/null
+set breakpoint pending on
+break {kernel}
+run
+)";
+
+void write_script(const Job& job, int gpu_architecture, const std::filesystem::path& script) {
+  const std::vector<std::string> worker = installed_worker();
+  if (worker.empty()) {
+    throw Error(no_worker);
+  }
+  const std::filesystem::path launch = std::filesystem::path(script).replace_extension("launch");
+  std::filesystem::create_directories(script.parent_path());
+  write_bytes(launch, lone_request(job, gpu_architecture));
+  write_text(script, fmt::format(script_text, fmt::arg("worker", worker.front()),
+                                 fmt::arg("launch", shell_word(launch.string())),
+                                 fmt::arg("kernel", job.kernel->gpu_symbol)));
+}
+
+/// Writes the launch in the form that the GPU worker reads, and a script that runs the worker on it
+/// in cuda-gdb. Only a process's first launch of each kernel and shape is saved. A failure is
+/// printed to stderr, and changes no verdict.
+void save_for_cuda_gdb(const Job& job, int gpu_architecture, const std::filesystem::path& folder) {
+  // Launches are checked one at a time, so this needs no lock.
+  static auto& saved = *new std::set<std::filesystem::path>;
+  try {
+    const std::filesystem::path script =
+        absolute(folder) / cuda_gdb_script({job.kernel->display_name, job.shape});
+    if (saved.insert(script).second) {
+      write_script(job, gpu_architecture, script);
+    }
+  } catch (const std::runtime_error& error) {
+    print_to_stderr(fmt::format("warpdiff: the launch was not saved for cuda-gdb: {}\n",
+                                printable(error.what())));
+  }
+}
 
 /// A buffer may be far larger than the disk, since its untouched bytes cost no memory.
 constexpr std::size_t largest_saved_region = std::size_t{1} << 30;
@@ -23,7 +70,8 @@ std::string numbered(const std::string& name, int number) {
 }
 
 std::filesystem::path make_numbered_folder(const std::filesystem::path& first) {
-  // Each search goes on from the last, unless that folder is gone. Launches take turns.
+  // Each search continues from the last number used, unless that folder has been deleted. Launches
+  // are checked one at a time, so this needs no lock.
   static auto& last_numbers = *new std::map<std::filesystem::path, int>;
   int& number = last_numbers[first];
   if (!std::filesystem::exists(numbered(first, number))) {
@@ -39,19 +87,20 @@ void save_region(const std::string& path, const Region& region, const Contents& 
   write_npy(path, region.element, region.shape.empty() ? flat : region.shape, bytes.to_bytes());
 }
 
-std::string save_launch(const std::string& parent, const Job& job, const Memory& emulated,
-                        const Memory& on_gpu) try {
+/// Writes each region as .npy files in a new folder: its input, and the result of each side.
+fact::LaunchSaved save_launch(const std::string& parent, const Job& job, const Memory& emulated,
+                              const Memory& on_gpu) try {
   const std::filesystem::path root = parent;
   std::filesystem::create_directories(root);
   const std::filesystem::path folder =
       make_numbered_folder(root / file_name_for(job.kernel->display_name));
-  std::string sentence = "its inputs and outputs are saved in " + folder.string();
+  fact::LaunchSaved saved{folder};
   std::map<std::string, int> namesakes;
   std::set<std::string> stems;
   for (std::size_t index = 0; index < job.regions.size(); ++index) {
     const Region& region = job.regions[index];
     if (region.bytes.size() > largest_saved_region) {
-      sentence += fmt::format("; not `{}`, which is over 1 GiB", region.name);
+      saved.too_large.push_back(region.name);
       continue;
     }
     const std::string name = file_name_for(region.name);
@@ -67,9 +116,15 @@ std::string save_launch(const std::string& parent, const Job& job, const Memory&
       save_region(stem + ".gpu.npy", region, on_gpu[index]);
     }
   }
-  return sentence;
+  return saved;
 } catch (const std::runtime_error& problem) {
-  return fmt::format("its inputs and outputs could not be saved: {}", problem.what());
+  return {.error = problem.what()};
+}
+
+void save_recordings(const std::vector<Recording>& recordings, const Options& options) {
+  for (const auto& [job, outcome] : recordings) {
+    RecordedGpu(recordings_folder(options, *job.image)).store(job, outcome);
+  }
 }
 
 }  // namespace
@@ -80,13 +135,22 @@ void save_files(LaunchResult& result, const Options& options) {
     return;
   }
   std::vector<Diagnostic>& findings = result.report.findings;
+  try {
+    save_recordings(files->recordings, options);
+  } catch (const Error& error) {
+    findings.push_back(*warning_for({fact::NoGpu::Why::cannot_record, {error.what()}}));
+    result.is_repeatable = false;
+  }
+  if (options.save_dir.empty()) {
+    return;
+  }
   const auto error = std::ranges::find(findings, Severity::error, &Diagnostic::severity);
   if (error != findings.end()) {
-    error->details.push_back(
+    error->details.emplace_back(
         save_launch(options.save_dir, result.job, files->emulated, files->on_gpu));
   }
-  if (files->cuda_gdb_architecture) {
-    save_for_cuda_gdb(result.job, *files->cuda_gdb_architecture, options.save_dir);
+  if (files->gpu_architecture != 0 && std::ranges::any_of(findings, is_gpu_finding)) {
+    save_for_cuda_gdb(result.job, files->gpu_architecture, options.save_dir);
   }
 }
 

@@ -45,7 +45,8 @@ void LaunchMemo::keep(LaunchResult launch) {
   }
 }
 
-/// Chunks that the program's memory still shares cost nothing.
+/// Counts only the chunks that the memo alone keeps alive, and not those that it shares with the
+/// program's memory.
 std::size_t LaunchMemo::bytes_held_alone() const {
   std::unordered_map<const Bytes*, long> references;
   std::size_t bytes = 0;

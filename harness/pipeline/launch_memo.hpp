@@ -6,11 +6,11 @@
 
 namespace warpdiff::detail {
 
-/// The last few launches of some host code. A launch is a pure function, so one that a timing loop
-/// repeats on the same memory need not run again.
+/// The results of the last few launches. The result of a launch depends only on its job, so a
+/// launch that a timing loop repeats on the same memory need not run again.
 class LaunchMemo {
  public:
-  /// Null if there is none like it.
+  /// Null if no kept launch has the same job.
   [[nodiscard]] const LaunchResult* find(const Job& job, bool is_checked) const;
   void keep(LaunchResult launch);
 

@@ -49,13 +49,20 @@ struct LaunchInputs {
   const LaunchMemo* memo = nullptr;
 };
 
+struct Recording {
+  Job job;
+  GpuOutcome outcome;
+};
+
 /// What save_files() is to write.
 struct LaunchFiles {
+  /// Empty unless Options::gpu says to record.
+  std::vector<Recording> recordings;
   /// What each side left in memory, for Options::save_dir. Empty for a side with no result.
   Memory emulated;
   Memory on_gpu;
-  /// Set if the launch is to be saved for cuda-gdb.
-  std::optional<int> cuda_gdb_architecture;
+  /// The GPU's architecture, or 0 if no GPU ran the launch.
+  int gpu_architecture = 0;
 };
 
 struct LaunchResult {
@@ -82,6 +89,9 @@ struct LaunchResult {
 
 /// Only one launch may be checked at a time in a process.
 LaunchResult check_launch(const LaunchRequest& request, const LaunchInputs& inputs);
+
+/// The folder that holds the recordings of an image's launches.
+std::string recordings_folder(const Options& options, const Image& image);
 
 /// A report that has no launch yet.
 ReportData blank_report(const Options& options);

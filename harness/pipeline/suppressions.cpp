@@ -18,7 +18,8 @@
 namespace warpdiff::detail {
 namespace {
 
-/// What is wrong with a rule. Whoever knows where the rule came from makes an Error of it.
+/// A malformed rule. The caller knows where the rule came from, and rethrows this as an Error that
+/// says so.
 class BadRule : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
@@ -31,7 +32,7 @@ struct Replacement {
   std::string_view to;
 };
 
-/// What editors and web pages put in place of plain text, in UTF-8.
+/// The UTF-8 characters that editors and web pages put in place of plain ASCII.
 constexpr auto plain_forms = std::to_array<Replacement>({
     {"\ufeff", ""},    // Byte order mark.
     {"\u200b", ""},    // Zero-width space.
@@ -214,7 +215,8 @@ bool matches(const Suppression& suppression, const Diagnostic& finding) {
   const auto at_place = [&](const Access& access) {
     return is_the_place(access.place) || std::ranges::any_of(access.callers, is_the_place);
   };
-  return (suppression.memory.empty() || std::ranges::any_of(finding.accesses, in_memory)) &&
+  return (suppression.memory.empty() || suppression.memory == finding.memory ||
+          std::ranges::any_of(finding.accesses, in_memory)) &&
          (suppression.file.empty() || std::ranges::any_of(finding.accesses, at_place));
 }
 

@@ -20,18 +20,20 @@ struct Suppression {
   bool operator==(const Suppression&) const = default;
 };
 
-/// Throws Error for a kind which says that something was not checked: that is never clean.
+/// Throws Error if findings of this kind mean that something was not checked, since such a launch
+/// must never be called clean.
 void require_suppressible(Kind kind);
 
-/// `place` is "file.cu:12" or "file.cu". Throws Error if it is neither, or for a kind that cannot
-/// be suppressed.
+/// `place` is "file.cu:12" or "file.cu". Throws Error if the place is malformed, or if the kind
+/// cannot be suppressed.
 Suppression suppression_at(Kind kind, const std::string& place);
 
 /// Reads one rule a line: `KIND [memory=NAME] [at=FILE[:LINE]]`. Throws Error with the file, the
 /// line and the cause.
 std::vector<Suppression> read_suppressions(const std::filesystem::path& path);
 
-/// Looks at the finding's own kind, not at its consequences. No inconclusive finding matches.
+/// Tests the finding's own kind, and not the kinds of its consequences. A finding that makes a
+/// launch inconclusive never matches.
 bool matches(const Suppression& suppression, const Diagnostic& finding);
 
 }  // namespace warpdiff::detail

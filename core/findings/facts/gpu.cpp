@@ -111,16 +111,15 @@ Words LaunchSaved::words() const {
 }
 
 Words GpuLaunchFailed::words() const {
-  return {timed_out ? gpu.phrase() + ", the launch did not end in time, and was killed"
-                    : fmt::format("{}, the launch failed with {} ({})", gpu.phrase(), error_name,
-                                  error_code),
-          {"the emulator found nothing to account for that"},
-          look_for_nvcc_code};
-}
-
-Words GpuFailureMayBeAllowed::words() const {
-  return {failure.words().message + ", so no output was compared",
-          {"a finding that was allowed may account for the failure"}};
+  const std::string message =
+      status == Status::timed_out
+          ? gpu.phrase() + ", the launch did not end in time, and was killed"
+          : fmt::format("{}, the launch failed with {} ({})", gpu.phrase(), error_name, error_code);
+  if (may_be_allowed) {
+    return {message + ", so no output was compared",
+            {"a finding that was allowed may account for the failure"}};
+  }
+  return {message, {"the emulator found nothing to account for that"}, look_for_nvcc_code};
 }
 
 Words GpuCompleted::words() const {

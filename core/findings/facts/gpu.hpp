@@ -10,6 +10,7 @@
 
 #include "core/findings/fact.hpp"
 #include "core/findings/phrases.hpp"
+#include "core/model/job.hpp"
 
 // Facts about a launch as a whole, and about how it went on the GPU.
 
@@ -83,20 +84,14 @@ struct LaunchSaved {
 
 struct GpuLaunchFailed {
   WhichGpu gpu;
-  bool timed_out = false;
+  Status status{};
   std::string error_name;
   int error_code = 0;
+  /// A finding that the user allowed may have caused the failure.
+  bool may_be_allowed = false;
 
   [[nodiscard]] Words words() const;
   [[nodiscard]] std::string subject() const { return error_name; }
-};
-
-/// A finding that the user allowed may have caused the failure.
-struct GpuFailureMayBeAllowed {
-  GpuLaunchFailed failure;
-
-  [[nodiscard]] Words words() const;
-  [[nodiscard]] std::string subject() const { return failure.subject(); }
 };
 
 /// The launch completed on the GPU, although it faulted or hung in the emulator.

@@ -52,6 +52,7 @@ Words GpuRunsDisagree::words() const {
 }
 
 Words MismatchDetail::words() const {
+  const std::string error_since = "that is an error, since it ";
   switch (what) {
     case What::reads_clock:
       return {"the kernel reads the clock, which never runs the same twice"};
@@ -69,8 +70,19 @@ Words MismatchDetail::words() const {
       return {"the host reference agrees with the GPU"};
     case What::reference_agrees_with_emulator:
       return {"the host reference agrees with the emulator"};
-    default:
+    case What::reference_agrees_with_neither:
       return {"the host reference agrees with neither"};
+    case What::no_emulated_writer:
+      return {"no thread of the emulator wrote " + text_of(scalar)};
+    case What::changes_integer:
+      return {error_since + "changes an integer"};
+    case What::not_finite:
+      return {error_since + "makes the difference between a number and NaN or infinity"};
+    case What::flushes_to_zero:
+      return {error_since + "flushes a result to zero"};
+    default:
+      return {fmt::format("{}is more than {:g}% of the largest value in `{}`", error_since,
+                          100 * fraction, scalar.memory)};
   }
 }
 
@@ -89,21 +101,6 @@ Words ExperimentResult::words() const {
     default:
       return {fmt::format("a build {} could not be tried: {}", variant.value_or(""),
                           effect == Effect::not_run ? reason : "its launch did not complete")};
-  }
-}
-
-Words HarmfulRounding::words() const {
-  const std::string opening = "that is an error, since it ";
-  switch (harm) {
-    case Harm::changes_integer:
-      return {opening + "changes an integer"};
-    case Harm::not_finite:
-      return {opening + "makes the difference between a number and NaN or infinity"};
-    case Harm::flushes_to_zero:
-      return {opening + "flushes a result to zero"};
-    default:
-      return {opening + fmt::format("is more than {:g}% of the largest value in `{}`",
-                                    100 * fraction, memory)};
   }
 }
 
@@ -134,10 +131,6 @@ Words MismatchHelp::words() const {
                   "look for code that only one side compiles, or for a value that is never set; if "
                   "the difference is harmless, say so with Buffer::compare"};
   }
-}
-
-Words NoEmulatedWriter::words() const {
-  return {"no thread of the emulator wrote " + text_of(scalar)};
 }
 
 Words GpuWriters::words() const {

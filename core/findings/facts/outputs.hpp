@@ -50,7 +50,6 @@ struct GpuRunsDisagree {
   [[nodiscard]] Words words() const;
 };
 
-/// A detail of a mismatch that needs no values.
 struct MismatchDetail {
   enum class What {
     reads_clock,
@@ -60,9 +59,19 @@ struct MismatchDetail {
     reference_agrees_with_gpu,
     reference_agrees_with_emulator,
     reference_agrees_with_neither,
+    /// No thread of the emulator wrote `scalar`.
+    no_emulated_writer,
+    // The reasons why a difference that rounding explains is still an error.
+    changes_integer,
+    not_finite,
+    flushes_to_zero,
+    /// The difference exceeds `fraction` of the largest value in `scalar.memory`.
+    too_large,
   };
 
   What what{};
+  ScalarName scalar;
+  double fraction = 0;
 
   [[nodiscard]] Words words() const;
 };
@@ -81,27 +90,9 @@ struct ExperimentResult {
   [[nodiscard]] Words words() const;
 };
 
-/// Why a difference is an error although rounding explains it.
-struct HarmfulRounding {
-  enum class Harm { changes_integer, not_finite, flushes_to_zero, too_large };
-
-  Harm harm{};
-  /// For `too_large`: the difference exceeds this fraction of the largest value in `memory`.
-  double fraction = 0;
-  std::string memory;
-
-  [[nodiscard]] Words words() const;
-};
-
 /// Adds only the help for a mismatch with this cause.
 struct MismatchHelp {
   Cause cause{};
-
-  [[nodiscard]] Words words() const;
-};
-
-struct NoEmulatedWriter {
-  ScalarName scalar;
 
   [[nodiscard]] Words words() const;
 };

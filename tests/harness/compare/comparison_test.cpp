@@ -133,7 +133,7 @@ TEST(Comparison, TakesNoScaleFromOutliersOrPoison) {
   EXPECT_EQ(mismatch_of(left, right, floats).count, 1);
 }
 
-TEST(Comparison, DoesNotExcusePoisonAmongHugeValues) {
+TEST(Comparison, DoesNotToleratePoisonAmongHugeValues) {
   const Mismatch found = mismatch_of<float>({1e20F, 1e20F, 0}, {1e20F, 1e20F, poison}, floats);
   EXPECT_EQ(found.first.right, "-431602080 (unwritten)");
 }

@@ -1,4 +1,4 @@
-#include "harness/explain/outputs/order_spread.hpp"
+#include "harness/compare/order_spread.hpp"
 
 #include <gtest/gtest.h>
 
@@ -10,8 +10,8 @@
 namespace warpdiff::detail {
 namespace {
 
-/// Whether order explains a move of the first of 32 sums by `steps` ULP. Another order moves that
-/// one by 1, and all the rest by `usual_steps`.
+/// Whether order explains a change of `steps` ULP in the first of 32 sums. Another order of the
+/// emulator changes the first sum by 1 ULP, and all the others by `usual_steps`.
 template <class Bits>
 bool order_explains(Scalar scalar, Bits start, Bits steps, Bits usual_steps = 10) {
   const std::vector<Bits> own(32, start);
@@ -23,8 +23,7 @@ bool order_explains(Scalar scalar, Bits start, Bits steps, Bits usual_steps = 10
   const Layout layout = scalar_layout("sum", scalar, sizeof(Bits));
   const Contents result = contents_of(own);
   const std::vector<Contents> others{contents_of(reordered)};
-  return OrderSpread(result, others, layout).remainder_of(contents_of(other)).beyond_reach ==
-         result;
+  return beyond_order_spread(result, others, contents_of(other), layout).beyond_reach == result;
 }
 
 TEST(OrderSpread, AFloatIsHeldToItsOwnRange) {

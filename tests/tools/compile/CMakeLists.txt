@@ -1,6 +1,6 @@
 warpdiff_add_unit_test(compile_step_test
   SOURCES hook_calls_test.cpp launches_test.cpp lexer_test.cpp ptx_translation_test.cpp
-    rewrite_test.cpp settings_test.cpp variants_test.cpp ${warpdiff_SOURCE_DIR}/harness/explain/outputs/rebuild.cpp
+    rewrite_test.cpp settings_test.cpp variants_test.cpp ${warpdiff_SOURCE_DIR}/harness/explain/rebuild.cpp
   LIBRARIES warpdiff_compile_step warpdiff_report)
 target_compile_definitions(compile_step_test PRIVATE
   HOST_COMPILER_PATH="${CMAKE_CXX_COMPILER}" NVCC_PATH="${CUDAToolkit_NVCC_EXECUTABLE}"

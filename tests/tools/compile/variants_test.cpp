@@ -6,7 +6,7 @@
 
 #include <list>
 
-#include "harness/explain/outputs/rebuild.hpp"
+#include "harness/explain/rebuild.hpp"
 
 namespace warpdiff::detail {
 namespace {

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <optional>
+
+#include "core/model/contents.hpp"
+#include "core/model/layout.hpp"
+#include "harness/compare/comparison.hpp"
+
+namespace warpdiff::detail {
+
+/// For each float of one memory, how far reruns with other rounding have moved it.
+class RoundingBound {
+ public:
+  /// `baseline` is the result of a rerun with ordinary rounding. The layout must outlive this
+  /// object.
+  RoundingBound(const Contents& baseline, const Layout& element)
+      : element_(&element), baseline_(baseline), farthest_(baseline) {}
+
+  void include(const Contents& rerun);
+
+ private:
+  friend class UnexplainedDifferences;
+
+  const Layout* element_;
+  Contents baseline_;
+  /// For each float, the finite value that lay furthest from its baseline value.
+  Contents farthest_;
+};
+
+/// The scalars in which a result differs from the emulator's, and that nothing has explained yet.
+/// Each explanation that is tried gives a smaller set. `own` and the layout must outlive the set.
+class UnexplainedDifferences {
+ public:
+  /// Starts with every scalar that differs. All NaNs count as equal, and so do the two zeros.
+  UnexplainedDifferences(const Contents& own, const Contents& other, const Layout& element);
+
+  /// Constructs the set and applies beyond_last_bits(), in a single pass over the memory.
+  static UnexplainedDifferences beyond_last_bits(const Contents& own, const Contents& other,
+                                                 const Layout& element);
+
+  [[nodiscard]] bool empty() const { return other_ == *own_; }
+  /// Nothing if the set is empty.
+  [[nodiscard]] std::optional<Mismatch> mismatch() const;
+
+  /// An empty set for the same memory.
+  [[nodiscard]] UnexplainedDifferences none() const { return with(*own_); }
+
+  // These three drop the finite floats that lie within a tolerance, and keep all other differences.
+  [[nodiscard]] UnexplainedDifferences beyond_last_bits() const;
+  [[nodiscard]] UnexplainedDifferences beyond_coarse_tolerance(double share = 1) const;
+  [[nodiscard]] UnexplainedDifferences beyond(const RoundingBound& bound) const;
+
+  /// Drops the scalars for which `rerun` has the same value, and the floats that `rerun` moved
+  /// further in the same direction.
+  [[nodiscard]] UnexplainedDifferences not_reproduced_by(const Contents& rerun) const;
+  /// The intersection of two sets, with this set's values.
+  [[nodiscard]] UnexplainedDifferences common_with(const UnexplainedDifferences& other) const;
+  /// The union of two sets that come from the same result.
+  [[nodiscard]] UnexplainedDifferences joined_with(const UnexplainedDifferences& other) const;
+
+  [[nodiscard]] bool changes_an_integer() const;
+  /// Whether a float is NaN or infinite on either side.
+  [[nodiscard]] bool has_non_finite() const;
+  [[nodiscard]] bool has_zero() const;
+  /// Whether a float is off by more than this fraction of the largest value in its field of `own`.
+  [[nodiscard]] bool exceeds(double fraction) const;
+
+ private:
+  template <class Keep>
+  [[nodiscard]] UnexplainedDifferences where(Keep keep) const;
+  [[nodiscard]] UnexplainedDifferences with(Contents other) const;
+
+  const Contents* own_;
+  const Layout* element_;
+  /// A copy of `own` in which each unexplained scalar has its value from the other result.
+  Contents other_;
+};
+
+}  // namespace warpdiff::detail

@@ -1,0 +1,293 @@
+#include "harness/compare/writes.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <iterator>
+#include <limits>
+#include <map>
+#include <numeric>
+#include <unordered_map>
+#include <unordered_set>
+#include <utility>
+
+#include "harness/compare/scalars.hpp"
+
+namespace warpdiff::detail {
+namespace {
+
+std::vector<WrittenScalar> lanes_of(const Write& write) {
+  const std::size_t lane = std::min(write.lane_bytes, sizeof(std::uint64_t));
+  std::vector<WrittenScalar> lanes;
+  for (std::size_t start = 0; start + lane <= write.size; start += lane) {
+    lanes.push_back({write.offset + start, {.scalar = Scalar::signed_integer, .size = lane}});
+  }
+  return lanes;
+}
+
+constexpr std::uint64_t warp_threads = 32;
+
+bool are_unordered(const Write& one, const Write& other, const WriteOrdering& ordering) {
+  if (one.thread.block != other.thread.block) {
+    return true;
+  }
+  const bool share_a_warp = one.thread.thread / warp_threads == other.thread.thread / warp_threads;
+  return one.thread != other.thread && one.barriers && one.barriers == other.barriers &&
+         !(share_a_warp && ordering.within_warps);
+}
+
+bool conflict_at(const Write& one, const Write& other, std::size_t byte) {
+  if (one.form == WriteForm::store && other.form == WriteForm::store) {
+    return one.value.at(byte - one.offset) != other.value.at(byte - other.offset);
+  }
+  return one.form == WriteForm::store || other.form == WriteForm::store;
+}
+
+/// Finds the write conflicts in one memory.
+class WriteConflictFinder {
+ public:
+  /// Compares a write only with the previous write to the same byte: if each is ordered after its
+  /// predecessor, all are ordered.
+  void add(const Write& write, const WriteOrdering& ordering, Regions regions) {
+    for (const WrittenScalar& scalar : scalars_of(write, regions)) {
+      for (std::size_t byte = scalar.offset; byte < scalar.offset + scalar.type.size; ++byte) {
+        const Write* earlier = std::exchange(latest_[byte], &write);
+        if (earlier != nullptr && are_unordered(*earlier, write, ordering) &&
+            conflict_at(*earlier, write, byte)) {
+          note(scalar_write(*earlier, scalar.offset), scalar_write(write, scalar.offset), regions);
+        }
+      }
+    }
+  }
+
+  [[nodiscard]] const std::optional<WriteConflict>& conflict() const { return conflict_; }
+
+ private:
+  void note(ScalarWrite one, ScalarWrite other, Regions regions) {
+    if (other.thread < one.thread) {
+      std::swap(one, other);
+    }
+    elements_.insert(element_of(one, regions));
+    if (!conflict_ || one.offset < conflict_->first.offset) {
+      conflict_ = WriteConflict{.first = one, .second = other};
+    }
+    conflict_->elements = elements_.size();
+  }
+
+  /// The latest write to each byte.
+  std::unordered_map<std::size_t, const Write*> latest_;
+  std::unordered_set<std::size_t> elements_;
+  std::optional<WriteConflict> conflict_;
+};
+
+/// Shorter sums are not checked: a missing term shows in their result, and they have no typical
+/// term.
+constexpr std::size_t least_terms = 16;
+/// A sum must be off by at least this share of a typical term.
+constexpr double least_share_of_a_term = 0.25;
+
+double total_of(const std::vector<double>& values) {
+  return static_cast<double>(std::accumulate(values.begin(), values.end(), 0.0L));
+}
+
+double median_magnitude(std::vector<double> values) {
+  const auto middle = values.begin() + std::ssize(values) / 2;
+  std::ranges::nth_element(values, middle, {}, [](double value) { return std::abs(value); });
+  return std::abs(*middle);
+}
+
+/// Only the terms that differ between the two sides add to the tolerance.
+double tolerance_between(const std::vector<double>& own, const std::vector<double>& other,
+                         Scalar type) {
+  std::vector<double> unmatched;
+  std::ranges::set_symmetric_difference(own, other, std::back_inserter(unmatched));
+  const double typical = median_magnitude(own);
+  double rounding = 0;
+  for (const double term : unmatched) {
+    rounding += coarse_fraction(type) * (std::abs(term) + typical);
+  }
+  return std::max(rounding, least_share_of_a_term * typical);
+}
+
+}  // namespace
+
+std::optional<ScalarAt> scalar_at(const Region& region, std::size_t byte) {
+  const std::size_t within = byte % region.element.size;
+  for (const Field& field : region.element.fields) {
+    if (const std::size_t into = within - field.offset; into < field.size * field.count) {
+      return ScalarAt{&field, into / field.size, byte - into % field.size};
+    }
+  }
+  return std::nullopt;
+}
+
+std::vector<WrittenScalar> scalars_of(const Write& write, Regions regions) {
+  if (write.memory.is_shared) {
+    return lanes_of(write);
+  }
+  std::vector<WrittenScalar> scalars;
+  const std::size_t end = write.offset + write.size;
+  for (std::size_t byte = write.offset; byte < end;) {
+    Field type;
+    if (const std::optional<ScalarAt> scalar = scalar_at(regions[write.memory.index], byte)) {
+      const Field& field = *scalar->field;
+      if (scalar->offset == byte && byte + field.size <= end) {
+        type = {.scalar = field.scalar, .size = field.size, .bits = field.bits};
+      }
+      scalars.push_back({byte, type});
+    }
+    byte += type.size;
+  }
+  return scalars;
+}
+
+bool restores(const Write& write, const WrittenScalar& scalar, Regions regions) {
+  if (write.memory.is_shared || write.form != WriteForm::store) {
+    return false;
+  }
+  std::array<std::uint8_t, Write::most_bytes> storage{};
+  const std::span before = std::span(storage).first(scalar.type.size);
+  regions[write.memory.index].bytes.read(scalar.offset, before);
+  return std::ranges::equal(before, scalar.bytes_in(write));
+}
+
+ScalarWrite scalar_write(const Write& write, std::size_t offset) {
+  return {write.thread, write.site, write.memory, offset, write.lane_bytes};
+}
+
+std::size_t element_of(const ScalarWrite& write, Regions regions) {
+  return write.offset /
+         (write.memory.is_shared ? write.lane_bytes : regions[write.memory.index].element.size);
+}
+
+std::vector<SiteWrites> writers_of(std::span<const Write> writes, const WatchedByte& byte) {
+  std::map<std::size_t, SiteWrites> by_site;
+  for (const Write& write : writes) {
+    if (write.covers({.index = byte.region}, byte.offset)) {
+      const SiteWrites fresh{write.site, 0, write.thread, write.thread};
+      SiteWrites& site = by_site.try_emplace(write.site, fresh).first->second;
+      ++site.count;
+      site.lowest = std::min(site.lowest, write.thread);
+      site.highest = std::max(site.highest, write.thread);
+    }
+  }
+  std::vector<SiteWrites> sites;
+  sites.reserve(by_site.size());
+  for (const auto& [number, site] : by_site) {
+    sites.push_back(site);
+  }
+  return sites;
+}
+
+std::optional<OneSidedWrites> find_one_sided_writes(std::span<const Write> own,
+                                                    std::span<const Write> other,
+                                                    const RegionWindow& window, Regions regions) {
+  std::unordered_set<std::size_t> touched;
+  for (const Write& write : other) {
+    for (const WrittenScalar& scalar : scalars_of(write, regions)) {
+      touched.insert(element_of(scalar_write(write, scalar.offset), regions));
+    }
+  }
+  std::unordered_set<std::size_t> one_sided;
+  std::optional<ScalarWrite> first;
+  for (const Write& write : own) {
+    for (const WrittenScalar& scalar : scalars_of(write, regions)) {
+      const ScalarWrite found = scalar_write(write, scalar.offset);
+      const std::size_t element = element_of(found, regions);
+      if (scalar.offset - window.offset >= window.size || touched.contains(element) ||
+          restores(write, scalar, regions)) {
+        continue;
+      }
+      one_sided.insert(element);
+      if (!first ||
+          std::pair(found.offset, found.thread) < std::pair(first->offset, first->thread)) {
+        first = found;
+      }
+    }
+  }
+  return first ? std::optional(OneSidedWrites{one_sided.size(), *first}) : std::nullopt;
+}
+
+std::optional<WriteConflict> find_write_conflict(std::span<const Write> writes,
+                                                 const WriteOrdering& ordering, Regions regions) {
+  if (ordering.by_other_means) {
+    return std::nullopt;
+  }
+  std::map<MemoryId, WriteConflictFinder> finders;
+  for (const Write& write : writes) {
+    finders[write.memory].add(write, ordering, regions);
+  }
+  for (const auto& [memory, finder] : finders) {
+    if (finder.conflict()) {
+      return finder.conflict();
+    }
+  }
+  return std::nullopt;
+}
+
+SumTerms::SumTerms(std::span<const Write> writes, Regions regions) {
+  for (const Write& write : writes) {
+    for (const WrittenScalar& scalar : scalars_of(write, regions)) {
+      if (write.form == WriteForm::store || !is_float(scalar.type.scalar)) {
+        continue;
+      }
+      Sum& sum = sums_[scalar.offset];
+      sum.scalar = {write.memory.index, scalar.offset};
+      sum.type = scalar.type.scalar;
+      const double value = ScalarValue(scalar.type, 0, scalar.bytes_in(write)).number();
+      if (write.form == WriteForm::swap) {
+        sum.swappers.insert(write.thread);
+      } else if (write.form != WriteForm::sum || !std::isfinite(value)) {
+        sum.is_irregular = true;
+      } else if (std::abs(value) >= std::numeric_limits<float>::min()) {
+        sum.terms.push_back({write.thread, value});  // The GPU may flush a subnormal.
+      }
+    }
+  }
+}
+
+/// A thread that ran a compare-and-swap is assumed to have added the terms that it adds in `model`.
+std::vector<double> SumTerms::sorted_terms(const Sum& sum, const Sum& model) {
+  std::vector<double> values;
+  for (const Term& term : sum.terms) {
+    values.push_back(term.value);
+  }
+  for (const Term& term : model.terms) {
+    if (sum.swappers.contains(term.thread)) {
+      values.push_back(term.value);
+    }
+  }
+  std::ranges::sort(values);
+  return values;
+}
+
+ExactSum SumTerms::sum_at(const WatchedByte& scalar) const {
+  const auto found = sums_.find(scalar.offset);
+  const std::vector<double> terms =
+      found != sums_.end() ? sorted_terms(found->second, {}) : std::vector<double>();
+  return {.scalar = scalar, .terms = terms.size(), .sum = total_of(terms)};
+}
+
+std::vector<ExactSum> SumTerms::differences_in(const SumTerms& other) const {
+  std::vector<ExactSum> differences;
+  for (const auto& [offset, own] : sums_) {
+    const auto theirs = other.sums_.find(offset);
+    if (theirs == other.sums_.end() || own.is_irregular || theirs->second.is_irregular ||
+        !own.swappers.empty() || own.terms.size() < least_terms) {
+      continue;
+    }
+    const std::vector<double> own_terms = sorted_terms(own, own);
+    const std::vector<double> terms = sorted_terms(theirs->second, own);
+    const double tolerance = tolerance_between(own_terms, terms, own.type);
+    // If far fewer threads swap than add, the swapping threads have probably gathered the other
+    // threads' terms.
+    const bool may_be_gathered =
+        !theirs->second.swappers.empty() && 2 * terms.size() <= own_terms.size();
+    if (!may_be_gathered && std::abs(total_of(terms) - total_of(own_terms)) > tolerance) {
+      differences.push_back({own.scalar, terms.size(), total_of(terms), tolerance});
+    }
+  }
+  return differences;
+}
+
+}  // namespace warpdiff::detail

@@ -1,0 +1,215 @@
+#include <utility>
+
+#include "harness/compare/elements.hpp"
+#include "harness/explain/explain.hpp"
+
+namespace warpdiff::detail {
+namespace {
+
+using Effect = fact::ExperimentResult::Effect;
+using What = fact::MismatchDetail::What;
+
+/// Fused multiply-adds seldom move a sum by more than this share of the coarse tolerance, although
+/// random rounding does. A larger difference may be a missing term, and is worth a build without
+/// fusing to find out.
+constexpr double doubtful_share = 0.125;
+/// The share for sums in which no terms cancel. Fusing moves those by only a few ULP.
+constexpr double doubtful_share_of_one_sign = 1.0 / 64;
+
+/// An explained difference is only a note while it is below these fractions of the buffer's largest
+/// value.
+constexpr double most_from_rounding = 0.1;
+constexpr double most_from_approximation = 0.001;
+/// In a smaller buffer the largest value is no measure, since terms may have cancelled in every
+/// element.
+constexpr std::uint64_t least_elements_for_scale = 32;
+
+/// An experiment that ran, and the differences that it did not end.
+struct Experiment {
+  Cause cause;
+  /// Absent for injected maths errors.
+  std::optional<std::string> variant;
+  UnexplainedDifferences left;
+};
+
+struct ExperimentLog {
+  std::vector<Experiment> tried;
+  /// Why other experiments could not run.
+  std::vector<Fact> failures;
+  /// The differences that none of the experiments ended.
+  UnexplainedDifferences left;
+
+  void add(Experiment experiment) {
+    left = left.common_with(experiment.left);
+    tried.push_back(std::move(experiment));
+  }
+};
+
+/// Whether terms may cancel in the launch. A call of a maths function counts too, since the
+/// function may magnify an error in its argument.
+bool may_cancel(const Runs& runs) {
+  for (std::size_t region = 0; region < runs.job.regions.size(); ++region) {
+    if (runs.emulation.behaviour.approximated ||
+        !has_one_sign(runs.emulated(region), runs.element(region))) {
+      return true;
+    }
+  }
+  return false;
+}
+
+void try_variant(RoundingExperiments& experiments, std::size_t region,
+                 const UnexplainedDifferences& differences, const Variant& variant,
+                 ExperimentLog& log) {
+  const GpuAnswer& answer = experiments.run_variant(variant);
+  if (!answer.outcome || answer.outcome->results.empty()) {
+    log.failures.emplace_back(
+        fact::ExperimentResult{.variant = variant.change,
+                               .effect = answer.outcome ? Effect::not_completed : Effect::not_run,
+                               .reason = answer.reason});
+    return;
+  }
+  UnexplainedDifferences left = differences.none();
+  for (const Memory& result : answer.outcome->results) {
+    left = left.joined_with(
+        differences.common_with(notable_differences(experiments, region, result[region])));
+  }
+  log.add({*cause_named(variant.cause), variant.change, left});
+}
+
+/// Tries experiments until no difference is left. Maths errors are tried before the build with -G,
+/// which changes so much that it is the last resort.
+ExperimentLog try_experiments(RoundingExperiments& experiments, std::size_t region,
+                              const UnexplainedDifferences& differences) {
+  const Runs& runs = experiments.runs();
+  ExperimentLog log{.left = differences};
+  for (const Variant& variant : runs.job.build->recipe.variants) {
+    if (cause_named(variant.cause) == Cause::optimization && !log.left.empty() &&
+        runs.emulation.behaviour.approximated) {
+      log.add({Cause::math_library, {}, experiments.beyond_math_errors(region, differences)});
+    }
+    if (!log.left.empty()) {
+      try_variant(experiments, region, differences, variant, log);
+    }
+  }
+  return log;
+}
+
+/// Why differences that `cause` explains are an error all the same, if they are.
+std::optional<fact::MismatchDetail> find_harm(RoundingExperiments& experiments, std::size_t region,
+                                              const UnexplainedDifferences& differences,
+                                              Cause cause) {
+  if (differences.changes_an_integer()) {
+    return {{What::changes_integer}};
+  }
+  if (differences.has_non_finite()) {
+    return {{What::not_finite}};
+  }
+  if (cause == Cause::flush_to_zero && differences.has_zero()) {
+    return {{What::flushes_to_zero}};
+  }
+  const Region& memory = experiments.runs().job.regions[region];
+  const bool is_rounding = cause == Cause::rounding || cause == Cause::fma_contraction;
+  if (is_rounding && memory.bytes.size() < least_elements_for_scale * memory.element.size &&
+      experiments.beyond_rounding(region, differences).empty()) {
+    return std::nullopt;
+  }
+  const double most = is_rounding || has_narrow_floats(memory.element) ? most_from_rounding
+                                                                       : most_from_approximation;
+  if (differences.exceeds(most)) {
+    return {{What::too_large, {memory.name}, most}};
+  }
+  return std::nullopt;
+}
+
+/// Names the cause of differences that the experiments and random rounding explain between them.
+Diagnosis name_cause(const ExperimentLog& log, const UnexplainedDifferences& differences) {
+  Diagnosis diagnosis{.cause = Cause::rounding,
+                      .mismatch = differences.mismatch().value_or(Mismatch{})};
+  if (!log.left.empty()) {
+    diagnosis.details = {fact::MismatchDetail{What::moves_under_other_rounding}};
+    return diagnosis;
+  }
+  if (const Experiment& last = log.tried.back(); last.left.empty()) {
+    diagnosis.cause = last.cause;
+    diagnosis.details = {fact::ExperimentResult{last.variant, Effect::ended_all}};
+    return diagnosis;
+  }
+  // Several experiments were needed. The cause is that of the experiment that ended the most
+  // differences, unless optimisation was involved, which is never harmless.
+  std::uint64_t most = 0;
+  for (const Experiment& experiment : log.tried) {
+    const std::uint64_t ended =
+        diagnosis.mismatch.count - experiment.left.mismatch().value_or(Mismatch{}).count;
+    if (ended != 0) {
+      diagnosis.details.emplace_back(
+          fact::ExperimentResult{experiment.variant, Effect::ended_some, ended});
+    }
+    if (ended >= most || experiment.cause == Cause::optimization) {
+      most = ended;
+      diagnosis.cause = experiment.cause;
+    }
+  }
+  return diagnosis;
+}
+
+}  // namespace
+
+UnexplainedDifferences notable_differences(RoundingExperiments& experiments, std::size_t region,
+                                           const Contents& result) {
+  const Runs& runs = experiments.runs();
+  const Contents& own = runs.emulated(region);
+  const Layout& element = runs.element(region);
+  const Rule& rule = runs.rule(region);
+  if (!is_standard(rule)) {
+    return {own, compare_contents(own, result, element, rule) ? result : own, element};
+  }
+  UnexplainedDifferences differences =
+      UnexplainedDifferences::beyond_last_bits(own, result, element);
+  if (differences.empty()) {
+    return differences;
+  }
+  UnexplainedDifferences found = experiments.beyond_rounding(region, differences)
+                                     .joined_with(differences.beyond_coarse_tolerance());
+  if (has_narrow_floats(element)) {
+    return found;
+  }
+  UnexplainedDifferences doubtful = differences.beyond_coarse_tolerance(doubtful_share_of_one_sign);
+  if (!doubtful.empty() && may_cancel(runs)) {
+    doubtful = doubtful.beyond_coarse_tolerance(doubtful_share);
+  }
+  return found.joined_with(experiments.surely_not_rounding(region, doubtful));
+}
+
+Diagnosis diagnose(RoundingExperiments& experiments, std::size_t region,
+                   const UnexplainedDifferences& differences) {
+  const ExperimentLog log = try_experiments(experiments, region, differences);
+  const bool has_standard_rule = is_standard(experiments.runs().rule(region));
+  const UnexplainedDifferences unexplained =
+      has_standard_rule ? experiments.beyond_rounding(region, log.left)
+                              .joined_with(experiments.surely_not_rounding(region, log.left))
+                        : log.left;
+  Diagnosis diagnosis;
+  if (unexplained.empty()) {
+    diagnosis = name_cause(log, differences);
+  } else {
+    diagnosis.mismatch = unexplained.mismatch().value_or(Mismatch{});
+    for (const Experiment& experiment : log.tried) {
+      diagnosis.details.emplace_back(fact::ExperimentResult{experiment.variant, Effect::remains});
+    }
+  }
+  if (!log.left.empty()) {
+    diagnosis.details.insert(diagnosis.details.end(), log.failures.begin(), log.failures.end());
+  }
+  const bool is_rounding =
+      diagnosis.cause != Cause::unknown && diagnosis.cause != Cause::optimization;
+  if (is_rounding && has_standard_rule) {
+    if (const auto harm = find_harm(experiments, region, differences, diagnosis.cause)) {
+      diagnosis.details.emplace_back(*harm);
+    } else {
+      diagnosis.severity = Severity::note;
+    }
+  }
+  return diagnosis;
+}
+
+}  // namespace warpdiff::detail

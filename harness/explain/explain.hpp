@@ -1,0 +1,138 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "core/findings/facts/outputs.hpp"
+#include "emu/observers.hpp"
+#include "harness/compare/order_spread.hpp"
+#include "harness/compare/unexplained.hpp"
+#include "harness/pipeline/policy.hpp"
+#include "harness/pipeline/stages.hpp"
+
+// harness/explain is the stage of the pipeline that finds out which differences and warnings are
+// bugs, and what causes them. Its entry point is explain(), in explain.cpp.
+//
+// It works by experiments: further runs of the launch, on either side, with one thing changed. Each
+// experiment is run at most once, and only when a question needs it.
+
+namespace warpdiff::detail {
+
+/// What policy makes of the findings so far.
+Findings findings_so_far(const Runs& runs, const Explanation& explanation);
+
+/// Checks what the emulator left in memory against the GPU's results, the host references and the
+/// kernel's host branches, and for unwritten elements. The emulation must have finished.
+void explain_outputs(const Runs& runs, const Comparison& comparison, Explanation& explanation);
+
+/// A copy of the job in which, for most seeds, the floats have other last bits.
+Job with_disturbed_inputs(const Job& job, std::uint64_t seed);
+
+/// Asks for a rerun of such a job with random rounding. The job must outlive the result.
+Variation random_rounding(const Job& job, std::uint64_t seed);
+
+/// The first two trials run the threads forward and in reverse, and later trials shuffle them.
+Schedule schedule_of_trial(std::size_t trial);
+
+/// Finds out which differences rounding can explain. It reruns the emulator with random rounding or
+/// with errors in the maths functions, and it runs other builds of the kernel on the GPU.
+class RoundingExperiments {
+ public:
+  explicit RoundingExperiments(const Runs& runs) : runs_(runs) {}
+
+  [[nodiscard]] const Runs& runs() const { return runs_; }
+
+  /// The differences that are larger than random rounding can make them.
+  UnexplainedDifferences beyond_rounding(std::size_t region, UnexplainedDifferences differences);
+
+  /// The differences that no injected error in the maths functions reproduces.
+  UnexplainedDifferences beyond_math_errors(std::size_t region, UnexplainedDifferences differences);
+
+  /// The differences that remain without fused multiply-adds, and that exceed the errors of the
+  /// maths functions. Empty if the launch has other sources of rounding too, such as atomics.
+  UnexplainedDifferences surely_not_rounding(std::size_t region,
+                                             const UnexplainedDifferences& differences);
+
+  /// The GPU's result for another build of the kernel.
+  const GpuAnswer& run_variant(const Variant& variant);
+
+  /// The runs of other builds that the GPU has made so far.
+  [[nodiscard]] const std::vector<Recording>& variant_runs() const { return variant_runs_; }
+
+ private:
+  void run_baseline();
+  void rerun_with_random_rounding();
+  const Emulation& with_math_error(std::size_t trial);
+
+  const Runs& runs_;
+  /// The footprint of a rerun with ordinary rounding. The first run cannot serve as the baseline,
+  /// since its atomics may have run in another order.
+  std::optional<std::uint64_t> baseline_footprint_;
+  /// One for each region, once the baseline has run.
+  std::vector<RoundingBound> bounds_;
+  std::size_t reruns_ = 0;
+  /// The reruns that took the same path as the baseline. Only these add to the bounds.
+  std::size_t usable_reruns_ = 0;
+  std::vector<Emulation> math_error_runs_;
+  std::map<const Variant*, GpuAnswer> answers_;
+  std::vector<Recording> variant_runs_;
+};
+
+/// Finds out whether the order of atomics explains a difference, by rerunning the emulator's
+/// threads in other orders. In each method, `other` is another result for the region.
+class OrderExperiments {
+ public:
+  explicit OrderExperiments(RoundingExperiments& rounding)
+      : runs_(rounding.runs()), rounding_(rounding) {}
+
+  /// Gives Cause::clock or Cause::atomic_order if that makes `other` as right as the emulator's
+  /// result.
+  std::optional<Cause> harmless_cause(std::size_t region, const Contents& other);
+
+  /// Whether the region has the standard rule, and random rounding accounts for all of `other`'s
+  /// differences.
+  bool rounding_explains(std::size_t region, const Contents& other);
+
+  /// Whether the emulator's own result for the region depends on the order of atomics.
+  bool order_matters(std::size_t region);
+
+ private:
+  struct Reordered {
+    Emulation run;
+    WriteFootprintObserver writes;
+  };
+
+  [[nodiscard]] bool agrees(std::size_t region, const Contents& other, const Rule& rule) const;
+  [[nodiscard]] Writers writers_of(std::size_t region) const;
+  bool order_explains(std::size_t region, const Contents& other);
+  bool spread_explains(std::size_t region, const Contents& other, std::size_t orders);
+  /// The region's results in the first `orders` orders, without the runs that ended differently
+  /// from the first run.
+  std::vector<Contents> reordered_results(std::size_t region, std::size_t orders);
+
+  const Runs& runs_;
+  RoundingExperiments& rounding_;
+  std::vector<Reordered> reordered_;
+};
+
+/// The differences between a result and the emulator's that deserve a finding. Under the standard
+/// rule, that leaves out the differences that are both small and within the reach of rounding.
+UnexplainedDifferences notable_differences(RoundingExperiments& experiments, std::size_t region,
+                                           const Contents& result);
+
+struct Diagnosis {
+  Cause cause = Cause::unknown;
+  Severity severity = Severity::error;
+  /// The differences to report. If some have no explanation, only those.
+  Mismatch mismatch;
+  std::vector<Fact> details;
+};
+
+/// Finds out why the GPU's result differs. A cause is named only if undoing that one thing ends the
+/// difference. `differences` must come from notable_differences(), and must not be empty.
+Diagnosis diagnose(RoundingExperiments& experiments, std::size_t region,
+                   const UnexplainedDifferences& differences);
+
+}  // namespace warpdiff::detail

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "core/model/image.hpp"
+
+namespace warpdiff::detail {
+
+/// Compiles a variant of a build's GPU code with this machine's nvcc. That takes seconds, so the
+/// result is cached for the process. Throws Error, whose message is a phrase for a finding.
+const Build& rebuild(const Image& image, const Build& build, const Variant& variant,
+                     int gpu_architecture);
+
+/// nvcc names private kernels and variables after the source's path, and sometimes after its own
+/// process id. This renames them in `ptx` to the names that they have in `original`.
+std::string with_private_names_of(std::string_view original, std::string ptx);
+
+}  // namespace warpdiff::detail

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include <warpdiff/finding.hpp>
+
+#include "device/instrument/instrumented_kernel.hpp"
+
+// The cache of instrumented kernels, and the translation of their sites and variables to the
+// source.
+
+namespace warpdiff::detail {
+
+/// The job's kernel with instrumentation, made once in a process. Throws Error if the kernel cannot
+/// be instrumented.
+const InstrumentedKernel& instrumented_kernel(
+    const Job& job, instrumentation::Purpose purpose = instrumentation::Purpose::check_accesses);
+
+/// The instrumented PTX of the job's kernel and of a few others in its file, for the driver to
+/// compile during the kernel's first launch. No kernel's PTX is given twice.
+std::vector<std::string> upcoming_ptx(const Job& job);
+
+/// The lines of an inlined call stack that lie in the user's files. If none does, the innermost
+/// line.
+std::vector<SourcePlace> places_of(std::span<const instrumentation::SourceLine> lines,
+                                   const Image& image);
+
+/// The variable's name in the source, without its scope.
+std::string bare_name(const instrumentation::WatchedVariable& variable);
+
+/// Describes a GPU thread's access at a site, except for the memory that it touched.
+Access access_of(const GpuThread& thread, const instrumentation::Site& site, const Job& job);
+
+}  // namespace warpdiff::detail

@@ -1,0 +1,131 @@
+#include <utility>
+
+#include "device/recording/recorded_gpu.hpp"
+#include "emu/checks/launch_limits.hpp"
+#include "harness/pipeline/stages.hpp"
+
+namespace warpdiff::detail {
+namespace {
+
+/// Why the kernel cannot run, if any of its builds has a reason.
+std::optional<fact::NotEmulated> problem_with(const LaunchRequest& request) {
+  using Why = fact::NotEmulated::Why;
+  if (!request.identity) {
+    return fact::NotEmulated{Why::not_compiled};
+  }
+  for (const Build& build : request.identity->image->builds) {
+    const Kernel* kernel = find_kernel(build, request.identity->name);
+    if (kernel != nullptr && !kernel->problem.empty()) {
+      return fact::NotEmulated{Why::refused_by_compile_step, kernel->problem};
+    }
+    if (kernel == nullptr || kernel->parameters.size() != request.call.argument_count) {
+      return fact::NotEmulated{Why::not_described, request.identity->name};
+    }
+  }
+  return std::nullopt;
+}
+
+void take_snapshot(Plan& plan, const KernelIdentity& identity, const Build& build) {
+  plan.setup = plan.inputs.snapshot(build, *find_kernel(build, identity.name));
+  plan.setup.job.cooperative = plan.request.cooperative;
+}
+
+void choose_live_gpu(Plan& plan, const KernelIdentity& identity) {
+  using Why = fact::NoGpu::Why;
+  LiveGpu& gpu = plan.inputs.live_gpu();
+  const GpuAvailability available = gpu.availability();
+  if (!available.gpu) {
+    const GpuMode mode = plan.options.gpu;
+    plan.no_gpu = {
+        mode == GpuMode::automatic ? Why::none_found : Why::required, {available.absence}, mode};
+    return;
+  }
+  const Target& target = available.gpu->target;
+  const std::vector<const Build*> builds = gpu.builds_to_try(*identity.image);
+  if (builds.empty()) {
+    plan.no_gpu = {.why = Why::too_old,
+                   .reasons = {target.name},
+                   .gpu_architecture = target.architecture,
+                   .oldest_built_architecture = identity.image->builds.front().architecture};
+    return;
+  }
+  take_snapshot(plan, identity, *builds.front());
+  plan.gpu = &gpu;
+  plan.target = target;
+  plan.gpu_architecture = target.architecture;
+}
+
+/// Chooses the first build for which the launch has a usable recording.
+void choose_recording(Plan& plan, const KernelIdentity& identity) {
+  plan.recordings = std::make_unique<RecordedGpu>(recordings_folder(plan.options, *identity.image));
+  // A stale or damaged recording tells the user more than an absent one does.
+  GpuAnswer miss;
+  for (const Build* build : plan.recordings->builds_to_try(*identity.image)) {
+    take_snapshot(plan, identity, *build);
+    GpuAnswer answer = plan.recordings->run(plan.setup.job, {});
+    if (answer.outcome) {
+      plan.gpu = plan.recordings.get();
+      plan.no_gpu.reset();
+      plan.target = answer.outcome->gpu.target;
+      plan.recorded = std::move(answer.outcome);
+      return;
+    }
+    if (miss.reason.empty() ||
+        (miss.state == GpuAnswer::State::absent && answer.state != miss.state)) {
+      miss = std::move(answer);
+    }
+  }
+  if (plan.no_gpu && miss.state == GpuAnswer::State::absent) {
+    plan.no_gpu->reasons.push_back(miss.reason);
+  } else {
+    plan.no_gpu = {fact::NoGpu::Why::unusable_recording, {miss.reason}};
+  }
+}
+
+void choose_gpu_and_build(Plan& plan, const KernelIdentity& identity) {
+  const GpuMode mode = plan.options.gpu;
+  if (mode == GpuMode::off) {
+    plan.no_gpu = {fact::NoGpu::Why::turned_off};
+  } else if (mode != GpuMode::replay) {
+    choose_live_gpu(plan, identity);
+  }
+  if (mode == GpuMode::replay ||
+      (plan.no_gpu && plan.no_gpu->why == fact::NoGpu::Why::none_found)) {
+    choose_recording(plan, identity);
+  }
+  plan.target = plan.options.target.value_or(plan.target);
+  if (plan.gpu == nullptr) {
+    const Build* build = select_build(*identity.image, plan.target.architecture);
+    take_snapshot(plan, identity, build != nullptr ? *build : identity.image->builds.front());
+  }
+}
+
+}  // namespace
+
+Plan make_plan(const LaunchRequest& request, const LaunchInputs& inputs) {
+  Plan plan{request, inputs, inputs.options, "(unknown)"};
+  if (!request.is_checked) {
+    plan.options.gpu = GpuMode::off;
+  }
+  std::optional<Fact> problem = problem_with(request);
+  if (const std::optional<KernelIdentity>& identity = request.identity) {
+    const Kernel* kernel = find_kernel(identity->image->builds.front(), identity->name);
+    plan.kernel_name = kernel != nullptr ? kernel->display_name : identity->name;
+    if (!problem) {
+      choose_gpu_and_build(plan, *identity);
+      problem = plan.setup.problem;
+    }
+  }
+  if (problem) {
+    plan.obstacles = {{.kind = Kind::unsupported, .severity = Severity::warning, .fact = *problem}};
+  } else {
+    plan.obstacles = check_layouts(plan.setup.layout_conflicts);
+  }
+  return plan;
+}
+
+std::string recordings_folder(const Options& options, const Image& image) {
+  return options.recordings.empty() ? image.recordings : options.recordings;
+}
+
+}  // namespace warpdiff::detail

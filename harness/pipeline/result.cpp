@@ -1,0 +1,118 @@
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <utility>
+
+#include "emu/source/tracer.hpp"
+#include "harness/compare/elements.hpp"
+#include "harness/pipeline/policy.hpp"
+#include "harness/pipeline/stages.hpp"
+
+namespace warpdiff::detail {
+namespace {
+
+/// Marks as defined the elements that only the GPU wrote, as it may under another order of atomics.
+void define_changed_elements(const Region& region, const Contents& emulated, const Contents& on_gpu,
+                             Contents& defined) {
+  const Layout& element = region.element;
+  if (defined.fill() != 0) {
+    return;
+  }
+  for (const ElementRange& range :
+       elements_in(on_gpu.differing_chunks(emulated), on_gpu, element)) {
+    const Bytes before = window_of(region.bytes, element, range);
+    const Bytes after = window_of(on_gpu, element, range);
+    Bytes flags = window_of(defined, element, range);
+    for (std::size_t offset = 0; offset < flags.size(); offset += element.size) {
+      const std::span own = std::span(flags).subspan(offset, element.size);
+      if (std::ranges::count(own, 1) == 0 &&
+          std::memcmp(&before[offset], &after[offset], element.size) != 0) {
+        std::ranges::fill(own, 1);
+      }
+    }
+    defined.write(range.first * element.size, flags);
+  }
+}
+
+/// The memory that a launch leaves if the GPU completed it: the GPU's bytes, with the emulator's
+/// record of which bytes are defined.
+MemoryResult memory_from_gpu(const Job& job, const Emulation& emulation, const Memory& on_gpu) {
+  MemoryResult result{on_gpu, emulation.memory.defined};
+  result.defined.resize(job.regions.size());
+  for (std::size_t index = 0; index < job.regions.size(); ++index) {
+    const Region& region = job.regions[index];
+    const Contents& bytes = result.bytes[index];
+    if (!emulation.finished || emulation.behaviour.faulted) {
+      // It is not known which bytes the GPU wrote. A region that changed counts as fully defined,
+      // so that later launches get no false warnings.
+      result.defined[index] = bytes == region.bytes ? region.defined : Contents(bytes.size(), 1);
+    } else {
+      define_changed_elements(region, emulation.memory.bytes[index], bytes, result.defined[index]);
+    }
+  }
+  return result;
+}
+
+LaunchFiles files_of(const Runs& runs, Explanation explanation) {
+  LaunchFiles files{.emulated = runs.emulation.memory.bytes};
+  if (!runs.gpu) {
+    return files;
+  }
+  files.on_gpu = runs.gpu->results.empty() ? Memory{} : runs.gpu->results.front();
+  files.gpu_architecture = runs.gpu->gpu.target.architecture;
+  if (runs.plan.options.gpu == GpuMode::record) {
+    files.recordings = std::move(explanation.variant_runs);
+    Recording& own = files.recordings.emplace_back(Recording{runs.job, *runs.gpu});
+    own.outcome.instrumented = std::move(explanation.instrumented);
+  }
+  return files;
+}
+
+}  // namespace
+
+LaunchResult make_result(const Runs& runs, Explanation explanation, Findings findings) {
+  const Plan& plan = runs.plan;
+  const Emulation& emulation = runs.emulation;
+  const bool gpu_has_result = runs.gpu && !runs.gpu->results.empty();
+  LaunchResult result{
+      .report = blank_report(plan.options),
+      .suppressed = std::move(findings.suppressed),
+      .was_run = plan.obstacles.empty(),
+      .has_result = gpu_has_result || (emulation.finished && !emulation.is_sample),
+      .was_checked = plan.request.is_checked,
+      .job = runs.job,
+      .memory = gpu_has_result ? memory_from_gpu(runs.job, emulation, runs.gpu->results.front())
+                               : emulation.memory,
+      .printed =
+          emulation.finished || runs.gpu_printed.empty() ? emulation.printed : runs.gpu_printed};
+  // Under a debugger every launch must run, so that its breakpoints fire.
+  result.is_repeatable = result.has_result && emulation.finished && !emulation.behaviour.faulted &&
+                         !emulation.behaviour.read_clock &&
+                         !(runs.no_gpu && warning_for(*runs.no_gpu)) && !debugger_is_attached();
+  if (result.was_run) {
+    result.files = files_of(runs, std::move(explanation));
+  }
+
+  ReportData& report = result.report;
+  report.launches.push_back({plan.kernel_name, plan.request.shape});
+  report.findings = std::move(findings.kept);
+  report.suppressed = result.suppressed.size();
+  report.target = runs.job.kernel != nullptr ? plan.target.name : "";
+  if (runs.gpu) {
+    report.gpu = {plan.has_live_gpu() ? GpuSource::live : GpuSource::recorded,
+                  runs.gpu->gpu.target.name, runs.gpu->gpu.driver};
+    result.gpu_error = runs.gpu->error_code;
+  } else if (runs.no_gpu) {
+    report.gpu.absence = runs.no_gpu->phrase();
+  }
+  return result;
+}
+
+ReportData blank_report(const Options& options) {
+  return {.gpu = {.absence = fact::NoGpu{fact::NoGpu::Why::launch_not_run}.phrase()},
+          .seed = options.seed,
+          .schedule = options.schedule,
+          .program = program_invocation_name};
+}
+
+}  // namespace warpdiff::detail

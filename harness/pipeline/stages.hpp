@@ -1,0 +1,107 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/findings/facts/gpu.hpp"
+#include "device/gpu.hpp"
+#include "emu/emulator.hpp"
+#include "harness/pipeline/pipeline.hpp"
+
+// The values that pass between the stages of the pipeline. pipeline.cpp calls the stages in order.
+// A stage only appends to the list of findings. Those raw findings become the report's in
+// policy.hpp.
+
+namespace warpdiff::detail {
+
+struct Findings;
+
+/// Where a launch will run, and with what.
+struct Plan {
+  const LaunchRequest& request;
+  const LaunchInputs& inputs;
+  /// The inputs' options, with the GPU turned off for a launch that is not checked.
+  Options options;
+  std::string kernel_name;
+  Setup setup;
+  /// The GPU whose limits the emulator models.
+  Target target;
+  /// Findings that keep the launch from running at all.
+  std::vector<Diagnostic> obstacles;
+  /// The live GPU or `recordings`. If it is null, `no_gpu` says why.
+  Gpu* gpu = nullptr;
+  std::optional<fact::NoGpu> no_gpu;
+  /// The live GPU's real architecture, which Options::target may hide from `target`.
+  int gpu_architecture = 0;
+  std::unique_ptr<Gpu> recordings;
+  /// The recording that decided which build to use.
+  std::optional<GpuOutcome> recorded;
+
+  [[nodiscard]] bool has_live_gpu() const { return gpu != nullptr && gpu->is_live(); }
+};
+
+/// The first run of each side. Later stages read these and never change them.
+struct Runs {
+  const Plan& plan;
+  const Job& job = plan.setup.job;
+  /// Null if the launch could not be emulated. Experiments use it for further runs.
+  std::unique_ptr<Emulator> emulator;
+  Emulation emulation;
+  /// If it is absent, `no_gpu` says why.
+  std::optional<GpuOutcome> gpu;
+  std::optional<fact::NoGpu> no_gpu;
+  std::string gpu_printed;
+  std::vector<Diagnostic> findings;
+
+  /// What the emulator left in a region.
+  [[nodiscard]] const Contents& emulated(std::size_t region) const {
+    return emulation.memory.bytes[region];
+  }
+  [[nodiscard]] const Layout& element(std::size_t region) const {
+    return job.regions[region].element;
+  }
+  [[nodiscard]] const Rule& rule(std::size_t region) const { return plan.setup.uses[region].rule; }
+  /// Requires `gpu`.
+  [[nodiscard]] fact::WhichGpu which_gpu() const {
+    return {gpu->gpu.target.name, plan.has_live_gpu()};
+  }
+};
+
+struct Comparison {
+  /// The findings of the runs, followed by those about how the launch ended on the GPU.
+  std::vector<Diagnostic> findings;
+  /// The GPU's distinct results, reduced to the sampled blocks if the emulator ran only a sample.
+  /// Absent if there is nothing to compare.
+  std::optional<std::vector<Memory>> gpu_results;
+  /// The regions in which one of those results has other bytes than the emulator's.
+  std::vector<std::size_t> differing_regions;
+};
+
+struct Explanation {
+  /// The findings of the comparison, followed by those of the experiments.
+  std::vector<Diagnostic> findings;
+  /// The GPU outcome's instrumented result, with what the experiments added.
+  InstrumentedResult instrumented;
+  /// The GPU's runs of other builds of the kernel.
+  std::vector<Recording> variant_runs;
+};
+
+/// Chooses the GPU, the build and the target, and takes the snapshot of memory.
+Plan make_plan(const LaunchRequest& request, const LaunchInputs& inputs);
+
+/// Runs the emulator and the GPU at the same time. Neither side depends on what the other finds.
+Runs run_both_sides(const Plan& plan);
+
+/// Compares how the two runs ended, and finds the regions that differ. It runs nothing.
+Comparison compare_runs(const Runs& runs);
+
+/// Makes further runs on either side, to find out which differences and warnings are bugs, and why.
+/// It is defined in harness/explain.
+Explanation explain(const Runs& runs, const Comparison& comparison);
+
+/// Gathers what the caller of check_launch needs.
+LaunchResult make_result(const Runs& runs, Explanation explanation, Findings findings);
+
+}  // namespace warpdiff::detail
