@@ -12,6 +12,8 @@
 #include "emu/engine/block.hpp"
 #include "emu/source/built_ins.hpp"
 
+warpdiff::detail::DebuggerView warpdiff_debugger_view;
+
 namespace warpdiff::detail {
 namespace {
 
