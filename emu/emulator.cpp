@@ -6,18 +6,15 @@
 #include <chrono>
 #include <deque>
 #include <iterator>
-#include <memory>
 #include <utility>
 
-#include "emu/checks/checks.hpp"
 #include "emu/checks/launch_limits.hpp"
-#include "emu/checks/races/races.hpp"
 #include "emu/sample.hpp"
 
 namespace warpdiff::detail {
 namespace {
 
-/// What the race detector may hold of global memory's history in its first run, and in any.
+/// The memory that the race detector's history may take in its first run, and at most in any run.
 constexpr std::size_t first_history_bytes = std::size_t{72} << 20;
 constexpr std::size_t most_history_bytes = 32 * first_history_bytes;
 
@@ -32,14 +29,13 @@ struct WorkerChecks {
     }
     checks.push_back(check_barriers(collector));
     checks.push_back(check_uninitialized_reads(collector));
-    checks.push_back(collect_race_candidates(candidates));
     if (search != nullptr) {
       checks.push_back(check_races(collector, *search));
     }
   }
 
-  [[nodiscard]] Observers observers() const {
-    Observers all;
+  [[nodiscard]] Observers observers() {
+    Observers all{&candidates};
     for (const std::unique_ptr<Observer>& check : checks) {
       all.push_back(check.get());
     }
@@ -79,7 +75,7 @@ struct Emulator::Pass {
   Halt halt = Halt::none;
   FindingCollector collector;
   RaceCandidates candidates;
-  /// Those of the evidence.
+  /// What `collector` gives, once source lines have been looked up.
   std::vector<Diagnostic> findings;
 };
 
@@ -121,13 +117,14 @@ Emulator::Pass Emulator::run_pass(std::size_t workers, RaceSearch* search) const
   return pass;
 }
 
-/// The detector's memory is bounded, so each run follows one window of the suspects. The next has
-/// twice the room, and is not needed once a race has failed the launch.
+/// The detector's memory is bounded, so each run covers one window of the candidates. Each further
+/// window has twice the room. The search stops early once a race has failed the launch.
 Emulator::Pass Emulator::search_for_races(RaceCandidates candidates,
                                           const IsAllowed& is_allowed) const {
   RaceSearch search{std::move(candidates), {.most_bytes_held = first_history_bytes}};
   Pass pass = run_pass(1, &search);
-  // Its order may have led it elsewhere. It does the same again, so once more is enough.
+  // The serial run may touch new candidate addresses. It is deterministic, so one rerun covers
+  // them.
   if (pass.halt != Halt::timed_out && search.candidates.merge(pass.candidates)) {
     pass = {};
     pass = run_pass(1, &search);
@@ -161,7 +158,7 @@ CheckedEmulation Emulator::check(const IsAllowed& is_allowed) {
   const auto start = std::chrono::steady_clock::now();
   Pass pass = run_pass(workers_, nullptr);
   const bool used_atomics = pass.run.behaviour.used_atomics;
-  // A run with one worker finds the races, and makes the findings the same for any number of them.
+  // A serial run finds the races, and makes the findings independent of the number of workers.
   const bool may_vary =
       workers_ > 1 && (pass.halt == Halt::stalled ||
                        (used_atomics && !pass.findings.empty() && pass.halt == Halt::none));

@@ -20,7 +20,7 @@
 
 namespace warpdiff::detail {
 
-/// One run of a launch.
+/// The result of one run of a launch.
 struct Emulation {
   /// Every thread ran until it returned or faulted.
   bool finished = false;
@@ -38,18 +38,18 @@ struct CheckedEmulation {
   std::vector<Diagnostic> findings;
 };
 
-/// How a further run is to differ from the checked one.
+/// How a rerun differs from the checked run.
 struct Variation {
-  /// A copy of the job, with other values in its memory.
+  /// If set, this copy of the job is run. It may have other values in its memory.
   const Job* job = nullptr;
   UndefinedFill fill;
-  /// Rounds upward or downward at random, as drawn from this.
+  /// If set, arithmetic rounds upward or downward at random, with this seed.
   std::optional<std::uint64_t> rounding_seed;
   MathError math_error;
-  /// Runs with one worker in this order, and with `reseed` added to the seed.
+  /// If set, one worker runs the launch in this order. `reseed` is added to the schedule's seed.
   std::optional<Schedule> schedule;
   std::uint64_t reseed = 0;
-  /// Is told of the whole run, which then has one worker.
+  /// If set, this observer sees the whole run, which then has one worker.
   Observer* observer = nullptr;
 };
 
@@ -65,27 +65,31 @@ struct RegionByte {
   std::size_t offset = 0;
 };
 
-/// Runs one valid launch on the CPU: first with every check, then again for any question that is
-/// left. Each run starts from the job's memory. Only one may be running in a process.
+/// The emulator's interface to the harness. It runs one valid launch on the CPU, first with every
+/// check, and then again for each question that the harness has. Every run starts from the job's
+/// memory. Only one run may be in progress in a process.
+///
+/// The parts are engine/ (memory, blocks and scheduling), source/ (the executor for g++'s build of
+/// the kernel), checks/ (observers that make findings) and debugger/ (a replay for gdb).
 class Emulator {
  public:
-  /// Whether the user has excused a finding.
+  /// Whether the user has suppressed a finding.
   using IsAllowed = std::function<bool(const Diagnostic&)>;
 
   Emulator(const Job& job, Invoker invoke, const Options& options, const Target& target,
            SlotHistory slot_history);
 
-  /// Call this first.
+  /// Runs the launch with every check. Call this or run_unchecked before any other method.
   CheckedEmulation check(const IsAllowed& is_allowed);
-  /// Or this, where only the result is wanted. Its findings are those that stopped a thread.
+  /// Runs the launch only for its result. The findings are limited to faults that stopped a thread.
   CheckedEmulation run_unchecked();
 
-  /// Without checks. Two trials differ only by what their variations make differ.
+  /// Reruns the launch without checks. Two trials differ only as a result of their variations.
   [[nodiscard]] Trial try_with(const Variation& variation) const;
-  /// The last write to each of the bytes, where there is one.
+  /// Reruns the launch to find the last write to each of the bytes, if there is one.
   [[nodiscard]] std::vector<std::optional<Access>> find_writers(
       std::span<const RegionByte> bytes) const;
-  /// The threads that write any of those elements of a region, if there are any.
+  /// Reruns the launch to find the threads that write any of these elements of a region.
   [[nodiscard]] std::optional<InvolvedThreads> find_writing_threads(std::size_t region,
                                                                     const IndexSet& elements) const;
   /// Looks up the source lines of an access that an observer kept during a run.
@@ -93,8 +97,8 @@ class Emulator {
 
   /// Runs the host program's copy of the kernel, in rising order and in a process of its own.
   [[nodiscard]] HostBranchRun run_host_branches(KernelAddress host_kernel) const;
-  /// If a debugger is attached, runs the launch once more, where its breakpoints fire and each of
-  /// the findings stops the thread that it names. `has_finished` tells of the checked run.
+  /// If a debugger is attached, reruns the launch so that breakpoints fire and each finding stops
+  /// the thread that it names. `has_finished` says whether the checked run finished.
   void replay_for_debugger(std::span<const Diagnostic> findings, bool has_finished) const;
 
  private:
@@ -102,7 +106,7 @@ class Emulator {
 
   [[nodiscard]] Pass run_pass(std::size_t workers, RaceSearch* search) const;
   [[nodiscard]] Pass search_for_races(RaceCandidates candidates, const IsAllowed& is_allowed) const;
-  /// Is the WatchedRun of check_restrict_aliases.
+  /// Serves as the WatchedRun of check_restrict_aliases.
   bool run_watched(const Job& job, Observer& observer) const;
   [[nodiscard]] DeviceMemory unchecked_memory(const Job& job, const UndefinedFill& fill) const;
   [[nodiscard]] RunSettings repeat_settings() const;
@@ -113,9 +117,9 @@ class Emulator {
   RunSettings settings_;
   SlotHistory slot_history_;
   std::size_t workers_;
-  /// Else only what stops a thread is looked for.
+  /// If false, only faults that stop a thread are reported.
   bool checks_all_;
-  /// With several workers, the launch might not do the same twice.
+  /// Two runs with several workers might behave differently, so reruns must use a single worker.
   bool depends_on_timing_ = true;
   double checked_seconds_ = 0;
 };

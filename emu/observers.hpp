@@ -17,11 +17,9 @@
 
 namespace warpdiff::detail {
 
-/// Sums a digest of each access, so the order of the accesses does not show.
-class FootprintObserver final : public Observer {
+/// Hashes which thread touched which address. The hashes are summed, so their order is ignored.
+class FootprintObserver final : public AccessObserver {
  public:
-  [[nodiscard]] bool watches_accesses() const override { return true; }
-
   void on_access(const MemoryAccess& access) override {
     const Thread& thread = access.thread;
     footprint_ += mix(thread_number(thread.block->id(), thread.rank),
@@ -34,11 +32,9 @@ class FootprintObserver final : public Observer {
   std::uint64_t footprint_ = 0;
 };
 
-/// The same for the writes to each buffer, by its address, and to all variables, under 0.
-class WriteFootprintObserver final : public Observer {
+/// Hashes which thread wrote which address, for each buffer. Address 0 stands for all variables.
+class WriteFootprintObserver final : public AccessObserver {
  public:
-  [[nodiscard]] bool watches_accesses() const override { return true; }
-
   void on_access(const MemoryAccess& access) override {
     const MemoryObject& object = access.object;
     if (access.writes() && object.space != Space::shared) {
@@ -58,12 +54,10 @@ class WriteFootprintObserver final : public Observer {
 };
 
 /// Keeps the last write to each of a few bytes.
-class LastWriteObserver final : public Observer {
+class LastWriteObserver final : public AccessObserver {
  public:
   explicit LastWriteObserver(std::vector<Address> bytes)
       : bytes_(std::move(bytes)), writers_(bytes_.size()) {}
-
-  [[nodiscard]] bool watches_accesses() const override { return true; }
 
   void on_access(const MemoryAccess& access) override {
     const MemoryObject& object = access.object;
@@ -83,13 +77,11 @@ class LastWriteObserver final : public Observer {
   std::vector<std::optional<RawAccess>> writers_;
 };
 
-/// Gathers the threads that write any of some elements of one memory.
-class WritingThreadsObserver final : public Observer {
+/// Collects the threads that write any of the given elements of one object.
+class WritingThreadsObserver final : public AccessObserver {
  public:
   WritingThreadsObserver(const MemoryObject& object, const IndexSet& elements)
       : object_(object), elements_(elements) {}
-
-  [[nodiscard]] bool watches_accesses() const override { return true; }
 
   void on_access(const MemoryAccess& access) override {
     if (!access.writes() || access.object.identity != object_.identity) {
@@ -111,20 +103,20 @@ class WritingThreadsObserver final : public Observer {
   IndexSet threads_;
 };
 
-/// Draws the processor's rounding mode anew at each memory access. Errors then add up as a random
-/// walk, as real ones do; in one fixed direction they would grow with the length of a sum. The
-/// worker restores the program's mode when it is done.
-class RandomRounding final : public Observer {
+/// Picks the processor's rounding mode at random at each memory access. Errors then add up as a
+/// random walk, as real ones do, where one fixed direction would make them grow with a sum's
+/// length. The worker restores the program's rounding mode when it is done.
+class RandomRounding final : public AccessObserver {
  public:
   explicit RandomRounding(std::uint64_t seed) : seed_(seed) {}
 
-  [[nodiscard]] bool watches_accesses() const override { return true; }
   void on_access(const MemoryAccess& /*access*/) override { draw(); }
   void on_pause(const Thread& /*thread*/) override { draw(); }
-  /// Fast intrinsics err the way that the mode points, and two that err alike may cancel.
+  /// A fast intrinsic errs in the direction of the mode, and two errors in one direction may
+  /// cancel.
   void on_approximation(const Thread& /*thread*/) override { draw(); }
 
-  /// What a block draws does not depend on the worker that it falls to.
+  /// Seeding by block makes the result independent of which worker runs the block.
   void on_block_start(const Block& block) override {
     random_ = Random(mix(seed_, block.id()));
     draw();

@@ -9,12 +9,12 @@
 #include "emu/debugger/replay.hpp"
 #include "emu/emulator.hpp"
 #include "emu/observers.hpp"
-#include "emu/source/tracer.hpp"
+#include "emu/source/loaded_image.hpp"
 
 namespace warpdiff::detail {
 namespace {
 
-/// A run without checks that takes this much longer than the checked one has gone astray.
+/// A rerun times out at this multiple of the checked run's time, plus a margin in seconds.
 constexpr double repeat_time_factor = 20;
 constexpr double repeat_time_margin = 2;
 

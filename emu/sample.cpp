@@ -9,8 +9,7 @@
 namespace warpdiff::detail {
 namespace {
 
-/// The blocks whose every coordinate is the first, the last or the middle one; those with the
-/// fewest middles first.
+/// The blocks whose coordinates are each first, middle or last: corners, then edges, then faces.
 std::vector<std::uint64_t> outermost_blocks(dim3 grid) {
   std::vector<std::uint64_t> blocks{0, volume(grid) - 1};
   for (unsigned middles = 0; middles < 3; ++middles) {
@@ -28,7 +27,7 @@ std::vector<std::uint64_t> outermost_blocks(dim3 grid) {
   return blocks;
 }
 
-/// The most bytes that never hold parts of two scalars, and that divide a chunk.
+/// The largest unit that divides a chunk and never spans two of an element's scalars.
 std::size_t scalar_bytes(const Layout& element) {
   std::size_t bytes = std::gcd(element.size, sizeof(double));
   for (const Field& field : element.fields) {

@@ -1,6 +1,6 @@
 #pragma once
 
-// Checking some of a launch's blocks in place of all.
+// Checks only a sample of a launch's blocks, for Options::sampled_blocks.
 
 #include <cstdint>
 #include <vector>
@@ -12,15 +12,15 @@
 
 namespace warpdiff::detail {
 
-/// The linear indices of `count` blocks, rising: the first and the last, the grid's other corners,
-/// the middles of its edges, and then random ones. Empty if that would be all of them.
+/// Gives the linear indices of `count` blocks, sorted. It picks the first and last block, the other
+/// corners, the middles of the edges, then random blocks. Empty if the whole grid is to run.
 std::vector<std::uint64_t> choose_blocks(const Job& job, std::uint64_t count, std::uint64_t seed);
 
-/// Says what the sample covered, and takes back what only the other blocks' absence explains.
+/// Adds a note on what the sample covered, and drops findings that the missing blocks may explain.
 void report_sample(const Job& job, std::uint64_t count, CheckedEmulation& emulation);
 
-/// What of the GPU's result a sample can be compared with: the job's memory, with the GPU's values
-/// wherever the sample changed it.
+/// The part of the GPU's result that a sample can be compared with: the job's initial memory, with
+/// the GPU's values wherever the sample changed it.
 Memory sampled_part(const Job& job, const Memory& sampled, const Memory& on_gpu);
 
 }  // namespace warpdiff::detail

@@ -27,7 +27,7 @@ std::unique_ptr<Observer> check_barriers(FindingCollector& collector);
 std::unique_ptr<Observer> check_warp_masks(FindingCollector& collector);
 /// Reports where the threads are when a run deadlocks or times out.
 std::unique_ptr<Observer> check_progress(FindingCollector& collector);
-/// Such a read is a warning, until the harness shows that its value matters.
+/// An uninitialised read is a warning, until the harness shows that the value matters.
 std::unique_ptr<Observer> check_uninitialized_reads(FindingCollector& collector);
 
 // The remaining checks are called after a run.

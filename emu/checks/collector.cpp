@@ -1,7 +1,6 @@
 #include "emu/checks/collector.hpp"
 
 #include <algorithm>
-#include <span>
 #include <utility>
 
 namespace warpdiff::detail {

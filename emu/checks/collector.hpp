@@ -19,7 +19,7 @@
 
 namespace warpdiff::detail {
 
-/// An Access whose source place is yet to be looked up, which is too slow to do during a run.
+/// An Access whose source lines have not been looked up, since that is too slow during a run.
 struct RawAccess {
   /// The site itself, then the calls that were not inlined, innermost first.
   std::vector<CodeAddress> sites;
@@ -32,22 +32,22 @@ RawAccess raw_access(const Thread& thread, CodeAddress site, Operation operation
                      const MemoryObject& object, std::int64_t offset);
 RawAccess raw_access(const MemoryAccess& access);
 
-/// Looks up the source places.
+/// Looks up the source lines of an access.
 Access resolve(const RawAccess& raw, const Job& job, const Executor& executor);
 
 /// Names an object, or its element at a byte offset. A scalar variable has no elements.
 MemoryName name_of(const MemoryObject& object, std::optional<std::int64_t> offset = std::nullopt);
 
-/// Tells a launch's threads apart.
+/// A number that is unique to one thread of a launch.
 inline std::uint64_t thread_number(std::uint64_t block, std::uint64_t rank) {
   return block * most_threads_per_block + rank;
 }
 
-/// `threads` holds their thread_numbers.
+/// Marks some threads, given by thread_number, on maps of the grid and of a block.
 InvolvedThreads map_threads(const IndexSet& threads, const Launch& shape);
 
 struct RacedMemory {
-  /// As MemoryObject::identity.
+  /// The MemoryObject::identity of the memory.
   Address identity = 0;
   std::uint64_t elements = 0;
 };
@@ -57,7 +57,7 @@ struct Draft {
   using Unit = fact::MoreOccurrences::Unit;
 
   enum class Grouping {
-    /// Merge drafts that key_of calls the same, whatever their severities.
+    /// Merge drafts that have the same key_of, whatever their severities.
     by_key,
     /// Merge by key, but drop the draft if its two accesses prove to be copies of one call.
     by_key_if_apart,
@@ -67,7 +67,7 @@ struct Draft {
 
   Fact fact;
   std::vector<RawAccess> accesses;
-  /// What the finding's count counts.
+  /// The unit of Diagnostic::count.
   Unit unit = Unit::thread;
   Grouping grouping = Grouping::by_key;
   Cause cause = Cause::none;
@@ -79,15 +79,15 @@ struct Draft {
   std::function<Fact(std::span<const Access>)> detail_from_lines;
 };
 
-/// What the checks saw. Of each thing that recurs it keeps a count and one example, chosen by
-/// rank and not by time, so that the order in which workers ran does not show.
+/// Collects what the checks see. For each repeated problem it keeps a count and one example. The
+/// example is chosen by rank and not by time, so that the timing of workers changes no report.
 class FindingCollector {
  public:
   /// Picks the counter for an occurrence during the run, by code address. It does not say which
   /// findings are the same: key_of decides that, once source lines are known.
   struct SiteKey {
     Kind kind{};
-    /// Keeps apart the different things that a check may say about one line.
+    /// Separates the different problems of one kind that can occur at one site.
     int form = 0;
     std::array<CodeAddress, 2> sites{};
     Address memory = 0;
@@ -96,10 +96,10 @@ class FindingCollector {
     auto operator<=>(const SiteKey&) const = default;
   };
 
-  /// The lowest is shown.
+  /// The example with the lowest rank is the one that is shown.
   using Rank = std::array<std::uint64_t, 3>;
 
-  /// What one occurrence adds to the count, and the thread_number of each thread to blame.
+  /// One occurrence: the thread or element that is counted, and the threads that are involved.
   struct Occurrence {
     std::uint64_t instance = 0;
     std::initializer_list<std::uint64_t> threads;
@@ -129,7 +129,7 @@ class FindingCollector {
 
   void discard(const SiteKey& key) { entries_.erase(key); }
   void merge(FindingCollector other);
-  /// One for each group of drafts.
+  /// Looks up source lines, and makes one finding of each group of drafts.
   [[nodiscard]] std::vector<Diagnostic> findings(const Job& job, const Executor& executor) const;
 
  private:

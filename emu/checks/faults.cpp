@@ -19,7 +19,7 @@ constexpr Address null_reach = Address{1} << 28;
 /// What a pointer that was loaded from unwritten memory holds.
 constexpr Address unwritten_pointer = Address{0x0101010101010101} * poison_byte;
 
-/// Classifies an address that lies in no memory of the emulator's.
+/// Classifies an address that lies in none of the emulator's memory.
 fact::InvalidPointer::Is classify_stray(Address address) {
   using enum fact::InvalidPointer::Is;
   // Adding an index is unlikely to change a pointer's top three bytes.
@@ -64,6 +64,7 @@ class FaultCheck final : public Observer {
   }
 
  private:
+  using Is = fact::InvalidPointer::Is;
   using Of = fact::OutOfBounds::Of;
 
   void report(const Thread& thread, CodeAddress site, const fault::OutsideObject& fault) {
@@ -133,33 +134,20 @@ class FaultCheck final : public Observer {
   }
 
   void report(const Thread& thread, CodeAddress site, const fault::BadPointer& fault) {
-    collector_.add({Kind::invalid_pointer, static_cast<int>(fault.into), {site}}, thread, [&] {
-      const fact::InvalidPointer pointer = classify(fault);
-      const bool is_unwritten = pointer.is == fact::InvalidPointer::Is::uninitialized;
+    collector_.add({Kind::invalid_pointer, static_cast<int>(fault.is), {site}}, thread, [&] {
+      fact::InvalidPointer pointer{fault.is, fault.attempt};
+      if (fault.is == Is::never_allocated) {
+        pointer.is = classify_stray(fault.attempt.address);
+      } else if (fault.is == Is::in_unused_slot) {
+        if (const auto buffer = slot_history_(fault.attempt.address)) {
+          pointer = {Is::unusable_buffer, fault.attempt, *buffer};
+        }
+      }
+      const bool is_unwritten = pointer.is == Is::uninitialized;
       return Draft{.fact = pointer,
                    .accesses = {raw_access(thread, site, fault.attempt.operation)},
                    .cause = is_unwritten ? Cause::uninitialized_pointer : Cause::none};
     });
-  }
-
-  [[nodiscard]] fact::InvalidPointer classify(const fault::BadPointer& fault) const {
-    using Into = fault::BadPointer::Into;
-    using Is = fact::InvalidPointer::Is;
-    switch (fault.into) {
-      case Into::other_shared_memory:
-        return {Is::other_blocks_shared, fault.attempt};
-      case Into::other_stack:
-        return {Is::other_threads_local, fault.attempt};
-      case Into::constant:
-        return {Is::constant, fault.attempt};
-      case Into::unused_slot:
-        if (const auto buffer = slot_history_(fault.attempt.address)) {
-          return {Is::unusable_buffer, fault.attempt, *buffer};
-        }
-        return {Is::in_unused_slot, fault.attempt};
-      default:
-        return {classify_stray(fault.attempt.address), fault.attempt};
-    }
   }
 
   void report(const Thread& thread, CodeAddress site, const fault::Assertion& fault) {
@@ -170,11 +158,9 @@ class FaultCheck final : public Observer {
     });
   }
 
-  void report(const Thread& thread, CodeAddress site, const fault::StackOverflow& fault) {
+  void report(const Thread& thread, CodeAddress site, const fact::StackOverflow& fault) {
     collector_.add({Kind::stack_overflow, 0, {site}}, thread, [&] {
-      return Draft{
-          fact::StackOverflow{thread.calls.size() + 1, fault.needed_bytes, fault.limit_bytes},
-          {raw_access(thread, site)}};
+      return Draft{fault, {raw_access(thread, site)}};
     });
   }
 

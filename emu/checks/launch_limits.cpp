@@ -11,7 +11,7 @@
 namespace warpdiff::detail {
 namespace {
 
-/// A warp's registers come in units of this many, from one of a multiprocessor's partitions.
+/// Each warp gets registers in multiples of this, from one partition of a multiprocessor.
 constexpr std::uint64_t register_unit = 256;
 constexpr std::uint64_t partitions = 4;
 

@@ -12,9 +12,9 @@
 
 namespace warpdiff::detail {
 
-/// What a block may have of shared memory without opting in to more.
+/// The shared memory that a block may use without opting in to more.
 inline constexpr std::size_t default_shared_limit = std::size_t{48} << 10;
-/// What the system takes of a multiprocessor's shared memory for each block.
+/// The shared memory that CUDA reserves for itself in each block.
 inline constexpr std::size_t reserved_shared_bytes = 1024;
 /// CUDA's default cudaLimitStackSize.
 inline constexpr std::size_t default_stack_bytes = 1024;
@@ -23,15 +23,15 @@ inline constexpr uint3 largest_grid{0x7fffffff, 65535, 65535};
 
 Resources resources_on(const Build& build, const Kernel& kernel, const Target& target);
 
-/// How many threads with these resources a block has registers for.
+/// The largest number of threads whose registers fit in one block.
 std::uint64_t threads_by_registers(const Resources& resources, const Target& target);
 
-/// How many blocks of this many threads, with this much dynamic shared memory, fit at once.
+/// How many blocks with this many threads and this much dynamic shared memory fit at once.
 std::uint64_t blocks_per_multiprocessor(const Resources& resources, std::uint64_t threads,
                                         std::size_t shared_bytes, const Target& target);
 
-/// Each limit of the target that the launch breaks. Where the driver would compile the PTX anew,
-/// the register count is only an estimate, and is not held against the launch if `gpu_decides`.
+/// Gives a finding for each limit of the target that the launch breaks. If the driver would compile
+/// the PTX anew, the register count is only an estimate, and `gpu_decides` then skips its check.
 std::vector<Diagnostic> check_launch_limits(const Job& job, const Target& target, bool gpu_decides);
 
 /// How many of a valid launch's blocks the target holds at once.

@@ -1,10 +1,12 @@
-// An address does not tell which parameter it came from. So the launch is run again with each
-// __restrict__ parameter pointing into a copy of the buffer that is its own. Until two pointers
-// first clash, the copies hold all that their users can see, and the run is the true one. A kernel
-// that compares or subtracts its pointers may go another way, so a clash counts only if the true
-// run makes the same accesses up to it.
+// Checks __restrict__ parameters. An address does not show which parameter it came from, so the
+// launch is run again with each __restrict__ parameter pointing into its own copy of the buffer.
+//
+// That run behaves like the original until two pointers first conflict. But a kernel that compares
+// or subtracts its pointers may behave differently, so a conflict counts only if the original run
+// makes the same accesses up to that point.
 
 #include <cstring>
+#include <functional>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -19,9 +21,9 @@ namespace {
 /// The parameters that point into one buffer.
 struct Aliases {
   std::size_t region = 0;
-  /// Each has the copy whose number is one more than its place here.
+  /// The __restrict__ parameters. Entry i is given copy i + 1 of the buffer.
   std::vector<std::size_t> restricted;
-  /// These keep the buffer itself, which is copy 0.
+  /// The other parameters, which keep the original buffer as copy 0.
   std::vector<std::size_t> plain;
   bool may_write = false;
 };
@@ -77,7 +79,7 @@ Job with_copies(Job job, const Aliases& aliases, const Copies& copies) {
   return job;
 }
 
-/// The accesses to a buffer so far, whichever copies they went to.
+/// A digest of the accesses to a buffer so far, whichever copies they went to.
 struct AccessDigest {
   std::uint64_t length = 0;
   std::uint64_t hash = 0;
@@ -87,22 +89,25 @@ struct AccessDigest {
 
 struct Use {
   std::size_t copy = 0;
-  /// Within that copy.
+  /// The offset within that copy.
   std::size_t byte = 0;
   bool writes = false;
   RawAccess raw;
 };
 
-/// Follows the accesses to the copies, up to a given number of them.
-class CopyWatch : public Observer {
+/// Watches the accesses to the copies, until it finds the one sought or has seen `limit` of them.
+class CopyWatch final : public AccessObserver {
  public:
-  CopyWatch(const Copies& copies, std::uint64_t limit) : copies_(copies), limit_(limit) {}
+  /// Takes a copy's number, the offset of a byte in that copy, and whether the access writes.
+  using IsSought = std::function<bool(std::size_t, std::size_t, bool)>;
 
-  [[nodiscard]] bool watches_accesses() const final { return true; }
+  CopyWatch(const Copies& copies, IsSought is_sought, std::uint64_t limit = UINT64_MAX)
+      : copies_(copies), is_sought_(std::move(is_sought)), limit_(limit) {}
+
   [[nodiscard]] const AccessDigest& digest() const { return digest_; }
   [[nodiscard]] const std::optional<Use>& found() const { return found_; }
 
-  void on_access(const MemoryAccess& access) final {
+  void on_access(const MemoryAccess& access) override {
     if (access.object.begin != copies_.begin || digest_.length == limit_ || found_) {
       return;
     }
@@ -110,7 +115,7 @@ class CopyWatch : public Observer {
     const std::size_t first = access.offset % copies_.stride;
     digest_ = {digest_.length + 1, mix(digest_.hash + access.site, first)};
     for (std::size_t byte = first; byte < first + access.size && !found_; ++byte) {
-      if (is_sought(copy, byte, access.writes())) {
+      if (is_sought_ && is_sought_(copy, byte, access.writes())) {
         found_ = {copy, byte, access.writes(),
                   raw_access(access.thread, access.site, access.operation, access.object,
                              static_cast<std::int64_t>(byte))};
@@ -119,54 +124,27 @@ class CopyWatch : public Observer {
   }
 
  private:
-  virtual bool is_sought(std::size_t /*copy*/, std::size_t /*byte*/, bool /*writes*/) {
-    return false;
-  }
-
   Copies copies_;
+  IsSought is_sought_;
   std::uint64_t limit_;
   AccessDigest digest_;
   std::optional<Use> found_;
 };
 
-/// Seeks the first access that clashes with an earlier one.
-class ConflictWatch final : public CopyWatch {
- public:
-  explicit ConflictWatch(const Copies& copies)
-      : CopyWatch(copies, UINT64_MAX), cells_(2 * copies.stride * sizeof(Cell)) {}
+/// Which copies one byte of the buffer has been reached through.
+struct ByteUsers {
+  /// 0 if the byte is untouched, else one more than the number of the copy that was used last.
+  std::uint16_t last : 14;
+  std::uint16_t is_shared : 1;
+  std::uint16_t is_written : 1;
 
- private:
-  struct Cell {
-    /// 0 for none, else one more than the last user's copy.
-    std::uint16_t user : 14;
-    std::uint16_t is_shared : 1;
-    std::uint16_t is_written : 1;
-  };
-
-  bool is_sought(std::size_t copy, std::size_t byte, bool writes) override {
-    Cell& cell = pointer_at<Cell>(cells_.range().begin)[byte];
-    cell.is_shared = cell.is_shared || (cell.user != 0 && cell.user != copy + 1);
-    cell.is_written = cell.is_written || writes;
-    cell.user = copy + 1;
-    return cell.is_shared && cell.is_written;
+  /// Returns whether the byte has now been written, and been reached through two copies.
+  bool add(std::size_t copy, bool writes) {
+    is_shared = is_shared || (last != 0 && last != copy + 1);
+    is_written = is_written || writes;
+    last = copy + 1;
+    return is_shared && is_written;
   }
-
-  /// An access that has gone astray may end beyond its copy.
-  Mapping cells_;
-};
-
-/// Seeks that earlier one.
-class EarlierAccessWatch final : public CopyWatch {
- public:
-  EarlierAccessWatch(const Copies& copies, const Use& later)
-      : CopyWatch(copies, UINT64_MAX), later_(later) {}
-
- private:
-  bool is_sought(std::size_t copy, std::size_t byte, bool writes) override {
-    return byte == later_.byte && copy != later_.copy && (writes || later_.writes);
-  }
-
-  const Use& later_;
 };
 
 fact::RestrictAlias::Use describe(const Job& job, const Aliases& aliases, const Use& use) {
@@ -195,20 +173,26 @@ std::optional<Diagnostic> check_buffer(const Job& job, const Executor& executor,
     return undecided;
   }
   const Job apart = with_copies(job, aliases, copies);
-  ConflictWatch conflict(copies);
+  // The size is doubled, since an access that has strayed may end beyond its own copy.
+  const Mapping users(2 * copies.stride * sizeof(ByteUsers));
+  CopyWatch conflict(copies, [&](std::size_t copy, std::size_t byte, bool writes) {
+    return pointer_at<ByteUsers>(users.range().begin)[byte].add(copy, writes);
+  });
   const bool has_ended = run(apart, conflict);
   if (!conflict.found()) {
     return has_ended ? std::nullopt : std::optional(undecided);
   }
-  CopyWatch original(copies, conflict.digest().length);
+  CopyWatch original(copies, nullptr, conflict.digest().length);
   run(job, original);
-  EarlierAccessWatch partner(copies, *conflict.found());
+  const Use& later = *conflict.found();
+  CopyWatch partner(copies, [&](std::size_t copy, std::size_t byte, bool writes) {
+    return byte == later.byte && copy != later.copy && (writes || later.writes);
+  });
   run(apart, partner);
   if (original.digest() != conflict.digest() || !partner.found()) {
     return undecided;
   }
   const Use& earlier = *partner.found();
-  const Use& later = *conflict.found();
   const Access first = resolve(earlier.raw, job, executor);
   return Diagnostic{.kind = Kind::restrict_alias,
                     .fact = fact::RestrictAlias{{first.memory, false, first.element},

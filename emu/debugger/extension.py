@@ -106,7 +106,7 @@ def is_in_image(address):
 
 
 def select_users_frame():
-    """Leaves the emulator's frames, and those of CUDA's vocabulary, for the kernel's own."""
+    """Selects the innermost frame of the user's code, above the emulator and the intrinsics."""
     frame = gdb.newest_frame()
     while frame is not None:
         symtab = frame.find_sal().symtab
@@ -128,7 +128,7 @@ def places_of(site):
 
 
 def users_line(sites):
-    """The innermost line outside CUDA's vocabulary, of return addresses from the innermost on."""
+    """The innermost line of the user's code, given return addresses from the innermost on."""
     for site in sites:
         for place in places_of(site):
             if place.symtab and not is_library_path(place.symtab.fullname()):
@@ -137,17 +137,17 @@ def users_line(sites):
 
 
 def send_ending_signal():
-    """Has the signal that ends a show wait for the system thread."""
+    """Makes SIGPROF pending, whose handler restores the real registers when the thread resumes."""
     if gdb.selected_inferior().connection.type == "native":
         process, thread, _ = gdb.selected_thread().ptid
         ctypes.CDLL(None).tgkill(process, thread, int(signal.SIGPROF))
     else:
-        # A step would end in the handler of a signal that gdb itself delivers.
+        # This is only a fallback, since stepping then stops inside the signal's handler.
         gdb.execute("queue-signal SIGPROF")
 
 
 class Focus:
-    """Shows a waiting thread by giving its registers to the system thread, until that goes on."""
+    """Shows a waiting CUDA thread, by lending its registers to the stopped system thread."""
 
     def __init__(self):
         self.breakpoints_hit = []
@@ -183,7 +183,7 @@ class Focus:
         select_users_frame()
 
     def set_away(self, is_away):
-        # Going on from another thread returns to the breakpoint, and that is no new hit.
+        # Resuming after a change of focus lands on the breakpoint again, which is not a new hit.
         for hit in self.breakpoints_hit:
             if hit.is_valid():
                 hit.ignore_count = max(0, hit.ignore_count + is_away - self.is_away)
@@ -198,7 +198,7 @@ def is_showing():
 
 
 def on_inferior_call(event):
-    # The call has used up the signal.
+    # A function call from gdb consumes the pending signal, so send it again.
     if isinstance(event, gdb.InferiorCallPostEvent) and is_showing():
         send_ending_signal()
 
@@ -370,7 +370,7 @@ def install():
     Listing("threads", list_threads)
     Listing("blocks", list_blocks)
     Listing("kernels", list_kernels)
-    # Whoever ran this file trusts it, so gdb need not warn when it meets it beside the library.
+    # The user has loaded this file by hand, so gdb need not warn when it auto-loads it later.
     gdb.execute(f"add-auto-load-safe-path {os.path.realpath(__file__)}")
 
 

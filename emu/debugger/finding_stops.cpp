@@ -14,9 +14,9 @@
 namespace warpdiff::detail {
 namespace {
 
-/// Both sides of a race, and not every thread of a deadlock.
+/// This is enough for both sides of a race, and avoids a stop for every thread of a deadlock.
 constexpr std::size_t most_stops_per_finding = 2;
-/// A thread that is named in a time-out is taken to be in its endless loop after this long.
+/// After this long, the thread that a time-out names is assumed to be in its endless loop.
 constexpr double seconds_to_reach_a_loop = 0.5;
 
 bool is_same_index(uint3 left, uint3 right) {
@@ -61,7 +61,7 @@ FindingStops::FindingStops(const Job& job, const Executor& executor,
 FindingStops::Event FindingStops::event_of(const Diagnostic& finding, const Access& access) {
   switch (finding.kind) {
     case Kind::out_of_bounds:
-      // A further access is the overflow that led to it.
+      // The finding's second access is the overflow that produced the bad index.
       return &access == finding.accesses.data() ? Event::fault : Event::arithmetic;
     case Kind::misaligned:
     case Kind::invalid_pointer:
@@ -122,8 +122,9 @@ SourcePlace FindingStops::place_of(CodeAddress site) const {
   return resolve({.sites = {site}}, job_, executor_).place;
 }
 
-/// What follows a call may be on the next line, or inside CUDA's vocabulary, where the user's
-/// locals are out of view. With no optimiser they lie in the same places at the start of the line.
+/// Picks an address at which gdb shows the finding's line and the user's locals. A hook's return
+/// address may be on the next line, or inside an intrinsic. In unoptimised code the start of the
+/// line is a safe substitute, since the locals do not move.
 Address FindingStops::address_to_show(CodeAddress site, const Stop& stop) const {
   constexpr std::uint8_t call_opcode = 0xe8;
   constexpr Address call_bytes = 5;
@@ -163,7 +164,7 @@ void FindingStops::halt_after(double seconds) {
 }
 
 bool FindingStops::tick(Address instruction, double seconds_run, double most_seconds) {
-  // Anywhere else, the thread may hold a lock.
+  // Outside the kernel's own code, the thread may hold a lock and must not be stopped.
   if (running_thread == nullptr || !running_block->code().contains(instruction)) {
     return false;
   }

@@ -10,21 +10,20 @@
 
 namespace warpdiff::detail {
 
-/// Stops in the debugger when a thread first comes to where a finding names it.
-class FindingStops final : public Observer {
+/// Stops in the debugger when a thread that a finding names first reaches the finding's line.
+class FindingStops final : public AccessObserver {
  public:
-  /// `is_optimised` tells of the job's emulator image.
+  /// `is_optimised` says whether the job's emulator image was compiled with optimisation.
   FindingStops(const Job& job, const Executor& executor, std::span<const Diagnostic> findings,
                bool is_optimised);
 
   [[nodiscard]] bool empty() const { return stops_.empty(); }
-  /// For a launch that may never end: halts it once it has run this long, not counting the time
-  /// for which it is stopped. A finding of a time-out stops it first.
+  /// Halts a launch that may never end after this much running time, not counting time spent
+  /// stopped. If there is a time-out finding, the debugger stops there first.
   void halt_after(double seconds);
-  /// Names the findings that the run did not come to.
+  /// Prints the findings that this run did not reach.
   void say_what_was_missed() const;
 
-  [[nodiscard]] bool watches_accesses() const override { return true; }
   void on_access(const MemoryAccess& access) override;
   void on_pause(const Thread& thread) override;
   void on_arithmetic(const Thread& thread, CodeAddress site,

@@ -12,7 +12,7 @@
 namespace warpdiff::detail {
 namespace {
 
-/// The watchdog is there to end a run that is halted, and its own time must not run out.
+/// A timeout starts the watchdog, which is needed to interrupt a halted run. It must never expire.
 constexpr double endless_timeout = 1e9;
 
 /// Keeps warpdiff_debugger_view up to date while it lives.
@@ -54,7 +54,7 @@ class ViewKeeper final : public Observer {
   std::vector<ThreadView> threads_;
 };
 
-/// The job's build in the debug mode, if that has the kernel.
+/// The debug build for the job's architecture, or null if there is none that has the kernel.
 const Build* debug_build_for(const Job& job) {
   const std::vector<Build>& builds = job.image->debug_builds;
   const auto build = std::ranges::find(builds, job.build->architecture, &Build::architecture);
@@ -62,7 +62,7 @@ const Build* debug_build_for(const Job& job) {
   return kernel != nullptr && kernel->problem.empty() ? &*build : nullptr;
 }
 
-/// Stands in for a debug build, and so is loaded anew, with its symbols.
+/// A copy of a checked build that poses as a debug build, so that it is loaded with its symbols.
 const Build& visible_copy_of(const Build& checked) {
   static auto& copies = *new std::map<const Build*, Build>;
   Build& copy = copies.try_emplace(&checked, checked).first->second;
@@ -102,7 +102,7 @@ void replay_in_debugger(const CheckedLaunch& launch) {
   ViewKeeper view(job);
   RunSettings settings = launch.settings;
   settings.timeout = endless_timeout;
-  // Threads are easier to follow in rising order, but a finding may need the order that gave it.
+  // Rising order is easier to follow, but a finding may depend on the order of the checked run.
   if (stops.empty() || !launch.depends_on_timing) {
     settings.schedule = Schedule::forward;
   }

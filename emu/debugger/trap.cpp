@@ -17,13 +17,13 @@ warpdiff::detail::DebuggerView warpdiff_debugger_view;
 namespace warpdiff::detail {
 namespace {
 
-/// gdb passes these on in silence.
+/// gdb passes these two signals to the program without stopping or printing anything.
 constexpr int preparing_signal = SIGVTALRM;
 constexpr int ending_signal = SIGPROF;
 /// The handler receives SIGTRAP only if the debugger has detached.
 constexpr std::array trap_signals{preparing_signal, SIGTRAP, ending_signal};
 constexpr long nanoseconds_per_tick = 10'000'000;
-/// A function that calls no other may keep this much below its stack pointer.
+/// The x86-64 ABI lets a leaf function keep this much data below its stack pointer.
 constexpr Address red_zone_bytes = 128;
 
 struct RegisterName {
@@ -37,10 +37,10 @@ constexpr std::array preserved_registers{
     RegisterName{&Registers::r13, REG_R13, 13}, RegisterName{&Registers::r12, REG_R12, 12},
     RegisterName{&Registers::rbx, REG_RBX, 3},  RegisterName{&Registers::rbp, REG_RBP, 6}};
 
-/// Launches run one at a time, so there is one at most.
+/// Launches run one at a time, so at most one Trap exists.
 Trap* live_trap = nullptr;
 
-/// Gives those that the context had.
+/// Puts `registers` into a signal's context, and returns the registers that it had.
 Registers exchange_registers(mcontext_t& context, Registers registers) {
   const auto exchange = [&](Address& own, int name) {
     own = static_cast<Address>(std::exchange(context.gregs[name], static_cast<greg_t>(own)));
@@ -79,20 +79,14 @@ std::optional<Registers> find_frame(const std::function<bool(CodeAddress)>& is_w
   return search.found;
 }
 
-Trap::Trap() : handler_(trap_signals, handle) {
+Trap::Trap() : handler_(trap_signals, handle), unblocked_(trap_signals) {
   live_trap = this;
-  sigset_t wanted{};
-  for (const int signal : trap_signals) {
-    sigaddset(&wanted, signal);
-  }
-  pthread_sigmask(SIG_UNBLOCK, &wanted, &replaced_mask_);
 }
 
 Trap::~Trap() {
   if (timer_) {
     timer_delete(*timer_);
   }
-  pthread_sigmask(SIG_SETMASK, &replaced_mask_, nullptr);
   live_trap = nullptr;
 }
 
@@ -127,8 +121,8 @@ bool Trap::handle(const Signal& signal) {
   return true;
 }
 
-// The signals raised here are blocked, and so arrive on return, with the registers that are left.
-// Linux hands over SIGTRAP first.
+// The signals raised here are blocked, so they arrive when the handler returns, with the registers
+// that it has set. Linux delivers SIGTRAP first.
 void Trap::prepare_stop(const Signal& signal) {
   if (signal.info.si_code == SI_TIMER) {
     if (!tick_ || !tick_(static_cast<Address>(signal.registers.gregs[REG_RIP]))) {

@@ -7,17 +7,19 @@
 
 #include "core/os/signals.hpp"
 #include "emu/debugger/view.hpp"
+#include "emu/source/interrupts.hpp"
 
 namespace warpdiff::detail {
 
-/// The running thread's innermost frame whose return address is wanted, as it will be on return.
+/// Finds the innermost frame whose return address satisfies `is_wanted`, and gives its registers.
 std::optional<Registers> find_frame(const std::function<bool(CodeAddress)>& is_wanted);
 
-/// While it lives, the system thread that made it can stop in the debugger, with SIGTRAP. A second
-/// signal, which gdb passes on in silence, undoes what was shown however the user goes on.
+/// Lets the system thread that creates it stop in the debugger, with SIGTRAP. A stop may show the
+/// debugger another frame's registers. A second signal, which gdb passes on silently, restores the
+/// real registers when the user continues or steps.
 class Trap {
  public:
-  /// Is given the instruction that was interrupted, and says whether to stop there.
+  /// Takes the address of the interrupted instruction, and returns whether to stop there.
   using Tick = std::function<bool(Address)>;
 
   Trap();
@@ -25,7 +27,8 @@ class Trap {
   Trap& operator=(const Trap&) = delete;
   ~Trap();
 
-  /// Stops as if in one of the callers, so that its locals are in view at once.
+  /// Stops with the registers of a calling frame, so that the user sees that frame's locals at
+  /// once.
   void stop_in(const Registers& frame);
   /// Calls `tick` in a signal handler, many times for each second that the thread runs.
   void start_ticks(Tick tick);
@@ -36,9 +39,9 @@ class Trap {
   void end_stop(const Signal& signal);
 
   SignalHandler handler_;
-  sigset_t replaced_mask_{};
+  UnblockedSignals unblocked_;
   std::optional<Registers> wanted_frame_;
-  /// The frames below the one that is shown, which a call from the debugger would overwrite.
+  /// A copy of the stack below the shown frame, which a function call from gdb would overwrite.
   Bytes hidden_frames_;
   Address hidden_frames_begin_ = 0;
   Tick tick_;

@@ -1,7 +1,7 @@
 #pragma once
 
-// All that the gdb extension, extension.py, reads and writes. libwarpdiff.so has no debug
-// information, so the extension takes each of these structs for a row of 64-bit words.
+// The memory that the gdb extension, extension.py, reads and writes. libwarpdiff.so has no debug
+// information, so the extension reads each of these structs as an array of 64-bit words.
 
 #include <cstddef>
 #include <cstdint>
@@ -12,7 +12,7 @@
 
 namespace warpdiff::detail {
 
-/// Those that a call preserves, which are enough to look at the caller.
+/// The registers that a call preserves, which are enough for gdb to show the calling frame.
 struct Registers : SavedRegisters {
   Address stack_pointer;
 };
@@ -23,9 +23,9 @@ struct ThreadView {
   const uint3* index;
   const Thread::State* state;
   const CodeAddress* site;
-  /// Begins with the two ends of its elements, each of which begins with its site.
+  /// The extension relies on a vector starting with its begin and end pointers.
   const std::vector<Call>* calls;
-  /// Leads to the top of its stack.
+  /// A waiting thread's saved stack pointer, which points to its SavedRegisters.
   const FiberContext* context;
 };
 
@@ -36,20 +36,21 @@ static_assert(sizeof(Thread::State) == 1 && static_cast<int>(Thread::State::ende
 
 struct DebuggerView {
   std::uint64_t version = 1;
-  /// The rest is set only while a launch is being replayed.
+  /// The remaining members are set only while a launch is being replayed.
   const char* kernel = nullptr;
   const dim3* grid = nullptr;
   const dim3* block = nullptr;
   /// The threads of the resident blocks.
   const ThreadView* threads = nullptr;
   std::uint64_t thread_count = 0;
-  /// The replaying system thread's own variables.
+  /// These point to thread-local variables of the system thread that runs the replay.
   Thread* const* running = nullptr;
   uint3* thread_index = nullptr;
   uint3* block_index = nullptr;
-  /// Not 0 while the registers and those two indices are a show for the debugger. SIGPROF is then
-  /// pending, and its handler puts back the indices and `real_registers`, unless the stack pointer
-  /// is another than this, as it is in a call from the debugger.
+  /// Non-zero while the registers and the two indices above have been replaced, to show the
+  /// debugger another frame or thread. SIGPROF is then pending, and its handler restores them. The
+  /// handler does nothing if the stack pointer differs from this value, as in a function call from
+  /// gdb.
   Address shown_stack_pointer = 0;
   Registers real_registers{};
 };

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <span>
 #include <utility>
 
 namespace warpdiff::detail {
@@ -104,11 +103,11 @@ void Block::release_barrier() {
   worker_.behaviour.synchronised = true;
   ++worker_.effects;
   barrier_result_ = std::uint64_t{live_} << 32 | true_predicates_;
-  // Every live thread is here, so none is ready.
+  // Every live thread is at the barrier, so the ready queue is empty.
   ready_.swap(at_barrier_);
   ready_front_ = 0;
   ready_back_ = arrived_;
-  // The last to come are still in the cache.
+  // Run the last arrivals first, since their data is still in the cache.
   if (worker_.run.settings.schedule == Schedule::random) {
     std::ranges::reverse(std::span(ready_).first(arrived_));
   }

@@ -7,10 +7,48 @@
 #include "emu/engine/random.hpp"
 #include "emu/engine/shared_memory.hpp"
 #include "emu/engine/thread.hpp"
-#include "emu/engine/warp.hpp"
 #include "emu/engine/worker.hpp"
 
 namespace warpdiff::detail {
+
+/// Makes a warp's lanes wait for each other at warp operations. They are otherwise independent.
+class Warp {
+ public:
+  explicit Warp(std::span<Thread> lanes) : lanes_(lanes) {}
+
+  void start();
+  /// Makes a thread wait with its `request`. It is woken when its `result` is ready.
+  void arrive(Thread& thread);
+  /// A fast form of arrive for a valid request that still awaits other lanes. Else returns false.
+  bool arrive_early(const Thread& thread) {
+    const unsigned own = 1U << thread.lane();
+    const unsigned awaited = thread.request.mask & live_ & ~waiting_;
+    if ((awaited & own) == 0 || awaited == own) {
+      return false;
+    }
+    waiting_ |= own;
+    return true;
+  }
+  void retire(const Thread& thread) { live_ &= ~(1U << thread.lane()); }
+  [[nodiscard]] bool has_waiting_lanes() const { return waiting_ != 0; }
+  /// Call when a lane has ended. Completes the operations that waited only for that lane.
+  void complete_what_can();
+  /// Call when no thread can run. The lanes waiting at one __activemask() then count as converged.
+  void answer_active_mask();
+  /// Call when no thread will ever be ready. Completes operations without their missing lanes.
+  void release_stuck_lanes();
+
+ private:
+  /// The waiting lanes that are in the same operation as `thread`.
+  [[nodiscard]] unsigned partners_of(const Thread& thread) const;
+  void complete_if_all_arrived(const Thread& thread);
+  void complete(unsigned arrived);
+
+  std::span<Thread> lanes_;
+  unsigned existing_ = 0;
+  unsigned live_ = 0;
+  unsigned waiting_ = 0;
+};
 
 /// One resident block: its threads, its shared memory, its barrier, and the queue of the threads
 /// that can run. An executor derives a class that runs those threads.
@@ -125,7 +163,7 @@ class Block {
   /// It has the size of `ready_`, since release_barrier swaps the two.
   std::vector<Thread*> at_barrier_;
   std::size_t arrived_ = 0;
-  /// The OR and the AND of site + call path over the arrivals. They are equal if all places are.
+  /// The OR and the AND of `site + call_path` over the arrivals. They are equal if all values are.
   std::uint64_t place_bits_or_ = 0;
   std::uint64_t place_bits_and_ = 0;
   std::uint32_t true_predicates_ = 0;

@@ -7,19 +7,17 @@
 #include <numeric>
 #include <set>
 #include <span>
-#include <string_view>
 #include <thread>
 #include <utility>
 
 #include "emu/engine/engine.hpp"
 #include "emu/engine/executor.hpp"
-#include "emu/engine/mapping.hpp"
 #include "emu/engine/parallel.hpp"
 
 namespace warpdiff::detail {
 namespace {
 
-/// Takes all of a range's page faults in one. Linux before 5.14 refuses, which costs only time.
+/// Faults in all of a range's pages with one call. Linux before 5.14 refuses, which is harmless.
 void populate(AddressRange range) {
   constexpr int populate_write = 23;
   madvise(pointer_at(range.begin), range.size, populate_write);
@@ -31,6 +29,47 @@ void fill_undefined(std::span<std::uint8_t> bytes, const std::uint8_t* defined, 
       bytes[index] = fill;
     }
   }
+}
+
+constexpr std::uint64_t likely_bytes_per_thread = 16;
+/// The compile step leaves at least twice this much between variables.
+constexpr Address variable_margin = 128;
+
+struct RegionChunk {
+  std::size_t region;
+  std::size_t index;
+};
+
+std::uint64_t thread_count(const Job& job) {
+  return volume(job.shape.grid) * volume(job.shape.block);
+}
+
+/// Buffers are loaded before the run, smallest first, until they total this size. The rest are
+/// loaded chunk by chunk on first access, so gdb and unhooked code see only zeros in them.
+std::uint64_t eager_bytes(const Job& job) {
+  constexpr std::uint64_t least = std::uint64_t{24} << 20;
+  return std::clamp(thread_count(job) * likely_bytes_per_thread, least, 8 * least);
+}
+
+/// The slots of buffers that the arguments point to only as const. The race filter skips reads of
+/// these buffers, and makes any write to one a race candidate.
+std::set<std::size_t> input_slots(const Job& job) {
+  std::set<std::size_t> inputs;
+  std::set<std::size_t> outputs;
+  for (std::size_t argument = 0; argument < job.arguments.size(); ++argument) {
+    for (const Field& field : job.kernel->parameters[argument].layout.fields) {
+      for (std::size_t index = 0; field.scalar == Scalar::pointer && index < field.count; ++index) {
+        Address address = 0;
+        std::memcpy(&address, &job.arguments[argument].at(field.offset + index * field.size),
+                    sizeof address);
+        if (address_space::contains(address)) {
+          (field.to_const ? inputs : outputs).insert(address_space::slot_of(address));
+        }
+      }
+    }
+  }
+  std::erase_if(inputs, [&](std::size_t slot) { return outputs.contains(slot); });
+  return inputs;
 }
 
 }  // namespace
@@ -101,51 +140,6 @@ RegionLoader::Chunk RegionLoader::collect(std::size_t chunk) const {
   collected.bytes = region_.bytes.chunk_for(chunk, now);
   return collected;
 }
-
-namespace {
-
-constexpr std::uint64_t likely_bytes_per_thread = 16;
-/// The compile step leaves at least twice this much between variables.
-constexpr Address variable_margin = 128;
-
-struct RegionChunk {
-  std::size_t region;
-  std::size_t index;
-};
-
-std::uint64_t thread_count(const Job& job) {
-  return volume(job.shape.grid) * volume(job.shape.block);
-}
-
-/// Buffers are loaded whole, smallest first, while they come to no more than this. The rest are
-/// loaded where a hook sees them touched, so gdb and a write with no hook find only zeros there.
-std::uint64_t eager_bytes(const Job& job) {
-  constexpr std::uint64_t least = std::uint64_t{24} << 20;
-  return std::clamp(thread_count(job) * likely_bytes_per_thread, least, 8 * least);
-}
-
-/// The slots of the buffers that the arguments point to only as const. Reads of those need no
-/// cells: if the kernel does write one, the happens-before detector takes over there.
-std::set<std::size_t> input_slots(const Job& job) {
-  std::set<std::size_t> inputs;
-  std::set<std::size_t> outputs;
-  for (std::size_t argument = 0; argument < job.arguments.size(); ++argument) {
-    for (const Field& field : job.kernel->parameters[argument].layout.fields) {
-      for (std::size_t index = 0; field.scalar == Scalar::pointer && index < field.count; ++index) {
-        Address address = 0;
-        std::memcpy(&address, &job.arguments[argument].at(field.offset + index * field.size),
-                    sizeof address);
-        if (address_space::contains(address)) {
-          (field.to_const ? inputs : outputs).insert(address_space::slot_of(address));
-        }
-      }
-    }
-  }
-  std::erase_if(inputs, [&](std::size_t slot) { return outputs.contains(slot); });
-  return inputs;
-}
-
-}  // namespace
 
 DeviceMemory::DeviceMemory(const Job& job, const Executor& executor, const UndefinedFill& fill,
                            Use use, std::size_t workers)
@@ -335,7 +329,7 @@ MemoryResult DeviceMemory::collect() const {
   }
   for (std::size_t region = 0; region < regions_.size(); ++region) {
     Contents& defined = result.defined[region];
-    // Without hooks, which of a buffer's bytes were written is not known.
+    // If accesses are not reported, it is unknown which bytes of a changed buffer were written.
     if (defined.is_all(1) ||
         (!sees_accesses_ && result.bytes[region] != job_.regions[region].bytes)) {
       defined = Contents(defined.size(), 1);

@@ -17,10 +17,10 @@ namespace warpdiff::detail {
 
 class Executor;
 
-/// Copies a region into its area, and back, a chunk at a time. Any thread may load any chunk.
+/// Copies a region into its MemoryObject and back, by chunks. Any thread may load any chunk.
 class RegionLoader {
  public:
-  /// `clears_cells` is for cells that hold what an earlier run left.
+  /// `clears_cells` says that the race filter's cells still hold data from an earlier run.
   RegionLoader(const Region& region, const MemoryObject& object, std::uint8_t fill,
                bool clears_cells);
 
@@ -38,7 +38,7 @@ class RegionLoader {
     Contents::Chunk defined;
   };
 
-  /// A loaded chunk as it is now. `defined` is null if the area has none.
+  /// The present contents of a loaded chunk. `defined` is null if the object does not track that.
   [[nodiscard]] Chunk collect(std::size_t chunk) const;
 
  private:
@@ -56,12 +56,12 @@ class RegionLoader {
 /// A job's memory after a run.
 struct MemoryResult {
   Memory bytes;
-  /// As Region::defined.
+  /// For each byte, 1 if it has been written, as in Region::defined.
   Memory defined;
 };
 
 struct BufferTable {
-  /// The buffer whose slot an address of the device address space lies in, or null.
+  /// The buffer whose slot holds an address, or null. The address must be a device address.
   [[nodiscard]] const MemoryObject* near(Address address) const {
     return by_slot[address_space::slot_of(address)];
   }
@@ -69,22 +69,22 @@ struct BufferTable {
   const MemoryObject* const* by_slot;
 };
 
-/// A large buffer that is loaded whole, or some of its shadow state.
+/// The bytes or the shadow memory of a large buffer that is loaded before the run.
 struct LoadedRange {
   AddressRange range;
   /// The arguments point to the buffer only as const.
   bool is_input;
 };
 
-/// A job's buffers and variables, in place for one run of the emulator. The addresses are the
-/// process's, so there can be only one at a time.
+/// Maps a job's buffers and variables at their addresses, for one run of the emulator. Those
+/// addresses belong to the process, so only one DeviceMemory can exist at a time.
 class DeviceMemory {
  public:
   enum class Use {
     trial,
-    /// With the cells of the race screen.
+    /// Also keeps the race filter's cells.
     checked,
-    /// For a child process, whose code has no hooks.
+    /// Shares the buffers with a child process, whose accesses are not reported.
     child,
   };
 
@@ -99,7 +99,7 @@ class DeviceMemory {
 
   /// The variable that an address lies in or just beside, or null.
   [[nodiscard]] const MemoryObject* variable_near(Address address) const;
-  /// What the driver gives a cooperative launch for its barrier. It has no shadow state.
+  /// The memory that the driver gives a cooperative launch for its barrier. It is not checked.
   [[nodiscard]] const MemoryObject& grid_workspace() const { return grid_workspace_; }
   [[nodiscard]] const MemoryObject& object_of(std::size_t region) const {
     return regions_[region]->object;
@@ -123,7 +123,7 @@ class DeviceMemory {
   Backing& add_backing(Space space, std::string_view name, AddressRange range,
                        const Layout& element);
   void add_cells(Backing& backing, FilterMode filter_mode, bool is_dense) const;
-  /// Gives false where the usual cells are better.
+  /// Returns false, and adds nothing, if the buffer should have the usual cells.
   bool add_byte_filter(Backing& backing) const;
   void add_variable(const Variable& variable, const Executor& executor);
   Backing& add_buffer(const Region& region, bool is_eager, bool is_input);

@@ -24,14 +24,14 @@
 
 namespace warpdiff::detail {
 
-/// Observers may keep a block's linear index in 29 bits.
+/// The largest grid. The race filter keeps a block's linear index in 29 bits.
 inline constexpr std::uint64_t most_emulated_blocks = (std::uint64_t{1} << 29) - 2;
 
-/// How far the maths functions that a GPU approximates are moved, within their documented errors.
+/// An error to inject into the maths functions that a GPU only approximates.
 struct MathError {
-  /// Of each error, from -1 to 1.
+  /// The fraction, from -1 to 1, of each function's documented error.
   double fraction = 0;
-  /// If there is one, each result draws a fraction of its own instead.
+  /// If set, each result gets a random fraction instead.
   std::optional<std::uint64_t> seed;
 };
 
@@ -39,7 +39,7 @@ struct RunSettings {
   Schedule schedule = Schedule::forward;
   std::uint64_t seed = 0;
   std::uint64_t most_resident_blocks = 1;
-  /// The linear indices of the only blocks to run, rising. Empty means all.
+  /// The linear indices of the blocks to run, in rising order. If it is empty, all blocks run.
   std::vector<std::uint64_t> sample;
   /// The GPU's stack for each thread, less the kernel's own frame.
   std::size_t device_stack_bytes = 0;
@@ -51,19 +51,19 @@ struct RunSettings {
   bool shows_progress = true;
 };
 
-/// What a kernel did that bears on how its result is judged.
+/// The things that a kernel did which affect how its result is judged.
 struct Behaviour {
-  /// A thread was ended before it returned.
+  /// A fault ended a thread.
   bool faulted = false;
   bool used_atomics = false;
-  /// It has volatile reads, which it may wait on.
+  /// The kernel made volatile reads, and so may wait for other threads.
   bool polled = false;
-  /// It has atomics or volatile reads outside shared memory.
+  /// The kernel used atomics or volatile reads outside shared memory.
   bool blocks_may_communicate = false;
   bool read_clock = false;
-  /// It called a maths function that a GPU only approximates.
+  /// The kernel called a maths function that a GPU only approximates.
   bool approximated = false;
-  /// It has barriers or warp operations.
+  /// The kernel reached a barrier or a warp operation.
   bool synchronised = false;
 
   void merge(const Behaviour& other);
@@ -79,7 +79,7 @@ inline std::uint64_t volume(dim3 size) {
   return std::uint64_t{size.x} * size.y * size.z;
 }
 
-/// The index whose place is `linear`, counting x first.
+/// Converts a linear index, in which x varies fastest, to three dimensions.
 inline uint3 index_at(std::uint64_t linear, dim3 size) {
   return {static_cast<unsigned>(linear % size.x), static_cast<unsigned>(linear / size.x % size.y),
           static_cast<unsigned>(linear / size.x / size.y)};

@@ -1,6 +1,6 @@
 #pragma once
 
-// What the engine tells its observers. It knows none of them, and reports nothing itself.
+// The events that the engine and an executor send to observers, which include all of the checks.
 
 #include <cstdint>
 #include <span>
@@ -17,7 +17,7 @@
 
 namespace warpdiff::detail {
 
-/// An access that lies within an area.
+/// An access that lies within a MemoryObject.
 struct MemoryAccess {
   const Thread& thread;
   const MemoryObject& object;
@@ -27,11 +27,11 @@ struct MemoryAccess {
   /// Read, write or atomic.
   Operation operation;
   bool is_volatile = false;
-  /// The rest is for atomics only.
+  /// The remaining members are set only for atomics.
   AtomicForm form{};
   /// False for a load, and for a compare-and-swap that failed.
   bool stored = false;
-  /// What an update was given, such as the term of an addition.
+  /// The first operand of an update, such as the value that is added.
   std::uint64_t operand = 0;
 
   [[nodiscard]] bool reads() const {
@@ -51,7 +51,7 @@ struct OutsideObject {
 
 /// An index past one dimension of an array, which may still lie within the enclosing object.
 struct OutsideArray {
-  /// Empty if it is not known.
+  /// Empty if the array's name is unknown.
   std::string_view name;
   std::string_view type;
   std::int64_t index;
@@ -65,10 +65,9 @@ struct OutsideLocal {
 };
 
 struct BadPointer {
-  enum class Into { nothing, unused_slot, other_shared_memory, other_stack, constant };
-
   Attempt attempt;
-  Into into;
+  /// The check may refine `never_allocated` and `in_unused_slot` into a more exact cause.
+  fact::InvalidPointer::Is is;
 };
 
 struct Misaligned {
@@ -78,7 +77,7 @@ struct Misaligned {
 };
 
 struct Assertion {
-  /// Empty for __trap().
+  /// The text of the failed assert(), or empty for a trap.
   std::string_view condition;
   /// Why a library trapped, if one did.
   std::string_view reason;
@@ -90,33 +89,27 @@ struct Unsupported {
   std::string_view name;
 };
 
-/// Calls went deeper than the GPU's stack allows.
-struct StackOverflow {
-  std::size_t needed_bytes;
-  std::size_t limit_bytes;
-};
-
 }  // namespace fault
 
 /// Why a thread cannot go on.
 using Fault =
     std::variant<fault::OutsideObject, fault::OutsideArray, fault::OutsideLocal, fault::BadPointer,
-                 fault::Misaligned, fault::Assertion, fault::Unsupported, fault::StackOverflow>;
+                 fault::Misaligned, fault::Assertion, fault::Unsupported, fact::StackOverflow>;
 
 using Feature = fact::CannotEmulate::Feature;
 using fact::UndefinedArithmetic;
 using fact::WarpMisuse;
 
-/// Lanes of one warp, as they leave a warp operation together.
+/// The lanes of one warp at the moment when a warp operation completes.
 struct WarpCollective {
   /// All threads of the warp, by lane.
   std::span<const Thread> warp;
-  /// The first of those that came.
+  /// The lowest of the lanes that arrived.
   const Thread& leader;
   unsigned arrived;
   /// Lanes in the mask that have ended.
   unsigned ended;
-  /// Live lanes in the mask that can never come. The others are let go without them.
+  /// Live lanes in the mask that can never arrive. The operation completes without them.
   unsigned missing;
 };
 
@@ -124,49 +117,56 @@ struct WarpCollective {
 enum class Halt {
   none,
   timed_out,
-  /// Every thread waits, and is proven to wait for ever.
+  /// Every thread is waiting, and is proven to wait for ever.
   deadlocked,
-  /// Threads have waited for long, with several workers or after a fault. That proves nothing.
+  /// Threads have waited a long time, but a deadlock is not proven: the run has several workers, or
+  /// a thread has faulted.
   stalled,
   unsupported,
 };
 
-/// Each worker has observers of its own, so they need no locks. Only areas are common to all.
+/// Receives a run's events. Each worker has its own observers, so they need no locks. Only the
+/// MemoryObjects of buffers and variables are shared between workers.
 class Observer {
  public:
   virtual ~Observer() = default;
 
-  /// Whether it wants the frequent events, on_access, on_pause and on_approximation. They make
-  /// a run several times slower.
+  /// Whether the observer wants on_access, on_pause and on_approximation. These events are so
+  /// frequent that they make a run several times slower.
   [[nodiscard]] virtual bool watches_accesses() const { return false; }
-  /// Before a plain access, and after an atomic one. `area.defined` is as it was before either.
+  /// Comes before a plain access and after an atomic one, but always before `defined` is updated.
   virtual void on_access(const MemoryAccess& /*access*/) {}
-  /// The thread gives way, ends or is about to do an atomic. Its last store has been done.
+  /// The thread is about to yield, end or do an atomic. Its last store has reached memory.
   virtual void on_pause(const Thread& /*thread*/) {}
   /// The thread has called a maths function that a GPU only approximates.
   virtual void on_approximation(const Thread& /*thread*/) {}
 
-  /// Before a read of bytes that have not all been written.
+  /// Comes before a read of bytes that have not all been written.
   virtual void on_undefined_read(const MemoryAccess& /*access*/) {}
-  /// The race screen cannot rule out a race in the granule at this offset.
+  /// The race filter cannot rule out a race in the granule at this offset.
   virtual void on_race_candidate(const MemoryObject& /*object*/, std::size_t /*offset*/) {}
 
   virtual void on_block_start(const Block& /*block*/) {}
   virtual void on_block_end(const Block& /*block*/) {}
-  /// The block is dropped with threads still live.
+  /// The run was halted while this block still had live threads.
   virtual void on_halt(const Block& /*block*/, Halt /*reason*/) {}
 
   virtual void on_fence(const Thread& /*thread*/, Scope /*scope*/, CodeAddress /*site*/) {}
-  /// Every live thread has come to a barrier, each at its own `site`.
+  /// Every live thread has arrived at a barrier. Each thread's `site` says which barrier.
   virtual void on_barrier(const Block& /*block*/) {}
   virtual void on_warp_collective(const WarpCollective& /*meeting*/) {}
-  /// The thread's `site` and `request` are those of the operation.
+  /// The thread's `site` is that of the warp operation.
   virtual void on_warp_misuse(const Thread& /*thread*/, const WarpMisuse& /*misuse*/) {}
 
   virtual void on_arithmetic(const Thread& /*thread*/, CodeAddress /*site*/,
                              const UndefinedArithmetic& /*arithmetic*/) {}
-  /// The thread is ended after this.
+  /// The thread is ended after this event.
   virtual void on_fault(const Thread& /*thread*/, CodeAddress /*site*/, const Fault& /*fault*/) {}
+};
+
+class AccessObserver : public Observer {
+ public:
+  [[nodiscard]] bool watches_accesses() const final { return true; }
 };
 
 using Observers = std::vector<Observer*>;

@@ -60,7 +60,7 @@ std::size_t in_huge_pages(std::size_t size) {
   return (size + huge_page_bytes - 1) / huge_page_bytes * huge_page_bytes;
 }
 
-/// 0 if there is no room.
+/// Returns 0 if there is no memory.
 Address map_huge_pages(std::size_t size) {
   void* mapped = mmap(nullptr, size + huge_page_bytes, PROT_READ | PROT_WRITE,
                       lazy_flags | MAP_PRIVATE, -1, 0);
@@ -80,7 +80,8 @@ bool move_pages(AddressRange pages, Address to) {
                 pointer_at(to)) != MAP_FAILED;
 }
 
-/// What earlier runs left. It is given up as soon as it is of no use, so it raises no peak.
+/// Huge pages that earlier runs used, kept for reuse. They are all released as soon as a request
+/// fits none of them, so they never raise the process's peak memory.
 class KeptPages {
  public:
   static KeptPages& instance() {

@@ -9,21 +9,21 @@ namespace warpdiff::detail {
 
 inline constexpr std::size_t page_bytes = 4096;
 
-/// Zeroed memory whose pages cost nothing until they are touched. Throws Error if there is none.
+/// Zeroed memory whose pages cost nothing until they are touched. Throws Error if mmap fails.
 class Mapping {
  public:
   enum class Sharing { none, with_children };
 
   Mapping() = default;
   explicit Mapping(std::size_t size);
-  /// Backs a part of the device address space, and leaves it reserved afterwards.
+  /// Maps a part of the device address space. The addresses stay reserved after it is destroyed.
   Mapping(Address address, std::size_t size, Sharing sharing);
   Mapping(Mapping&& other) noexcept;
   Mapping& operator=(Mapping&& other) noexcept;
   ~Mapping();
 
-  /// For memory that will all be written before it is read. It is not zeroed, since large pieces
-  /// are kept for the next run: a new page costs more than to fill it.
+  /// Maps memory that the caller will fill completely. It is not zeroed, since large mappings reuse
+  /// the pages of earlier runs, which is faster than faulting in new pages.
   static Mapping dense(std::size_t size);
   static Mapping dense(Address address, std::size_t size);
 
@@ -33,11 +33,11 @@ class Mapping {
 
  private:
   AddressRange range_;
-  /// The whole huge pages that hold `range_`, if they are to be kept.
+  /// For a large dense mapping: the huge pages that hold `range_`, which are kept for reuse.
   AddressRange pages_;
 };
 
-/// Address space that nothing else will be given, and that faults when touched. Never released.
+/// Reserves addresses for the life of the process. Touching them faults until make_accessible.
 AddressRange reserve_addresses(std::size_t size);
 void make_accessible(AddressRange range);
 /// Whether the process has anything mapped at an address.

@@ -1,7 +1,5 @@
 #include "emu/engine/memory_access.hpp"
 
-#include <optional>
-
 namespace warpdiff::detail {
 namespace {
 
@@ -9,7 +7,7 @@ std::int64_t offset_in(const MemoryObject& object, Address address) {
   return static_cast<std::int64_t>(address - object.begin);
 }
 
-/// Tells whether the use may race.
+/// Adds a use to the race filter's cell for a granule, and returns whether it may race.
 bool filter_granule(const Thread& thread, const MemoryObject& object, std::size_t granule,
                     race_filter::Uses use) {
   Block& block = *thread.block;
@@ -52,19 +50,19 @@ Fault fault_in(const MemoryObject& object, const Attempt& attempt, std::size_t a
 }
 
 std::optional<Fault> stray_access_fault(const Block& block, const Attempt& attempt) {
-  using Into = fault::BadPointer::Into;
+  using Is = fact::InvalidPointer::Is;
   if (address_space::contains(attempt.address)) {
     if (const MemoryObject* object = block.buffers().near(attempt.address)) {
       return fault::OutsideObject{attempt, object, offset_in(*object, attempt.address)};
     }
-    return fault::BadPointer{attempt, Into::unused_slot};
+    return fault::BadPointer{attempt, Is::in_unused_slot};
   }
   const SharedMemory::Stray stray = block.shared().trace(attempt.address);
   if (stray.object != nullptr) {
     return fault::OutsideObject{attempt, stray.object, stray.offset};
   }
   if (stray.in_other_block) {
-    return fault::BadPointer{attempt, Into::other_shared_memory};
+    return fault::BadPointer{attempt, Is::other_blocks_shared};
   }
   return std::nullopt;
 }

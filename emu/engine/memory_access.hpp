@@ -1,6 +1,7 @@
 #pragma once
 
-// What an access does to the shadow state of an area: its `defined` bytes and its cells.
+// What an executor calls for each access: find the object, judge the access, and update the
+// object's shadow memory, which is its `defined` bytes and its race filter cells.
 
 #include <cstring>
 #include <optional>
@@ -45,7 +46,7 @@ inline constexpr std::string_view all_defined = "\1\1\1\1\1\1\1\1\1\1\1\1\1\1\1\
   if (object.defined == nullptr) {
     return true;
   }
-  // A size that the compiler knows takes no library call.
+  // With a size that is known at compile time, memcmp needs no library call.
   if (size == word_size || (__builtin_constant_p(size) != 0 && size <= all_defined.size())) {
     return std::memcmp(object.defined + offset, all_defined.data(), size) == 0;
   }

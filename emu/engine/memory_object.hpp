@@ -17,46 +17,46 @@ struct WarpCell;
 
 enum class Space : std::uint8_t { buffer, variable, constant, shared };
 
-/// Which accesses to an area go into the cells of the race screen.
+/// Which accesses to an object the race filter records, and in which kind of cell.
 enum class FilterMode : std::uint8_t {
   none,
-  /// For a buffer that the kernel is not expected to write. Any write to it may race.
+  /// Only writes, each of which is a race candidate. Used where a kernel is expected only to read.
   writes,
   all,
-  /// For shared memory: all, into the cells of its block's WarpFilter.
+  /// All accesses, in WarpCells. Used for shared memory in a kernel that calls __syncwarp.
   by_warps,
-  /// For a large buffer of bytes: all, into its ByteFilter.
+  /// All accesses, in a ByteFilter. Used for a large buffer of bytes.
   by_bytes,
 };
 
-/// A named piece of memory that kernels may touch, with its shadow state.
+/// A buffer or variable as a kernel sees it during a run, with its shadow memory.
 struct MemoryObject {
   Address begin = 0;
   std::size_t size = 0;
-  /// One byte for each byte, 1 once it has been written. Null if all started with a value.
+  /// A flag for each byte, which is 1 once the byte is written. Null if all bytes start written.
   std::uint8_t* defined = nullptr;
-  /// The race screen's word for each granule, zero at first. Null if nothing is screened.
+  /// The race filter's cell for each granule, zero at first. Null if the filter is off.
   std::uint64_t* cells = nullptr;
-  /// Null once all of the memory is in place.
+  /// Loads chunks on first access. Null if the whole object is loaded before the run.
   RegionLoader* loader = nullptr;
-  /// How many words may take FastPath::word: none if its granules are smaller, or if it is shared
-  /// memory without `cells`.
+  /// How many whole words the fastest check may handle. It is 0 if the granules are smaller than a
+  /// word, and for shared memory without `cells`.
   std::size_t fast_path_words = 0;
   int granule_shift = 0;
   Space space = Space::buffer;
   FilterMode filter_mode = FilterMode::none;
-  /// The same for a __shared__ variable in every block, and different for any two memories.
+  /// Unique to the buffer or variable. A __shared__ variable has the same identity in every block.
   Address identity = 0;
   std::string_view name;
   std::size_t element_bytes = 1;
-  /// For each byte of an element, non-zero unless it is padding. Null if that is not known.
+  /// For each byte of an element, non-zero unless it is padding. Null if the layout is unknown.
   const std::uint8_t* value_mask = nullptr;
-  /// In place of `cells`, for FilterMode::by_warps.
+  /// Replaces `cells` for FilterMode::by_warps.
   WarpCell* warp_cells = nullptr;
-  /// In place of `cells`, for FilterMode::by_bytes.
+  /// Replaces `cells` for FilterMode::by_bytes.
   const ByteFilter* byte_filter = nullptr;
 
-  /// The index of the element at an offset, which may lie outside the area.
+  /// The index of the element at a byte offset, which may lie outside the object.
   [[nodiscard]] std::int64_t element_at(std::int64_t offset) const {
     const auto bytes = static_cast<std::int64_t>(element_bytes);
     return offset >= 0 ? offset / bytes : -((bytes - 1 - offset) / bytes);
@@ -68,16 +68,16 @@ struct MemoryObject {
 inline constexpr int word_shift = 2;
 inline constexpr std::size_t word_size = std::size_t{1} << word_shift;
 
-/// Granules are words, or whole elements where those are smaller, so that neighbouring threads
-/// seldom share one.
+/// A granule is the unit that the race filter tracks: a 4-byte word, or one element if elements are
+/// smaller. So neighbouring threads seldom share a granule.
 inline int granule_shift_for(std::size_t element_bytes) {
   return std::min(word_shift, std::countr_zero(element_bytes));
 }
 
-/// What stands in for the values that CUDA leaves undefined. An experiment varies one source of
-/// them at a time.
+/// The values that stand in for those which CUDA leaves undefined. The harness changes one of them
+/// at a time, to see whether the kernel's result depends on it.
 struct UndefinedFill {
-  /// The memory whose unwritten bytes hold `byte`, and not poison_byte as all others do.
+  /// The name of the one memory whose unwritten bytes hold `byte`. All others hold poison_byte.
   std::string memory;
   std::uint8_t byte = poison_byte;
   /// What a shuffle reads from a lane that does not take part.

@@ -8,14 +8,14 @@
 
 namespace warpdiff::detail {
 
-/// A __shared__ variable. Each has static storage, and its address is the variable's identity.
+/// Describes a __shared__ variable. The address of the declaration identifies the variable.
 struct SharedDeclaration {
   const char* name;
   /// 0 for an extern array, which is the launch's dynamic shared memory.
   std::size_t bytes;
-  /// Of the innermost element, if the variable is an array.
+  /// For an array, this is the size of its innermost element.
   std::size_t element_bytes;
-  /// False for the toolkit's own scratch, which it uses in ways that only a GPU makes safe.
+  /// False for the toolkit's own scratch memory, whose use is safe only on a real GPU.
   bool is_checked = true;
 };
 
@@ -50,7 +50,7 @@ enum class MemoryOrder : std::uint8_t { relaxed, acquire, release, acquire_relea
 
 enum class AtomicKind : std::uint8_t { load, store, update, compare_exchange };
 
-/// How an atomic operation is done; it fits one register.
+/// Describes an atomic operation. It is small enough to pass in one register.
 struct AtomicForm {
   AtomicKind kind;
   /// 1, 2, 4 or 8.

@@ -8,7 +8,7 @@
 
 namespace warpdiff::detail {
 
-/// Calls work(index) for each index below `workers`, at once as far as TBB has threads.
+/// Calls work(index) for each index below `workers`, in parallel as far as TBB has threads.
 template <class Work>
 void on_workers(std::size_t workers, const Work& work) {
   if (workers == 1) {
@@ -20,8 +20,8 @@ void on_workers(std::size_t workers, const Work& work) {
       [&] { tbb::parallel_for(std::size_t{0}, workers, work, tbb::simple_partitioner()); });
 }
 
-/// Calls visit(index) for each index below `count`, where each is about a chunk's worth of copying.
-/// A worker takes neighbours, so that two seldom fault on one page.
+/// Calls visit(index) in parallel for each index below `count`. Each call should copy about one
+/// chunk. A worker takes consecutive indices, so that two workers seldom fault on the same page.
 template <class Visit>
 void for_each_chunk(std::size_t count, std::size_t most_workers, const Visit& visit) {
   constexpr std::size_t least_per_worker = 4;

@@ -1,6 +1,9 @@
 #pragma once
 
-// The race screen's rule for one granule of memory.
+// The race filter is the cheap first stage of race detection (emu/checks/races/races.hpp). For each
+// granule of memory it keeps one cell, which summarises who has used the granule and how. A granule
+// is a race candidate if two threads' accesses conflict with no barrier between them. The filter
+// ignores fences, so it may flag a granule that has no race, but it misses no race.
 
 #include <algorithm>
 #include <atomic>
@@ -24,16 +27,16 @@ inline constexpr Uses plain_write = 2;
 inline constexpr Uses atomic16 = 4;
 inline constexpr Uses atomic32 = 8;
 inline constexpr Uses atomic64 = 16;
-/// Comes with one of the three above.
+/// Is combined with one of the three atomic uses above.
 inline constexpr Uses block_scoped = 32;
 
-// A granule's cell sums up its accesses in one word, which is 0 before the first:
+// A granule's cell is one 64-bit word, which is 0 before the first access:
 //   bits  0-5   the uses since the block's last barrier
 //   bits  6-11  all uses
-//   bits 12-21  the first thread that has used it since that barrier
-//   bit  22     `several_threads`: another has used it too
-//   bits 23-34  the barriers that the block had passed; when this wraps, it only adds a suspect
-//   bits 35-63  the one block that has used it, plus 1, or `several_blocks`
+//   bits 12-21  the first thread that has used the granule since that barrier
+//   bit  22     `several_threads`: another thread has used it too
+//   bits 23-34  the block's phase; when this wraps round, it can only add a false candidate
+//   bits 35-63  the only block that has used the granule, plus 1, or `several_blocks`
 inline constexpr int all_uses_shift = 6;
 inline constexpr int thread_shift = 12;
 inline constexpr int phase_shift = 23;
@@ -68,7 +71,7 @@ constexpr Uses use_of(Operation operation, std::size_t size, Scope scope) {
 
 /// Whether different threads can use a granule in all these ways with no race.
 constexpr bool are_compatible(Uses uses) {
-  // std::has_single_bit would be a library call, where the processor is not known to have popcnt.
+  // std::has_single_bit would be a library call, since the build does not assume popcnt.
   return uses != plain_write && (uses & (uses - 1)) == 0;
 }
 
@@ -77,18 +80,18 @@ struct Step {
   bool is_candidate;
 };
 
-/// Whether several threads of an owner's block have only read a granule since its last barrier.
-/// One more read changes nothing then.
+/// Whether several threads of the owner's block have read a granule since the last barrier, and
+/// none has done more. A further read then leaves the cell unchanged.
 constexpr bool is_only_read(std::uint64_t cell, std::uint64_t owner) {
   constexpr std::uint64_t ignored = several_threads - (std::uint64_t{1} << all_uses_shift);
   return ((cell ^ owner) & ~ignored) == (several_threads | plain_read);
 }
 
-/// What one more access makes of a cell that no other block has used.
+/// Computes the next state of a cell that no other block has used.
 [[gnu::always_inline]] inline Step step_within_block(std::uint64_t cell, std::uint64_t owner,
                                                      Uses use) {
   const std::uint64_t differs = cell ^ owner;
-  // Any difference in the thread's bits carries into the flag above them.
+  // If the thread bits differ at all, the addition carries into the `several_threads` flag.
   const std::uint64_t carried = differs + several_threads - (std::uint64_t{1} << thread_shift);
   const std::uint64_t joined = cell | (carried & several_threads);
   const std::uint64_t renewed = (cell & uses_mask << all_uses_shift) | owner;
@@ -99,7 +102,7 @@ constexpr bool is_only_read(std::uint64_t cell, std::uint64_t owner) {
   return {next, (next & (several_threads | incompatible)) > several_threads};
 }
 
-/// What one more access makes of a cell.
+/// Computes the next state of a cell after one more access.
 [[gnu::always_inline]] inline Step step(std::uint64_t cell, std::uint64_t owner, Uses use) {
   if (cell != 0 && (cell ^ owner) >> block_shift != 0) [[unlikely]] {
     const Uses all = (cell >> all_uses_shift & uses_mask) | use;
@@ -108,7 +111,7 @@ constexpr bool is_only_read(std::uint64_t cell, std::uint64_t owner) {
   return step_within_block(cell, owner, use);
 }
 
-/// Adds a use to a cell, and tells whether it may race. Doing that twice changes nothing more.
+/// Adds a use to a cell, and returns whether it may race. Repeating the call changes nothing.
 [[gnu::always_inline]] inline bool update_cell(std::uint64_t& storage, bool is_contended,
                                                std::uint64_t owner, Uses use) {
   const std::atomic_ref cell(storage);
@@ -122,7 +125,7 @@ constexpr bool is_only_read(std::uint64_t cell, std::uint64_t owner) {
       cell.store(next.cell, std::memory_order_relaxed);
       return next.is_candidate;
     }
-    // Of two workers that touch a cell at once, the second sees the first's access.
+    // If two workers update a cell at once, the loser retries and so sees the winner's access.
     if (cell.compare_exchange_weak(seen, next.cell, std::memory_order_relaxed)) {
       return next.is_candidate;
     }
@@ -133,15 +136,14 @@ constexpr bool is_only_read(std::uint64_t cell, std::uint64_t owner) {
 
 namespace warpdiff::detail {
 
-// The race screen for a large buffer of bytes, where a cell of the usual size for each would take
-// too much memory. Its rule is screen_cell.hpp's, with fewer kinds of use and fewer phases. That
-// only adds suspects.
+// The race filter for a large buffer of bytes, where 64-bit cells would take too much memory. Its
+// 32-bit cells tell fewer uses and fewer phases apart, which can only add false candidates.
 
-// A byte's cell is 0 before its first access:
-//   bits 0-1  the uses since the block's last barrier, or none once several blocks have used it
+// A byte's cell is 0 before the first access:
+//   bits 0-1  the uses since the block's last barrier, or 0 once several blocks have used it
 //   bits 2-3  all uses
-//   bit  4    another thread than the first has used it since that barrier
-//   the rest  that first thread, the phase and the block; the phase gets what the others leave
+//   bit  4    a second thread has used the byte since that barrier
+//   the rest  the first thread, the phase and the block; the phase gets the bits left over
 class ByteFilter {
  public:
   struct Owner {
@@ -160,8 +162,7 @@ class ByteFilter {
         phase_shift_(thread_shift + bits_for(block_threads)),
         block_shift_(cell_bits - bits_for(blocks)) {}
 
-  /// Adds a use to a byte's cell, and tells whether it may race. Doing that twice changes nothing
-  /// more.
+  /// Adds a use to a byte's cell, and returns whether it may race. Repeating it changes nothing.
   [[nodiscard]] bool update(std::size_t offset, Owner owner, race_filter::Uses use) const {
     const std::atomic_ref cell = cell_at(offset);
     Cell seen = cell.load(std::memory_order_relaxed);
@@ -181,10 +182,10 @@ class ByteFilter {
 
   static constexpr std::uint64_t read = 1;
   static constexpr std::uint64_t word_atomic = 2;
-  /// Any other use, or both of those.
-  static constexpr std::uint64_t clashing = read | word_atomic;
+  /// Stands for any other use, or for a read and a word atomic together.
+  static constexpr std::uint64_t conflicting = read | word_atomic;
   static constexpr int all_uses_shift = 2;
-  static constexpr std::uint64_t all_uses = clashing << all_uses_shift;
+  static constexpr std::uint64_t all_uses = conflicting << all_uses_shift;
   static constexpr std::uint64_t several_threads = 16;
   static constexpr int thread_shift = 5;
 
@@ -194,12 +195,12 @@ class ByteFilter {
     if (use == race_filter::plain_read) {
       return read;
     }
-    return use == race_filter::atomic32 ? word_atomic : clashing;
+    return use == race_filter::atomic32 ? word_atomic : conflicting;
   }
 
   static bool is_candidate(Cell cell) {
-    const bool several_blocks = (cell & clashing) == 0;
-    const std::uint64_t signs = several_blocks ? all_uses : several_threads | clashing;
+    const bool several_blocks = (cell & conflicting) == 0;
+    const std::uint64_t signs = several_blocks ? all_uses : several_threads | conflicting;
     return (cell & signs) == signs;
   }
 
@@ -218,7 +219,7 @@ class ByteFilter {
                                    std::uint64_t use) const {
     const std::uint64_t differs = cell ^ owner;
     const std::uint64_t all = (cell & all_uses) | use << all_uses_shift;
-    if (cell != 0 && ((cell & clashing) == 0 || differs >> block_shift_ != 0)) {
+    if (cell != 0 && ((cell & conflicting) == 0 || differs >> block_shift_ != 0)) {
       return all;
     }
     if (cell == 0 || differs >> phase_shift_ != 0) {
@@ -232,7 +233,7 @@ class ByteFilter {
   int block_shift_;
 };
 
-/// A granule's accesses since its block's last barrier. All zeros before the first.
+/// Summarises a granule's accesses since the block's last barrier. It starts as all zeros.
 struct WarpCell {
   static constexpr std::uint32_t several_warps = ~0U;
 
@@ -246,16 +247,16 @@ struct WarpCell {
     }
   };
 
-  /// The latest meeting that any of its users had left.
-  std::uint32_t meeting;
+  /// The number of the latest barrier or __syncwarp that any of the granule's users had passed.
+  std::uint32_t sync;
   std::uint32_t warp;
   Users all;
-  /// Those that are not known to come before that meeting.
+  /// The users whose accesses are not known to come before that sync.
   Users unordered;
 };
 
-/// The race screen's rule for one block's shared memory, in a kernel that calls __syncwarp. It
-/// costs more than the usual rule, but knows that a sync orders the lanes that meet in it.
+/// The race filter for one block's shared memory, in a kernel that calls __syncwarp. It is slower
+/// than the usual filter, but knows that a __syncwarp orders the lanes which take part.
 class WarpFilter {
  public:
   explicit WarpFilter(std::size_t threads) : latest_(threads) {}
@@ -271,30 +272,29 @@ class WarpFilter {
 
   void barrier() { barrier_ = ++syncs_; }
 
-  /// `ended` are the other lanes in the mask.
+  /// `ended` holds the lanes in the mask that have already ended.
   void sync_warp(unsigned warp, unsigned arrived, unsigned ended) {
     has_synced_ = true;
-    const Sync meeting{++syncs_, arrived | ended};
-    for_each_lane(arrived, [&](unsigned lane) { latest_[warp * warp_size + lane] = meeting; });
+    const Sync sync{++syncs_, arrived | ended};
+    for_each_lane(arrived, [&](unsigned lane) { latest_[warp * warp_size + lane] = sync; });
   }
 
-  /// Adds a thread's use to a cell, and tells whether it may race. Doing that twice changes nothing
-  /// more.
+  /// Adds a thread's use to a cell, and returns whether it may race. Repeating it changes nothing.
   bool update(WarpCell& cell, std::uint32_t rank, race_filter::Uses use) const {
     const std::uint32_t warp = rank / warp_size;
     const std::uint32_t lane = 1U << rank % warp_size;
-    const std::uint32_t meeting = std::max(latest_[rank].number, barrier_);
-    if (cell.meeting < barrier_) {
-      cell = {meeting, warp};
+    const std::uint32_t sync = std::max(latest_[rank].number, barrier_);
+    if (cell.sync < barrier_) {
+      cell = {sync, warp};
     }
     if (cell.warp != warp) {
       cell.warp = WarpCell::several_warps;
       cell.unordered = {~0U, cell.all.uses};
-    } else if (cell.meeting != meeting) {
-      const bool has_met_all =
-          cell.meeting < meeting && (cell.all.lanes & ~latest_[rank].lanes) == 0;
-      cell.unordered = has_met_all ? WarpCell::Users{} : cell.all;
-      cell.meeting = std::max(cell.meeting, meeting);
+    } else if (cell.sync != sync) {
+      const bool has_synced_with_all =
+          cell.sync < sync && (cell.all.lanes & ~latest_[rank].lanes) == 0;
+      cell.unordered = has_synced_with_all ? WarpCell::Users{} : cell.all;
+      cell.sync = std::max(cell.sync, sync);
     }
     cell.all.add(lane, use);
     cell.unordered.add(lane, use);
@@ -302,7 +302,7 @@ class WarpFilter {
   }
 
  private:
-  /// Barriers and syncs are numbered from 1, as they happen.
+  /// Barriers and warp syncs share one numbering, from 1, in the order in which they happen.
   struct Sync {
     std::uint32_t number = 0;
     std::uint32_t lanes = 0;

@@ -5,11 +5,8 @@
 #include <algorithm>
 #include <chrono>
 #include <condition_variable>
-#include <memory>
 #include <mutex>
 #include <optional>
-#include <span>
-#include <thread>
 #include <utility>
 
 #include "core/os/standard_error.hpp"
@@ -20,61 +17,33 @@ namespace warpdiff::detail {
 namespace {
 
 constexpr auto halt_poll = std::chrono::milliseconds(20);
-/// A longer sleep means that the process was stopped, as by a debugger, and that time is not
-/// counted.
+/// A longer sleep means that a debugger stopped the process, so the excess is not counted.
 constexpr auto longest_counted_sleep = 10 * halt_poll;
 constexpr auto interrupt_interval = std::chrono::microseconds(200);
 
 /// Halts a run when its time is up. Once the run is halted, for whatever reason, the watchdog
 /// interrupts the workers again and again until they have all returned.
-class Watchdog {
- public:
-  Watchdog(Run& run, std::span<const std::unique_ptr<Worker>> workers)
-      : run_(run), workers_(workers) {
-    if (run.settings.timeout) {
-      thread_ = std::thread(&Watchdog::watch, this, *run.settings.timeout);
+void watchdog(const std::stop_token& stop, Run& run,
+              std::span<const std::unique_ptr<Worker>> workers) {
+  using Clock = std::chrono::steady_clock;
+  const std::chrono::duration<double> timeout(*run.settings.timeout);
+  Clock::time_point woken = Clock::now();
+  Clock::duration running{};
+  std::mutex mutex;
+  std::condition_variable_any sleep;
+  std::unique_lock lock(mutex);
+  while (!sleep.wait_for(lock, stop, run.halted() ? interrupt_interval : halt_poll,
+                         [&] { return stop.stop_requested(); })) {
+    const Clock::time_point before = std::exchange(woken, Clock::now());
+    running += std::min<Clock::duration>(woken - before, longest_counted_sleep);
+    if (running >= timeout) {
+      run.halt(Halt::timed_out);
+    }
+    if (run.halted()) {
+      std::ranges::for_each(workers, &Worker::interrupt);
     }
   }
-
-  ~Watchdog() {
-    {
-      const std::scoped_lock lock(mutex_);
-      done_ = true;
-    }
-    wake_.notify_one();
-    if (thread_.joinable()) {
-      thread_.join();
-    }
-  }
-
- private:
-  void watch(double timeout) {
-    using Clock = std::chrono::steady_clock;
-    Clock::time_point woken = Clock::now();
-    Clock::duration running{};
-    std::unique_lock lock(mutex_);
-    while (!wake_.wait_for(lock, run_.halted() ? interrupt_interval : halt_poll,
-                           [&] { return done_; })) {
-      const Clock::time_point before = std::exchange(woken, Clock::now());
-      running += std::min<Clock::duration>(woken - before, longest_counted_sleep);
-      if (running >= std::chrono::duration<double>(timeout)) {
-        run_.halt(Halt::timed_out);
-      }
-      if (run_.halted()) {
-        for (const std::unique_ptr<Worker>& worker : workers_) {
-          worker->interrupt();
-        }
-      }
-    }
-  }
-
-  Run& run_;
-  std::span<const std::unique_ptr<Worker>> workers_;
-  std::mutex mutex_;
-  std::condition_variable wake_;
-  bool done_ = false;
-  std::thread thread_;
-};
+}
 
 }  // namespace
 
@@ -99,7 +68,8 @@ Run::Run(const Job& launched, const DeviceMemory& device_memory, const RunSettin
       blocks(volume(job.shape.grid), settings) {}
 
 RunResult Run::execute(std::span<const std::unique_ptr<Worker>> workers) {
-  const Watchdog watchdog(*this, workers);
+  const std::jthread timer =
+      settings.timeout ? std::jthread(watchdog, std::ref(*this), workers) : std::jthread();
   std::optional<Progress> progress;
   if (settings.shows_progress) {
     progress.emplace([&] {

@@ -20,7 +20,7 @@ class Run {
   /// Sets the workers going on TBB's threads, and returns when the launch has ended or is halted.
   RunResult execute(std::span<const std::unique_ptr<Worker>> workers);
 
-  /// The first reason given is the one that counts.
+  /// Asks all workers to stop. If it is called more than once, the first reason is kept.
   void halt(Halt reason) {
     Halt none = Halt::none;
     halt_.compare_exchange_strong(none, reason);

@@ -2,8 +2,6 @@
 
 #include <numeric>
 
-#include "emu/engine/random.hpp"
-
 namespace warpdiff::detail {
 
 BlockQueue::BlockQueue(std::uint64_t grid_blocks, const RunSettings& settings)
@@ -117,10 +115,10 @@ void ThreadOrder::shuffle(std::span<Thread> threads, Random& random,
 namespace {
 
 constexpr std::size_t line_bytes = 64;
-/// More would push itself out of the cache.
+/// Prefetching more than this for one block would evict the lines that were fetched first.
 constexpr std::size_t most_bytes_per_block = std::size_t{64} << 10;
 
-/// It loads from each line, since the processor drops prefetches when many come at once.
+/// Loads a byte from each cache line, since the processor drops prefetches when there are many.
 void fetch_lines(const LoadedRange& memory, Address begin, Address end) {
   for (Address line = begin - begin % line_bytes; line < end; line += line_bytes) {
     if (memory.range.contains(line)) {
@@ -155,10 +153,10 @@ void Prefetcher::fetch_for(uint3 block) const {
     const std::uint64_t row_bytes = block_size_.x * bytes_per_thread;
     const std::uint64_t pitch = row_bytes * grid_size_.x;
     // A tile of an input is often read with the elements around it.
-    const std::uint64_t rim = memory.is_input && block_size_.y > 1 ? 1 : 0;
-    Address row = memory.range.begin + first_thread * bytes_per_thread - rim * pitch;
-    for (std::uint64_t left = block_size_.y + 2 * rim; left != 0; --left, row += pitch) {
-      fetch_lines(memory, row - rim, row + row_bytes + rim);
+    const std::uint64_t halo = memory.is_input && block_size_.y > 1 ? 1 : 0;
+    Address row = memory.range.begin + first_thread * bytes_per_thread - halo * pitch;
+    for (std::uint64_t left = block_size_.y + 2 * halo; left != 0; --left, row += pitch) {
+      fetch_lines(memory, row - halo, row + row_bytes + halo);
     }
   }
 }

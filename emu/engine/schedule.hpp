@@ -21,19 +21,19 @@ namespace warpdiff::detail {
 
 /// Hands a grid's blocks to the workers, no more at once than the GPU could hold.
 ///
-/// A schedule reorders blocks only within a wave of that many. GPUs start blocks in rising order,
-/// and single-pass scans that wait for the block before them count on it.
+/// A schedule reorders blocks only within a wave, which is as many blocks as the GPU holds. GPUs
+/// start blocks in rising order, and single-pass scans that wait for the previous block rely on it.
 class BlockQueue {
  public:
   BlockQueue(std::uint64_t grid_blocks, const RunSettings& settings);
 
-  /// Room for one more resident block, if the GPU has any. One block after another may use it.
+  /// Reserves room on the GPU for one more resident block. Returns false if the GPU is full.
   bool take_residency();
   void return_residencies(std::uint64_t count) { resident_ -= count; }
   /// The linear index of the next block, unless all have started.
   std::optional<std::uint64_t> next();
-  /// For when blocks wait for others: a shuffle gives way to rising order, in which few need be
-  /// resident at once.
+  /// Starts the remaining blocks in rising order. Call it when blocks wait for other blocks, since
+  /// few of them need to be resident at once in that order.
   void stop_shuffling();
   [[nodiscard]] std::uint64_t count() const { return block_count_; }
   [[nodiscard]] std::uint64_t started() const {
@@ -42,7 +42,7 @@ class BlockQueue {
   [[nodiscard]] bool all_started() const { return started() == block_count_; }
 
  private:
-  /// A flag in `started_`.
+  /// This bit is set in `started_` once shuffling has stopped.
   static constexpr std::uint64_t in_order = std::uint64_t{1} << 63;
 
   [[nodiscard]] std::uint64_t block_at(std::uint64_t position) const;
@@ -54,16 +54,16 @@ class BlockQueue {
   Schedule schedule_;
   std::uint64_t seed_;
   std::mutex mutex_;
-  /// The position at which shuffling stopped, and the rest of its wave.
+  /// The position at which shuffling stopped, and the blocks left in that wave, sorted.
   std::uint64_t first_in_order_ = 0;
   std::vector<std::uint64_t> rest_of_wave_;
-  /// In a cache line of their own, since every worker writes them.
+  /// These two counters have a cache line of their own, since every worker writes them.
   alignas(128) std::atomic<std::uint64_t> started_ = 0;
   std::atomic<std::uint64_t> resident_ = 0;
 };
 
-/// The order in which a block's threads start. A random one keeps a warp's lanes together, which
-/// keeps neighbouring accesses in the cache.
+/// The order in which a block's threads start. A random order keeps each warp's lanes together, so
+/// that neighbouring accesses stay in the cache.
 class ThreadOrder {
  public:
   ThreadOrder(Schedule schedule, std::uint64_t seed);
@@ -74,23 +74,23 @@ class ThreadOrder {
   void shuffle(std::span<Thread> threads, Random& random, std::span<Thread*> order) const;
 
   Schedule schedule_;
-  /// Each warp draws one of these, and a mask to change it by. A shuffle of its own would take as
-  /// long as a short kernel does.
+  /// Each warp picks one of these shuffled orders, and a mask to XOR it with. Shuffling each warp
+  /// afresh would take as long as running a short kernel.
   std::array<std::array<std::uint8_t, warp_size>, 32> lane_orders_{};
 };
 
-/// Takes a cache line from other cores at once. Else it would come twice: to read, and to write.
+/// Fetches a cache line for writing. A plain read and then a write would fetch it twice.
 inline void prefetch_to_write(Address address) {
   __asm__ volatile("prefetchw (%0)" : : "r"(address));
 }
 
-/// The processor cannot guess a random order of blocks and threads. This guesses for it that each
-/// buffer is shared out evenly among the grid's threads, row by row.
+/// Prefetches the memory that a block is likely to use, which the processor cannot predict in a
+/// random schedule. It assumes that each buffer is divided evenly among the threads, row by row.
 class Prefetcher {
  public:
   Prefetcher(const Job& job, const DeviceMemory& memory);
 
-  /// Brings a block's share into the cache, with its shadow state.
+  /// Brings a block's share of each large buffer into the cache, with its shadow memory.
   void fetch_for(uint3 block) const;
 
  private:

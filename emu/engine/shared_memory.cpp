@@ -13,14 +13,14 @@ namespace {
 
 constexpr std::uint64_t arena_margin = std::uint64_t{128} << 30;
 constexpr std::uint64_t most_arenas = 16384;
-/// This many blocks in a row have their shared memory at different addresses.
+/// A worker cycles through this many arenas, so that consecutive blocks use different addresses.
 constexpr std::size_t least_free_arenas = 7;
 
-class ArenaStock {
+class ArenaPool {
  public:
-  static ArenaStock& instance() {
-    static auto& stock = *new ArenaStock;
-    return stock;
+  static ArenaPool& instance() {
+    static auto& pool = *new ArenaPool;
+    return pool;
   }
 
   Address take() {
@@ -60,25 +60,6 @@ class ArenaStock {
   std::mutex mutex_;
 };
 
-}  // namespace
-
-ArenaCache::~ArenaCache() {
-  if (!free_.empty()) {
-    ArenaStock::instance().give_back(free_);
-  }
-}
-
-Address ArenaCache::take() {
-  if (free_.size() < least_free_arenas) {
-    return ArenaStock::instance().take();
-  }
-  const Address arena = free_.front();
-  free_.pop_front();
-  return arena;
-}
-
-namespace {
-
 constexpr std::uint64_t slot_bytes = std::uint64_t{1} << SharedMemory::slot_shift;
 static_assert(slot_bytes * SharedMemory::slot_count == arena_bytes);
 /// More than any GPU's shared memory for a block.
@@ -90,6 +71,21 @@ constexpr std::uint64_t start_in_slot(std::size_t slot) {
 }
 
 }  // namespace
+
+ArenaCache::~ArenaCache() {
+  if (!free_.empty()) {
+    ArenaPool::instance().give_back(free_);
+  }
+}
+
+Address ArenaCache::take() {
+  if (free_.size() < least_free_arenas) {
+    return ArenaPool::instance().take();
+  }
+  const Address arena = free_.front();
+  free_.pop_front();
+  return arena;
+}
 
 SharedMemory::SharedMemory(std::size_t dynamic_bytes, const UndefinedFill& fill,
                            FilterMode filter_mode, ArenaCache& arenas)
@@ -147,7 +143,7 @@ const MemoryObject* SharedMemory::add(const SharedDeclaration& declaration) {
 }
 
 SharedMemory::Stray SharedMemory::trace(Address address) const {
-  const ArenaStock& arenas = ArenaStock::instance();
+  const ArenaPool& arenas = ArenaPool::instance();
   if (!arenas.reserved().contains(address)) {
     return {};
   }

@@ -1,6 +1,6 @@
 #pragma once
 
-// An arena is the address space of one block's shared memory.
+// Shared memory. Each resident block has an arena: a range of addresses that only it uses.
 
 #include <cstddef>
 #include <cstdint>
@@ -16,7 +16,7 @@ namespace warpdiff::detail {
 
 inline constexpr std::uint64_t arena_bytes = std::uint64_t{128} << 20;
 
-/// The free arenas of one worker. They return to the process's stock with it.
+/// The free arenas of one worker. The destructor returns them to the process's pool.
 class ArenaCache {
  public:
   ArenaCache() = default;
@@ -24,7 +24,7 @@ class ArenaCache {
   ArenaCache& operator=(const ArenaCache&) = delete;
   ~ArenaCache();
 
-  /// The one that has been free the longest. Throws Error if there is none left.
+  /// Gives the arena that has been free the longest. Throws Error if there is none left.
   Address take();
   void give_back(Address arena) { free_.push_back(arena); }
 
@@ -41,10 +41,10 @@ class SharedMemory {
   /// The MemoryObject::identity of dynamic shared memory. No declaration lies at this address.
   static constexpr Address dynamic_identity = 1;
 
-  /// Where an address lies that is in no variable of this block.
+  /// Describes an address that lies in none of this block's variables.
   struct Stray {
     bool in_other_block = false;
-    /// The variable that the address strayed from, if any, and how far from its start it lies.
+    /// The variable that the address probably came from, if any, and the offset from its start.
     const MemoryObject* object = nullptr;
     std::int64_t offset = 0;
   };
@@ -55,11 +55,11 @@ class SharedMemory {
   SharedMemory& operator=(const SharedMemory&) = delete;
   ~SharedMemory();
 
-  /// Forgets the last block's variables, and moves to another arena, so that a pointer which was
-  /// kept from that block is seen for what it is.
+  /// Forgets the previous block's variables and moves to another arena, so that a pointer kept from
+  /// that block is recognised as stale.
   void start_block();
 
-  /// Null until the block has added it.
+  /// Gives null if the block has not added the variable yet.
   [[nodiscard]] const MemoryObject* find(const SharedDeclaration& declaration) const {
     const Address identity = identity_of(declaration);
     for (std::size_t slot = 0; slot < used_; ++slot) {
@@ -70,7 +70,7 @@ class SharedMemory {
     return nullptr;
   }
 
-  /// Makes a variable, full of poison. Null if the block has too many.
+  /// Makes a variable whose bytes are all unwritten. Gives null if there is no room for it.
   const MemoryObject* add(const SharedDeclaration& declaration);
 
   /// The variable whose slot an address lies in, or null.
@@ -99,7 +99,7 @@ class SharedMemory {
 
   Address arena_ = 0;
   std::size_t used_ = 0;
-  /// Never reallocated, since observers hold on to areas.
+  /// This vector is never reallocated, since observers keep pointers to the objects.
   std::vector<Storage> variables_;
   std::size_t dynamic_bytes_;
   const UndefinedFill& fill_;

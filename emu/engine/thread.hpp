@@ -37,23 +37,24 @@ struct WarpRequest {
 /// A call of a function that was not inlined.
 struct Call {
   CodeAddress site = 0;
-  /// The entry hook of the function that was called.
+  /// A code address inside the function that was called.
   CodeAddress callee = 0;
-  /// What this call and those that led to it take of the GPU's stack.
+  /// The GPU stack that this call and its callers use together.
   std::size_t device_stack_bytes = 0;
   std::uint64_t callers_call_path = 0;
 };
 
-/// What tells a thread that is waiting for another from one that is working.
+/// The state that tells a thread which is polling from a thread which is working.
 struct SpinState {
-  /// Digests of its latest polls: place, address and value.
+  /// Hashes of the thread's latest polls, each over the site, the address and the value.
   std::array<std::uint32_t, 4> polls{};
   std::uint32_t repeats = 0;
   /// The low bits of the worker's count of plain accesses at the last poll.
   std::uint32_t accesses = 0;
 };
 
-/// It fills three cache lines. A barrier touches only the first, and most kernels never the third.
+/// One CUDA thread. The members are ordered by use: a barrier touches only the first cache line,
+/// and most kernels never touch the third.
 struct alignas(64) Thread {
   enum class State : std::uint8_t { unstarted, ready, spinning, at_barrier, at_warp, ended };
 
@@ -61,39 +62,39 @@ struct alignas(64) Thread {
   /// Where the executor has saved the thread while it waits. The engine never reads this.
   void* context = nullptr;
   uint3 index{};
-  /// Its place in the block, counting x first.
+  /// The thread's linear index in its block, with x varying fastest.
   std::uint32_t rank = 0;
   State state = State::unstarted;
-  /// It was ended by a fault, and did not return.
+  /// A fault ended the thread before it returned.
   bool faulted = false;
-  /// Set by whatever changes a member from `clock` on.
+  /// Must be set by any code that changes `call_path`, `clock` or a member after `clock`.
   bool needs_full_reset = false;
   /// The thread was running when the run was halted.
   bool was_interrupted = false;
-  /// What Block::count_operation has counted since the thread last gave way for it.
+  /// Counts the atomics, fences and warp operations since the thread last yielded because of them.
   std::uint16_t operations = 0;
-  /// Where it last gave way to another thread.
+  /// Where the thread last waited or yielded.
   CodeAddress site = 0;
   CodeAddress last_write = 0;
-  /// A digest of the calls that it is in; 0 in the kernel itself.
+  /// A hash of the calls that the thread is in. It is 0 in the kernel function itself.
   std::uint64_t call_path = 0;
 
-  /// What `route` was at its last write.
+  /// The value of `call_path` at `last_write`.
   std::uint64_t last_write_call_path = 0;
-  /// The memory that holds its local variables.
+  /// The memory that holds the thread's local variables.
   AddressRange stack;
   WarpRequest request;
-  /// Of the warp operation that it last waited in.
+  /// The result of the warp operation that the thread last waited in.
   std::uint64_t result = 0;
   std::uint64_t clock = 0;
 
-  /// The start of the latest misaligned object that it referred to, as long as its alignment.
+  /// The latest misaligned object that the thread referred to. `size` is the alignment it needs.
   AddressRange misaligned;
-  /// Outermost first. The kernel's own call is not among them.
+  /// The calls that the thread is in, outermost first, without the call of the kernel itself.
   std::vector<Call> calls;
   SpinState spin;
 
-  /// Makes it ready to start in another block.
+  /// Prepares the thread to start in another block.
   void reset() {
     if (needs_full_reset) [[unlikely]] {
       call_path = 0;

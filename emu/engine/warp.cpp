@@ -1,7 +1,6 @@
-#include "emu/engine/warp.hpp"
-
 #include <algorithm>
 #include <bit>
+#include <span>
 
 #include "emu/engine/block.hpp"
 
@@ -23,7 +22,7 @@ bool is_shuffle(WarpOperation operation) {
   thread.block->worker().notify(&Observer::on_warp_misuse, thread, misuse);
 }
 
-/// The lane that a shuffle reads, after the definition of PTX's shfl.sync.
+/// The lane that a shuffle reads, as PTX defines it for shfl.sync.
 unsigned source_lane(const Thread& thread) {
   const WarpRequest& request = thread.request;
   const int own = static_cast<int>(thread.lane());
@@ -86,7 +85,7 @@ std::uint32_t combine(WarpOperation operation, std::uint32_t left, std::uint32_t
   }
 }
 
-/// The result of an operation that gives all lanes the same.
+/// The result of an operation that gives every lane the same value.
 std::uint64_t common_result(std::span<const Thread> lanes, const WarpRequest& first,
                             unsigned arrived) {
   switch (first.operation) {

@@ -4,6 +4,7 @@
 #include <cfenv>
 #include <chrono>
 #include <iterator>
+#include <optional>
 #include <span>
 #include <thread>
 #include <unordered_map>
@@ -15,22 +16,21 @@ namespace warpdiff::detail {
 namespace {
 
 constexpr std::size_t longest_cycle = 16;
-/// With several workers, a serial run takes over after this long.
-constexpr auto parallel_patience = std::chrono::milliseconds(100);
-/// The thread that the others wait for is likely to be the one that faulted.
-constexpr auto patience_after_fault = std::chrono::seconds(1);
+/// A run with several workers is halted after waiting this long, and a serial run takes over.
+constexpr auto parallel_stall_limit = std::chrono::milliseconds(100);
+/// After a fault the wait is short, since the threads are probably waiting for the faulted thread.
+constexpr auto stall_limit_after_fault = std::chrono::seconds(1);
 
 /// Halts a run whose threads do nothing but wait.
 ///
-/// A suspended thread's whole state is on its stack. If that comes round to what it was before,
-/// and memory has not changed meanwhile, the thread will go round for ever; if every spinning
-/// thread does, the launch is deadlocked. A wait that counts its tries never comes round, and
-/// may well end, so that is left to the time-out.
+/// If a spinning thread returns to a state that it had before, and memory has not changed since,
+/// the thread will spin for ever. If every spinning thread does so, the launch is deadlocked. A
+/// wait loop that counts its tries never repeats a state and may end, so the time-out handles it.
 class StallWatch {
  public:
   explicit StallWatch(Run& run) : run_(run) {}
 
-  /// Every block had a turn, with no effect, and no further block can start.
+  /// Call when every block has had a turn with no effect, and no further block can start.
   void note_idle_round(std::span<const std::unique_ptr<Block>> blocks, bool after_fault);
   void note_progress();
 
@@ -53,8 +53,8 @@ void StallWatch::note_idle_round(std::span<const std::unique_ptr<Block>> blocks,
   const auto waited = now - *idle_since_;
   if (run_.serial && all_cycle(blocks)) {
     run_.halt(after_fault ? Halt::stalled : Halt::deadlocked);
-  } else if (run_.serial ? after_fault && waited > patience_after_fault
-                         : waited > parallel_patience) {
+  } else if (run_.serial ? after_fault && waited > stall_limit_after_fault
+                         : waited > parallel_stall_limit) {
     run_.halt(Halt::stalled);
   } else if (!run_.serial) {
     std::this_thread::yield();
@@ -89,11 +89,7 @@ bool StallWatch::all_cycle(std::span<const std::unique_ptr<Block>> blocks) {
   return all;
 }
 
-}  // namespace
-
-namespace {
-
-/// Blocks that are busy but never end may be waiting too, so they get company after this long.
+/// Busy blocks that never end may also be waiting, so more are admitted after this many rounds.
 constexpr int most_rounds_alone = 16;
 constexpr std::size_t preempted_blocks = 3;
 

@@ -19,7 +19,7 @@ class PrintLog {
 
   struct Position {
     std::uint64_t block = 0;
-    /// Barriers that the block has passed.
+    /// How many barriers the block had passed.
     std::uint32_t phase = 0;
     std::uint32_t thread = 0;
 
@@ -28,7 +28,7 @@ class PrintLog {
 
   void add(Position position, std::string text);
   void merge(PrintLog other);
-  /// In the order of the positions, which no schedule changes.
+  /// The output, sorted by position so that it is the same under every schedule.
   [[nodiscard]] std::string text();
 
  private:
@@ -42,9 +42,9 @@ class PrintLog {
   bool cut_ = false;
 };
 
-/// Runs blocks on one system thread. It normally holds one at a time, and admits more while all
-/// that it holds are waiting. A block never moves to another worker. Workers share no cache
-/// line, since each counts every access.
+/// Runs blocks on one system thread. A worker normally holds one block at a time, and admits more
+/// while all of its blocks are waiting. A block never moves to another worker. The alignment keeps
+/// workers out of each other's cache lines, since each one counts every access.
 class alignas(128) Worker {
  public:
   Worker(Run& common, const Observers& observers);
@@ -67,9 +67,9 @@ class alignas(128) Worker {
   }
 
   Run& run;
-  /// Those that watch accesses.
+  /// The observers that want an event for every access.
   Observers watchers;
-  /// Counts all that a waiting thread might notice: stores, threads that end or are let go.
+  /// Counts the events that could end another thread's wait: stores, releases and thread exits.
   std::uint64_t effects = 0;
   Behaviour behaviour;
   PrintLog printed;
@@ -80,14 +80,14 @@ class alignas(128) Worker {
   void run_blocks();
   void admit(std::size_t count);
   void return_residencies();
-  /// Gives each resident block a turn. True if one of them ended.
+  /// Gives each resident block a turn. Returns whether any of them ended.
   bool run_round();
   void drop_blocks();
 
   const Observers& observers_;
   std::vector<std::unique_ptr<Block>> resident_;
   std::vector<std::unique_ptr<Block>> spare_;
-  /// Places on the GPU that this worker holds, and that none of its blocks is using.
+  /// How many reservations from BlockQueue::take_residency the worker holds and is not using.
   std::uint64_t free_residencies_ = 0;
   bool dropped_blocks_ = false;
 };

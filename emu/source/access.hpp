@@ -1,18 +1,24 @@
 #pragma once
 
+// Checks each load and store of a kernel: finds the object, ends the thread if the access is bad,
+// and otherwise records it. The hooks try the fast path at the end of this file first.
+
 #include <algorithm>
+#include <atomic>
+#include <bit>
 #include <cstdint>
 #include <cstring>
 
 #include "emu/engine/memory_access.hpp"
+#include "emu/engine/race_filter.hpp"
 #include "emu/source/fiber_block.hpp"
 
 namespace warpdiff::detail {
 
-/// Call before an atomic operation or a volatile read. A thread that keeps asking the same
-/// question, and getting the same answer, gives way.
-[[gnu::always_inline]] inline void poll(Thread& thread, CodeAddress site, std::uint64_t question,
-                                        std::uint64_t answer) {
+/// Call before an atomic operation or a volatile read. A thread that keeps reading the same value
+/// at the same place is taken to be waiting, and yields.
+[[gnu::always_inline]] inline void poll(Thread& thread, CodeAddress site, std::uint64_t location,
+                                        std::uint64_t seen) {
   constexpr std::uint32_t repeats_per_spin = 4;
   constexpr std::uint64_t odd_factor = 0x9e3779b97f4a7c15;
   SpinState& spin = thread.spin;
@@ -20,7 +26,7 @@ namespace warpdiff::detail {
   const FiberWorker& worker = block_of(thread).worker();
   const auto accesses = [&] { return static_cast<std::uint32_t>(worker.accesses); };
   const auto digest =
-      static_cast<std::uint32_t>(((answer + site) * odd_factor ^ question) * odd_factor >> 32);
+      static_cast<std::uint32_t>(((seen + site) * odd_factor ^ location) * odd_factor >> 32);
   const auto [newest, second, third, oldest] = spin.polls;
   if (digest != newest && digest != second && digest != third && digest != oldest) [[likely]] {
     spin.polls = {digest, newest, second, third};
@@ -37,27 +43,24 @@ namespace warpdiff::detail {
   spin.accesses = accesses();
 }
 
-// The path of every load and store: find the memory, end the thread if the access is bad, tell
-// the observers.
-
-/// Ends the thread, for an access at an address that is not its to touch.
+/// Ends the thread with the fault that fits an address outside all of its memory.
 [[noreturn]] void fault_at_address(Thread& thread, CodeAddress site, const Attempt& attempt);
 
-/// For an address in no buffer's or shared variable's slot: the variable that it is in or beside,
-/// or null for memory that needs no checks. Ends the thread if it is neither.
+/// Looks up an address that is in no slot of a buffer or shared variable. Gives the variable that
+/// it is in or beside, or null for memory that needs no checks. Otherwise it ends the thread.
 const MemoryObject* find_other_object(Thread& thread, CodeAddress site, const Attempt& attempt);
 
 [[noreturn]] void fault_in_object(Thread& thread, CodeAddress site, const Attempt& attempt,
                                   const MemoryObject& object, std::size_t alignment);
 
-/// What only some runs need before an access: pre-emption, and faults that were left for it.
+/// Does what a few runs need before each access: pre-empts, and raises a fault that a hook left.
 void do_pre_access_work(Thread& thread, const MemoryAccess& access);
 
-/// Call when Worker::checkpoint is due. A thread that is still at the same read, and has stored
-/// nothing since, may be polling a flag that is not volatile, and gives way.
+/// Call when FiberWorker::checkpoint is due. A thread that is at the same read as last time, with
+/// no store since, may be polling a flag that is not volatile, and so it yields.
 void pass_checkpoint(Thread& thread, CodeAddress site, Address address);
 
-/// GCC hooks reads of blockDim and gridDim, whose type has a constructor.
+/// GCC calls a hook for reads of blockDim and gridDim, because their type has a constructor.
 inline bool is_built_in(Address address) {
   const auto lies_in = [&](const uint3& variable) {
     return address - address_of(&variable) < sizeof variable;
@@ -65,8 +68,8 @@ inline bool is_built_in(Address address) {
   return lies_in(block_size) || lies_in(grid_size) || lies_in(thread_index) || lies_in(block_index);
 }
 
-/// The area that an access lies within, or null for the thread's own memory and for literals.
-/// Ends the thread if the access is bad.
+/// Gives the object that an access lies within, or null for the thread's own stack and for
+/// literals. Ends the thread if the access is bad.
 [[gnu::always_inline]] inline const MemoryObject* locate(Thread& thread, CodeAddress site,
                                                          const Attempt& attempt,
                                                          std::size_t alignment) {
@@ -89,7 +92,7 @@ inline bool is_built_in(Address address) {
   return object;
 }
 
-/// Call before a load or store that is not atomic. Returns only if it may go ahead.
+/// Call before a load or store that is not atomic. Returns only if the access may go ahead.
 [[gnu::always_inline]] inline void check_access(CodeAddress site, const Attempt& attempt,
                                                 std::size_t alignment, bool is_volatile = false) {
   Thread& thread = *running_thread;
@@ -119,7 +122,7 @@ inline bool is_built_in(Address address) {
   record_access(thread, access);
 }
 
-/// For library functions, which may be given nothing to touch.
+/// Checks the memory that a library function will touch, which may be of size 0.
 inline void check_range(CodeAddress site, const void* pointer, std::size_t size,
                         Operation operation) {
   if (size != 0) {
@@ -127,8 +130,138 @@ inline void check_range(CodeAddress site, const void* pointer, std::size_t size,
   }
 }
 
-/// From now on, a kernel that calls through a pointer into the program or library which holds
-/// `host_code` is ended. Such a pointer was made on the host, and leads to code without hooks.
+/// From now on, ends any thread that calls through a pointer into the program or library that holds
+/// `host_code`. Such a pointer was made on the host, and leads to code without hooks.
 void forbid_calls_into(Address host_code);
+
+// The fast path, which handles the plain loads and stores that are clearly valid, as nearly all
+// are.
+
+/// Whether an access lies within an object, and is aligned to its size.
+template <std::size_t Size>
+[[gnu::always_inline]] inline bool holds(const MemoryObject& object, std::size_t offset) {
+  // The rotation moves any misaligned low bits to the top, which makes the comparison fail.
+  return std::rotr(offset, std::countr_zero(Size)) < object.size / Size;
+}
+
+[[gnu::always_inline]] inline bool passes_warp_filter(const MemoryObject& object,
+                                                      std::size_t offset, std::size_t size,
+                                                      race_filter::Uses use) {
+  const WarpFilter& filter = running_block->warp_filter();
+  const std::size_t last = (offset + size - 1) >> object.granule_shift;
+  for (std::size_t granule = offset >> object.granule_shift; granule <= last; ++granule) {
+    if (filter.update(object.warp_cells[granule], running_thread->rank, use)) [[unlikely]] {
+      return false;
+    }
+  }
+  return true;
+}
+
+[[gnu::noinline]] inline bool passes_byte_filter(const MemoryObject& object, std::size_t offset,
+                                                 std::size_t size, race_filter::Uses use) {
+  const ByteFilter::Owner owner{running_block->id(), running_block->phase(), running_thread->rank};
+  for (std::size_t byte = offset; byte < offset + size; ++byte) {
+    if (object.byte_filter->update(byte, owner, use)) [[unlikely]] {
+      return false;
+    }
+  }
+  return true;
+}
+
+/// Records an access in the race filter. Returns false if the access may race.
+template <std::size_t Size, bool IsShared>
+[[gnu::always_inline]] inline bool passes_filter(const MemoryObject& object, std::size_t offset,
+                                                 std::uint64_t owner, race_filter::Uses use) {
+  if (object.filter_mode != FilterMode::all) [[unlikely]] {
+    if (IsShared && object.filter_mode == FilterMode::by_warps) {
+      return passes_warp_filter(object, offset, Size, use);
+    }
+    if (!IsShared && object.filter_mode == FilterMode::by_bytes) {
+      return passes_byte_filter(object, offset, Size, use);
+    }
+    return use == race_filter::plain_read || object.filter_mode == FilterMode::none;
+  }
+  if (object.granule_shift == word_shift) [[likely]] {
+    std::uint64_t* cells = object.cells + (offset >> word_shift);
+    for (std::size_t word = 0; word * word_size < Size; ++word) {
+      if (race_filter::update_cell(cells[word], !IsShared, owner, use)) [[unlikely]] {
+        return false;
+      }
+    }
+    return true;
+  }
+  return Size <= std::size_t{1} << object.granule_shift &&
+         !race_filter::update_cell(object.cells[offset >> object.granule_shift], !IsShared, owner,
+                                   use);
+}
+
+/// A faster passes_filter for one of an object's `fast_path_words`. It may also return false when
+/// another worker changes the cell at the same moment.
+template <race_filter::Uses Use, bool IsShared>
+[[gnu::always_inline]] inline bool word_passes_filter(const MemoryObject& object,
+                                                      std::size_t word) {
+  const Block& block = *running_block;
+  if constexpr (IsShared) {
+    std::uint64_t& cell = object.cells[word];
+    if (Use == race_filter::plain_read && race_filter::is_only_read(cell, block.common_owner()))
+        [[likely]] {
+      return true;
+    }
+    const race_filter::Step next =
+        race_filter::step_within_block(cell, block.owner(*running_thread), Use);
+    cell = next.cell;
+    return !next.is_candidate;
+  }
+  if (object.filter_mode != FilterMode::all) {
+    return Use == race_filter::plain_read || object.filter_mode == FilterMode::none;
+  }
+  const std::atomic_ref cell(object.cells[word]);
+  std::uint64_t seen = cell.load(std::memory_order_relaxed);
+  const race_filter::Step next = race_filter::step(seen, block.owner(*running_thread), Use);
+  return !next.is_candidate &&
+         (next.cell == seen ||
+          cell.compare_exchange_weak(seen, next.cell, std::memory_order_relaxed));
+}
+
+/// `word` takes the fewest instructions, but handles only an object's `fast_path_words`.
+enum class FastPath { word, any_size };
+
+/// Does everything that check_access would. If it returns false, call check_access instead.
+template <std::size_t Size, Operation Kind, bool IsShared, FastPath Taken>
+[[gnu::always_inline]] inline bool passes_fast_path(const MemoryObject& object, CodeAddress site,
+                                                    Address address) {
+  constexpr bool writes = Kind == Operation::write;
+  constexpr race_filter::Uses use = writes ? race_filter::plain_write : race_filter::plain_read;
+  FiberWorker& worker = running_block->worker();
+  const std::size_t offset = address - object.begin;
+  const std::size_t word = std::rotr(offset, word_shift);
+  const bool is_inside =
+      Taken == FastPath::word ? word < object.fast_path_words : holds<Size>(object, offset);
+  if (!is_inside || worker.accesses >= worker.fast_path_limit) [[unlikely]] {
+    return false;
+  }
+  if (!IsShared && object.loader != nullptr && !object.loader->has(offset)) [[unlikely]] {
+    return false;
+  }
+  if (Taken == FastPath::word && IsShared && object.defined == nullptr) {
+    __builtin_unreachable();
+  }
+  if (!writes && !is_defined(object, offset, Size)) [[unlikely]] {
+    return false;
+  }
+  const bool cannot_race = Taken == FastPath::word
+                               ? word_passes_filter<use, IsShared>(object, word)
+                               : passes_filter<Size, IsShared>(
+                                     object, offset, running_block->owner(*running_thread), use);
+  if (!cannot_race) [[unlikely]] {
+    return false;
+  }
+  ++worker.accesses;
+  if (writes) {
+    ++worker.effects;
+    note_write(*running_thread, site, object, offset, Size);
+  }
+  return true;
+}
 
 }  // namespace warpdiff::detail

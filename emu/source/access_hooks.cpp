@@ -1,11 +1,13 @@
-// What code built with -fsanitize=thread calls. The compile step renames each __tsan_* function
-// to warpdiff_hook_tsan_*, so that these do not clash with a real sanitizer's.
+// The hooks that code built with -fsanitize=thread calls. The compile step renames each __tsan_*
+// function to warpdiff_hook_tsan_*, so that these do not clash with a real sanitizer's.
 
 #include <algorithm>
+#include <optional>
+#include <utility>
 
 #include "core/os/loaded_file.hpp"
+#include "emu/engine/race_filter.hpp"
 #include "emu/source/access.hpp"
-#include "emu/source/fast_path.hpp"
 
 namespace warpdiff::detail {
 namespace {
@@ -15,7 +17,7 @@ constexpr std::size_t alignment_for(std::size_t size) {
   return std::min<std::size_t>(size, 8);
 }
 
-/// The stack frame on the GPU of the function that holds an address, or 0 if nvcc inlined it.
+/// The size of the GPU's stack frame for the function at an address, or 0 if nvcc inlined it.
 std::size_t device_frame_bytes(const FiberWorker& worker, CodeAddress inside) {
   for (const DeviceFunction& function : worker.run.job.build->functions) {
     if (worker.source.image.linked(inside) - function.emulator_address < function.emulator_bytes) {
@@ -33,7 +35,8 @@ std::size_t device_frame_bytes(const FiberWorker& worker, CodeAddress inside) {
   // The driver grows the stack to fit any kernel that does not recurse.
   if (needed > limit &&
       std::ranges::find(thread.calls, callee, &Call::callee) != thread.calls.end()) {
-    block_of(thread).fail(thread, site, fault::StackOverflow{needed, limit});
+    block_of(thread).fail(thread, site,
+                          fact::StackOverflow{thread.calls.size() + 1, needed, limit});
   }
   if (address_of(__builtin_frame_address(0)) < thread.stack.begin + worker.source.stack_headroom) {
     block_of(thread).fail(thread, site, fault::Unsupported{Feature::deep_recursion});
@@ -43,10 +46,10 @@ std::size_t device_frame_bytes(const FiberWorker& worker, CodeAddress inside) {
   thread.needs_full_reset = true;
 }
 
-// Each way out of a hook is a jump to a function of its own, so that none needs a stack frame.
+// A hook leaves its fast path only by a tail call to one of these, so it needs no stack frame.
 
-[[gnu::noinline]] void check_in_full(Address address, CodeAddress site, std::size_t size,
-                                     Operation operation, bool is_volatile) {
+[[gnu::noinline]] void check_slow(Address address, CodeAddress site, std::size_t size,
+                                  Operation operation, bool is_volatile) {
   check_access(site, {address, size, operation}, alignment_for(size), is_volatile);
 }
 
@@ -54,7 +57,7 @@ template <std::size_t Size, Operation Kind, bool IsShared>
 [[gnu::noinline]] void check_any_in(Address address, CodeAddress site, const MemoryObject& object) {
   if (!passes_fast_path<Size, Kind, IsShared, FastPath::any_size>(object, site, address))
       [[unlikely]] {
-    check_in_full(address, site, Size, Kind, false);
+    check_slow(address, site, Size, Kind, false);
   }
 }
 
@@ -79,11 +82,11 @@ template <std::size_t Size, Operation Kind>
     return;
   } else if (const MemoryObject* variable = running_block->worker().last_variable;
              Kind == Operation::read && variable != nullptr) {
-    // If the address lies elsewhere, this ends in the full check too.
+    // If the address is not in that variable, check_any_in falls back on the full check.
     check_any_in<Size, Kind, false>(address, site, *variable);
     return;
   }
-  check_in_full(address, site, Size, Kind, false);
+  check_slow(address, site, Size, Kind, false);
 }
 
 template <std::size_t Size, Operation Kind>
@@ -98,12 +101,12 @@ template <std::size_t Size, Operation Kind>
 
 }  // namespace
 
-#define WARPDIFF_ACCESS_HOOK(name, size, operation)                                             \
-  void warpdiff_hook_tsan_##name##size(const void* pointer) {                                   \
-    check_plain<size, Operation::operation>(address_of(pointer), WARPDIFF_CALL_SITE());         \
-  }                                                                                             \
-  void warpdiff_hook_tsan_volatile_##name##size(const void* pointer) {                          \
-    check_in_full(address_of(pointer), WARPDIFF_CALL_SITE(), size, Operation::operation, true); \
+#define WARPDIFF_ACCESS_HOOK(name, size, operation)                                          \
+  void warpdiff_hook_tsan_##name##size(const void* pointer) {                                \
+    check_plain<size, Operation::operation>(address_of(pointer), WARPDIFF_CALL_SITE());      \
+  }                                                                                          \
+  void warpdiff_hook_tsan_volatile_##name##size(const void* pointer) {                       \
+    check_slow(address_of(pointer), WARPDIFF_CALL_SITE(), size, Operation::operation, true); \
   }
 
 #define WARPDIFF_ACCESS_HOOKS(size)      \
@@ -131,7 +134,7 @@ void warpdiff_hook_tsan_vptr_update(const void* pointer, const void* /*table*/) 
 }
 
 void warpdiff_hook_tsan_func_entry(const void* caller) {
-  // A kernel is called from outside the image. Only a debug build leaves it this hook.
+  // Skip the kernel itself, whose caller is outside the image. It has this hook in a debug build.
   if (running_block->code().contains(address_of(caller))) {
     enter_function(*running_thread, address_of(caller), WARPDIFF_CALL_SITE());
   }
@@ -171,6 +174,95 @@ void forbid_calls_into(Address host_code) {
       forbidden_code_begin = segment.begin;
       forbidden_code_end = segment.begin + segment.size;
     }
+  }
+}
+
+namespace {
+
+/// This is a multiple of every short loop's length, so such a loop is at the same read each time.
+constexpr std::uint64_t accesses_per_checkpoint = 5040;
+
+}  // namespace
+
+void fault_at_address(Thread& thread, CodeAddress site, const Attempt& attempt) {
+  using Is = fact::InvalidPointer::Is;
+  FiberBlock& block = block_of(thread);
+  if (const std::optional<Fault> fault = stray_access_fault(block, attempt)) {
+    block.fail(thread, site, *fault);
+  }
+  const AddressRange above_own_stack{thread.stack.begin + thread.stack.size, page_bytes};
+  if (above_own_stack.contains(attempt.address)) {
+    block.fail(thread, site, fault::OutsideLocal{attempt});
+  }
+  Is is = Is::never_allocated;
+  if (block.worker().stacks->contains(attempt.address)) {
+    is = Is::other_threads_local;
+  } else if (block.worker().source.image.contains(attempt.address)) {
+    is = Is::constant;
+  }
+  block.fail(thread, site, fault::BadPointer{attempt, is});
+}
+
+void fault_in_object(Thread& thread, CodeAddress site, const Attempt& attempt,
+                     const MemoryObject& object, std::size_t alignment) {
+  if (attempt.address - object.begin < object.size && thread.misaligned.contains(attempt.address)) {
+    const Attempt whole{thread.misaligned.begin, 0, attempt.operation};
+    block_of(thread).fail(thread, site, fault::Misaligned{whole, &object, thread.misaligned.size});
+  }
+  block_of(thread).fail(thread, site, fault_in(object, attempt, alignment));
+}
+
+const MemoryObject* find_other_object(Thread& thread, CodeAddress site, const Attempt& attempt) {
+  FiberWorker& worker = block_of(thread).worker();
+  const MemoryObject& workspace = worker.run.memory.grid_workspace();
+  if (AddressRange{workspace.begin, workspace.size}.contains(attempt.address)) {
+    return &workspace;
+  }
+  if (worker.source.is_host_copy) {
+    return nullptr;  // The host program's copy uses the host program's variables.
+  }
+  const bool reads = attempt.operation == Operation::read;
+  if (worker.source.image.contains(attempt.address)) {
+    const MemoryObject* object = worker.run.memory.variable_near(attempt.address);
+    worker.last_variable = object;
+    if (reads || (object != nullptr && object->space != Space::constant)) {
+      return object;
+    }
+  } else if (reads && is_built_in(attempt.address)) {
+    return nullptr;
+  }
+  fault_at_address(thread, site, attempt);
+}
+
+void do_pre_access_work(Thread& thread, const MemoryAccess& access) {
+  FiberBlock& block = block_of(thread);
+  FiberWorker& worker = block.worker();
+  if (worker.row_overrun && access.object.space == Space::shared &&
+      worker.row_overrun->name == access.object.name) {
+    fault::OutsideArray overrun = *worker.row_overrun;
+    overrun.access = &access;
+    block.fail(thread, access.site, overrun);
+  }
+  const Attempt attempt{access.object.begin + access.offset, access.size, access.operation};
+  if (thread.misaligned.contains(attempt.address)) {
+    fault_in_object(thread, access.site, attempt, access.object, 1);
+  }
+  // For a struct copy, GCC calls the write hook, then the read hook, and only then stores.
+  const bool store_may_be_pending = worker.wrote_last && access.operation == Operation::read;
+  if (!store_may_be_pending && !worker.row_overrun) {
+    block.maybe_preempt(thread, access.site);
+  }
+  worker.wrote_last = access.operation == Operation::write;
+}
+
+void pass_checkpoint(Thread& thread, CodeAddress site, Address address) {
+  FiberWorker& worker = block_of(thread).worker();
+  const FiberWorker::Checkpoint last = std::exchange(
+      worker.checkpoint, {worker.accesses + accesses_per_checkpoint, address, worker.effects});
+  worker.update_fast_path_limit();
+  if (last.address == address && last.effects == worker.effects) {
+    ++worker.effects;  // The loop may be endless work and not a wait, so rule out a deadlock.
+    block_of(thread).spin(thread, site);
   }
 }
 

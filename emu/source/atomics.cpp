@@ -1,9 +1,8 @@
-// The engine's side of atomic_operation.
+// The emulator's definition of atomic_operation, on which all of CUDA's atomics are built.
 
 #include <atomic>
 
 #include "emu/source/access.hpp"
-#include "emu/source/fast_path.hpp"
 
 namespace warpdiff::detail {
 namespace {
@@ -23,7 +22,7 @@ struct Exchange {
   Word fresh;
 };
 
-/// `is_contended` is whether another system thread may use the word.
+/// Updates the word. `is_contended` says whether another system thread may be using it.
 template <class Word>
 [[gnu::always_inline]] inline Exchange<Word> apply(const AtomicRequest& request,
                                                    bool is_contended) {
@@ -44,7 +43,7 @@ template <class Word>
   }
 }
 
-/// Does what announce() would for the operation, but for noting a write, or gives false.
+/// The fast form of record_access, less note_write. If it returns false, call record_access.
 template <std::size_t Size, bool IsShared>
 [[gnu::always_inline]] inline bool atomic_passes_fast_path(const Thread& thread,
                                                            const MemoryObject& object,
@@ -92,7 +91,7 @@ template <class Word>
   poll(thread, request.site, request.address + request.first, seen);
 }
 
-/// The word must lie in the area, and be loaded.
+/// The word must lie within the object, and its chunk must be loaded.
 template <class Word, bool IsShared>
 [[gnu::always_inline]] inline std::uint64_t operate_in(Thread& thread, const MemoryObject& object,
                                                        const AtomicRequest& request) {
@@ -155,7 +154,7 @@ std::uint64_t atomic_operation(const volatile void* address, AtomicForm form, At
                                std::uint64_t first, std::uint64_t second) noexcept {
   const Address place = address_of(address);
   const CodeAddress site = WARPDIFF_CALL_SITE();
-  // The most frequent gets a copy of the code in which its form is known.
+  // A 4-byte update in shared memory is the commonest atomic, so it gets specialised code.
   if (form.kind == AtomicKind::update && form.bytes == word_size && running_thread != nullptr &&
       running_block->shared().has_variable_near(place)) [[likely]] {
     const MemoryObject& variable = *running_block->shared().variable_near(place);

@@ -1,6 +1,6 @@
 #pragma once
 
-// The engine's side of the calls and variables that device code sees.
+// The thread-local variables through which kernels and hooks know the running CUDA thread.
 
 #define WARPDIFF_DETAIL_ENGINE
 #include "emu/source/cuda/runtime_calls.hpp"
@@ -18,10 +18,10 @@ struct Thread;
 
 /// The emulated thread that this system thread is running, or null.
 extern __thread Thread* running_thread __attribute__((tls_model("initial-exec")));
-/// Its block, one load sooner than through the thread. It is stale while there is no such thread.
+/// The block of running_thread, which saves hooks one load. It is stale while that is null.
 extern __thread FiberBlock* running_block __attribute__((tls_model("initial-exec")));
 
 }  // namespace warpdiff::detail
 
-/// The place in device code that called the function in which this stands.
+/// The place in device code from which the enclosing function was called.
 #define WARPDIFF_CALL_SITE() ::warpdiff::detail::address_of(__builtin_return_address(0))

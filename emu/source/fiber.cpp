@@ -4,8 +4,9 @@
 
 #include <algorithm>
 
-// It leaves by a jump, which the processor predicts from history. It would predict a return from
-// the calls of the thread that was suspended, which is seldom at the same place.
+// The switch ends with a jump, which the processor predicts from history. A `ret` would be
+// predicted from the suspended thread's calls, and the next thread is seldom waiting at the same
+// place.
 __asm__(R"(
   .pushsection .text
   .p2align 6
@@ -33,8 +34,8 @@ namespace {
 
 constexpr std::size_t stacks_per_slab = 64;
 constexpr std::size_t most_warm_stacks = 2048;
-/// Stacks lie an odd number of pages apart, and end at different offsets in their pages, so that
-/// they share the sets of neither the TLB nor the cache.
+/// Stacks lie an odd number of pages apart, and end at different offsets in their pages. Otherwise
+/// they would all compete for the same sets of the TLB and the cache.
 constexpr std::size_t stagger_bytes = 64;
 
 }  // namespace

@@ -8,7 +8,7 @@
 
 namespace warpdiff::detail {
 
-/// A suspended flow of control. It is its stack pointer, which leads to these.
+/// What a suspended fiber has at the top of its stack.
 struct SavedRegisters {
   std::uint64_t r15, r14, r13, r12, rbx, rbp;
   Address resume_at;
@@ -18,7 +18,7 @@ using FiberContext = void*;
 
 /// A context that will call `entry`, which must never return.
 inline FiberContext make_context(AddressRange stack, void (*entry)()) {
-  // A return address of 0 is where a debugger stops unwinding.
+  // A debugger stops unwinding at a return address of 0.
   const Address return_address = stack.begin + stack.size - sizeof(Address);
   *pointer_at<Address>(return_address) = 0;
   SavedRegisters* registers = pointer_at<SavedRegisters>(return_address) - 1;
@@ -26,9 +26,8 @@ inline FiberContext make_context(AddressRange stack, void (*entry)()) {
   return registers;
 }
 
-/// Suspends the caller in `save`, and resumes `next`, whose own call of this gives `value`.
-/// Unlike Boost.FiberContext's, it keeps no floating-point state, which is slow to save and
-/// restore.
+/// Suspends the caller in `save` and resumes `next`, whose own call of this then returns `value`.
+/// Unlike Boost.Context, it does not save the floating-point state, which would be slow.
 [[gnu::visibility("hidden")]] std::uint64_t switch_context(FiberContext* save, FiberContext next,
                                                            std::uint64_t value) noexcept
     __asm__("warpdiff_switch_context");
@@ -48,7 +47,7 @@ class StackPool {
   }
 
   void give_back(AddressRange stack) { free_[free_count_++] = stack; }
-  /// Frees the memory if there is much of it. No stack may be in use.
+  /// Frees the stacks if there are many of them. None may be in use.
   void trim();
   [[nodiscard]] bool contains(Address address) const;
 
@@ -57,7 +56,7 @@ class StackPool {
 
   std::size_t stack_bytes_ = 0;
   std::vector<Mapping> slabs_;
-  /// It has room for every stack.
+  /// The first `free_count_` entries are the free stacks. The vector has room for all stacks.
   std::vector<AddressRange> free_;
   std::size_t free_count_ = 0;
 };

@@ -1,6 +1,5 @@
 #include "emu/source/fiber_block.hpp"
 
-#include <memory>
 #include <string_view>
 #include <utility>
 #include <variant>
@@ -8,8 +7,8 @@
 namespace warpdiff::detail {
 namespace {
 
-/// Under pre-emption, one access in this many gives way to another thread, and one such switch in
-/// this many to another block.
+/// Under the pre-emptive schedule: how rarely an access yields to another thread, and how rarely
+/// such a yield switches to another block.
 constexpr std::size_t accesses_per_preemption = 4;
 constexpr std::size_t preemptions_per_block_switch = 64;
 
@@ -33,15 +32,8 @@ void FiberWorker::work() {
   block_size = run.job.shape.block;
   grid_size = run.job.shape.grid;
   stacks = &StackPool::for_this_thread(source.stack_bytes);
-  {
-    const InterruptibleThread interruptible(*stacks, target_);
-    Worker::work();
-  }
+  interrupts_.enable_during(*stacks, [this] { Worker::work(); });
   stacks->trim();
-}
-
-void FiberWorker::interrupt() {
-  target_.interrupt();
 }
 
 std::unique_ptr<Block> FiberWorker::make_block() {
@@ -100,16 +92,16 @@ void FiberBlock::retire(Thread& thread) {
   release_barrier_if_full();
 }
 
-// A kernel that overruns a local may overwrite the registers that it saved, so this keeps nothing
-// in them.
+// This loop keeps nothing in registers, since a kernel that overruns a local variable may overwrite
+// the registers that it saved on the stack.
 void FiberBlock::run_threads() {
   for (;;) {
     take_turn();
   }
 }
 
-// Every way out of these is a jump. So a thread that is resumed, and ends, returns to where the
-// processor expects it to.
+// The next three functions leave only by tail calls. So when a resumed thread's kernel returns, it
+// returns to run_threads, as the processor predicts.
 
 [[gnu::always_inline]] inline void FiberBlock::hand_over(Thread& ended, Thread& next) {
   if (next.state != Thread::State::unstarted) {
@@ -122,11 +114,11 @@ void FiberBlock::run_threads() {
   worker().source.call_kernel();
 }
 
-[[gnu::noinline]] void FiberBlock::end_in_full(Thread& thread) {
+[[gnu::noinline]] void FiberBlock::end_slow(Thread& thread) {
   retire(thread);
   Thread* next = next_thread();
   if (next == nullptr) {
-    leave_for_good(thread, nullptr);
+    exit_fiber(thread, nullptr);
   }
   hand_over(thread, *next);
 }
@@ -141,14 +133,14 @@ void FiberBlock::run_threads() {
   }
   if (!block.has_ready_thread() || block.worker().needs_slow_path() ||
       block.warp_of(thread).has_waiting_lanes() || block.worker().run.halted()) [[unlikely]] {
-    block.end_in_full(thread);
+    block.end_slow(thread);
     return;
   }
   block.note_end(thread);
   block.hand_over(thread, block.take_ready());
 }
 
-/// A null `next` is the worker.
+/// If `next` is null, switches back to the worker.
 [[gnu::always_inline]] inline std::uint64_t FiberBlock::switch_to(Thread* next,
                                                                   FiberContext* save) {
   if (next == nullptr) {
@@ -175,8 +167,8 @@ void FiberBlock::run() {
   }
 }
 
-void FiberBlock::leave_for_good(Thread& thread, Thread* next) {
-  // The stack is still in use here, so it must not be the one that `next` is about to take.
+void FiberBlock::exit_fiber(Thread& thread, Thread* next) {
+  // This code still runs on the thread's stack, so `next` must be given a different stack.
   const bool needs_stack = next != nullptr && next->state == Thread::State::unstarted;
   const AddressRange fresh = needs_stack ? worker().stacks->take() : AddressRange{};
   worker().stacks->give_back(std::exchange(thread.stack, {}));
@@ -204,9 +196,9 @@ void FiberBlock::leave_for_good(Thread& thread, Thread* next) {
   return result;
 }
 
-[[gnu::noinline]] std::uint64_t FiberBlock::barrier_in_full(Thread& thread, bool predicate,
-                                                            CodeAddress site) noexcept {
-  // Blocks may wait for each other in a loop of barriers.
+[[gnu::noinline]] std::uint64_t FiberBlock::barrier_slow(Thread& thread, bool predicate,
+                                                         CodeAddress site) noexcept {
+  // Blocks may wait for each other in a loop of barriers, so yield to other blocks now and then.
   if (awaited_at_barrier() == 1 && (phase() + 1) % operations_per_spin == 0) [[unlikely]] {
     spin(thread, site);
   }
@@ -216,8 +208,8 @@ void FiberBlock::leave_for_good(Thread& thread, Thread* next) {
   return resume_later(thread);
 }
 
-[[gnu::noinline]] std::uint64_t FiberBlock::warp_collective_in_full(Thread& thread,
-                                                                    CodeAddress site) noexcept {
+[[gnu::noinline]] std::uint64_t FiberBlock::warp_collective_slow(Thread& thread,
+                                                                 CodeAddress site) noexcept {
   count_operation(thread, site);
   stop(thread, Thread::State::at_warp, site);
   warp_of(thread).arrive(thread);
@@ -226,7 +218,7 @@ void FiberBlock::leave_for_good(Thread& thread, Thread* next) {
 
 void FiberBlock::spin(Thread& thread, CodeAddress site) {
   if (!has_hooks(*worker().run.job.build)) {
-    ++worker().effects;  // It may have stored something unseen.
+    ++worker().effects;  // Without hooks, the thread may have made a store unseen.
   }
   stop(thread, Thread::State::spinning, site);
   add_spinning_thread(thread);
@@ -250,7 +242,8 @@ void FiberBlock::maybe_preempt(Thread& thread, CodeAddress site) {
 void FiberBlock::fail(Thread& thread, CodeAddress site, const Fault& fault) {
   worker().notify(&Observer::on_fault, thread, site, fault);
   if (std::holds_alternative<fault::Unsupported>(fault)) {
-    // All that followed would rest on what this thread never did.
+    // Halt the whole run, since anything that followed would lack what this thread should have
+    // done.
     worker().run.halt(Halt::unsupported);
     abandon(thread, site);
   }
@@ -261,13 +254,13 @@ void FiberBlock::end_early(Thread& thread) {
   thread.faulted = true;
   worker().behaviour.faulted = true;
   retire(thread);
-  leave_for_good(thread, next_thread());
+  exit_fiber(thread, next_thread());
 }
 
 void FiberBlock::abandon(Thread& thread, CodeAddress site) {
   thread.was_interrupted = true;
   stop(thread, Thread::State::ready, site);
-  leave_for_good(thread, nullptr);
+  exit_fiber(thread, nullptr);
 }
 
 }  // namespace warpdiff::detail

@@ -39,7 +39,7 @@ class FiberWorker final : public Worker {
   FiberWorker(Run& common, const Observers& observers, const SourceRun& source_run);
 
   void work() override;
-  void interrupt() override;
+  void interrupt() override { interrupts_.send(); }
 
   void update_fast_path_limit() {
     fast_path_limit = has_pre_access_work || !watchers.empty() ? 0 : checkpoint.due - 1;
@@ -53,7 +53,7 @@ class FiberWorker final : public Worker {
   std::uint64_t accesses = 0;
   /// An access may take the fast path while `accesses` is below this.
   std::uint64_t fast_path_limit = 0;
-  /// The count of accesses at which pass_checkpoint is next due, and what it saw last time.
+  /// The count of accesses at which pass_checkpoint is next due, and what its last call saw.
   struct Checkpoint {
     std::uint64_t due = 2;
     Address address = 0;
@@ -71,7 +71,7 @@ class FiberWorker final : public Worker {
  private:
   std::unique_ptr<Block> make_block() override;
 
-  InterruptTarget target_;
+  Interrupts interrupts_;
 };
 
 /// An asynchronous copy that has not been waited for.
@@ -80,7 +80,7 @@ struct PendingCopy {
   std::size_t bytes = 0;
   CodeAddress site = 0;
   std::array<std::uint8_t, 16> value{};
-  /// How many groups the thread has committed since, the copy's own included.
+  /// How many groups the thread has committed since the copy started, including the copy's own.
   unsigned commits = 0;
 };
 
@@ -154,15 +154,15 @@ class FiberBlock final : public Block {
   std::uint64_t switch_to(Thread* next, FiberContext* save);
   /// Switches to a thread that has already started.
   inline std::uint64_t resume(Thread& next, FiberContext* save, std::uint64_t result);
-  [[noreturn]] void leave_for_good(Thread& thread, Thread* next);
+  [[noreturn]] void exit_fiber(Thread& thread, Thread* next);
   void pause(const Thread& thread);
   /// Marks a thread as ended, and releases the threads that waited only for it.
   void retire(Thread& thread);
   void release_barrier_if_full();
-  void end_in_full(Thread& thread);
+  void end_slow(Thread& thread);
   void hand_over(Thread& ended, Thread& next);
-  std::uint64_t barrier_in_full(Thread& thread, bool predicate, CodeAddress site) noexcept;
-  std::uint64_t warp_collective_in_full(Thread& thread, CodeAddress site) noexcept;
+  std::uint64_t barrier_slow(Thread& thread, bool predicate, CodeAddress site) noexcept;
+  std::uint64_t warp_collective_slow(Thread& thread, CodeAddress site) noexcept;
 
   /// The last barrier released the ready threads before this index. Setting it to 0 turns off the
   /// barrier's fast path.
@@ -182,12 +182,12 @@ inline std::uint64_t FiberBlock::resume(Thread& next, FiberContext* save, std::u
   return switch_context(save, next.context, result);
 }
 
-// Most waits go straight on to a thread that has been let go. They need no stack frame then, and
-// so no return, which the processor would mispredict after a switch.
+// Most waits switch straight to a thread that has already been released. That path needs no stack
+// frame, and so has no `ret`, which the processor would mispredict after a switch.
 
 inline std::uint64_t FiberBlock::barrier(Thread& thread, bool predicate, CodeAddress site) {
   if (ready_front_ >= released_) [[unlikely]] {
-    return barrier_in_full(thread, predicate, site);
+    return barrier_slow(thread, predicate, site);
   }
   Thread& next = *ready_[ready_front_++];
   arrive(thread, predicate, site);
@@ -198,7 +198,7 @@ inline std::uint64_t FiberBlock::warp_collective(Thread& thread, CodeAddress sit
   Thread& next = first_ready();
   if (!has_ready_thread() || next.state != Thread::State::ready || worker().needs_slow_path() ||
       !warp_of(thread).arrive_early(thread)) [[unlikely]] {
-    return warp_collective_in_full(thread, site);
+    return warp_collective_slow(thread, site);
   }
   ++ready_front_;
   thread.state = Thread::State::at_warp;

@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::size_t most_parameter_bytes = 32764;
 
-/// Where the next probe on this thread leaves its answer, while a kernel is being asked.
+/// Set while identify() is calling a kernel on this thread. answer_identify stores its answer here.
 thread_local std::optional<KernelIdentity>* awaited_answer = nullptr;
 
 }  // namespace
@@ -24,17 +24,17 @@ std::optional<KernelIdentity> identify(const KernelCall& call) {
     arguments.push_back(call.arguments[index].value);
   }
   std::optional<KernelIdentity> answer;
-  struct Question {
-    explicit Question(std::optional<KernelIdentity>& place) { awaited_answer = &place; }
-    ~Question() { awaited_answer = nullptr; }
+  struct AnswerScope {
+    explicit AnswerScope(std::optional<KernelIdentity>& place) { awaited_answer = &place; }
+    ~AnswerScope() { awaited_answer = nullptr; }
   };
-  const Question question(answer);
+  const AnswerScope scope(answer);
   call.invoke(call.kernel, arguments.data());
   return answer;
 }
 
 std::optional<KernelIdentity> identify(KernelAddress kernel) {
-  // A probe that is asked looks only at where its parameters are, so any bytes will do for them.
+  // While a kernel is being identified, its parameters' values are not read, so zeros will do.
   const auto call_with_zeros = [](KernelAddress function, const void* const* /*arguments*/) {
     using Parameters = std::array<char, most_parameter_bytes>;
     reinterpret_cast<void (*)(Parameters)>(function)({});

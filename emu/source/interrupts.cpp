@@ -3,8 +3,9 @@
 #include <ucontext.h>
 
 #include <array>
-#include <mutex>
-#include <optional>
+#include <functional>
+#include <memory>
+#include <span>
 
 #include "emu/source/access.hpp"
 #include "emu/source/fiber_block.hpp"
@@ -12,7 +13,7 @@
 namespace warpdiff::detail {
 namespace {
 
-/// Harmless if it arrives late, and debuggers pass it on in silence.
+/// SIGURG is harmless if it arrives late, and debuggers pass it on without stopping.
 constexpr int halt_signal = SIGURG;
 constexpr std::array handled_signals{halt_signal, SIGSEGV, SIGBUS, SIGILL, SIGFPE};
 constexpr std::uint8_t return_instruction = 0xc3;
@@ -36,13 +37,13 @@ constexpr std::uint8_t return_instruction = 0xc3;
   block_of(thread).fail(thread, site, fault::Assertion{});
 }
 
-[[noreturn]] void end_after_refusal(CodeAddress site, Address /*unused*/) {
+[[noreturn]] void end_after_misaligned_vector(CodeAddress site, Address /*unused*/) {
   Thread& thread = *running_thread;
   block_of(thread).fail(thread, site, fault::Unsupported{Feature::misaligned_local_vector});
 }
 
 /// Makes the interrupted thread call `function` when the handler returns. The thread will never
-/// resume, so the top of its stack is free, wherever its stack pointer has got to.
+/// resume, so the call can reuse the top of its stack, even if its stack pointer is corrupt.
 void redirect(mcontext_t& registers, void (*function)(CodeAddress, Address), CodeAddress site,
               Address address) {
   const AddressRange stack = running_thread->stack;
@@ -57,7 +58,7 @@ void handle_in_kernel(const Signal& signal) {
   const auto instruction = static_cast<Address>(registers.gregs[REG_RIP]);
   const FiberBlock& block = block_of(*running_thread);
   if (signal.number == halt_signal) {
-    // Anywhere else, the thread may hold a lock or be changing the engine's state.
+    // Outside the kernel's code, the thread may hold a lock or be changing the engine's state.
     if (block.worker().run.halted() && block.code().contains(instruction)) {
       redirect(registers, halt_thread, instruction + 1, 0);
     }
@@ -67,10 +68,12 @@ void handle_in_kernel(const Signal& signal) {
     redirect(registers, end_after_trap, instruction + 1, 0);
     return;
   }
-  // Such a fault comes with no address. Hooks have ruled out all its causes but these.
+  // A general protection fault has no address. The hooks rule out all causes except a corrupt
+  // return address and a misaligned vector instruction.
   if (signal.info.si_code == SI_KERNEL && block.code().contains(instruction)) {
     const bool returns = *pointer_at(instruction) == return_instruction;
-    redirect(registers, returns ? end_after_bad_return : end_after_refusal, instruction + 1, 0);
+    redirect(registers, returns ? end_after_bad_return : end_after_misaligned_vector,
+             instruction + 1, 0);
     return;
   }
   const Address address = address_of(signal.info.si_addr);
@@ -94,35 +97,40 @@ SignalHandler handle_kernel_signals() {
   return {handled_signals, handle};
 }
 
-void InterruptTarget::set(std::optional<pthread_t> thread) {
+UnblockedSignals::UnblockedSignals(std::span<const int> signals) {
+  sigset_t wanted{};
+  for (const int signal : signals) {
+    sigaddset(&wanted, signal);
+  }
+  pthread_sigmask(SIG_UNBLOCK, &wanted, &replaced_mask_);
+}
+
+void Interrupts::set_thread(std::optional<pthread_t> thread) {
   const std::scoped_lock lock(mutex_);
   thread_ = thread;
 }
 
-void InterruptTarget::interrupt() {
+void Interrupts::send() {
   const std::scoped_lock lock(mutex_);
   if (thread_) {
     pthread_kill(*thread_, halt_signal);
   }
 }
 
-InterruptibleThread::InterruptibleThread(StackPool& stacks, InterruptTarget& target)
-    : stacks_(stacks), target_(target), stack_(stacks.take()) {
-  const stack_t stack{.ss_sp = pointer_at(stack_.begin), .ss_size = stack_.size};
-  sigaltstack(&stack, &replaced_stack_);
-  sigset_t wanted{};
-  for (const int signal : handled_signals) {
-    sigaddset(&wanted, signal);
-  }
-  pthread_sigmask(SIG_UNBLOCK, &wanted, &replaced_mask_);
-  target_.set(pthread_self());
-}
-
-InterruptibleThread::~InterruptibleThread() {
-  target_.set(std::nullopt);
-  pthread_sigmask(SIG_SETMASK, &replaced_mask_, nullptr);
-  sigaltstack(&replaced_stack_, nullptr);
-  stacks_.give_back(stack_);
+void Interrupts::enable_during(StackPool& stacks, const std::function<void()>& work) {
+  const AddressRange spare = stacks.take();
+  const stack_t stack{.ss_sp = pointer_at(spare.begin), .ss_size = spare.size};
+  stack_t replaced_stack{};
+  sigaltstack(&stack, &replaced_stack);
+  const UnblockedSignals unblocked(handled_signals);
+  set_thread(pthread_self());
+  const auto restore = [&](void* /*unused*/) {
+    set_thread(std::nullopt);
+    sigaltstack(&replaced_stack, nullptr);
+    stacks.give_back(spare);
+  };
+  const std::unique_ptr<void, decltype(restore)> on_exit(this, restore);
+  work();
 }
 
 }  // namespace warpdiff::detail

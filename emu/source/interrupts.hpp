@@ -6,45 +6,45 @@
 #include <pthread.h>
 
 #include <csignal>
+#include <functional>
 #include <mutex>
 #include <optional>
+#include <span>
 
 #include "core/os/signals.hpp"
 #include "emu/source/fiber.hpp"
 
 namespace warpdiff::detail {
 
-/// Handles those signals for as long as the result lives. A signal that arrives outside a kernel
-/// is passed on to the program's own handler.
+/// Handles the halt and crash signals for as long as the result lives. A signal that arrives
+/// outside a kernel is passed on to the program's own handler.
 SignalHandler handle_kernel_signals();
 
-/// Names the system thread that a worker is running on, if any.
-class InterruptTarget {
+/// Unblocks some signals on the calling thread for as long as it lives.
+class UnblockedSignals {
  public:
-  void set(std::optional<pthread_t> thread);
-  /// Makes that system thread leave the kernel's code, if its run is halted.
-  void interrupt();
+  explicit UnblockedSignals(std::span<const int> signals);
+  UnblockedSignals(const UnblockedSignals&) = delete;
+  UnblockedSignals& operator=(const UnblockedSignals&) = delete;
+  ~UnblockedSignals() { pthread_sigmask(SIG_SETMASK, &replaced_mask_, nullptr); }
 
  private:
-  std::mutex mutex_;
-  std::optional<pthread_t> thread_;
+  sigset_t replaced_mask_{};
 };
 
-/// While it lives, the calling system thread is the target, has the kernel signals unblocked, and
-/// handles them on a spare stack from the pool.
-class InterruptibleThread {
+/// Lets one worker's system thread receive the halt and crash signals.
+class Interrupts {
  public:
-  InterruptibleThread(StackPool& stacks, InterruptTarget& target);
-  InterruptibleThread(const InterruptibleThread&) = delete;
-  InterruptibleThread& operator=(const InterruptibleThread&) = delete;
-  ~InterruptibleThread();
+  /// Calls `work` with the signals unblocked, and handled on a spare stack from the pool.
+  void enable_during(StackPool& stacks, const std::function<void()>& work);
+  /// Makes the system thread leave the kernel's code, if its run is halted. Any thread may call it.
+  void send();
 
  private:
-  StackPool& stacks_;
-  InterruptTarget& target_;
-  AddressRange stack_;
-  stack_t replaced_stack_{};
-  sigset_t replaced_mask_{};
+  void set_thread(std::optional<pthread_t> thread);
+
+  std::mutex mutex_;
+  std::optional<pthread_t> thread_;
 };
 
 }  // namespace warpdiff::detail

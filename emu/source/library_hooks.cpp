@@ -1,18 +1,23 @@
-// Library functions that touch memory where no compiler hook sees it. The compile step renames
-// calls of each to warpdiff_hook_*.
+// Hooks for library functions: those that touch memory where no compiler hook sees it, and the
+// maths functions. The compile step renames each call of one to warpdiff_hook_*.
+
+#include <math.h>
 
 #include <algorithm>
+#include <bit>
 #include <cctype>
 #include <cmath>
 #include <cstdarg>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <limits>
 #include <optional>
 #include <string>
 #include <string_view>
 
 #include "emu/source/access.hpp"
+#include "emu/source/fiber_block.hpp"
 
 namespace warpdiff::detail {
 namespace {
@@ -23,7 +28,7 @@ void store(CodeAddress site, T* destination, T value) {
   *destination = value;
 }
 
-/// For functions that give a second result through their last parameter.
+/// Calls a function that returns a second result through a pointer, and checks that store.
 template <class Second, class Compute>
 auto with_second_result(CodeAddress site, Second* destination, Compute compute) {
   Second second{};
@@ -56,13 +61,13 @@ std::string_view checked_string(CodeAddress site, const char* text, std::size_t 
   return {text, length};
 }
 
-/// What stands between a `%` and its conversion.
+/// The width and precision of a printf conversion.
 struct FieldSize {
   std::size_t width = 0;
   std::optional<std::size_t> precision;
 };
 
-/// `modifiers` starts with the `%`. Each `*` takes an argument.
+/// `modifiers` is the text from the `%` up to the conversion letter. Each `*` takes an argument.
 FieldSize field_size(std::string_view modifiers, std::va_list arguments) {
   FieldSize size;
   for (std::size_t at = 1; at < modifiers.size(); ++at) {
@@ -101,7 +106,7 @@ int check_arguments(CodeAddress site, std::string_view format, std::va_list argu
     if (format[at] == 'n') {
       refuse(Feature::printf_count);
     }
-    // No time-out can halt a thread while libc pads.
+    // Refuse huge fields, since a time-out cannot interrupt libc while it writes the padding.
     const std::size_t digits = format[at] == 's' ? 0 : size.precision.value_or(0);
     if (std::max(size.width, digits) > PrintLog::most_bytes) {
       refuse(Feature::printf_wide_field);
@@ -182,7 +187,7 @@ void* warpdiff_hook_memset(void* destination, int value, std::size_t size) {
   return size == 0 ? destination : std::memset(destination, value, size);
 }
 
-/// Gives the number of arguments, as CUDA's printf does.
+/// Returns the number of arguments, as CUDA's printf does.
 int warpdiff_hook_printf(const char* format, ...) {  // NOLINT(cert-dcl50-cpp)
   if (format == nullptr) {
     return -1;
@@ -206,6 +211,118 @@ int warpdiff_hook_printf(const char* format, ...) {  // NOLINT(cert-dcl50-cpp)
                                             unsigned /*line*/, const char* /*function*/) {
   running_block->fail(*running_thread, WARPDIFF_CALL_SITE(), fault::Assertion{condition});
 }
+
+}  // extern "C"
+
+// A GPU only approximates the remaining functions. Their hooks let a rerun inject a part of the
+// error that CUDA documents for each.
+
+namespace {
+
+template <class Real>
+Real with_error(Real value, int ulps, double absolute = 0) {
+  const double fraction = nudge_of(value);
+  if (fraction == 0 || !std::isfinite(value) || value == 0) {
+    return value;
+  }
+  const Real magnitude = std::abs(value);
+  const double ulp = std::nextafter(magnitude, std::numeric_limits<Real>::infinity()) - magnitude;
+  return static_cast<Real>(value + fraction * (ulps * ulp + absolute));
+}
+
+/// Where the Bessel functions oscillate, CUDA documents an absolute error and not a relative one.
+constexpr double float_bessel_error = 2.2e-6;
+constexpr double double_bessel_error = 5e-12;
+constexpr double bessel_oscillation = 8;
+
+}  // namespace
+
+double nudge_of(double result) noexcept {
+  if (running_thread == nullptr) {
+    return 0;
+  }
+  FiberWorker& worker = running_block->worker();
+  worker.behaviour.approximated = true;
+  for (Observer* watcher : worker.watchers) {
+    watcher->on_approximation(*running_thread);
+  }
+  const MathError& math_error = worker.run.settings.math_error;
+  if (!math_error.seed) {
+    return math_error.fraction;
+  }
+  // As on a GPU, the same call is off by the same amount every time.
+  const std::uint64_t draw = mix(*math_error.seed, std::bit_cast<std::uint64_t>(result));
+  return static_cast<double>(static_cast<std::int64_t>(draw)) * 0x1p-63;
+}
+
+float off_by_ulps(float result, int ulps) noexcept {
+  return with_error(result, ulps);
+}
+
+double off_by_ulps(double result, int ulps) noexcept {
+  return with_error(result, ulps);
+}
+
+#define WARPDIFF_UNARY_HOOKS(name, float_ulps, double_ulps) \
+  float warpdiff_hook_##name##f(float x) {                  \
+    return with_error(name##f(x), float_ulps);              \
+  }                                                         \
+  double warpdiff_hook_##name(double x) {                   \
+    return with_error(name(x), double_ulps);                \
+  }
+
+#define WARPDIFF_BINARY_HOOKS(name, float_ulps, double_ulps) \
+  float warpdiff_hook_##name##f(float x, float y) {          \
+    return with_error(name##f(x, y), float_ulps);            \
+  }                                                          \
+  double warpdiff_hook_##name(double x, double y) {          \
+    return with_error(name(x, y), double_ulps);              \
+  }
+
+#define WARPDIFF_BESSEL_HOOKS(name)                                                              \
+  float warpdiff_hook_##name##f(float x) {                                                       \
+    return with_error(name##f(x), 9, std::abs(x) < bessel_oscillation ? 0 : float_bessel_error); \
+  }                                                                                              \
+  double warpdiff_hook_##name(double x) {                                                        \
+    return with_error(name(x), 7, std::abs(x) < bessel_oscillation ? 0 : double_bessel_error);   \
+  }
+
+extern "C" {
+
+WARPDIFF_UNARY_HOOKS(acos, 2, 2)
+WARPDIFF_UNARY_HOOKS(acosh, 4, 3)
+WARPDIFF_UNARY_HOOKS(asin, 2, 2)
+WARPDIFF_UNARY_HOOKS(asinh, 3, 3)
+WARPDIFF_UNARY_HOOKS(atan, 2, 2)
+WARPDIFF_UNARY_HOOKS(atanh, 3, 2)
+WARPDIFF_UNARY_HOOKS(cbrt, 1, 1)
+WARPDIFF_UNARY_HOOKS(cos, 2, 2)
+WARPDIFF_UNARY_HOOKS(cosh, 2, 1)
+WARPDIFF_UNARY_HOOKS(erf, 2, 2)
+WARPDIFF_UNARY_HOOKS(erfc, 4, 5)
+WARPDIFF_UNARY_HOOKS(exp, 2, 1)
+WARPDIFF_UNARY_HOOKS(exp10, 2, 1)
+WARPDIFF_UNARY_HOOKS(exp2, 2, 1)
+WARPDIFF_UNARY_HOOKS(expm1, 1, 1)
+WARPDIFF_UNARY_HOOKS(lgamma, 6, 4)  // NOLINT(concurrency-mt-unsafe): signgam is never read
+WARPDIFF_UNARY_HOOKS(log, 1, 1)
+WARPDIFF_UNARY_HOOKS(log10, 2, 1)
+WARPDIFF_UNARY_HOOKS(log1p, 1, 1)
+WARPDIFF_UNARY_HOOKS(log2, 1, 1)
+WARPDIFF_UNARY_HOOKS(sin, 2, 2)
+WARPDIFF_UNARY_HOOKS(sinh, 3, 2)
+WARPDIFF_UNARY_HOOKS(tan, 4, 2)
+WARPDIFF_UNARY_HOOKS(tanh, 2, 1)
+WARPDIFF_UNARY_HOOKS(tgamma, 5, 10)
+
+WARPDIFF_BINARY_HOOKS(atan2, 3, 2)
+WARPDIFF_BINARY_HOOKS(hypot, 3, 2)
+WARPDIFF_BINARY_HOOKS(pow, 4, 2)
+
+WARPDIFF_BESSEL_HOOKS(j0)
+WARPDIFF_BESSEL_HOOKS(j1)
+WARPDIFF_BESSEL_HOOKS(y0)
+WARPDIFF_BESSEL_HOOKS(y1)
 
 }  // extern "C"
 

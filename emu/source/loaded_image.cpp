@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <fstream>
 #include <map>
 #include <mutex>
 #include <string>
@@ -13,9 +14,6 @@
 #include <utility>
 
 #include <warpdiff/error.hpp>
-
-#include "core/os/files.hpp"
-#include "emu/source/tracer.hpp"
 
 namespace warpdiff::detail {
 namespace {
@@ -76,6 +74,19 @@ std::vector<Frame> LoadedImage::frames_at(CodeAddress site) const {
 
 const Contents& LoadedImage::initial_bytes(const Variable& variable) const {
   return initial_bytes_.at(static_cast<std::size_t>(&variable - build_.variables.data()));
+}
+
+bool debugger_is_attached() {
+  std::ifstream status("/proc/self/status");
+  std::string word;
+  while (status >> word && word != "TracerPid:") {
+  }
+  if (!(status >> word) || word == "0") {
+    return false;
+  }
+  std::string tracer;
+  std::getline(std::ifstream("/proc/" + word + "/comm"), tracer);
+  return tracer.find("gdb") != std::string::npos;
 }
 
 }  // namespace warpdiff::detail

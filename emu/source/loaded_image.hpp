@@ -12,7 +12,7 @@
 
 namespace warpdiff::detail {
 
-/// Whether the engine sees a build's loads and stores.
+/// Whether a build's code calls a hook for each load and store.
 inline bool has_hooks(const Build& build) {
   return build.mode != BuildMode::fast;
 }
@@ -46,5 +46,8 @@ class LoadedImage {
   std::optional<Symbolizer> symbolizer_;
   std::vector<Contents> initial_bytes_;
 };
+
+/// Whether gdb, or a debugger derived from it such as cuda-gdb, is tracing this process now.
+bool debugger_is_attached();
 
 }  // namespace warpdiff::detail

@@ -1,4 +1,4 @@
-// The engine's side of emu/source/cuda/runtime_calls.hpp.
+// The emulator's definitions of the functions that cuda/runtime_calls.hpp declares.
 
 #include <algorithm>
 #include <atomic>
@@ -12,8 +12,7 @@
 namespace warpdiff::detail {
 namespace {
 
-/// About as many cycles as a call takes, so that a wait on the clock lasts about as long as it
-/// does on a GPU.
+/// This is about what a read costs on a GPU, so that a loop on the clock makes about as many reads.
 constexpr std::uint64_t cycles_per_clock_read = 16;
 
 [[noreturn, gnu::cold, gnu::noinline]] void refuse_outside_kernel(const char* what) {
@@ -21,7 +20,7 @@ constexpr std::uint64_t cycles_per_clock_read = 16;
   std::abort();
 }
 
-/// Host code can name these calls, which an ordinary nvcc build would not let it.
+/// Gives the running thread. Aborts in host code, which g++ allows to call device functions.
 Thread& device_thread(const char* what) {
   if (running_thread == nullptr) {
     refuse_outside_kernel(what);
@@ -106,8 +105,8 @@ void reach_unsupported(const char* what) noexcept {
   block_of(thread).fail(thread, WARPDIFF_CALL_SITE(), fault::Unsupported{Feature::named, what});
 }
 
-// A GPU may write a copy's destination at any time from its start to the wait that finishes it. So
-// it is written at both ends, and has no value in between.
+// A GPU may write a copy's destination at any time between its start and the wait that finishes it.
+// So the emulator checks a write at both points, and treats the bytes as unwritten in between.
 
 void start_copy(void* destination, const void* source, std::size_t bytes,
                 std::size_t source_bytes) noexcept {

@@ -61,7 +61,7 @@ struct HostBranchRun {
   Memory memory;
 };
 
-/// Runs that copy with its threads in rising order, in a child process.
+/// Runs the host program's copy of a kernel in a child process, with its threads in rising order.
 HostBranchRun run_host_branches(const Job& job, Invoker invoke, KernelAddress host_kernel,
                                 RunSettings settings);
 

@@ -1,5 +1,5 @@
-// What code built with -fsanitize=undefined calls when a check fails. The compile step renames
-// each __ubsan_handle_* function to warpdiff_hook_ubsan_*. The structs are that runtime's ABI.
+// The hooks that code built with -fsanitize=undefined calls when a check fails. The compile step
+// renames each __ubsan_handle_* function to warpdiff_hook_ubsan_*. The structs are UBSan's ABI.
 
 #include <bit>
 #include <string_view>
@@ -19,7 +19,7 @@ struct TypeDescriptor {
   std::uint16_t kind;
   /// For an integer, log2(bits) * 2 + is_signed; for a float, its bits.
   std::uint16_t info;
-  /// The start of a quoted name.
+  /// The first character of the type's name, which is in quotes.
   char name;
 };
 
@@ -43,7 +43,7 @@ struct TwoTypeData {
   const TypeDescriptor* second;
 };
 
-/// An operand: its bits if they fit, else their address.
+/// An operand's bits if they fit in 64, and otherwise the address of the operand.
 using Value = std::uint64_t;
 
 IntegerType integer_type(const TypeDescriptor& type) {
@@ -93,7 +93,7 @@ void notify_overflow(CodeAddress site, const TypeDescriptor& type, char symbol, 
 
 extern "C" {
 
-/// For a pointer that is misaligned, or that lies outside the object it was derived from.
+/// Called for a pointer that is misaligned, or that lies outside the object it was derived from.
 void warpdiff_hook_ubsan_type_mismatch_v1(const TypeMismatchData* data, Address address) {
   Thread& thread = *running_thread;
   const CodeAddress site = WARPDIFF_CALL_SITE();
@@ -111,12 +111,13 @@ void warpdiff_hook_ubsan_type_mismatch_v1(const TypeMismatchData* data, Address 
     }
     return;
   }
-  // nvcc aligns locals and constants in its own way, so those are let be.
+  // nvcc aligns locals and constants differently from g++, so their alignment is not checked.
   if (thread.stack.contains(address) || worker.source.image.contains(address)) {
     return;
   }
   if (attempt.operation == Operation::execute) {
-    // GCC drops this check from the access that follows, whose own hook knows more.
+    // GCC omits this check from the access that follows, so leave the fault for that access to
+    // raise.
     thread.misaligned = {address, alignment};
     thread.needs_full_reset = true;
     block_of(thread).request_pre_access_work();
@@ -137,7 +138,7 @@ void warpdiff_hook_ubsan_out_of_bounds(const TwoTypeData* data, Value index) {
   if (subscript == nullptr || !subscript->shared) {
     block_of(thread).fail(thread, WARPDIFF_CALL_SITE(), overrun);
   }
-  // The access itself will have a hook, which knows more.
+  // Leave the fault for the hook of the access itself, which knows the address and the operation.
   if (subscript->dimension != 0) {
     worker.row_overrun = overrun;
     block_of(thread).request_pre_access_work();
@@ -173,7 +174,7 @@ void warpdiff_hook_ubsan_float_cast_overflow(const TwoTypeData* data, Value from
                                 .value = float_value(*data->first, from)});
 }
 
-/// The division would trap if this returned.
+/// This must not return, since the division that follows would trap.
 void warpdiff_hook_ubsan_divrem_overflow(const OneTypeData* data, Value left, Value right) {
   notify(WARPDIFF_CALL_SITE(),
          {UndefinedArithmetic::Form::division, integer_type(*data->type), 0,

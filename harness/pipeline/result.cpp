@@ -3,7 +3,7 @@
 #include <cstring>
 #include <utility>
 
-#include "emu/source/tracer.hpp"
+#include "emu/source/loaded_image.hpp"
 #include "harness/compare/elements.hpp"
 #include "harness/pipeline/policy.hpp"
 #include "harness/pipeline/stages.hpp"

@@ -20,16 +20,16 @@ constexpr std::array all_uses{
     race_filter::atomic16,   race_filter::atomic32,
     race_filter::atomic64,   race_filter::atomic32 | race_filter::block_scoped};
 
-struct Suspected {
+struct Flagged {
   bool by_usual_cell = false;
   bool by_byte_cell = false;
 };
 
 /// Gives both cells a few accesses, by the first and last threads of the first and last blocks.
-Suspected try_history(const ByteFilter& bytes, std::size_t offset, std::uint64_t blocks,
-                      std::span<const race_filter::Uses> uses) {
+Flagged try_history(const ByteFilter& bytes, std::size_t offset, std::uint64_t blocks,
+                    std::span<const race_filter::Uses> uses) {
   Random random(mix(offset));
-  Suspected suspected;
+  Flagged flagged;
   std::uint64_t cell = 0;
   std::array<std::uint32_t, 2> phases{};
   const std::size_t usual_side = random.below(2);
@@ -40,11 +40,11 @@ Suspected try_history(const ByteFilter& bytes, std::size_t offset, std::uint64_t
         side * (blocks - 1), phases.at(side),
         static_cast<std::uint32_t>(random.below(2) * (block_threads - 1))};
     const race_filter::Uses use = uses[random.below(uses.size())];
-    suspected.by_usual_cell |= race_filter::update_cell(
+    flagged.by_usual_cell |= race_filter::update_cell(
         cell, false, race_filter::owner_of(owner.block, owner.phase, owner.thread), use);
-    suspected.by_byte_cell |= bytes.update(offset, owner, use);
+    flagged.by_byte_cell |= bytes.update(offset, owner, use);
   }
-  return suspected;
+  return flagged;
 }
 
 TEST(ByteFilter, AgreesWithTheUsualCellWhileItHasRoom) {
@@ -53,10 +53,10 @@ TEST(ByteFilter, AgreesWithTheUsualCellWhileItHasRoom) {
   std::size_t candidates = 0;
   for (std::size_t offset = 0; offset < histories; ++offset) {
     ASSERT_FALSE(bytes.has_seen(offset));
-    const Suspected suspected = try_history(bytes, offset, blocks, exact_uses);
-    ASSERT_EQ(suspected.by_byte_cell, suspected.by_usual_cell) << "history " << offset;
+    const Flagged flagged = try_history(bytes, offset, blocks, exact_uses);
+    ASSERT_EQ(flagged.by_byte_cell, flagged.by_usual_cell) << "history " << offset;
     ASSERT_TRUE(bytes.has_seen(offset));
-    candidates += suspected.by_byte_cell ? 1 : 0;
+    candidates += flagged.by_byte_cell ? 1 : 0;
   }
   EXPECT_GT(candidates, histories / 4);
   EXPECT_LT(candidates, histories * 3 / 4);
@@ -68,8 +68,8 @@ TEST(ByteFilter, LosesNoCandidateWithNoRoomForPhases) {
   ASSERT_FALSE(ByteFilter::fits(blocks + 1, block_threads));
   const ByteFilter bytes(histories, blocks, block_threads);
   for (std::size_t offset = 0; offset < histories; ++offset) {
-    const Suspected suspected = try_history(bytes, offset, blocks, all_uses);
-    ASSERT_GE(suspected.by_byte_cell, suspected.by_usual_cell) << "history " << offset;
+    const Flagged flagged = try_history(bytes, offset, blocks, all_uses);
+    ASSERT_GE(flagged.by_byte_cell, flagged.by_usual_cell) << "history " << offset;
   }
 }
 

@@ -1,4 +1,4 @@
-// The race detector and the screen against the oracle, on random programs.
+// The race detector and the race filter against the oracle, on random programs.
 // WARPDIFF_TEST_PROGRAMS sets how many.
 
 #include <gtest/gtest.h>
@@ -196,30 +196,30 @@ AssertionResult detector_agrees(const Judged& judged, std::size_t long_list) {
   return AssertionSuccess();
 }
 
-/// The screen, over the memory of a random program.
-class Screened {
+/// The race filter, over the memory of a random program.
+class Filtered {
  public:
   enum class SharedRule { usual, by_warps };
 
-  Screened(const Trace& trace, Address granule_bytes, SharedRule rule)
+  Filtered(const Trace& trace, Address granule_bytes, SharedRule rule)
       : granule_bytes_(granule_bytes), rule_(rule) {
-    for (WarpFilter& block : warp_screens_) {
+    for (WarpFilter& block : warp_filters_) {
       block.start_block();
     }
     for (const Event& event : trace) {
       if (event.type == Event::Type::barrier) {
         ++phases_[event.block];
-        warp_screens_[event.block].barrier();
+        warp_filters_[event.block].barrier();
       } else if (event.type == Event::Type::warp_sync) {
         const SyncedLanes lanes = lanes_of(event);
-        warp_screens_[event.block].sync_warp(warp_of(event), lanes.arrived, lanes.ended);
+        warp_filters_[event.block].sync_warp(warp_of(event), lanes.arrived, lanes.ended);
       } else if (event.type == Event::Type::access) {
         add(event);
       }
     }
   }
 
-  [[nodiscard]] std::size_t suspect_count() const { return candidates_.count(); }
+  [[nodiscard]] std::size_t candidate_count() const { return candidates_.count(); }
 
   [[nodiscard]] bool candidates(const Event& event, Address word) const {
     return candidates_[place_of(event, word) / word_bytes];
@@ -250,7 +250,7 @@ class Screened {
          at += granule_bytes_) {
       const bool is_candidate =
           access.location.shared && rule_ == SharedRule::by_warps
-              ? warp_screens_[event.block].update(warp_cells_[at], thread, use)
+              ? warp_filters_[event.block].update(warp_cells_[at], thread, use)
               : race_filter::update_cell(
                     cells_[at], false,
                     race_filter::owner_of(event.block, phases_[event.block], thread), use);
@@ -262,16 +262,16 @@ class Screened {
   SharedRule rule_;
   std::array<std::uint32_t, most_blocks> phases_{};
   std::array<std::uint64_t, all_bytes> cells_{};
-  std::vector<WarpFilter> warp_screens_{most_blocks, WarpFilter(block_threads)};
+  std::vector<WarpFilter> warp_filters_{most_blocks, WarpFilter(block_threads)};
   std::array<WarpCell, all_bytes> warp_cells_{};
   std::bitset<all_bytes / word_bytes> candidates_;
 };
 
-AssertionResult suspects_every_race(const Screened& checked, const Judged& judged) {
+AssertionResult flags_every_race(const Filtered& filtered, const Judged& judged) {
   for (std::size_t access = 0; access < judged.trace.size(); ++access) {
     const Event& event = judged.trace[access];
     for (const Address word : words_of(event)) {
-      if (!checked.candidates(event, word) && judged.verdict(access, word) != RaceVerdict::none) {
+      if (!filtered.candidates(event, word) && judged.verdict(access, word) != RaceVerdict::none) {
         return AssertionFailure() << "event " << access << " races in word " << word;
       }
     }
@@ -308,7 +308,7 @@ TEST(Races, FilterFlagsTheRacesOfOtherInterleavings) {
     const Trace other = interleave(program, random);
     for (const Address granule_bytes : {1, 2, 4}) {
       ASSERT_TRUE(
-          suspects_every_race(Screened(other, granule_bytes, Screened::SharedRule::usual), judged))
+          flags_every_race(Filtered(other, granule_bytes, Filtered::SharedRule::usual), judged))
           << "seed " << seed << ", granules of " << granule_bytes << "\n"
           << to_string(judged.trace);
     }
@@ -323,19 +323,19 @@ Trace in_shared_memory(Trace program) {
 }
 
 TEST(Races, WarpFilterFlagsEveryRaceAndLessElse) {
-  using enum Screened::SharedRule;
+  using enum Filtered::SharedRule;
   std::uint64_t spared = 0;
   for (std::uint64_t seed = 0, count = program_count(); seed < count; ++seed) {
     Random random(mix(seed));
     const Trace program = in_shared_memory(random_program(random));
     const Judged judged(interleave(program, random));
     const Trace other = interleave(program, random);
-    const Screened checked(other, word_bytes, by_warps);
-    ASSERT_TRUE(suspects_every_race(checked, judged)) << "seed " << seed << "\n"
-                                                      << to_string(judged.trace);
-    const std::size_t usual_count = Screened(other, word_bytes, usual).suspect_count();
-    ASSERT_LE(checked.suspect_count(), usual_count) << "seed " << seed;
-    spared += checked.suspect_count() < usual_count ? 1 : 0;
+    const Filtered filtered(other, word_bytes, by_warps);
+    ASSERT_TRUE(flags_every_race(filtered, judged)) << "seed " << seed << "\n"
+                                                    << to_string(judged.trace);
+    const std::size_t usual_count = Filtered(other, word_bytes, usual).candidate_count();
+    ASSERT_LE(filtered.candidate_count(), usual_count) << "seed " << seed;
+    spared += filtered.candidate_count() < usual_count ? 1 : 0;
   }
   EXPECT_GT(spared, program_count() / 100);
 }

@@ -80,9 +80,9 @@ std::string shifted_on_gpu(const UndefinedArithmetic& operation) {
 }
 
 Words shift_words(const UndefinedArithmetic& operation) {
-  return {.message =
-              fmt::format("{}, {}, is shifted by {}", integer_text(operation.type, operation.left),
-                          integer_name(operation.type), operation.right),
+  return {.message = fmt::format(.message = "{}, .help = is shifted by {}",
+                                 integer_text(operation.type, operation.left),
+                                 integer_name(operation.type), operation.right),
           .details = {fmt::format("the CPU shifts by {}; the GPU {}",
                                   operation.right & (operation.type.bits - 1),
                                   shifted_on_gpu(operation))},
@@ -147,12 +147,12 @@ Words extent_words(const LaunchLimit& broken) {
   const std::string extent =
       fmt::format("{}.{} is {}", is_block ? "block" : "grid", broken.axis, broken.value);
   if (broken.value == 0) {
-    return {extent + ", and must be at least 1", {}, "skip the launch when there is nothing to do"};
+    return {.message = extent + ", and must be at least 1",
+            .help = "skip the launch when there is nothing to do"};
   }
-  return {fmt::format("{}, over the limit of {}", extent, broken.limit),
-          {},
-          is_block ? smaller_blocks_help
-                   : "put the long dimension on grid.x, or loop over it in the kernel"};
+  return {.message = fmt::format("{}, over the limit of {}", extent, broken.limit),
+          .help = is_block ? smaller_blocks_help
+                           : "put the long dimension on grid.x, or loop over it in the kernel"};
 }
 
 }  // namespace
@@ -171,17 +171,15 @@ Words Trapped::words() const {
 }
 
 Words StackOverflow::words() const {
-  return {fmt::format("calls {} deep need {} bytes of stack, and a GPU thread has {}", depth,
-                      needed_bytes, limit_bytes),
-          {},
-          "turn the recursion into a loop, or make its frames smaller"};
+  return {.message = fmt::format("calls {} deep need {} bytes of stack, and a GPU thread has {}",
+                                 depth, needed_bytes, limit_bytes),
+          .help = "turn the recursion into a loop, or make its frames smaller"};
 }
 
 Words CannotEmulate::words() const {
-  return {fmt::format("the emulator cannot run {}, so the launch was not checked",
-                      feature_phrase(*this)),
-          {},
-          "give the code a plain C++ branch under `#ifdef WARPDIFF_EMULATOR`"};
+  return {.message = fmt::format("the emulator cannot run {}, so the launch was not checked",
+                                 feature_phrase(*this)),
+          .help = "give the code a plain C++ branch under `#ifdef WARPDIFF_EMULATOR`"};
 }
 
 Words UndefinedArithmetic::words() const {
@@ -202,10 +200,11 @@ Words BarrierDivergence::words() const {
       "move the barrier out of the branch, or make the branch the same for the whole block";
   switch (form) {
     case Form::different_barriers:
-      return {"threads of one block wait at different barriers", {}, help};
+      return {.message = "threads of one block wait at different barriers", .help = help};
     case Form::skipped:
       return {
-          "some threads wait at a barrier that others skip on their way to later code", {}, help};
+          .message = "some threads wait at a barrier that others skip on their way to later code",
+          .help = help};
     default:
       return {"some threads that came to a barrier end without coming to it again",
               {"that is sound if they return, and undefined if they go round it"},
@@ -218,40 +217,36 @@ Words WarpMisuse::words() const {
       "take the mask from __ballot_sync before the branch, or have every lane make the call";
   switch (form) {
     case Form::lane_skips:
-      return {fmt::format(
+      return {.message = fmt::format(
                   "a warp operation's mask names lane {}, which skips it on its way to later code",
                   lane),
-              {},
-              help};
+              .help = help};
     case Form::lane_never_arrives:
-      return {fmt::format(
+      return {.message = fmt::format(
                   "a warp operation's mask {:#010x} names lane {}, which is live and never comes",
                   mask, lane),
-              {},
-              help};
+              .help = help};
     case Form::caller_not_in_mask:
-      return {
-          fmt::format("lane {} calls a warp operation whose mask {:#010x} omits it", lane, mask),
-          {},
-          help};
+      return {.message = fmt::format("lane {} calls a warp operation whose mask {:#010x} omits it",
+                                     lane, mask),
+              .help = help};
     case Form::bad_width:
-      return {fmt::format("a shuffle's width is {}", width),
-              {},
-              "the width must be 1, 2, 4, 8, 16 or 32"};
+      return {.message = fmt::format("a shuffle's width is {}", width),
+              .help = "the width must be 1, 2, 4, 8, 16 or 32"};
     default:
-      return {fmt::format("lane {} shuffles from lane {}, which does not take part, and gets an "
-                          "undefined value",
-                          lane, source),
-              {},
-              "keep every lane in the shuffle, with a neutral value, or drop what comes from "
-              "absent lanes"};
+      return {.message = fmt::format(
+                  "lane {} shuffles from lane {}, which does not take part, and gets an "
+                  "undefined value",
+                  lane, source),
+              .help =
+                  "keep every lane in the shuffle, with a neutral value, or drop what comes from "
+                  "absent lanes"};
   }
 }
 
 Words Deadlock::words() const {
-  Words words{"every thread that has not ended is waiting, and will wait for ever",
-              {},
-              "make sure that some thread, which can run, sets what these wait for"};
+  Words words{.message = "every thread that has not ended is waiting, and will wait for ever",
+              .help = "make sure that some thread, which can run, sets what these wait for"};
   if (has_unstarted_blocks) {
     words.details = {
         fmt::format("the GPU holds {} of these blocks at once, and the rest of the {} cannot start "
@@ -263,53 +258,55 @@ Words Deadlock::words() const {
 }
 
 Words EmulatorTimeout::words() const {
-  return {fmt::format("the launch had not ended in the emulator after {} s", seconds),
-          {},
+  return {
+      .message = fmt::format("the launch had not ended in the emulator after {} s", seconds),
+      .help =
           "look for a loop that cannot end; if the launch is only long, raise WARPDIFF_TIMEOUT"};
 }
 
 Words LaunchLimit::words() const {
   switch (of) {
     case Of::block_threads:
-      return {fmt::format("a block of {}x{}x{} has {} threads, over the limit of {}", block.x,
-                          block.y, block.z, value, limit),
-              {},
-              smaller_blocks_help};
+      return {.message = fmt::format("a block of {}x{}x{} has {} threads, over the limit of {}",
+                                     block.x, block.y, block.z, value, limit),
+              .help = smaller_blocks_help};
     case Of::launch_bound:
-      return {
-          fmt::format("a block has {} threads, over the kernel's launch bound of {}", value, limit),
-          {},
-          "use smaller blocks, or raise the bound"};
+      return {.message = fmt::format("a block has {} threads, over the kernel's launch bound of {}",
+                                     value, limit),
+              .help = "use smaller blocks, or raise the bound"};
     case Of::registers:
-      return {fmt::format("{} threads of {} registers each are over the limit of {} registers for "
+      return {
+          .message =
+              fmt::format("{} threads of {} registers each are over the limit of {} registers for "
                           "a block, which allows {} such threads",
                           value, thread_registers, block_registers, limit),
-              {},
+          .help =
               "use smaller blocks, or state the block's size as max_threads or __launch_bounds__, "
               "so that nvcc uses fewer registers"};
     case Of::default_shared:
-      return {fmt::format("{} bytes of static and {} of dynamic shared memory are over the limit "
+      return {
+          .message =
+              fmt::format("{} bytes of static and {} of dynamic shared memory are over the limit "
                           "of {} (48 KiB)",
                           static_shared_bytes, value, limit),
-              {},
+          .help =
               "use less, or opt in to more with cudaFuncSetAttribute or Launch::max_shared_bytes"};
     case Of::target_shared:
-      return {fmt::format("{} bytes of static shared memory and a max_shared_bytes of {} are over "
-                          "the limit of {} on the {}",
-                          static_shared_bytes, value, limit, gpu),
-              {},
-              "use less shared memory for each block"};
+      return {.message = fmt::format(
+                  "{} bytes of static shared memory and a max_shared_bytes of {} are over "
+                  "the limit of {} on the {}",
+                  static_shared_bytes, value, limit, gpu),
+              .help = "use less shared memory for each block"};
     case Of::requested_shared:
-      return {fmt::format("{} bytes of dynamic shared memory are over the max_shared_bytes of {}",
-                          value, limit),
-              {},
-              "opt in to more with cudaFuncSetAttribute or Launch::max_shared_bytes"};
+      return {.message = fmt::format(
+                  "{} bytes of dynamic shared memory are over the max_shared_bytes of {}", value,
+                  limit),
+              .help = "opt in to more with cudaFuncSetAttribute or Launch::max_shared_bytes"};
     case Of::cooperative_blocks:
-      return {
-          fmt::format("a cooperative launch has {} blocks, over the {} that the {} holds at once",
-                      value, limit, gpu),
-          {},
-          "size the grid with cudaOccupancyMaxActiveBlocksPerMultiprocessor"};
+      return {.message = fmt::format(
+                  "a cooperative launch has {} blocks, over the {} that the {} holds at once",
+                  value, limit, gpu),
+              .help = "size the grid with cudaOccupancyMaxActiveBlocksPerMultiprocessor"};
     default:
       return extent_words(*this);
   }

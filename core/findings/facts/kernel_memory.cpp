@@ -139,11 +139,10 @@ Words OutOfBounds::words() const {
 }
 
 Words Misaligned::words() const {
-  return {fmt::format("{} at {} needs {}-byte alignment, but lies {} from the start",
-                      attempt_phrase(attempt), memory_phrase(memory), alignment,
-                      counted(offset, "byte")),
-          {},
-          "use a wide type only at multiples of its size, and scalars for the rest"};
+  return {.message = fmt::format("{} at {} needs {}-byte alignment, but lies {} from the start",
+                                 attempt_phrase(attempt), memory_phrase(memory), alignment,
+                                 counted(offset, "byte")),
+          .help = "use a wide type only at multiples of its size, and scalars for the rest"};
 }
 
 Words UnusableBuffer::words() const {
@@ -164,26 +163,25 @@ Words UnusableBuffer::words() const {
 
 Words InvalidPointer::words() const {
   const auto [pointer, help] = pointer_phrases(*this);
-  return {fmt::format("{} through {}", attempt_phrase(attempt), pointer), {}, help};
+  return {.message = fmt::format("{} through {}", attempt_phrase(attempt), pointer), .help = help};
 }
 
 Words UninitializedRead::words() const {
-  return {unwritten_byte ? fmt::format("{} is read, though its byte {} has not been written{}",
+  return {.message = unwritten_byte
+                         ? fmt::format("{} is read, though its byte {} has not been written{}",
                                        memory_phrase(memory), *unwritten_byte,
                                        may_be_padding ? " (it may be only padding)" : "")
                          : memory_phrase(memory) + " is read before anything has written it",
-          {},
-          memory.is_shared
-              ? "shared memory starts with no value: write it, then __syncthreads()"
-              : "give the buffer its initial values, or have the kernel write it first"};
+          .help = memory.is_shared
+                      ? "shared memory starts with no value: write it, then __syncthreads()"
+                      : "give the buffer its initial values, or have the kernel write it first"};
 }
 
 Words DataRace::words() const {
   const auto [problem, help] = race_phrases(flaw);
-  return {fmt::format("two threads {} {} {}", both_write ? "write" : "touch", memory_phrase(memory),
-                      problem),
-          {},
-          help};
+  return {.message = fmt::format("two threads {} {} {}", both_write ? "write" : "touch",
+                                 memory_phrase(memory), problem),
+          .help = help};
 }
 
 Words MissingBarrier::words() const {
@@ -208,9 +206,8 @@ Words RaceSearchCut::words() const {
         "so much memory may race that the search ended there: other elements and lines may race "
         "too"};
   }
-  return {"too many accesses to a few words may race for all of them to be remembered",
-          {},
-          "test with a smaller launch"};
+  return {.message = "too many accesses to a few words may race for all of them to be remembered",
+          .help = "test with a smaller launch"};
 }
 
 Words RestrictAlias::words() const {
@@ -220,8 +217,10 @@ Words RestrictAlias::words() const {
                                                    *use.parameter)
                                      : "another pointer");
   };
-  return {fmt::format("{} is {} and {}", memory_phrase(memory), phrase(earlier), phrase(later)),
-          {},
+  return {
+      .message =
+          fmt::format("{} is {} and {}", memory_phrase(memory), phrase(earlier), phrase(later)),
+      .help =
           "pass memory that does not overlap, or drop __restrict__ from a kernel that is to work "
           "in place"};
 }
@@ -234,17 +233,18 @@ Words MemoryNotChecked::words() const {
               ", and whether their accesses overlap could not be told"};
     case Gap::unseen_write:
       return {
-          name +
+          .message =
+              name +
               " was written in a way that the emulator cannot see, so that write was not checked",
-          {},
-          "if placement new takes the result of a recursive, virtual or indirect call, put "
-          "that in a local variable first"};
+          .help =
+              "if placement new takes the result of a recursive, virtual or indirect call, put "
+              "that in a local variable first"};
     default:
       return {
-          "the kernel changes " + name +
+          .message =
+              "the kernel changes " + name +
               ", whose initialiser holds an address, so its new value is neither compared nor kept",
-          {},
-          "keep what changes in a variable that starts with no address in it"};
+          .help = "keep what changes in a variable that starts with no address in it"};
   }
 }
 

@@ -17,29 +17,12 @@ void Detector::barrier(std::uint32_t block) {
   shared_.at(block).clear();
 }
 
-void Detector::sync_warp(std::uint32_t block, std::uint32_t warp, SyncedLanes lanes) {
-  ordering_.sync_warp(block, warp, lanes);
-}
-
-void Detector::fence(ThreadId actor, Scope scope) {
-  ordering_.fence(actor, scope);
-}
-
-History& Detector::history_at(ThreadId actor, Location location) {
-  return location.shared ? shared_.at(actor.block) : global_;
-}
-
 std::span<const Conflict> Detector::access(const TracedAccess& access) {
   conflicts_.clear();
   read_side(access);
   history_at(access.actor, access.location).record(ordering_, access, conflicts_);
   write_side(access);
   return conflicts_;
-}
-
-void Detector::unchecked_access(const TracedAccess& access) {
-  read_side(access);
-  write_side(access);
 }
 
 void Detector::read_side(const TracedAccess& access) {
@@ -53,10 +36,6 @@ void Detector::write_side(const TracedAccess& access) {
   if (is_write(access.instruction.type)) {
     ordering_.write(access);
   }
-}
-
-void Detector::set_value(ThreadId actor, Location word, std::uint32_t value) {
-  history_at(actor, word).set_value(word.address, value);
 }
 
 }  // namespace warpdiff::detail

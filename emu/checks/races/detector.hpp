@@ -10,32 +10,41 @@
 
 namespace warpdiff::detail {
 
-/// Finds the races in one trace of a launch, whichever way its threads happened to be ordered.
-/// It knows nothing of the engine, and takes events one at a time.
+/// Finds the races in a trace of a launch, whatever order its threads happened to run in. It takes
+/// one event at a time and does not use the engine, so tests can feed it made-up traces.
 class Detector {
  public:
-  /// The window is that of global memory. See History::History.
+  /// `window` applies to global memory. History's constructor explains `long_list`.
   explicit Detector(HistoryWindow window = {}, std::size_t long_list = History::usual_long_list)
       : long_list_(long_list), global_(window, long_list) {}
 
   void start_block(std::uint32_t block, std::size_t thread_count);
   void end_block(std::uint32_t block);
   void barrier(std::uint32_t block);
-  void sync_warp(std::uint32_t block, std::uint32_t warp, SyncedLanes lanes);
-  void fence(ThreadId actor, Scope scope);
+  void sync_warp(std::uint32_t block, std::uint32_t warp, SyncedLanes lanes) {
+    ordering_.sync_warp(block, warp, lanes);
+  }
+  void fence(ThreadId actor, Scope scope) { ordering_.fence(actor, scope); }
 
-  /// Gives the earlier accesses that this one races with, valid until the next call.
+  /// Gives the earlier accesses that race with `access`. The result is valid until the next call.
   std::span<const Conflict> access(const TracedAccess& access);
-  /// For memory that is known to have no race: only what the access does to the ordering counts.
-  void unchecked_access(const TracedAccess& access);
-  /// See History::set_value.
-  void set_value(ThreadId actor, Location word, std::uint32_t value);
+  /// Updates the clocks for an access, and does not look for races. Use it outside the candidates.
+  void unchecked_access(const TracedAccess& access) {
+    read_side(access);
+    write_side(access);
+  }
+  /// Notes the value that a word holds after the write that was recorded last.
+  void set_value(ThreadId actor, Location word, std::uint32_t value) {
+    history_at(actor, word).set_value(word.address, value);
+  }
 
   [[nodiscard]] const Ordering& ordering() const { return ordering_; }
   [[nodiscard]] const History& global_history() const { return global_; }
 
  private:
-  History& history_at(ThreadId actor, Location location);
+  History& history_at(ThreadId actor, Location location) {
+    return location.shared ? shared_.at(actor.block) : global_;
+  }
   void read_side(const TracedAccess& access);
   void write_side(const TracedAccess& access);
 

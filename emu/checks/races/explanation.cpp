@@ -24,7 +24,7 @@ Operation operation_of(AccessType type) {
   return is_write(type) ? Operation::write : Operation::read;
 }
 
-/// The write first, and of two writes the lower thread's.
+/// Orders a race's two accesses for the report: the write first, or the lower thread's write.
 std::vector<RawAccess> accesses_of(const Race& race) {
   const Block& block = *race.thread.block;
   const Launch& shape = block.worker().run.job.shape;

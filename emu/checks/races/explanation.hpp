@@ -14,7 +14,7 @@ struct Race {
   const MemoryObject& object;
   Instruction instruction;
   Conflict earlier;
-  /// Both are plain writes, of the same value.
+  /// Both accesses are plain writes, and they write the same value.
   bool same_value = false;
 
   [[nodiscard]] Severity severity() const {
@@ -25,8 +25,7 @@ struct Race {
   }
 };
 
-/// Puts races into words. To name the synchronisation that is missing, it follows what each block
-/// did use.
+/// Works out which synchronisation a race lacks, from the fences and atomics that each block used.
 class RaceExplainer {
  public:
   void note_fence(Epoch epoch, Scope scope);
@@ -37,11 +36,11 @@ class RaceExplainer {
  private:
   using Flaw = fact::DataRace::Flaw;
 
-  /// The latest time, plus 1, at which a thread of the block did each thing; 0 for never.
+  /// The latest time, plus 1, at which any thread of a block did each operation, or 0 for never.
   struct Signals {
     Time block_fence = 0;
     Time device_fence = 0;
-    /// These are to global memory.
+    /// These three count only accesses to global memory.
     Time block_scoped_atomic = 0;
     Time strong_write = 0;
     Time strong_read = 0;

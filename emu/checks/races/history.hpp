@@ -13,17 +13,17 @@
 
 namespace warpdiff::detail {
 
-/// The histories of a page's words, for as long as each has few accesses and no strong write.
-/// That is true of most words, and takes a tenth of the memory of a WordHistory.
+/// Stores the histories of those words in a page that have few accesses and no strong write. Most
+/// words qualify, and this form takes a tenth of the memory of a WordHistory.
 class CompactHistories {
  public:
   static constexpr std::size_t word_count = 1024;
 
-  /// As WordHistory::record, for a word by its place in the page. If the history would no longer be
-  /// brief, it does nothing and gives false.
+  /// Records an access to the page's word number `word`, as WordHistory::record does. Returns false
+  /// and does nothing if the word's history would no longer fit the compact form.
   bool record(std::size_t word, const WordAccess& access, std::vector<Conflict>& conflicts);
   void set_value(std::size_t word, std::uint32_t value);
-  /// Gives up a word, whose history goes on in full.
+  /// Removes a word's history, and returns it in the general form.
   WordHistory take(std::size_t word);
   [[nodiscard]] std::size_t bytes_held() const { return entries_.capacity() * sizeof(Entry); }
 
@@ -53,7 +53,7 @@ class CompactHistories {
   void check_and_prune(std::size_t word, const WordAccess& access,
                        std::vector<Conflict>& conflicts);
   void push(std::size_t word, Epoch epoch, std::size_t use);
-  /// Frees the entry that a link leads to, and leads it to the next older one.
+  /// Frees the entry that `link` points to, and points `link` at the next older entry.
   void unlink(Link& link);
 
   std::array<Link, word_count> newest_{};
@@ -62,22 +62,22 @@ class CompactHistories {
   std::vector<WordUse> uses_;
 };
 
-/// The part of some memory that one run follows: from an address upward, as far as there is room.
+/// The memory that one run of the detector covers: from `begin` upward, until the history is full.
 struct HistoryWindow {
   Address begin = 0;
   std::size_t most_bytes_held = SIZE_MAX;
 };
 
-/// For each word in a window of some memory, the accesses that a later one may still race with.
+/// The detector's shadow memory: for each word, the accesses that a later access may race with.
 ///
-/// No word's history has gaps. An access is forgotten only for others that stand in for it:
-/// whatever races with it also races with one of them, and no less severely.
+/// An access is forgotten only when later accesses subsume it, which means that whatever races with
+/// the forgotten access also races with one of them, and at least as severely.
 class History {
  public:
   static constexpr std::size_t usual_long_list = 64;
 
-  /// Lists of `long_list` accesses or more are never brief, are given shortcuts, and are thinned
-  /// out when they fill. That changes only the speed.
+  /// A list of `long_list` accesses or more is never stored compactly, gets shortcuts, and is
+  /// pruned when it is full. The value affects only speed, and tests lower it.
   explicit History(HistoryWindow window = {}, std::size_t long_list = usual_long_list)
       : window_(window), long_list_(long_list) {}
   History(const History&) = delete;
@@ -89,11 +89,11 @@ class History {
   /// Notes what the word at an address holds after the write that was recorded last. Reads may
   /// have been recorded since.
   void set_value(Address address, std::uint32_t value);
-  /// For shared memory at a barrier, after which all is ordered.
+  /// Forgets everything. A barrier orders all earlier accesses to shared memory, so it calls this.
   void clear();
 
   [[nodiscard]] std::size_t bytes_held() const { return bytes_held_; }
-  /// If it ran out of room, the address from which on it no longer follows anything.
+  /// If the history ran out of room, the lowest address that it no longer covers.
   [[nodiscard]] std::optional<Address> window_end() const { return window_end_; }
 
  private:
@@ -101,7 +101,7 @@ class History {
 
   struct Page {
     CompactHistories compact;
-    /// By their places in the page.
+    /// The histories that are not compact, by the word's index in the page.
     std::unordered_map<std::size_t, WordHistory> full;
     std::size_t bytes_held = 0;
 
@@ -110,7 +110,7 @@ class History {
 
   static std::size_t place_in_page(Address word) { return word % page_bytes / word_size; }
 
-  /// Null outside the window.
+  /// Gives null for an address outside the window.
   Page* page_at(Address address);
   [[nodiscard]] bool is_observed_by(const WordAccess& access);
   void record_word(const WordAccess& access, bool observes, MemoryOrder order,

@@ -6,7 +6,7 @@
 namespace warpdiff::detail {
 namespace {
 
-/// PTX has no single access that is wider and still strong.
+/// PTX has no strong access that is wider than this.
 constexpr std::size_t widest_strong_access = 8;
 
 AccessType atomic_type(const MemoryAccess& access) {
@@ -19,62 +19,63 @@ AccessType atomic_type(const MemoryAccess& access) {
 }  // namespace
 
 void Idioms::fence(const Thread& thread) {
-  Trail& trail = trails_[thread];
+  ThreadState& state = states_[thread];
   const std::uint32_t phase = thread.block->phase();
-  trail = {.phase = phase,
-           .publishing = trail.publishing || trail.stored || trail.phase != phase,
+  state = {.phase = phase,
+           .publishing = state.publishing || state.stored || state.phase != phase,
            .fenced_in = phase};
 }
 
-/// A barrier has ordered all that an earlier fence could publish within the block. And a store that
-/// follows a read of a neighbour's volatile word is a step of a reduction that trusts in lock-step.
-bool Idioms::may_signal_in_block(const Trail& trail, const MemoryAccess& store) {
+/// Whether a volatile store to shared memory may be a flag. It is not one if a barrier followed the
+/// thread's fence, since the barrier has already ordered the block. Nor is it one if the thread has
+/// read another volatile word, which marks a step of a reduction that assumes lock-step.
+bool Idioms::may_signal_in_block(const ThreadState& state, const MemoryAccess& store) {
   const Address address = store.object.begin + store.offset;
-  return trail.fenced_in == store.thread.block->phase() &&
-         std::ranges::none_of(trail.reads, [&](const Read& read) {
+  return state.fenced_in == store.thread.block->phase() &&
+         std::ranges::none_of(state.reads, [&](const Read& read) {
            return read.is_volatile && read.address != address;
          });
 }
 
 AccessType Idioms::classify(const MemoryAccess& access, bool fenced) {
-  Trail& trail = trails_[access.thread];
+  ThreadState& state = states_[access.thread];
   const Address address = access.object.begin + access.offset;
   const bool is_volatile = access.is_volatile && access.size <= widest_strong_access;
   if (access.operation == Operation::read) {
     const auto replaced =
-        std::ranges::find(trail.reads.begin(), trail.reads.end() - 1, access.site, &Read::site);
-    std::shift_right(trail.reads.begin(), replaced + 1, 1);
-    trail.reads.front() = {address, access.site, is_volatile};
+        std::ranges::find(state.reads.begin(), state.reads.end() - 1, access.site, &Read::site);
+    std::shift_right(state.reads.begin(), replaced + 1, 1);
+    state.reads.front() = {address, access.site, is_volatile};
     return is_volatile ? AccessType::volatile_read : AccessType::read;
   }
 
-  const bool was_publishing = std::exchange(trail.publishing, false);
+  const bool was_publishing = std::exchange(state.publishing, false);
   if (access.operation == Operation::atomic) {
-    // Narrow reads may seed a swap of the word that holds them, as a pair's two halves do.
-    for (const Read& read : trail.reads) {
+    // A narrow read may seed a swap of the wider word that contains it, as for half of a pair.
+    for (const Read& read : state.reads) {
       if (access.form.kind == AtomicKind::compare_exchange &&
           read.address - address < access.size) {
         seeds_.insert(read.site);
       }
     }
-    trail.stored = false;
-    trail.phase = access.thread.block->phase();
+    state.stored = false;
+    state.phase = access.thread.block->phase();
     return atomic_type(access);
   }
 
-  // `*sum += x` after a lock's acquiring fence is data. `++*turn` after its releasing one is not.
+  // After a lock's acquire fence, `*sum += x` is data. After a release fence, `++*turn` is a flag.
   const bool modifies =
-      std::ranges::find(trail.reads, address, &Read::address) != trail.reads.end();
-  trail.stored = true;
+      std::ranges::find(state.reads, address, &Read::address) != state.reads.end();
+  state.stored = true;
   if (!is_volatile) {
     return AccessType::write;
   }
   const bool may_signal =
-      fenced && (access.object.space != Space::shared || may_signal_in_block(trail, access));
+      fenced && (access.object.space != Space::shared || may_signal_in_block(state, access));
   if (!may_signal || (modifies && !was_publishing)) {
     return AccessType::volatile_write;
   }
-  trail.stored = !was_publishing;  // A flag that published is no work for the next fence.
+  state.stored = !was_publishing;  // Setting a flag leaves nothing to publish.
   return AccessType::flag_write;
 }
 
@@ -108,7 +109,7 @@ std::optional<Conflict> UnfencedMessages::note(const Ordering& ordering, const T
     }
   }
   if (is_write(type)) {
-    // A loop that raises many flags signals nothing about the earlier ones.
+    // When one instruction sets many flags in a loop, a later flag is no signal for an earlier one.
     const std::optional<Message> unsent = std::exchange(mailbox.unsent, std::nullopt);
     if (unsent && unsent->address != address && unsent->instruction != access.instruction) {
       sent_.insert_or_assign(address, *unsent);

@@ -36,17 +36,17 @@ class PerThread {
   State* latest_states_ = nullptr;
 };
 
-/// Recognises the two ways in which CUDA's own guide synchronises without atomics: a volatile flag
-/// that is set after a fence, and a plain read that seeds a compare-and-swap loop.
+/// Recognises two idioms of CUDA's programming guide that would otherwise count as races: a
+/// volatile flag that is set after a fence, and a plain read that seeds a compare-and-swap loop.
 class Idioms {
  public:
-  void start_block(const Block& block) { trails_.start_block(block); }
+  void start_block(const Block& block) { states_.start_block(block); }
   void fence(const Thread& thread);
-  /// Call for every access, in order. `fenced` is Ordering::has_fenced.
+  /// Call for every access, in order. `fenced` is the result of Ordering::has_fenced.
   AccessType classify(const MemoryAccess& access, bool fenced);
 
-  /// Whether the thread's next store is the first after a fence that had work to publish.
-  [[nodiscard]] bool is_publishing(const Thread& thread) { return trails_[thread].publishing; }
+  /// Whether the thread's last fence had earlier work to publish, and no store has followed it yet.
+  [[nodiscard]] bool is_publishing(const Thread& thread) { return states_[thread].publishing; }
   /// Whether some thread went from a read at this site to an atomicCAS on the same word.
   [[nodiscard]] bool seeds_a_swap(CodeAddress site) const { return seeds_.contains(site); }
 
@@ -57,34 +57,34 @@ class Idioms {
     bool is_volatile = false;
   };
 
-  struct Trail {
-    /// Its latest reads since its last fence, newest first. A loop takes one for each site.
+  struct ThreadState {
+    /// The thread's latest reads since its last fence, newest first, with one entry for each site.
     std::array<Read, 8> reads{};
-    /// Since its last atomic or fence it has stored data, or passed a barrier after this phase.
+    /// Whether the thread has stored data since its last atomic or fence, and the phase of that
+    /// operation. A later phase means that a barrier has given the thread others' work to publish.
     bool stored = false;
     std::uint32_t phase = 0;
-    /// Its last fence had such work to publish, and no store has followed yet.
+    /// The thread's last fence had work to publish, and no store has followed yet.
     bool publishing = false;
-    /// The phase of its last fence.
+    /// The block's phase at the thread's last fence.
     std::optional<std::uint32_t> fenced_in;
   };
 
-  static bool may_signal_in_block(const Trail& trail, const MemoryAccess& store);
+  static bool may_signal_in_block(const ThreadState& state, const MemoryAccess& store);
 
-  PerThread<Trail> trails_;
+  PerThread<ThreadState> states_;
   std::unordered_set<CodeAddress> seeds_;
 };
 
-/// Finds volatile data that was taken for a flag, because its writer had fenced for another reason.
-///
-/// Such a store is data after all if the writer goes on to signal with no fence between, and a
-/// thread that has seen that signal then touches it.
+/// Finds volatile data that Idioms mistook for a flag, because the writer had fenced for another
+/// reason. The store is data after all if the writer then sets a real flag with no fence between,
+/// and a thread that has seen that flag accesses the data.
 class UnfencedMessages {
  public:
   void start_block(const Block& block) { mailboxes_.start_block(block); }
   void fence(const Thread& thread) { mailboxes_[thread].unsent.reset(); }
-  /// Call for every strong access, in order. `may_be_data` is for a flag write
-  /// that had nothing to publish. Gives the store that the access races with, if there is one.
+  /// Call for every strong access, in order. `may_be_data` marks a flag write that had nothing to
+  /// publish. Returns the earlier store that the access races with, if there is one.
   std::optional<Conflict> note(const Ordering& ordering, const Thread& thread,
                                const TracedAccess& access, bool may_be_data);
 
@@ -96,14 +96,14 @@ class UnfencedMessages {
   };
 
   struct Mailbox {
-    /// What the thread has stored since its last fence or signal.
+    /// The possible data that the thread has stored since its last fence or flag write.
     std::optional<Message> unsent;
-    /// What came with the latest signal that it has seen.
+    /// The data that was stored just before the latest flag that the thread has read.
     std::optional<Message> received;
   };
 
   PerThread<Mailbox> mailboxes_;
-  /// By the address of the signal, which is in global memory.
+  /// The data that was stored just before each flag, by the flag's address in global memory.
   std::unordered_map<Address, Message> sent_;
 };
 

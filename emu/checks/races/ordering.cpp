@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <iterator>
 
-#include "emu/engine/warp.hpp"
+#include "emu/engine/block.hpp"
 
 namespace warpdiff::detail {
 
@@ -63,7 +63,7 @@ void ReleaseClocks::erase_overlapping(const TracedAccess& access) {
 
 namespace {
 
-/// A clock has a key for each thread, and one for each block that stands for all its threads.
+/// A clock has a key for each thread, and a key for each block that covers all of its threads.
 constexpr VectorClock::Key clock_key(ThreadId actor) {
   return VectorClock::Key{actor.block} * 2 * most_threads_per_block + actor.thread;
 }
@@ -146,8 +146,8 @@ void Ordering::end_block(std::uint32_t block) {
   latest_block_ = nullptr;
 }
 
-/// Whether all that the block has done to order anything since its last barrier is one fence of
-/// device scope in each thread, and those fences pass on nothing but the block's own accesses.
+/// Whether the block's only synchronisation since its last barrier is one device-scope fence in
+/// each thread, and those fences release nothing but the block's own accesses.
 bool Ordering::have_all_just_fenced(std::uint32_t block, const BlockState& state) {
   if (state.latest - state.barrier != state.clocks.size()) {
     return false;
@@ -166,7 +166,7 @@ void Ordering::barrier(std::uint32_t block) {
   BlockState& state = state_of(block);
   ThreadClocks pooled;
   if (have_all_just_fenced(block, state)) {
-    // One key says the same as a key for each thread, which every later clock would carry.
+    // One key for the block replaces a key for each thread, which keeps all later clocks small.
     const VectorClock before_the_fences(block_key(block), state.barrier + 1);
     pooled.released = {before_the_fences, before_the_fences};
     for (ThreadClocks& own : state.clocks) {

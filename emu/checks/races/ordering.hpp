@@ -11,9 +11,9 @@
 
 namespace warpdiff::detail {
 
-/// What has been released, by the scope that it takes to acquire it.
+/// What has been released, split by the scope that a thread needs in order to acquire it.
 struct ScopedClock {
-  /// Between threads of one block, any scope will do.
+  /// Threads of the releasing block can acquire this with any scope.
   VectorClock block;
   VectorClock device;
 
@@ -21,19 +21,19 @@ struct ScopedClock {
   void join(const ScopedClock& other);
 };
 
-/// For each location of some memory, what the writes that led to its value have released.
-/// This is PTX's observation order: it runs from a strong write through any atomic updates to a
-/// read, and each step must be morally strong.
+/// The release clock of each memory location: what the writes that led to its value released. This
+/// models PTX's observation order, which runs from a strong write through any atomic updates to a
+/// read, and in which each step must be morally strong.
 class ReleaseClocks {
  public:
-  /// What a strong read observes.
+  /// The clocks that a strong read observes.
   [[nodiscard]] ScopedClock read(const TracedAccess& access) const;
-  /// Takes every write. `released` is empty for one that is not strong.
+  /// Call for every write. `released` is empty if the write is not strong.
   void write(const TracedAccess& access, const ScopedClock& released);
 
  private:
   struct Release {
-    /// The last write.
+    /// The instruction and the block that wrote the location last.
     Instruction instruction;
     std::uint32_t block = 0;
 
@@ -45,18 +45,18 @@ class ReleaseClocks {
 
   void erase_overlapping(const TracedAccess& access);
 
-  /// No two overlap.
+  /// No two of these locations overlap.
   std::map<Address, Release> locations_;
 };
 
 enum class Order {
   none,
-  /// The earlier thread released, and the later one has seen that, but has not acquired.
+  /// The earlier thread has released, and the later thread has seen that but has not acquired.
   observed,
   happens_before,
 };
 
-/// Stamps of which it only matters whether any one is ordered before some thread.
+/// A set of epochs, which can only be asked whether any of them is ordered before a thread.
 class EpochSet {
  public:
   void insert(Epoch epoch);
@@ -64,15 +64,15 @@ class EpochSet {
  private:
   friend class Ordering;
 
-  /// For each thread and for each block, under its key in a clock.
+  /// The earliest time in the set for each thread and each block, by clock key.
   std::map<VectorClock::Key, Time> earliest_;
 };
 
-/// Whether a thread that knows `clock` comes after `stamp`.
+/// Whether `epoch` happens before a thread whose clock is `clock`.
 bool covers(const VectorClock& clock, Epoch epoch);
 
-/// The happens-before relation of the PTX memory model, built up as a launch runs.
-/// docs/races.md states the model, and where this departs from it.
+/// The happens-before relation of the PTX memory model, built up as a launch runs. docs/races.md
+/// states the model, and where warpdiff departs from it.
 class Ordering {
  public:
   void start_block(std::uint32_t block, std::size_t thread_count);
@@ -87,30 +87,30 @@ class Ordering {
   void write(const TracedAccess& access);
 
   [[nodiscard]] Epoch now(ThreadId actor) const;
-  /// How what was done at `earlier` stands to what `actor` does next.
+  /// How an access made at `earlier` is ordered before the thread's next access.
   [[nodiscard]] Order order(Epoch earlier, ThreadId actor) const;
-  /// The strongest order that any of them has.
+  /// The strongest order between any epoch of the set and the thread's next access.
   [[nodiscard]] Order order(const EpochSet& earlier, ThreadId actor) const;
-  /// Whether its block has ended with no release since, so that it comes before nothing else.
+  /// Whether the epoch's block has ended without releasing it, so that it can never be acquired.
   [[nodiscard]] bool is_never_released(Epoch epoch) const;
-  /// Whether a strong write by the actor would publish anything.
+  /// Whether a strong write by the thread would release anything.
   [[nodiscard]] bool has_fenced(ThreadId actor) const;
 
-  /// What fences and atomics have put before the actor, in at least the given order.
+  /// The clock of all that fences and atomics have ordered before a thread, at least as `least`.
   [[nodiscard]] VectorClock acquired_clock(ThreadId actor, Order least) const;
-  /// What a block's barriers have put before its threads.
+  /// The clock of all that a block's barriers have ordered before its threads.
   [[nodiscard]] VectorClock before_barrier(std::uint32_t block) const;
 
  private:
-  /// The two sides of a thread's signalling.
+  /// The clocks that a thread holds between a fence and the strong access that pairs with it.
   struct Pending {
-    /// What its next fence acquires.
+    /// What the thread's next fence will acquire.
     ScopedClock observed;
-    /// What its next strong write publishes.
+    /// What the thread's next strong write will release.
     ScopedClock released;
   };
 
-  /// What a thread knows through fences and atomics.
+  /// What a thread has learnt through fences and atomics.
   struct ThreadClocks : Pending {
     VectorClock acquired;
 
@@ -127,7 +127,7 @@ class Ordering {
     auto operator<=>(const ThreadAndLocation&) const = default;
   };
 
-  /// For each lane, the time before which each lane's accesses are ordered for it.
+  /// Entry [a][b] is the time before which lane b's accesses are ordered before lane a.
   using LaneTimes = std::array<std::array<Time, 32>, 32>;
 
   struct BlockState {
@@ -135,10 +135,10 @@ class Ordering {
     Time barrier = 0;
     Time last_release = 0;
     std::vector<Time> times;
-    /// Both are empty until the block first needs them.
+    /// These two vectors stay empty until the block first needs them.
     std::vector<LaneTimes> warps;
     std::vector<ThreadClocks> clocks;
-    /// An atomic that acquires or releases is a fence for its thread's accesses to that location.
+    /// An acquire or release atomic acts as a fence, but only for its own thread and location.
     std::map<ThreadAndLocation, Pending> pending_at;
     ReleaseClocks shared;
 
@@ -151,12 +151,12 @@ class Ordering {
   static bool have_all_just_fenced(std::uint32_t block, const BlockState& state);
   ThreadClocks& clocks_of(ThreadId actor);
   ReleaseClocks& release_clocks_at(const TracedAccess& access);
-  /// Starts a new time for the actor, and puts all that is ordered before that in `released`.
+  /// Advances the thread's time, and puts everything that happens before it in `released`.
   void release(ThreadId actor, Scope scope, ScopedClock& released);
   ScopedClock released_by(const TracedAccess& strong_write);
 
   std::unordered_map<std::uint32_t, BlockState> blocks_;
-  /// Null, or the block that was looked up last. It is nearly always the next one too.
+  /// Caches the block that was looked up last, which is nearly always the next to be looked up.
   mutable const std::pair<const std::uint32_t, BlockState>* latest_block_ = nullptr;
   /// The `last_release` of each block that has ended, unless it is 0.
   std::unordered_map<std::uint32_t, Time> last_releases_;

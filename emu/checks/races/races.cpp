@@ -11,21 +11,6 @@
 #include "emu/checks/races/idioms.hpp"
 
 namespace warpdiff::detail {
-namespace {
-
-class CandidateCollector final : public Observer {
- public:
-  explicit CandidateCollector(RaceCandidates& candidates) : candidates_(candidates) {}
-
-  void on_race_candidate(const MemoryObject& object, std::size_t offset) override {
-    candidates_.insert(object, offset);
-  }
-
- private:
-  RaceCandidates& candidates_;
-};
-
-}  // namespace
 
 bool RaceCandidates::overlap(const MemoryObject& object, std::size_t offset,
                              std::size_t size) const {
@@ -53,10 +38,6 @@ bool RaceCandidates::merge(const RaceCandidates& other) {
   return has_grown;
 }
 
-std::unique_ptr<Observer> collect_race_candidates(RaceCandidates& candidates) {
-  return std::make_unique<CandidateCollector>(candidates);
-}
-
 namespace {
 
 ThreadId actor_of(const Thread& thread) {
@@ -67,7 +48,7 @@ std::uint32_t id_of(const Block& block) {
   return static_cast<std::uint32_t>(block.id());
 }
 
-/// Areas start at aligned addresses, so the whole word is mapped even where it overhangs the end.
+/// Objects start at aligned addresses, so a word is mapped even if it overhangs an object's end.
 std::uint32_t word_at(Address word) {
   std::uint32_t value = 0;
   std::memcpy(&value, pointer_at(word), sizeof value);
@@ -89,12 +70,10 @@ bool is_plain_write(AccessType type) {
          type == AccessType::flag_write;
 }
 
-class RaceCheck final : public Observer {
+class RaceCheck final : public AccessObserver {
  public:
   RaceCheck(FindingCollector& collector, RaceSearch& search)
       : collector_(collector), search_(search), detector_(search.window) {}
-
-  [[nodiscard]] bool watches_accesses() const override { return true; }
 
   void on_block_start(const Block& block) override {
     detector_.start_block(id_of(block), block.threads().size());
@@ -152,7 +131,7 @@ class RaceCheck final : public Observer {
   }
 
  private:
-  /// A write's hook comes before the store, so its value is known only at the next event.
+  /// A write is reported before it is made, so its value can be read only at the next event.
   struct Store {
     const Thread* thread;
     const MemoryObject* object;
@@ -223,10 +202,10 @@ class RaceCheck final : public Observer {
         [&] { return explainer_.draft_for(race); });
   }
 
-  /// Any block may be the run's last.
+  /// Brings the results up to date. It runs after every block, since any block may be the last.
   void conclude() {
     search_.window_end = detector_.global_history().window_end();
-    // A read may be known for a seed only after its races have been noted.
+    // A read may prove to seed a compare-and-swap loop only after its races have been collected.
     for (const auto& [site, key] : maybe_seeds_) {
       if (idioms_.seeds_a_swap(site)) {
         collector_.discard(key);
@@ -242,7 +221,7 @@ class RaceCheck final : public Observer {
   RaceExplainer explainer_;
   std::optional<Store> store_;
   std::vector<Conflict> store_conflicts_;
-  /// Races between an atomic and the plain read at a site.
+  /// Each race between a plain read and an atomic update, with the site of the read.
   std::set<std::pair<CodeAddress, FindingCollector::SiteKey>> maybe_seeds_;
 };
 

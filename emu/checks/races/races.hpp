@@ -1,5 +1,20 @@
 #pragma once
 
+// Race detection has two stages.
+//
+// 1. The race filter (emu/engine/race_filter.hpp) runs on all workers. It knows only barriers, and
+//    flags memory where two threads conflict. Most kernels have no such candidates, and so no race.
+// 2. Otherwise the launch runs again on one worker, with a happens-before detector for the PTX
+//    memory model (detector.hpp). Threads have vector clocks, and a location has a release clock
+//    that fences and atomics pass on (ordering.hpp). Shadow memory keeps the epochs of earlier
+//    accesses to each candidate word (history.hpp). Two accesses race if they overlap, one writes,
+//    they are not both atomics of sufficient scope, and neither happens before the other.
+//
+// Limits: only the accesses that this run makes are checked, and a lock that two threads happen to
+// pass between them can hide a race. Every read sees the latest write, so no weak-memory outcome is
+// tried. If the shadow memory does not fit, further runs cover the rest. docs/races.md has the
+// model.
+
 #include <map>
 #include <memory>
 #include <optional>
@@ -11,42 +26,36 @@
 
 namespace warpdiff::detail {
 
-/// The stretches of memory in which there may be a race. For shared memory that holds for every
-/// block.
-class RaceCandidates {
+/// Collects the ranges of memory in which the race filter cannot rule out a race. A range in a
+/// shared variable is a candidate in every block.
+class RaceCandidates final : public Observer {
  public:
-  void insert(const MemoryObject& object, std::size_t offset) {
+  void on_race_candidate(const MemoryObject& object, std::size_t offset) override {
     stretches_[object.identity].insert(offset / stretch_bytes);
   }
 
   [[nodiscard]] bool overlap(const MemoryObject& object, std::size_t offset,
                              std::size_t size) const;
   [[nodiscard]] bool empty() const { return stretches_.empty(); }
-  /// True if that added any.
+  /// Returns whether any candidate was new.
   bool merge(const RaceCandidates& other);
 
  private:
   static constexpr std::size_t stretch_bytes = 64;
 
-  /// By MemoryObject::identity.
+  /// The indices of the candidate ranges, by MemoryObject::identity.
   std::map<Address, IndexSet> stretches_;
 };
 
-/// The quick half of race detection, which any number of workers run at once. It finds all memory
-/// where two threads' accesses conflict with no sync between them. Most kernels have none, and
-/// so are proven free of races; the rest go on to check_races.
-std::unique_ptr<Observer> collect_race_candidates(RaceCandidates& candidates);
-
-/// What one run of the detector is to look at, and how far it came.
+/// What one run of the detector is to check, and how far it got.
 struct RaceSearch {
   RaceCandidates candidates;
   HistoryWindow window;
-  /// As History::window_end, once the run is over.
+  /// After the run: the lowest address that was not covered, if the history ran out of room.
   std::optional<Address> window_end;
 };
 
-/// The exact half of race detection: happens-before, for the memory that the screen suspects.
-/// It needs a run with one worker.
+/// Runs the happens-before detector on the candidates. The run must have a single worker.
 std::unique_ptr<Observer> check_races(FindingCollector& collector, RaceSearch& search);
 
 }  // namespace warpdiff::detail

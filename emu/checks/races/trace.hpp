@@ -1,6 +1,7 @@
 #pragma once
 
-// The terms in which the race detector sees a launch.
+// The types in which the race detector sees a launch. As in PTX, a "strong" access is one that
+// threads can synchronise through: an atomic, a volatile read, or a volatile write of a flag.
 
 #include <cstddef>
 #include <cstdint>
@@ -11,7 +12,7 @@
 
 namespace warpdiff::detail {
 
-/// A thread, by its block's and its own linear index.
+/// A thread, as its block's linear index and its own.
 struct ThreadId {
   std::uint32_t block = 0;
   std::uint32_t thread = 0;
@@ -19,7 +20,7 @@ struct ThreadId {
   bool operator==(const ThreadId&) const = default;
 };
 
-/// When an actor did something. Times count a block's synchronising operations.
+/// A thread and its logical time. Time advances at each synchronising operation of a block.
 struct Epoch {
   ThreadId actor;
   Time time = 0;
@@ -27,7 +28,7 @@ struct Epoch {
   bool operator==(const Epoch&) const = default;
 };
 
-/// Addresses in shared memory mean something only within their block.
+/// An address in shared memory has a meaning only within one block.
 struct Location {
   Address address = 0;
   bool shared = false;
@@ -39,7 +40,7 @@ enum class AccessType : std::uint8_t {
   volatile_read,
   /// A volatile store of data, which races like a plain one.
   volatile_write,
-  /// A volatile store that signals, after a fence.
+  /// A volatile store that follows a fence, and signals to other threads.
   flag_write,
   atomic_read,
   atomic_store,
@@ -76,16 +77,17 @@ constexpr bool releases(MemoryOrder order) {
 struct Instruction {
   Address site = 0;
   AccessType type = AccessType::read;
-  /// Within one launch, device and system scope come to the same.
+  /// Device scope and system scope are equivalent within one launch.
   Scope scope = Scope::system;
-  /// For strong accesses only, which are aligned.
+  /// The size of a strong access, which is always aligned. It is 0 for other accesses.
   std::uint8_t bytes = 0;
 
   bool operator==(const Instruction&) const = default;
 };
 
-/// PTX's term for overlapping accesses that cannot race, and through which threads can signal:
-/// both are strong and of one size, and each one's scope takes in the other's thread.
+/// "Morally strong" is PTX's term for two overlapping accesses that cannot race, and can
+/// synchronise: both are strong, they have one size, and the scope of each includes the other's
+/// thread.
 constexpr bool are_morally_strong(const Instruction& first, const Instruction& second,
                                   bool same_block) {
   return is_strong(first.type) && is_strong(second.type) && first.bytes == second.bytes &&
@@ -103,7 +105,7 @@ struct TracedAccess {
 /// The lanes in the mask of a __syncwarp.
 struct SyncedLanes {
   unsigned arrived = 0;
-  /// What these did is ordered before the others go on, but they learn nothing to pass on.
+  /// The earlier accesses of these lanes are ordered before the rest, but they acquire nothing.
   unsigned ended = 0;
 };
 

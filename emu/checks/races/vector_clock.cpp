@@ -69,7 +69,7 @@ VectorClock::Link VectorClock::with_children(const Link& node, Link zero, Link o
   return new Node(node->prefix, node->branch, 0, std::move(zero), std::move(one));
 }
 
-/// For two nodes that branch at the same place.
+/// Joins two nodes that have the same prefix and the same branch bit.
 VectorClock::Link VectorClock::joined_branches(const Link& left, const Link& right) {
   Link zero = joined(left->zero, right->zero);
   Link one = joined(left->one, right->one);
@@ -84,7 +84,7 @@ VectorClock::Link VectorClock::joined_branches(const Link& left, const Link& rig
   return both;
 }
 
-/// Where either would do, this keeps `right`'s nodes, so that clocks which meet come to share.
+/// Prefers the nodes of `right` where both are equal, so that joined clocks come to share nodes.
 VectorClock::Link VectorClock::joined(const Link& left, const Link& right) {
   if (left == right || left->included_in == right->serial) {
     return right;

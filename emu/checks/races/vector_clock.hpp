@@ -12,8 +12,9 @@ using Time = std::uint32_t;
 
 /// An immutable, sparse vector clock.
 ///
-/// It is a Patricia trie whose versions share all that they have in common. So a copy is free, and
-/// a join costs as much as the two clocks differ, which lets a lock pass through 100,000 threads.
+/// It is a Patricia trie, and clocks share the nodes that they have in common. So a copy is free,
+/// and the cost of a join depends only on how much the two clocks differ. That keeps a lock which
+/// passes through 100,000 threads affordable.
 class VectorClock {
  public:
   using Key = std::uint64_t;
@@ -22,13 +23,13 @@ class VectorClock {
   VectorClock(Key key, Time time);
 
   [[nodiscard]] bool empty() const { return root_ == nullptr; }
-  /// 0 for a key that it does not hold.
+  /// Gives 0 for a key that the clock does not hold.
   [[nodiscard]] Time at(Key key) const;
   /// Raises each key's time to the other clock's.
   void join(const VectorClock& other);
   /// Whether joining the other clock would change nothing. It costs as much as that join.
   [[nodiscard]] bool includes(const VectorClock& other) const;
-  /// Whether it is past the given time for any of the keys.
+  /// Whether the clock's time is later than the given time for any of the keys.
   [[nodiscard]] bool exceeds_any(const std::map<Key, Time>& times) const;
 
  private:
@@ -45,10 +46,11 @@ class VectorClock {
     Key branch;
     Link zero;
     Link one;
-    /// Unlike its address, this is never used again.
+    /// Identifies the node. Unlike the node's address, it is never reused.
     std::uint64_t serial;
-    /// The serials of nodes that were found to hold at least as much as this one, and more. Else
-    /// two clocks that grow side by side, sharing no branch, are compared in full at each meeting.
+    /// Caches earlier joins: the serial of a node that includes this node, and of one that includes
+    /// it and more. Without this, two large clocks that share no nodes are compared in full at each
+    /// join.
     mutable std::uint64_t included_in = 0;
     mutable std::uint64_t exceeded_by = 0;
   };

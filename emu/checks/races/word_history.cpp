@@ -8,7 +8,8 @@
 namespace warpdiff::detail {
 namespace {
 
-/// One instruction's accesses may be held in several places, and judged differently in each.
+/// Keeps only the least ordered conflict for each instruction, whose accesses may be in several
+/// lists.
 void keep_worst(const Conflict& conflict, std::vector<Conflict>& conflicts) {
   for (auto known = conflicts.rbegin(); known != conflicts.rend() && known->word == conflict.word;
        ++known) {
@@ -18,6 +19,27 @@ void keep_worst(const Conflict& conflict, std::vector<Conflict>& conflicts) {
     }
   }
   conflicts.push_back(conflict);
+}
+
+/// Gives the index of the list for a use, and adds that list if there is none.
+std::uint32_t list_for(std::vector<AccessList>& lists, const WordUse& use) {
+  const auto index =
+      static_cast<std::uint32_t>(std::ranges::find(lists, use, &AccessList::use) - lists.begin());
+  if (index == lists.size()) {
+    lists.emplace_back(use);
+  }
+  return index;
+}
+
+/// Notes any race with the list. Returns whether all its conflicting accesses happen before
+/// `access`.
+bool check_list(const WordAccess& access, AccessList& list, std::vector<Conflict>& conflicts) {
+  if (!access.use.conflicts_with(list.use())) {
+    return true;
+  }
+  const OrderedAccess weakest = list.weakest_before(access);
+  access.note_if_race(list.use(), weakest, conflicts);
+  return weakest.order == Order::happens_before;
 }
 
 }  // namespace
@@ -38,14 +60,14 @@ Order WordAccess::order_after(const Instruction& earlier, const PastAccess& past
 }
 
 bool WordAccess::subsumes(Epoch past) const {
-  // Another block's strong access may race with a block-scope atomic that this one does not.
+  // A block-scope atomic may race with another block's strong access and not with this access.
   return (!is_strong(use.instruction.type) || past.actor.block == epoch.actor.block) &&
          ordering.order(past, epoch.actor) == Order::happens_before;
 }
 
 void WordAccess::note_if_race(const WordUse& past_use, OrderedAccess past,
                               std::vector<Conflict>& conflicts) const {
-  // CUDA's own samples take a volatile or atomic access in place of the acquiring fence.
+  // CUDA's own samples use a volatile or atomic access in place of the acquire fence, so allow it.
   const AccessType type = use.instruction.type;
   const bool needs_fence = type == AccessType::read || type == AccessType::write;
   if (past.order == Order::none || (past.order == Order::observed && needs_fence)) {
@@ -68,7 +90,7 @@ OrderedAccess AccessList::weakest_before(const WordAccess& next) {
 }
 
 OrderedAccess AccessList::find_weaker_than(Order least, const WordAccess& next) {
-  // The newest is the likeliest, and makes the clearest report.
+  // The newest access is the likeliest to race, and makes the clearest report.
   if (const Order order = next.order_after(use_.instruction, accesses_.back()); order < least) {
     return {order, &accesses_.back()};
   }
@@ -86,9 +108,9 @@ std::size_t AccessList::take_shortcut(Order least, const WordAccess& next) {
     shortcuts_ = std::make_unique<Shortcuts>();
   }
   Shortcut& best = least == Order::observed ? shortcuts_->observed : shortcuts_->happens_before;
-  const VectorClock acquired_clock = next.ordering.acquired_clock(next.epoch.actor, least);
+  const VectorClock acquired = next.ordering.acquired_clock(next.epoch.actor, least);
   VectorClock known = next.ordering.before_barrier(next.epoch.actor.block);
-  known.join(acquired_clock);
+  known.join(acquired);
 
   Shortcut own = known.includes(best.basis) ? best : Shortcut();
   const auto extend = [&](const VectorClock& clock) {
@@ -100,8 +122,8 @@ std::size_t AccessList::take_shortcut(Order least, const WordAccess& next) {
       own.basis.join(clock);
     }
   };
-  extend(acquired_clock);  // First without the block's own barrier, so that it serves other blocks
-                           // too.
+  // Extend without the block's own barrier first, so that the shortcut serves other blocks too.
+  extend(acquired);
   extend(known);
   if (own.count >= best.count) {
     best = own;
@@ -133,7 +155,8 @@ void AccessList::make_room(const WordAccess& next) {
   shortcuts_.reset();
 }
 
-/// Nothing can be ordered after a lost access, unless it has observers, so it stands in for any.
+/// An access that was never released and has no observers is ordered before nothing, so it subsumes
+/// all older accesses in the list.
 void AccessList::drop_before_unreleased(const Ordering& ordering) {
   const auto unreleased =
       std::find_if(accesses_.rbegin(), accesses_.rend(), [&](const PastAccess& past) {
@@ -144,8 +167,8 @@ void AccessList::drop_before_unreleased(const Ordering& ordering) {
   }
 }
 
-/// Threads that spin take turns to add to a list. A thread's later access stands in for its earlier
-/// ones, unless it has observers, which order it alone.
+/// Spinning threads add to a list in turn, so keep only each thread's latest access. An access with
+/// observers subsumes nothing, since its observers may order it without ordering older accesses.
 void AccessList::drop_repeats() {
   std::unordered_set<std::uint64_t> seen;
   const auto is_repeat = [&](const PastAccess& access) {
@@ -161,32 +184,8 @@ void AccessList::clear() {
   shortcuts_.reset();
 }
 
-namespace {
-
-/// Gives its index, and adds it if need be.
-std::uint32_t list_for(std::vector<AccessList>& lists, const WordUse& use) {
-  const auto index =
-      static_cast<std::uint32_t>(std::ranges::find(lists, use, &AccessList::use) - lists.begin());
-  if (index == lists.size()) {
-    lists.emplace_back(use);
-  }
-  return index;
-}
-
-/// True if all in the list that the access conflicts with happen before it.
-bool check_list(const WordAccess& access, AccessList& list, std::vector<Conflict>& conflicts) {
-  if (!access.use.conflicts_with(list.use())) {
-    return true;
-  }
-  const OrderedAccess weakest = list.weakest_before(access);
-  access.note_if_race(list.use(), weakest, conflicts);
-  return weakest.order == Order::happens_before;
-}
-
-}  // namespace
-
-/// A store reads nothing. But if the last write happens before it, whoever sees the store can no
-/// longer see that write, which comes to the same.
+/// A store reads nothing, but counts as an observer if the last write happens before it. A thread
+/// that sees the store can then no longer see that write, just as after an atomic update.
 bool WordHistory::is_observed_by(const WordAccess& access) const {
   const auto last = std::find_if(sources_.rbegin(), sources_.rend(), [&](const Source& source) {
     return source.use.bytes == access.use.bytes;
@@ -293,9 +292,9 @@ void WordHistory::retire_sources(const WordAccess& overwriter) {
   std::erase_if(sources_, is_overwritten);
 }
 
-/// Whatever is unordered with a source is unordered with those after it too, but its scope may let
-/// it off. So for block scope, and for the wider ones, the last writes of two blocks are kept: what
-/// is morally strong with both of those is morally strong with all before them.
+/// Drops sources that newer sources subsume. An access that is unordered with one source is also
+/// unordered with later ones, but may be morally strong with those in its own block. So this keeps
+/// the last writes of two different blocks, separately for block scope and for wider scopes.
 void WordHistory::prune_sources(const WordAccess& newest) {
   const bool narrow = newest.use.instruction.scope == Scope::block;
   bool has_other_block = false;

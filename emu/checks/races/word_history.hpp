@@ -11,20 +11,20 @@
 
 namespace warpdiff::detail {
 
-/// An access that a later one may still race with.
+/// An access that a later access may still race with.
 struct PastAccess {
   Epoch epoch;
-  /// The word as a store left it.
+  /// For a store: the value of the whole word afterwards.
   std::uint32_t value = 0;
-  /// For a strong write, the accesses that saw its value, or one that came from it. What follows
-  /// one of them follows the write too. Null if there were none.
+  /// For a strong write: the accesses that read its value, or a value derived from it. Whatever
+  /// happens after one of them also happens after the write. Null if there were none.
   std::unique_ptr<EpochSet> observers;
 };
 
-/// A past access, and how it stands to a new one.
+/// A past access, and how it is ordered before a new access.
 struct OrderedAccess {
   Order order = Order::happens_before;
-  /// May be null if it happens before.
+  /// May be null if `order` is happens_before.
   const PastAccess* access = nullptr;
 };
 
@@ -36,7 +36,7 @@ struct Conflict {
   /// The aligned word, and a bit for each of its bytes that both accesses touch.
   Address word = 0;
   std::uint8_t bytes = 0;
-  /// The word as an earlier plain write left it.
+  /// If the earlier access is a plain write: the value of the word afterwards.
   std::uint32_t value = 0;
 
   [[nodiscard]] Address first_byte() const;
@@ -56,7 +56,7 @@ struct WordUse {
     return overlaps(other) && (is_write(instruction.type) || is_write(other.instruction.type));
   }
 
-  /// Whether this conflicts with all that the other does, whatever the threads.
+  /// Whether this use conflicts with everything that `other` conflicts with, in any threads.
   [[nodiscard]] bool overwrites(const WordUse& other) const {
     return is_write(instruction.type) && !is_strong(instruction.type) &&
            (other.bytes & ~bytes) == 0;
@@ -69,14 +69,14 @@ struct WordAccess {
   Epoch epoch;
   WordUse use;
   Address word;
-  /// See History::History.
+  /// History's constructor explains this threshold.
   std::size_t long_list;
 
-  /// A morally strong pair cannot race, so it counts as ordered.
+  /// How `past` is ordered before this access. A morally strong pair counts as ordered.
   [[nodiscard]] Order order_after(const Instruction& earlier, const PastAccess& past) const;
-  /// For an earlier access of the same use: whether all that races with it races with this too.
+  /// Whether everything that races with an earlier access of the same use races with this one too.
   [[nodiscard]] bool subsumes(Epoch past) const;
-  /// For an earlier access that conflicts with this one: notes it if the two race.
+  /// Adds a conflict if this access races with `past`, an earlier access that conflicts with it.
   void note_if_race(const WordUse& past_use, OrderedAccess past,
                     std::vector<Conflict>& conflicts) const;
 };
@@ -91,19 +91,19 @@ class AccessList {
     return sizeof *this + accesses_.capacity() * sizeof(PastAccess);
   }
 
-  /// The access that is least ordered before the new one.
+  /// Finds the access in the list that is least ordered before `next`.
   OrderedAccess weakest_before(const WordAccess& next);
-  /// Appends an access that will have no observers, in place of the newest that it stands in for.
+  /// Appends an access that will have no observers, and drops the newest accesses that it subsumes.
   void add(const WordAccess& next);
-  /// Thins out a long list that is full, before it takes an access.
+  /// Prunes a long list that is full. Call it before adding an access.
   void make_room(const WordAccess& next);
   void push_back(PastAccess access) { accesses_.push_back(std::move(access)); }
   void set_newest_value(std::uint32_t value) { accesses_.back().value = value; }
   void clear();
 
  private:
-  /// The first `count` accesses are ordered before any thread that knows all of `basis`.
-  /// It saves each of many threads from going through a long list in full.
+  /// The first `count` accesses are ordered before any thread whose clock includes `basis`.
+  /// Remembering that saves each of many threads from checking a long list in full.
   struct Shortcut {
     std::size_t count = 0;
     VectorClock basis;
@@ -126,19 +126,19 @@ class AccessList {
   std::unique_ptr<Shortcuts> shortcuts_;
 };
 
-/// The accesses to one word that a later one may still race with, of any kind and number.
+/// The general form of a word's history: any number and kind of accesses that may still race.
 class WordHistory {
  public:
   /// Whether a strong access sees the strong writes that the word's value comes from.
   [[nodiscard]] bool is_observed_by(const WordAccess& access) const;
-  /// `observes` is whether is_observed_by holds in every word of the access.
+  /// `observes` says whether is_observed_by holds for every word that the access touches.
   void record(const WordAccess& access, bool observes, MemoryOrder order,
               std::vector<Conflict>& conflicts);
-  /// Takes over an access that is no strong write. Give the oldest first.
+  /// Takes over an access from the compact form, which has no strong writes. Add the oldest first.
   void adopt(const WordUse& use, PastAccess access);
   /// Notes what the word holds after the write that was recorded last.
   void set_value(std::uint32_t value);
-  /// Roughly, and without observers.
+  /// An estimate, which leaves out the sets of observers.
   [[nodiscard]] std::size_t bytes_held() const;
 
  private:
@@ -154,13 +154,14 @@ class WordHistory {
   void retire_sources(const WordAccess& overwriter);
   void prune_sources(const WordAccess& newest);
 
-  /// Oldest first. Only these can gain observers; once overwritten, they move to the lists.
+  /// Oldest first. Only sources can gain observers. A source that is overwritten moves to `lists_`.
   std::vector<Source> sources_;
   std::vector<AccessList> lists_;
-  /// The unfenced atomic updates since the word was last stored to or polled. They accumulate
-  /// data, so a plain read must follow each of them, even if its own update chanced to come last.
+  /// The atomic updates, made without a fence, since the word was last stored to or polled. They
+  /// accumulate data, so a plain read must happen after all of them, even if the reader's own
+  /// update happened to come last.
   std::vector<AccessList> contributions_;
-  /// The list that holds the last write, unless that is strong.
+  /// The index of the list that holds the last write, unless that write was strong.
   std::optional<std::uint32_t> last_written_;
 };
 

@@ -1,7 +1,7 @@
 #pragma once
 #pragma GCC system_header
 
-// How an allocation learns its element type. The compile step writes the calls.
+// Tells warpdiff the element type of an allocation. The compile step inserts these calls.
 
 #include <type_traits>
 
@@ -9,7 +9,7 @@
 
 namespace warpdiff::detail {
 
-/// The type is for the allocation that this thread is about to store at `target`.
+/// Gives the type of the allocation whose address this thread is about to store at `target`.
 void expect_allocation(const void* target, const ElementType& type);
 
 template <class T, class = void>
@@ -18,7 +18,7 @@ inline constexpr bool is_element = false;
 template <class T>
 inline constexpr bool is_element<T, std::enable_if_t<std::is_object_v<T> && sizeof(T) != 0>> = true;
 
-/// Gives `target` back. Static, as element_type is.
+/// Returns `target`. It is static because element_type is.
 template <class Target>
 static Target note_allocated_type(Target target) {
   using Pointer = std::remove_pointer_t<Target>;

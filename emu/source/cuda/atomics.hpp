@@ -3,13 +3,12 @@
 
 // Atomic functions, each at device, block and system scope. All are relaxed, as in CUDA.
 
-#include "rounding.hpp"
 #include "runtime_calls.hpp"
 #include "support.hpp"
 
 namespace warpdiff::detail::atomics {
 
-// What each operation stores, given what it found.
+// Each of these computes the value that an atomic stores, from the old value and the operand.
 
 template <class T>
 WARPDIFF_DETAIL_INLINE T add(T old, T value) {
@@ -74,7 +73,7 @@ WARPDIFF_DETAIL_INLINE float add_flushing(float old, float value) {
   return flush_subnormal(add(flush_subnormal(old), flush_subnormal(value)));
 }
 
-/// One of the operations above, as an AtomicUpdate. Flattening keeps every operand out of memory.
+/// Wraps one of the operations above as an AtomicUpdate. `flatten` keeps its operands in registers.
 template <class T, T (*Operation)(T, T)>
 __attribute__((flatten)) std::uint64_t update_bits(std::uint64_t old, std::uint64_t value,
                                                    std::uint64_t /*unused*/) {
@@ -107,7 +106,7 @@ WARPDIFF_DETAIL_INLINE float add_floats(float* address, float value, Scope scope
   return update<float, add_flushing>(address, value, scope);
 }
 
-// A vector is atomic one element at a time.
+// An atomic on a vector is atomic only for each element.
 
 WARPDIFF_DETAIL_INLINE float2 add_floats(float2* address, float2 value, Scope scope) {
   return {add_floats(&address->x, value.x, scope), add_floats(&address->y, value.y, scope)};

@@ -3,13 +3,12 @@
 
 // The fast, approximate intrinsics.
 //
-// Each gives the accurate value, but in a rerun that nudges maths functions, or rounds upward or
-// downward. There it moves by the error which CUDA documents. Rounding alone would not show that
+// Each normally gives the accurate value. In a rerun that injects maths errors, or rounds upward or
+// downward, the value is off by the error that CUDA documents. Rounding alone would not show that
 // error: near a zero of __sinf it is thousands of ULP.
 
 #include <math.h>
 
-#include "rounding.hpp"
 #include "runtime_calls.hpp"
 #include "support.hpp"
 
@@ -25,13 +24,13 @@ inline float off_by(float value, float absolute, float relative) {
   }
   const float error = absolute + relative * std::fabs(value);
   if (mode == Rounding::nearest) {
-    const auto nudge = static_cast<float>(nudge_of(value));
-    return nudge == 0 ? value : value + nudge * error;
+    const auto fraction = static_cast<float>(nudge_of(value));
+    return fraction == 0 ? value : value + fraction * error;
   }
   return mode == Rounding::up ? value + error : value - error;
 }
 
-/// 2^-21.19 in [-pi, pi]. Beyond that the angle's own rounding, as it is scaled to turns, rules.
+/// The error is 2^-21.19 in [-pi, pi]. Further out, rounding in the angle's scaling dominates it.
 inline float sine_error(float angle) {
   return 4.18e-7F + 2 * ulp * std::fabs(angle);
 }

@@ -1,11 +1,12 @@
 #pragma GCC system_header
 
-// Until host_branches_end.hpp, a toolkit header for a narrow float type is read as a host compiler
-// reads it. It then brings portable C++ in place of inline PTX, and hides what it has in PTX alone.
+// Makes a toolkit header for a narrow float type take its host branches, until
+// host_branches_end.hpp. The header then defines portable C++ in place of inline PTX, and omits
+// what it has only in PTX.
 
 #include "narrow_floats.hpp"
 
-// Read as CUDA first, so that the user's own NV_IF_TARGET still takes the GPU's branch.
+// Include this while __CUDA_ARCH__ is set, so that a user's NV_IF_TARGET takes the GPU's branch.
 #include <nv/target>
 
 #pragma push_macro("__CUDACC__")
@@ -22,7 +23,7 @@
 #define __device__
 #define NV_IF_ELSE_TARGET(some_gpu, on_it, otherwise) _NV_BLOCK_EXPAND((otherwise))
 
-// Sets aside what narrow_floats.hpp replaces.
+// Renames the toolkit's functions that narrow_floats.hpp replaces.
 #define __hadd __toolkit_hadd
 #define __hsub __toolkit_hsub
 #define __hmul __toolkit_hmul

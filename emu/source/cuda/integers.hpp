@@ -9,13 +9,13 @@
 
 namespace warpdiff::detail {
 
-/// Element `index` of the Lanes that are packed in a word, lowest first.
+/// Extracts lane `index` from a word of packed Lanes. Lane 0 is in the lowest bits.
 template <class Lane>
 inline int packed_lane(unsigned word, unsigned index) {
   return from_bits<Lane>(word >> (8 * sizeof(Lane) * index));
 }
 
-/// Adds to `sum` the products of a's Lanes with b's Bytes from `first_byte` on.
+/// Adds to `sum` the dot product of the Lanes in `a` and the Bytes in `b` from `first_byte` on.
 template <class Lane, class Byte, class Sum>
 inline Sum dot_product(unsigned a, unsigned b, unsigned first_byte, Sum sum) {
   unsigned total = to_bits(sum);
@@ -130,7 +130,7 @@ inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned shift) {
   return __funnelshift_rc(low, high, shift % 32);
 }
 
-// Parts of products.
+// Multiplications that keep only a part of the operands or of the product.
 
 inline int __mul24(int x, int y) {
   using namespace warpdiff::detail;

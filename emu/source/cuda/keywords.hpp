@@ -25,7 +25,7 @@
 
 #ifdef WARPDIFF_DETAIL_LINT
 
-// These spell an attribute __noinline__, so they come before the macro of that name.
+// These headers use __noinline__ as an attribute, so they must come before the macro of that name.
 #include <memory>
 #include <string>
 
@@ -48,7 +48,8 @@
 #endif
 
 #ifdef WARPDIFF_DETAIL_HOST_PASS
-// The section tells the compile step. A launch changes the variable unseen by the host compiler.
+// The compile step finds managed variables by their section. `used` tells the host compiler that a
+// launch may change the variable unseen.
 #define __managed__ __attribute__((section(".data.warpdiff_managed"), used)) __device__
 #else
 #define __managed__ __device__
@@ -66,7 +67,7 @@
 #define __maxnreg__(...)
 #define __local_maxnreg__(...)
 
-// An assumption must not let the host compiler drop the very access that breaks it.
+// The assumption is ignored, or the host compiler might drop the very access that breaks it.
 #define __builtin_assume(...) static_cast<void>(sizeof(static_cast<bool>(__VA_ARGS__)))
 #define __assume(...) __builtin_assume(__VA_ARGS__)
 
@@ -77,8 +78,8 @@
 
 inline constexpr int warpSize = 32;
 
-// nvcc includes these toolkit headers in every source, so including one again does nothing. Here
-// the vocabulary stands in for them.
+// nvcc includes these toolkit headers in every source, so including one again does nothing.
+// Defining their guards has the same effect here, where this folder's headers replace them.
 #define __COMMON_FUNCTIONS_H__
 #define __DEVICE_ATOMIC_FUNCTIONS_H__
 #define __DEVICE_DOUBLE_FUNCTIONS_H__

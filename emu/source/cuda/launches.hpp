@@ -1,8 +1,8 @@
 #pragma once
 
-// What the compile step makes of <<<>>>. `k<<<grid, block>>>(a)` becomes
-// `(LaunchConfiguration(grid, block), k(a))`: a plain call, so C++ deduces and converts as ever.
-// The probe at the top of the kernel then hands over the parameters, and nothing else of it runs.
+// The compile step turns `k<<<grid, block>>>(a)` into `(LaunchConfiguration(grid, block), k(a))`.
+// That is a plain call, so C++ deduces and converts the arguments as usual. kernel_probe, at the
+// top of the kernel, then hands the parameters to warpdiff, and the kernel's body does not run.
 
 #include <driver_types.h>
 #include <vector_types.h>
@@ -17,7 +17,7 @@
 
 namespace warpdiff::detail {
 
-/// While it lives, it is on its thread's stack of configurations.
+/// Keeps a launch's shape on the calling thread's stack of configurations while it lives.
 struct LaunchConfiguration {
 #ifdef WARPDIFF_DETAIL_IMAGE_PASS
   __attribute__((always_inline, artificial))
@@ -29,16 +29,16 @@ struct LaunchConfiguration {
   LaunchConfiguration(dim3 grid, dim3 block, std::size_t shared_bytes = 0,
                       cudaStream_t stream = nullptr);
   LaunchConfiguration(const LaunchConfiguration&) = delete;
-  /// Reports a launch that no probe took up, as that of a kernel which nvcc built.
+  /// Reports the launch if no kernel_probe took it, as happens for a kernel that nvcc built.
   ~LaunchConfiguration() noexcept(false);
 #endif
 };
 
-/// True means that the kernel must return at once: it was launched, or asked who it is. `call`
-/// holds no kernel address. Throws Error for a launch that nothing would check.
+/// Returns true if the kernel must return at once, because it was launched or was being identified.
+/// `call` holds no kernel address. Throws Error for a launch that nothing would check.
 bool enter_kernel(const std::type_info& self, const unsigned char* image, const KernelCall& call);
 
-/// A parameter, declared as `Declared`, as a launch carries it: a reference is an address.
+/// The value that a launch passes for a parameter of type `Declared`. A reference is an address.
 template <class Declared, class T>
 decltype(auto) carried(T& parameter) {
   if constexpr (std::is_reference_v<Declared>) {
@@ -48,19 +48,20 @@ decltype(auto) carried(T& parameter) {
   }
 }
 
-/// Stands at the top of each __global__ function in the host program, with the type of a local
-/// `struct WarpdiffSelf`.
+/// The compile step inserts a call of this at the top of each __global__ function in the host
+/// program. `self` is the type of a local struct there, whose mangled name identifies the kernel.
 template <class... Parameters>
 bool kernel_probe(const std::type_info& self, const unsigned char* image,
                   const Parameters&... parameters) {
-  // Not <array>: with `using namespace std`, it would clash with a user's own `array`.
+  // This avoids <array>, which could clash with a user's own `array` under `using namespace std`.
   const Argument arguments[sizeof...(Parameters) + 1] = {
       Argument{__builtin_addressof(parameters), sizeof(Parameters)}...};
   return enter_kernel(self, image,
                       {nullptr, &invoke<Plain<Parameters>...>, arguments, sizeof...(Parameters)});
 }
 
-/// Follows a call of the runtime API whose result the program drops: `cudaFree(p), Dropped{};`.
+/// The compile step appends this to a runtime call whose result is unused: `cudaFree(p),
+/// Dropped{};`.
 struct Dropped {};
 void operator,(cudaError_t status, Dropped /*unused*/);
 

@@ -1,7 +1,7 @@
 #pragma once
 #pragma GCC system_header
 
-// Loads and stores with cache hints, which change no result, and questions about address spaces.
+// Loads and stores with cache hints, which do not affect results, and address space queries.
 
 #include <vector_types.h>
 
@@ -89,17 +89,17 @@ WARPDIFF_DETAIL_INLINE void* __cvta_global_to_generic(std::size_t address) {
   return reinterpret_cast<void*>(address);
 }
 
-// An address in the window of shared memory fits 32 bits, but is not the one that a GPU gives.
+// A shared-space address fits in 32 bits, as on a GPU, but its value differs from the GPU's.
 
 namespace warpdiff::detail {
 
-/// What a GPU sets aside in each block. The threads of a tile that is wider than a warp meet here.
+/// The shared memory that a GPU reserves in each block. Tiles wider than a warp synchronise in it.
 WARPDIFF_DETAIL_INLINE void* reserved_shared_memory() {
   static constexpr SharedDeclaration declaration{"reserved", 1024, 1, false};
   return shared_address(&declaration);
 }
 
-/// Far enough below any of the block's variables.
+/// The base of shared-space addresses, which lies well below all of the block's variables.
 WARPDIFF_DETAIL_INLINE std::size_t shared_window() {
   return reinterpret_cast<std::size_t>(reserved_shared_memory()) - (std::size_t{1} << 30);
 }

@@ -4,8 +4,8 @@
 // What half and bfloat16 need beyond the toolkit's host code, written once for both. Their headers
 // in overrides/ expand the macros below.
 //
-// nvcc may fuse a product with a sum, so these follow the ambient rounding mode, as those of float
-// do, and at their own precision. The toolkit's would round to nearest in every rerun.
+// nvcc may fuse a product with a sum. So this arithmetic follows the current rounding mode, as
+// float does, which lets a rerun vary it. The toolkit's code would always round to nearest.
 
 #include <math.h>
 
@@ -16,12 +16,11 @@
 #include "fast_math.hpp"
 #include "math_library.hpp"
 #include "memory.hpp"
-#include "rounding.hpp"
 #include "support.hpp"
-#include "warp.hpp"
+#include "synchronisation.hpp"
 
-/// Stands in for the memcpy by which the toolkit reinterprets a local value. A real one would be a
-/// call to the emulator in every conversion.
+/// Replaces the memcpy with which the toolkit reinterprets a local value. A real memcpy would call
+/// the emulator in every conversion.
 template <class To, class From>
 WARPDIFF_DETAIL_INLINE void* __warpdiff_copy_bits(To* to, const From* from, std::size_t /*bytes*/) {
   *to = warpdiff::detail::bit_cast<To>(*from);
@@ -53,8 +52,8 @@ WARPDIFF_DETAIL_INLINE T add(T a, T b) {
   return round_to<T>(narrow::widen(a) + narrow::widen(b));
 }
 
-/// a * b + c, where an inexact result is the neighbour whose last bit is odd. Rounding that again,
-/// to a narrower type, gives what rounding once would.
+/// Computes a * b + c, and rounds an inexact result to the neighbour whose last bit is odd.
+/// Rounding that again to a narrower type gives the same result as rounding only once.
 WARPDIFF_DETAIL_OPAQUE inline float fma_to_odd(double a, double b, double c) {
   const double product = a * b;
   const double sum = product + c;
@@ -69,7 +68,7 @@ WARPDIFF_DETAIL_OPAQUE inline float fma_to_odd(double a, double b, double c) {
   return from_bits<float>(away_from_zero ? bits + 1 : bits - 1);
 }
 
-/// Sends both halves of a pair at once.
+/// Shuffles both halves of a pair in one warp operation.
 template <class Pair>
 WARPDIFF_DETAIL_INLINE Pair shuffle_pair(WarpOperation operation, unsigned mask, const Pair& value,
                                          unsigned lane, int width) {
@@ -81,8 +80,8 @@ WARPDIFF_DETAIL_INLINE Pair shuffle_pair(WarpOperation operation, unsigned mask,
 
 }  // namespace warpdiff::detail::narrow
 
-/// `name` is how the toolkit's functions spell T: half or bfloat16. A copy of from_float in
-/// every operation would make a kernel slow to compile.
+/// `name` is how the toolkit's functions spell T: half or bfloat16. from_float is not inlined,
+/// since a copy of it in every operation would make kernels slow to compile.
 #define WARPDIFF_DETAIL_NARROW_FORMAT(T, name)                                                \
   template <>                                                                                 \
   struct warpdiff::detail::narrow::Format<T> {                                                \
@@ -98,7 +97,7 @@ WARPDIFF_DETAIL_INLINE Pair shuffle_pair(WarpOperation operation, unsigned mask,
     }                                                                                         \
   };
 
-// Conversions to integers. The toolkit has those that round toward zero.
+// Conversions to integers. The toolkit already has the ones that round toward zero.
 
 #define WARPDIFF_DETAIL_NARROW_TO_INTEGER(name, mode, T, Integer)                         \
   inline Integer name(T x) {                                                              \
@@ -178,7 +177,7 @@ WARPDIFF_DETAIL_INLINE Pair shuffle_pair(WarpOperation operation, unsigned mask,
   WARPDIFF_DETAIL_NARROW_UNARY(T, Pair, tanh, tanhf(x))          \
   WARPDIFF_DETAIL_NARROW_UNARY(T, Pair, tanh_approx, __tanhf(x))
 
-// Memory and warps. A pair is atomic one half at a time.
+// Loads, stores, shuffles and atomics. An atomic on a pair is atomic only for each half.
 
 #define WARPDIFF_DETAIL_PAIR_SHUFFLE(Pair, name, operation, Lane)                          \
   WARPDIFF_DETAIL_INLINE Pair name(unsigned mask, Pair value, Lane lane, int width = 32) { \
@@ -201,7 +200,7 @@ WARPDIFF_DETAIL_INLINE Pair shuffle_pair(WarpOperation operation, unsigned mask,
     return Pair{atomicAdd(&address->x, value.x), atomicAdd(&address->y, value.y)};    \
   }
 
-// Operators, in place of the toolkit's, which would call its own arithmetic.
+// These operators replace the toolkit's, which would call the toolkit's own arithmetic.
 
 #define WARPDIFF_DETAIL_ARITHMETIC_OPERATOR(T, symbol, function)     \
   WARPDIFF_DETAIL_INLINE T operator symbol(const T& a, const T& b) { \
@@ -226,7 +225,7 @@ WARPDIFF_DETAIL_INLINE Pair shuffle_pair(WarpOperation operation, unsigned mask,
     return function(a, b);                                              \
   }
 
-/// For a pair, `two` is 2 and `both` is b: its functions are __hadd2, __h2div and __hbeq2.
+/// For a pair type, pass 2 as `two` and b as `both`, which spell __hadd2, __h2div and __hbeq2.
 #define WARPDIFF_DETAIL_NARROW_OPERATORS(T, two, both, one)       \
   WARPDIFF_DETAIL_ARITHMETIC_OPERATOR(T, +, __hadd##two)          \
   WARPDIFF_DETAIL_ARITHMETIC_OPERATOR(T, -, __hsub##two)          \

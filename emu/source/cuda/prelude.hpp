@@ -1,7 +1,7 @@
 #pragma once
 #pragma GCC system_header
 
-// Read before every .cu file that the host compiler compiles: what nvcc provides with no #include.
+// Provides what nvcc provides without any #include. g++ reads it before every .cu file.
 
 #ifdef WARPDIFF_DETAIL_IMAGE_PASS
 // Makes std::rint and its kin call the functions that math_library.hpp replaces.
@@ -10,8 +10,8 @@
 #define __builtin_lrintf ::lrintf
 #endif
 
-// The C names, not <cmath> and <cstdlib>: only these put the float overloads of abs and sqrt in
-// the global namespace, where kernels look for them.
+// These are the C headers and not <cmath> and <cstdlib>, since only the C headers put the float
+// overloads of abs and sqrt in the global namespace, where kernels look for them.
 #include <assert.h>
 #include <ctype.h>
 #include <limits.h>
@@ -24,28 +24,25 @@
 #include <new>
 #include <utility>
 
-// The parts of cuda_runtime.h that must not take the host compiler for nvcc.
+// These parts of cuda_runtime.h must be read before __CUDACC__ is defined.
 #include <channel_descriptor.h>
 #include <cuda_runtime_api.h>
 #include <vector_functions.h>
 
 #include "atomics.hpp"
-#include "control.hpp"
-#include "conversions.hpp"
 #include "exact_arithmetic.hpp"
 #include "fast_math.hpp"
 #include "integers.hpp"
 #include "math_library.hpp"
 #include "memory.hpp"
-#include "min_max.hpp"
 #include "simd.hpp"
+#include "synchronisation.hpp"
 #include "unsupported.hpp"
-#include "warp.hpp"
 
 // From here on the source is CUDA, and not plain C++.
 #include "keywords.hpp"
 
-// Only to a CUDA compiler does this offer the overloads that take a kernel.
+// This header declares the overloads that take a kernel only once __CUDACC__ is defined.
 #include <cuda_runtime.h>
 
 #ifdef WARPDIFF_DETAIL_HOST_PASS

@@ -1,7 +1,7 @@
 #pragma once
 #pragma GCC system_header
 
-// What the compile step's rewrites refer to. It is read after the prelude.
+// Declares what the compile step's rewritten code refers to. It is read after the prelude.
 
 #include <type_traits>
 
@@ -9,7 +9,6 @@
 #include "ptx/accesses.hpp"
 #include "ptx/arithmetic.hpp"
 #include "ptx/asynchronous.hpp"
-#include "ptx/lanes.hpp"
 #include "runtime_calls.hpp"
 
 namespace warpdiff::detail {
@@ -27,7 +26,7 @@ class SharedVariable {
   explicit constexpr SharedVariable(const char* name)
       : declaration_{name, static_shared_bytes<T>, sizeof(std::remove_all_extents_t<T>)} {}
 
-  /// The running block's copy.
+  /// The running block's instance of the variable.
   __attribute__((always_inline)) T& get() const {
     return *static_cast<T*>(shared_address(&declaration_));
   }

@@ -6,13 +6,13 @@
 
 #include <limits>
 
+#include "exact_arithmetic.hpp"
 #include "integers.hpp"
-#include "min_max.hpp"
 #include "support.hpp"
 
 namespace warpdiff::detail::simd {
 
-/// `value`, cut to a Lane, at that lane's place in a word.
+/// Truncates `value` to a Lane, and shifts it to position `index` in a word.
 template <class Lane>
 inline unsigned place(int value, unsigned index) {
   return unsigned{static_cast<Word<Lane>>(value)} << (8 * sizeof(Lane) * index);
@@ -32,7 +32,7 @@ inline unsigned sum_lanes(unsigned word) {
 
 }  // namespace warpdiff::detail::simd
 
-/// Defines a function whose result has `expression`, of the operands' lanes a and b, in each lane.
+/// Defines a function that evaluates `expression` for each pair of lanes, which it calls a and b.
 #define WARPDIFF_DETAIL_LANEWISE(name, LaneType, expression) \
   inline unsigned name(unsigned first, unsigned second) {    \
     using namespace warpdiff::detail;                        \
@@ -105,7 +105,7 @@ WARPDIFF_DETAIL_COMPARISON(WARPDIFF_DETAIL_EITHER_SIGN, ge, a >= b)
 WARPDIFF_DETAIL_DERIVED_LANEWISE(2, unsigned short)
 WARPDIFF_DETAIL_DERIVED_LANEWISE(4, unsigned char)
 
-// DPX. `extreme` is min or max, and `pick` computes it for the type that `suffix` names.
+// The DPX intrinsics. `extreme` is min or max, and `pick` computes it for the type `suffix` names.
 
 #define WARPDIFF_DETAIL_DPX_WORD(extreme, suffix, T)                                        \
   inline T __vi##extreme##3_##suffix(T a, T b, T c) {                                       \

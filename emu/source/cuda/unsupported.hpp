@@ -1,7 +1,7 @@
 #pragma once
 #pragma GCC system_header
 
-// What the emulator cannot run. It compiles, and a thread that reaches it stops the emulation.
+// Features that the emulator cannot run. They compile, and reaching one stops the emulation.
 
 #include <surface_types.h>
 #include <texture_types.h>
@@ -53,7 +53,7 @@ WARPDIFF_DETAIL_WINDOW(void*, __cvta_local_to_generic, std::size_t)
 
 WARPDIFF_DETAIL_UNSUPPORTED("named barriers", void, __barrier_sync_count, unsigned, unsigned)
 
-// The streams of dynamic parallelism, which the toolkit shows to nvcc alone.
+// The special streams of dynamic parallelism, which the toolkit defines only for nvcc.
 #define cudaStreamTailLaunch (reinterpret_cast<cudaStream_t>(0x3))
 #define cudaStreamFireAndForget (reinterpret_cast<cudaStream_t>(0x4))
 

@@ -12,7 +12,7 @@
 
 #include "table.hpp"
 
-// A user's own helpers must not be mistaken for the vocabulary's.
+// A user's own helpers must not be mistaken for those of warpdiff's CUDA headers.
 template <class To, class From>
 To bit_cast(From) = delete;
 void to_bits(__half) = delete;

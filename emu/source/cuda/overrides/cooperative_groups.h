@@ -1,7 +1,8 @@
 #pragma once
 #pragma GCC system_header
 
-// The toolkit's header, but that its traps say why, and that its wide tiles do not share barriers.
+// Wraps the toolkit's header, so that its traps give a reason and each wide tile has its own
+// barrier.
 
 #include <cooperative_groups/details/info.h>
 
@@ -17,8 +18,8 @@
 _CG_BEGIN_NAMESPACE
 namespace details {
 
-/// Where the warps of a tile meet. In the toolkit's, all tiles of a size update one word, which
-/// would order them among themselves by luck, and so hide races.
+/// The memory in which the warps of a tile synchronise. In the toolkit's version, all tiles of one
+/// size update the same word, which would order them by chance and so hide races.
 struct warpdiff_tile_scratch {
   struct Barriers {
     barrier_t& operator[](unsigned size_index) {

@@ -1,13 +1,13 @@
 #pragma once
 #pragma GCC system_header
 
-// First, or the toolkit's header would find the toolkit's cuda_fp16.h beside itself.
+// Include the override first, or the toolkit's header would find the toolkit's own version.
 #include <cuda_fp16.h>
 
-#include "../conversions.hpp"
+#include "../exact_arithmetic.hpp"
 #include "../narrow_floats.hpp"
 
-// For the largest operands the toolkit's versions cast out of range, with no effect on the result.
+// For the largest operands, the toolkit's versions make an out-of-range cast that does no harm.
 struct __nv_bfloat16;
 __attribute__((no_sanitize("float-cast-overflow"))) static __nv_bfloat16 __ll2bfloat16_rn(
     long long i);

@@ -1,7 +1,7 @@
 #pragma once
 #pragma GCC system_header
 
-// First, or the toolkit's header would find the toolkit's versions beside itself.
+// Include the overrides first, or the toolkit's header would find the toolkit's own versions.
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 

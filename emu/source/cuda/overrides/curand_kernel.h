@@ -1,13 +1,13 @@
 #pragma once
 #pragma GCC system_header
 
-// First, or the toolkit's header would find the toolkit's version beside itself.
+// Include the override first, or the toolkit's header would find the toolkit's own version.
 #include <curand_mtgp32_kernel.h>
 
 #include "../support.hpp"
 
-// To seed the default generator, each thread multiplies its state by a dozen of the toolkit's
-// matrices. That is thousands of reads, of tables that nothing writes, so they are not checked.
+// To seed the default generator, each thread multiplies its state by a dozen constant matrices.
+// Checking those thousands of reads would be slow and find nothing, so this version has no hooks.
 
 namespace warpdiff::detail {
 

@@ -1,7 +1,7 @@
 #pragma once
 #pragma GCC system_header
 
-// The toolkit's fragments, without its operations on them.
+// Keeps the toolkit's fragment types, and makes each operation on them stop the emulation.
 
 #include "../unsupported.hpp"
 

@@ -36,7 +36,7 @@ WARPDIFF_DETAIL_INLINE void ptx_st(Register address, Register a) {
   }
 }
 
-/// Is loaded and stored as one access.
+/// A vector that is loaded or stored in one access.
 template <class F, int Count>
 struct alignas(Count * sizeof(typename F::Type)) Vector {
   WARPDIFF_DETAIL_INLINE static Vector& at(Register address) {
@@ -79,7 +79,7 @@ WARPDIFF_DETAIL_INLINE void ptx_st_v4(Register address, Register x, Register y, 
   Vector<F, 4>::at(address) = vector;
 }
 
-/// As atomicAdd does it.
+/// Picks the addition that atomicAdd would use at this address.
 template <class T>
 WARPDIFF_DETAIL_INLINE AtomicUpdate adder_at(Register address) {
   if constexpr (std::is_same_v<T, float>) {

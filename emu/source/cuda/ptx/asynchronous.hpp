@@ -8,18 +8,19 @@
 #include "../memory.hpp"
 #include "registers.hpp"
 
-/// The toolkit declares this again in namespaces of its own, so a call of it is never inlined.
+/// The toolkit redeclares this function in its own namespaces, so calls of it are never inlined.
 extern "C" inline __attribute__((used)) std::uint32_t __nvvm_get_smem_pointer(void* address) {
   return static_cast<std::uint32_t>(__cvta_generic_to_shared(address));
 }
 
 namespace warpdiff::detail::instructions {
 
-// A barrier is one word: three counts and a phase. A change is a number that is added to it.
+// An mbarrier is one word that packs three counts and a phase bit. Each operation adds to the word.
 namespace mbarrier {
 
 inline constexpr Register count_mask = (1 << 20) - 1;
-/// Arrivals that this phase still needs, those that the next one will, and bytes under way.
+/// The units of the fields: arrivals still pending in this phase, arrivals expected in each phase,
+/// the phase bit, and bytes still in flight.
 inline constexpr Register pending = 1;
 inline constexpr Register expected = Register{1} << 20;
 inline constexpr Register phase = Register{1} << 40;
@@ -31,7 +32,7 @@ inline std::uint64_t changed(std::uint64_t old, std::uint64_t change, std::uint6
   return completes ? (word ^ phase) + (word / expected & count_mask) : word;
 }
 
-/// Gives the word as it was, which is the token of an arrival.
+/// Adds `by` to a barrier. Returns the old word, which serves as the token of an arrival.
 WARPDIFF_DETAIL_INLINE Register change(Register barrier, Register by,
                                        MemoryOrder order = MemoryOrder::release) {
   const AtomicForm form{AtomicKind::update, sizeof(Register), Scope::block, order};
@@ -52,7 +53,8 @@ WARPDIFF_DETAIL_INLINE void ptx_mbarrier_init_shared(Register barrier, Register 
       count * (mbarrier::pending + mbarrier::expected);
 }
 
-/// Not a write: the last thread to leave a cuda::pipeline does this with nothing to order it.
+/// This does not count as a write, since the last thread to leave a cuda::pipeline does it
+/// unordered.
 template <class F>
 WARPDIFF_DETAIL_INLINE void ptx_mbarrier_inval_shared(Register /*barrier*/) {}
 
@@ -128,7 +130,7 @@ WARPDIFF_DETAIL_INLINE void ptx_cp_async_wait_all() {
   finish_copies(0);
 }
 
-// Copies that a barrier tracks finish at once, and other threads learn of them from the barrier.
+// A copy that a barrier tracks finishes at once. The barrier orders it before other threads.
 
 template <class F>
 WARPDIFF_DETAIL_INLINE void ptx_cp_async_mbarrier_arrive_shared(Register barrier) {

@@ -5,9 +5,8 @@
 // the few PTX instructions that they are built on.
 //
 // The compile step turns `atom.add.acquire.gpu.u32 d, [a], b` in a system header into
-// ptx_atom_add<Form<...>>(d, a, b), if it finds a function of that name with as many parameters.
-// So to support an instruction is to write its function. A special register %x is read by
-// ptx_register_x().
+// ptx_atom_add<Form<...>>(d, a, b), if a function of that name has the right number of parameters.
+// So to support an instruction, write its function. ptx_register_x() reads the special register %x.
 
 #include "../runtime_calls.hpp"
 #include "../support.hpp"
@@ -41,7 +40,7 @@ WARPDIFF_DETAIL_INLINE void assign(T& variable, Register bits) {
   variable = from_bits<std::remove_cv_t<T>>(bits);
 }
 
-/// An operand, as the instruction's type.
+/// Converts an operand's bits to the instruction's type.
 template <class F>
 WARPDIFF_DETAIL_INLINE typename F::Type typed(Register bits) {
   return from_bits<typename F::Type>(bits);
@@ -92,7 +91,7 @@ WARPDIFF_DETAIL_INLINE Register ptx_register_globaltimer() {
   return read_clock();
 }
 
-// The driver passes the address of a cooperative launch's workspace in these two.
+// The driver passes the address of a cooperative launch's workspace in these two registers.
 
 WARPDIFF_DETAIL_INLINE Register ptx_register_envreg1() {
   return to_register(grid_workspace()) >> 32;

@@ -1,13 +1,13 @@
 #pragma once
 #pragma GCC system_header
 
-// First, or the toolkit's header would find the toolkit's version above itself.
+// Include the override first, or the toolkit's header would find the toolkit's own version.
 #include <cooperative_groups.h>
 
 #include_next <cooperative_groups/memcpy_async.h>
 
-// A tile's spare threads would all copy the last element again, which is a race, if a harmless
-// one. This makes a tile copy as a block does.
+// In the toolkit's code, a tile's spare threads all copy the last element again, which is a
+// harmless race. These specialisations make a tile copy in the way that a block does.
 #define WARPDIFF_DETAIL_COPY_ONCE(size) \
   template <class Parent>               \
   struct _async_copy_optimize_tile<thread_block_tile<size, Parent>> : std::false_type {};

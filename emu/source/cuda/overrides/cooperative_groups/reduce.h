@@ -1,7 +1,7 @@
 #pragma once
 #pragma GCC system_header
 
-// First, or the toolkit's header would find the toolkit's version above itself.
+// Include the override first, or the toolkit's header would find the toolkit's own version.
 #include <cooperative_groups.h>
 
 #include_next <cooperative_groups/reduce.h>

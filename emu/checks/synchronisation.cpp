@@ -1,4 +1,5 @@
-// Checks that the right threads arrive at each block barrier and each warp operation.
+// Checks that the right threads arrive at each barrier and warp operation, and reports where the
+// threads are when a launch deadlocks or times out.
 
 #include <algorithm>
 #include <bit>
@@ -37,7 +38,7 @@ class SkipWatch {
     }
   };
 
-  /// `arrived` waited at one operation, and `ended` should have been with them.
+  /// The threads `arrived` waited at one operation, which the threads `ended` never reached.
   void note_operation(std::span<const Thread* const> arrived,
                       std::span<const Thread* const> ended) {
     const Thread& first = **std::ranges::min_element(arrived, {}, &Thread::rank);
@@ -243,6 +244,64 @@ class WarpMaskCheck final : public Observer {
   SkipWatch skip_watch_;
 };
 
+/// A report shows running and spinning threads first, since the other threads wait for them.
+std::uint64_t display_rank(const Thread& thread) {
+  switch (thread.state) {
+    case Thread::State::ready:
+      return thread.was_interrupted ? 0 : 2;
+    case Thread::State::spinning:
+      return 1;
+    default:
+      return 3;
+  }
+}
+
+class ProgressCheck final : public Observer {
+ public:
+  explicit ProgressCheck(FindingCollector& collector) : collector_(collector) {}
+
+  void on_halt(const Block& block, Halt reason) override {
+    if (reason != Halt::timed_out && reason != Halt::deadlocked) {
+      return;
+    }
+    for (const Thread& thread : block.threads()) {
+      if (thread.state != Thread::State::unstarted && thread.state != Thread::State::ended) {
+        add(thread, reason);
+      }
+    }
+  }
+
+ private:
+  void add(const Thread& thread, Halt reason) {
+    const bool deadlocked = reason == Halt::deadlocked;
+    const FindingCollector::SiteKey key{
+        .kind = deadlocked ? Kind::deadlock : Kind::timeout,
+        .sites = {thread.site},
+        .severity = deadlocked ? Severity::error : Severity::warning};
+    const std::uint64_t block = thread.block->id();
+    const std::uint64_t number = thread_number(block, thread.rank);
+    collector_.add(key, {display_rank(thread), block, thread.rank}, {number, {number}}, [&] {
+      // A spinning thread is known to be waiting only if the run has proved a deadlock.
+      const bool runs = thread.state == Thread::State::ready ||
+                        (thread.state == Thread::State::spinning && !deadlocked);
+      return Draft{fact_for(thread.block->worker().run, deadlocked),
+                   {raw_access(thread, thread.site, runs ? Operation::execute : Operation::wait)},
+                   Draft::Unit::thread,
+                   Draft::Grouping::by_kind};
+    });
+  }
+
+  static Fact fact_for(const Run& run, bool deadlocked) {
+    if (!deadlocked) {
+      return fact::EmulatorTimeout{run.settings.timeout.value_or(0)};
+    }
+    return fact::Deadlock{!run.blocks.all_started(), run.settings.most_resident_blocks,
+                          volume(run.job.shape.grid)};
+  }
+
+  FindingCollector& collector_;
+};
+
 }  // namespace
 
 std::unique_ptr<Observer> check_barriers(FindingCollector& collector) {
@@ -251,6 +310,10 @@ std::unique_ptr<Observer> check_barriers(FindingCollector& collector) {
 
 std::unique_ptr<Observer> check_warp_masks(FindingCollector& collector) {
   return std::make_unique<WarpMaskCheck>(collector);
+}
+
+std::unique_ptr<Observer> check_progress(FindingCollector& collector) {
+  return std::make_unique<ProgressCheck>(collector);
 }
 
 }  // namespace warpdiff::detail
