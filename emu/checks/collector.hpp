@@ -15,7 +15,7 @@
 #include "core/model/index_set.hpp"
 #include "core/model/job.hpp"
 #include "emu/engine/block.hpp"
-#include "emu/engine/executor.hpp"
+#include "emu/engine/engine.hpp"
 
 namespace warpdiff::detail {
 

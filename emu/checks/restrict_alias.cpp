@@ -12,7 +12,6 @@
 #include <vector>
 
 #include "emu/checks/checks.hpp"
-#include "emu/checks/collector.hpp"
 #include "emu/engine/random.hpp"
 
 namespace warpdiff::detail {

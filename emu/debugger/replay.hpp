@@ -4,8 +4,8 @@
 // cannot see, and there may be many of them. This run stops at the user's breakpoints and at the
 // very threads that the findings name, and has no time limit while it is stopped.
 //
-// finding_stops.hpp decides where to stop, trap.hpp makes the stop, and extension.py adds
-// cuda-gdb's commands to gdb. view.hpp declares the memory that the extension reads.
+// trap.hpp makes a stop, and extension.py adds cuda-gdb's commands to gdb. view.hpp declares the
+// memory that the extension reads.
 
 #include <span>
 

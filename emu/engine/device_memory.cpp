@@ -11,7 +11,6 @@
 #include <utility>
 
 #include "emu/engine/engine.hpp"
-#include "emu/engine/executor.hpp"
 #include "emu/engine/parallel.hpp"
 
 namespace warpdiff::detail {

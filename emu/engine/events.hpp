@@ -154,7 +154,7 @@ class Observer {
   virtual void on_fence(const Thread& /*thread*/, Scope /*scope*/, CodeAddress /*site*/) {}
   /// Every live thread has arrived at a barrier. Each thread's `site` says which barrier.
   virtual void on_barrier(const Block& /*block*/) {}
-  virtual void on_warp_collective(const WarpCollective& /*meeting*/) {}
+  virtual void on_warp_collective(const WarpCollective& /*collective*/) {}
   /// The thread's `site` is that of the warp operation.
   virtual void on_warp_misuse(const Thread& /*thread*/, const WarpMisuse& /*misuse*/) {}
 

@@ -9,9 +9,6 @@
 
 #include "emu/engine/block.hpp"
 #include "emu/engine/events.hpp"
-#include "emu/engine/memory_object.hpp"
-#include "emu/engine/race_filter.hpp"
-#include "emu/engine/thread.hpp"
 
 namespace warpdiff::detail {
 

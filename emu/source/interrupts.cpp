@@ -3,12 +3,9 @@
 #include <ucontext.h>
 
 #include <array>
-#include <functional>
 #include <memory>
-#include <span>
 
 #include "emu/source/access.hpp"
-#include "emu/source/fiber_block.hpp"
 
 namespace warpdiff::detail {
 namespace {

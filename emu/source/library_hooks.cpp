@@ -17,7 +17,6 @@
 #include <string_view>
 
 #include "emu/source/access.hpp"
-#include "emu/source/fiber_block.hpp"
 
 namespace warpdiff::detail {
 namespace {

@@ -19,10 +19,7 @@
 
 #include <warpdiff/error.hpp>
 
-#include "core/os/signals.hpp"
 #include "emu/source/access.hpp"
-#include "emu/source/built_ins.hpp"
-#include "emu/source/fiber_block.hpp"
 #include "emu/source/interrupts.hpp"
 
 namespace warpdiff::detail {

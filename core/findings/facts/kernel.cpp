@@ -80,9 +80,9 @@ std::string shifted_on_gpu(const UndefinedArithmetic& operation) {
 }
 
 Words shift_words(const UndefinedArithmetic& operation) {
-  return {.message = fmt::format(.message = "{}, .help = is shifted by {}",
-                                 integer_text(operation.type, operation.left),
-                                 integer_name(operation.type), operation.right),
+  return {.message =
+              fmt::format("{}, {}, is shifted by {}", integer_text(operation.type, operation.left),
+                          integer_name(operation.type), operation.right),
           .details = {fmt::format("the CPU shifts by {}; the GPU {}",
                                   operation.right & (operation.type.bits - 1),
                                   shifted_on_gpu(operation))},

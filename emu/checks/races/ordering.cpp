@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <iterator>
 
-#include "emu/engine/block.hpp"
+#include "emu/engine/thread.hpp"
 
 namespace warpdiff::detail {
 

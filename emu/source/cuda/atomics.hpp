@@ -19,50 +19,15 @@ WARPDIFF_DETAIL_INLINE T add(T old, T value) {
   }
 }
 
-template <class T>
-WARPDIFF_DETAIL_INLINE T subtract(T old, T value) {
-  return static_cast<T>(to_bits(old) - to_bits(value));
-}
-
-template <class T>
-WARPDIFF_DETAIL_INLINE T exchange(T /*old*/, T value) {
-  return value;
-}
-
-template <class T>
-WARPDIFF_DETAIL_INLINE T minimum(T old, T value) {
-  return value < old ? value : old;
-}
-
-template <class T>
-WARPDIFF_DETAIL_INLINE T maximum(T old, T value) {
-  return value > old ? value : old;
-}
-
-template <class T>
-WARPDIFF_DETAIL_INLINE T increment(T old, T limit) {
-  return old >= limit ? 0 : old + 1;
-}
-
-template <class T>
-WARPDIFF_DETAIL_INLINE T decrement(T old, T limit) {
-  return old == 0 || old > limit ? limit : old - 1;
-}
-
-template <class T>
-WARPDIFF_DETAIL_INLINE T bitwise_and(T old, T value) {
-  return old & value;
-}
-
-template <class T>
-WARPDIFF_DETAIL_INLINE T bitwise_or(T old, T value) {
-  return old | value;
-}
-
-template <class T>
-WARPDIFF_DETAIL_INLINE T bitwise_xor(T old, T value) {
-  return old ^ value;
-}
+WARPDIFF_DETAIL_OPERATION(subtract(T old, T value), static_cast<T>(to_bits(old) - to_bits(value)))
+WARPDIFF_DETAIL_OPERATION(exchange(T /*old*/, T value), value)
+WARPDIFF_DETAIL_OPERATION(minimum(T old, T value), value < old ? value : old)
+WARPDIFF_DETAIL_OPERATION(maximum(T old, T value), value > old ? value : old)
+WARPDIFF_DETAIL_OPERATION(increment(T old, T limit), old >= limit ? 0 : old + 1)
+WARPDIFF_DETAIL_OPERATION(decrement(T old, T limit), old == 0 || old > limit ? limit : old - 1)
+WARPDIFF_DETAIL_OPERATION(bitwise_and(T old, T value), (old & value))
+WARPDIFF_DETAIL_OPERATION(bitwise_or(T old, T value), old | value)
+WARPDIFF_DETAIL_OPERATION(bitwise_xor(T old, T value), old ^ value)
 
 WARPDIFF_DETAIL_INLINE float flush_subnormal(float value) {
   const std::uint32_t bits = to_bits(value);

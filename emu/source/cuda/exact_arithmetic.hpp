@@ -10,47 +10,18 @@
 
 namespace warpdiff::detail::exact {
 
-template <class T>
-WARPDIFF_DETAIL_INLINE T add(T x, T y) {
-  return x + y;
-}
-
-template <class T>
-WARPDIFF_DETAIL_INLINE T subtract(T x, T y) {
-  return x - y;
-}
-
-template <class T>
-WARPDIFF_DETAIL_INLINE T multiply(T x, T y) {
-  return x * y;
-}
-
-template <class T>
-WARPDIFF_DETAIL_INLINE T divide(T x, T y) {
-  return x / y;
-}
-
-template <class T>
-WARPDIFF_DETAIL_INLINE T multiply_add(T x, T y, T z) {
-  return std::fma(x, y, z);
-}
-
-template <class T>
-WARPDIFF_DETAIL_INLINE T reciprocal(T x) {
-  return 1 / x;
-}
-
-template <class T>
-WARPDIFF_DETAIL_INLINE T square_root(T x) {
-  return std::sqrt(x);
-}
+WARPDIFF_DETAIL_OPERATION(add(T x, T y), x + y)
+WARPDIFF_DETAIL_OPERATION(subtract(T x, T y), x - y)
+WARPDIFF_DETAIL_OPERATION(multiply(T x, T y), (x * y))
+WARPDIFF_DETAIL_OPERATION(divide(T x, T y), x / y)
+WARPDIFF_DETAIL_OPERATION(multiply_add(T x, T y, T z), std::fma(x, y, z))
+WARPDIFF_DETAIL_OPERATION(reciprocal(T x), 1 / x)
+WARPDIFF_DETAIL_OPERATION(square_root(T x), std::sqrt(x))
 
 /// Going through double is safe: no float's reciprocal root is near enough to a tie to round
 /// wrongly.
-template <class T>
-WARPDIFF_DETAIL_INLINE T reciprocal_root(T x) {
-  return static_cast<T>(1 / std::sqrt(static_cast<double>(x)));
-}
+WARPDIFF_DETAIL_OPERATION(reciprocal_root(T x),
+                          static_cast<T>(1 / std::sqrt(static_cast<double>(x))))
 
 }  // namespace warpdiff::detail::exact
 

@@ -20,6 +20,13 @@
 /// reject.
 #define WARPDIFF_DETAIL_INLINE inline __attribute__((always_inline, artificial))
 
+/// Defines a function template on T whose body is one expression.
+#define WARPDIFF_DETAIL_OPERATION(signature, expression) \
+  template <class T>                                     \
+  WARPDIFF_DETAIL_INLINE T signature {                   \
+    return expression;                                   \
+  }
+
 /// Stands in for a function of the C library in this source alone, and defines no symbol.
 #define WARPDIFF_DETAIL_REPLACEMENT extern "C" inline __attribute__((gnu_inline))
 
