@@ -150,9 +150,26 @@ void warpdiff_hook_tsan_func_exit() {
 
 }  // extern "C"
 
-// What code built with -mindirect-branch=thunk-extern calls in place of a function pointer.
-// The thunks run between a call's caller and callee, where every register may hold an argument.
-// There is one for each register that can hold the target.
+// Code built with -mindirect-branch=thunk-extern calls one of these thunks in place of a function
+// pointer. There is a thunk for each register that can hold the target. They are written in
+// assembly because any other register may hold an argument.
+__asm__(R"(
+  .pushsection .text
+  .irp target, rax, rbx, rcx, rdx, rsi, rdi, rbp, r8, r9, r10, r11, r12, r13, r14, r15
+  .globl warpdiff_hook_x86_indirect_thunk_\target
+  .type warpdiff_hook_x86_indirect_thunk_\target, @function
+warpdiff_hook_x86_indirect_thunk_\target:
+  cmp forbidden_code_begin(%rip), %\target
+  jb 1f
+  cmp forbidden_code_end(%rip), %\target
+  jae 1f
+  mov %\target, %rdi
+  jmp refuse_host_call
+1:
+  jmp *%\target
+  .endr
+  .popsection
+)");
 
 #pragma GCC visibility push(hidden)
 extern "C" {
