@@ -97,7 +97,7 @@ TEST(Reader, GivesBackWhatWasWritten) {
             render_json(record.report));
 }
 
-// The files in format_1/ were written by the first release, and hold every member of that format.
+// The files in format_1/ were written by the JSON writer of the first release.
 TEST(Reader, OpensReleasedFilesWhole) {
   int files = 0;
   for (const auto& entry : std::filesystem::directory_iterator(WARPDIFF_FORMAT_1)) {
