@@ -6,7 +6,6 @@
 #include <climits>
 #include <cstdlib>
 #include <filesystem>
-#include <utility>
 
 #include <warpdiff/error.hpp>
 
@@ -35,14 +34,6 @@ const char* own_file() noexcept {
 
 }  // namespace
 
-std::vector<std::string> split_command(std::string_view command) {
-  ShellWords split = split_as_shell(command);
-  if (split.has_open_quote) {
-    throw Error(fmt::format("warpdiff: WARPDIFF_WORKER leaves a quote open: {}", command));
-  }
-  return std::move(split.words);
-}
-
 std::vector<std::string> installed_worker() {
   const fs::path worker = fs::path(own_file()).parent_path().parent_path() / "bin/warpdiff-worker";
   std::error_code ignored;
@@ -53,8 +44,12 @@ std::vector<std::string> installed_worker() {
 }
 
 std::vector<std::string> default_worker_command() {
-  std::vector<std::string> command = split_command(environment("WARPDIFF_WORKER"));
-  return command.empty() ? installed_worker() : command;
+  const std::string setting = environment("WARPDIFF_WORKER");
+  const ShellWords command = split_as_shell(setting);
+  if (command.has_open_quote) {
+    throw Error(fmt::format("warpdiff: WARPDIFF_WORKER leaves a quote open: {}", setting));
+  }
+  return command.words.empty() ? installed_worker() : command.words;
 }
 
 }  // namespace warpdiff::detail

@@ -185,6 +185,9 @@ extern "C" {
 #pragma GCC visibility pop
 
 void forbid_calls_into(Address host_code) {
+  if (forbidden_code_begin <= host_code && host_code < forbidden_code_end) {
+    return;
+  }
   const LoadedFile file = LoadedFile::holding(host_code).value_or(LoadedFile{});
   for (const AddressRange segment : file.segments) {
     if (segment.contains(host_code)) {

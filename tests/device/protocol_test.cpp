@@ -7,6 +7,7 @@
 
 #include <warpdiff/error.hpp>
 
+#include "core/model/options.hpp"
 #include "core/model/serial.hpp"
 #include "core/os/files.hpp"
 #include "device/client/live_gpu.hpp"
@@ -150,11 +151,17 @@ TEST(Messages, CarryOnlyTheMemoryThatTheLastLaunchDidNotHold) {
 }
 
 TEST(WorkerCommand, IsSplitWithQuotesAndNoExpansion) {
-  EXPECT_THAT(split_command(" ssh  host\tworker "), ElementsAre("ssh", "host", "worker"));
-  EXPECT_THAT(split_command(R"('a b'c "d 'e\"" f\ g '' '\')"),
+  const auto worker_command = [](const char* setting) {
+    ::setenv("WARPDIFF_WORKER", setting, /*replace=*/1);
+    return default_worker_command();
+  };
+  const std::string usual = environment("WARPDIFF_WORKER");
+  EXPECT_THAT(worker_command(" ssh  host\tworker "), ElementsAre("ssh", "host", "worker"));
+  EXPECT_THAT(worker_command(R"('a b'c "d 'e\"" f\ g '' '\')"),
               ElementsAre("a bc", "d 'e\"", "f g", "", "\\"));
-  EXPECT_THAT(split_command("$HOME;* `x`"), ElementsAre("$HOME;*", "`x`"));
-  EXPECT_THROW(split_command("ssh 'host"), Error);
+  EXPECT_THAT(worker_command("$HOME;* `x`"), ElementsAre("$HOME;*", "`x`"));
+  EXPECT_THROW(worker_command("ssh 'host"), Error);
+  ::setenv("WARPDIFF_WORKER", usual.c_str(), /*replace=*/1);
 }
 
 TEST(WorkerCommand, ComesFromTheEnvironmentOrLiesBesideTheLibrary) {

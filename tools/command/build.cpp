@@ -9,7 +9,6 @@
 
 #include "core/os/files.hpp"
 #include "core/os/standard_error.hpp"
-#include "tools/command/cache.hpp"
 #include "tools/compile/compile.hpp"
 
 namespace warpdiff::detail {
@@ -33,7 +32,7 @@ Arguments folder_options(const BuildSetup& setup) {
   return options;
 }
 
-/// The user's files that the linker may copy code from.
+/// The user's object files and static libraries. If one changes, the program is linked again.
 std::set<std::string> linked_files(const BuildRequest& request) {
   std::set<std::string> files;
   for (const std::string& input : request.link_inputs) {
@@ -62,7 +61,7 @@ StepFiles link_program(const BuildSetup& setup, const Arguments& objects, const 
             // A program that never calls CUDA needs the library too, to report that nothing was
             // launched.
             {"-Wl,--no-as-needed", library},
-            // An object that nvcc built registers its kernels with the real runtime.
+            // An object that nvcc built needs the real cudart to register its kernels.
             {"-Wl,--as-needed", "-lcudart"}});
   fs::create_directories(program.parent_path());
   print_to_stderr(run_tool(command, "."));
@@ -83,6 +82,7 @@ struct SourceTask {
   bool is_c = false;
 };
 
+/// One task for each source. The parts of relocatable device code share one image symbol.
 std::vector<SourceTask> tasks_of(const BuildSetup& setup, const fs::path& folder) {
   const bool in_parts = setup.settings.relocatable;
   const Product of_cuda = in_parts ? Product::part_of_image : Product::whole_image;

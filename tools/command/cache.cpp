@@ -1,5 +1,3 @@
-#include "tools/command/cache.hpp"
-
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/file.h>
@@ -14,6 +12,7 @@
 #include "core/model/options.hpp"
 #include "core/model/serial.hpp"
 #include "core/os/files.hpp"
+#include "tools/command/build.hpp"
 
 namespace warpdiff::detail {
 namespace {

@@ -10,7 +10,7 @@
 #include "device/client/worker_command.hpp"
 #include "device/driver_library.hpp"
 #include "device/protocol/channel.hpp"
-#include "tools/command/cache.hpp"
+#include "tools/command/build.hpp"
 #include "tools/command/subcommands.hpp"
 #include "tools/command/toolchain.hpp"
 

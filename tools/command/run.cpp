@@ -1,3 +1,5 @@
+// `warpdiff run` and `warpdiff report`, the two subcommands that print reports.
+
 #include <fmt/format.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -7,6 +9,7 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <filesystem>
 
 #include <warpdiff/options.hpp>
 #include <warpdiff/report.hpp>
@@ -108,6 +111,13 @@ ExitStatus conclude(ReportData data, const std::optional<std::string>& failure) 
   return is_own_failure ? ExitStatus::could_not_run : status_of(verdict);
 }
 
+void save(const std::filesystem::path& path, std::string_view text) {
+  // If the folder cannot be made, write_text() fails next and reports the cause.
+  std::error_code ignored;
+  std::filesystem::create_directories(path.parent_path(), ignored);
+  write_text(path, text);
+}
+
 }  // namespace
 
 std::optional<std::string> run_in_foreground(Arguments command,
@@ -149,6 +159,24 @@ ExitStatus run_program(const RunRequest& request) {
   ReportData data = parse_record(read_text(report)).report;
   data.command = shell_line(request.command_line);
   return conclude(std::move(data), failure);
+}
+
+ExitStatus merge_reports(const ReportRequest& request) {
+  const TestRun run = read_test_run(request.folder);
+  if (!request.html.empty()) {
+    save(request.html, render_html(run, request.source_root));
+  }
+  if (!request.sarif.empty()) {
+    save(request.sarif, render_sarif(run, request.source_root));
+  }
+  if (!request.junit.empty()) {
+    save(request.junit, render_junit(run));
+  }
+  fmt::print("{}", render_summary(run, colour_for(stdout)));
+  if (request.check) {
+    return status_of(verdict_of(run));
+  }
+  return run.bad_files.empty() ? ExitStatus::clean : ExitStatus::could_not_run;
 }
 
 }  // namespace warpdiff::detail

@@ -80,7 +80,7 @@ Arguments hook_flags() {
       // The optimiser must not hide a bug from the hooks, as it would by
       "-fno-tree-sink",                      // moving a load below the bounds test that follows it,
       "-fno-tree-sra",                       // splitting a float4 access into four aligned ones,
-      "-fno-ipa-sra",                        // doing so to a parameter,
+      "-fno-ipa-sra",                        // splitting a struct parameter in the same way,
       "-fno-ipa-reference-addressable",      // dropping stores to a variable that is never read,
       "-fno-delete-null-pointer-checks",     // reasoning from a null pointer's dereference,
       "-fno-aggressive-loop-optimizations",  // or cutting short a loop that overruns an array.

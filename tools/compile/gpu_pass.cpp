@@ -159,7 +159,7 @@ Bytes preprocess_variant(const CompileTask& task, const Architecture& architectu
   const std::string output = stem + "_variant.ii";
   run_tool(join({{task.settings.nvcc, "-ccbin", task.settings.nvcc_host_compiler},
                  variant.options,
-                 suffix_macros(architecture),  // With -E, nvcc leaves these out.
+                 suffix_macros(architecture),  // nvcc omits these macros with -E.
                  {"-Xcompiler", "@" + stem + ".options", "-Xcompiler", "-MF," + stem + "_variant.d",
                   "-arch=compute_" + architecture.name, "-E", stem + ".cu", "-o", output}}),
            task.folder);
@@ -192,7 +192,8 @@ Recipe make_recipe(const CompileTask& task, const Architecture& architecture,
     try {
       variant->source = preprocess_variant(task, architecture, stem, *variant);
     } catch (const ToolFailure&) {
-      recipe.variants.erase(variant);  // The source refuses to be built that way, as by an #error.
+      // The source does not preprocess with these options, for example because of an #error.
+      recipe.variants.erase(variant);
     }
   }
   return recipe;

@@ -92,7 +92,7 @@ Arguments expand_shell_groups(const Arguments& arguments) {
   return words;
 }
 
-/// The option at the front of `words`, if it has this spelling.
+/// Parses the option at the front of `words`. Returns nothing unless the option has this spelling.
 std::optional<Option> match(const Spelling& spelling, std::span<const std::string> words) {
   const std::string& word = words.front();
   Option option{.name = std::string(spelling.name), .words = {word}, .role = spelling.role};
@@ -133,7 +133,7 @@ std::vector<Option> parse_options(std::span<const Spelling> spellings, const Arg
   return options;
 }
 
-/// The last value that a true-or-false option is given.
+/// Whether a true-or-false option is on. If the option is repeated, its last value counts.
 bool is_on(const Arguments& nvcc_options, std::string_view name, bool by_default) {
   bool on = by_default;
   for (const Option& option : parse_nvcc_options(nvcc_options)) {

@@ -35,7 +35,7 @@ std::unique_ptr<TranslationUnit> preprocess_host_branches(const CompileTask& tas
 
 struct GpuCode {
   std::string ptx;
-  /// Empty for relocatable device code.
+  /// How to build variants of the PTX at run time. Empty for relocatable device code.
   Recipe recipe;
   std::string warnings;
 };

@@ -47,7 +47,7 @@ std::unique_ptr<TranslationUnit> preprocess(const CompileTask& task, const std::
   std::filesystem::remove(task.folder / (stem + ".cuda.ii"));
   return std::make_unique<TranslationUnit>(
       std::move(text),
-      std::vector{settings.public_includes / "warpdiff", settings.support / "emu/source/cuda"});
+      std::vector{settings.public_includes / "warpdiff", settings.support / "emu"});
 }
 
 /// _FORTIFY_SOURCE is undefined because fortified memcpy and printf would bypass their hooks.

@@ -84,14 +84,10 @@ std::string standard_option(const Arguments& requests) {
 
 BuildMode build_mode_named(const Arguments& names) {
   const std::string name = names.empty() ? "checked" : names.back();
-  if (name == "checked") {
-    return BuildMode::checked;
-  }
-  if (name == "debug") {
-    return BuildMode::debug;
-  }
-  if (name == "fast") {
-    return BuildMode::fast;
+  const std::map<std::string, BuildMode> modes{
+      {"checked", BuildMode::checked}, {"debug", BuildMode::debug}, {"fast", BuildMode::fast}};
+  if (modes.contains(name)) {
+    return modes.at(name);
   }
   throw Error(fmt::format("the emulator must be checked, debug or fast, and not `{}`", name));
 }

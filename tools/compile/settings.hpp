@@ -37,7 +37,7 @@ struct Settings {
   BuildMode mode = BuildMode::checked;
   /// True if the options ask for relocatable device code, as -rdc=true does.
   bool relocatable = false;
-  /// In rising order, with no number twice.
+  /// Sorted by number, without duplicates.
   std::vector<Architecture> architectures;
   /// The whole option, such as "-std=c++17".
   std::string standard;

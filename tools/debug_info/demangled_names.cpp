@@ -4,6 +4,8 @@
 #include <array>
 #include <cctype>
 #include <map>
+#include <set>
+#include <utility>
 
 namespace warpdiff::detail {
 namespace {
@@ -80,26 +82,6 @@ std::string_view without_last_parentheses(std::string_view text) {
   return text;
 }
 
-/// The indices of the wanted functions and of the candidates that share one name.
-struct NameGroup {
-  std::vector<std::size_t> wanted;
-  std::vector<std::size_t> candidates;
-
-  [[nodiscard]] bool on_both_sides() const { return !wanted.empty() && !candidates.empty(); }
-};
-
-void match_group(const NameGroup& group, std::vector<Match>& matches) {
-  const bool unique = group.wanted.size() == 1 && group.candidates.size() == 1;
-  for (const std::size_t index : group.wanted) {
-    matches[index] = {unique ? Match::Outcome::found : Match::Outcome::ambiguous,
-                      group.candidates.front()};
-  }
-}
-
-void append_indices(std::vector<std::size_t>& indices, const std::vector<std::size_t>& more) {
-  indices.insert(indices.end(), more.begin(), more.end());
-}
-
 }  // namespace
 
 std::string readable(std::string name) {
@@ -117,7 +99,7 @@ std::string unqualified(std::string_view variable) {
 
 std::string without_parameters(std::string_view function) {
   std::string name(without_last_parentheses(function));
-  // The address of a function is printed as `&(twice(int))`.
+  // The demangler prints a function as a template argument as `&(twice(int))`.
   for (std::size_t start = name.find("&("); start != none; start = name.find("&(", start + 1)) {
     const std::size_t open = start + 1;
     const std::size_t close = closing_parenthesis(name, open);
@@ -144,30 +126,29 @@ bool has_numbered_type(std::string_view function) {
 
 std::vector<Match> match_functions(const std::vector<std::string>& wanted,
                                    const std::vector<std::string>& candidates) {
-  std::map<std::string, NameGroup> by_name;
-  for (std::size_t index = 0; index < wanted.size(); ++index) {
-    by_name[wanted[index]].wanted.push_back(index);
-  }
+  const std::set<std::string_view> wanted_names(wanted.begin(), wanted.end());
+  const std::set<std::string_view> candidate_names(candidates.begin(), candidates.end());
+  // A name that both sides have is compared whole. Other names are compared without parameters.
+  const auto key_of = [&](const std::string& name) {
+    const bool is_exact = wanted_names.contains(name) && candidate_names.contains(name);
+    return std::pair(is_exact, is_exact ? name : without_parameters(name));
+  };
+  std::map<std::pair<bool, std::string>, Match> by_key;
   for (std::size_t index = 0; index < candidates.size(); ++index) {
-    by_name[candidates[index]].candidates.push_back(index);
+    Match& match = by_key[key_of(candidates[index])];
+    const bool is_first = match.outcome == Match::Outcome::missing;
+    match = {is_first ? Match::Outcome::found : Match::Outcome::ambiguous, index};
   }
-
+  std::set<const Match*> taken;
+  for (const std::string& name : wanted) {
+    Match& match = by_key[key_of(name)];
+    if (match.outcome == Match::Outcome::found && !taken.insert(&match).second) {
+      match.outcome = Match::Outcome::ambiguous;
+    }
+  }
   std::vector<Match> matches(wanted.size());
-  std::map<std::string, NameGroup> left_over;
-  for (const auto& [name, group] : by_name) {
-    if (group.on_both_sides()) {
-      match_group(group, matches);
-    } else {
-      NameGroup& overloads = left_over[without_parameters(name)];
-      append_indices(overloads.wanted, group.wanted);
-      append_indices(overloads.candidates, group.candidates);
-    }
-  }
-  for (const auto& [name, overloads] : left_over) {
-    if (overloads.on_both_sides()) {
-      match_group(overloads, matches);
-    }
-  }
+  std::ranges::transform(wanted, matches.begin(),
+                         [&](const std::string& name) { return by_key[key_of(name)]; });
   return matches;
 }
 

@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <charconv>
 #include <optional>
-#include <sstream>
 #include <string_view>
 
 #include <warpdiff/error.hpp>
 
 #include "core/model/names.hpp"
+#include "core/os/files.hpp"
 #include "tools/debug_info/demangled_names.hpp"
 
 namespace warpdiff::detail {
@@ -39,6 +39,11 @@ std::optional<std::size_t> number_before(std::string_view line, std::string_view
   return parsed ? std::optional(number) : std::nullopt;
 }
 
+bool is_named_scope(int tag) {
+  return tag == DW_TAG_namespace || tag == DW_TAG_structure_type || tag == DW_TAG_class_type ||
+         tag == DW_TAG_union_type;
+}
+
 }  // namespace
 
 ResourceTable parse_ptxas_log(const std::string& log) {
@@ -46,8 +51,7 @@ ResourceTable parse_ptxas_log(const std::string& log) {
   // The kernel whose register count, and the function whose frame size, the next lines will give.
   Resources* entry = nullptr;
   Resources* function = nullptr;
-  std::istringstream lines(log);
-  for (std::string line; std::getline(lines, line);) {
+  for (const std::string& line : split_lines(log)) {
     const auto frame = number_before(line, " bytes stack frame");
     const auto registers = number_before(line, " registers");
     if (const auto entry_name = symbol_after(line, "Compiling entry function '")) {
@@ -67,11 +71,36 @@ ResourceTable parse_ptxas_log(const std::string& log) {
   return table;
 }
 
-CompiledFile::CompiledFile(const std::filesystem::path& path)
-    : file_(path), index_(file_), types_(index_) {
+CompiledFile::CompiledFile(const std::filesystem::path& path) : file_(path) {
+  for (const Die& unit : compilation_units(file_)) {
+    index_children(unit);
+  }
   for (const ElfSymbol& symbol : symbols_) {
     if (symbol.is_function) {
       functions_.emplace(symbol.name, &symbol);
+    }
+  }
+}
+
+void CompiledFile::index_children(const Die& parent) {
+  const bool parent_is_scope = is_named_scope(parent.tag());
+  for (const Die& child : parent.children()) {
+    const int tag = child.tag();
+    if (parent_is_scope && (is_named_scope(tag) || tag == DW_TAG_enumeration_type)) {
+      types_.set_scope(child, parent);
+    } else if (tag == DW_TAG_subprogram) {
+      for (const AddressRange range : child.code_ranges()) {
+        entries_.emplace(range.begin, child);
+      }
+    } else if (tag == DW_TAG_variable) {
+      if (const std::optional<Address> address = child.static_address()) {
+        entries_.emplace(*address, child);
+      } else if (child.has(DW_AT_const_value)) {
+        constants_[std::string(child.name())].push_back(child);
+      }
+    }
+    if (is_named_scope(tag) || tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block) {
+      index_children(child);
     }
   }
 }
@@ -82,28 +111,24 @@ const ElfSymbol* CompiledFile::find_function(std::string_view symbol) const {
 }
 
 std::vector<TypedParameter> CompiledFile::parameters_of(const ElfSymbol& function) {
-  const std::optional<Die> die = index_.find(function);
-  if (!die) {
+  const auto entry = entries_.find(function.address);
+  if (entry == entries_.end()) {
     throw Error(fmt::format(
         "{} has no debug information for `{}`; it must be compiled with -g, and without "
         "-gsplit-dwarf",
         file_.path().string(), function_name(function.name)));
   }
-  return types_.parameters_of(*die);
+  return types_.parameters_of(entry->second);
 }
 
 const Type* CompiledFile::type_of(const ElfSymbol& object) {
-  if (const std::optional<Die> die = index_.find(object)) {
-    return die->has(DW_AT_artificial) ? nullptr : &types_.type_of(*die);
+  if (const auto entry = entries_.find(object.address); entry != entries_.end()) {
+    return entry->second.has(DW_AT_artificial) ? nullptr : &types_.type_of(entry->second);
   }
-  return type_of_constant(object);
-}
-
-// A constant's entry has no address, so it is found by name and size. If several entries fit, they
-// must agree on the type.
-const Type* CompiledFile::type_of_constant(const ElfSymbol& object) {
+  // A constant's entry has no address, so it is found by name and size. If several entries fit,
+  // they must agree on the type.
   const Type* agreed = nullptr;
-  for (const Die& constant : index_.constants_named(unqualified(function_name(object.name)))) {
+  for (const Die& constant : constants_[unqualified(function_name(object.name))]) {
     const Type& type = types_.type_of(constant);
     if (type.size != object.size || constant.has(DW_AT_artificial)) {
       continue;

@@ -7,13 +7,14 @@
 #include <map>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include "core/model/image.hpp"
 #include "core/os/elf/elf_file.hpp"
 #include "core/ptx/module.hpp"
 #include "core/ptx/reach.hpp"
-#include "tools/debug_info/type_reader.hpp"
+#include "tools/debug_info/types.hpp"
 
 namespace warpdiff::detail {
 
@@ -33,11 +34,15 @@ class CompiledFile {
   const Type* type_of(const ElfSymbol& object);
 
  private:
-  const Type* type_of_constant(const ElfSymbol& object);
+  void index_children(const Die& parent);
 
   ElfFile file_;
   std::vector<ElfSymbol> symbols_ = file_.symbols();
-  DebugIndex index_;
+  /// The DWARF entries of functions and variables. They are found by address, because g++ records
+  /// no symbol name for one with internal linkage.
+  std::unordered_map<Address, Die> entries_;
+  /// The constants whose entries have a value and no address, by unqualified name.
+  std::unordered_map<std::string, std::vector<Die>> constants_;
   TypeReader types_;
   std::map<std::string_view, const ElfSymbol*> functions_;
 };
@@ -59,7 +64,6 @@ using ResourceTable = std::map<std::string, Resources, std::less<>>;
 /// Reads what `ptxas -v` printed for one architecture.
 ResourceTable parse_ptxas_log(const std::string& log);
 
-/// The outputs of the three passes, opened for reading.
 struct OpenedOutputs {
   CompiledFile host;
   CompiledFile emulator;

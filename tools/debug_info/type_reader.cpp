@@ -1,5 +1,3 @@
-#include "tools/debug_info/type_reader.hpp"
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -7,20 +5,16 @@
 #include <climits>
 
 #include "tools/debug_info/demangled_names.hpp"
+#include "tools/debug_info/types.hpp"
 
 namespace warpdiff::detail {
 namespace {
-
-bool is_named_scope(int tag) {
-  return tag == DW_TAG_namespace || tag == DW_TAG_structure_type || tag == DW_TAG_class_type ||
-         tag == DW_TAG_union_type;
-}
 
 using Form = Type::Form;
 
 /// An entry's type with its typedefs and qualifiers removed.
 struct BareType {
-  /// Absent for void.
+  /// Empty if the type is void.
   std::optional<Die> die;
   bool is_const = false;
   bool is_restrict = false;
@@ -121,7 +115,7 @@ std::size_t first_bit_of(const Die& bit_field, std::size_t width) {
   if (const auto offset = bit_field.number(DW_AT_data_bit_offset)) {
     return *offset;
   }
-  // DWARF 4 counts down from the top of a storage unit.
+  // DWARF 4 counts the offset from the most significant bit of the storage unit.
   const std::size_t unit_end = bit_field.number(DW_AT_data_member_location).value_or(0) +
                                bit_field.number(DW_AT_byte_size).value_or(0);
   return unit_end * CHAR_BIT - bit_field.number(DW_AT_bit_offset).value_or(0) - width;
@@ -139,51 +133,7 @@ void collect_parameters(const Die& parent, std::vector<Die>& parameters) {
 
 }  // namespace
 
-DebugIndex::DebugIndex(const ElfFile& file) {
-  for (const Die& unit : compilation_units(file)) {
-    add_children(unit);
-  }
-}
-
-void DebugIndex::add_children(const Die& parent) {
-  const bool parent_qualifies = is_named_scope(parent.tag());
-  for (const Die& child : parent.children()) {
-    const int tag = child.tag();
-    if (parent_qualifies && (is_named_scope(tag) || tag == DW_TAG_enumeration_type)) {
-      parents_.emplace(child.identity(), parent);
-    }
-    if (tag == DW_TAG_variable) {
-      add_variable(child);
-    } else if (tag == DW_TAG_subprogram) {
-      for (const AddressRange range : child.code_ranges()) {
-        by_address_.emplace(range.begin, child);
-      }
-    }
-    if (is_named_scope(tag) || tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block) {
-      add_children(child);
-    }
-  }
-}
-
-void DebugIndex::add_variable(const Die& variable) {
-  if (const auto address = variable.static_address()) {
-    by_address_.emplace(*address, variable);
-  } else if (variable.has(DW_AT_const_value)) {
-    constants_[variable.name()].push_back(variable);
-  }
-}
-
-std::optional<Die> DebugIndex::find(const ElfSymbol& symbol) const {
-  const auto found = by_address_.find(symbol.address);
-  return found == by_address_.end() ? std::nullopt : std::optional(found->second);
-}
-
-std::vector<Die> DebugIndex::constants_named(std::string_view name) const {
-  const auto found = constants_.find(name);
-  return found == constants_.end() ? std::vector<Die>() : found->second;
-}
-
-std::string DebugIndex::scope_of(const Die& type) const {
+std::string TypeReader::scope_of(const Die& type) const {
   // A nested type may be defined outside its class. Its declaration is always inside the class.
   const Die declaration = type.reference(DW_AT_specification).value_or(type);
   const auto found = parents_.find(declaration.identity());
@@ -260,7 +210,7 @@ std::string TypeReader::name_of_type(const Die& entry) const {
   if (name.empty()) {
     return die.tag() == DW_TAG_subroutine_type ? "function" : "(unnamed)";
   }
-  return readable(index_.scope_of(die) + std::string(name));
+  return readable(scope_of(die) + std::string(name));
 }
 
 void TypeReader::read(const Die& die, Type& type) {

@@ -1,15 +1,21 @@
 #pragma once
 
-// C++ types as a tree, their flattening to a Layout, and the comparison of two compilers' types.
+// C++ types as a tree. type_reader.cpp reads them from DWARF. types.cpp flattens a type to a
+// Layout, and compares two compilers' versions of a type.
 
 #include <cstddef>
+#include <deque>
+#include <optional>
 #include <set>
 #include <string>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
 #include "core/model/image.hpp"
 #include "core/model/layout.hpp"
+#include "core/os/elf/dwarf.hpp"
+#include "core/os/elf/elf_file.hpp"
 
 namespace warpdiff::detail {
 
@@ -88,5 +94,46 @@ class ConflictFinder {
 
 /// The phrase "`subject` is 8 bytes on the host and 4 on the device".
 std::string size_difference(const std::string& subject, std::size_t host, std::size_t device);
+
+/// Turns one file's DWARF types into Types, which live as long as the reader.
+class TypeReader {
+ public:
+  TypeReader() = default;
+  TypeReader(const TypeReader&) = delete;
+  TypeReader& operator=(const TypeReader&) = delete;
+
+  /// Records that `scope` directly encloses `entry`, so that type names can be qualified.
+  void set_scope(const Die& entry, const Die& scope) { parents_.emplace(entry.identity(), scope); }
+  /// The type of a variable or parameter.
+  const Type& type_of(const Die& entry);
+  /// A function's parameters, with packs expanded. An unnamed parameter is named by position: "#2".
+  std::vector<TypedParameter> parameters_of(const Die& function);
+
+ private:
+  /// A pointer whose target type has not been read yet. Targets are read last, because a target may
+  /// be the very type that is being read.
+  struct OpenPointer {
+    Type* pointer;
+    Die die;
+  };
+
+  const Type& read_type_of(const Die& entry);
+  [[nodiscard]] std::string name_of_type(const Die& entry) const;
+  /// The namespaces and classes around a type, such as "geometry::Mesh::".
+  [[nodiscard]] std::string scope_of(const Die& type) const;
+  void read(const Die& die, Type& type);
+  void read_base(const Die& die, Type& type);
+  void read_array(const Die& die, Type& type);
+  void read_record(const Die& die, Type& type);
+  std::optional<Member> read_member(const Die& die);
+  void make_complex(Type& type);
+
+  /// The namespace or class around each namespace and type, by Die::identity().
+  std::unordered_map<const void*, Die> parents_;
+  const Type void_{.name = "void"};
+  std::deque<Type> types_;
+  std::unordered_map<const void*, const Type*> by_identity_;
+  std::vector<OpenPointer> open_pointers_;
+};
 
 }  // namespace warpdiff::detail

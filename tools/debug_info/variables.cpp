@@ -52,26 +52,17 @@ Layout element_layout(const ElfSymbol& symbol, const Type* type) {
                                          : opaque_layout(element.name, symbol.size);
 }
 
-/// nvcc's variables in global and constant memory, by matching_key().
-class GpuVariables {
- public:
-  explicit GpuVariables(const ptx::Module& gpu) {
-    for (const auto& [name, variable] : gpu.variables()) {
-      if (variable.space == ".global" || variable.space == ".const") {
-        variables_.emplace(matching_key(name), &variable);
-      }
+/// nvcc's variables in global and constant memory, by matching_key(). An ambiguous key gives null.
+std::map<std::string, const ptx::Variable*> variables_by_key(const ptx::Module& gpu) {
+  std::map<std::string, const ptx::Variable*> variables;
+  for (const auto& [name, variable] : gpu.variables()) {
+    if (variable.space == ".global" || variable.space == ".const") {
+      const auto [entry, is_new] = variables.try_emplace(matching_key(name));
+      entry->second = is_new ? &variable : nullptr;
     }
   }
-
-  /// Null unless exactly one of nvcc's variables matches the symbol.
-  [[nodiscard]] const ptx::Variable* find(const ElfSymbol& symbol) const {
-    const std::string key = matching_key(symbol.name);
-    return variables_.count(key) == 1 ? variables_.find(key)->second : nullptr;
-  }
-
- private:
-  std::multimap<std::string, const ptx::Variable*> variables_;
-};
+  return variables;
+}
 
 void add_gpu_side(const ptx::Variable& gpu, Variable& variable) {
   // The emulator's and the GPU's variable are copied to each other, so their sizes must be equal.
@@ -87,7 +78,7 @@ void add_gpu_side(const ptx::Variable& gpu, Variable& variable) {
 std::vector<Variable> read_variables(OpenedOutputs& opened) {
   const ElfFile& file = opened.emulator.file();
   const std::set<std::uint64_t> relocated = file.relocated_addresses();
-  const GpuVariables gpu_variables(opened.gpu);
+  auto gpu_variables = variables_by_key(opened.gpu);
   std::vector<Variable> variables;
   for (const ElfSymbol& symbol : file.symbols()) {
     if (symbol.is_function || symbol.size == 0) {
@@ -104,7 +95,7 @@ std::vector<Variable> read_variables(OpenedOutputs& opened) {
                       .writable = symbol.is_writable,
                       .holds_addresses = relocated.lower_bound(symbol.address) !=
                                          relocated.lower_bound(symbol.address + symbol.size)};
-    if (const ptx::Variable* gpu = gpu_variables.find(symbol)) {
+    if (const ptx::Variable* gpu = gpu_variables[matching_key(symbol.name)]) {
       add_gpu_side(*gpu, variable);
     }
     variables.push_back(std::move(variable));
@@ -116,7 +107,7 @@ std::vector<Variable> read_variables(OpenedOutputs& opened) {
 std::vector<HostCopy> find_host_copies(const std::filesystem::path& host_object,
                                        const std::string& ptx) {
   const ptx::Module module(ptx);
-  const GpuVariables gpu_variables(module);
+  auto gpu_variables = variables_by_key(module);
   const ElfFile file(host_object);
   std::vector<HostCopy> copies;
   for (const ElfSymbol& symbol : file.symbols()) {
@@ -124,7 +115,7 @@ std::vector<HostCopy> find_host_copies(const std::filesystem::path& host_object,
     if (symbol.is_function || is_local_static(symbol.name)) {
       continue;
     }
-    const ptx::Variable* gpu = gpu_variables.find(symbol);
+    const ptx::Variable* gpu = gpu_variables[matching_key(symbol.name)];
     if (gpu != nullptr && gpu->size == symbol.size && !symbol.name.starts_with("_ZT")) {
       copies.push_back({.symbol = std::string(symbol.name),
                         .is_local = symbol.is_local,

@@ -284,6 +284,17 @@ ptxas info    : Used 4 registers, 352 bytes cmem[0]
   EXPECT_THAT(table.at("helper"), testing::FieldsAre(0, 0U, 40U));
 }
 
+TEST(MatchFunctions, IgnoresParametersOnlyWhereThePairingIsUnique) {
+  using enum Match::Outcome;
+  std::vector<Match::Outcome> outcomes;
+  for (const Match& match :
+       match_functions({"a(int)", "a(long)", "b(int)", "b(char)", "c(int)", "d()"},
+                       {"a(int)", "a(short)", "b(long)", "c(char)", "c(long)"})) {
+    outcomes.push_back(match.outcome);
+  }
+  EXPECT_THAT(outcomes, ElementsAre(found, found, ambiguous, ambiguous, ambiguous, missing));
+}
+
 TEST(Spelling, ChangesWholeWordsOnly) {
   EXPECT_EQ(readable("Pair<long long int, Box<short unsigned int> >"),
             "Pair<long long, Box<unsigned short>>");

@@ -10,7 +10,7 @@ namespace {
 
 struct AsmStatement {
   TokenIndex keyword = no_token;
-  /// The `(` before the template.
+  /// The `(` before the assembly text.
   TokenIndex open = no_token;
   /// The execution space of the function that holds the statement.
   ExecutionSpace space = ExecutionSpace::host;

@@ -15,7 +15,7 @@ struct Head {
   TokenIndex parameters = no_token;
   /// The last identifier before the parameters, or else the keyword `operator`.
   TokenIndex name = no_token;
-  /// `Class` if the name is `Class::name`.
+  /// For a name of the form `Class::name`, the class.
   std::string_view owner;
   TokenIndex namespace_keyword = no_token;
   TokenIndex class_key = no_token;
@@ -36,7 +36,7 @@ class Outliner {
   }
 
  private:
-  // Each read_ function that returns an index returns the first token that it has not read.
+  // Where a read_ function returns an index, that is the first token after what it read.
 
   /// Reads the inside of a namespace or class.
   void read_declarations(TokenIndex begin, TokenIndex end) {

@@ -31,13 +31,13 @@ struct Function {
   TokenIndex end = no_token;
   ExecutionSpace space = ExecutionSpace::host;
   bool is_constexpr = false;
-  /// `Class` in a definition of `Class::function`; else empty.
+  /// For a definition of `Class::function` outside the class, the class. Otherwise empty.
   std::string_view owner;
 };
 
 /// The functions, classes and namespaces of a source, found from its tokens without name lookup.
 struct Outline {
-  /// In the order in which their bodies open.
+  /// Sorted by the position of each body's `{`.
   std::vector<Function> functions;
   /// The `{` of each class, with its name.
   std::map<TokenIndex, std::string_view> classes;
