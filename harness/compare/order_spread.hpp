@@ -37,7 +37,7 @@ OrderEffect effect_of_order(const Contents& own, std::span<const Contents> reord
                             const Layout& element, Writers writers);
 
 /// Whether `other` has duplicates among integers that are distinct in every order, such as tickets
-/// and offsets. OrderSpread cannot see that, since it looks at one scalar at a time.
+/// and offsets. beyond_order_spread() cannot see that, since it looks at one scalar at a time.
 bool has_fewer_distinct_elements(const Contents& other, std::span<const Contents> reordered,
                                  const Layout& element);
 

@@ -54,7 +54,8 @@ Precision precision_of(Scalar scalar) {
   }
 }
 
-/// At least the smallest normal number, since subnormals are spaced as widely as that number is.
+/// The larger of the two magnitudes, but at least the smallest normal number, since subnormals are
+/// no closer together than the smallest normal numbers.
 double magnitude_of(Scalar scalar, ScalarValue left, ScalarValue right) {
   return std::max(
       {std::abs(left.number()), std::abs(right.number()), precision_of(scalar).smallest_normal});

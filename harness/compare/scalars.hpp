@@ -29,9 +29,9 @@ class ScalarValue {
   /// Values that count as equal have the same rank: the two zeros, all NaNs, and all pointers to
   /// host memory.
   [[nodiscard]] ScalarBits rank() const;
-  /// For a floating-point field only.
+  /// The value of a float. Do not call this for other scalars.
   [[nodiscard]] double number() const;
-  /// Floats only. Whether the value is neither NaN nor infinite.
+  /// Whether a float is neither NaN nor infinite.
   [[nodiscard]] bool is_finite() const { return std::isfinite(number()); }
   /// Whether every byte is poison_byte, with which unwritten memory is filled.
   [[nodiscard]] bool is_poison() const;
@@ -56,7 +56,7 @@ inline ScalarBits rank_distance(ScalarValue left, ScalarValue right) {
   return std::max(left.rank(), right.rank()) - std::min(left.rank(), right.rank());
 }
 
-// Two fixed limits on how far apart finite floats of one type may be.
+// Reads the scalars of any type, and gives the fixed limits on how far apart two floats may be.
 
 /// A few ULP. A difference within this limit needs no explanation.
 double last_bits_tolerance(Scalar scalar, ScalarValue left, ScalarValue right);

@@ -107,7 +107,7 @@ class SumTerms {
 
   static std::vector<double> sorted_terms(const Sum& sum, const Sum& model);
 
-  /// By offset.
+  /// The key is the float's offset in the region.
   std::map<std::size_t, Sum> sums_;
 };
 

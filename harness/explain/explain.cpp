@@ -67,8 +67,8 @@ fact::UndefinedValueEffect vary_undefined_value(const Runs& runs, const Trial& u
   return {Changes::nothing};
 }
 
-/// Reading an undefined value is a bug only if the value matters, which other values in its place
-/// show.
+/// Reading an undefined value is a bug only if the value matters. This reruns the launch with other
+/// values in its place, and appends what changed.
 void test_undefined_values(const Runs& runs, Explanation& explanation) {
   const Findings known = findings_so_far(runs, explanation);
   // One experiment answers for all the lines that read the same memory.

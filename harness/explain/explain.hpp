@@ -20,17 +20,18 @@
 
 namespace warpdiff::detail {
 
-/// What policy makes of the findings so far.
+/// The findings so far, merged and suppressed.
 Findings findings_so_far(const Runs& runs, const Explanation& explanation);
 
 /// Checks what the emulator left in memory against the GPU's results, the host references and the
 /// kernel's host branches, and for unwritten elements. The emulation must have finished.
 void explain_outputs(const Runs& runs, const Comparison& comparison, Explanation& explanation);
 
-/// A copy of the job in which, for most seeds, the floats have other last bits.
+/// A copy of the job whose input floats are moved by up to 1 ULP. Some seeds leave the inputs as
+/// they are.
 Job with_disturbed_inputs(const Job& job, std::uint64_t seed);
 
-/// Asks for a rerun of such a job with random rounding. The job must outlive the result.
+/// The Variation that reruns a job with random rounding. The job must outlive the Variation.
 Variation random_rounding(const Job& job, std::uint64_t seed);
 
 /// The first two trials run the threads forward and in reverse, and later trials shuffle them.
@@ -70,7 +71,7 @@ class RoundingExperiments {
   /// The footprint of a rerun with ordinary rounding. The first run cannot serve as the baseline,
   /// since its atomics may have run in another order.
   std::optional<std::uint64_t> baseline_footprint_;
-  /// One for each region, once the baseline has run.
+  /// The bound of each region. Empty until the baseline has run.
   std::vector<RoundingBound> bounds_;
   std::size_t reruns_ = 0;
   /// The reruns that took the same path as the baseline. Only these add to the bounds.

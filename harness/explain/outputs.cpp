@@ -343,7 +343,8 @@ class OutputCheck {
       const What why = cause == Cause::clock ? What::reads_clock : What::depends_on_atomic_order;
       diagnosis = {*cause, Severity::note, *by_rule, {fact::MismatchDetail{why}}};
     } else if (!differences.empty() && !disagreement_among(gpu.results, region)) {
-      // If the GPU's own runs disagreed, an experiment could agree with the emulator by chance.
+      // Diagnose only if the GPU's runs agree with each other. Otherwise an experiment could match
+      // the emulator by chance.
       diagnosis = diagnose(rounding_, region, differences);
     }
     const Mismatch& shown = has_standard_rule ? diagnosis.mismatch : *notable;
@@ -445,7 +446,7 @@ class OutputCheck {
   }
 
   const Runs& runs_;
-  /// What policy made of the findings from before this check.
+  /// The merged findings from before this check began.
   const Findings& known_;
   Explanation& explanation_;
   RoundingExperiments rounding_;

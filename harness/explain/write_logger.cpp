@@ -16,7 +16,7 @@ namespace {
 
 /// This is more than the GPU's log holds, since g++ merges fewer stores than nvcc does.
 constexpr std::size_t most_emulated_writes = std::size_t{1} << 20;
-/// A library function may announce a few stores before it makes the first.
+/// A library function may report a few stores to the observer before it makes the first of them.
 constexpr std::size_t most_pending_stores = 4;
 
 WriteForm form_of(const MemoryAccess& access) {

@@ -64,7 +64,7 @@ void save_for_cuda_gdb(const Job& job, int gpu_architecture, const std::filesyst
 /// A buffer may be far larger than the disk, since its untouched bytes cost no memory.
 constexpr std::size_t largest_saved_region = std::size_t{1} << 30;
 
-/// `name`, then `name-2` and so on.
+/// Gives `name` for the number 1, and `name-2`, `name-3` and so on for later numbers.
 std::string numbered(const std::string& name, int number) {
   return number == 1 ? name : fmt::format("{}-{}", name, number);
 }

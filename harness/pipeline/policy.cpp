@@ -211,8 +211,8 @@ class Merger {
     }
   }
 
-  /// That the GPU completed the launch is worth saying only if the primary finding could have ended
-  /// it.
+  /// Adds that the launch completed on the GPU, if the primary finding is of a kind that can end a
+  /// launch.
   void add_completion(const fact::WhichGpu& gpu) {
     Diagnostic* origin = primary();
     if (origin == nullptr) {

@@ -30,7 +30,7 @@ struct Plan {
   Target target;
   /// Findings that keep the launch from running at all.
   std::vector<Diagnostic> obstacles;
-  /// The live GPU or `recordings`. If it is null, `no_gpu` says why.
+  /// Points to the live GPU or to `recordings`. If it is null, `no_gpu` says why.
   Gpu* gpu = nullptr;
   std::optional<fact::NoGpu> no_gpu;
   /// The live GPU's real architecture, which Options::target may hide from `target`.
@@ -49,7 +49,7 @@ struct Runs {
   /// Null if the launch could not be emulated. Experiments use it for further runs.
   std::unique_ptr<Emulator> emulator;
   Emulation emulation;
-  /// If it is absent, `no_gpu` says why.
+  /// The GPU's outcome. If it is absent, `no_gpu` says why.
   std::optional<GpuOutcome> gpu;
   std::optional<fact::NoGpu> no_gpu;
   std::string gpu_printed;
@@ -63,7 +63,7 @@ struct Runs {
     return job.regions[region].element;
   }
   [[nodiscard]] const Rule& rule(std::size_t region) const { return plan.setup.uses[region].rule; }
-  /// Requires `gpu`.
+  /// Call this only if `gpu` is present.
   [[nodiscard]] fact::WhichGpu which_gpu() const {
     return {gpu->gpu.target.name, plan.has_live_gpu()};
   }

@@ -13,7 +13,7 @@ namespace warpdiff::detail {
 struct Suppression {
   std::optional<Kind> kind;
   std::string memory;
-  /// The last components of a path.
+  /// Matches any path that ends in these components.
   std::string file;
   int line = 0;
 

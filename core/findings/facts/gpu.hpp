@@ -50,6 +50,10 @@ struct NoGpu {
   /// The text for GpuSummary::absence.
   [[nodiscard]] std::string phrase() const;
   [[nodiscard]] Words words() const;
+  /// Each launch has a recording of its own, so only failed runs are told apart by their reason.
+  [[nodiscard]] std::string subject() const {
+    return why == Why::run_failed ? reasons.front() : "";
+  }
 };
 
 /// The emulator did not run the launch, or did not run all of it.
@@ -156,6 +160,7 @@ struct InstrumentedRunFailed {
   std::string reason;
 
   [[nodiscard]] Words words() const;
+  [[nodiscard]] std::string subject() const { return reason; }
 };
 
 /// The instrumented kernel left other values in a buffer than the uninstrumented kernel did.
