@@ -10,7 +10,7 @@ target_compile_definitions(warpdiff_report_formats PRIVATE WARPDIFF_VERSION="${w
 
 warpdiff_add_part(warpdiff_harness
   FOLDERS context context/memory
-          cudart cudart/binding cudart/memory
+          cudart cudart/binding
           pipeline
           explain
           explore npy

@@ -1,6 +1,8 @@
 #include "core/os/signals.hpp"
 
 #include <pthread.h>
+#include <semaphore.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -8,6 +10,7 @@
 #include <cerrno>
 #include <mutex>
 #include <stdexcept>
+#include <thread>
 #include <utility>
 
 namespace warpdiff::detail {
@@ -66,6 +69,37 @@ constexpr auto handler_entries = []<std::size_t... Slots>(std::index_sequence<Sl
 }
 (std::make_index_sequence<handler_slot_count>());
 
+/// One call of hand_over(). It lives on the stack of the handler that is waiting for it.
+struct Handover {
+  void (*work)(void*);
+  void* data;
+  Handover* next = nullptr;
+  sem_t done{};
+};
+
+/// A lock-free stack, and a semaphore that is posted after each push.
+constinit std::atomic<Handover*> pending_handovers = nullptr;
+sem_t handover_posted;
+
+/// On Linux this is only a futex wait, so it is safe in a signal handler.
+void wait_for_post(sem_t& semaphore) {
+  while (sem_wait(&semaphore) != 0) {
+  }
+}
+
+/// Each piece of work gets its own thread, since it may have to wait for another handler's work.
+[[noreturn]] void serve_handovers() {
+  while (true) {
+    wait_for_post(handover_posted);
+    for (Handover* next = pending_handovers.exchange(nullptr); next != nullptr;) {
+      std::thread([handover = std::exchange(next, next->next)] {
+        handover->work(handover->data);
+        sem_post(&handover->done);
+      }).detach();
+    }
+  }
+}
+
 }  // namespace
 
 SignalHandler::SignalHandler(std::span<const int> signals, Function function) {
@@ -112,6 +146,31 @@ SignalHandler::~SignalHandler() {
     }
   }
   slot.function = nullptr;
+}
+
+void start_handover_thread() {
+  static std::atomic<pid_t> started_in = 0;
+  if (started_in.exchange(getpid()) == getpid()) {
+    return;
+  }
+  pending_handovers = nullptr;
+  sem_init(&handover_posted, 0, 0);
+  // The new thread inherits the full mask, so it never takes a signal that the program expects.
+  sigset_t all{};
+  sigset_t before{};
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  std::thread(serve_handovers).detach();
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+}
+
+void hand_over(void (*work)(void*), void* data) {
+  Handover handover{work, data};
+  sem_init(&handover.done, 0, 0);
+  while (!pending_handovers.compare_exchange_weak(handover.next, &handover)) {
+  }
+  sem_post(&handover_posted);
+  wait_for_post(handover.done);
 }
 
 void restore_default_action(int signal) {

@@ -35,6 +35,18 @@ class SignalHandler {
   std::size_t slot_;
 };
 
+/// Makes hand_over() usable in this process. A forked child must call this again.
+void start_handover_thread();
+
+/// Runs `work(data)` on an ordinary thread, and waits until it is done. A signal handler may call
+/// this, to do work that takes locks or allocates memory.
+void hand_over(void (*work)(void*), void* data);
+
+template <class Work>
+void hand_over(Work work) {
+  hand_over([](void* data) { (*static_cast<Work*>(data))(); }, &work);
+}
+
 /// Removes every handler of a signal, the user's included. Meant for a forked child.
 void restore_default_action(int signal);
 

@@ -17,7 +17,7 @@
 namespace warpdiff::detail {
 namespace {
 
-/// The system's headers, the toolkit's and warpdiff's own.
+/// Whether a header belongs to the system, to the CUDA toolkit or to warpdiff.
 bool is_library_header(std::string_view path) {
   constexpr auto folders = std::to_array<std::string_view>(
       {"/usr/include/", "/include/c++/", "/lib/gcc/", "/cccl/", "/include/thrust/",
@@ -28,7 +28,7 @@ bool is_library_header(std::string_view path) {
          });
 }
 
-/// What has been looked up so far.
+/// Looks up the source lines of host code, and caches the answers.
 class HostLines {
  public:
   /// The user's innermost line at a return address, if there is one.
@@ -93,7 +93,7 @@ CallSite CallSite::here() {
 
 CallSite CallSite::interrupted_at(Address instruction) {
   CallSite site = here();
-  // A return address follows the instruction that it stands for.
+  // Lookups expect a return address, which lies after the instruction that it stands for.
   std::ranges::replace(site.frames_, pointer_at<void>(instruction),
                        pointer_at<void>(instruction + 1));
   return site;

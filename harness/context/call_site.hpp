@@ -8,19 +8,19 @@
 
 namespace warpdiff::detail {
 
-/// Where host code was when it came into warpdiff. It is cheap to take and to copy: the source is
-/// looked up only when asked for, in the program's debug information.
+/// The call stack of host code at the moment when it entered warpdiff. It is cheap to take and to
+/// copy, because the source line is looked up in the program's debug information only on request.
 class CallSite {
  public:
   static CallSite here();
-  /// The same from a signal's handler, given the instruction that was interrupted.
+  /// The call stack of the code that a signal interrupted. Call this from the signal's handler.
   static CallSite interrupted_at(Address instruction);
 
-  /// The innermost line that is the user's own. Unknown if the program has no debug information.
+  /// The innermost line of the user's own code. Empty if the program has no debug information.
   [[nodiscard]] SourcePlace place() const;
 
  private:
-  /// Return addresses, innermost first, and then nulls.
+  /// Return addresses, innermost first. Unused entries are null.
   std::array<void*, 24> frames_{};
 };
 

@@ -5,7 +5,6 @@
 
 #include <warpdiff/options.hpp>
 
-#include "harness/context/memory/allocation.hpp"
 #include "harness/context/memory/device_variables.hpp"
 #include "harness/pipeline/suppressions.hpp"
 
@@ -16,7 +15,7 @@ struct HarnessState {
   HarnessId id = 0;
   Options options;
   std::vector<Suppression> suppressions;
-  /// The __device__ variables that its launches have used. Each harness starts with fresh ones.
+  /// This harness's own values of the device variables that it has used.
   std::map<const DeviceVariable*, Contents> variables;
 };
 

@@ -1,28 +1,22 @@
 #pragma once
 
+#include <driver_types.h>
+
 #include <vector>
 
-#include "harness/context/harness_state.hpp"
-#include "harness/pipeline/launch_memo.hpp"
-#include "harness/pipeline/pipeline.hpp"
+#include "core/findings/facts/host.hpp"
+#include "harness/context/commands.hpp"
+#include "harness/context/memory/snapshot.hpp"
 
 namespace warpdiff::detail {
 
-struct LaunchBuffer {
-  Allocation* allocation = nullptr;
-  Layout element;
-  /// See RegionUse::passed_for_writing.
-  bool passed_for_writing = false;
-};
-
+/// The result of a launch whose effects have been applied to the Context.
 struct AppliedLaunch : LaunchResult {
   std::vector<LaunchBuffer> buffers;
 };
 
-/// Checks one launch and applies its result: stores the memory in the harness, prints the kernel's
-/// output, and writes the launch's files. `memo` may be null.
-AppliedLaunch run_launch(HarnessState& state, const LaunchRequest& request,
-                         LaunchMemo* memo = nullptr);
+/// Reports a launch that cannot be made at all. `code` becomes the last error, and is returned.
+cudaError_t reject_launch(const RuntimeCall& call, cudaError_t code, fact::BadCall::Reason reason);
 
 /// Prints to stderr why no GPU was compared, once in a process. Silent during an exploration, which
 /// calls this again for its final report. Call it only for a launch that ran.

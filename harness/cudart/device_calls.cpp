@@ -1,20 +1,16 @@
-// The runtime API's calls about the device. There is one, and it is the target.
-
-#include <cuda_runtime_api.h>
+// The runtime API's calls about the device. There is one device, described by Context::target.
 
 #include <array>
 #include <cstdint>
 #include <map>
 
 #include "emu/engine/thread.hpp"
-#include "harness/cudart/kernels.hpp"
-#include "harness/cudart/memory/allocations.hpp"
 #include "harness/cudart/runtime_call.hpp"
 
 namespace warpdiff::detail {
 namespace {
 
-/// What Target does not hold is as on an H100. A feature that warpdiff lacks is said to be absent.
+/// Properties that a Target lacks have an H100's values. Features that warpdiff lacks are absent.
 cudaDeviceProp properties_of(const Target& target) {
   cudaDeviceProp device{};
   target.name.copy(device.name, sizeof device.name - 1);
@@ -58,7 +54,7 @@ cudaDeviceProp properties_of(const Target& target) {
   return device;
 }
 
-/// Any that is not here is 0.
+/// An attribute that is not listed here is 0.
 std::map<cudaDeviceAttr, std::int64_t> attributes_of(const cudaDeviceProp& device) {
   return {
       {cudaDevAttrComputeCapabilityMajor, device.major},
@@ -109,20 +105,20 @@ std::map<cudaDeviceAttr, std::int64_t> attributes_of(const cudaDeviceProp& devic
 }
 
 cudaDeviceProp properties_for(const RuntimeCall& call) {
-  return properties_of(device_target(call.observation.state().options));
+  return properties_of(call.context.target(call.sink.harness.options));
 }
 
 cudaError_t status_of_device(int device) {
   return device == 0 ? cudaSuccess : cudaErrorInvalidDevice;
 }
 
-/// For a call that has nothing to do but to tell of a fault.
+/// A call that does nothing, but returns the sticky error after a kernel's fault.
 cudaError_t idle_call(const char* name) {
   return runtime_call(name, [](const RuntimeCall&) { return cudaSuccess; });
 }
 
 template <class T>
-cudaError_t tell(const char* name, T* place, T value) {
+cudaError_t give_constant(const char* name, T* place, T value) {
   return runtime_query(name, [&](const RuntimeCall&) { return answer(place, value); });
 }
 
@@ -131,23 +127,23 @@ cudaError_t tell(const char* name, T* place, T value) {
 extern "C" {
 
 cudaError_t warpdiff_cudaRuntimeGetVersion(int* version) {
-  return tell("cudaRuntimeGetVersion", version, CUDART_VERSION);
+  return give_constant("cudaRuntimeGetVersion", version, CUDART_VERSION);
 }
 
 cudaError_t warpdiff_cudaDriverGetVersion(int* version) {
-  return tell("cudaDriverGetVersion", version, CUDART_VERSION);
+  return give_constant("cudaDriverGetVersion", version, CUDART_VERSION);
 }
 
 cudaError_t warpdiff_cudaGetDeviceCount(int* count) {
-  return tell("cudaGetDeviceCount", count, 1);
+  return give_constant("cudaGetDeviceCount", count, 1);
 }
 
 cudaError_t warpdiff_cudaGetDevice(int* device) {
-  return tell("cudaGetDevice", device, 0);
+  return give_constant("cudaGetDevice", device, 0);
 }
 
 cudaError_t warpdiff_cudaChooseDevice(int* device, const cudaDeviceProp* /*wanted*/) {
-  return tell("cudaChooseDevice", device, 0);
+  return give_constant("cudaChooseDevice", device, 0);
 }
 
 cudaError_t warpdiff_cudaSetDevice(int device) {
@@ -183,35 +179,39 @@ cudaError_t warpdiff_cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute
 }
 
 cudaError_t warpdiff_cudaSetDeviceFlags(unsigned flags) {
-  return runtime_query("cudaSetDeviceFlags",
-                       [&](const RuntimeCall&) { return answer(&device_settings().flags, flags); });
+  return runtime_query("cudaSetDeviceFlags", [&](const RuntimeCall& call) {
+    return answer(&call.context.settings.flags, flags);
+  });
 }
 
 cudaError_t warpdiff_cudaGetDeviceFlags(unsigned* flags) {
-  return runtime_query("cudaGetDeviceFlags",
-                       [&](const RuntimeCall&) { return answer(flags, device_settings().flags); });
+  return runtime_query("cudaGetDeviceFlags", [&](const RuntimeCall& call) {
+    return answer(flags, call.context.settings.flags);
+  });
 }
 
 cudaError_t warpdiff_cudaDeviceSetCacheConfig(cudaFuncCache cache) {
-  return runtime_call("cudaDeviceSetCacheConfig",
-                      [&](const RuntimeCall&) { return answer(&device_settings().cache, cache); });
+  return runtime_call("cudaDeviceSetCacheConfig", [&](const RuntimeCall& call) {
+    return answer(&call.context.settings.cache, cache);
+  });
 }
 
 cudaError_t warpdiff_cudaDeviceGetCacheConfig(cudaFuncCache* cache) {
-  return runtime_call("cudaDeviceGetCacheConfig",
-                      [&](const RuntimeCall&) { return answer(cache, device_settings().cache); });
+  return runtime_call("cudaDeviceGetCacheConfig", [&](const RuntimeCall& call) {
+    return answer(cache, call.context.settings.cache);
+  });
 }
 
 cudaError_t warpdiff_cudaDeviceSetLimit(cudaLimit limit, std::size_t value) {
-  return runtime_call("cudaDeviceSetLimit", [&](const RuntimeCall&) {
-    auto& limits = device_settings().limits;
+  return runtime_call("cudaDeviceSetLimit", [&](const RuntimeCall& call) {
+    auto& limits = call.context.settings.limits;
     return limits.contains(limit) ? answer(&limits.at(limit), value) : cudaErrorUnsupportedLimit;
   });
 }
 
 cudaError_t warpdiff_cudaDeviceGetLimit(std::size_t* value, cudaLimit limit) {
-  return runtime_call("cudaDeviceGetLimit", [&](const RuntimeCall&) {
-    const auto& limits = device_settings().limits;
+  return runtime_call("cudaDeviceGetLimit", [&](const RuntimeCall& call) {
+    const auto& limits = call.context.settings.limits;
     return limits.contains(limit) ? answer(value, limits.at(limit)) : cudaErrorUnsupportedLimit;
   });
 }
@@ -238,9 +238,10 @@ cudaError_t warpdiff_cudaProfilerStop() {
 
 cudaError_t warpdiff_cudaDeviceReset() {
   return runtime_query("cudaDeviceReset", [](const RuntimeCall& call) {
-    device_settings() = {};
-    call.observation.errors().reset();
-    reset_memory(call);
+    call.context.settings = {};
+    call.sink.errors.reset();
+    call.context.variables.reset(call.harness());
+    call.context.heap.reset(call);
     return cudaSuccess;
   });
 }

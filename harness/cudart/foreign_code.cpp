@@ -1,7 +1,6 @@
-#include "harness/cudart/foreign_code.hpp"
+// Calls into the toolkit from code that the compile step did not see.
 
 #include <dlfcn.h>
-#include <fmt/core.h>
 
 #include <map>
 #include <span>
@@ -10,11 +9,12 @@
 
 #include "core/os/elf/elf_file.hpp"
 #include "core/os/loaded_file.hpp"
+#include "harness/cudart/host_watch.hpp"
 #include "harness/cudart/runtime_call.hpp"
 
 namespace warpdiff::detail {
 
-/// Where a wrapped symbol leads, as binding/entry_points.cpp lays it out.
+/// Where a wrapped symbol jumps to. binding/entry_points.cpp defines the array of routes.
 struct Route {
   Address target;
   const char* symbol;
@@ -25,25 +25,19 @@ extern "C" Route warpdiff_routes_end[];
 
 namespace {
 
-/// A route to a function of which the program has the toolkit's own too.
-struct Fork {
+/// A wrapped function that exists twice in the program: as warpdiff's own, and as the toolkit's.
+struct RouteChoice {
   Route* route;
   Address own;
   Address real;
 };
 
-void steer(const std::vector<Fork>& forks, Address Fork::*way) {
-  for (const Fork& fork : forks) {
-    fork.route->target = fork.*way;
-  }
-}
-
-std::vector<Fork> find_forks() {
+std::vector<RouteChoice> find_choices() {
   const LoadedFile program = LoadedFile::all().front();
   if (!has_nvcc_kernels(program.path)) {
     return {};
   }
-  // The static cudart exports nothing.
+  // The static cudart exports no symbols, so its functions are found in the program's symbol table.
   const ElfFile file(program.path);
   std::map<std::string_view, Address> linked;
   for (const ElfSymbol& symbol : file.symbols()) {
@@ -51,47 +45,39 @@ std::vector<Fork> find_forks() {
       linked[symbol.name] = program.bias + symbol.address;
     }
   }
-  std::vector<Fork> forks;
+  std::vector<RouteChoice> choices;
   for (Route& route : std::span(+warpdiff_first_route, +warpdiff_routes_end)) {
     const auto found = linked.find(route.symbol);
     const Address real =
         found != linked.end() ? found->second : address_of(dlsym(RTLD_DEFAULT, route.symbol));
     if (real != 0) {
-      forks.push_back({&route, route.target, real});
+      choices.push_back({&route, route.target, real});
     }
   }
-  steer(forks, &Fork::real);
-  return forks;
+  return choices;
 }
-
-const std::vector<Fork>& forks() {
-  static const auto& all = *new std::vector<Fork>(find_forks());
-  return all;
-}
-
-/// The program's own static constructors may call the runtime.
-[[maybe_unused]] const std::vector<Fork>& forks_at_start = forks();
 
 }  // namespace
 
-ForeignCallCapture::ForeignCallCapture() {
-  steer(forks(), &Fork::own);
+void route_foreign_calls(bool is_observed) {
+  static const auto& choices = *new std::vector<RouteChoice>(find_choices());
+  for (const RouteChoice& choice : choices) {
+    choice.route->target = is_observed ? choice.own : choice.real;
+  }
 }
 
-ForeignCallCapture::~ForeignCallCapture() {
-  steer(forks(), &Fork::real);
-}
-
-/// All of the toolkit's libraries give 0 for success.
+/// Stands in for every toolkit function that warpdiff lacks. All the toolkit's libraries return 0
+/// for success, so cudaSuccess suits each of them.
 extern "C" cudaError_t warpdiff_missing_function(const char* name) {
-  return runtime_query(
-      name, [&](const RuntimeCall& call) { return call.unsupported(fmt::format("`{}`", name)); });
+  return runtime_query(name, [&](const RuntimeCall& call) {
+    return call.unsupported(fact::UnsupportedCall::function);
+  });
 }
 
-/// nvcc's <<<>>> calls the kernel's stub only if this gives 0.
+/// The code that nvcc makes for <<<>>> calls this first, and skips the launch unless it returns 0.
 extern "C" unsigned warpdiff___cudaPushCallConfiguration() {
   runtime_query("<<<>>>", [](const RuntimeCall& call) {
-    return call.unsupported("a launch from an object that nvcc built");
+    return call.unsupported(fact::UnsupportedCall::foreign_launch);
   });
   return 1;
 }

@@ -1,166 +1,193 @@
 #include "harness/cudart/host_watch.hpp"
 
-#include <dlfcn.h>
-#include <fmt/core.h>
+#include <pthread.h>
 #include <sys/mman.h>
-#include <ucontext.h>
 
 #include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <new>
 
 #include "core/findings/phrases.hpp"
 #include "core/os/elf/elf_file.hpp"
-#include "harness/cudart/memory/allocations.hpp"
-#include "harness/cudart/memory/host_accesses.hpp"
+
+// Clang declares these only with -fsized-deallocation.
+void operator delete(void* memory, std::size_t bytes) noexcept;    // NOLINT
+void operator delete[](void* memory, std::size_t bytes) noexcept;  // NOLINT
 
 namespace warpdiff::detail {
 namespace {
 
-/// In the code that the processor gives for a page fault.
+/// The bit of an x86 page fault's error code that is set for a write.
 constexpr greg_t fault_was_write = 2;
 
-HostWatch* active_watch = nullptr;
+/// Guarded by the ContextLock.
+const HostWatch* active_watch = nullptr;
 
 void protect_code(const LoadedFile& library, int protection) {
   const std::size_t within = library.code.begin % page_bytes;
   mprotect(pointer_at(library.code.begin - within), within + library.code.size, protection);
 }
 
-/// The allocation that free() was given, if the fault is its read of the size before a block.
-const Allocation* freed_by_libc(Address address, Address instruction) {
-  const Allocation* buffer = allocation_at(address);
-  Dl_info file{};
-  const bool is_in_libc = dladdr(pointer_at(instruction), &file) != 0 &&
-                          base_name(file.dli_fname).starts_with("libc.so");
-  return is_in_libc && buffer != nullptr && address == buffer->address - sizeof(std::size_t)
-             ? buffer
-             : nullptr;
-}
-
-/// Makes the page before an allocation pass for a block that glibc mapped by itself. free() then
-/// unmaps just that page, where it would abort.
-void disguise_as_mapped_block(Address allocation) {
-  constexpr std::size_t header_bytes = 2 * sizeof(std::size_t);
-  constexpr std::size_t is_mapped_flag = 2;
-  auto* header = pointer_at<std::size_t>(allocation - header_bytes);
-  header[0] = page_bytes - header_bytes;
-  header[1] = header_bytes | is_mapped_flag;
-}
-
-}  // namespace
-
-HostWatch::HostWatch() {
-  const auto turn = device_turn();  // A launch has handlers of its own in place.
-  if (active_watch != nullptr) {
-    return;
-  }
-  active_watch = this;
-  capture_.emplace();
-  struct sigaction action {};
-  action.sa_sigaction = handle_fault;
-  action.sa_flags = SA_SIGINFO;
-  sigaction(SIGSEGV, &action, &replaced_);
-
-  const std::vector<LoadedFile> files = LoadedFile::all();
-  std::copy_if(
-      files.begin() + 1, files.end(), std::back_inserter(closed_), [](const LoadedFile& library) {
-        return base_name(library.path).starts_with("libcudart.") || has_nvcc_kernels(library.path);
-      });
-  for (const LoadedFile& library : closed_) {
-    protect_code(library, PROT_READ);
-  }
-}
-
-HostWatch::~HostWatch() {
-  const auto turn = device_turn();
-  if (active_watch != this) {
-    return;
-  }
-  pages_.clear();
-  for (const LoadedFile& library : closed_) {
-    protect_code(library, PROT_READ | PROT_EXEC);
-  }
-  sigaction(SIGSEGV, &replaced_, nullptr);
-  active_watch = nullptr;
-}
-
-void HostWatch::withdraw_pages() {
-  if (active_watch != nullptr) {
-    active_watch->pages_.clear();
-  }
-}
-
-// The signal comes from the thread's own instruction, in code that is not the allocator's, so the
-// handler may do as any function called there could.
-void HostWatch::handle_fault(int signal, siginfo_t* info, void* context) {
-  const mcontext_t& registers = static_cast<ucontext_t*>(context)->uc_mcontext;
-  const auto instruction = static_cast<Address>(registers.gregs[REG_RIP]);
-  const Address address = address_of(info->si_addr);
-  if (address == instruction && active_watch->open_library(instruction)) {
-    return;
-  }
-  if (address == instruction || !address_space::contains(address)) {
-    sigaction(signal, &active_watch->replaced_, nullptr);
-    if (info->si_code == SI_USER || info->si_code == SI_TKILL) {
-      raise(signal);  // NOLINT(cert-err33-c): a true fault comes again by itself.
-    }
-    return;
-  }
-  const auto turn = device_turn();
-  Allocation* const buffer = allocation_at(address);
-  const bool has_view = buffer != nullptr && buffer->view;
-  if (has_view && buffer->view->range().contains(address)) {
-    return;  // Another thread's launch had it.
-  }
-  Observation& observation = current_observation();
-  if (const Allocation* freed = freed_by_libc(address, instruction)) {
-    observation.add(Diagnostic{
-        .kind = Kind::invalid_free,
-        .fact = fmt::format("free or delete is given `{}`, which CUDA allocated", freed->name),
-        .accesses = {call_at(CallSite::interrupted_at(instruction))},
-        .help = "release it with cudaFree, or with cudaFreeHost if it is pinned"});
-    active_watch->stand_in(address);
-    disguise_as_mapped_block(freed->address);
-    return;
-  }
-  const bool is_write = (registers.gregs[REG_ERR] & fault_was_write) != 0;
-  if (has_view && is_write) {
-    buffer->view->take_overrun();  // That was the start of this one, whose line is known.
-  }
-  observation.add(host_fault(address, is_write ? Operation::write : Operation::read,
-                             CallSite::interrupted_at(instruction)));
-  observation.leave_gap();  // What the host stores here is lost.
-  active_watch->stand_in(address);
-}
-
-void HostWatch::stand_in(Address address) {
+/// Maps a scratch copy of one page of device memory, so that the faulting access can be repeated.
+void map_stand_in_page(Context& context, Address address) {
   const Address page = address - address % page_bytes;
-  pages_.erase(page);
-  const Mapping& mapping = pages_[page] = Mapping(page, page_bytes, Mapping::Sharing::none);
-  if (const Allocation* buffer = buffer_holding(mapping.data())) {
+  context.stand_in_pages.erase(page);
+  const Mapping& mapping = context.stand_in_pages[page] =
+      Mapping(page, page_bytes, Mapping::Sharing::none);
+  if (const Allocation* buffer = context.allocations.holding(mapping.data())) {
     const std::size_t offset = page - buffer->address;
     buffer->bytes.read(offset,
                        {mapping.data(), std::min(page_bytes, buffer->bytes.size() - offset)});
   }
 }
 
-bool HostWatch::open_library(Address instruction) {
-  const auto library = std::ranges::find_if(
-      closed_, [&](const LoadedFile& file) { return file.code.contains(instruction); });
-  if (library == closed_.end()) {
+/// Reports host code's load or store at a device address, and makes the address accessible.
+void report_host_access(Context& context, Address address, bool is_write, const CallSite& site) {
+  using fact::BadHostAccess;
+  ReportSink& sink = context.sink();
+  if (Allocation* const buffer = context.allocations.in_slot_of(address)) {
+    if (buffer->view && is_write) {
+      // Earlier stores within the last page belong to this overrun, whose line is known.
+      buffer->view->take_overrun();
+    }
+    sink.add(
+        bad_host_access(buffer->view ? BadHostAccess::out_of_bounds : BadHostAccess::device_memory,
+                        is_write, *buffer, address, site));
+  } else {
+    sink.add(Diagnostic{.kind = Kind::invalid_pointer,
+                        .cause = Cause::host_dereference,
+                        .fact = BadHostAccess{.reason = BadHostAccess::no_buffer,
+                                              .is_write = is_write,
+                                              .former = context.allocations.history(address)},
+                        .accesses = {call_at(site)}});
+  }
+  sink.note_skipped_work();  // A store to the stand-in page never reaches the device.
+  map_stand_in_page(context, address);
+}
+
+/// Reports an attempt to free CUDA's memory with free or delete. Returns false for any other
+/// memory.
+bool refuse_host_free(const void* pointer) {
+  if (!address_space::contains(address_of(pointer))) {
     return false;
   }
-  const auto turn = device_turn();
-  protect_code(*library, PROT_READ | PROT_EXEC);
-  Observation& observation = current_observation();
-  observation.leave_gap();
-  observation.add(Diagnostic{
-      .kind = Kind::unsupported,
-      .severity = Severity::warning,
-      .fact = fmt::format("host code calls into {}, whose use of the GPU warpdiff cannot see",
-                          base_name(library->path)),
-      .accesses = {call_at(CallSite::interrupted_at(instruction))},
-      .help = "list the library among warpdiff_add_test's CUDA_TARGETS"});
+  const RuntimeCall call("free");
+  const Allocation* buffer = call.context.allocations.in_slot_of(address_of(pointer));
+  if (buffer == nullptr || !call.sink.is_reported()) {
+    return false;
+  }
+  call.report({.kind = Kind::invalid_free,
+               .fact = fact::BadFree{fact::BadFree::host_free, call.name, buffer->name}});
   return true;
 }
+
+}  // namespace
+
+HostWatch::HostWatch(Context& context) : context_(context) {
+  if (active_watch != nullptr) {
+    return;
+  }
+  active_watch = this;
+  route_foreign_calls(true);
+  // The first backtrace loads the unwinder, which a signal handler must not do.
+  static_cast<void>(CallSite::here());
+  start_handover_thread();
+  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] {
+    if (active_watch != nullptr) {
+      start_handover_thread();
+    }
+  });
+  handler_.emplace(std::array{SIGSEGV}, on_segfault);
+
+  const std::vector<LoadedFile> files = LoadedFile::all();
+  std::copy_if(
+      files.begin() + 1, files.end(), std::back_inserter(blocked_), [](const LoadedFile& library) {
+        return base_name(library.path).starts_with("libcudart.") || has_nvcc_kernels(library.path);
+      });
+  for (const LoadedFile& library : blocked_) {
+    protect_code(library, PROT_READ);
+  }
+}
+
+HostWatch::~HostWatch() {
+  if (active_watch != this) {
+    return;
+  }
+  context_.stand_in_pages.clear();
+  for (const LoadedFile& library : blocked_) {
+    protect_code(library, PROT_READ | PROT_EXEC);
+  }
+  route_foreign_calls(false);
+  active_watch = nullptr;
+}
+
+// The handler only collects the facts. An ordinary thread takes the lock and reports them, while
+// the faulting thread waits. When the handler returns true, the faulting instruction runs again.
+bool HostWatch::on_segfault(const Signal& signal) {
+  const auto instruction = static_cast<Address>(signal.registers.gregs[REG_RIP]);
+  const Address address = address_of(signal.info.si_addr);
+  const bool is_call = address == instruction;
+  const bool was_sent = signal.info.si_code <= 0;
+  if (was_sent ||
+      (is_call ? signal.info.si_code != SEGV_ACCERR : !address_space::contains(address))) {
+    return false;
+  }
+  const bool is_write = (signal.registers.gregs[REG_ERR] & fault_was_write) != 0;
+  const CallSite site = CallSite::interrupted_at(instruction);
+  const std::thread::id thread = std::this_thread::get_id();
+  bool is_handled = true;
+  hand_over([&] {
+    const ContextLock lock(thread);
+    Context& context = lock.context;
+    Allocation* const buffer = context.allocations.in_slot_of(address);
+    if (active_watch == nullptr) {
+      return;  // The observation has just ended, so the repeated fault goes to another handler.
+    }
+    if (is_call) {
+      is_handled = active_watch->unblock_library(context.sink(), instruction, site);
+    } else if (buffer == nullptr || !buffer->view || !buffer->view->range().contains(address)) {
+      report_host_access(context, address, is_write, site);
+    } else if (lock.is_borrowed()) {
+      // A launch's callback is reading a host view that the launch has unmapped. If the launch had
+      // been another thread's, it would have restored the view by now.
+      buffer->view->restore(buffer->bytes, buffer->defined);
+    }
+  });
+  return is_handled;
+}
+
+bool HostWatch::unblock_library(ReportSink& sink, Address instruction, const CallSite& site) const {
+  const auto library = std::ranges::find_if(
+      blocked_, [&](const LoadedFile& file) { return file.code.contains(instruction); });
+  if (library == blocked_.end()) {
+    return false;
+  }
+  protect_code(*library, PROT_READ | PROT_EXEC);
+  sink.note_skipped_work();
+  sink.add(Diagnostic{.kind = Kind::unsupported,
+                      .severity = Severity::warning,
+                      .fact = fact::UnsupportedCall{fact::UnsupportedCall::foreign_library, "",
+                                                    std::string(base_name(library->path))},
+                      .accesses = {call_at(site)}});
+  return true;
+}
+
+// The linker's --wrap option sends the program's calls of free and operator delete to these
+// functions. tools/cmake/runtime_names.cmake lists the same symbols.
+#define WARPDIFF_WRAP_FREE(symbol, function, arguments, ...) \
+  extern "C" void __wrap_##symbol(__VA_ARGS__) noexcept {    \
+    if (!refuse_host_free(memory)) {                         \
+      function arguments;                                    \
+    }                                                        \
+  }
+// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl*,readability-identifier-naming)
+WARPDIFF_WRAP_FREE(free, std::free, (memory), void* memory)
+WARPDIFF_WRAP_FREE(_ZdlPv, ::operator delete, (memory), void* memory)
+WARPDIFF_WRAP_FREE(_ZdaPv, ::operator delete[], (memory), void* memory)
+WARPDIFF_WRAP_FREE(_ZdlPvm, ::operator delete, (memory, bytes), void* memory, std::size_t bytes)
+WARPDIFF_WRAP_FREE(_ZdaPvm, ::operator delete[], (memory, bytes), void* memory, std::size_t bytes)
+// NOLINTEND(bugprone-reserved-identifier,cert-dcl*,readability-identifier-naming)
+#undef WARPDIFF_WRAP_FREE
 
 }  // namespace warpdiff::detail

@@ -1,39 +1,40 @@
 #pragma once
 
-#include <csignal>
-#include <map>
 #include <optional>
 #include <vector>
 
 #include "core/os/loaded_file.hpp"
-#include "harness/cudart/foreign_code.hpp"
+#include "core/os/signals.hpp"
+#include "harness/context/context.hpp"
 
 namespace warpdiff::detail {
 
-/// While it lives, it reports what host code does that goes round the runtime API: touching device
-/// memory, and entering a shared library that has a CUDA runtime of its own. Both fault, and the
-/// handler then lets the code go on. One that is made while another lives does nothing.
+/// While it lives, a HostWatch reports host code that bypasses the runtime API: code that touches
+/// device memory, that gives device memory to free(), or that calls into a shared library with a
+/// CUDA runtime of its own. The code then goes on.
+///
+/// Make and destroy it under a ContextLock. A watch that is made while another lives does nothing.
 class HostWatch {
  public:
-  HostWatch();
+  explicit HostWatch(Context& context);
   HostWatch(const HostWatch&) = delete;
   HostWatch& operator=(const HostWatch&) = delete;
   ~HostWatch();
 
-  /// Takes back the pages that stood in for device memory. Hold device_turn().
-  static void withdraw_pages();
-
  private:
-  static void handle_fault(int signal, siginfo_t* info, void* context);
-  void stand_in(Address address);
-  /// False if the instruction is in none of the closed libraries.
-  bool open_library(Address instruction);
+  static bool on_segfault(const Signal& signal);
+  /// Reports a call into a blocked library and unblocks it. Returns false for any other address.
+  bool unblock_library(ReportSink& sink, Address instruction, const CallSite& site) const;
 
-  std::optional<ForeignCallCapture> capture_;
-  struct sigaction replaced_ {};
-  /// Their code cannot be run.
-  std::vector<LoadedFile> closed_;
-  std::map<Address, Mapping> pages_;
+  Context& context_;
+  /// The libraries whose code has been made non-executable, so that a call into one faults.
+  std::vector<LoadedFile> blocked_;
+  std::optional<SignalHandler> handler_;
 };
+
+/// Chooses the runtime for code that the compile step did not see: plain C++ sources, and objects
+/// that nvcc built. If the program holds kernels that nvcc built, such code calls the real runtime
+/// unless `is_observed` is true. In any other program it always calls warpdiff's runtime.
+void route_foreign_calls(bool is_observed);
 
 }  // namespace warpdiff::detail

@@ -1,47 +1,54 @@
 // The runtime API's calls about a kernel: its attributes and its occupancy.
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <functional>
 
 #include "emu/engine/thread.hpp"
-#include "harness/cudart/kernels.hpp"
 #include "harness/cudart/runtime_call.hpp"
 
 namespace warpdiff::detail {
 namespace {
 
-struct AskedKernel {
-  KernelFacts facts;
+/// A kernel, in the build that the target GPU would run.
+struct TargetKernel {
+  const Build* build;
+  const Kernel* kernel;
+  Resources resources;
   KernelSettings& settings;
   Target target;
 
   [[nodiscard]] std::uint64_t most_threads() const {
-    const std::uint64_t by_registers = std::min<std::uint64_t>(
-        threads_by_registers(facts.resources, target), most_threads_per_block);
-    const auto bound = static_cast<std::uint64_t>(facts.kernel->max_threads);
+    const std::uint64_t by_registers =
+        std::min<std::uint64_t>(threads_by_registers(resources, target), most_threads_per_block);
+    const auto bound = static_cast<std::uint64_t>(kernel->max_threads);
     return bound != 0 ? std::min(bound, by_registers) : by_registers;
   }
 
   [[nodiscard]] std::size_t most_shared_bytes() const {
-    return dynamic_shared_limit(facts, settings.max_shared_bytes);
+    return settings.max_shared_bytes != 0 ? settings.max_shared_bytes
+                                          : default_shared_limit - resources.static_shared_bytes;
   }
 };
 
 cudaError_t kernel_call(const char* name, const void* function,
-                        const std::function<cudaError_t(const AskedKernel&)>& body) {
+                        const std::function<cudaError_t(const TargetKernel&)>& body) {
+  const std::optional<KernelIdentity> identity = identify_kernel(function);
   return runtime_call(name, [&](const RuntimeCall& call) {
     if (function == nullptr) {
       return cudaErrorInvalidDeviceFunction;
     }
-    const Target target = device_target(call.observation.state().options);
-    const std::optional<KernelIdentity> identity = identify(kernel_at(function));
-    const std::optional<KernelFacts> facts = identity ? facts_of(*identity, target) : std::nullopt;
-    if (!identity || !facts) {
-      return call.unsupported(fmt::format("`{}` of a kernel that warpdiff did not compile", name));
+    if (!identity) {
+      return call.unsupported(fact::UnsupportedCall::foreign_kernel);
     }
-    return body({*facts, settings_of(*identity), target});
+    const Target target = call.context.target(call.sink.harness.options);
+    const Build* newest = select_build(*identity->image, target.architecture);
+    const Build& build = newest != nullptr ? *newest : identity->image->builds.front();
+    const Kernel* kernel = find_kernel(build, identity->name);
+    if (kernel == nullptr) {
+      return call.unsupported(fact::UnsupportedCall::foreign_kernel);
+    }
+    return body({&build, kernel, resources_on(build, *kernel, target),
+                 call.context.settings.of(*identity), target});
   });
 }
 
@@ -50,15 +57,15 @@ cudaError_t kernel_call(const char* name, const void* function,
 extern "C" {
 
 cudaError_t warpdiff_cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* function) {
-  return kernel_call("cudaFuncGetAttributes", function, [&](const AskedKernel& kernel) {
-    const Resources& resources = kernel.facts.resources;
-    const Cubin* cubin = select_cubin(*kernel.facts.build, kernel.target.architecture);
+  return kernel_call("cudaFuncGetAttributes", function, [&](const TargetKernel& kernel) {
+    const Resources& resources = kernel.resources;
+    const Cubin* cubin = select_cubin(*kernel.build, kernel.target.architecture);
     cudaFuncAttributes known{};
     known.sharedSizeBytes = resources.static_shared_bytes;
     known.localSizeBytes = resources.frame_bytes;
     known.numRegs = resources.registers;
     known.maxThreadsPerBlock = static_cast<int>(kernel.most_threads());
-    known.ptxVersion = kernel.facts.build->architecture;
+    known.ptxVersion = kernel.build->architecture;
     known.binaryVersion = cubin != nullptr ? cubin->architecture : kernel.target.architecture;
     known.maxDynamicSharedSizeBytes = static_cast<int>(kernel.most_shared_bytes());
     known.preferredShmemCarveout = kernel.settings.carveout;
@@ -68,12 +75,12 @@ cudaError_t warpdiff_cudaFuncGetAttributes(cudaFuncAttributes* attributes, const
 
 cudaError_t warpdiff_cudaFuncSetAttribute(const void* function, cudaFuncAttribute attribute,
                                           int value) {
-  return kernel_call("cudaFuncSetAttribute", function, [&](const AskedKernel& kernel) {
+  return kernel_call("cudaFuncSetAttribute", function, [&](const TargetKernel& kernel) {
     constexpr int whole_carveout = 100;
     if (attribute == cudaFuncAttributeMaxDynamicSharedMemorySize) {
       const auto bytes = static_cast<std::size_t>(value);
       if (value < 0 ||
-          bytes + kernel.facts.resources.static_shared_bytes > kernel.target.max_shared_bytes) {
+          bytes + kernel.resources.static_shared_bytes > kernel.target.max_shared_bytes) {
         return cudaErrorInvalidValue;
       }
       kernel.settings.max_shared_bytes = bytes;
@@ -89,12 +96,12 @@ cudaError_t warpdiff_cudaFuncSetAttribute(const void* function, cudaFuncAttribut
 
 cudaError_t warpdiff_cudaFuncSetCacheConfig(const void* function, cudaFuncCache /*hint*/) {
   return kernel_call("cudaFuncSetCacheConfig", function,
-                     [](const AskedKernel&) { return cudaSuccess; });
+                     [](const TargetKernel&) { return cudaSuccess; });
 }
 
 cudaError_t warpdiff_cudaFuncSetSharedMemConfig(const void* function, int /*hint*/) {
   return kernel_call("cudaFuncSetSharedMemConfig", function,
-                     [](const AskedKernel&) { return cudaSuccess; });
+                     [](const TargetKernel&) { return cudaSuccess; });
 }
 
 cudaError_t warpdiff_cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks,
@@ -102,14 +109,14 @@ cudaError_t warpdiff_cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks,
                                                                    int threads,
                                                                    std::size_t shared_bytes) {
   return kernel_call(
-      "cudaOccupancyMaxActiveBlocksPerMultiprocessor", function, [&](const AskedKernel& kernel) {
+      "cudaOccupancyMaxActiveBlocksPerMultiprocessor", function, [&](const TargetKernel& kernel) {
         if (threads <= 0) {
           return cudaErrorInvalidValue;
         }
         const auto count = static_cast<std::uint64_t>(threads);
         const bool fits =
             count <= most_threads_per_block && shared_bytes <= kernel.most_shared_bytes();
-        return answer(blocks, fits ? blocks_per_multiprocessor(kernel.facts.resources, count,
+        return answer(blocks, fits ? blocks_per_multiprocessor(kernel.resources, count,
                                                                shared_bytes, kernel.target)
                                    : 0);
       });
@@ -125,14 +132,13 @@ cudaError_t warpdiff_cudaOccupancyAvailableDynamicSMemPerBlock(std::size_t* byte
                                                                const void* function, int blocks,
                                                                int threads) {
   return kernel_call(
-      "cudaOccupancyAvailableDynamicSMemPerBlock", function, [&](const AskedKernel& kernel) {
+      "cudaOccupancyAvailableDynamicSMemPerBlock", function, [&](const TargetKernel& kernel) {
         if (blocks <= 0 || threads <= 0) {
           return cudaErrorInvalidValue;
         }
         const std::size_t share =
             kernel.target.shared_bytes_per_multiprocessor / static_cast<std::size_t>(blocks);
-        const std::size_t taken =
-            kernel.facts.resources.static_shared_bytes + reserved_shared_bytes;
+        const std::size_t taken = kernel.resources.static_shared_bytes + reserved_shared_bytes;
         return answer(bytes, std::min(share - std::min(share, taken), kernel.most_shared_bytes()));
       });
 }

@@ -1,4 +1,4 @@
-// The ways in which host code launches a kernel: <<<>>>, and cudaLaunchKernel with its kin.
+// The ways in which host code launches a kernel: <<<>>>, cudaLaunchKernel and its variants.
 
 #include <exception>
 #include <memory>
@@ -7,26 +7,27 @@
 #include <utility>
 #include <vector>
 
+#include <warpdiff/error.hpp>
+
 #include "emu/source/built_ins.hpp"
 #include "emu/source/cuda/launches.hpp"
-#include "harness/cudart/kernels.hpp"
-#include "harness/cudart/launch.hpp"
+#include "harness/cudart/runtime_call.hpp"
 
 namespace warpdiff::detail {
 namespace {
 
-/// What stands between <<< and >>>, until the kernel's probe takes it.
+/// The values between <<< and >>>. They wait here until the host's copy of the kernel is called.
 struct PendingLaunch {
   Launch shape;
   cudaStream_t stream = nullptr;
-  /// A launch may stand among another's arguments, so they form a stack.
+  /// One launch's arguments may contain another launch, so pending launches form a stack.
   PendingLaunch* outer = nullptr;
   CallSite site = CallSite::here();
   int exceptions = std::uncaught_exceptions();
   bool is_taken = false;
 };
 
-/// Owns the stack. It has no destructor, since a static destructor may launch.
+/// The top of the stack. It is a raw owning pointer, so that it still works in static destructors.
 thread_local PendingLaunch* innermost_launch = nullptr;
 
 const PendingLaunch* take_pending_launch() {
@@ -40,33 +41,47 @@ const PendingLaunch* take_pending_launch() {
   return pending;
 }
 
-void launch_pending(const PendingLaunch& pending, const KernelCall& call,
-                    std::optional<KernelIdentity> identity) {
-  launch_from_host(RuntimeCall("<<<>>>", pending.site), {pending.shape, call, std::move(identity)},
-                   pending.stream);
+/// Returns the error that CUDA would give at once. Throws Error outside an observation.
+cudaError_t submit_launch(const RuntimeCall& call, LaunchRequest request, cudaStream_t stream) {
+  if (!call.sink.is_reported()) {
+    throw Error(
+        "warpdiff: a kernel was launched where nothing would check it; launch it inside "
+        "Harness::observe, or pass it to Harness::run");
+  }
+  if (const cudaError_t sticky = call.sink.errors.meet_sticky(); sticky != cudaSuccess) {
+    call.sink.refuse_launch();
+    return sticky;
+  }
+  return call.context.execute(call, std::move(request), stream);
 }
 
-cudaError_t launch_by_address(const RuntimeCall& call, const void* function, void** values,
+void launch_pending(const PendingLaunch& pending, const KernelCall& call,
+                    std::optional<KernelIdentity> identity) {
+  submit_launch(RuntimeCall("<<<>>>", pending.site), {pending.shape, call, std::move(identity)},
+                pending.stream);
+}
+
+cudaError_t launch_by_address(const char* name, const void* function, void** values,
                               LaunchRequest request, cudaStream_t stream) {
-  const auto refuse = [&](cudaError_t code, const char* message) {
-    return call.give(reject_launch(call, code, message));
-  };
+  request.identity = identify_kernel(function);
+  const RuntimeCall call(name);
   if (function == nullptr) {
-    return refuse(cudaErrorInvalidDeviceFunction, "the kernel of a launch is a null pointer");
+    return call.deliver(
+        reject_launch(call, cudaErrorInvalidDeviceFunction, fact::BadCall::null_kernel));
   }
-  request.identity = identify(kernel_at(function));
   std::vector<Argument> arguments;
   if (request.identity) {
     for (const std::size_t size : request.identity->sizes) {
       if (values == nullptr || values[arguments.size()] == nullptr) {
-        return refuse(cudaErrorInvalidValue, "a launch lacks an argument for its kernel");
+        return call.deliver(
+            reject_launch(call, cudaErrorInvalidValue, fact::BadCall::missing_argument));
       }
       arguments.push_back({values[arguments.size()], size});
     }
     request.call = {kernel_at(function), request.identity->invoke, arguments.data(),
                     arguments.size()};
   }
-  return call.give(launch_from_host(call, std::move(request), stream));
+  return call.deliver(submit_launch(call, std::move(request), stream));
 }
 
 }  // namespace
@@ -96,7 +111,7 @@ bool enter_kernel(const std::type_info& self, const unsigned char* image, const 
     launch_pending(*pending, call, std::move(identity));
   } else {
     reject_launch(RuntimeCall("a kernel"), cudaErrorMissingConfiguration,
-                  "a kernel is called like a function, with no <<<>>>");
+                  fact::BadCall::missing_configuration);
   }
   return true;
 }
@@ -105,14 +120,14 @@ extern "C" {
 
 cudaError_t warpdiff_cudaLaunchKernel(const void* function, dim3 grid, dim3 block, void** arguments,
                                       std::size_t shared_bytes, cudaStream_t stream) {
-  return launch_by_address(RuntimeCall("cudaLaunchKernel"), function, arguments,
+  return launch_by_address("cudaLaunchKernel", function, arguments,
                            {.shape = {grid, block, shared_bytes}}, stream);
 }
 
 cudaError_t warpdiff_cudaLaunchCooperativeKernel(const void* function, dim3 grid, dim3 block,
                                                  void** arguments, std::size_t shared_bytes,
                                                  cudaStream_t stream) {
-  return launch_by_address(RuntimeCall("cudaLaunchCooperativeKernel"), function, arguments,
+  return launch_by_address("cudaLaunchCooperativeKernel", function, arguments,
                            {.shape = {grid, block, shared_bytes}, .cooperative = true}, stream);
 }
 
@@ -122,19 +137,19 @@ cudaError_t warpdiff_cudaLaunchKernelExC(const cudaLaunchConfig_t* config, const
     return runtime_call("cudaLaunchKernelEx",
                         [](const RuntimeCall&) { return cudaErrorInvalidValue; });
   }
-  const RuntimeCall call("cudaLaunchKernelEx");
   LaunchRequest request{.shape = {config->gridDim, config->blockDim, config->dynamicSmemBytes}};
-  // The other attributes are hints, or loosen an order that is kept here.
+  // Other attributes are ignored: they are hints, or allow an overlap that never happens here.
   for (const cudaLaunchAttribute& attribute : std::span(config->attrs, config->numAttrs)) {
     const auto& cluster = attribute.val.clusterDim;
     if (attribute.id == cudaLaunchAttributeCooperative) {
       request.cooperative = attribute.val.cooperative != 0;
     } else if (attribute.id == cudaLaunchAttributeClusterDimension &&
                cluster.x * cluster.y * cluster.z > 1) {
-      return call.unsupported("a launch in clusters");
+      return RuntimeCall("cudaLaunchKernelEx").unsupported(fact::UnsupportedCall::cluster_launch);
     }
   }
-  return launch_by_address(call, function, arguments, std::move(request), config->stream);
+  return launch_by_address("cudaLaunchKernelEx", function, arguments, std::move(request),
+                           config->stream);
 }
 
 }  // extern "C"

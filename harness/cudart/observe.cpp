@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include <csignal>
+#include <array>
 #include <cstdio>
 #include <cstdlib>
 #include <mutex>
@@ -13,7 +13,6 @@
 
 #include "core/os/standard_error.hpp"
 #include "harness/cudart/host_watch.hpp"
-#include "harness/cudart/observation.hpp"
 #include "harness/cudart/stoppable.hpp"
 #include "harness/report/formats.hpp"
 #include "harness/report/journal.hpp"
@@ -21,28 +20,30 @@
 namespace warpdiff::detail {
 namespace {
 
-/// It is the current observation while it lives.
-class CallableObservation final : public Observation {
+/// The sink of one call of Harness::observe. It is the Context's current sink while it lives.
+class ObserveSink final : public ReportSink {
  public:
-  explicit CallableObservation(HarnessState& state) : Observation(state) {
-    static std::once_flag registered;
-    std::call_once(registered, [] { on_exit(print_at_exit, nullptr); });
-    const auto turn = device_turn();
-    set_current_observation(this);
-    running = this;
-    struct sigaction action {};
-    action.sa_handler = print_at_abort;
-    sigaction(SIGABRT, &action, &replaced_handler_);
+  ObserveSink(const ContextLock& lock, HarnessState& state)
+      : ReportSink(lock.context, state),
+        watch_(std::in_place, lock.context),
+        abort_handler_(std::in_place, std::array{SIGABRT}, print_at_abort) {
+    [[maybe_unused]] static const int registered = on_exit(print_at_exit, nullptr);
+    lock.context.observe_sink = running = this;
   }
 
-  ~CallableObservation() override {
-    const auto turn = device_turn();
-    sigaction(SIGABRT, &replaced_handler_, nullptr);
-    running = nullptr;
-    set_current_observation(nullptr);
+  ~ObserveSink() override {
+    const ContextLock lock;
+    abort_handler_.reset();
+    watch_.reset();
+    lock.context.observe_sink = running = nullptr;
   }
 
-  static bool is_running() { return running != nullptr; }
+  /// Whether the calling thread is inside Harness::observe.
+  static bool is_caller_observing() {
+    const ContextLock lock;
+    return running != nullptr && running.load()->thread_ == std::this_thread::get_id();
+  }
+
   [[nodiscard]] bool is_reported() const override { return true; }
 
   ReportData run(const std::function<void()>& host_code) {
@@ -50,37 +51,29 @@ class CallableObservation final : public Observation {
     try {
       was_cut_short = !stoppable_.run(host_code);
     } catch (...) {
-      const auto turn = device_turn();
+      const ContextLock lock;
       const bool has_bug = verdict_of(report().findings) == Verdict::bug;
-      // Where the code was told of the bug, the exception is its own way to say so.
-      if (!has_bug || !errors().was_told()) {
+      // If a CUDA error told the code about a bug, the exception is taken as the code's response to
+      // that error, and the report is returned in its place.
+      if (!has_bug || !errors.has_delivered()) {
         if (has_bug) {
           print("threw an exception");
         }
         throw;
       }
     }
-    const auto turn = device_turn();
+    const ContextLock lock;
     finish(was_cut_short);
     return report();
   }
 
  private:
-  void reach_cap() override { give_up(); }
+  void on_launch() override { stoppable_.note_thread(); }
+  void on_launch_cap() override { stoppable_.stop(); }
+  void stop_host_code() override { stoppable_.stop(); }
+  [[nodiscard]] bool sees_whole_program() const override { return false; }
 
-  void give_up() override { stoppable_.stop(); }
-
-  void on_change(bool /*is_news*/) override { stoppable_.note_thread(); }
-
-  /// The callable's caller may be the one who asks how a launch went.
-  [[nodiscard]] bool was_to_be_checked(const Failure& failure) const override {
-    return failure.dropped_at.has_value();
-  }
-
-  /// The callable's caller may be the one who frees what it allocates.
-  [[nodiscard]] Severity leak_severity() const override { return Severity::note; }
-
-  /// For when no report will be returned. Gives whether it is clean.
+  /// Prints the report when observe will not return it. Returns whether the report is clean.
   bool print(const char* ending) const {
     const Report so_far(report());
     print_to_stderr(fmt::format("warpdiff: the code in Harness::observe {}. Until then:\n{}",
@@ -90,36 +83,43 @@ class CallableObservation final : public Observation {
   }
 
   static void print_at_exit(int status, void* /*unused*/) {
-    if (running == nullptr || running->process_ != getpid()) {
+    // A forked child prints nothing, and must not wait for a lock that a parent's thread held.
+    if (running == nullptr || running.load()->process_ != getpid()) {
       return;
     }
-    const auto turn = device_turn();
-    if (running == nullptr) {
+    const ContextLock lock;
+    ObserveSink* const sink = running;
+    if (sink == nullptr) {
       return;
     }
-    running->finish(true);
-    if (!running->print("called exit") && status == EXIT_SUCCESS) {
+    sink->finish(true);
+    if (!sink->print("called exit") && status == EXIT_SUCCESS) {
       finish_journal();
       static_cast<void>(std::fflush(nullptr));
       _exit(EXIT_FAILURE);
     }
   }
 
-  /// The signal comes from the code's own call of abort, so it interrupts nothing.
-  static void print_at_abort(int signal) {
-    sigaction(signal, &running->replaced_handler_, nullptr);
-    if (running->process_ == getpid()) {
-      running->print("aborted");
+  /// C allows a handler to call any function when abort() raised the signal. The ContextLock is not
+  /// taken, because its owner may be waiting for the thread that aborted.
+  static bool print_at_abort(const Signal& /*signal*/) {
+    ObserveSink* const sink = running;
+    if (sink != nullptr && sink->process_ == getpid() && !sink->has_aborted_.exchange(true)) {
+      sink->print("aborted");
     }
-    static_cast<void>(raise(signal));
+    return false;
   }
 
-  static inline CallableObservation* running = nullptr;
+  /// The same as Context::observe_sink, for the handlers that must read it without the lock.
+  static inline std::atomic<ObserveSink*> running = nullptr;
 
   const pid_t process_ = getpid();
-  struct sigaction replaced_handler_ {};
+  const std::thread::id thread_ = std::this_thread::get_id();
+  std::atomic<bool> has_aborted_ = false;
   Stoppable stoppable_;
-  HostWatch watch_;
+  // These two are optional so that the destructor can end them while it holds the lock.
+  std::optional<HostWatch> watch_;
+  std::optional<SignalHandler> abort_handler_;
 };
 
 }  // namespace
@@ -128,13 +128,16 @@ class CallableObservation final : public Observation {
 namespace warpdiff {
 
 Report Harness::observe_call(const std::function<void()>& host_code) {
-  // A thread that the code starts cannot say whose it is, so there is one observation at a time.
-  static auto& one_at_a_time = *new std::recursive_mutex;
-  const std::scoped_lock lock(one_at_a_time);
-  if (detail::CallableObservation::is_running()) {
+  if (detail::ObserveSink::is_caller_observing()) {
     throw Error("warpdiff: Harness::observe was called from inside Harness::observe");
   }
-  Report report(detail::CallableObservation(state()).run(host_code));
+  // Nothing tells which observation a new thread works for, so observations take turns.
+  static std::mutex one_at_a_time;
+  const std::scoped_lock turn(one_at_a_time);
+  Report report([&] {
+    detail::ObserveSink sink(detail::ContextLock(), state());
+    return sink.run(host_code);
+  }());
   detail::publish(report);
   return report;
 }

@@ -1,8 +1,6 @@
 #include "harness/cudart/runtime_call.hpp"
 
-#include <fmt/core.h>
-
-#include <utility>
+#include "emu/source/cuda/launches.hpp"
 
 namespace warpdiff::detail {
 namespace {
@@ -10,54 +8,59 @@ namespace {
 cudaError_t run_body(const RuntimeCall& call, const CallBody& body) {
   const cudaError_t status = body(call);
   if (status != cudaSuccess) {
-    call.observation.errors().raise({status, fmt::format("`{}`", call.name), call.site});
+    call.sink.errors.raise({status, fact::UncheckedError::runtime_call, call.name, call.site});
   }
-  return call.give(status);
+  return call.deliver(status);
 }
 
 }  // namespace
 
-RuntimeCall::RuntimeCall(std::string call_name, const CallSite& call_site)
-    : turn(device_turn()),
-      observation(current_observation()),
-      name(std::move(call_name)),
-      site(call_site) {}
-
-void RuntimeCall::report(Diagnostic finding) const {
-  if (finding.accesses.empty()) {
-    finding.accesses.push_back(call_at(site));
-  }
-  observation.add(std::move(finding));
-}
-
-cudaError_t RuntimeCall::unsupported(const std::string& what) const {
-  if (!observation.is_reported()) {
-    return cudaErrorNotSupported;  // Nothing else would tell that it did nothing.
-  }
-  observation.leave_gap();
-  report({.kind = Kind::unsupported,
-          .severity = Severity::warning,
-          .fact = fmt::format("{} is not supported, and was left out", what)});
-  return cudaSuccess;
-}
-
-cudaError_t RuntimeCall::give(cudaError_t status) const {
-  observation.errors().hand_over(status, site);
-  return status;
-}
-
 cudaError_t runtime_call(const char* name, const CallBody& body) {
   const RuntimeCall call(name);
-  const cudaError_t sticky = call.observation.errors().meet_sticky();
+  const cudaError_t sticky = call.sink.errors.meet_sticky();
   if (sticky == cudaSuccess) {
     return run_body(call, body);
   }
-  call.observation.refuse_call();
-  return call.give(sticky);
+  call.sink.refuse_call();
+  return call.deliver(sticky);
 }
 
 cudaError_t runtime_query(const char* name, const CallBody& body) {
   return run_body(RuntimeCall(name), body);
 }
+
+cudaError_t submit(const char* name, const Command& command, cudaStream_t stream) {
+  return runtime_call(
+      name, [&](const RuntimeCall& call) { return call.context.execute(call, command, stream); });
+}
+
+void operator,(cudaError_t status, Dropped /*unused*/) {
+  if (status != cudaSuccess) {
+    ContextLock().context.sink().errors.drop(status);
+  }
+}
+
+// The runtime API's calls about errors.
+extern "C" {
+
+const char* warpdiff_cudaGetErrorName(cudaError_t code) {
+  return error_name(code);
+}
+
+const char* warpdiff_cudaGetErrorString(cudaError_t code) {
+  return error_description(code);
+}
+
+cudaError_t warpdiff_cudaGetLastError() {
+  const RuntimeCall call("cudaGetLastError");
+  return call.deliver(call.sink.errors.take_last());
+}
+
+cudaError_t warpdiff_cudaPeekAtLastError() {
+  const RuntimeCall call("cudaPeekAtLastError");
+  return call.deliver(call.sink.errors.peek_last());
+}
+
+}  // extern "C"
 
 }  // namespace warpdiff::detail

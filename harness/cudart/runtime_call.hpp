@@ -1,46 +1,39 @@
 #pragma once
 
-#include <driver_types.h>
+// warpdiff's own version of CUDA's runtime API. The compile step renames each call of `cudaX` to
+// `warpdiff_cudaX`, and the files named *_calls.cpp define those functions. Each function wraps its
+// work in one of the helpers below. A function that has no definition is reported as unsupported.
+
+#include <cuda_runtime_api.h>
 
 #include <functional>
-#include <mutex>
-#include <string>
 
-#include "core/findings/diagnostic.hpp"
-
-#include "harness/context/call_site.hpp"
-#include "harness/cudart/observation.hpp"
+#include "harness/context/context.hpp"
 
 namespace warpdiff::detail {
 
-/// One call of CUDA's runtime API, or one launch. Those of all host threads take turns.
-struct RuntimeCall {
-  explicit RuntimeCall(std::string call_name, const CallSite& call_site = CallSite::here());
-
-  /// Adds a finding. Unless it has accesses, it is placed at the line of the call.
-  void report(Diagnostic finding) const;
-  /// Makes the verdict inconclusive, and lets the program go on: it gives cudaSuccess.
-  /// `what` is a noun phrase such as "`cudaGraphCreate`".
-  [[nodiscard]] cudaError_t unsupported(const std::string& what) const;
-  /// Hands a status to the program.
-  [[nodiscard]] cudaError_t give(cudaError_t status) const;
-
-  const std::unique_lock<std::recursive_mutex> turn;
-  Observation& observation;
-  const std::string name;
-  const CallSite site;
-};
-
 using CallBody = std::function<cudaError_t(const RuntimeCall&)>;
 
-/// The whole of a runtime function. After a fault it gives the sticky error and leaves `body` out.
-/// A failure becomes the thread's last error.
+/// Runs the body of a runtime function. If the body fails, its status becomes the thread's last
+/// error. After a kernel's fault, this skips the body and returns the sticky error.
 cudaError_t runtime_call(const char* name, const CallBody& body);
-
-/// The same for a function that needs no context, and so still works after a fault.
+/// Like runtime_call, for a function that does not need the GPU and so still works after a fault.
 cudaError_t runtime_query(const char* name, const CallBody& body);
+/// A runtime_call that only executes one command.
+cudaError_t submit(const char* name, const Command& command, cudaStream_t stream = nullptr);
 
-/// Stores a call's answer, as CUDA does: nowhere to put it is an error.
+/// The runtime API takes a kernel as a pointer to data.
+inline KernelAddress kernel_at(const void* function) {
+  return reinterpret_cast<KernelAddress>(const_cast<void*>(function));
+}
+
+/// Absent for null, and for a function that the compile step did not see. This calls the function,
+/// which may be any of the user's, so call it before taking the ContextLock.
+inline std::optional<KernelIdentity> identify_kernel(const void* function) {
+  return function != nullptr ? identify(kernel_at(function)) : std::nullopt;
+}
+
+/// Stores a call's answer. As in CUDA, a null `place` is an error.
 template <class T, class Value>
 cudaError_t answer(T* place, const Value& value) {
   if (place == nullptr) {

@@ -1,74 +1,131 @@
 #include "harness/cudart/stoppable.hpp"
 
 #include <cxxabi.h>
-#include <unistd.h>
+#include <sys/resource.h>
 
-#include <csetjmp>
+#include <algorithm>
 #include <csignal>
 #include <cstdlib>
-#include <exception>
+#include <utility>
 
-/// Null in a program without OpenMP.
-extern "C" __attribute__((weak)) int omp_get_level();
+// These are null in a program without OpenMP, or without AddressSanitizer.
+// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl*,readability-identifier-naming)
+extern "C" {
+[[gnu::weak]] int omp_get_level();
+[[gnu::weak]] void __sanitizer_start_switch_fiber(void** saved, const void* stack, size_t bytes);
+[[gnu::weak]] void __sanitizer_finish_switch_fiber(void* saved, const void** stack, size_t* bytes);
+}
+// NOLINTEND(bugprone-reserved-identifier,cert-dcl*,readability-identifier-naming)
 
 namespace warpdiff::detail {
 namespace {
 
-/// Code that goes on for this long will never end. To end the process at least prints its report.
-constexpr std::uint64_t most_stops_put_off = 100000;
+/// Code that goes on for this long will never end. Aborting the process at least prints the report.
+constexpr std::uint64_t most_postponed_stops = 100000;
 
-/// A thread's exceptions in flight, as the Itanium C++ ABI lays out __cxa_eh_globals.
+/// The C++ runtime's record of a thread's exceptions: __cxa_eh_globals in the Itanium C++ ABI. The
+/// record is kept for each thread, so a coroutine that is suspended in mid-throw leaves it changed.
 struct ExceptionState {
   void* caught;
   unsigned uncaught;
 };
 
-ExceptionState& exception_state() {
-  return *reinterpret_cast<ExceptionState*>(abi::__cxa_get_globals());
+Stoppable* running_stoppable = nullptr;
+/// Empty before the first run, and after a coroutine has been abandoned on it.
+AddressRange coroutine_stack;
+
+/// A stack at least as large as the main thread's, with a guard below it.
+AddressRange new_coroutine_stack() {
+  constexpr std::size_t megabyte = std::size_t{1} << 20;
+  rlimit limit{};
+  getrlimit(RLIMIT_STACK, &limit);
+  const std::size_t bytes = std::clamp<std::size_t>(limit.rlim_cur / megabyte, 8, 4096) * megabyte;
+  const AddressRange stack{reserve_addresses(megabyte + bytes).begin + megabyte, bytes};
+  make_accessible(stack);
+  return stack;
 }
-
-std::jmp_buf start_of_run;
-std::terminate_handler replaced_terminate = nullptr;
-thread_local bool is_being_stopped = false;
-
-void end_stop() {
-  if (is_being_stopped) {
-    is_being_stopped = false;
-    std::set_terminate(replaced_terminate);
-  }
-}
-
-/// The stop has met a noexcept function, such as a destructor.
-[[noreturn]] void drop_frames() {
-  if (is_being_stopped) {
-    end_stop();
-    std::longjmp(start_of_run, 1);  // NOLINT(cert-err52-cpp)
-  }
-  replaced_terminate();
-  std::abort();
-}
-
-/// It is no std::exception, so that the code's own handlers let it by.
-struct StopObserving {
-  ~StopObserving() { end_stop(); }
-};
 
 }  // namespace
 
-Stoppable::Stoppable() : thread_(gettid()), exceptions_(std::uncaught_exceptions()) {}
+/// This is not a std::exception, so that the host code's own handlers do not catch it.
+struct Stoppable::Stopped {
+  ~Stopped() {
+    if (running_stoppable != nullptr) {
+      running_stoppable->end_stop();
+    }
+  }
+};
 
 bool Stoppable::run(const std::function<void()>& code) {
-  const ExceptionState before = exception_state();
-  if (setjmp(start_of_run) != 0) {  // NOLINT(cert-err52-cpp)
-    exception_state() = before;
-    return false;
+  if (coroutine_stack.size == 0) {
+    coroutine_stack = new_coroutine_stack();
+  }
+  auto& exceptions = *reinterpret_cast<ExceptionState*>(abi::__cxa_get_globals());
+  const ExceptionState exceptions_before = exceptions;
+  code_ = &code;
+  running_stoppable = this;
+
+  void* sanitizer_state = nullptr;
+  if (__sanitizer_start_switch_fiber != nullptr) {
+    __sanitizer_start_switch_fiber(&sanitizer_state, pointer_at(coroutine_stack.begin),
+                                   coroutine_stack.size);
+  }
+  switch_context(&caller_, make_context(coroutine_stack, enter_coroutine), 0);
+  if (__sanitizer_finish_switch_fiber != nullptr) {
+    __sanitizer_finish_switch_fiber(sanitizer_state, nullptr, nullptr);
+  }
+
+  end_stop();
+  running_stoppable = nullptr;
+  if (end_ == End::abandoned) {
+    coroutine_stack = {};
+    exceptions = exceptions_before;
+  }
+  if (exception_) {
+    std::rethrow_exception(exception_);
+  }
+  return end_ == End::returned;
+}
+
+void Stoppable::enter_coroutine() {
+  Stoppable& self = *running_stoppable;
+  if (__sanitizer_finish_switch_fiber != nullptr) {
+    __sanitizer_finish_switch_fiber(nullptr, &self.caller_stack_, &self.caller_stack_bytes_);
   }
   try {
-    code();
-  } catch (const StopObserving&) {
-    return false;
+    (*self.code_)();
+  } catch (const Stopped&) {
+    self.end_ = End::unwound;
+  } catch (...) {
+    self.exception_ = std::current_exception();
   }
-  return true;
+  self.leave_coroutine();
+}
+
+void Stoppable::leave_coroutine() {
+  if (__sanitizer_start_switch_fiber != nullptr) {
+    __sanitizer_start_switch_fiber(nullptr, caller_stack_, caller_stack_bytes_);
+  }
+  FiberContext never_resumed{};
+  switch_context(&never_resumed, caller_, 0);
+  std::abort();
+}
+
+void Stoppable::on_terminate() {
+  Stoppable& self = *running_stoppable;
+  if (gettid() == self.thread_) {
+    self.end_ = End::abandoned;
+    self.leave_coroutine();
+  }
+  self.previous_terminate_();
+  std::abort();
+}
+
+void Stoppable::end_stop() {
+  if (gettid() == thread_ && previous_terminate_ != nullptr) {
+    std::set_terminate(previous_terminate_);
+    previous_terminate_ = nullptr;
+  }
 }
 
 void Stoppable::note_thread() {
@@ -84,14 +141,13 @@ bool Stoppable::is_alone() {
 }
 
 void Stoppable::stop() {
-  const bool is_unwinding = gettid() == thread_ && std::uncaught_exceptions() != exceptions_;
-  if (!is_unwinding && !is_being_stopped && is_alone()) {
-    is_being_stopped = true;
-    replaced_terminate = std::set_terminate(drop_frames);
-    throw StopObserving{};
+  if (is_alone() && std::uncaught_exceptions() == exceptions_at_start_ &&
+      previous_terminate_ == nullptr) {
+    previous_terminate_ = std::set_terminate(on_terminate);
+    throw Stopped{};
   }
-  if (++stops_put_off_ % most_stops_put_off == 0) {
-    throw StopObserving{};
+  if (++postponed_stops_ % most_postponed_stops == 0) {
+    throw Stopped{};
   }
 }
 

@@ -1,7 +1,5 @@
 // The runtime API's streams and events.
 
-#include <cuda_runtime_api.h>
-
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
@@ -10,85 +8,48 @@
 #include <optional>
 
 #include "harness/cudart/runtime_call.hpp"
-#include "harness/cudart/streams.hpp"
 
 namespace warpdiff::detail {
 namespace {
 
 constexpr int highest_priority = -5;
 
-struct Stream {
-  unsigned flags = 0;
-  int priority = 0;
-};
-
-struct Event {
-  unsigned flags = 0;
-  std::optional<std::chrono::steady_clock::time_point> recorded;
-};
-
-/// No handle is given twice, so one that was destroyed stays recognisable.
 template <class Handle, class Object>
-class Handles {
- public:
-  static Handles& all() {
-    static auto& handles = *new Handles;
-    return handles;
-  }
-
-  cudaError_t make(Handle* handle, const Object& object) {
+cudaError_t create(const char* name, std::map<Handle, Object> Context::*table, Handle* handle,
+                   const Object& object) {
+  return runtime_call(name, [&](const RuntimeCall& call) {
     if (handle == nullptr) {
       return cudaErrorInvalidValue;
     }
-    *handle = reinterpret_cast<Handle>(++last_);  // NOLINT(performance-no-int-to-ptr)
-    objects_.emplace(*handle, object);
+    *handle = static_cast<Handle>(pointer_at<void>(++call.context.last_handle));
+    (call.context.*table).emplace(*handle, object);
     return cudaSuccess;
-  }
-
-  cudaError_t destroy(Handle handle) {
-    return objects_.erase(handle) != 0 ? cudaSuccess : cudaErrorInvalidResourceHandle;
-  }
-
-  /// Null if there is none.
-  Object* find(Handle handle) {
-    const auto found = objects_.find(handle);
-    return found != objects_.end() ? &found->second : nullptr;
-  }
-
- private:
-  std::map<Handle, Object> objects_;
-  /// Well above the default streams' handles.
-  std::uintptr_t last_ = 0x1000;
-};
-
-using Streams = Handles<cudaStream_t, Stream>;
-using Events = Handles<cudaEvent_t, Event>;
-
-cudaError_t nothing_to_do(const Stream& /*stream*/) {
-  return cudaSuccess;
-}
-
-cudaError_t stream_call(const char* name, cudaStream_t handle,
-                        const std::function<cudaError_t(const Stream&)>& body = nothing_to_do) {
-  return runtime_call(name, [&](const RuntimeCall&) {
-    if (!is_live_stream(handle)) {
-      return cudaErrorInvalidResourceHandle;
-    }
-    const Stream* stream = Streams::all().find(handle);
-    return body(stream != nullptr ? *stream : Stream{});
   });
 }
 
-cudaError_t status_of(cudaEvent_t event) {
-  return Events::all().find(event) != nullptr ? cudaSuccess : cudaErrorInvalidResourceHandle;
+cudaError_t handle_status(bool is_valid) {
+  return is_valid ? cudaSuccess : cudaErrorInvalidResourceHandle;
+}
+
+/// A runtime_call that fails if its stream is not live. `body` may be null.
+cudaError_t stream_call(const char* name, cudaStream_t handle,
+                        const std::function<cudaError_t(Context&, const Stream&)>& body = {}) {
+  return runtime_call(name, [&](const RuntimeCall& call) {
+    Context& context = call.context;
+    if (!body || !context.is_live_stream(handle)) {
+      return handle_status(context.is_live_stream(handle));
+    }
+    return body(context, context.streams.contains(handle) ? context.streams.at(handle) : Stream{});
+  });
+}
+
+cudaError_t check_event(const char* name, cudaEvent_t event) {
+  return runtime_call(name, [&](const RuntimeCall& call) {
+    return handle_status(call.context.events.contains(event));
+  });
 }
 
 }  // namespace
-
-bool is_live_stream(cudaStream_t stream) {
-  return stream == nullptr || stream == cudaStreamLegacy || stream == cudaStreamPerThread ||
-         Streams::all().find(stream) != nullptr;
-}
 
 extern "C" {
 
@@ -102,11 +63,10 @@ cudaError_t warpdiff_cudaDeviceGetStreamPriorityRange(int* least, int* greatest)
 
 cudaError_t warpdiff_cudaStreamCreateWithPriority(cudaStream_t* stream, unsigned flags,
                                                   int priority) {
-  return runtime_call("cudaStreamCreate", [&](const RuntimeCall&) {
-    return flags > cudaStreamNonBlocking
-               ? cudaErrorInvalidValue
-               : Streams::all().make(stream, {flags, std::clamp(priority, highest_priority, 0)});
-  });
+  // Invalid flags give the same error as a null pointer does.
+  return create("cudaStreamCreate", &Context::streams,
+                flags > cudaStreamNonBlocking ? nullptr : stream,
+                Stream{flags, std::clamp(priority, highest_priority, 0)});
 }
 
 cudaError_t warpdiff_cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags) {
@@ -118,28 +78,31 @@ cudaError_t warpdiff_cudaStreamCreate(cudaStream_t* stream) {
 }
 
 cudaError_t warpdiff_cudaStreamDestroy(cudaStream_t stream) {
-  return runtime_call("cudaStreamDestroy",
-                      [&](const RuntimeCall&) { return Streams::all().destroy(stream); });
+  return runtime_call("cudaStreamDestroy", [&](const RuntimeCall& call) {
+    return handle_status(call.context.streams.erase(stream) != 0);
+  });
 }
 
 cudaError_t warpdiff_cudaStreamGetFlags(cudaStream_t handle, unsigned* flags) {
   return stream_call("cudaStreamGetFlags", handle,
-                     [&](const Stream& stream) { return answer(flags, stream.flags); });
+                     [&](Context&, const Stream& stream) { return answer(flags, stream.flags); });
 }
 
 cudaError_t warpdiff_cudaStreamGetPriority(cudaStream_t handle, int* priority) {
-  return stream_call("cudaStreamGetPriority", handle,
-                     [&](const Stream& stream) { return answer(priority, stream.priority); });
+  return stream_call("cudaStreamGetPriority", handle, [&](Context&, const Stream& stream) {
+    return answer(priority, stream.priority);
+  });
 }
 
 cudaError_t warpdiff_cudaStreamGetDevice(cudaStream_t stream, int* device) {
   return stream_call("cudaStreamGetDevice", stream,
-                     [&](const Stream&) { return answer(device, 0); });
+                     [&](Context&, const Stream&) { return answer(device, 0); });
 }
 
 cudaError_t warpdiff_cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* status) {
-  return stream_call("cudaStreamIsCapturing", stream,
-                     [&](const Stream&) { return answer(status, cudaStreamCaptureStatusNone); });
+  return stream_call("cudaStreamIsCapturing", stream, [&](Context&, const Stream&) {
+    return answer(status, cudaStreamCaptureStatusNone);
+  });
 }
 
 cudaError_t warpdiff_cudaStreamSetAttribute(cudaStream_t stream, cudaLaunchAttributeID /*hint*/,
@@ -157,16 +120,19 @@ cudaError_t warpdiff_cudaStreamQuery(cudaStream_t stream) {
 
 cudaError_t warpdiff_cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event,
                                          unsigned /*flags*/) {
-  return stream_call("cudaStreamWaitEvent", stream,
-                     [&](const Stream&) { return status_of(event); });
+  return stream_call("cudaStreamWaitEvent", stream, [&](Context& context, const Stream&) {
+    return handle_status(context.events.contains(event));
+  });
 }
 
-// Host functions run outside the call, since they may wait for a thread that is making another.
+// Host functions and callbacks run after the ContextLock is released, since they may wait for
+// another thread that is making a call.
 
 cudaError_t warpdiff_cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t function, void* data) {
-  const cudaError_t status = stream_call("cudaLaunchHostFunc", stream, [&](const Stream&) {
-    return function != nullptr ? cudaSuccess : cudaErrorInvalidValue;
-  });
+  const cudaError_t status =
+      stream_call("cudaLaunchHostFunc", stream, [&](Context&, const Stream&) {
+        return function != nullptr ? cudaSuccess : cudaErrorInvalidValue;
+      });
   if (status == cudaSuccess) {
     function(data);
   }
@@ -175,24 +141,23 @@ cudaError_t warpdiff_cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t functi
 
 cudaError_t warpdiff_cudaStreamAddCallback(cudaStream_t stream, cudaStreamCallback_t callback,
                                            void* data, unsigned flags) {
-  // Unlike a host function, a callback is run after a fault, and told of it.
-  cudaError_t told = cudaSuccess;
+  // Unlike a host function, a callback still runs after a kernel's fault, and is given the error.
+  cudaError_t sticky = cudaSuccess;
   const cudaError_t status = runtime_query("cudaStreamAddCallback", [&](const RuntimeCall& call) {
     if (callback == nullptr || flags != 0) {
       return cudaErrorInvalidValue;
     }
-    told = call.give(call.observation.errors().meet_sticky());
-    return is_live_stream(stream) ? cudaSuccess : cudaErrorInvalidResourceHandle;
+    sticky = call.deliver(call.sink.errors.meet_sticky());
+    return handle_status(call.context.is_live_stream(stream));
   });
   if (status == cudaSuccess) {
-    callback(stream, told, data);
+    callback(stream, sticky, data);
   }
   return status;
 }
 
 cudaError_t warpdiff_cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags) {
-  return runtime_call("cudaEventCreate",
-                      [&](const RuntimeCall&) { return Events::all().make(event, {flags}); });
+  return create("cudaEventCreate", &Context::events, event, Event{flags});
 }
 
 cudaError_t warpdiff_cudaEventCreate(cudaEvent_t* event) {
@@ -200,16 +165,18 @@ cudaError_t warpdiff_cudaEventCreate(cudaEvent_t* event) {
 }
 
 cudaError_t warpdiff_cudaEventDestroy(cudaEvent_t event) {
-  return runtime_call("cudaEventDestroy",
-                      [&](const RuntimeCall&) { return Events::all().destroy(event); });
+  return runtime_call("cudaEventDestroy", [&](const RuntimeCall& call) {
+    return handle_status(call.context.events.erase(event) != 0);
+  });
 }
 
 cudaError_t warpdiff_cudaEventRecord(cudaEvent_t handle, cudaStream_t stream) {
-  return stream_call("cudaEventRecord", stream, [&](const Stream&) {
-    if (Event* event = Events::all().find(handle)) {
-      event->recorded = std::chrono::steady_clock::now();
+  return stream_call("cudaEventRecord", stream, [&](Context& context, const Stream&) {
+    const auto event = context.events.find(handle);
+    if (event != context.events.end()) {
+      event->second.recorded = std::chrono::steady_clock::now();
     }
-    return status_of(handle);
+    return handle_status(event != context.events.end());
   });
 }
 
@@ -219,19 +186,20 @@ cudaError_t warpdiff_cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t st
 }
 
 cudaError_t warpdiff_cudaEventQuery(cudaEvent_t event) {
-  return runtime_call("cudaEventQuery", [&](const RuntimeCall&) { return status_of(event); });
+  return check_event("cudaEventQuery", event);
 }
 
 cudaError_t warpdiff_cudaEventSynchronize(cudaEvent_t event) {
-  return runtime_call("cudaEventSynchronize", [&](const RuntimeCall&) { return status_of(event); });
+  return check_event("cudaEventSynchronize", event);
 }
 
 cudaError_t warpdiff_cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEvent_t end) {
-  return runtime_call("cudaEventElapsedTime", [&](const RuntimeCall&) {
-    const auto time_of = [](cudaEvent_t handle) {
-      const Event* event = Events::all().find(handle);
-      const bool is_timed = event != nullptr && (event->flags & cudaEventDisableTiming) == 0;
-      return is_timed ? event->recorded : std::nullopt;
+  return runtime_call("cudaEventElapsedTime", [&](const RuntimeCall& call) {
+    const auto time_of = [&](cudaEvent_t handle) {
+      const auto event = call.context.events.find(handle);
+      const bool is_timed =
+          event != call.context.events.end() && (event->second.flags & cudaEventDisableTiming) == 0;
+      return is_timed ? event->second.recorded : std::nullopt;
     };
     const auto from = time_of(start);
     const auto to = time_of(end);

@@ -1,4 +1,5 @@
-#include "harness/cudart/whole_program.hpp"
+// Observes a whole program. `warpdiff run` asks for that by naming a file in
+// WARPDIFF_PROGRAM_REPORT, and the report is written to that file as JSON.
 
 #include <fmt/core.h>
 #include <unistd.h>
@@ -26,25 +27,21 @@ struct ProgramRequest {
   pid_t process = getpid();
 };
 
-/// The programs that this one starts must not take the request for theirs.
+/// Reads an environment variable and removes it, so that child programs do not inherit it.
 std::string take_variable(const char* name) {
   std::string text = environment(name);
   unsetenv(name);  // NOLINT(concurrency-mt-unsafe)
   return text;
 }
 
-/// Read as the library loads, which is before the program's own static initialisers run.
+/// This is read when the library loads, before the program's own static initialisers run.
 const ProgramRequest& program_request =
     *new ProgramRequest{take_variable("WARPDIFF_PROGRAM_REPORT")};
 
-/// The program may go round the runtime API before it first calls it.
-[[maybe_unused]] const HostWatch* const program_watch =
-    program_request.report_path.empty() ? nullptr : new HostWatch;
-
-/// Keeps its report on disk as it goes, since a program can end in ways that run no handler.
-class ProgramObservation final : public Observation {
+/// Saves its report again and again, since a program can end in ways that run no handler.
+class ProgramSink final : public ReportSink {
  public:
-  using Observation::Observation;
+  using ReportSink::ReportSink;
 
   [[nodiscard]] bool is_reported() const override { return true; }
 
@@ -55,11 +52,7 @@ class ProgramObservation final : public Observation {
     const Clock::time_point start = Clock::now();
     ReportData data = report();
     if (!has_ended) {
-      data.findings.push_back(
-          {.kind = Kind::not_checked,
-           .severity = Severity::warning,
-           .fact = "the program ended abruptly, so its last launches may be missing here",
-           .launch = Finding::no_launch});
+      data.findings.push_back(not_checked(Severity::warning, {fact::NotChecked::abrupt_end}));
     }
     const std::string json =
         render_json(TestRecord{.report = Report(std::move(data)).detail_data()});
@@ -70,9 +63,10 @@ class ProgramObservation final : public Observation {
 
  private:
   using Clock = std::chrono::steady_clock;
-  /// Saving takes longer as launches add up, and is held to this share of the time.
+  /// Saves get slower as launches add up, so the wait after a save is this multiple of its
+  /// duration.
   static constexpr int work_for_each_save = 20;
-  /// But for this many pieces of news, which are saved at once.
+  /// This many new findings are saved at once, however long saving takes.
   static constexpr int most_prompt_saves = 32;
 
   void on_change(bool is_news) override {
@@ -81,7 +75,7 @@ class ProgramObservation final : public Observation {
     }
   }
 
-  void give_up() override {
+  void stop_host_code() override {
     save(true);
     static_cast<void>(std::fflush(nullptr));
     _exit(EXIT_FAILURE);
@@ -91,14 +85,22 @@ class ProgramObservation final : public Observation {
   int prompt_saves_ = 0;
 };
 
-ProgramObservation& program_observation() {
-  static ProgramObservation& observation = []() -> ProgramObservation& {
-    auto& made = *new ProgramObservation(*new HarnessState(new_state({})));
-    made.save(false);
-    return made;
-  }();
-  return observation;
-}
+/// Runs when the library loads, since the program may bypass the runtime API before it first calls
+/// it. The sink is made later, because reading the options may throw. The watch is never destroyed.
+[[maybe_unused]] const HostWatch* const program_watch = []() -> HostWatch* {
+  route_foreign_calls(false);
+  if (program_request.report_path.empty()) {
+    return nullptr;
+  }
+  const ContextLock lock;
+  lock.context.make_process_sink = [](Context& context,
+                                      HarnessState& harness) -> std::unique_ptr<ReportSink> {
+    auto sink = std::make_unique<ProgramSink>(context, harness);
+    sink->save(false);
+    return sink;
+  };
+  return new HostWatch(lock.context);
+}();
 
 /// Runs after the program's static destructors, which may still free memory.
 __attribute__((destructor)) void end_program() {
@@ -106,22 +108,15 @@ __attribute__((destructor)) void end_program() {
     return;
   }
   try {
-    const auto turn = device_turn();
-    program_observation().finish(false);
-    program_observation().save(true);
+    const ContextLock lock;
+    auto& sink = static_cast<ProgramSink&>(lock.context.process_sink());
+    sink.finish(false);
+    sink.save(true);
   } catch (const std::exception& error) {
     print_to_stderr(fmt::format("{}\n", error.what()));
   }
 }
 
 }  // namespace
-
-Observation& process_observation() {
-  if (!program_request.report_path.empty()) {
-    return program_observation();
-  }
-  static auto& unobserved = *new Observation(*new HarnessState(new_state({})));
-  return unobserved;
-}
 
 }  // namespace warpdiff::detail

@@ -15,8 +15,6 @@ more_kernel_tests=(binding_test hidden_bugs_test program_test worker_on_fake_dri
 
 # It starts compilers, which must not inherit ASan.
 unsanitized_program=programs_test
-# ASan stops its bad free itself.
-unsanitized_case=Misuse.TheHostsFreeIsNotForDeviceMemory
 
 # CTest's pattern for exactly these names.
 any_of() {
@@ -37,7 +35,7 @@ run_kernel_tests_on_sanitized_library() {
   mapfile -t names < <(gpu_tests | jq -r .name | grep -vx "$unsanitized_program")
   # CTest runs under ASan too, so leaks are not looked for. Freed memory that ASan held back would
   # count against the tests' limits.
-  ASAN_OPTIONS=detect_leaks=0:quarantine_size_mb=1 GTEST_FILTER=-$unsanitized_case \
+  ASAN_OPTIONS=detect_leaks=0:quarantine_size_mb=1 \
     LD_PRELOAD="$(c++ -print-file-name=libasan.so) $build/sanitized/lib/libwarpdiff.so" \
     run_ctest -R "$(any_of "${names[@]}" "${more_kernel_tests[@]}")"
 }

@@ -179,7 +179,7 @@ struct NotChecked {
   std::string kernels;
 
   [[nodiscard]] Words words() const;
-  [[nodiscard]] std::string subject() const { return std::to_string(reason); }
+  [[nodiscard]] std::string subject() const { return std::to_string(reason) + kernels; }
 };
 
 struct LaunchedAt {

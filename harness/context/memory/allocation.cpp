@@ -3,128 +3,18 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <atomic>
 #include <cstring>
-#include <deque>
-#include <map>
-#include <mutex>
 #include <utility>
 
 #include <warpdiff/error.hpp>
 
 #include "emu/engine/memory_object.hpp"
-#include "harness/context/device_turn.hpp"
 
 namespace warpdiff::detail {
 namespace {
 
-/// Wide slots are left to large buffers once only this many are free.
+/// Once only this many wide slots are free, they are kept for buffers that need them.
 constexpr std::size_t spare_wide_slots = 16;
-
-std::atomic<std::uint64_t> next_serial = 1;
-
-/// Who has, or last had, each slot of the address space. The emulator's workers ask too.
-class Slots {
- public:
-  static Slots& instance() {
-    static auto& slots = *new Slots;
-    return slots;
-  }
-
-  /// Takes the slot that has been free the longest, so a dangling pointer dangles for long.
-  std::size_t take(Allocation& allocation) {
-    const std::scoped_lock lock(mutex_);
-    const bool fits_narrow =
-        allocation.bytes.size() <= address_space::capacity(address_space::wide_slots);
-    // A variable never gives its slot back.
-    const bool spares_wide =
-        free_wide_.size() <= spare_wide_slots || allocation.owner == variables_owner;
-    std::deque<std::size_t>& free = fits_narrow && spares_wide ? free_narrow_ : free_wide_;
-    if (free.empty()) {
-      throw Error(fmt::format("warpdiff: buffer `{}` cannot be made: too many {}buffers are alive",
-                              allocation.name, fits_narrow ? "" : "large "));
-    }
-    const std::size_t slot = free.front();
-    free.pop_front();
-    tenants_[slot] = {&allocation};
-    live_[{allocation.owner, allocation.serial}] = &allocation;
-    return slot;
-  }
-
-  void release(std::size_t slot) {
-    const std::scoped_lock lock(mutex_);
-    const Allocation& allocation = *tenants_.at(slot).allocation;
-    if (allocation.view) {
-      views_.erase(allocation.view->range().begin);
-    }
-    live_.erase({allocation.owner, allocation.serial});
-    tenants_[slot] = {.epitaph = fmt::format("`{}`, which {}", allocation.name, allocation.fate)};
-    (slot < address_space::wide_slots ? free_wide_ : free_narrow_).push_back(slot);
-  }
-
-  std::vector<Allocation*> owned_by(HarnessId owner, std::size_t most) {
-    const std::scoped_lock lock(mutex_);
-    std::vector<Allocation*> owned;
-    const auto end = live_.upper_bound({owner, UINT64_MAX});
-    for (auto at = live_.lower_bound({owner, 0}); at != end && owned.size() < most; ++at) {
-      owned.push_back(at->second);
-    }
-    return owned;
-  }
-
-  bool has_common() {
-    const std::scoped_lock lock(mutex_);
-    return !live_.empty() && live_.rbegin()->second->is_common();
-  }
-
-  void add_view(const Allocation& allocation) {
-    const std::scoped_lock lock(mutex_);
-    views_[allocation.view->range().begin] = &allocation;
-  }
-
-  Address device_address(Address address) {
-    const std::scoped_lock lock(mutex_);
-    const auto above = views_.upper_bound(address);
-    if (above == views_.begin()) {
-      return address;
-    }
-    const auto& [begin, allocation] = *std::prev(above);
-    return allocation->view->range().contains(address) ? allocation->address + (address - begin)
-                                                       : address;
-  }
-
-  struct Tenant {
-    /// Null once it has been released.
-    Allocation* allocation = nullptr;
-    /// From then on, its name and its fate.
-    std::string epitaph;
-  };
-
-  Tenant tenant_at(Address address) {
-    if (!address_space::contains(address)) {
-      return {};
-    }
-    const std::scoped_lock lock(mutex_);
-    const auto found = tenants_.find(address_space::slot_of(address));
-    return found == tenants_.end() ? Tenant{} : found->second;
-  }
-
- private:
-  Slots() {
-    for (std::size_t slot = 0; slot < address_space::slot_count; ++slot) {
-      (slot < address_space::wide_slots ? free_wide_ : free_narrow_).push_back(slot);
-    }
-  }
-
-  std::mutex mutex_;
-  std::deque<std::size_t> free_wide_;
-  std::deque<std::size_t> free_narrow_;
-  std::map<std::size_t, Tenant> tenants_;
-  /// By owner, then serial.
-  std::map<std::pair<HarnessId, std::uint64_t>, Allocation*> live_;
-  /// Those that are shown in the program's own memory, by where that begins.
-  std::map<Address, const Allocation*> views_;
-};
 
 std::size_t checked_bytes(const std::string& name, std::size_t count, std::size_t element_bytes) {
   constexpr std::uint64_t most = address_space::capacity(0);
@@ -136,7 +26,7 @@ std::size_t checked_bytes(const std::string& name, std::size_t count, std::size_
   return count * element_bytes;
 }
 
-/// The whole chunks share their storage, so that clearing a huge buffer takes no memory.
+/// All the chunks that are filled entirely share one copy, so clearing a huge buffer is cheap.
 void fill_contents(Contents& contents, std::size_t offset, std::size_t length, std::uint8_t value) {
   const Bytes values(std::min(length, Contents::chunk_bytes), value);
   std::optional<Contents::Chunk> whole;
@@ -158,29 +48,15 @@ void fill_contents(Contents& contents, std::size_t offset, std::size_t length, s
 Allocation::Allocation(HarnessId harness, std::string buffer_name, std::size_t element_count,
                        const ElementType& element_type)
     : owner(harness),
-      serial(next_serial++),
       name(std::move(buffer_name)),
       count(element_count),
       type(element_type),
       bytes(checked_bytes(name, count, type.size), poison_byte),
-      defined(bytes.size(), 0) {
-  const auto turn = device_turn();
-  address = address_space::buffer_address(Slots::instance().take(*this));
-}
-
-Allocation::~Allocation() {
-  const auto turn = device_turn();
-  Slots::instance().release(address_space::slot_of(address));
-}
+      defined(bytes.size(), 0) {}
 
 std::int64_t Allocation::element_at(Address place) const {
-  const MemoryObject area{.element_bytes = element_bytes()};
-  return area.element_at(static_cast<std::int64_t>(place - address));
-}
-
-void Allocation::show_at(AddressRange memory) {
-  view.emplace(memory);
-  Slots::instance().add_view(*this);
+  const MemoryObject object{.element_bytes = element_bytes()};
+  return object.element_at(static_cast<std::int64_t>(place - address));
 }
 
 void Allocation::read(std::size_t offset, std::span<std::uint8_t> values,
@@ -211,47 +87,101 @@ void Allocation::fill(std::size_t offset, std::size_t length, std::uint8_t value
   }
 }
 
-std::vector<Allocation*> allocations_of(HarnessId owner, std::size_t most) {
-  return Slots::instance().owned_by(owner, most);
-}
-
-Allocation* allocation_at(Address address) {
-  return Slots::instance().tenant_at(address).allocation;
-}
-
-bool has_common_allocations() {
-  return Slots::instance().has_common();
-}
-
-Address device_address(Address address) {
-  return Slots::instance().device_address(address);
-}
-
-std::string slot_history(Address address, HarnessId asker) {
-  const Slots::Tenant tenant = Slots::instance().tenant_at(address);
-  const Allocation* const buffer = tenant.allocation;
-  if (buffer == nullptr) {
-    return tenant.epitaph;
+AllocationTable::AllocationTable() {
+  for (std::size_t slot = 0; slot < address_space::slot_count; ++slot) {
+    free_list_of(slot).push_back(slot);
   }
-  return fmt::format("`{}`, which {}", buffer->name,
-                     buffer->is_common() || buffer->owner == asker
-                         ? "none of the kernel's pointers leads to"
-                         : "belongs to another Harness");
 }
 
-// TRANSITIONAL: goes when slots keep typed data.
-std::optional<fact::UnusableBuffer> unusable_buffer_at(Address address, HarnessId asker) {
-  using enum fact::UnusableBuffer::Reason;
-  const std::string text = slot_history(address, asker);
-  for (const auto reason : {released, freed, freed_by_reset, not_reachable, of_other_harness}) {
-    fact::UnusableBuffer buffer{text.substr(text.empty() ? 0 : 1, text.rfind("`, which") - 1),
-                                reason};
-    if (const std::string start = buffer.words().message; text.starts_with(start)) {
-      buffer.freed_at = text.substr(start.size());
-      return buffer;
-    }
+void AllocationTable::add(Allocation& buffer) {
+  const bool fits_narrow =
+      buffer.bytes.size() <= address_space::capacity(address_space::wide_slots);
+  // A variable never gives its slot back, so it should not take a wide one.
+  const bool avoids_wide = free_wide_.size() <= spare_wide_slots || buffer.owner == variables_owner;
+  std::deque<std::size_t>& free = fits_narrow && avoids_wide ? free_narrow_ : free_wide_;
+  if (free.empty()) {
+    throw Error(fmt::format("warpdiff: buffer `{}` cannot be made: too many {}buffers are alive",
+                            buffer.name, fits_narrow ? "" : "large "));
   }
-  return std::nullopt;
+  buffer.address = address_space::buffer_address(free.front());
+  buffer.serial = ++last_serial_;
+  slots_[free.front()] = {&buffer};
+  live_[{buffer.owner, buffer.serial}] = &buffer;
+  free.pop_front();
+}
+
+void AllocationTable::remove(const Allocation& buffer, fact::UnusableBuffer::Reason reason,
+                             const std::string& freed_at) {
+  if (buffer.view) {
+    views_.erase(buffer.view->range().begin);
+  }
+  live_.erase({buffer.owner, buffer.serial});
+  const std::size_t slot = address_space::slot_of(buffer.address);
+  slots_[slot] = {.former = {buffer.name, reason, freed_at}};
+  free_list_of(slot).push_back(slot);
+}
+
+void AllocationTable::set_view(Allocation& buffer, AddressRange memory) {
+  buffer.view.emplace(memory);
+  views_[memory.begin] = &buffer;
+}
+
+std::vector<Allocation*> AllocationTable::owned_by(HarnessId owner, std::size_t most) const {
+  std::vector<Allocation*> owned;
+  const auto end = live_.upper_bound({owner, UINT64_MAX});
+  for (auto at = live_.lower_bound({owner, 0}); at != end && owned.size() < most; ++at) {
+    owned.push_back(at->second);
+  }
+  return owned;
+}
+
+bool AllocationTable::has_process_memory() const {
+  return !live_.empty() && live_.rbegin()->second->belongs_to_process();
+}
+
+Allocation* AllocationTable::in_slot_of(Address address) const {
+  const Slot* slot = slot_at(address);
+  return slot != nullptr ? slot->buffer : nullptr;
+}
+
+Allocation* AllocationTable::holding(const void* pointer) const {
+  const Address address = device_address(address_of(pointer));
+  Allocation* buffer = in_slot_of(address);
+  return buffer != nullptr && address - buffer->address < buffer->bytes.size() ? buffer : nullptr;
+}
+
+Address AllocationTable::device_address(Address address) const {
+  const auto above = views_.upper_bound(address);
+  if (above == views_.begin()) {
+    return address;
+  }
+  const auto& [begin, buffer] = *std::prev(above);
+  return buffer->view->range().contains(address) ? buffer->address + (address - begin) : address;
+}
+
+std::optional<fact::UnusableBuffer> AllocationTable::history(Address address,
+                                                             HarnessId user) const {
+  using Reason = fact::UnusableBuffer::Reason;
+  const Slot* slot = slot_at(address);
+  if (slot == nullptr) {
+    return std::nullopt;
+  }
+  if (slot->buffer == nullptr) {
+    return slot->former;
+  }
+  const bool may_use = slot->buffer->belongs_to_process() || slot->buffer->owner == user;
+  return fact::UnusableBuffer{slot->buffer->name,
+                              may_use ? Reason::not_reachable : Reason::of_other_harness};
+}
+
+const AllocationTable::Slot* AllocationTable::slot_at(Address address) const {
+  const auto found = address_space::contains(address) ? slots_.find(address_space::slot_of(address))
+                                                      : slots_.end();
+  return found != slots_.end() ? &found->second : nullptr;
+}
+
+std::deque<std::size_t>& AllocationTable::free_list_of(std::size_t slot) {
+  return slot < address_space::wide_slots ? free_wide_ : free_narrow_;
 }
 
 }  // namespace warpdiff::detail

@@ -1,89 +1,121 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
+#include <map>
 #include <optional>
-#include <span>
 #include <string>
 #include <vector>
 
 #include <warpdiff/compare.hpp>
 #include <warpdiff/detail/kernel.hpp>
 
-#include "core/findings/facts/kernel_memory.hpp"
-#include "core/model/address_space.hpp"
+#include "core/findings/facts/host.hpp"
 #include "core/model/contents.hpp"
 #include "core/model/layout.hpp"
 #include "harness/context/memory/host_view.hpp"
 
 namespace warpdiff::detail {
 
-/// Tells harnesses apart, and is never used twice.
+/// Identifies a harness. No value is used twice.
 using HarnessId = std::uint64_t;
 
-/// The owners of memory that belongs to no harness, and that all of them may use: what cudaMalloc
-/// and its kin gave, and the device variables that host code has used.
+// These two stand for the owner of memory that belongs to no harness, and that every harness may
+// use: the runtime API's allocations, and the device variables that host code has used.
 inline constexpr HarnessId runtime_owner = UINT64_MAX;
 inline constexpr HarnessId variables_owner = UINT64_MAX - 1;
 
-/// The element type of memory that was allocated without one.
+/// The element type of memory that was allocated without a type.
 inline constexpr ElementType raw_bytes{1, ElementType::Category::other, nullptr, nullptr};
 
-/// A buffer between launches. It holds a slot of the address space while it lives.
+/// A buffer of device memory, as it is stored between launches.
 struct Allocation {
-  /// Throws Error if the buffer is too large, or no slot is free.
+  /// Throws Error if the buffer is too large.
   Allocation(HarnessId harness, std::string buffer_name, std::size_t element_count,
              const ElementType& element_type);
-  Allocation(const Allocation&) = delete;
-  Allocation& operator=(const Allocation&) = delete;
-  ~Allocation();
 
-  [[nodiscard]] bool is_common() const { return owner >= variables_owner; }
+  [[nodiscard]] bool belongs_to_process() const { return owner >= variables_owner; }
   [[nodiscard]] std::size_t element_bytes() const { return seen_as ? seen_as->size : type.size; }
-  /// The index of the element at an address, which may lie outside the buffer.
+  /// The index of the element at an address. The address may lie outside the buffer.
   [[nodiscard]] std::int64_t element_at(Address place) const;
-  /// Makes memory of the program's the buffer's view.
-  void show_at(AddressRange memory);
 
-  /// These go to the view if there is one. `flags` is as Region::defined, and as long as `values`.
+  // These three use the host view if there is one. `flags` holds a `defined` flag for each value.
   void read(std::size_t offset, std::span<std::uint8_t> values,
             std::span<std::uint8_t> flags) const;
   void write(std::size_t offset, ByteView values, ByteView flags);
   void fill(std::size_t offset, std::size_t length, std::uint8_t value);
 
   const HarnessId owner;
-  /// Rises with each buffer that the process makes.
-  const std::uint64_t serial;
   const std::string name;
   const std::size_t count;
   const ElementType type;
-  Contents bytes;
-  /// As Region::defined.
-  Contents defined;
+  /// AllocationTable::add sets the address and the serial number, which rises with each buffer.
   Address address = 0;
+  std::uint64_t serial = 0;
+  Contents bytes;
+  /// One flag for each byte: 1 if the byte has been given a value, else 0.
+  Contents defined;
+  // What the test has set with Buffer::compare, reference, partial and reshape.
   Rule rule;
-  /// Empty if the buffer has none.
   HostReference reference;
   bool partial = false;
-  /// As Buffer::shape.
   std::vector<std::size_t> shape{count};
-  /// What a dangling pointer is told of it.
-  std::string fate = "has been released";
-  /// The element type as the last kernel saw it, where that says more than `type`.
+  /// The element type that the last kernel used the buffer with. It takes the place of `type`.
   std::optional<Layout> seen_as;
-  /// For memory that host code may touch. Between launches it stands in for `bytes` and `defined`.
+  /// Set if host code may touch the buffer. Between launches the view then holds the buffer's
+  /// contents, and `bytes` and `defined` are out of date.
   std::optional<HostView> view;
 };
 
-/// The first of a harness's live buffers, in the order of their making.
-std::vector<Allocation*> allocations_of(HarnessId owner, std::size_t most);
-/// The live buffer whose slot holds an address, or null. It lives while device_turn() is held.
-Allocation* allocation_at(Address address);
-/// Whether any memory that belongs to no harness is alive.
-bool has_common_allocations();
-/// The buffer's own address for one in a view that lies elsewhere; any other stays as it is.
-Address device_address(Address address);
-/// As SlotHistory, in emu/checks/checks.hpp, for a launch of the harness `asker`.
-std::string slot_history(Address address, HarnessId asker = runtime_owner);
-std::optional<fact::UnusableBuffer> unusable_buffer_at(Address address, HarnessId asker);
+/// Gives each live Allocation a slot of the address space, and remembers what a free slot last
+/// held.
+class AllocationTable {
+ public:
+  AllocationTable();
+
+  /// Takes the slot that has been free the longest, so that a dangling pointer stays recognisable.
+  /// Throws Error if no slot is free.
+  void add(Allocation& buffer);
+  /// `freed_at` is the file and line of the call that freed the buffer, if a call did.
+  void remove(const Allocation& buffer, fact::UnusableBuffer::Reason reason,
+              const std::string& freed_at = {});
+  /// Makes some of the program's own memory the buffer's host view.
+  void set_view(Allocation& buffer, AddressRange memory);
+
+  /// A harness's oldest live buffers, up to `most` of them.
+  [[nodiscard]] std::vector<Allocation*> owned_by(HarnessId owner, std::size_t most) const;
+  /// Whether any live buffer belongs to the process and not to a harness.
+  [[nodiscard]] bool has_process_memory() const;
+  /// The live buffer whose slot holds a device address, or null.
+  [[nodiscard]] Allocation* in_slot_of(Address address) const;
+  /// The live buffer whose own bytes a host or device pointer points to, or null.
+  [[nodiscard]] Allocation* holding(const void* pointer) const;
+  /// Translates an address in a view that set_view() made. Any other address is returned unchanged.
+  [[nodiscard]] Address device_address(Address address) const;
+  /// Why the harness `user` cannot use an address that its launch did not take. Absent if the
+  /// address's slot has never held a buffer. The emulator's workers may all call this at once.
+  [[nodiscard]] std::optional<fact::UnusableBuffer> history(Address address,
+                                                            HarnessId user = runtime_owner) const;
+
+ private:
+  struct Slot {
+    /// Null once the buffer has been removed. `former` then describes that buffer.
+    Allocation* buffer = nullptr;
+    fact::UnusableBuffer former;
+  };
+
+  /// Null for a slot that has never been used, and for an address outside the address space.
+  [[nodiscard]] const Slot* slot_at(Address address) const;
+  std::deque<std::size_t>& free_list_of(std::size_t slot);
+
+  std::deque<std::size_t> free_wide_;
+  std::deque<std::size_t> free_narrow_;
+  std::map<std::size_t, Slot> slots_;
+  std::uint64_t last_serial_ = 0;
+  /// The key is a buffer's owner and its serial number.
+  std::map<std::pair<HarnessId, std::uint64_t>, Allocation*> live_;
+  /// The buffers that were given to set_view(), by the start of their views.
+  std::map<Address, const Allocation*> views_;
+};
 
 }  // namespace warpdiff::detail

@@ -1,6 +1,5 @@
 #include "harness/context/memory/device_variables.hpp"
 
-#include <map>
 #include <mutex>
 #include <utility>
 #include <vector>
@@ -12,20 +11,17 @@
 namespace warpdiff::detail {
 namespace {
 
-struct VariableIndex {
-  static VariableIndex& instance() {
-    static auto& index = *new VariableIndex;
-    return index;
-  }
+/// Records arrive from static constructors, which may run inside dlopen. They wait here with a
+/// mutex of their own, because the thread that has the ContextLock may be waiting to call dlopen
+/// itself.
+std::mutex unread_records_mutex;
 
-  std::recursive_mutex mutex;
-  /// Their images are decoded only when a variable is first needed.
-  std::vector<const VariableRecord*> unread;
-  std::map<std::pair<const Image*, std::string>, DeviceVariable> by_symbol;
-  std::map<const void*, DeviceVariable*> by_host_copy;
-};
+std::vector<const VariableRecord*>& unread_records() {
+  static auto& records = *new std::vector<const VariableRecord*>;
+  return records;
+}
 
-/// By the description that the emulator has, if any kernel uses the variable.
+/// The variable's element type. Absent if no kernel uses the variable.
 std::optional<Layout> variable_element(const VariableRecord& record) {
   for (const Variable& variable : image_at(record.image).builds.front().variables) {
     if (variable.gpu_symbol == record.gpu_symbol) {
@@ -38,29 +34,27 @@ std::optional<Layout> variable_element(const VariableRecord& record) {
 }  // namespace
 
 extern "C" void warpdiff_register_variable(const VariableRecord* record) {
-  VariableIndex& index = VariableIndex::instance();
-  const std::scoped_lock lock(index.mutex);
-  index.unread.push_back(record);
+  const std::scoped_lock lock(unread_records_mutex);
+  unread_records().push_back(record);
 }
 
-void DeviceVariable::read_records() {
-  VariableIndex& index = VariableIndex::instance();
-  const std::scoped_lock lock(index.mutex);
-  for (const VariableRecord* record : std::exchange(index.unread, {})) {
+void DeviceVariables::read_records() {
+  std::unique_lock lock(unread_records_mutex);
+  const std::vector<const VariableRecord*> records = std::exchange(unread_records(), {});
+  lock.unlock();
+  for (const VariableRecord* record : records) {
     DeviceVariable& variable = of(image_at(record->image), record->gpu_symbol);
     variable.record_ = record;
-    index.by_host_copy[record->host_copy] = &variable;
+    by_host_copy_[record->host_copy] = &variable;
     if (record->is_managed) {
-      variable.open(nullptr).show_at({address_of(record->host_copy), record->size});
+      allocations_.set_view(variable.open(nullptr), {address_of(record->host_copy), record->size});
       variable.share();
     }
   }
 }
 
-void DeviceVariable::reset_all(HarnessState* state) {
-  VariableIndex& index = VariableIndex::instance();
-  const std::scoped_lock lock(index.mutex);
-  for (auto& [symbol, variable] : index.by_symbol) {
+void DeviceVariables::reset(HarnessState* state) {
+  for (auto& [symbol, variable] : by_symbol_) {
     if (!variable.initial_) {
       continue;
     }
@@ -72,18 +66,14 @@ void DeviceVariable::reset_all(HarnessState* state) {
   }
 }
 
-DeviceVariable& DeviceVariable::of(const Image& image, const std::string& gpu_symbol) {
-  VariableIndex& index = VariableIndex::instance();
-  const std::scoped_lock lock(index.mutex);
-  return index.by_symbol[{&image, gpu_symbol}];
+DeviceVariable& DeviceVariables::of(const Image& image, const std::string& gpu_symbol) {
+  return by_symbol_.try_emplace({&image, gpu_symbol}, allocations_).first->second;
 }
 
-DeviceVariable* DeviceVariable::named_by(const void* symbol) {
+DeviceVariable* DeviceVariables::named_by(const void* symbol) {
   read_records();
-  VariableIndex& index = VariableIndex::instance();
-  const std::scoped_lock lock(index.mutex);
-  const auto found = index.by_host_copy.find(symbol);
-  return found == index.by_host_copy.end() ? nullptr : found->second;
+  const auto found = by_host_copy_.find(symbol);
+  return found == by_host_copy_.end() ? nullptr : found->second;
 }
 
 void DeviceVariable::switch_to(HarnessState& state) {
@@ -104,7 +94,7 @@ const Contents& DeviceVariable::value_for(HarnessState& state, const Build& buil
   return value();
 }
 
-void DeviceVariable::keep(HarnessState& state, const Contents& result) {
+void DeviceVariable::store(HarnessState& state, const Contents& result) {
   state.variables[this] = value() = result;
 }
 
@@ -115,8 +105,10 @@ Allocation& DeviceVariable::open(HarnessState* state) {
     initial_ = start_ = value_;
   }
   if (!memory_) {
-    memory_ =
+    auto buffer =
         std::make_unique<Allocation>(variables_owner, record_->name, record_->size, raw_bytes);
+    allocations_.add(*buffer);
+    memory_ = std::move(buffer);
     memory_->seen_as = variable_element(*record_);
     memory_->bytes = std::exchange(value_, {});
     memory_->defined = Contents(record_->size, 1);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -12,10 +13,10 @@ namespace warpdiff::detail {
 
 struct HarnessState;
 
-/// What the compile step says of each variable that host code can name.
+/// The compile step's description of a device variable that host code can name.
 struct VariableRecord {
   const unsigned char* image;
-  /// The host program's copy. It keeps the initial value, unless the variable is managed.
+  /// The host program's copy of the variable. It keeps the initial value, unless it is managed.
   void* host_copy;
   std::size_t size;
   const char* gpu_symbol;
@@ -27,48 +28,67 @@ struct VariableRecord {
 
 /// A __device__, __constant__ or __managed__ variable between launches.
 ///
-/// Each harness has a value of its own, which starts as the initial one, or as what host code last
-/// wrote outside any observation. Once host code holds the variable's address, all share one value.
+/// Each harness has its own value of the variable. That value starts as the variable's initial
+/// value, or as whatever host code last wrote to it outside any observation. Once host code has the
+/// variable's address, all harnesses share one value.
 class DeviceVariable {
  public:
-  static DeviceVariable& of(const Image& image, const std::string& gpu_symbol);
-  /// Null unless the address is that of a variable's host copy.
-  static DeviceVariable* named_by(const void* symbol);
-  /// Takes in the variables of the sources that have been loaded since the last call.
-  static void read_records();
-  /// As cudaDeviceReset does: writes each variable's initial value, as host code would.
-  static void reset_all(HarnessState* state);
+  explicit DeviceVariable(AllocationTable& allocations) : allocations_(allocations) {}
 
-  /// Null for one that host code cannot name.
+  /// Null for a variable that host code cannot name.
   [[nodiscard]] const VariableRecord* record() const { return record_; }
-  /// Null until host code has used the variable.
+  /// The buffer through which host code uses the variable. Null until the first open().
   [[nodiscard]] Allocation* memory() const { return memory_.get(); }
 
-  /// The harness's value, for a launch.
+  /// The harness's value, for a launch to start from.
   const Contents& value_for(HarnessState& state, const Build& build, const Variable& variable);
-  void keep(HarnessState& state, const Contents& result);
+  /// Stores the value that the harness's launch left.
+  void store(HarnessState& state, const Contents& result);
 
-  /// The value for host code: a harness's, or with none the one that was last in use.
+  /// Returns a buffer that holds the harness's value, or the value last in use if `state` is null.
   Allocation& open(HarnessState* state);
-  /// Call after writing to what open() gave.
+  /// Call this after writing to the buffer that open() returned.
   void note_write(HarnessState* state);
-  /// From now on all harnesses have the one value in memory().
+  /// From now on, all harnesses share the value in memory().
   void share() { is_shared_ = true; }
 
  private:
+  friend class DeviceVariables;
+
   [[nodiscard]] Contents& value() { return memory_ ? memory_->bytes : value_; }
   void switch_to(HarnessState& state);
 
+  AllocationTable& allocations_;
   const VariableRecord* record_ = nullptr;
-  /// Absent until first use.
+  /// Absent until the variable is first used.
   std::optional<Contents> initial_;
-  /// What a harness starts with.
+  /// The value that a new harness starts with.
   Contents start_;
   Contents value_;
   std::unique_ptr<Allocation> memory_;
-  /// Whose the value is. With none, the next harness to come takes it over.
+  /// The harness that the current value belongs to. If absent, the next harness adopts the value.
   std::optional<HarnessId> user_;
   bool is_shared_ = false;
+};
+
+/// All the device variables of the program.
+class DeviceVariables {
+ public:
+  explicit DeviceVariables(AllocationTable& allocations) : allocations_(allocations) {}
+
+  DeviceVariable& of(const Image& image, const std::string& gpu_symbol);
+  /// Null unless `symbol` is the address of a variable's host copy.
+  DeviceVariable* named_by(const void* symbol);
+  /// Adds the variables of the sources that have been loaded since the last call. Call this before
+  /// looking up a pointer, since the pointer may be to a managed variable.
+  void read_records();
+  /// Writes each variable's initial value as host code would, for cudaDeviceReset.
+  void reset(HarnessState* state);
+
+ private:
+  AllocationTable& allocations_;
+  std::map<std::pair<const Image*, std::string>, DeviceVariable> by_symbol_;
+  std::map<const void*, DeviceVariable*> by_host_copy_;
 };
 
 }  // namespace warpdiff::detail

@@ -8,9 +8,9 @@
 namespace warpdiff::detail {
 namespace {
 
-/// Not poison_byte four times over, which a flat grey picture would hold too.
+/// The marker is not poison_byte repeated, since real data such as a flat grey image may hold that.
 constexpr std::array<std::uint8_t, 4> unwritten_mark{0x9b, 0x17, 0xe6, 0xcd};
-/// Marking touches every page, which is too dear for more than this.
+/// Larger views are not marked, because marking touches every page.
 constexpr std::size_t most_marked_bytes = std::size_t{1} << 30;
 
 void mark_unwritten(std::span<std::uint8_t> memory) {
@@ -34,7 +34,8 @@ HostView HostView::mapped_at(AddressRange buffer) {
 }
 
 void HostView::map() {
-  mapping_ = Mapping();  // The old one goes first, or it would take the new one with it.
+  // Destroying the old mapping after making the new one would unmap the new one too.
+  mapping_ = Mapping();
   mapping_ = Mapping(range_.begin, range_.size, Mapping::Sharing::none);
   std::ranges::fill(slack(), poison_byte);
 }
@@ -70,7 +71,7 @@ void HostView::read(std::size_t offset, std::span<std::uint8_t> bytes,
 
 void HostView::write(std::size_t offset, ByteView bytes, ByteView defined) const {
   std::uint8_t* const memory = pointer_at(range_.begin + offset);
-  // The program's own memory may be read-only, and untouched pages cost nothing.
+  // Equal bytes are not written: the memory may be read-only, and untouched pages cost nothing.
   if (std::memcmp(memory, bytes.data(), bytes.size()) != 0) {
     std::memcpy(memory, bytes.data(), bytes.size());
   }

@@ -10,40 +10,41 @@
 
 namespace warpdiff::detail {
 
-/// Plain memory in which host code reads and writes a buffer between launches.
+/// Ordinary memory in which host code reads and writes a managed, pinned or registered buffer
+/// between launches.
 class HostView {
  public:
-  /// A mapping at a buffer's own address, which starts unwritten.
+  /// Maps new memory at the buffer's device address. The memory starts unwritten.
   static HostView mapped_at(AddressRange buffer);
-  /// Memory that the program owns.
+  /// Uses memory that the program owns.
   explicit HostView(AddressRange memory) : range_(memory) {}
 
   [[nodiscard]] AddressRange range() const { return range_; }
 
-  /// `defined` is as Region::defined, and as long as `bytes`.
+  /// `defined` holds one flag for each of `bytes`: 1 if the byte has a value, else 0.
   void read(std::size_t offset, std::span<std::uint8_t> bytes,
             std::span<std::uint8_t> defined) const;
   void write(std::size_t offset, ByteView bytes, ByteView defined) const;
 
-  /// Copies all of it out for a launch.
+  /// Copies the whole view out before a launch.
   void save(Contents& bytes, Contents& defined);
-  /// Copies all of it back. The emulator may have taken the buffer's addresses in between.
+  /// Copies the whole view back. The view is mapped anew, since the emulator unmaps its addresses.
   void restore(const Contents& bytes, const Contents& defined);
 
-  /// Where host code has written past the end since the last call, if it has. Only the rest of the
-  /// last page is looked at, since a store beyond that faults.
+  /// The first address past the buffer's end that host code has written since the last call. Only
+  /// the rest of the last page is searched, since a store beyond that page faults.
   std::optional<Address> take_overrun();
 
  private:
-  /// The rest of the last page, which holds poison. Empty in the program's own memory.
+  /// The rest of the last page, filled with poison_byte. Empty for memory that the program owns.
   [[nodiscard]] std::span<std::uint8_t> slack() const;
   void map();
 
   AddressRange range_;
   Mapping mapping_;
-  /// No hook sees the host's stores, so a word is unwritten while it holds a certain pattern.
+  /// No hook sees the host's stores, so a word counts as unwritten while it holds a marker value.
   bool marks_unwritten_ = false;
-  /// One that was made before a launch, which takes the page.
+  /// An overrun that save() found, kept here because a launch replaces the page that showed it.
   std::optional<Address> overrun_;
 };
 

@@ -1,7 +1,10 @@
-// The symbols to which a program's calls into the toolkit's libraries are bound:
-//   warpdiff_X  is what the compile step renames X to. It is weak here, so a definition elsewhere
-//               wins, and what has none is reported as unsupported.
-//   __wrap_X    is what the linker renames X to in every other object. It jumps through a Route.
+// For each function X of the toolkit's libraries, this file defines the two symbols that a
+// program's calls of X are bound to:
+//   warpdiff_X  is the name that the compile step gives to X. The definition here is weak and
+//   reports
+//               the call as unsupported, so any other definition of warpdiff_X replaces it.
+//   __wrap_X    is the name that the linker gives to X in all other objects. It jumps through a
+//               Route (see foreign_code.cpp), either to warpdiff_X or to the real X.
 
 // clang-format off
 asm(R"(

@@ -84,14 +84,14 @@ __device__ void write_generic(T& generic_target) {
   generic_target = 1;
 }
 
-/// What a form may use besides the cell. None of it is known at compile time.
+/// The other values that an access may use. None of them is known at compile time.
 struct Operands {
   Cell own;
   int value;
   std::size_t bytes;
 };
 
-// The table of forms. Each has a line to itself, which its number finds again in a report.
+// Each form of access is on a line of its own, so that a report's line identifies the form.
 // clang-format off
 __device__ void read_in_form(int form, Cell& cell, Operands& with) {
   Cell& own = with.own;
@@ -240,7 +240,7 @@ std::vector<Case> all_cases() {
   return all;
 }
 
-/// The text of the line that makes the access: the form's own, unless that is in a helper.
+/// The source text that the report should show: the form's own line, or that of a helper it calls.
 std::string source_of(Form form) {
   struct InHelper {
     Form form;

@@ -1,4 +1,4 @@
-// What is harmless, or allowed, must not hide what is not.
+// A harmless or suppressed finding must not hide a real bug.
 
 #include "../../cases/support.hpp"
 

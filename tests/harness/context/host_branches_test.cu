@@ -1,4 +1,4 @@
-// Built with HOST_BRANCHES: the emulator runs the plain C++ that stands beside inline PTX.
+// Built with HOST_BRANCHES, so the emulator runs the plain C++ alternative to inline PTX.
 
 #include "../../cases/accesses.hpp"
 

@@ -1,5 +1,5 @@
-// Each WARPDIFF_GPU mode on each kind of machine, from the environment to the JSON. A process finds
-// its GPU once, so every run is a process of its own, on the fake driver.
+// Tests each WARPDIFF_GPU mode on each kind of machine, using the fake driver. A process looks for
+// its GPU only once, so every run is a separate process.
 
 #include <gmock/gmock.h>
 
@@ -74,7 +74,7 @@ class Modes : public testing::Test {
     return fs::directory_iterator(folder / "recordings")->path();
   }
 
-  /// It stands in the way of a pass only where it would have been used.
+  /// An unusable recording makes the verdict inconclusive only in a mode that would have used it.
   void expect_unusable_recording(const std::string& cause) {
     for (const char* mode : {"auto", "replay"}) {
       EXPECT_EQ(run(Machine::without_gpu, mode), "inconclusive none unusable_recording");
@@ -154,7 +154,7 @@ TEST_F(Modes, AMisspeltOneIsRefused) {
 }
 
 TEST_F(Modes, ARecordingThatCannotBeStoredIsInconclusive) {
-  // Unlike a folder's permissions, a file in its place stops root too.
+  // A file where the folder should be blocks the write even for root, which permissions do not.
   std::ofstream(folder / "recordings") << "in the way";
   EXPECT_EQ(run(Machine::with_gpu, "record"), "inconclusive live unusable_recording");
   EXPECT_THAT(message(), HasSubstr("cannot store the recording"));

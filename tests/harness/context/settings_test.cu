@@ -1,4 +1,4 @@
-// What a test can tell the harness: how to compare, what to excuse, and which GPU to model.
+// What a test can tell the harness: how to compare, what to suppress, and which GPU to model.
 
 #include <unistd.h>
 
@@ -101,7 +101,7 @@ __global__ void race_twice(unsigned* first, unsigned* second) {
 struct TwoRaces {
   explicit TwoRaces(const Options& options = {}) : h(options) {}
 
-  /// The memory of each finding that is left.
+  /// The name of the memory in each finding that was not suppressed.
   std::vector<std::string> run() {
     std::vector<std::string> memories;
     const Report report = h.run({1, 64}, race_twice, first.data(), second.data());

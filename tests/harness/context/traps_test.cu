@@ -1,4 +1,4 @@
-// What an optimiser, a linker or the hardware would hide, or make up, if left to itself.
+// The optimiser, the linker and the hardware must neither hide a bug nor cause a false finding.
 
 #include <cstring>
 #include <new>
@@ -80,7 +80,7 @@ TEST(Optimiser, KeepsTheReadOfALocalArray) {
           AllOf(at_line_with("own[index]"), testing::Field(&warpdiff::Access::element, 4))));
 }
 
-/// Invites the optimiser to give each arm of the first test its own copy of the barrier.
+/// Tempts the optimiser to give each arm of the first `if` its own copy of the barrier.
 __global__ void branch_around_a_barrier(int* out) {
   __shared__ int tile[64];
   const bool is_odd = threadIdx.x % 2 != 0;
@@ -101,7 +101,7 @@ TEST(Optimiser, MakesNoDivergenceByCloningABarrier) {
   EXPECT_TRUE(has_no_findings(h.run({1, 64}, branch_around_a_barrier, out.data())));
 }
 
-/// Invites it to make one call of the two.
+/// Tempts the optimiser to merge the two barriers into one call.
 __global__ void wait_in_both_arms(int* out) {
   if (threadIdx.x < 32) {
     out[threadIdx.x] = 1;

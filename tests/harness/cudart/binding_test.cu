@@ -25,7 +25,7 @@ bool is_warpdiffs(const void* pointer) {
 
 class Binding : public testing::Test {
  protected:
-  /// Observes a sound launch, and then the code. Gives the one thing that was not supported.
+  /// Observes a correct launch followed by `code`, and returns the single `unsupported` finding.
   template <class Code>
   warpdiff::Finding unsupported_in(Code code) {
     bool went_on = false;
@@ -56,7 +56,7 @@ TEST_F(Binding, ALaunchFromNvccsObjectIsUnsupported) {
 }
 
 TEST_F(Binding, ACallIntoNvccsSharedLibraryIsUnsupported) {
-  // A null pointer, since this launch really is made where there is a GPU.
+  // The pointer is null because this launch reaches the real GPU, if the machine has one.
   const warpdiff::Finding finding = unsupported_in([&] { launch_in_library(nullptr); });
   EXPECT_THAT(finding.message, HasSubstr("libbuilt_by_nvcc.so"));
   EXPECT_THAT(finding.accesses.at(0), cases::at_line_with("launch_in_library("));

@@ -1,4 +1,4 @@
-// Sound uses of the runtime API's memory.
+// Correct uses of the runtime API's memory.
 // Not for clang-tidy: it launches kernels.
 
 #include <array>
@@ -202,7 +202,7 @@ TEST(Memory, AKernelFollowsPointersFromBufferToBuffer) {
 
 TEST(Memory, WhatAKernelCannotReachIsLeftOutOfItsLaunch) {
   EXPECT_TRUE(has_no_findings(Harness().observe([] {
-    // More than the GPU could hold beside its context.
+    // The real GPU could not hold an allocation this large, so the launch must leave it out.
     std::size_t free = 0;
     std::size_t all = 0;
     void* rest = nullptr;

@@ -35,7 +35,7 @@ class Misuse : public testing::Test {
 
   void TearDown() override { EXPECT_CUDA(cudaDeviceReset()); }
 
-  /// The one error of a call that must fail.
+  /// Checks that a call fails with `code`, and returns the single error that it reports.
   template <class Call>
   Finding refusal(Kind kind, Call call, cudaError_t code = cudaErrorInvalidValue) {
     return only_error(h.observe([&] { EXPECT_EQ(call(), code); }), kind);

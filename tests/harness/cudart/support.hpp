@@ -21,7 +21,7 @@ std::vector<T> fetch(const T* device, std::size_t count) {
   return values;
 }
 
-/// For tests of host code alone, which would only fill the recordings.
+/// A harness with no GPU. Tests of host code use it so that they need no recordings.
 inline warpdiff::Harness emulator_alone() {
   warpdiff::Options options;
   options.gpu = warpdiff::GpuMode::off;

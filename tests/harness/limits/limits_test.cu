@@ -1,4 +1,4 @@
-// Launches that are too large or too wild, and the sample that is taken of a large one.
+// Launches that are too large or that misbehave badly, and the sampling of large launches.
 
 #include <numeric>
 #include <thread>
@@ -77,7 +77,7 @@ __global__ void touch_sparsely(unsigned char* bytes, std::size_t stride) {
   bytes[own_index() * stride] = 1;
 }
 
-/// Each thread sets a byte, and after a barrier adds to one that `shift` places on.
+/// Each thread sets a byte. After a barrier, it adds to the byte that is `shift` places further on.
 __global__ void mix_bytes(unsigned char* bytes, unsigned shift) {
   const unsigned first = blockIdx.x * blockDim.x;
   bytes[first + threadIdx.x] = threadIdx.x;
@@ -89,7 +89,7 @@ __global__ void mark_blocks(int* marks) {
   marks[own_index()] = 1;
 }
 
-/// The GPU alone gets the last block wrong.
+/// The last block gives a wrong result on the GPU, but not in the emulator.
 __global__ void number_wrongly(unsigned* out) {
   out[own_index()] = static_cast<unsigned>(own_index());
 #ifndef WARPDIFF_EMULATOR
@@ -107,7 +107,7 @@ __global__ void wait_for_all(unsigned* arrived) {
   }
 }
 
-/// Whether a harness of its own gets the right numbers.
+/// Runs a launch in a new harness, and returns whether its result is right.
 bool numbers_rightly(unsigned first) {
   Harness h(emulator_alone());
   auto out = h.buffer<unsigned>("out", 512);

@@ -6,5 +6,5 @@
 
 /// Adds one to a counter that stays on the GPU, and fetches the sum.
 cudaError_t count_with_own_cuda(int& sum);
-/// Spoils the program's context for good.
+/// Causes a fault that leaves the program's own CUDA context unusable.
 cudaError_t fault_with_own_cuda();

@@ -36,7 +36,7 @@ long lines_in(const fs::path& path) {
   return std::count(std::istreambuf_iterator<char>(file), {}, '\n');
 }
 
-/// The fields of a process's `stat` that follow its name. None if it is gone.
+/// The fields after the name in a process's `stat` file. Empty if the process is gone.
 std::vector<std::string> stat_of(const fs::path& process) {
   std::string line;
   std::getline(std::ifstream(process / "stat"), line);

@@ -1,6 +1,6 @@
 #pragma once
 
-// What processes hold, as Linux counts it.
+// The resources that processes hold, as Linux counts them.
 
 #include <sys/types.h>
 
@@ -17,11 +17,11 @@ struct Holdings {
 
 Holdings of(pid_t process);
 
-/// Those of this process, the oldest first. One that has ended counts until it is reaped.
+/// This process's children, oldest first. A child that has ended counts until it is reaped.
 std::vector<pid_t> children();
 
-/// How far this process's memory has risen since this was made. It is negative where the system
-/// keeps no peak that can be reset.
+/// How far this process's memory has risen since the object was made. The result is negative if
+/// the system cannot reset its record of the peak.
 class Peak {
  public:
   Peak();

@@ -1,5 +1,5 @@
-// Whole verdicts through a worker, in a process that lives long and is treated badly. The fake
-// driver has kernels of the same names. Nothing here is recorded.
+// Verdicts through a GPU worker, in a long-lived process that meets faults and killed workers. The
+// fake driver has kernels of the same names. Nothing here is recorded.
 
 #include <unistd.h>
 
@@ -29,7 +29,7 @@ extern "C" __global__ void increment(int* counter) {
   ++*counter;
 }
 
-/// On the GPU it ends after some seconds, should nothing kill it first.
+/// On the GPU this kernel ends by itself after some seconds, unless it is killed first.
 extern "C" __global__ void hang() {
 #ifdef WARPDIFF_EMULATOR
   for (volatile unsigned turns = 0; turns != 1; turns = turns + 2) {
@@ -96,7 +96,7 @@ class Bench {
   warpdiff::Buffer<int> out_ = h_.buffer("out", std::vector<int>(1));
 };
 
-// Each of these two costs a worker.
+// Each of the next two launches forces the worker to be replaced.
 
 void expect_a_fault() {
   const Report report = Harness(on_live_gpu()).run({1, 1}, store, nullptr, 7);
@@ -128,13 +128,13 @@ class OnAWorker : public ::testing::Test {
   bool is_fake = false;
 };
 
-/// Launches in tens, each ten with a harness of its own. Of 100, 10 overrun and one races.
+/// Makes launches, with a new harness for every ten. Of every 100, ten overrun and one races.
 class Mixture {
  public:
-  /// A real GPU may be shared with other tests, and is then too slow for every launch.
+  /// A real GPU may be shared with other tests, and may then lack the time to make all launches.
   explicit Mixture(bool is_paced) : is_paced_(is_paced) {}
 
-  /// Goes on until that many have been made, and makes at least 100.
+  /// Launches until the total reaches the given count or time runs out, but at least 100 times.
   void run_until(int launches) {
     constexpr std::chrono::microseconds time_for_each(2100);
     do {
@@ -163,7 +163,7 @@ class Mixture {
   int made_ = 0;
 };
 
-/// TBB and the driver may start a thread for each core late, with stacks of its own.
+/// TBB and the driver may each start a thread for every core late, and each thread has a stack.
 void expect_no_growth(pid_t process, const usage::Holdings& before) {
   SCOPED_TRACE(process == ::getpid() ? "in the test" : "in the worker");
   const long late_threads = std::thread::hardware_concurrency();

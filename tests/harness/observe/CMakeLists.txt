@@ -13,5 +13,5 @@ warpdiff_add_test(program_test
   SOURCES in_parallel.cpp program_test.cu stopping_test.cu "${windows_source}"
   LIBRARIES test_support gomp)
 set_source_files_properties(in_parallel.cpp PROPERTIES COMPILE_OPTIONS -fopenmp)
-# It is about how a program ends, and has no recordings. tests/tools/command has whole programs on a GPU.
+# These tests have no recordings. tests/tools/command runs whole programs on a GPU.
 set_tests_properties(program_test PROPERTIES ENVIRONMENT WARPDIFF_GPU=off)

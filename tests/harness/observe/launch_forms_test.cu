@@ -53,7 +53,7 @@ __global__ void add_terms(const __grid_constant__ Terms terms, unsigned /*unname
   *terms.total += terms.small + static_cast<int>(terms.large[2]);
 }
 
-/// Counts its destructions on the host, as an owner of memory would free it.
+/// Counts how often the host destroys it. A real class would free its memory at that point.
 struct Counted {
   __host__ __device__ ~Counted() {
 #ifndef __CUDA_ARCH__

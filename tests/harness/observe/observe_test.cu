@@ -52,7 +52,7 @@ __global__ void use_shared(int* out, int last) {
   *out = cells[last];
 }
 
-/// For tests of host code alone, which would only fill the recordings.
+/// Tests of host code use these options so that they need no recordings.
 warpdiff::Options without_gpu() {
   warpdiff::Options options;
   options.gpu = warpdiff::GpuMode::off;

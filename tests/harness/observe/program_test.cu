@@ -13,7 +13,7 @@
 
 #include "../../cases/support.hpp"
 
-/// In a source that CMakeLists.txt writes.
+/// Defined in a source file that CMakeLists.txt generates.
 void launch_overrun(int* out);
 
 namespace programs {
@@ -136,7 +136,7 @@ TEST(Observe, PrintsItsReportIfTheCodeEndsTheProcess) {
   EXPECT_EXIT(fault_and([] { std::abort(); }), KilledBySignal(SIGABRT), "invalid-pointer");
 }
 
-/// Its tests run inside Harness::observe, on a small GPU.
+/// Runs a test inside Harness::observe, with a small GPU as the target.
 void on_small_gpu(const std::function<void()>& test) {
   warpdiff::Options options;
   options.gpu = warpdiff::GpuMode::off;

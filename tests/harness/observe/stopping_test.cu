@@ -1,11 +1,15 @@
-// How observe stops host code that no exception may leave, and how it shares the process.
+// How observe stops host code, and how it works with threads, callbacks and forked children.
 // Not for clang-tidy: it holds <<<>>>.
+
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <chrono>
 #include <climits>
 #include <csignal>
 #include <exception>
+#include <memory>
 #include <thread>
 #include <vector>
 
@@ -21,6 +25,10 @@ using warpdiff::Verdict;
 
 __global__ void count_up(int* count) {
   ++*count;
+}
+
+__global__ void add_one(const int* in, int* out) {
+  *out = *in + 1;
 }
 
 __global__ void count_slowly(int* count) {
@@ -43,7 +51,7 @@ class Stopping : public testing::Test {
     }
   }
 
-  /// The code must reach the cap. Gives the number of launches that ran.
+  /// Observes code that must reach the launch cap, and returns the number of launches that ran.
   template <class Code>
   int launches_of(Code code) {
     count.assign({0});
@@ -94,6 +102,34 @@ TEST_F(Stopping, LeavesNoexceptFunctionsAndDestructors) {
   EXPECT_EQ(launches_of(with_a_handler), 3);
 }
 
+TEST_F(Stopping, KeepsTheLocalsOfAThreadThatIsNotJoined) {
+  std::atomic<bool> may_read = false;
+  std::atomic<int> seen = 0;
+  const auto code = [&] {
+    volatile int local = 7;
+    std::thread reader([&may_read, &seen, &local] {
+      while (!may_read) {
+        std::this_thread::yield();
+      }
+      seen = local;
+    });
+    launch(UINT_MAX);
+  };
+  EXPECT_EQ(launches_of(code), 3);
+  EXPECT_EQ(launches_of([&] { launch(UINT_MAX); }), 3);
+  may_read = true;
+  while (seen == 0) {
+    std::this_thread::yield();
+  }
+  EXPECT_EQ(seen, 7);
+}
+
+TEST_F(Stopping, RunsTheCodeOnTheCallingThread) {
+  std::thread::id inside;
+  static_cast<void>(h.observe([&] { inside = std::this_thread::get_id(); }));
+  EXPECT_EQ(inside, std::this_thread::get_id());
+}
+
 TEST_F(Stopping, LeavesNoexceptCodeThatPollsAfterAFault) {
   const Report report = h.observe([]() noexcept {
     count_up<<<1, 1>>>(nullptr);
@@ -138,7 +174,7 @@ TEST_F(Stopping, EndsTheProcessIfAnotherThreadNeverEnds) {
               "invalid-pointer");
 }
 
-/// An observation and a launch each put signal handlers in place, and take them away.
+/// An observation and a launch both install signal handlers. Neither may remove the other's.
 TEST(Threads, AnObservationOutlastsAnotherThreadsLaunch) {
   std::atomic<bool> is_done = false;
   std::atomic<int> launches = 0;
@@ -164,6 +200,65 @@ TEST(Threads, AnObservationOutlastsAnotherThreadsLaunch) {
   }
   is_done = true;
   other.join();
+}
+
+TEST(Callbacks, AReferenceMayUseWarpdiffAndReadManagedMemory) {
+  int* managed = nullptr;
+  ASSERT_EQ(cudaMallocManaged(&managed, sizeof(int)), cudaSuccess);
+  *managed = 4;
+  Harness h;
+  auto out = h.buffer<int>("out", 1).reference([&] {
+    Harness inner;
+    auto count = inner.buffer("count", std::vector<int>{*managed});
+    EXPECT_TRUE(cases::has_no_findings(inner.run({1, 1}, count_up, count.data())));
+    std::vector<int> expected(1);
+    EXPECT_EQ(cudaMemcpy(expected.data(), count.data(), sizeof(int), cudaMemcpyDefault),
+              cudaSuccess);
+    return expected;
+  });
+  EXPECT_TRUE(cases::has_no_findings(h.observe([&] { add_one<<<1, 1>>>(managed, out.data()); })));
+  EXPECT_EQ(out.to_vector().front(), 5);
+  EXPECT_EQ(cudaFree(managed), cudaSuccess);
+}
+
+TEST(Callbacks, AReferenceMayOwnABuffer) {
+  Harness h;
+  auto input = std::make_shared<warpdiff::Buffer<int>>(h.buffer("input", std::vector<int>{1}));
+  auto out =
+      h.buffer<int>("out", 1).reference([owned = std::move(input)] { return owned->to_vector(); });
+  out = {};
+  EXPECT_EQ(out.size(), 0);
+}
+
+TEST(HostFaults, AFaultInsideARuntimeCallIsReported) {
+  Harness h;
+  auto pointers = h.buffer<void*>("pointers", 1);
+  const Report report = h.observe([&] { EXPECT_EQ(cudaMalloc(pointers.data(), 4), cudaSuccess); });
+  EXPECT_EQ(cases::only_error(report, Kind::invalid_pointer).cause, "host_dereference");
+}
+
+TEST(HostFaults, AForkedChildGoesOnAfterADereference) {
+  Harness h;
+  auto device = h.buffer("device", std::vector<int>{3});
+  int status = 0;
+  static_cast<void>(h.observe([&] {
+    const pid_t child = fork();
+    if (child == 0) {
+      _exit(*device.data());
+    }
+    waitpid(child, &status, 0);
+  }));
+  EXPECT_TRUE(WIFEXITED(status) && WEXITSTATUS(status) == 3) << status;
+}
+
+TEST(HostFaults, FreeAndDeleteLeaveDeviceMemoryAllocated) {
+  int* device = nullptr;
+  ASSERT_EQ(cudaMalloc(&device, sizeof(int)), cudaSuccess);
+  Harness h;
+  cases::only_error(h.observe([&] { delete device; }), Kind::invalid_free);
+  cases::only_error(h.observe([&] { delete[] device; }), Kind::invalid_free);
+  cases::only_error(h.observe([&] { std::free(device); }), Kind::invalid_free);
+  EXPECT_EQ(cudaFree(device), cudaSuccess);
 }
 
 }  // namespace stopping

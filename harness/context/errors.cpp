@@ -1,11 +1,10 @@
-// The runtime API's calls about errors.
+#include "harness/context/errors.hpp"
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <span>
-
-#include "emu/source/cuda/launches.hpp"
-#include "harness/cudart/runtime_call.hpp"
+#include <utility>
 
 namespace warpdiff::detail {
 namespace {
@@ -55,39 +54,71 @@ const char* text_of(cudaError_t code, std::span<const ErrorText> texts, const ch
   return found != texts.end() ? found->text : otherwise;
 }
 
+/// A new thread may get the std::thread::id of one that has ended, and would inherit its errors.
+/// These numbers are never reused.
+std::uint64_t thread_number() {
+  static std::atomic<std::uint64_t> count = 0;
+  thread_local const std::uint64_t number = ++count;
+  return number;
+}
+
 }  // namespace
 
 const char* error_name(cudaError_t code) {
   return text_of(code, error_names, "unrecognized error code");
 }
 
-void operator,(cudaError_t status, Dropped /*unused*/) {
-  if (status != cudaSuccess) {
-    const auto turn = device_turn();
-    current_observation().errors().drop(status);
-  }
-}
-
-extern "C" {
-
-const char* warpdiff_cudaGetErrorName(cudaError_t code) {
-  return error_name(code);
-}
-
-const char* warpdiff_cudaGetErrorString(cudaError_t code) {
+const char* error_description(cudaError_t code) {
   return text_of(code, error_descriptions, error_name(code));
 }
 
-cudaError_t warpdiff_cudaGetLastError() {
-  const RuntimeCall call("cudaGetLastError");
-  return call.give(call.observation.errors().take_last());
+void ErrorState::raise(const RaisedError& error) {
+  last_[thread_number()] = error.code;
+  expect_check(error);
 }
 
-cudaError_t warpdiff_cudaPeekAtLastError() {
-  const RuntimeCall call("cudaPeekAtLastError");
-  return call.give(call.observation.errors().peek_last());
+void ErrorState::reset() {
+  sticky_ = cudaSuccess;
+  is_sticky_met_ = false;
+  last_.clear();
 }
 
-}  // extern "C"
+cudaError_t ErrorState::meet_sticky() {
+  is_sticky_met_ = sticky_ != cudaSuccess;
+  return sticky_;
+}
+
+cudaError_t ErrorState::peek_last() const {
+  if (is_sticky_met_) {
+    return sticky_;
+  }
+  const auto last = last_.find(thread_number());
+  return last == last_.end() ? cudaSuccess : last->second;
+}
+
+cudaError_t ErrorState::take_last() {
+  const cudaError_t last = peek_last();
+  last_.erase(thread_number());
+  return last;
+}
+
+void ErrorState::deliver(cudaError_t status, const CallSite& site) {
+  if (status == cudaSuccess) {
+    return;
+  }
+  has_delivered_ = true;
+  delivered_.erase(thread_number());
+  if (auto error = unchecked_.extract(status)) {
+    error.mapped().dropped_at = error.mapped().dropped_at.value_or(site);
+    delivered_.emplace(thread_number(), std::move(error.mapped()));
+  }
+}
+
+void ErrorState::drop(cudaError_t status) {
+  auto error = delivered_.extract(thread_number());
+  if (error && error.mapped().code == status) {
+    expect_check(error.mapped());
+  }
+}
 
 }  // namespace warpdiff::detail

@@ -1,0 +1,163 @@
+#include "harness/context/context.hpp"
+
+#include <cstdio>
+#include <cstdlib>
+#include <utility>
+
+#include "harness/context/memory/snapshot.hpp"
+#include "harness/pipeline/launch_files.hpp"
+
+namespace warpdiff::detail {
+namespace {
+
+/// The Context is never destroyed, because static destructors may still free memory and launch.
+Context& process_context() {
+  static auto& context = *new Context;
+  return context;
+}
+
+/// Releases a locked mutex until the end of the scope.
+class Unlocked {
+ public:
+  explicit Unlocked(std::mutex& mutex) : mutex_(mutex) { mutex_.unlock(); }
+  Unlocked(const Unlocked&) = delete;
+  Unlocked& operator=(const Unlocked&) = delete;
+  ~Unlocked() { mutex_.lock(); }
+
+ private:
+  std::mutex& mutex_;
+};
+
+}  // namespace
+
+cudaError_t Context::execute(const RuntimeCall& call, const Command& command, cudaStream_t stream) {
+  if (is_live_stream(stream)) {
+    return std::visit([&](const auto& work) { return perform(call, work); }, command);
+  }
+  return std::holds_alternative<LaunchRequest>(command)
+             ? reject_launch(call, cudaErrorInvalidResourceHandle,
+                             fact::BadCall::launch_in_dead_stream)
+             : call.reject_stream();
+}
+
+AppliedLaunch Context::execute(HarnessState& harness, const LaunchRequest& request,
+                               LaunchMemo* memo) {
+  std::optional<Snapshot> snapshot;
+  const auto take_snapshot = [&](const Build& build, const Kernel& kernel) {
+    return snapshot.emplace(*this, harness).take(request, build, kernel);
+  };
+  const auto history = [&](Address address) { return allocations.history(address, harness.id); };
+  const auto gpu = [&]() -> LiveGpu& { return live_gpu(); };
+  AppliedLaunch result{[&] {
+    const Unlocked for_callbacks(mutex_);
+    return check_launch(request,
+                        {harness.options, harness.suppressions, take_snapshot, history, gpu, memo});
+  }()};
+
+  save_files(result, harness.options);
+  if (snapshot) {
+    snapshot->store(result.memory);
+    result.buffers = snapshot->buffers();
+  }
+  static_cast<void>(std::fwrite(result.printed.data(), 1, result.printed.size(), stdout));
+  if (memo != nullptr && result.is_repeatable) {
+    memo->keep(result);
+  }
+  if (request.is_checked && result.was_run) {
+    say_once_that_no_gpu_was_compared(result.report.gpu);
+  }
+  return result;
+}
+
+ReportSink& Context::process_sink() {
+  if (!process_sink_) {
+    HarnessState& harness = process_harness_.emplace(new_state({}));
+    process_sink_ = make_process_sink != nullptr ? make_process_sink(*this, harness)
+                                                 : std::make_unique<ReportSink>(*this, harness);
+  }
+  return *process_sink_;
+}
+
+Target Context::target(const Options& options) {
+  if (options.target) {
+    return *options.target;
+  }
+  if (options.gpu != GpuMode::off && options.gpu != GpuMode::replay) {
+    if (const GpuAvailability live = live_gpu().availability(); live.gpu) {
+      return live.gpu->target;
+    }
+  }
+  return {};
+}
+
+bool Context::is_live_stream(cudaStream_t stream) const {
+  return stream == nullptr || stream == cudaStreamLegacy || stream == cudaStreamPerThread ||
+         streams.contains(stream);
+}
+
+LiveGpu& Context::live_gpu() {
+  // A launch from a later static destructor starts a new worker, which ends with the process.
+  [[maybe_unused]] static const int registered =
+      std::atexit([] { process_context().live_gpu_.end_idle_workers(); });
+  return live_gpu_;
+}
+
+ContextLock::ContextLock() : ContextLock(std::thread::id()) {}
+
+ContextLock::ContextLock(std::thread::id interrupted) : context(process_context()) {
+  const std::thread::id nobody;
+  const std::thread::id self = std::this_thread::get_id();
+  if (interrupted != nobody && context.owner_ == interrupted) {
+    return;
+  }
+  lock_ = std::unique_lock(context.mutex_);
+  context.owner_left_.wait(lock_,
+                           [&] { return context.owner_ == nobody || context.owner_ == self; });
+  previous_owner_ = context.owner_.exchange(self);
+}
+
+ContextLock::~ContextLock() {
+  if (lock_) {
+    context.owner_ = previous_owner_;
+    lock_.unlock();
+    context.owner_left_.notify_all();
+  }
+}
+
+void RuntimeCall::report(Diagnostic finding) const {
+  if (finding.accesses.empty()) {
+    finding.accesses.push_back(call_at(site));
+  }
+  sink.add(std::move(finding));
+}
+
+cudaError_t RuntimeCall::unsupported(fact::UnsupportedCall::Reason reason,
+                                     const std::string& variable) const {
+  if (!sink.is_reported()) {
+    return cudaErrorNotSupported;
+  }
+  sink.note_skipped_work();
+  report({.kind = Kind::unsupported,
+          .severity = Severity::warning,
+          .fact = fact::UnsupportedCall{reason, name, variable}});
+  return cudaSuccess;
+}
+
+cudaError_t RuntimeCall::reject_stream() const {
+  // A call that was skipped may have been meant to create the stream.
+  if (!sink.has_skipped_work()) {
+    report({.kind = Kind::invalid_copy, .fact = fact::BadCall{fact::BadCall::dead_stream, name}});
+  }
+  return cudaErrorInvalidResourceHandle;
+}
+
+cudaError_t RuntimeCall::deliver(cudaError_t status) const {
+  sink.errors.deliver(status, site);
+  return status;
+}
+
+HarnessState* RuntimeCall::harness() const {
+  return sink.is_reported() ? &sink.harness : nullptr;
+}
+
+}  // namespace warpdiff::detail

@@ -1,0 +1,176 @@
+#pragma once
+
+// The Context is the emulated device: its memory, variables, streams and settings, the real GPU
+// that launches are compared with, and the sink that collects findings. A process has one Context.
+//
+// An entry point (a method of Harness or Buffer, or a function of CUDA's runtime API) makes a
+// ContextLock to reach the Context, and passes the Context down. The entry point answers a query
+// from the Context's members, and hands any work to execute() as a command. Every command runs at
+// once, in the order of the calls, which is one of the orders that streams and events allow.
+
+#include <driver_types.h>
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <deque>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <thread>
+
+#include "device/client/live_gpu.hpp"
+#include "emu/checks/launch_limits.hpp"
+#include "harness/context/commands.hpp"
+#include "harness/context/launch.hpp"
+#include "harness/context/memory/device_variables.hpp"
+#include "harness/context/memory/heap.hpp"
+#include "harness/context/report_sink.hpp"
+
+/// The type that a cudaMemPool_t points to. A pool only stores its settings.
+struct CUmemPoolHandle_st {  // NOLINT(readability-identifier-naming)
+  std::map<cudaMemPoolAttr, std::uint64_t> settings{{cudaMemPoolReuseFollowEventDependencies, 1},
+                                                    {cudaMemPoolReuseAllowOpportunistic, 1},
+                                                    {cudaMemPoolReuseAllowInternalDependencies, 1},
+                                                    {cudaMemPoolAttrReleaseThreshold, 0}};
+};
+
+namespace warpdiff::detail {
+
+struct Stream {
+  unsigned flags = 0;
+  int priority = 0;
+};
+
+struct Event {
+  unsigned flags = 0;
+  std::optional<std::chrono::steady_clock::time_point> recorded;
+};
+
+/// What cudaFuncSetAttribute has set for one kernel.
+struct KernelSettings {
+  /// Copied to Launch::max_shared_bytes for each launch.
+  std::size_t max_shared_bytes = 0;
+  int carveout = -1;
+};
+
+/// The settings that last until cudaDeviceReset.
+struct DeviceSettings {
+  KernelSettings& of(const KernelIdentity& kernel) { return kernels[{kernel.image, kernel.name}]; }
+
+  std::map<std::pair<const Image*, std::string>, KernelSettings> kernels;
+  std::map<cudaLimit, std::size_t> limits{{cudaLimitStackSize, default_stack_bytes},
+                                          {cudaLimitPrintfFifoSize, std::size_t{1} << 20},
+                                          {cudaLimitMallocHeapSize, std::size_t{8} << 20},
+                                          {cudaLimitDevRuntimePendingLaunchCount, 2048},
+                                          {cudaLimitMaxL2FetchGranularity, 64},
+                                          {cudaLimitPersistingL2CacheSize, 0}};
+  unsigned flags = 0;
+  cudaFuncCache cache = cudaFuncCachePreferNone;
+};
+
+class Context {
+ public:
+  /// Runs a command for the runtime API. Reports what is wrong with the command, and returns the
+  /// status that CUDA would return.
+  cudaError_t execute(const RuntimeCall& call, const Command& command,
+                      cudaStream_t stream = nullptr);
+  /// Checks one launch and applies its result: stores the memory, prints the kernel's output and
+  /// writes the launch's files. Harness::run calls this directly, since it has a report of its own.
+  AppliedLaunch execute(HarnessState& harness, const LaunchRequest& request,
+                        LaunchMemo* memo = nullptr);
+
+  /// The sink of Harness::observe while that runs, and otherwise the process's own sink.
+  ReportSink& sink() { return observe_sink != nullptr ? *observe_sink : process_sink(); }
+  ReportSink& process_sink();
+  /// The GPU that the runtime API describes: Options::target, else the live GPU, else the default.
+  Target target(const Options& options);
+  /// True for a default stream, and for a stream that was created and is not yet destroyed.
+  [[nodiscard]] bool is_live_stream(cudaStream_t stream) const;
+
+  AllocationTable allocations;
+  Heap heap{allocations};
+  DeviceVariables variables{allocations};
+  /// Scratch pages that let host code go on after it has dereferenced a device pointer.
+  std::map<Address, Mapping> stand_in_pages;
+  std::map<cudaStream_t, Stream> streams;
+  std::map<cudaEvent_t, Event> events;
+  /// No stream or event handle is used twice. They start well above the default streams' handles.
+  std::uintptr_t last_handle = 0x1000;
+  /// The first pool is the default one.
+  std::deque<CUmemPoolHandle_st> pools{1};
+  DeviceSettings settings;
+  std::uint64_t last_sink_id = 0;
+  /// Null outside Harness::observe.
+  ReportSink* observe_sink = nullptr;
+  /// Makes the process's own sink on first use. If this is null, nobody reads that sink's findings.
+  std::unique_ptr<ReportSink> (*make_process_sink)(Context&, HarnessState&) = nullptr;
+
+ private:
+  friend class ContextLock;
+
+  LiveGpu& live_gpu();
+
+  LiveGpu live_gpu_;
+  std::optional<HarnessState> process_harness_;
+  std::unique_ptr<ReportSink> process_sink_;
+  std::mutex mutex_;
+  /// The thread that has the ContextLock, if any has.
+  std::atomic<std::thread::id> owner_;
+  std::condition_variable owner_left_;
+};
+
+/// Gives a thread sole use of the process's Context. An entry point makes one, and nothing that the
+/// entry point calls may make another.
+///
+/// A launch calls the test's references and comparison functions, and those may use warpdiff again.
+/// So the mutex is released while a launch is checked. The launching thread remains the owner, and
+/// other threads wait for it, because the emulator is using the device's addresses.
+class ContextLock {
+ public:
+  ContextLock();
+  /// For work on behalf of a thread that is waiting in a signal handler. If that thread is the
+  /// owner, the work borrows its ownership.
+  explicit ContextLock(std::thread::id interrupted);
+  ContextLock(const ContextLock&) = delete;
+  ContextLock& operator=(const ContextLock&) = delete;
+  ~ContextLock();
+
+  [[nodiscard]] bool is_borrowed() const { return !lock_; }
+
+  Context& context;
+
+ private:
+  std::unique_lock<std::mutex> lock_;
+  /// The owner to restore: this thread itself inside a launch's callback, and otherwise nobody.
+  std::thread::id previous_owner_;
+};
+
+/// One call of CUDA's runtime API, or one launch by host code. It holds the ContextLock.
+struct RuntimeCall {
+  explicit RuntimeCall(std::string call_name, const CallSite& call_site = CallSite::here())
+      : name(std::move(call_name)), site(call_site) {}
+
+  /// Adds a finding to the sink. A finding that has no access is placed at the line of the call.
+  void report(Diagnostic finding) const;
+  /// Reports that the call was skipped, which makes the verdict inconclusive. Returns cudaSuccess
+  /// so that the program goes on, or cudaErrorNotSupported if nobody will read the report.
+  [[nodiscard]] cudaError_t unsupported(fact::UnsupportedCall::Reason reason,
+                                        const std::string& variable = {}) const;
+  /// Reports that the call names a stream that is not live, and returns CUDA's error for that.
+  [[nodiscard]] cudaError_t reject_stream() const;
+  /// Records that the program is being given a status, and returns the status.
+  [[nodiscard]] cudaError_t deliver(cudaError_t status) const;
+  /// The harness whose device variables the call uses. Null outside an observation.
+  [[nodiscard]] HarnessState* harness() const;
+
+  const std::string name;
+  const CallSite site;
+  const ContextLock lock;
+  Context& context = lock.context;
+  ReportSink& sink = context.sink();
+};
+
+}  // namespace warpdiff::detail

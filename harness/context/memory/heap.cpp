@@ -1,0 +1,200 @@
+#include "harness/context/memory/heap.hpp"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+#include <warpdiff/error.hpp>
+
+#include "core/findings/phrases.hpp"
+#include "harness/context/context.hpp"
+
+namespace warpdiff::detail {
+namespace {
+
+std::string line_of(const CallSite& site) {
+  const SourcePlace place = site.place();
+  return place.line == 0 ? "(unknown line)"
+                         : fmt::format("{}:{}", base_name(place.file), place.line);
+}
+
+std::string freeing_call(MemoryKind kind) {
+  if (kind == MemoryKind::pinned) {
+    return "cudaFreeHost";
+  }
+  return kind == MemoryKind::registered ? "cudaHostUnregister" : "cudaFree";
+}
+
+void report_host_overrun(const Heap::Block& block, ReportSink& sink) {
+  std::optional<HostView>& view = block.buffer->view;
+  if (const std::optional<Address> address = view ? view->take_overrun() : std::nullopt) {
+    sink.add(bad_host_access(fact::BadHostAccess::out_of_bounds_seen_later, true, *block.buffer,
+                             *address, block.site));
+  }
+}
+
+/// What is wrong with freeing an address as memory of this kind. Absent if nothing is.
+std::optional<fact::BadFree> check_free(const RuntimeCall& call, MemoryKind kind, Address address) {
+  using fact::BadFree;
+  const Allocation* buffer = call.context.allocations.in_slot_of(address);
+  if (buffer == nullptr) {
+    const auto former = call.context.allocations.history(address);
+    return former ? BadFree{.reason = BadFree::already_freed, .call = call.name, .former = *former}
+                  : BadFree{BadFree::not_from_cuda, call.name};
+  }
+  const Heap::Block* block = call.context.heap.block_of(*buffer);
+  if (block == nullptr) {
+    return BadFree{
+        buffer->belongs_to_process() ? BadFree::device_variable : BadFree::harness_buffer,
+        call.name, buffer->name};
+  }
+  if (address != buffer->address) {
+    return BadFree{BadFree::not_the_start, call.name, buffer->name, buffer->element_at(address)};
+  }
+  if (freeing_call(block->kind) != freeing_call(kind)) {
+    return BadFree{BadFree::wrong_call, call.name, buffer->name, 0, freeing_call(block->kind)};
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+cudaError_t perform(const RuntimeCall& call, const AllocateCommand& request) {
+  if (request.result == nullptr) {
+    return cudaErrorInvalidValue;
+  }
+  *request.result = nullptr;
+  if (request.bytes == 0) {
+    return cudaSuccess;
+  }
+  Heap& heap = call.context.heap;
+  if (request.bytes > address_space::capacity(0) ||
+      (request.kind == MemoryKind::device && request.bytes > heap.free_device_bytes())) {
+    return cudaErrorMemoryAllocation;
+  }
+  // A stand-in page could lie where the new buffer's host view will be mapped.
+  call.context.stand_in_pages.clear();
+  try {
+    *request.result = pointer_at(heap.allocate(call, request));
+    return cudaSuccess;
+  } catch (const Error&) {
+    static_cast<void>(call.unsupported(fact::UnsupportedCall::too_many_allocations));
+    return cudaErrorMemoryAllocation;
+  }
+}
+
+cudaError_t perform(const RuntimeCall& call, const FreeCommand& request) {
+  const bool is_registered = request.kind == MemoryKind::registered;
+  if (request.pointer == nullptr) {
+    return is_registered ? cudaErrorInvalidValue : cudaSuccess;
+  }
+  const Address address = call.context.allocations.device_address(address_of(request.pointer));
+  const std::optional<fact::BadFree> bad = check_free(call, request.kind, address);
+  if (!bad) {
+    call.context.heap.release(call, address, fact::UnusableBuffer::Reason::freed);
+    return cudaSuccess;
+  }
+  if (call.sink.has_skipped_work() && !address_space::contains(address)) {
+    return call.unsupported(fact::UnsupportedCall::free_of_skipped_allocation);
+  }
+  // Destructors often free memory after a final cudaDeviceReset, which does no harm.
+  const bool is_harmless = bad->former.reason == fact::UnusableBuffer::Reason::freed_by_reset;
+  call.report(
+      {.kind = Kind::invalid_free,
+       .severity = is_harmless ? Severity::warning : Severity::error,
+       .cause = bad->reason == fact::BadFree::already_freed ? Cause::double_free : Cause::none,
+       .fact = *bad});
+  return is_registered ? cudaErrorHostMemoryNotRegistered : cudaErrorInvalidValue;
+}
+
+Address Heap::allocate(const RuntimeCall& call, const AllocateCommand& request) {
+  const std::string line = line_of(call.site);
+  LineCounts& counts = lines_[line];
+  counts.last_number = counts.alive == 0 ? 1 : counts.last_number + 1;
+  auto buffer = std::make_unique<Allocation>(
+      runtime_owner,
+      counts.last_number == 1 ? line : fmt::format("{}#{}", line, counts.last_number),
+      request.bytes / request.element.size, request.element);
+  // Programs fill device memory piece by piece. A part that they miss is reported when it is copied
+  // back to the host.
+  buffer->partial = request.kind != MemoryKind::managed;
+  allocations_.add(*buffer);
+  const Address address = buffer->address;
+  try {
+    if (request.kind == MemoryKind::device) {
+      free_device_bytes_ -= request.bytes;
+    } else if (request.kind == MemoryKind::registered) {
+      allocations_.set_view(*buffer, {address_of(request.host_memory), request.bytes});
+    } else {
+      buffer->view = HostView::mapped_at({address, request.bytes});
+    }
+  } catch (const Error&) {
+    allocations_.remove(*buffer, fact::UnusableBuffer::Reason::released);
+    throw;
+  }
+  ++counts.alive;
+  blocks_[address] = {request.kind, request.flags, call.site, call.sink.id, std::move(buffer)};
+  return address;
+}
+
+void Heap::release(const RuntimeCall& call, Address address, fact::UnusableBuffer::Reason reason) {
+  const Block block = std::move(blocks_.extract(address).mapped());
+  allocations_.remove(*block.buffer, reason, line_of(call.site));
+  free_device_bytes_ += block.kind == MemoryKind::device ? block.buffer->bytes.size() : 0;
+  --lines_[line_of(block.site)].alive;
+  report_host_overrun(block, call.sink);
+}
+
+void Heap::reset(const RuntimeCall& call) {
+  while (!blocks_.empty()) {
+    release(call, blocks_.begin()->first, fact::UnusableBuffer::Reason::freed_by_reset);
+  }
+}
+
+const Heap::Block* Heap::block_of(const Allocation& buffer) const {
+  const auto found = blocks_.find(buffer.address);
+  return found == blocks_.end() ? nullptr : &found->second;
+}
+
+void Heap::report_host_overruns(ReportSink& sink) const {
+  for (const auto& [address, block] : blocks_) {
+    report_host_overrun(block, sink);
+  }
+}
+
+void Heap::report_leaks(ReportSink& sink, Severity severity) const {
+  struct Total {
+    const Block* example = nullptr;
+    std::uint64_t count = 0;
+    std::uint64_t bytes = 0;
+  };
+  std::map<std::string, Total> by_line;
+  for (const auto& [address, block] : blocks_) {
+    if (block.sink == sink.id && block.kind != MemoryKind::registered) {
+      Total& total = by_line[line_of(block.site)];
+      total = {&block, total.count + 1, total.bytes + block.buffer->bytes.size()};
+    }
+  }
+  for (const auto& [line, total] : by_line) {
+    Access access = call_at(total.example->site);
+    access.memory = line;
+    sink.add(Diagnostic{
+        .kind = Kind::leak,
+        .severity = severity,
+        .fact = fact::Leak{line, total.bytes, total.count, freeing_call(total.example->kind)},
+        .count = total.count,
+        .accesses = {access}});
+  }
+}
+
+Diagnostic bad_host_access(fact::BadHostAccess::Reason reason, bool is_write,
+                           const Allocation& buffer, Address address, const CallSite& site) {
+  const bool is_dereference = reason == fact::BadHostAccess::device_memory;
+  return {.kind = is_dereference ? Kind::invalid_pointer : Kind::out_of_bounds,
+          .cause = is_dereference ? Cause::host_dereference : Cause::none,
+          .fact = fact::BadHostAccess{reason, is_write, buffer.name, buffer.element_at(address),
+                                      buffer.bytes.size() / buffer.element_bytes()},
+          .accesses = {call_at(site, buffer, address)}};
+}
+
+}  // namespace warpdiff::detail

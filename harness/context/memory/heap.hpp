@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "harness/context/call_site.hpp"
+#include "harness/context/commands.hpp"
+
+namespace warpdiff::detail {
+
+class ReportSink;
+
+/// The size of device memory that the runtime API reports, and holds allocations to.
+inline constexpr std::size_t device_memory_bytes = std::size_t{80} << 30;
+
+/// The memory that the runtime API has allocated. As in CUDA it belongs to the process, so an
+/// allocation may outlast the observation that made it.
+class Heap {
+ public:
+  struct Block {
+    MemoryKind kind{};
+    unsigned flags = 0;
+    CallSite site;
+    /// The ReportSink::id of the sink that was current at the allocation.
+    std::uint64_t sink = 0;
+    std::unique_ptr<Allocation> buffer;
+  };
+
+  explicit Heap(AllocationTable& allocations) : allocations_(allocations) {}
+
+  /// Returns the new buffer's address. Throws Error if the address space has no room.
+  Address allocate(const RuntimeCall& call, const AllocateCommand& request);
+  /// `address` must be the start of a live block.
+  void release(const RuntimeCall& call, Address address, fact::UnusableBuffer::Reason reason);
+  /// Frees every block, for cudaDeviceReset.
+  void reset(const RuntimeCall& call);
+
+  /// Null for a buffer that the runtime API did not allocate.
+  [[nodiscard]] const Block* block_of(const Allocation& buffer) const;
+  [[nodiscard]] std::size_t free_device_bytes() const { return free_device_bytes_; }
+
+  /// Reports the stores that host code has made just past the end of managed and pinned memory.
+  void report_host_overruns(ReportSink& sink) const;
+  /// Reports the blocks that were allocated under this sink and are still alive.
+  void report_leaks(ReportSink& sink, Severity severity) const;
+
+ private:
+  /// The counts that number the allocations from one line of host code.
+  struct LineCounts {
+    std::size_t alive = 0;
+    std::size_t last_number = 0;
+  };
+
+  AllocationTable& allocations_;
+  std::map<Address, Block> blocks_;
+  std::map<std::string, LineCounts> lines_;
+  std::size_t free_device_bytes_ = device_memory_bytes;
+};
+
+/// The finding for host code's own load or store at an address in or near a live buffer.
+Diagnostic bad_host_access(fact::BadHostAccess::Reason reason, bool is_write,
+                           const Allocation& buffer, Address address, const CallSite& site);
+
+}  // namespace warpdiff::detail

@@ -1,0 +1,418 @@
+#include "harness/context/memory/snapshot.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <set>
+
+#include "core/model/names.hpp"
+#include "harness/context/context.hpp"
+
+namespace warpdiff::detail {
+namespace {
+
+/// A launch takes all of its harness's buffers, so a kernel may keep a pointer to one in any form.
+/// With more buffers than this, a launch takes only those that its pointers lead to, to stay fast.
+constexpr std::size_t most_buffers_always_taken = 64;
+constexpr std::size_t address_bytes = sizeof(Address);
+
+/// A pointer into a buffer.
+struct TypedPointer {
+  Address address = 0;
+  bool to_const = false;
+  /// Null if the type that it points to is void or unknown.
+  const Layout* pointee = nullptr;
+};
+
+const ElementDescription* find_element(const Build& build, const std::string& name) {
+  const auto found = std::ranges::find(build.elements, name, &ElementDescription::name);
+  return found == build.elements.end() ? nullptr : &*found;
+}
+
+Layout undescribed_layout(const ElementType& type) {
+  if (type.size > sizeof(std::uint64_t)) {
+    return opaque_layout("", type.size);
+  }
+  switch (type.category) {
+    case ElementType::Category::signed_integer:
+      return scalar_layout("", Scalar::signed_integer, type.size);
+    case ElementType::Category::unsigned_integer:
+      return scalar_layout("", Scalar::unsigned_integer, type.size);
+    case ElementType::Category::floating_point:
+      return scalar_layout("", type.size == sizeof(float) ? Scalar::float32 : Scalar::float64,
+                           type.size);
+    case ElementType::Category::pointer:
+      return scalar_layout("", Scalar::pointer, type.size);
+    default:
+      return opaque_layout("", type.size);
+  }
+}
+
+bool holds_floats(const Layout& layout) {
+  return std::ranges::any_of(layout.fields, is_float, &Field::scalar);
+}
+
+/// Whether a pointer's type tells more about a buffer's elements than the allocation's type does.
+bool is_more_specific(const Layout& passed, const Layout& allocated) {
+  // A pointer to bytes tells nothing, and all kinds of integer are compared in the same way.
+  const auto is_new = [&](const Field& field) {
+    return field.size > 1 && (is_float(field.scalar) || holds_floats(allocated)) &&
+           std::ranges::count(allocated.fields, field.scalar, &Field::scalar) == 0;
+  };
+  return allocated.size == 1 || std::ranges::any_of(passed.fields, is_new);
+}
+
+/// Looks for the type in the source that made the buffer, and then in the kernel's source. Returns
+/// null if neither describes it.
+const ElementDescription* describe_element(const ElementType& type, const Build& build) {
+  if (type.anchor == nullptr) {
+    return nullptr;
+  }
+  const std::string name = enclosing_function_name(type.anchor->name());
+  const ElementDescription* description = nullptr;
+  if (type.image != nullptr) {
+    const Image& image = image_at(type.image);
+    const Build* own = select_build(image, build.architecture);
+    description = find_element(own != nullptr ? *own : image.builds.front(), name);
+  }
+  if (description == nullptr) {
+    description = find_element(build, name);
+  }
+  return description != nullptr && description->layout.size == type.size ? description : nullptr;
+}
+
+/// Chooses the element type that a buffer is compared as. That is the allocation's type, except for
+/// the runtime API's memory, where the type of a kernel's pointer wins if it is more specific.
+Layout choose_element(Allocation& buffer, std::span<const TypedPointer> pointers,
+                      const Build& build) {
+  const ElementDescription* description = describe_element(buffer.type, build);
+  Layout allocated = description != nullptr ? description->layout : undescribed_layout(buffer.type);
+  if (!buffer.belongs_to_process()) {
+    return allocated;
+  }
+  // If pointers of several types lead into one buffer, prefer those that write, and then floats.
+  const auto weight = [](const TypedPointer& pointer) {
+    return std::tuple(!pointer.to_const, holds_floats(*pointer.pointee));
+  };
+  const TypedPointer* best = nullptr;
+  for (const TypedPointer& pointer : pointers) {
+    const Layout* passed = pointer.pointee;
+    if (passed != nullptr && buffer.bytes.size() % passed->size == 0 &&
+        (pointer.address - buffer.address) % passed->size == 0 &&
+        (best == nullptr || weight(pointer) > weight(*best))) {
+      best = &pointer;
+    }
+  }
+  if (best != nullptr) {
+    buffer.seen_as = is_more_specific(*best->pointee, allocated) ? *best->pointee : allocated;
+  }
+  return buffer.seen_as.value_or(allocated);
+}
+
+bool may_hold_pointer(const Field& field) {
+  return !is_float(field.scalar) && (field.size == 1 || field.size == address_bytes);
+}
+
+bool is_packed(const Layout& element) {
+  return std::ranges::any_of(element.fields, [&](const Field& field) {
+    return field.scalar == Scalar::pointer && (field.offset | element.size) % address_bytes != 0;
+  });
+}
+
+/// The field at an offset into an array of `element`, or null if no pointer can start there.
+const Field* pointer_field(const Layout& element, std::size_t offset) {
+  const std::size_t within = offset % element.size;
+  const auto above = std::ranges::upper_bound(element.fields, within, {}, &Field::offset);
+  if (above == element.fields.begin()) {
+    return nullptr;
+  }
+  const Field& field = *std::prev(above);
+  const std::size_t distance = within - field.offset;
+  const bool is_aligned =
+      (field.scalar == Scalar::pointer ? distance : offset) % address_bytes == 0;
+  return may_hold_pointer(field) && distance < field.size * field.count && is_aligned ? &field
+                                                                                      : nullptr;
+}
+
+Bytes without_padding(const Argument& argument, const Layout& layout) {
+  const auto* first = static_cast<const std::uint8_t*>(argument.value);
+  Bytes bytes(first, first + argument.size);
+  const Bytes mask = value_mask(layout);
+  for (std::size_t index = 0; index < std::min(bytes.size(), mask.size()); ++index) {
+    bytes[index] &= mask[index];
+  }
+  return bytes;
+}
+
+/// A kernel may be given the host's own pointer to registered memory or to a managed variable.
+void use_device_addresses(Bytes& argument, const Layout& layout,
+                          const AllocationTable& allocations) {
+  for (const Field& field : layout.fields) {
+    for (std::size_t index = 0; field.scalar == Scalar::pointer && index < field.count; ++index) {
+      std::uint8_t* const pointer = &argument.at(field.offset + index * field.size);
+      Address address = 0;
+      std::memcpy(&address, pointer, sizeof address);
+      address = allocations.device_address(address);
+      std::memcpy(pointer, &address, sizeof address);
+    }
+  }
+}
+
+/// Finds the buffers that a launch's pointers lead to. A field of pointer type counts as a pointer.
+/// So does an aligned word of bytes, or a 64-bit integer, that points into an optional buffer.
+class PointerSearch {
+ public:
+  /// `owner` is the harness whose buffers are optional, if there is one.
+  PointerSearch(const AllocationTable& allocations, const Build& build,
+                std::optional<HarnessId> owner)
+      : allocations_(allocations), build_(build), owner_(owner) {}
+
+  /// Whether a launch takes the buffer only if one of the launch's pointers leads to it.
+  [[nodiscard]] bool is_optional(const Allocation& buffer) const {
+    return buffer.belongs_to_process() || buffer.owner == owner_;
+  }
+
+  void add_argument(ByteView argument, const Layout& layout) {
+    search(argument, 0, layout);
+    for (const auto& [buffer, pointers] : pointers_) {
+      if (!std::ranges::all_of(pointers, &TypedPointer::to_const)) {
+        passed_for_writing_.insert(buffer);
+      }
+    }
+  }
+
+  void add_contents(const Contents& contents, const Layout& element) {
+    if (std::ranges::none_of(element.fields, may_hold_pointer)) {
+      return;
+    }
+    Bytes window;
+    for (const auto& [index, chunk] : contents.chunks()) {
+      // A packed struct's pointer may lie across two chunks.
+      const std::size_t start = index * Contents::chunk_bytes;
+      window.resize(std::min(Contents::chunk_bytes + address_bytes - 1, contents.size() - start));
+      contents.read(start, window);
+      search(window, start, element);
+    }
+  }
+
+  /// The buffers in the order in which they were found, which does not depend on their addresses.
+  [[nodiscard]] const std::vector<Allocation*>& buffers() const { return buffers_; }
+  /// One pointer of each type that was found to lead to the buffer.
+  [[nodiscard]] std::span<const TypedPointer> pointers_to(const Allocation& buffer) const {
+    return pointers_.at(&buffer);
+  }
+  [[nodiscard]] bool is_passed_for_writing(const Allocation& buffer) const {
+    return passed_for_writing_.contains(&buffer);
+  }
+
+ private:
+  /// `bytes` are the part of an array of `element` that begins at the offset `start`.
+  void search(ByteView bytes, std::size_t start, const Layout& element) {
+    const std::size_t step = is_packed(element) ? 1 : address_bytes;
+    for (std::size_t at = 0; at + address_bytes <= bytes.size(); at += step) {
+      Address word = 0;
+      std::memcpy(&word, &bytes[at], address_bytes);
+      if (address_space::contains(word)) {
+        if (const Field* field = pointer_field(element, start + at)) {
+          add_word(word, element, *field);
+        }
+      }
+    }
+  }
+
+  void add_word(Address word, const Layout& holder, const Field& field) {
+    Allocation* const buffer = allocations_.in_slot_of(word);
+    const bool is_typed = field.scalar == Scalar::pointer;
+    if (buffer == nullptr ||
+        (!is_typed && (!is_optional(*buffer) || word - buffer->address > buffer->bytes.size()))) {
+      return;
+    }
+    const ElementDescription* pointee =
+        is_typed ? find_element(build_, pointee_name(holder, field)) : nullptr;
+    const TypedPointer pointer{word, field.to_const,
+                               pointee != nullptr ? &pointee->layout : nullptr};
+    std::vector<TypedPointer>& known = pointers_[buffer];
+    if (known.empty()) {
+      buffers_.push_back(buffer);
+    }
+    if (std::ranges::none_of(known, [&](const TypedPointer& other) {
+          return other.pointee == pointer.pointee && other.to_const == pointer.to_const;
+        })) {
+      known.push_back(pointer);
+    }
+  }
+
+  const AllocationTable& allocations_;
+  const Build& build_;
+  std::optional<HarnessId> owner_;
+  std::vector<Allocation*> buffers_;
+  std::map<const Allocation*, std::vector<TypedPointer>> pointers_;
+  std::set<const Allocation*> passed_for_writing_;
+};
+
+}  // namespace
+
+/// Adds a launch's arguments and memory to a Setup.
+class Snapshot::Builder {
+ public:
+  Builder(Snapshot& snapshot, Setup& setup)
+      : snapshot_(snapshot),
+        allocations_(snapshot.context_.allocations),
+        state_(snapshot.harness_),
+        setup_(setup),
+        build_(*setup.job.build),
+        own_(allocations_.owned_by(state_.id, most_buffers_always_taken + 1)),
+        search_(allocations_, build_, takes_all_own() ? std::nullopt : std::optional(state_.id)) {}
+
+  void add_argument(const Argument& argument, const Layout& layout) {
+    Bytes& bytes = setup_.job.arguments.emplace_back(without_padding(argument, layout));
+    use_device_addresses(bytes, layout, allocations_);
+    search_.add_argument(bytes, layout);
+  }
+
+  void add_memory() {
+    std::vector<Allocation*> buffers = takes_all_own() ? own_ : std::vector<Allocation*>();
+    // Another harness's buffer is taken if an argument points into it.
+    for (Allocation* buffer : search_.buffers()) {
+      if (!buffer->belongs_to_process() && buffer->owner != state_.id) {
+        buffers.push_back(buffer);
+      }
+    }
+    for (Allocation* buffer : buffers) {
+      add_buffer(*buffer, choose_element(*buffer, {}, build_));
+    }
+    // The search reads every buffer that may hold pointers, so it is made only if it can matter.
+    const bool searches = !takes_all_own() || allocations_.has_process_memory() ||
+                          std::ranges::any_of(buffers, [&](const Allocation* buffer) {
+                            return conflict_in(*buffer) != nullptr;
+                          });
+    for (const std::size_t index : setup_.job.kernel->variables) {
+      add_variable(build_.variables.at(index), searches);
+    }
+    if (searches) {
+      follow_pointers();
+    }
+  }
+
+ private:
+  [[nodiscard]] bool takes_all_own() const { return own_.size() <= most_buffers_always_taken; }
+
+  [[nodiscard]] const LayoutConflict* conflict_in(const Allocation& buffer) const {
+    const ElementDescription* element = describe_element(buffer.type, build_);
+    return element != nullptr && element->conflict ? &*element->conflict : nullptr;
+  }
+
+  void copy_from_view(Allocation& buffer) {
+    if (buffer.view) {
+      buffer.view->save(buffer.bytes, buffer.defined);
+      snapshot_.viewed_.push_back(&buffer);
+    }
+  }
+
+  void add_buffer(Allocation& buffer, const Layout& element) {
+    copy_from_view(buffer);
+    const bool is_retyped = element.size != buffer.type.size;
+    setup_.job.regions.push_back(
+        {.name = buffer.name,
+         .address = buffer.address,
+         .element = element,
+         .bytes = buffer.bytes,
+         .defined = buffer.defined,
+         .shape = is_retyped ? std::vector{buffer.bytes.size() / element.size} : buffer.shape});
+    const bool is_for_writing = search_.is_passed_for_writing(buffer);
+    setup_.uses.push_back({buffer.rule, is_for_writing, buffer.partial,
+                           buffer.reference ? &buffer.reference : nullptr});
+    snapshot_.owners_.push_back({&buffer});
+    snapshot_.buffers_.push_back({&buffer, element, is_for_writing});
+  }
+
+  void add_variable(const Variable& variable, bool searches) {
+    DeviceVariable& stored =
+        snapshot_.context_.variables.of(*setup_.job.image, variable.gpu_symbol);
+    Allocation* const memory = stored.memory();
+    const bool may_change = variable.writable || (memory != nullptr && !stored.record()->is_const);
+    if (!may_change || variable.holds_addresses) {
+      return;
+    }
+    if (memory != nullptr) {
+      copy_from_view(*memory);
+    }
+    const Contents& bytes = stored.value_for(state_, build_, variable);
+    setup_.job.regions.push_back({.name = variable.name,
+                                  .variable = &variable,
+                                  .element = variable.element,
+                                  .bytes = bytes,
+                                  .defined = Contents(variable.size, 1)});
+    setup_.uses.emplace_back();
+    snapshot_.owners_.push_back({.variable = &stored});
+    if (searches) {
+      search_.add_contents(bytes, variable.element);
+    }
+  }
+
+  /// Follows every chain of pointers, and adds the optional buffers and layout conflicts on it.
+  void follow_pointers() {
+    for (std::size_t next = 0; next < search_.buffers().size(); ++next) {
+      Allocation& buffer = *search_.buffers()[next];
+      if (const LayoutConflict* conflict = conflict_in(buffer)) {
+        setup_.layout_conflicts.push_back(*conflict);
+        continue;
+      }
+      const Layout element = choose_element(buffer, search_.pointers_to(buffer), build_);
+      if (is_used_by_name(buffer)) {
+        // The variable and its buffer would be two separate regions of the job.
+        setup_.problem = fact::UnsupportedCall{fact::UnsupportedCall::variable_by_name_and_pointer,
+                                               "", buffer.name};
+      } else if (search_.is_optional(buffer)) {
+        add_buffer(buffer, element);
+      }
+      search_.add_contents(buffer.bytes, element);
+    }
+  }
+
+  [[nodiscard]] bool is_used_by_name(const Allocation& buffer) const {
+    return buffer.owner == variables_owner &&
+           std::ranges::any_of(snapshot_.owners_, [&](const RegionOwner& owner) {
+             return owner.variable != nullptr && owner.variable->memory() == &buffer;
+           });
+  }
+
+  Snapshot& snapshot_;
+  const AllocationTable& allocations_;
+  HarnessState& state_;
+  Setup& setup_;
+  const Build& build_;
+  /// The harness's own buffers. The list stops once it is too long for takes_all_own().
+  std::vector<Allocation*> own_;
+  PointerSearch search_;
+};
+
+Snapshot::~Snapshot() {
+  for (Allocation* buffer : viewed_) {
+    buffer->view->restore(buffer->bytes, buffer->defined);
+  }
+}
+
+Setup Snapshot::take(const LaunchRequest& request, const Build& build, const Kernel& kernel) {
+  context_.variables.read_records();
+  Setup setup{.job = {request.identity->image, &build, &kernel, request.shape},
+              .layout_conflicts = kernel.layout_conflicts};
+  Builder builder(*this, setup);
+  for (std::size_t index = 0; index < request.call.argument_count; ++index) {
+    builder.add_argument(request.call.arguments[index], kernel.parameters.at(index).layout);
+  }
+  builder.add_memory();
+  return setup;
+}
+
+void Snapshot::store(const MemoryResult& result) {
+  for (std::size_t index = 0; index < result.bytes.size(); ++index) {
+    if (const RegionOwner& owner = owners_.at(index); owner.buffer != nullptr) {
+      owner.buffer->bytes = result.bytes[index];
+      owner.buffer->defined = result.defined.at(index);
+    } else {
+      owner.variable->store(harness_, result.bytes[index]);
+    }
+  }
+}
+
+}  // namespace warpdiff::detail

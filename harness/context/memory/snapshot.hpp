@@ -1,0 +1,54 @@
+#pragma once
+
+#include <vector>
+
+#include "harness/context/memory/allocation.hpp"
+#include "harness/pipeline/pipeline.hpp"
+
+namespace warpdiff::detail {
+
+class Context;
+class DeviceVariable;
+struct HarnessState;
+
+/// A buffer that a launch was given.
+struct LaunchBuffer {
+  Allocation* allocation = nullptr;
+  Layout element;
+  /// An argument points into the buffer, and that pointer is not to const.
+  bool passed_for_writing = false;
+};
+
+/// Copies the memory that a launch may use out of the Context, and stores the launch's result back.
+/// Buffers that have a host view are copied out of their views, and the destructor copies them
+/// back.
+class Snapshot {
+ public:
+  Snapshot(Context& context, HarnessState& harness) : context_(context), harness_(harness) {}
+  Snapshot(const Snapshot&) = delete;
+  Snapshot& operator=(const Snapshot&) = delete;
+  ~Snapshot();
+
+  /// Call this once. `kernel` is the request's kernel in `build`.
+  Setup take(const LaunchRequest& request, const Build& build, const Kernel& kernel);
+  /// `result` has an entry for each region that take() returned, or is empty to change nothing.
+  void store(const MemoryResult& result);
+  [[nodiscard]] const std::vector<LaunchBuffer>& buffers() const { return buffers_; }
+
+ private:
+  class Builder;
+
+  /// Where one of the job's regions is stored between launches. One of the two members is null.
+  struct RegionOwner {
+    Allocation* buffer = nullptr;
+    DeviceVariable* variable = nullptr;
+  };
+
+  Context& context_;
+  HarnessState& harness_;
+  std::vector<RegionOwner> owners_;
+  std::vector<LaunchBuffer> buffers_;
+  std::vector<Allocation*> viewed_;
+};
+
+}  // namespace warpdiff::detail

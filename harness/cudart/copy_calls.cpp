@@ -1,0 +1,205 @@
+// The runtime API's calls that copy and set memory, and those that name a device variable.
+
+#include "harness/cudart/runtime_call.hpp"
+
+namespace warpdiff::detail {
+namespace {
+
+cudaExtent one_row(std::size_t bytes) {
+  return {bytes, 1, 1};
+}
+
+PitchedPointer rows_at(const cudaPitchedPtr& memory, const cudaPos& position = {}) {
+  const std::size_t offset = (position.z * memory.ysize + position.y) * memory.pitch + position.x;
+  return {pointer_at(address_of(memory.ptr) + offset), memory.pitch, memory.ysize};
+}
+
+cudaError_t copy_3d(const char* name, const cudaMemcpy3DParms* copy,
+                    cudaStream_t stream = nullptr) {
+  return runtime_call(name, [&](const RuntimeCall& call) {
+    if (copy == nullptr) {
+      return cudaErrorInvalidValue;
+    }
+    // An end with no pitch is a cudaArray. Its handle may be null, since cudaMallocArray is
+    // skipped.
+    if (copy->srcPtr.pitch == 0 || copy->dstPtr.pitch == 0) {
+      return call.unsupported(fact::UnsupportedCall::array_copy);
+    }
+    const CopyCommand command{rows_at(copy->dstPtr, copy->dstPos),
+                              rows_at(copy->srcPtr, copy->srcPos), copy->extent, copy->kind};
+    return call.context.execute(call, command, stream);
+  });
+}
+
+/// A runtime_call that fails unless its stream is live and `symbol` is a device variable.
+cudaError_t symbol_call(
+    const char* name, const void* symbol, cudaStream_t stream,
+    const std::function<cudaError_t(const RuntimeCall&, DeviceVariable&)>& body) {
+  return runtime_call(name, [&](const RuntimeCall& call) {
+    if (!call.context.is_live_stream(stream)) {
+      return call.reject_stream();
+    }
+    DeviceVariable* variable = call.context.variables.named_by(symbol);
+    if (variable == nullptr) {
+      call.report(
+          {.kind = Kind::invalid_copy, .fact = fact::BadCall{fact::BadCall::not_a_symbol, name}});
+      return cudaErrorInvalidSymbol;
+    }
+    if (variable->record()->holds_addresses) {
+      // The addresses in the variable differ between the emulator and the GPU.
+      return call.unsupported(fact::UnsupportedCall::variable_with_addresses,
+                              variable->record()->name);
+    }
+    return body(call, *variable);
+  });
+}
+
+cudaError_t copy_to_symbol(const char* name, const void* symbol, std::size_t offset,
+                           const void* source, std::size_t bytes, cudaMemcpyKind kind,
+                           cudaStream_t stream = nullptr) {
+  return symbol_call(name, symbol, stream, [&](const RuntimeCall& call, DeviceVariable& variable) {
+    if (variable.record()->is_const) {
+      // The compilers may have folded the variable's initial value into the kernels.
+      return call.unsupported(fact::UnsupportedCall::const_variable, variable.record()->name);
+    }
+    const void* destination = pointer_at(variable.open(call.harness()).address + offset);
+    const cudaError_t status = call.context.execute(
+        call, CopyCommand{{destination}, {source}, one_row(bytes), kind}, stream);
+    variable.note_write(call.harness());
+    const bool is_reversed = kind == cudaMemcpyDeviceToHost || kind == cudaMemcpyHostToHost;
+    return status != cudaSuccess && is_reversed ? cudaErrorInvalidMemcpyDirection : status;
+  });
+}
+
+cudaError_t copy_from_symbol(const char* name, const void* symbol, std::size_t offset,
+                             void* destination, std::size_t bytes, cudaMemcpyKind kind,
+                             cudaStream_t stream = nullptr) {
+  return symbol_call(name, symbol, stream, [&](const RuntimeCall& call, DeviceVariable& variable) {
+    const void* source = pointer_at(variable.open(call.harness()).address + offset);
+    const cudaError_t status = call.context.execute(
+        call, CopyCommand{{destination}, {source}, one_row(bytes), kind}, stream);
+    const bool is_reversed = kind == cudaMemcpyHostToDevice || kind == cudaMemcpyHostToHost;
+    return status != cudaSuccess && is_reversed ? cudaErrorInvalidMemcpyDirection : status;
+  });
+}
+
+}  // namespace
+
+extern "C" {
+
+cudaError_t warpdiff_cudaMemcpy(void* destination, const void* source, std::size_t bytes,
+                                cudaMemcpyKind kind) {
+  return submit("cudaMemcpy", CopyCommand{{destination}, {source}, one_row(bytes), kind});
+}
+
+cudaError_t warpdiff_cudaMemcpyAsync(void* destination, const void* source, std::size_t bytes,
+                                     cudaMemcpyKind kind, cudaStream_t stream) {
+  return submit("cudaMemcpyAsync", CopyCommand{{destination}, {source}, one_row(bytes), kind},
+                stream);
+}
+
+cudaError_t warpdiff_cudaMemcpy2D(void* destination, std::size_t destination_pitch,
+                                  const void* source, std::size_t source_pitch, std::size_t width,
+                                  std::size_t height, cudaMemcpyKind kind) {
+  return submit(
+      "cudaMemcpy2D",
+      CopyCommand{
+          {destination, destination_pitch}, {source, source_pitch}, {width, height, 1}, kind});
+}
+
+cudaError_t warpdiff_cudaMemcpy2DAsync(void* destination, std::size_t destination_pitch,
+                                       const void* source, std::size_t source_pitch,
+                                       std::size_t width, std::size_t height, cudaMemcpyKind kind,
+                                       cudaStream_t stream) {
+  return submit(
+      "cudaMemcpy2DAsync",
+      CopyCommand{
+          {destination, destination_pitch}, {source, source_pitch}, {width, height, 1}, kind},
+      stream);
+}
+
+cudaError_t warpdiff_cudaMemcpy3D(const cudaMemcpy3DParms* copy) {
+  return copy_3d("cudaMemcpy3D", copy);
+}
+
+cudaError_t warpdiff_cudaMemcpy3DAsync(const cudaMemcpy3DParms* copy, cudaStream_t stream) {
+  return copy_3d("cudaMemcpy3DAsync", copy, stream);
+}
+
+cudaError_t warpdiff_cudaMemset(void* destination, int value, std::size_t bytes) {
+  return submit("cudaMemset", SetCommand{{destination}, one_row(bytes), value});
+}
+
+cudaError_t warpdiff_cudaMemsetAsync(void* destination, int value, std::size_t bytes,
+                                     cudaStream_t stream) {
+  return submit("cudaMemsetAsync", SetCommand{{destination}, one_row(bytes), value}, stream);
+}
+
+cudaError_t warpdiff_cudaMemset2D(void* destination, std::size_t pitch, int value,
+                                  std::size_t width, std::size_t height) {
+  return submit("cudaMemset2D", SetCommand{{destination, pitch}, {width, height, 1}, value});
+}
+
+cudaError_t warpdiff_cudaMemset2DAsync(void* destination, std::size_t pitch, int value,
+                                       std::size_t width, std::size_t height, cudaStream_t stream) {
+  return submit("cudaMemset2DAsync", SetCommand{{destination, pitch}, {width, height, 1}, value},
+                stream);
+}
+
+cudaError_t warpdiff_cudaMemset3D(cudaPitchedPtr destination, int value, cudaExtent extent) {
+  return submit("cudaMemset3D", SetCommand{rows_at(destination), extent, value});
+}
+
+cudaError_t warpdiff_cudaMemset3DAsync(cudaPitchedPtr destination, int value, cudaExtent extent,
+                                       cudaStream_t stream) {
+  return submit("cudaMemset3DAsync", SetCommand{rows_at(destination), extent, value}, stream);
+}
+
+/// This returns a struct and not a status, so the fallback for unsupported functions cannot serve.
+cudaChannelFormatDesc warpdiff_cudaCreateChannelDesc(int x, int y, int z, int w,
+                                                     cudaChannelFormatKind format) {
+  return {x, y, z, w, format};
+}
+
+cudaError_t warpdiff_cudaMemcpyToSymbol(const void* symbol, const void* source, std::size_t bytes,
+                                        std::size_t offset, cudaMemcpyKind kind) {
+  return copy_to_symbol("cudaMemcpyToSymbol", symbol, offset, source, bytes, kind);
+}
+
+cudaError_t warpdiff_cudaMemcpyToSymbolAsync(const void* symbol, const void* source,
+                                             std::size_t bytes, std::size_t offset,
+                                             cudaMemcpyKind kind, cudaStream_t stream) {
+  return copy_to_symbol("cudaMemcpyToSymbolAsync", symbol, offset, source, bytes, kind, stream);
+}
+
+cudaError_t warpdiff_cudaMemcpyFromSymbol(void* destination, const void* symbol, std::size_t bytes,
+                                          std::size_t offset, cudaMemcpyKind kind) {
+  return copy_from_symbol("cudaMemcpyFromSymbol", symbol, offset, destination, bytes, kind);
+}
+
+cudaError_t warpdiff_cudaMemcpyFromSymbolAsync(void* destination, const void* symbol,
+                                               std::size_t bytes, std::size_t offset,
+                                               cudaMemcpyKind kind, cudaStream_t stream) {
+  return copy_from_symbol("cudaMemcpyFromSymbolAsync", symbol, offset, destination, bytes, kind,
+                          stream);
+}
+
+cudaError_t warpdiff_cudaGetSymbolAddress(void** target, const void* symbol) {
+  const auto give_address = [=](const RuntimeCall& call, DeviceVariable& variable) {
+    const Address address = variable.open(call.harness()).address;
+    variable.share();
+    return answer(target, pointer_at(address));
+  };
+  return symbol_call("cudaGetSymbolAddress", symbol, nullptr, give_address);
+}
+
+cudaError_t warpdiff_cudaGetSymbolSize(std::size_t* size, const void* symbol) {
+  return runtime_call("cudaGetSymbolSize", [&](const RuntimeCall& call) {
+    const DeviceVariable* variable = call.context.variables.named_by(symbol);
+    return variable == nullptr ? cudaErrorInvalidSymbol : answer(size, variable->record()->size);
+  });
+}
+
+}  // extern "C"
+
+}  // namespace warpdiff::detail
