@@ -96,10 +96,10 @@ struct Emulator::Pass {
 };
 
 Emulator::Emulator(const Job& job, Invoker invoke, const Options& options, const Target& target,
-                   SlotHistory slot_history)
+                   SlotHistory slot_history, StackPools& stacks)
     : job_(job),
       invoke_(invoke),
-      executor_(std::make_unique<SourceExecutor>(*job.build, invoke)),
+      executor_(std::make_unique<SourceExecutor>(*job.build, invoke, stacks)),
       settings_{.schedule = options.schedule,
                 .seed = options.seed,
                 .most_resident_blocks = most_resident_blocks(job, target),

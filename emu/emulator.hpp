@@ -77,7 +77,7 @@ class Emulator {
   using IsAllowed = std::function<bool(const Diagnostic&)>;
 
   Emulator(const Job& job, Invoker invoke, const Options& options, const Target& target,
-           SlotHistory slot_history);
+           SlotHistory slot_history, StackPools& stacks);
 
   /// Runs the launch with every check. Call this or run_unchecked before any other method.
   CheckedEmulation check(const IsAllowed& is_allowed);

@@ -329,7 +329,8 @@ void replay_in_debugger(const CheckedLaunch& launch) {
   const Build* debug_build = debug_build_for(launch.job);
   const Job job = with_build(
       launch.job, debug_build != nullptr ? *debug_build : visible_copy_of(*launch.job.build));
-  const SourceExecutor executor(*job.build, launch.invoke);
+  StackPools stacks;
+  const SourceExecutor executor(*job.build, launch.invoke, stacks);
   FindingStops stops(job, executor, launch.findings, debug_build == nullptr);
   ViewKeeper view(job);
   RunSettings settings = launch.settings;

@@ -1,7 +1,5 @@
 #include "emu/source/fiber.hpp"
 
-#include <tbb/enumerable_thread_specific.h>
-
 #include <algorithm>
 
 // The switch ends with a jump, which the processor predicts from history. A `ret` would be
@@ -40,13 +38,11 @@ constexpr std::size_t stagger_bytes = 64;
 
 }  // namespace
 
-StackPool& StackPool::for_this_thread(std::size_t stack_bytes) {
-  // Not thread_local: exit destroys those before the static objects, whose destructors may launch.
-  static auto& pools = *new tbb::enumerable_thread_specific<StackPool>;
-  StackPool& pool = pools.local();
-  if (pool.stack_bytes_ != stack_bytes) {
-    pool = StackPool();
-    pool.stack_bytes_ = stack_bytes;
+StackPool& StackPools::for_this_thread(std::size_t stack_bytes) {
+  const std::scoped_lock lock(mutex_);
+  StackPool& pool = pools_.try_emplace(std::this_thread::get_id(), stack_bytes).first->second;
+  if (pool.stack_bytes() != stack_bytes) {
+    pool = StackPool(stack_bytes);
   }
   return pool;
 }

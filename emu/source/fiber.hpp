@@ -2,6 +2,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
+#include <mutex>
+#include <thread>
 #include <vector>
 
 #include "emu/engine/mapping.hpp"
@@ -36,9 +39,9 @@ inline FiberContext make_context(AddressRange stack, void (*entry)()) {
 /// only about 65,000 mappings; the hook at each function's entry checks for room instead.
 class StackPool {
  public:
-  /// The calling system thread's pool, which keeps a few stacks warm from one launch to the next.
-  static StackPool& for_this_thread(std::size_t stack_bytes);
+  explicit StackPool(std::size_t stack_bytes) : stack_bytes_(stack_bytes) {}
 
+  [[nodiscard]] std::size_t stack_bytes() const { return stack_bytes_; }
   AddressRange take() {
     if (free_count_ == 0) [[unlikely]] {
       add_slab();
@@ -54,11 +57,21 @@ class StackPool {
  private:
   void add_slab();
 
-  std::size_t stack_bytes_ = 0;
+  std::size_t stack_bytes_;
   std::vector<Mapping> slabs_;
   /// The first `free_count_` entries are the free stacks. The vector has room for all stacks.
   std::vector<AddressRange> free_;
   std::size_t free_count_ = 0;
+};
+
+/// A pool for each system thread. Its owner keeps it between launches, so that stacks stay warm.
+class StackPools {
+ public:
+  StackPool& for_this_thread(std::size_t stack_bytes);
+
+ private:
+  std::mutex mutex_;
+  std::map<std::thread::id, StackPool> pools_;
 };
 
 }  // namespace warpdiff::detail

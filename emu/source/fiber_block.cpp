@@ -31,7 +31,7 @@ FiberWorker::FiberWorker(Run& common, const Observers& observers, const SourceRu
 void FiberWorker::work() {
   block_size = run.job.shape.block;
   grid_size = run.job.shape.grid;
-  stacks = &StackPool::for_this_thread(source.stack_bytes);
+  stacks = &source.stacks.for_this_thread(source.stack_bytes);
   interrupts_.enable_during(*stacks, [this] { Worker::work(); });
   stacks->trim();
 }

@@ -26,6 +26,7 @@ struct SourceRun {
   KernelAddress kernel;
   const void* const* arguments;
   const LoadedImage& image;
+  StackPools& stacks;
   /// `kernel` is the host program's copy, which has no hooks, and not the emulator image's.
   bool is_host_copy;
   /// The stack that one more call may need, including the hooks that it calls.

@@ -106,6 +106,7 @@ RunResult SourceExecutor::execute(const Job& job, const DeviceMemory& memory,
                              : pointer_at<void()>(image_.loaded(job.kernel->emulator_address)),
       .arguments = arguments.data(),
       .image = image_,
+      .stacks = stacks_,
       .is_host_copy = is_host_copy,
       .stack_headroom = headroom,
       .stack_bytes = std::bit_ceil(2 * headroom + spare_stack_bytes)};
@@ -130,7 +131,8 @@ HostBranchRun run_host_branches(const Job& job, Invoker invoke, KernelAddress ho
                                 RunSettings settings) {
   settings.schedule = Schedule::forward;
   settings.shows_progress = false;
-  const SourceExecutor executor(*job.build, invoke, host_kernel);
+  StackPools stacks;
+  const SourceExecutor executor(*job.build, invoke, stacks, host_kernel);
   const DeviceMemory memory(job, executor, settings.fill, DeviceMemory::Use::child);
   const pid_t child = fork();
   if (child < 0) {

@@ -13,6 +13,7 @@
 #include <warpdiff/detail/kernel.hpp>
 
 #include "emu/engine/engine.hpp"
+#include "emu/source/fiber.hpp"
 #include "emu/source/loaded_image.hpp"
 
 namespace warpdiff::detail {
@@ -21,8 +22,13 @@ class SourceExecutor final : public Executor {
  public:
   /// `host_kernel`, if given, is the host program's copy of the kernel, which then runs in place of
   /// the emulator image's. Throws Error if the image cannot be loaded.
-  SourceExecutor(const Build& build, Invoker invoke, KernelAddress host_kernel = nullptr)
-      : build_(build), image_(LoadedImage::of(build)), invoke_(invoke), host_kernel_(host_kernel) {}
+  SourceExecutor(const Build& build, Invoker invoke, StackPools& stacks,
+                 KernelAddress host_kernel = nullptr)
+      : build_(build),
+        image_(LoadedImage::of(build)),
+        invoke_(invoke),
+        stacks_(stacks),
+        host_kernel_(host_kernel) {}
 
   RunResult execute(const Job& job, const DeviceMemory& memory, const RunSettings& settings,
                     std::span<const Observers> observers) const override;
@@ -42,6 +48,7 @@ class SourceExecutor final : public Executor {
   const Build& build_;
   const LoadedImage& image_;
   Invoker invoke_;
+  StackPools& stacks_;
   KernelAddress host_kernel_;
 };
 

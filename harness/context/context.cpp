@@ -50,8 +50,8 @@ AppliedLaunch Context::execute(HarnessState& harness, const LaunchRequest& reque
   const auto gpu = [&]() -> LiveGpu& { return live_gpu(); };
   AppliedLaunch result{[&] {
     const Unlocked for_callbacks(mutex_);
-    return check_launch(request,
-                        {harness.options, harness.suppressions, take_snapshot, history, gpu, memo});
+    return check_launch(request, {harness.options, harness.suppressions, take_snapshot, history,
+                                  stacks_, gpu, memo});
   }()};
 
   save_files(result, harness.options);

@@ -23,6 +23,7 @@
 
 #include "device/client/live_gpu.hpp"
 #include "emu/checks/launch_limits.hpp"
+#include "emu/source/fiber.hpp"
 #include "harness/context/commands.hpp"
 #include "harness/context/launch.hpp"
 #include "harness/context/memory/device_variables.hpp"
@@ -114,6 +115,7 @@ class Context {
   LiveGpu& live_gpu();
 
   LiveGpu live_gpu_;
+  StackPools stacks_;
   std::optional<HarnessState> process_harness_;
   std::unique_ptr<ReportSink> process_sink_;
   std::mutex mutex_;

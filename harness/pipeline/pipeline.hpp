@@ -13,6 +13,7 @@
 #include "device/client/live_gpu.hpp"
 #include "emu/checks/checks.hpp"
 #include "emu/engine/device_memory.hpp"
+#include "emu/source/fiber.hpp"
 #include "emu/source/identify.hpp"
 #include "harness/pipeline/setup.hpp"
 #include "harness/pipeline/suppressions.hpp"
@@ -43,6 +44,7 @@ struct LaunchInputs {
   /// called for several builds. The launch runs on the last snapshot.
   std::function<Setup(const Build&, const Kernel&)> snapshot;
   SlotHistory slot_history;
+  StackPools& stacks;
   /// Called only if Options::gpu asks for a live GPU.
   std::function<LiveGpu&()> live_gpu;
   /// If not null, a launch that the memo holds is not run again.

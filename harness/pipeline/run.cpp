@@ -74,8 +74,9 @@ void emulate(const Plan& plan, Runs& runs) {
   if (!runs.findings.empty()) {
     return;
   }
-  runs.emulator = std::make_unique<Emulator>(runs.job, plan.request.call.invoke, plan.options,
-                                             plan.target, plan.inputs.slot_history);
+  runs.emulator =
+      std::make_unique<Emulator>(runs.job, plan.request.call.invoke, plan.options, plan.target,
+                                 plan.inputs.slot_history, plan.inputs.stacks);
   const auto is_allowed = [&](const Diagnostic& finding) {
     return is_suppressed(finding, plan.inputs.suppressions);
   };
