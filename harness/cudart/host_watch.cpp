@@ -149,8 +149,8 @@ bool HostWatch::on_segfault(const Signal& signal) {
     } else if (buffer == nullptr || !buffer->view || !buffer->view->range().contains(address)) {
       report_host_access(context, address, is_write, site);
     } else if (lock.is_borrowed()) {
-      // A launch's callback is reading a host view that the launch has unmapped. If the launch had
-      // been another thread's, it would have restored the view by now.
+      // A launch has unmapped the buffer's host view. Another thread's launch has restored it by
+      // now, but here the fault comes from a callback of a launch that is still running.
       buffer->view->restore(buffer->bytes, buffer->defined);
     }
   });

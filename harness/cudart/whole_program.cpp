@@ -58,14 +58,13 @@ class ProgramSink final : public ReportSink {
         render_json(TestRecord{.report = Report(std::move(data)).detail_data()});
     replace_file(program_request.report_path, Bytes(json.begin(), json.end()));
     const Clock::time_point end = Clock::now();
-    next_save_ = end + (end - start) * work_for_each_save;
+    next_save_ = end + (end - start) * wait_factor;
   }
 
  private:
   using Clock = std::chrono::steady_clock;
-  /// Saves get slower as launches add up, so the wait after a save is this multiple of its
-  /// duration.
-  static constexpr int work_for_each_save = 20;
+  /// After a save, the next one waits this many times as long as that save took.
+  static constexpr int wait_factor = 20;
   /// This many new findings are saved at once, however long saving takes.
   static constexpr int most_prompt_saves = 32;
 
@@ -85,8 +84,8 @@ class ProgramSink final : public ReportSink {
   int prompt_saves_ = 0;
 };
 
-/// Runs when the library loads, since the program may bypass the runtime API before it first calls
-/// it. The sink is made later, because reading the options may throw. The watch is never destroyed.
+/// The watch starts when the library loads, to cover the program's static initialisers, and never
+/// ends. The sink is made on first use instead, because reading the options may throw.
 [[maybe_unused]] const HostWatch* const program_watch = []() -> HostWatch* {
   route_foreign_calls(false);
   if (program_request.report_path.empty()) {
@@ -118,5 +117,4 @@ __attribute__((destructor)) void end_program() {
 }
 
 }  // namespace
-
 }  // namespace warpdiff::detail
