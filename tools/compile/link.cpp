@@ -11,6 +11,7 @@
 #include "core/os/elf/elf_file.hpp"
 #include "core/os/files.hpp"
 #include "core/ptx/link.hpp"
+#include "tools/compile/options.hpp"
 #include "tools/compile/passes.hpp"
 #include "tools/debug_info/debug_info.hpp"
 

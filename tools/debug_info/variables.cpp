@@ -2,6 +2,7 @@
 #include <map>
 
 #include "core/model/names.hpp"
+#include "tools/debug_info/debug_info.hpp"
 #include "tools/debug_info/demangled_names.hpp"
 #include "tools/debug_info/outputs.hpp"
 #include "tools/debug_info/types.hpp"
