@@ -24,7 +24,7 @@ add_rejection_test(calls_std_max "calls_std_max.cu.9.: error.*--expt-relaxed-con
 add_rejection_test(calls_host_helper "calls_host_helper.cu.12.: error.*can call only device code")
 add_rejection_test(local_functor "warpdiff: a functor cannot be defined inside a function")
 add_rejection_test(calls_other_source "Unresolved extern.*-rdc=true")
-add_rejection_test(beyond_vocabulary "__nv_atomic_add.*warpdiff: nvcc accepts this source")
+add_rejection_test(unsupported_intrinsic "__nv_atomic_add.*warpdiff: nvcc accepts this source")
 add_rejection_test(lambda "warpdiff: a lambda cannot be a kernel")
 
 # Checks that a CMake script, run with the -D options that follow, gives a message that matches.
