@@ -7,6 +7,8 @@
 #include <cstdint>
 #include <stdexcept>
 
+#include "core/findings/pictures.hpp"
+
 namespace warpdiff::detail {
 namespace {
 
@@ -63,6 +65,33 @@ void for_each_number(const Contents& contents, const Layout& element, auto visit
                    }
                  });
   }
+}
+
+constexpr std::size_t listed_ranges = 4;
+
+/// Ranges must be added in rising order.
+void add_range(Unwritten& unwritten, ElementRange range) {
+  unwritten.count += range.last - range.first + 1;
+  unwritten.map.mark(range.first, range.last);
+  if (!unwritten.ranges.empty() && unwritten.ranges.back().last + 1 == range.first) {
+    unwritten.ranges.back().last = range.last;
+  } else if (unwritten.ranges.size() < listed_ranges) {
+    unwritten.ranges.push_back(range);
+  } else {
+    unwritten.more_ranges = true;
+  }
+}
+
+/// The layout with every bit-field widened to whole bytes, since definedness is kept by the byte.
+Layout in_whole_bytes(Layout element) {
+  for (Field& field : element.fields) {
+    field.bits = UINT8_MAX;
+  }
+  return element;
+}
+
+bool is_all_zero(ByteView bytes) {
+  return std::ranges::all_of(bytes, [](std::uint8_t byte) { return byte == 0; });
 }
 
 }  // namespace
@@ -145,6 +174,35 @@ bool has_one_sign(const Contents& contents, const Layout& element) {
   for_each_number(contents, element,
                   [&](std::size_t field, double number) { signs[field].set(number < 0 ? 1 : 0); });
   return std::ranges::none_of(signs, [](std::bitset<2> seen) { return seen.all(); });
+}
+
+Unwritten find_unwritten(const Contents& defined, const Layout& element,
+                         std::span<const std::size_t> shape) {
+  const std::uint64_t total = element_count(defined, element);
+  const Layout bytewise = in_whole_bytes(element);
+  Unwritten unwritten{.map = CellMap(extent_of(total, shape))};
+  if (is_all_zero(value_mask(bytewise))) {
+    return unwritten;  // An empty struct has nothing to write.
+  }
+
+  std::uint64_t next = 0;
+  const auto pass_absent_chunks = [&](std::uint64_t end) {
+    if (defined.fill() == 0 && next < end) {
+      add_range(unwritten, {next, end - 1});
+    }
+  };
+  for (const ElementRange& range : elements_in(present_chunks(defined), defined, element)) {
+    pass_absent_chunks(range.first);
+    const Elements flags(defined, bytewise, {range});
+    for (std::size_t position = 0; position < flags.size(); ++position) {
+      if (is_all_zero(flags[position])) {
+        add_range(unwritten, {flags.index(position), flags.index(position)});
+      }
+    }
+    next = range.last + 1;
+  }
+  pass_absent_chunks(total);
+  return unwritten;
 }
 
 }  // namespace warpdiff::detail

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "harness/context/memory/snapshot.hpp"
-#include "harness/pipeline/launch_files.hpp"
+#include "harness/pipeline/pipeline.hpp"
 
 namespace warpdiff::detail {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "core/findings/facts/common.hpp"
 #include "core/findings/facts/outputs.hpp"
-#include "harness/compare/unwritten.hpp"
+#include "harness/compare/elements.hpp"
 
 namespace warpdiff::detail {
 namespace {

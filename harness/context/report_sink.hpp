@@ -5,7 +5,7 @@
 #include "harness/context/errors.hpp"
 #include "harness/context/harness_state.hpp"
 #include "harness/context/launch_log.hpp"
-#include "harness/pipeline/launch_memo.hpp"
+#include "harness/pipeline/pipeline.hpp"
 
 namespace warpdiff::detail {
 

@@ -8,7 +8,7 @@
 
 #include <warpdiff/error.hpp>
 
-#include "harness/compare/unwritten.hpp"
+#include "harness/compare/elements.hpp"
 #include "harness/explain/explain.hpp"
 #include "harness/explain/write_diff.hpp"
 

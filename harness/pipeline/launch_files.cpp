@@ -1,12 +1,12 @@
-#include "harness/pipeline/launch_files.hpp"
-
 #include <fmt/core.h>
+
 #include <algorithm>
 #include <filesystem>
 #include <map>
 #include <set>
 #include <stdexcept>
 #include <utility>
+
 #include <warpdiff/error.hpp>
 
 #include "core/model/job.hpp"
@@ -16,6 +16,7 @@
 #include "device/client/worker_command.hpp"
 #include "device/recording/recorded_gpu.hpp"
 #include "harness/npy/npy.hpp"
+#include "harness/pipeline/pipeline.hpp"
 #include "harness/pipeline/policy.hpp"
 #include "harness/report/escaping.hpp"
 #include "harness/report/phrases.hpp"

@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "harness/pipeline/launch_memo.hpp"
 #include "harness/pipeline/policy.hpp"
 #include "harness/pipeline/stages.hpp"
 

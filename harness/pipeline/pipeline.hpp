@@ -1,21 +1,24 @@
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include <warpdiff/compare.hpp>
 #include <warpdiff/detail/kernel.hpp>
 #include <warpdiff/launch.hpp>
 
+#include "core/findings/fact.hpp"
 #include "core/findings/report_data.hpp"
+#include "core/model/job.hpp"
 #include "device/client/live_gpu.hpp"
 #include "emu/checks/checks.hpp"
 #include "emu/engine/device_memory.hpp"
 #include "emu/source/fiber.hpp"
 #include "emu/source/identify.hpp"
-#include "harness/pipeline/setup.hpp"
 #include "harness/pipeline/suppressions.hpp"
 
 // The pipeline checks one launch: it runs the kernel on the emulator and on a GPU, compares the two
@@ -23,6 +26,28 @@
 // result: it stores the memory, prints the kernel's output and calls save_files().
 
 namespace warpdiff::detail {
+
+/// What the test says about one of a job's regions. A variable has the defaults.
+struct RegionUse {
+  Rule rule;
+  /// An argument points into the region, and that pointer is not to const.
+  bool passed_for_writing = false;
+  /// The test called Buffer::partial, so the kernel need not write every element.
+  bool partial = false;
+  /// Null if the buffer has no host reference.
+  const HostReference* reference = nullptr;
+};
+
+/// A launch with a snapshot of its memory, for one build of its kernel.
+struct Setup {
+  Job job;
+  /// One for each of the job's regions.
+  std::vector<RegionUse> uses;
+  /// Types that g++ and nvcc lay out differently, in the parameters or the buffers they point to.
+  std::vector<LayoutConflict> layout_conflicts;
+  /// Why the launch cannot be checked, if it cannot.
+  std::optional<Fact> problem;
+};
 
 class LaunchMemo;
 
@@ -97,5 +122,23 @@ std::string recordings_folder(const Options& options, const Image& image);
 
 /// A report that has no launch yet.
 ReportData blank_report(const Options& options);
+
+/// Writes `result.files` and clears it. The result's findings then say where the files are, or why
+/// they could not be written.
+void save_files(LaunchResult& result, const Options& options);
+
+/// The results of the last few launches. The result of a launch depends only on its job, so a
+/// launch that a timing loop repeats on the same memory need not run again.
+class LaunchMemo {
+ public:
+  /// Null if no kept launch has the same job.
+  [[nodiscard]] const LaunchResult* find(const Job& job, bool is_checked) const;
+  void keep(LaunchResult launch);
+
+ private:
+  [[nodiscard]] std::size_t bytes_held_alone() const;
+
+  std::deque<LaunchResult> launches_;
+};
 
 }  // namespace warpdiff::detail

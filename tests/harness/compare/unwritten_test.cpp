@@ -1,4 +1,4 @@
-#include "harness/compare/unwritten.hpp"
+#include "harness/compare/elements.hpp"
 
 #include <gtest/gtest.h>
 
