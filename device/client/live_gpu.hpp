@@ -11,6 +11,14 @@
 
 namespace warpdiff::detail {
 
+inline constexpr const char* no_worker =
+    "warpdiff-worker is not in the bin/ beside warpdiff's lib/; set WARPDIFF_WORKER to its path";
+
+/// The worker that was installed with the library. Empty if there is none.
+std::vector<std::string> installed_worker();
+/// The words of WARPDIFF_WORKER, or else installed_worker(). Throws Error if a quote is left open.
+std::vector<std::string> default_worker_command();
+
 class Session;
 
 /// A real GPU. A fault makes a CUDA context unusable, and a hung kernel ends only with its process,
@@ -29,9 +37,6 @@ class LiveGpu final : public Gpu {
   explicit LiveGpu(std::vector<std::string> command,
                    std::chrono::duration<double> patience = usual_patience);
   ~LiveGpu() override;
-
-  /// TRANSITIONAL
-  static LiveGpu& shared();
 
   /// Starts the worker on the first call, and then caches the result. A broken worker, such as one
   /// behind a failed ssh link, is tried again until the attempts have cost ten seconds. Throws

@@ -11,7 +11,6 @@
 #include "core/model/serial.hpp"
 #include "core/os/files.hpp"
 #include "device/client/live_gpu.hpp"
-#include "device/client/worker_command.hpp"
 #include "device/protocol/channel.hpp"
 #include "device/protocol/messages.hpp"
 #include "tests/device/mutation.hpp"

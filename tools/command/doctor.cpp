@@ -7,7 +7,6 @@
 #include "core/model/options.hpp"
 #include "core/os/process.hpp"
 #include "device/client/live_gpu.hpp"
-#include "device/client/worker_command.hpp"
 #include "device/driver_library.hpp"
 #include "device/protocol/channel.hpp"
 #include "tools/command/build.hpp"
