@@ -3,10 +3,12 @@
 namespace warpdiff::detail {
 
 // Recordings store these enumerators by number, so the existing numbers must not change.
-template <>
-inline constexpr std::uint64_t value_count<Status> = 8;
-template <>
-inline constexpr std::uint64_t value_count<Stop::Anchor> = 4;
+constexpr Status last_enumerator(Status /*tag*/) {
+  return Status::other;
+}
+constexpr Stop::Anchor last_enumerator(Stop::Anchor /*tag*/) {
+  return Stop::Anchor::variable;
+}
 static_assert(static_cast<int>(Status::other) == 7 &&
               static_cast<int>(Stop::Anchor::variable) == 3);
 

@@ -16,10 +16,12 @@ constexpr std::size_t image_header_bytes = 3 * number_bytes;
 /// Raise the version with every change to a struct below, or to the meaning of a member.
 constexpr std::uint64_t image_version = 4;
 
-template <>
-inline constexpr std::uint64_t value_count<Scalar> = static_cast<int>(Scalar::opaque) + 1;
-template <>
-inline constexpr std::uint64_t value_count<BuildMode> = static_cast<int>(BuildMode::fast) + 1;
+constexpr Scalar last_enumerator(Scalar /*tag*/) {
+  return Scalar::opaque;
+}
+constexpr BuildMode last_enumerator(BuildMode /*tag*/) {
+  return BuildMode::fast;
+}
 
 WARPDIFF_FIELDS(Field, path, scalar, offset, size, count, bits, to_const)
 WARPDIFF_FIELDS(Layout, name, size, fields)

@@ -10,6 +10,7 @@
 // A number takes 8 bytes, little-endian. A string or container is its length and then its elements.
 // An optional is a flag and then its value. A block is its length in bytes and then its fields. A
 // reader skips the part of a block that it does not know, so a format can grow at a block's end.
+// To read an enumeration, a Reader needs a function `last_enumerator(Enum)` to check its range.
 
 #include <bit>
 #include <cstdint>
@@ -57,10 +58,6 @@ concept Is = std::is_same_v<std::remove_const_t<T>, Struct>;
     auto& [__VA_ARGS__] = value;                  \
     io(__VA_ARGS__);                              \
   }
-
-/// How many values an enumeration has. Specialise it for each enumeration that a Reader reads.
-template <class Enum>
-inline constexpr std::uint64_t value_count = 0;
 
 class Writer {
  public:
@@ -186,8 +183,8 @@ class Reader {
                   std::is_same_v<T, std::uint64_t>) {
       value = std::bit_cast<T>(read_number(number_bytes));
     } else if constexpr (std::is_enum_v<T>) {
-      static_assert(value_count<T> != 0);
-      value = static_cast<T>(require_below(read_number(sizeof(T)), value_count<T>));
+      const std::uint64_t limit = static_cast<std::uint64_t>(last_enumerator(T{})) + 1;
+      value = static_cast<T>(require_below(read_number(sizeof(T)), limit));
     } else if constexpr (std::is_integral_v<T>) {
       const std::uint64_t limit = static_cast<std::uint64_t>(std::numeric_limits<T>::max()) + 1;
       value = static_cast<T>(require_below(read_number(sizeof(T)), limit));
