@@ -5,6 +5,7 @@
 #include <functional>
 #include <optional>
 
+#include "core/model/contents.hpp"
 #include "core/os/signals.hpp"
 #include "emu/debugger/view.hpp"
 #include "emu/source/interrupts.hpp"

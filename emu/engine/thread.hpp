@@ -1,5 +1,7 @@
 #pragma once
 
+#include <vector_types.h>
+
 #include <array>
 #include <cstdint>
 #include <vector>

@@ -126,6 +126,7 @@ void Interrupts::enable_during(StackPool& stacks, const std::function<void()>& w
     sigaltstack(&replaced_stack, nullptr);
     stacks.give_back(spare);
   };
+  // This calls `restore` even if `work` throws.
   const std::unique_ptr<void, decltype(restore)> on_exit(this, restore);
   work();
 }

@@ -166,6 +166,13 @@ Words InvalidPointer::words() const {
   return {.message = fmt::format("{} through {}", attempt_phrase(attempt), pointer), .help = help};
 }
 
+/// A stray pointer is one finding wherever it happens to land, and so is one into an unused slot.
+std::string InvalidPointer::subject() const {
+  const Is group =
+      is == Is::unusable_buffer ? Is::in_unused_slot : std::max(is, Is::never_allocated);
+  return std::to_string(static_cast<int>(group));
+}
+
 Words UninitializedRead::words() const {
   return {.message = unwritten_byte
                          ? fmt::format("{} is read, though its byte {} has not been written{}",

@@ -76,6 +76,7 @@ struct UnusableBuffer {
 
 struct InvalidPointer {
   enum class Is {
+    // subject() relies on these four kinds of stray pointer coming first.
     uninitialized,
     host_memory,
     null,
@@ -94,7 +95,7 @@ struct InvalidPointer {
   UnusableBuffer buffer;
 
   [[nodiscard]] Words words() const;
-  [[nodiscard]] std::string subject() const { return std::to_string(static_cast<int>(is)); }
+  [[nodiscard]] std::string subject() const;
 };
 
 struct UninitializedRead {
