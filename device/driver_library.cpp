@@ -9,7 +9,7 @@
 
 #include <warpdiff/error.hpp>
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::device {
 
 DriverLibrary::DriverLibrary()
     : handle_(::dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE), ::dlclose) {}
@@ -47,4 +47,4 @@ std::string DriverLibrary::release() const {
   return tells ? file.substr(prefix.size()) : "";
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::device

@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::device {
 
 inline constexpr const char* no_driver = "no NVIDIA driver is installed";
 
@@ -23,4 +23,4 @@ class DriverLibrary {
   std::unique_ptr<void, int (*)(void*)> handle_;
 };
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::device

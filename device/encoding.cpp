@@ -2,6 +2,8 @@
 
 namespace warpdiff::detail {
 
+using device::Stop;
+
 // Recordings store these enumerators by number, so the existing numbers must not change.
 constexpr Status last_enumerator(Status /*tag*/) {
   return Status::other;
@@ -11,6 +13,10 @@ constexpr Stop::Anchor last_enumerator(Stop::Anchor /*tag*/) {
 }
 static_assert(static_cast<int>(Status::other) == 7 &&
               static_cast<int>(Stop::Anchor::variable) == 3);
+
+}  // namespace warpdiff::detail
+
+namespace warpdiff::detail::device {
 
 // These structs are not blocks, so they cannot gain a field in format 1.
 WARPDIFF_FIELDS(GpuThread, block, thread)
@@ -108,4 +114,4 @@ GpuOutcome read_outcome(Reader& reader, const Memory& before) {
   return outcome;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::device

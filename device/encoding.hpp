@@ -6,7 +6,7 @@
 #include "core/model/serial.hpp"
 #include "device/gpu.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::device {
 
 void shape_fields(auto& io, Is<Launch> auto& shape) {
   io(shape.grid.x, shape.grid.y, shape.grid.z, shape.block.x, shape.block.y, shape.block.z,
@@ -28,4 +28,4 @@ void write_outcome(Writer& writer, const GpuOutcome& outcome, const Memory& befo
 /// Throws Malformed unless a launch on `before` could have the outcome.
 GpuOutcome read_outcome(Reader& reader, const Memory& before);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::device

@@ -17,7 +17,7 @@
 #include "core/model/job.hpp"
 #include "device/instrument/results.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::device {
 
 struct GpuIdentity {
   Target target;
@@ -117,4 +117,4 @@ class Gpu {
   virtual GpuAnswer run(const Job& job, const GpuSettings& settings) = 0;
 };
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::device

@@ -13,7 +13,7 @@
 #include "emu/observers.hpp"
 #include "emu/sample.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 namespace {
 
 /// The memory that the race detector's history may take in its first run, and at most in any run.
@@ -312,11 +312,11 @@ std::optional<InvolvedThreads> Emulator::find_writing_threads(std::size_t region
 }
 
 Access Emulator::resolve(const RawAccess& raw) const {
-  return detail::resolve(raw, job_, *executor_);
+  return emu::resolve(raw, job_, *executor_);
 }
 
 HostBranchRun Emulator::run_host_branches(KernelAddress host_kernel) const {
-  return detail::run_host_branches(job_, invoke_, host_kernel, repeat_settings());
+  return emu::run_host_branches(job_, invoke_, host_kernel, repeat_settings());
 }
 
 void Emulator::replay_for_debugger(std::span<const Diagnostic> findings, bool has_finished) const {
@@ -325,4 +325,4 @@ void Emulator::replay_for_debugger(std::span<const Diagnostic> findings, bool ha
   }
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

@@ -18,7 +18,7 @@
 #include "emu/engine/engine.hpp"
 #include "emu/source/source_executor.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 
 /// The result of one run of a launch.
 struct Emulation {
@@ -127,4 +127,4 @@ class Emulator {
 /// A variable's bytes before any kernel ran.
 const Contents& initial_bytes(const Build& build, const Variable& variable);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

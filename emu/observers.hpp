@@ -15,7 +15,7 @@
 #include "emu/engine/events.hpp"
 #include "emu/engine/random.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 
 /// Hashes which thread touched which address. The hashes are summed, so their order is ignored.
 class FootprintObserver final : public AccessObserver {
@@ -129,4 +129,4 @@ class RandomRounding final : public AccessObserver {
   Random random_;
 };
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

@@ -6,7 +6,7 @@
 
 #include "emu/engine/random.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 namespace {
 
 /// The blocks whose coordinates are each first, middle or last: corners, then edges, then faces.
@@ -103,4 +103,4 @@ Memory sampled_part(const Job& job, const Memory& sampled, const Memory& on_gpu)
   return part;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

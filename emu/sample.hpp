@@ -10,7 +10,7 @@
 #include "core/model/job.hpp"
 #include "emu/emulator.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 
 /// Gives the linear indices of `count` blocks, sorted. It picks the first and last block, the other
 /// corners, the middles of the edges, then random blocks. Empty if the whole grid is to run.
@@ -23,4 +23,4 @@ void report_sample(const Job& job, std::uint64_t count, CheckedEmulation& emulat
 /// the GPU's values wherever the sample changed it.
 Memory sampled_part(const Job& job, const Memory& sampled, const Memory& on_gpu);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

@@ -4,7 +4,7 @@
 #include <numeric>
 #include <utility>
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::inline core {
 namespace {
 
 constexpr std::uint64_t most_cells_in_a_line = 4096;
@@ -80,4 +80,4 @@ std::uint64_t CellMap::total() const {
   return std::accumulate(counts_.begin(), counts_.end(), std::uint64_t{0});
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::inline core

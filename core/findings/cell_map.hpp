@@ -5,7 +5,7 @@
 
 #include "core/model/index_set.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::inline core {
 
 struct Extent {
   std::uint64_t columns = 0;
@@ -54,4 +54,4 @@ class CellMap {
   std::vector<std::uint64_t> counts_;
 };
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::inline core

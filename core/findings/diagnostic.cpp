@@ -7,7 +7,7 @@
 #include "core/findings/phrases.hpp"
 #include "core/model/names.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::inline core {
 namespace {
 
 // TRANSITIONAL
@@ -95,4 +95,4 @@ Finding render(const Diagnostic& diagnostic) {
   return finding;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::inline core

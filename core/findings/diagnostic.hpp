@@ -13,7 +13,7 @@
 #include "core/findings/fact.hpp"
 #include "core/findings/kinds.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::inline core {
 
 struct Pictures;
 
@@ -94,4 +94,4 @@ FindingKey key_of(const Diagnostic& diagnostic);
 /// Puts a diagnostic into words.
 Finding render(const Diagnostic& diagnostic);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::inline core

@@ -11,7 +11,7 @@
 // outside that array". The structs are declared in core/findings/facts/*.hpp, and the .cpp file
 // beside each header is the only place that puts them into English.
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::inline core {
 
 /// What a report says of a fact.
 struct Words {
@@ -85,4 +85,4 @@ class Fact {
   std::shared_ptr<const Value> value_;
 };
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::inline core

@@ -100,7 +100,7 @@ std::ostream& operator<<(std::ostream& stream, Verdict verdict) {
   return stream << to_string(verdict);
 }
 
-namespace detail {
+namespace detail::inline core {
 
 std::string to_string(Cause cause) {
   return name_of(cause, cause_names);
@@ -156,6 +156,6 @@ std::string to_string(GpuSource source) {
   return name_of(source, std::to_array<std::string_view>({"none", "live", "recorded"}));
 }
 
-}  // namespace detail
+}  // namespace detail::inline core
 
 }  // namespace warpdiff

@@ -6,7 +6,7 @@
 
 #include <warpdiff/finding.hpp>
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::inline core {
 
 /// What was shown to be behind a finding. Finding::cause holds the enumerator's name.
 enum class Cause {
@@ -44,4 +44,4 @@ std::optional<Kind> kind_named(std::string name);
 /// Whether a finding of this kind, unless it is a note, means that something was not checked.
 bool is_inconclusive(Kind kind);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::inline core

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::inline core {
 
 std::string coordinates(uint3 index) {
   return fmt::format("({},{},{})", index.x, index.y, index.z);
@@ -31,4 +31,4 @@ std::string performer_at_line(const Access& access) {
   return performer_of(access) + at_line(access.place);
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::inline core

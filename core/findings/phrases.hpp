@@ -6,7 +6,7 @@
 
 #include <warpdiff/finding.hpp>
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::inline core {
 
 /// "1 thread", "2 threads".
 inline std::string counted(std::uint64_t count, std::string_view noun) {
@@ -29,4 +29,4 @@ std::string at_line(const SourcePlace& place);
 /// "block (0,0,0) thread (5,0,0) at reverse.cu:8".
 std::string performer_at_line(const Access& access);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::inline core

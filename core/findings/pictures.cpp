@@ -2,7 +2,7 @@
 
 #include <memory>
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::inline core {
 
 std::string to_string(Mark mark) {
   return std::array{"mismatched", "raced", "unwritten"}.at(static_cast<std::size_t>(mark));
@@ -34,4 +34,4 @@ void add_pictures(Diagnostic& finding, const Pictures& more) {
   finding.pictures = std::move(pictures);
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::inline core

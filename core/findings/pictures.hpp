@@ -14,7 +14,7 @@
 
 // The data behind the pictures that the HTML page draws for a finding. Its size is bounded.
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::inline core {
 
 /// How far apart two results' floats are, in units in the last place.
 struct ErrorHistogram {
@@ -59,4 +59,4 @@ const Pictures& pictures_of(const Diagnostic& finding);
 /// Adds `more` to the finding's pictures.
 void add_pictures(Diagnostic& finding, const Pictures& more);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::inline core

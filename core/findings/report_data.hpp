@@ -9,7 +9,7 @@
 #include <warpdiff/report.hpp>
 #include "core/findings/diagnostic.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::inline core {
 
 enum class GpuSource { none, live, recorded };
 
@@ -57,4 +57,4 @@ const LaunchInfo* launch_of(const Diagnostic& finding, const ReportData& data);
 std::string kernel_of(const Diagnostic& finding, const ReportData& data);
 std::string to_string(GpuSource source);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::inline core

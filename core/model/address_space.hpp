@@ -7,7 +7,7 @@
 // far wider than its buffer, so an out-of-bounds address still identifies the buffer. The first
 // slots are wide enough for any 32-bit index of 16-byte elements; the many others are narrower.
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::inline core {
 
 using Address = std::uint64_t;
 
@@ -73,4 +73,4 @@ constexpr std::uint64_t capacity(std::size_t slot) {
 
 }  // namespace address_space
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::inline core

@@ -6,7 +6,7 @@
 #include <set>
 #include <stdexcept>
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::inline core {
 namespace {
 
 bool all_equal(ByteView bytes, std::uint8_t value) {
@@ -152,4 +152,4 @@ bool Contents::operator==(const Contents& other) const {
   return size_ == other.size_ && differing_chunks(other).empty();
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::inline core

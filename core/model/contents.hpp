@@ -9,7 +9,7 @@
 #include <span>
 #include <vector>
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::inline core {
 
 using Bytes = std::vector<std::uint8_t>;
 using ByteView = std::span<const std::uint8_t>;
@@ -70,4 +70,4 @@ class Contents {
   Chunks chunks_;
 };
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::inline core

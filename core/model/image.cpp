@@ -8,7 +8,7 @@
 
 #include "core/model/serial.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::inline core {
 
 // An embedded image is the magic, the version, and one block that holds the Image.
 constexpr std::string_view image_magic = "warpdiff";
@@ -102,4 +102,4 @@ Image decode_image(const unsigned char* embedded) {
   }
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::inline core

@@ -13,7 +13,7 @@
 // The Image: everything that the compile step learns about one .cu file and embeds in the program.
 // It holds the GPU's code, the emulator's code, and descriptions of the kernels and their types.
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::inline core {
 
 /// A type that the host program and device code lay out differently.
 struct LayoutConflict {
@@ -202,4 +202,4 @@ Bytes encode_image(const Image& image);
 /// Throws Error if the image was made by a compile step of another version.
 Image decode_image(const unsigned char* embedded);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::inline core

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <unordered_map>
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::inline core {
 
 /// The elements from `first` to `last`, both included.
 struct ElementRange {
@@ -52,4 +52,4 @@ class IndexSet {
   std::unordered_map<std::uint64_t, std::uint64_t> words_;
 };
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::inline core

@@ -10,7 +10,7 @@
 #include "core/model/image.hpp"
 #include "core/model/layout.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::inline core {
 
 /// One piece of device memory that a launch may use, as it is before the launch.
 struct Region {
@@ -74,4 +74,4 @@ enum class Status {
   other,
 };
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::inline core

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::inline core {
 
 bool is_float(Scalar scalar) {
   return scalar == Scalar::float16 || scalar == Scalar::bfloat16 || scalar == Scalar::float32 ||
@@ -31,4 +31,4 @@ std::string pointee_name(const Layout& holder, const Field& pointer) {
   return "*(" + holder.name + ")@" + std::to_string(pointer.offset);
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::inline core

@@ -7,7 +7,7 @@
 
 #include "core/model/contents.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::inline core {
 
 enum class Scalar {
   signed_integer,
@@ -58,4 +58,4 @@ Bytes value_mask(const Layout& layout);
 /// to.
 std::string pointee_name(const Layout& holder, const Field& pointer);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::inline core

@@ -7,7 +7,7 @@
 #include <memory>
 #include <optional>
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::inline core {
 namespace {
 
 constexpr std::string_view mangled_self = "E12WarpdiffSelf";
@@ -101,4 +101,4 @@ std::string enclosing_function_name(std::string_view self_type_name) {
   return function_name("_" + std::string(self_type_name));
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::inline core

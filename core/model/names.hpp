@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::inline core {
 
 /// The C++ spelling of a symbol or a std::type_info::name(). Nothing if the name is not mangled.
 std::optional<std::string> demangle(const std::string& symbol);
@@ -16,4 +16,4 @@ std::string function_name(std::string_view symbol);
 /// std::type_info::name().
 std::string enclosing_function_name(std::string_view self_type_name);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::inline core

@@ -9,7 +9,7 @@
 #include <warpdiff/error.hpp>
 #include <warpdiff/options.hpp>
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::inline core {
 namespace {
 
 constexpr double usual_timeout = 30;
@@ -131,6 +131,37 @@ void validate_target(const Target& target) {
 
 }  // namespace
 
+void validate(const Options& options) {
+  if (!is_valid_timeout(options.timeout)) {
+    throw Error(fmt::format("warpdiff: Options::timeout is {}, but must be {}", options.timeout,
+                            accepted_timeouts));
+  }
+  if (!is_valid_budget(options.explore.seconds)) {
+    throw Error(fmt::format("warpdiff: Options::explore.seconds is {}, but must be {}",
+                            options.explore.seconds, accepted_budgets));
+  }
+  require_at_least("explore.cases", options.explore.cases, std::uint64_t{1});
+  require_at_least("gpu_runs", options.gpu_runs, 1);
+  require_at_least("shaken_runs", options.shaken_runs, 0);
+  require_at_least("workers", options.workers, 0);
+  if (options.target) {
+    validate_target(*options.target);
+  }
+}
+
+std::string to_string(GpuMode mode) {
+  return spell(mode, gpu_modes, "gpu");
+}
+
+std::string to_string(Schedule schedule) {
+  return spell(schedule, schedules, "schedule");
+}
+
+}  // namespace warpdiff::detail::inline core
+
+// Declared in <warpdiff/options.hpp>.
+namespace warpdiff::detail {
+
 GpuMode default_gpu_mode() {
   return read_choice("WARPDIFF_GPU", gpu_modes, GpuMode::automatic);
 }
@@ -211,32 +242,6 @@ std::string default_explore_folder() {
 
 std::string default_only_case() {
   return environment("WARPDIFF_CASE");
-}
-
-void validate(const Options& options) {
-  if (!is_valid_timeout(options.timeout)) {
-    throw Error(fmt::format("warpdiff: Options::timeout is {}, but must be {}", options.timeout,
-                            accepted_timeouts));
-  }
-  if (!is_valid_budget(options.explore.seconds)) {
-    throw Error(fmt::format("warpdiff: Options::explore.seconds is {}, but must be {}",
-                            options.explore.seconds, accepted_budgets));
-  }
-  require_at_least("explore.cases", options.explore.cases, std::uint64_t{1});
-  require_at_least("gpu_runs", options.gpu_runs, 1);
-  require_at_least("shaken_runs", options.shaken_runs, 0);
-  require_at_least("workers", options.workers, 0);
-  if (options.target) {
-    validate_target(*options.target);
-  }
-}
-
-std::string to_string(GpuMode mode) {
-  return spell(mode, gpu_modes, "gpu");
-}
-
-std::string to_string(Schedule schedule) {
-  return spell(schedule, schedules, "schedule");
 }
 
 }  // namespace warpdiff::detail

@@ -5,7 +5,7 @@
 
 #include <warpdiff/options.hpp>
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::inline core {
 
 /// Empty if the variable is not set.
 inline std::string environment(const char* variable) {
@@ -20,4 +20,4 @@ void validate(const Options& options);
 std::string to_string(GpuMode mode);
 std::string to_string(Schedule schedule);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::inline core

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cstring>
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::inline core {
 namespace {
 
 static_assert(std::endian::native == std::endian::little, "as every CUDA host is");
@@ -104,4 +104,4 @@ std::uint64_t Reader::read_number(std::size_t native_width) {
   return value;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::inline core

@@ -26,7 +26,7 @@
 
 #include "core/model/contents.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::inline core {
 
 inline constexpr std::size_t number_bytes = 8;
 
@@ -221,4 +221,4 @@ class Reader {
   ByteView rest_;
 };
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::inline core

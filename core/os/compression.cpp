@@ -5,7 +5,7 @@
 
 #include <warpdiff/error.hpp>
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::inline core {
 
 Bytes compress(ByteView plain, int level) {
   Bytes packed(ZSTD_compressBound(plain.size()));
@@ -31,4 +31,4 @@ std::optional<Bytes> decompress(ByteView packed, std::size_t limit) {
   return plain;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::inline core

@@ -5,7 +5,7 @@
 
 #include "core/model/contents.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::inline core {
 
 /// Compresses with zstd, at the given compression level. Throws Error if zstd fails.
 Bytes compress(ByteView plain, int level);
@@ -13,4 +13,4 @@ Bytes compress(ByteView plain, int level);
 /// Returns nothing if the bytes are damaged, or would expand to more than `limit` bytes.
 std::optional<Bytes> decompress(ByteView packed, std::size_t limit);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::inline core

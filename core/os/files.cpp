@@ -13,7 +13,7 @@
 
 #include <warpdiff/error.hpp>
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::inline core {
 namespace {
 
 namespace fs = std::filesystem;
@@ -165,4 +165,4 @@ ScratchFolder::~ScratchFolder() {
   fs::remove_all(path_, ignored);
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::inline core

@@ -15,7 +15,7 @@
 
 #include "core/model/contents.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::inline core {
 
 /// Returns the result of a system call, or throws std::system_error if the call failed.
 template <class Result>
@@ -93,4 +93,4 @@ class ScratchFolder {
   std::filesystem::path path_;
 };
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::inline core

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <span>
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::inline core {
 namespace {
 
 int add_loaded_file(dl_phdr_info* info, std::size_t /*size*/, void* files) {
@@ -42,4 +42,4 @@ bool LoadedFile::contains(Address address) const {
   return std::ranges::any_of(segments, [&](AddressRange range) { return range.contains(address); });
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::inline core

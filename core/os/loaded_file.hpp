@@ -6,7 +6,7 @@
 
 #include "core/model/address_space.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::inline core {
 
 /// The program or one of its shared libraries, as the dynamic loader mapped it into this process.
 /// To read the file's symbols or debug information, open `path` as an ElfFile.
@@ -26,4 +26,4 @@ struct LoadedFile {
   AddressRange code;
 };
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::inline core

@@ -11,7 +11,7 @@
 
 #include "core/os/files.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::inline core {
 namespace {
 
 void check_spawn(int error) {
@@ -138,4 +138,4 @@ std::string run_tool(const Arguments& command, const std::filesystem::path& fold
   return std::move(finished.output);
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::inline core

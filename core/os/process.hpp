@@ -14,7 +14,7 @@
 
 #include <warpdiff/error.hpp>
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::inline core {
 
 /// The words of a command line, or of a part of one.
 using Arguments = std::vector<std::string>;
@@ -77,4 +77,4 @@ class ToolFailure : public Error {
 /// Throws ToolFailure if the program fails, and Error if it cannot be started.
 std::string run_tool(const Arguments& command, const std::filesystem::path& folder);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::inline core

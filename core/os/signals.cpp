@@ -13,7 +13,7 @@
 #include <thread>
 #include <utility>
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::inline core {
 namespace {
 
 /// The state of one SignalHandler. It is static, so that a signal which arrives while the handler
@@ -177,4 +177,4 @@ void restore_default_action(int signal) {
   static_cast<void>(std::signal(signal, SIG_DFL));
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::inline core

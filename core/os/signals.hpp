@@ -10,7 +10,7 @@
 #include <cstddef>
 #include <span>
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::inline core {
 
 struct Signal {
   int number;
@@ -50,4 +50,4 @@ void hand_over(Work work) {
 /// Removes every handler of a signal, the user's included. Meant for a forked child.
 void restore_default_action(int signal);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::inline core

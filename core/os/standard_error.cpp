@@ -12,7 +12,7 @@
 #include <string_view>
 #include <utility>
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::inline core {
 namespace {
 
 constexpr std::chrono::milliseconds first_paint{1000};
@@ -76,4 +76,4 @@ Progress::Progress(std::function<std::string()> describe) {
   }
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::inline core

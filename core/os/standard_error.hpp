@@ -5,7 +5,7 @@
 #include <string>
 #include <thread>
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::inline core {
 
 /// Unlike fmt::print, this never throws, so a closed or full stderr cannot change a verdict.
 inline void print_to_stderr(const std::string& text) {
@@ -23,4 +23,4 @@ class Progress {
   std::jthread painter_;
 };
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::inline core

@@ -10,7 +10,7 @@
 
 #include "core/ptx/module.hpp"
 
-namespace warpdiff::detail::ptx {
+namespace warpdiff::detail::inline core::ptx {
 namespace {
 
 using SymbolNames = std::set<std::string, std::less<>>;
@@ -204,4 +204,4 @@ std::string without_managed_memory(std::string module) {
   return module;
 }
 
-}  // namespace warpdiff::detail::ptx
+}  // namespace warpdiff::detail::inline core::ptx

@@ -3,7 +3,7 @@
 #include <span>
 #include <string>
 
-namespace warpdiff::detail::ptx {
+namespace warpdiff::detail::inline core::ptx {
 
 /// Joins modules of relocatable device code into one program. If several modules define a symbol,
 /// the first definition is kept; if none does, the symbol stays extern. Line information is kept,
@@ -14,4 +14,4 @@ std::string link(std::span<const std::string> modules);
 /// host's copy up to date, so the GPU needs no managed memory.
 std::string without_managed_memory(std::string module);
 
-}  // namespace warpdiff::detail::ptx
+}  // namespace warpdiff::detail::inline core::ptx

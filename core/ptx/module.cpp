@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace warpdiff::detail::ptx {
+namespace warpdiff::detail::inline core::ptx {
 
 class Module::Parser {
  public:
@@ -194,4 +194,4 @@ Tokens prototype_of(const Function& function) {
   return is_whole ? function.header : Tokens(function.header.begin(), close + 1);
 }
 
-}  // namespace warpdiff::detail::ptx
+}  // namespace warpdiff::detail::inline core::ptx

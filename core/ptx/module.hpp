@@ -13,7 +13,7 @@
 
 #include "core/ptx/statement.hpp"
 
-namespace warpdiff::detail::ptx {
+namespace warpdiff::detail::inline core::ptx {
 
 struct Function {
   std::string_view name;
@@ -68,4 +68,4 @@ class Module {
   std::map<std::string_view, std::string_view> aliases_;
 };
 
-}  // namespace warpdiff::detail::ptx
+}  // namespace warpdiff::detail::inline core::ptx

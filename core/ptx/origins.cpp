@@ -2,7 +2,7 @@
 
 #include <utility>
 
-namespace warpdiff::detail::ptx {
+namespace warpdiff::detail::inline core::ptx {
 namespace {
 
 /// The operand that an instruction may set. Mistaking an input for it only loses precision.
@@ -140,4 +140,4 @@ VariablesByName address_origins(const Function& function, const VariablesByName&
   return origins;
 }
 
-}  // namespace warpdiff::detail::ptx
+}  // namespace warpdiff::detail::inline core::ptx

@@ -5,7 +5,7 @@
 
 #include "core/ptx/module.hpp"
 
-namespace warpdiff::detail::ptx {
+namespace warpdiff::detail::inline core::ptx {
 
 using VariablesByName = std::unordered_map<std::string_view, const Variable*>;
 
@@ -17,4 +17,4 @@ using VariablesByName = std::unordered_map<std::string_view, const Variable*>;
 /// sets the register agrees on the variable.
 VariablesByName address_origins(const Function& function, const VariablesByName& variables);
 
-}  // namespace warpdiff::detail::ptx
+}  // namespace warpdiff::detail::inline core::ptx

@@ -6,7 +6,7 @@
 #include <utility>
 #include <variant>
 
-namespace warpdiff::detail::ptx {
+namespace warpdiff::detail::inline core::ptx {
 namespace {
 
 /// The names of the file, line and function arguments if the statement reports a failed assert.
@@ -290,4 +290,4 @@ Reach reach_of(const Module& module, const Function& entry) {
   return Canonicalizer(module).run(entry);
 }
 
-}  // namespace warpdiff::detail::ptx
+}  // namespace warpdiff::detail::inline core::ptx

@@ -6,7 +6,7 @@
 
 #include "core/ptx/module.hpp"
 
-namespace warpdiff::detail::ptx {
+namespace warpdiff::detail::inline core::ptx {
 
 /// The functions and variables that a kernel uses, directly or indirectly, in order of first use.
 struct Reach {
@@ -24,4 +24,4 @@ Reach reach_of(const Module& module, const Function& entry);
 /// also used for something else is not included.
 std::unordered_set<const Token*> assert_places(const Function& function);
 
-}  // namespace warpdiff::detail::ptx
+}  // namespace warpdiff::detail::inline core::ptx

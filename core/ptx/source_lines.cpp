@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace warpdiff::detail::ptx {
+namespace warpdiff::detail::inline core::ptx {
 namespace {
 
 /// A function that is inlined into itself would make the chain grow without bound.
@@ -58,4 +58,4 @@ std::vector<SourceLine> LineTracker::line_at(const Position& position) const {
   return {{unescaped(path->second), static_cast<int>(line)}};
 }
 
-}  // namespace warpdiff::detail::ptx
+}  // namespace warpdiff::detail::inline core::ptx

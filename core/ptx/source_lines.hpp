@@ -8,7 +8,7 @@
 
 #include "core/ptx/module.hpp"
 
-namespace warpdiff::detail::ptx {
+namespace warpdiff::detail::inline core::ptx {
 
 struct SourceLine {
   std::string file;
@@ -38,4 +38,4 @@ class LineTracker {
   std::vector<SourceLine> lines_;
 };
 
-}  // namespace warpdiff::detail::ptx
+}  // namespace warpdiff::detail::inline core::ptx

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-namespace warpdiff::detail::ptx {
+namespace warpdiff::detail::inline core::ptx {
 namespace {
 
 constexpr std::array<std::string_view, 7> state_spaces{".const", ".global", ".local", ".param",
@@ -197,4 +197,4 @@ bool is_line_directive(const Token& token) {
          token.is(".file") || token.is(".loc");
 }
 
-}  // namespace warpdiff::detail::ptx
+}  // namespace warpdiff::detail::inline core::ptx

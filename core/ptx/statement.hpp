@@ -8,7 +8,7 @@
 
 #include "core/ptx/tokens.hpp"
 
-namespace warpdiff::detail::ptx {
+namespace warpdiff::detail::inline core::ptx {
 
 /// A variable, register or parameter.
 struct Variable {
@@ -108,4 +108,4 @@ bool is_linkage(const Token& token);
 /// Whether the token starts a directive that ends with its line, and has no semicolon.
 bool is_line_directive(const Token& token);
 
-}  // namespace warpdiff::detail::ptx
+}  // namespace warpdiff::detail::inline core::ptx

@@ -10,7 +10,7 @@
 
 #include <warpdiff/error.hpp>
 
-namespace warpdiff::detail::ptx {
+namespace warpdiff::detail::inline core::ptx {
 namespace {
 
 bool is_digit(char c) {
@@ -194,4 +194,4 @@ void throw_cut_short(const Token& last) {
   throw_syntax_error(last.line, "the text ends in the middle of a statement");
 }
 
-}  // namespace warpdiff::detail::ptx
+}  // namespace warpdiff::detail::inline core::ptx

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-namespace warpdiff::detail::ptx {
+namespace warpdiff::detail::inline core::ptx {
 
 enum class TokenKind {
   /// An opcode, register, label or symbol: `ld`, `%rd1`, `$L__BB0_2`.
@@ -53,4 +53,4 @@ std::size_t integer_value(const Token& token);
 [[noreturn]] void throw_syntax_error(std::size_t line, std::string_view cause);
 [[noreturn]] void throw_cut_short(const Token& last);
 
-}  // namespace warpdiff::detail::ptx
+}  // namespace warpdiff::detail::inline core::ptx

@@ -18,7 +18,7 @@
 #include "device/client/session.hpp"
 #include "device/driver_library.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::device {
 namespace {
 
 namespace fs = std::filesystem;
@@ -195,4 +195,4 @@ GpuAnswer LiveGpu::run_on_worker(const Job& job, const GpuSettings& settings) {
   return session_->run(job, settings);
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::device

@@ -9,7 +9,7 @@
 
 #include "device/gpu.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::device {
 
 inline constexpr const char* no_worker =
     "warpdiff-worker is not in the bin/ beside warpdiff's lib/; set WARPDIFF_WORKER to its path";
@@ -70,4 +70,4 @@ class LiveGpu final : public Gpu {
   std::unique_ptr<Session> spare_;
 };
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::device

@@ -20,7 +20,7 @@
 #include "core/model/serial.hpp"
 #include "core/os/process.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::device {
 namespace {
 
 /// CTest's first allocation of GPUs to this test, such as "id:1,slots:1;id:2,slots:1", or null.
@@ -272,4 +272,4 @@ void Session::fail(const std::exception& error) {
   throw LinkError(ending ? fmt::format("{} (it {})", error.what(), *ending) : error.what());
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::device

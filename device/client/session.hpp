@@ -13,7 +13,7 @@
 #include "device/protocol/channel.hpp"
 #include "device/protocol/messages.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::device {
 
 /// A child process whose standard input and output are sockets. The destructor kills and reaps the
 /// process, so that its GPU memory is free afterwards.
@@ -75,4 +75,4 @@ class Session {
   bool busy_ = false;
 };
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::device

@@ -18,7 +18,7 @@
 // The write log is an extra buffer in a run that logs writes. It holds a LogHeader, a spare
 // LogEntry that absorbs unlogged writes, the entries, and a barrier counter for each thread.
 
-namespace warpdiff::detail::instrumentation {
+namespace warpdiff::detail::device::instrumentation {
 
 inline constexpr const char* control_symbol = "warpdiff_ledger";
 inline constexpr std::uint64_t blank_word = 0x0101010101010101U * poison_byte;
@@ -110,4 +110,4 @@ inline constexpr std::size_t spare_offset = sizeof(LogHeader);
 inline constexpr std::size_t entries_offset = spare_offset + sizeof(LogEntry);
 inline constexpr std::size_t counters_offset = entries_offset + log_capacity * sizeof(LogEntry);
 
-}  // namespace warpdiff::detail::instrumentation
+}  // namespace warpdiff::detail::device::instrumentation

@@ -4,7 +4,7 @@
 
 #include "device/instrument/control_block.hpp"
 
-namespace warpdiff::detail::instrumentation {
+namespace warpdiff::detail::device::instrumentation {
 namespace {
 
 // The hooks use no shared memory and no stack. Only warpdiff_enter waits for other threads.
@@ -426,4 +426,4 @@ std::string logging_text(std::string_view guard, std::size_t site,
   return text;
 }
 
-}  // namespace warpdiff::detail::instrumentation
+}  // namespace warpdiff::detail::device::instrumentation

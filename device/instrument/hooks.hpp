@@ -8,7 +8,7 @@
 #include "core/ptx/module.hpp"
 #include "device/instrument/instructions.hpp"
 
-namespace warpdiff::detail::instrumentation {
+namespace warpdiff::detail::device::instrumentation {
 
 /// The PTX of the control block, and of the functions that instrumented code calls:
 ///
@@ -33,4 +33,4 @@ std::string size_instruction(const ptx::Variable& variable, std::string_view des
 /// see. The code reads the address from %warpdiff_address, and overwrites %warpdiff_start.
 std::string logging_text(std::string_view guard, std::size_t site, const MemoryInstruction& access);
 
-}  // namespace warpdiff::detail::instrumentation
+}  // namespace warpdiff::detail::device::instrumentation

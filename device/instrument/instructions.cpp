@@ -5,7 +5,7 @@
 #include <charconv>
 #include <optional>
 
-namespace warpdiff::detail::instrumentation {
+namespace warpdiff::detail::device::instrumentation {
 namespace {
 
 template <class Meaning>
@@ -246,4 +246,4 @@ std::size_t Decoder::used_lanes(const ptx::Operand& destination) const {
   return used;
 }
 
-}  // namespace warpdiff::detail::instrumentation
+}  // namespace warpdiff::detail::device::instrumentation

@@ -11,7 +11,7 @@
 #include "core/ptx/module.hpp"
 #include "device/instrument/write_trace.hpp"
 
-namespace warpdiff::detail::instrumentation {
+namespace warpdiff::detail::device::instrumentation {
 
 enum class StateSpace { generic, global, shared, local, constant };
 
@@ -74,4 +74,4 @@ class Decoder {
 /// Updates `ordering` if the instruction can order threads other than as a whole-block barrier.
 void note_ordering(const ptx::Statement& instruction, WriteOrdering& ordering);
 
-}  // namespace warpdiff::detail::instrumentation
+}  // namespace warpdiff::detail::device::instrumentation

@@ -16,7 +16,7 @@
 #include "device/instrument/hooks.hpp"
 #include "device/protocol/messages.hpp"
 
-namespace warpdiff::detail::instrumentation {
+namespace warpdiff::detail::device::instrumentation {
 namespace {
 
 /// The variables of `reach`, plus the file and function names for asserts, which a Reach omits.
@@ -350,4 +350,4 @@ InstrumentedPtx instrument(const ptx::Module& module, std::string_view kernel, P
   return Instrumenter(module, *entry, purpose, registers).run();
 }
 
-}  // namespace warpdiff::detail::instrumentation
+}  // namespace warpdiff::detail::device::instrumentation

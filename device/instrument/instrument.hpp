@@ -10,7 +10,7 @@
 #include "core/ptx/source_lines.hpp"
 #include "device/instrument/instructions.hpp"
 
-namespace warpdiff::detail::instrumentation {
+namespace warpdiff::detail::device::instrumentation {
 
 using ptx::SourceLine;
 
@@ -70,4 +70,4 @@ InstrumentedPtx instrument(const ptx::Module& module, std::string_view kernel,
                            Purpose purpose = Purpose::check_accesses,
                            int registers = fewest_registers);
 
-}  // namespace warpdiff::detail::instrumentation
+}  // namespace warpdiff::detail::device::instrumentation

@@ -9,7 +9,7 @@
 
 #include "device/instrument/control_block.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::device {
 namespace {
 
 using namespace instrumentation;
@@ -322,4 +322,4 @@ std::optional<WriteTrace> log_writes(const InstrumentedKernel& kernel, Gpu& gpu,
   return read_trace(run.result->back(), kernel.code(), memories, filter);
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::device

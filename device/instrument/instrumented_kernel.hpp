@@ -7,7 +7,7 @@
 #include "device/instrument/instrument.hpp"
 #include "device/instrument/write_trace.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::device {
 
 /// A copy of a kernel that checks its own accesses on the GPU, and can add random delays or log its
 /// writes (see docs/instrumentation.md). A Gpu runs it as an ordinary job with one more variable,
@@ -61,4 +61,4 @@ class InstrumentedKernel {
 std::optional<WriteTrace> log_writes(const InstrumentedKernel& kernel, Gpu& gpu, const Job& job,
                                      const WriteFilter& filter, double timeout);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::device

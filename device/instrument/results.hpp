@@ -11,7 +11,7 @@
 // device/encoding.cpp), so nothing here may depend on addresses, paths or line numbers, and members
 // must keep their order. A `site` is an index into InstrumentedPtx::sites.
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::device {
 
 /// A thread, as the linear index of its block and its linear index within the block.
 struct GpuThread {
@@ -156,4 +156,4 @@ struct InstrumentedResult {
   std::vector<std::size_t> changed_regions;
 };
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::device

@@ -10,7 +10,7 @@
 
 // A log of which thread wrote what in one run. Both the emulator and the GPU can produce one.
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::device {
 
 enum class WriteForm {
   store,
@@ -85,4 +85,4 @@ struct WriteOrdering {
   bool by_other_means = false;
 };
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::device

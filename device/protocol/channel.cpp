@@ -13,7 +13,7 @@
 
 #include "core/model/serial.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::device {
 namespace {
 
 constexpr std::string_view magic = "warpdiff";
@@ -141,4 +141,4 @@ void Channel::read_all(std::span<std::uint8_t> bytes, Seconds patience) const {
   }
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::device

@@ -13,7 +13,7 @@
 // payload. The numbers are the magic, the version, the kind, the payload's length, the payload's
 // checksum, and the checksum of those five. The first two are in the same place in every version.
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::device {
 
 using Seconds = std::chrono::duration<double>;
 
@@ -59,4 +59,4 @@ class Channel {
   int output_;
 };
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::device

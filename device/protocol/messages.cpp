@@ -5,7 +5,7 @@
 #include "core/model/serial.hpp"
 #include "device/encoding.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::device {
 
 WARPDIFF_FIELDS(GpuAvailability, gpu, absence, broken)
 WARPDIFF_FIELDS(GpuSettings, timeout, runs, stack_bytes, upcoming)
@@ -137,4 +137,4 @@ GpuAnswer decode_answer(ByteView payload, const Memory& likely) {
   return answer;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::device

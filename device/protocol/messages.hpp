@@ -14,7 +14,7 @@
 
 // The payloads of the worker's protocol. Any change to them needs a new protocol_version.
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::device {
 
 // The compile step adds these kernels to every module. They are in worker/helper_kernels.cuh.
 inline constexpr const char* poison_kernel = "warpdiff_poison_shared";
@@ -84,4 +84,4 @@ GpuAvailability decode_hello(ByteView payload);
 Request decode_request(ByteView payload, const Baselines& baselines);
 GpuAnswer decode_answer(ByteView payload, const Memory& likely);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::device

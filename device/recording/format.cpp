@@ -12,7 +12,7 @@
 #include "device/encoding.hpp"
 #include "device/recording/unstable_bytes.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::device {
 
 void fields(auto& io, Is<RecordingHeader> auto& header) {
   io.block([&] { io(header.caption, header.key.launch, header.key.toolchain, header.key.code); });
@@ -212,4 +212,4 @@ GpuOutcome decode_recording(ByteView file, const Job& job, const RecordingKey& k
   return read_relocatable(body, job);
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::device

@@ -17,7 +17,7 @@
 // a distance from an anchor. The anchors are addresses that every such job numbers alike: null,
 // each region's start, and each input pointer that leads outside the job's buffers.
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::device {
 
 /// Raise this only for a change that older readers must not skip. Older formats must stay readable.
 inline constexpr std::uint64_t recording_format = 1;
@@ -47,4 +47,4 @@ GpuOutcome decode_recording(ByteView file, const Job& job, const RecordingKey& k
 void write_relocatable(Writer& writer, const GpuOutcome& outcome, const Job& job);
 GpuOutcome read_relocatable(Reader& reader, const Job& job);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::device

@@ -8,7 +8,7 @@
 #include "device/encoding.hpp"
 #include "device/recording/unstable_bytes.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::device {
 namespace {
 
 constexpr std::size_t longest_slug = 48;
@@ -109,4 +109,4 @@ RecordingName name_of(std::string_view kernel_name, const RecordingKey& key) {
   return name;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::device

@@ -5,7 +5,7 @@
 
 #include "core/model/job.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::device {
 
 /// Identifies the launch that a recording holds, as three hex digests. Users' committed recordings
 /// are found by these digests, so what goes into them must never change.
@@ -35,4 +35,4 @@ inline constexpr const char* recording_extension = ".wdrec";
 
 RecordingName name_of(std::string_view kernel_name, const RecordingKey& key);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::device

@@ -13,7 +13,7 @@
 #include "device/recording/format.hpp"
 #include "device/recording/key.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::device {
 namespace {
 
 namespace fs = std::filesystem;
@@ -108,4 +108,4 @@ void RecordedGpu::store(const Job& job, const GpuOutcome& outcome) {
   }
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::device

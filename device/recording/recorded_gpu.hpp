@@ -4,7 +4,7 @@
 
 #include "device/gpu.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::device {
 
 /// `warpdiff recordings prune` sets this variable to a file, to which each replay appends its path.
 inline constexpr const char* replay_log_variable = "WARPDIFF_DETAIL_REPLAY_LOG";
@@ -28,4 +28,4 @@ class RecordedGpu final : public Gpu {
   std::filesystem::path folder_;
 };
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::device

@@ -4,7 +4,7 @@
 #include <cstring>
 #include <utility>
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::device {
 namespace {
 
 constexpr std::size_t word_bytes = sizeof(Address);
@@ -190,4 +190,4 @@ std::vector<Input> inputs_of(const Job& job) {
   return inputs;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::device

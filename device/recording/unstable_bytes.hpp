@@ -12,7 +12,7 @@
 // Padding and pointers change from one run of a test to the next, even when the launch is the same.
 // These functions find such bytes, so that recordings and their keys do not depend on them.
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::device {
 
 /// Eight bytes of a region or an argument.
 struct Word {
@@ -64,4 +64,4 @@ struct Input {
 /// The job's arguments, then its regions.
 std::vector<Input> inputs_of(const Job& job);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::device

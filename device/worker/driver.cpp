@@ -7,7 +7,7 @@
 
 #include <warpdiff/error.hpp>
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::device {
 namespace {
 
 struct Ending {
@@ -101,4 +101,4 @@ GpuContext open_context(const Driver& driver) {
   return {device, context, {describe_device(driver, device), describe_driver(driver)}};
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::device

@@ -55,7 +55,7 @@
   decltype(&::name) name = reinterpret_cast<decltype(&::name)>(library.find(WARPDIFF_QUOTE(name)));
 // NOLINTEND(bugprone-macro-parentheses)
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::device {
 
 /// The CUDA driver API. The worker's context, modules and address range are never released: they
 /// last until the process exits, which is the only way to get rid of a context after a fault.
@@ -82,7 +82,7 @@ struct GpuContext {
 /// The driver must have been initialised. Throws Error.
 GpuContext open_context(const Driver& driver);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::device
 
 #undef WARPDIFF_DRIVER_MEMBER
 #undef WARPDIFF_QUOTE

@@ -7,7 +7,7 @@
 
 #include <warpdiff/error.hpp>
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::device {
 namespace {
 
 constexpr std::size_t least_guard_bytes = std::size_t{64} << 10;
@@ -182,4 +182,4 @@ ByteView Copier::fetch(GpuExtent extent) {
   return window_.first(size);
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::device

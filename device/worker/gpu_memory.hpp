@@ -14,7 +14,7 @@
 #include "device/protocol/messages.hpp"
 #include "device/worker/driver.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::device {
 
 /// A range of GPU addresses.
 struct GpuExtent {
@@ -122,4 +122,4 @@ class Copier {
   std::span<std::uint8_t> window_;
 };
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::device

@@ -18,7 +18,7 @@
 #include "device/protocol/messages.hpp"
 #include "device/worker/runner.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::device {
 namespace {
 
 /// Ends the process once the client is gone, even if the main thread is stuck.
@@ -160,15 +160,15 @@ void serve(const Channel& channel, Heartbeat& heartbeat, Service& service) {
 }
 
 }  // namespace
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::device
 
 int main(int argument_count, char** /*arguments*/) {
   if (argument_count > 1 || ::isatty(STDIN_FILENO) != 0) {
     fmt::print(stderr,
                "warpdiff-worker drives the GPU for warpdiff's tests, which start it themselves.\n"
                "It takes no arguments, and speaks version {} of their protocol.\n",
-               warpdiff::detail::protocol_version);
+               warpdiff::detail::device::protocol_version);
     return 2;
   }
-  warpdiff::detail::run_worker();
+  warpdiff::detail::device::run_worker();
 }

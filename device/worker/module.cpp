@@ -10,7 +10,7 @@
 
 #include "core/model/serial.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::device {
 namespace {
 
 constexpr auto shared_limit = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
@@ -158,4 +158,4 @@ Bytes Precompiler::compile(std::string ptx) const {
   return {start, start + size};
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::device

@@ -15,7 +15,7 @@
 #include "device/worker/driver.hpp"
 #include "device/worker/gpu_memory.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::device {
 
 /// The bytes of an argument for one of the worker's helper kernels.
 template <class Value>
@@ -78,4 +78,4 @@ class Precompiler {
   std::map<std::uint64_t, std::future<Bytes>> codes_;
 };
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::device

@@ -20,7 +20,7 @@
 #include "device/worker/gpu_memory.hpp"
 #include "device/worker/module.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::device {
 namespace {
 
 /// The guard space on one side of a buffer.
@@ -281,4 +281,4 @@ void Runner::take_result(const Request& request, const Addresses& addresses, Mod
   outcome.add_result(std::move(result));
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::device

@@ -13,7 +13,7 @@
 #include "device/worker/gpu_memory.hpp"
 #include "device/worker/module.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::device {
 
 /// Captures standard output, where the driver writes what kernels print. Silences standard error,
 /// where the driver writes a line for every thread whose assert failed.
@@ -64,4 +64,4 @@ class Runner {
   std::map<std::uint64_t, Module> modules_;
 };
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::device

@@ -14,7 +14,7 @@
 #include "emu/checks/collector.hpp"
 #include "emu/engine/device_memory.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 
 /// Says which buffer an address points into, if its slot holds none of the job's buffers. Gives
 /// nothing if the slot has never been used.
@@ -50,4 +50,4 @@ using WatchedRun = std::function<bool(const Job&, Observer&)>;
 std::vector<Diagnostic> check_restrict_aliases(const Job& job, const Executor& executor,
                                                const WatchedRun& run);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 namespace {
 
 constexpr std::size_t most_joined_accesses = 8;
@@ -194,4 +194,4 @@ std::vector<Diagnostic> FindingCollector::findings(const Job& job, const Executo
   return findings;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

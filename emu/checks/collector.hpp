@@ -17,7 +17,7 @@
 #include "emu/engine/block.hpp"
 #include "emu/engine/engine.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 
 /// An Access whose source lines have not been looked up, since that is too slow during a run.
 struct RawAccess {
@@ -143,4 +143,4 @@ class FindingCollector {
   std::map<SiteKey, Entry> entries_;
 };
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

@@ -9,7 +9,7 @@
 
 #include "emu/checks/checks.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 namespace {
 
 /// An index that misses by less than this may be an ordinary slip, whatever overflowed before it.
@@ -183,4 +183,4 @@ std::unique_ptr<Observer> check_faults(FindingCollector& collector, SlotHistory 
   return std::make_unique<FaultCheck>(collector, std::move(slot_history));
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

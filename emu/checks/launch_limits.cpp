@@ -8,7 +8,7 @@
 #include "core/findings/facts/kernel.hpp"
 #include "emu/engine/engine.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 namespace {
 
 /// Each warp gets registers in multiples of this, from one partition of a multiprocessor.
@@ -155,4 +155,4 @@ std::vector<Diagnostic> check_layouts(std::span<const LayoutConflict> conflicts)
   return findings;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

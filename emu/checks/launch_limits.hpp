@@ -10,7 +10,7 @@
 #include "core/model/image.hpp"
 #include "core/model/job.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 
 /// The shared memory that a block may use without opting in to more.
 inline constexpr std::size_t default_shared_limit = std::size_t{48} << 10;
@@ -43,4 +43,4 @@ std::size_t device_stack_bytes(const Job& job, const Target& target);
 /// One finding for each type that the host and the device lay out differently.
 std::vector<Diagnostic> check_layouts(std::span<const LayoutConflict> conflicts);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

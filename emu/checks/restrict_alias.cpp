@@ -14,7 +14,7 @@
 #include "emu/checks/checks.hpp"
 #include "emu/engine/random.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 namespace {
 
 /// The parameters that point into one buffer.
@@ -216,4 +216,4 @@ std::vector<Diagnostic> check_restrict_aliases(const Job& job, const Executor& e
   return findings;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

@@ -13,7 +13,7 @@
 #include "emu/engine/parallel.hpp"
 #include "emu/engine/race_filter.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 namespace {
 
 fact::UninitializedRead fact_for(const MemoryAccess& access, std::int64_t offset) {
@@ -179,4 +179,4 @@ void check_address_variables(const Build& build, const Executor& executor,
   }
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

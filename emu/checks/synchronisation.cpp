@@ -13,7 +13,7 @@
 
 #include "emu/checks/checks.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 namespace {
 
 /// Tells threads that skipped a barrier or warp operation from threads that returned before it.
@@ -316,4 +316,4 @@ std::unique_ptr<Observer> check_progress(FindingCollector& collector) {
   return std::make_unique<ProgressCheck>(collector);
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

@@ -15,7 +15,7 @@
 #include "emu/source/fiber_block.hpp"
 #include "emu/source/source_executor.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 namespace {
 
 /// Stops in the debugger when a thread that a finding names first reaches the finding's line.
@@ -348,4 +348,4 @@ void replay_in_debugger(const CheckedLaunch& launch) {
   stops.say_what_was_missed();
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

@@ -14,7 +14,7 @@
 #include "core/findings/diagnostic.hpp"
 #include "emu/engine/engine.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 
 /// A launch, and what its checked run showed.
 struct CheckedLaunch {
@@ -29,4 +29,4 @@ struct CheckedLaunch {
 
 void replay_in_debugger(const CheckedLaunch& launch);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

@@ -12,9 +12,9 @@
 #include "emu/engine/block.hpp"
 #include "emu/source/built_ins.hpp"
 
-warpdiff::detail::DebuggerView warpdiff_debugger_view;
+warpdiff::detail::emu::DebuggerView warpdiff_debugger_view;
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 namespace {
 
 /// gdb passes these two signals to the program without stopping or printing anything.
@@ -152,4 +152,4 @@ void Trap::end_stop(const Signal& signal) {
   block_index = running_thread->block->index();
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

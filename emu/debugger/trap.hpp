@@ -10,7 +10,7 @@
 #include "emu/debugger/view.hpp"
 #include "emu/source/interrupts.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 
 /// Finds the innermost frame whose return address satisfies `is_wanted`, and gives its registers.
 std::optional<Registers> find_frame(const std::function<bool(CodeAddress)>& is_wanted);
@@ -49,4 +49,4 @@ class Trap {
   std::optional<timer_t> timer_;
 };
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

@@ -10,7 +10,7 @@
 #include "emu/engine/thread.hpp"
 #include "emu/source/fiber.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 
 /// The registers that a call preserves, which are enough for gdb to show the calling frame.
 struct Registers : SavedRegisters {
@@ -55,6 +55,6 @@ struct DebuggerView {
   Registers real_registers{};
 };
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu
 
-extern "C" warpdiff::detail::DebuggerView warpdiff_debugger_view;
+extern "C" warpdiff::detail::emu::DebuggerView warpdiff_debugger_view;

@@ -4,7 +4,7 @@
 #include <bit>
 #include <utility>
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 namespace {
 
 constexpr unsigned bit(unsigned lane) {
@@ -312,4 +312,4 @@ void Block::release_barrier() {
   start_phase(phase_ + 1);
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

@@ -9,7 +9,7 @@
 #include "emu/engine/thread.hpp"
 #include "emu/engine/worker.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 
 /// Makes a warp's lanes wait for each other at warp operations. They are otherwise independent.
 class Warp {
@@ -180,4 +180,4 @@ inline void Block::arrive(Thread& thread, bool predicate, CodeAddress site) {
   true_predicates_ += predicate ? 1 : 0;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

@@ -13,7 +13,7 @@
 #include "emu/engine/engine.hpp"
 #include "emu/engine/parallel.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 namespace {
 
 /// Faults in all of a range's pages with one call. Linux before 5.14 refuses, which is harmless.
@@ -337,4 +337,4 @@ MemoryResult DeviceMemory::collect() const {
   return result;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

@@ -13,7 +13,7 @@
 #include "emu/engine/memory_object.hpp"
 #include "emu/engine/race_filter.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 
 class Executor;
 
@@ -149,4 +149,4 @@ class DeviceMemory {
                                .element_bytes = sizeof grid_barrier_};
 };
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

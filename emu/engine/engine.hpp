@@ -24,7 +24,7 @@
 #include "emu/engine/events.hpp"
 #include "emu/engine/memory_object.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 
 /// The largest grid. The race filter keeps a block's linear index in 29 bits.
 inline constexpr std::uint64_t most_emulated_blocks = (std::uint64_t{1} << 29) - 2;
@@ -110,4 +110,4 @@ class Executor {
   [[nodiscard]] virtual const Contents& initial_bytes(const Variable& variable) const = 0;
 };
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

@@ -15,7 +15,7 @@
 #include "emu/engine/memory_object.hpp"
 #include "emu/engine/thread.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 
 /// An access that lies within a MemoryObject.
 struct MemoryAccess {
@@ -171,4 +171,4 @@ class AccessObserver : public Observer {
 
 using Observers = std::vector<Observer*>;
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

@@ -11,7 +11,7 @@
 
 #include <warpdiff/error.hpp>
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 namespace {
 
 constexpr int lazy_flags = MAP_ANONYMOUS | MAP_NORESERVE;
@@ -208,4 +208,4 @@ bool is_mapped(Address address) {
   return mincore(pointer_at(address - address % page_bytes), 1, &resident) == 0;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

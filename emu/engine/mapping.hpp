@@ -5,7 +5,7 @@
 
 #include "core/model/address_space.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 
 inline constexpr std::size_t page_bytes = 4096;
 
@@ -43,4 +43,4 @@ void make_accessible(AddressRange range);
 /// Whether the process has anything mapped at an address.
 bool is_mapped(Address address);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

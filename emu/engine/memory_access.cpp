@@ -1,6 +1,6 @@
 #include "emu/engine/memory_access.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 namespace {
 
 std::int64_t offset_in(const MemoryObject& object, Address address) {
@@ -81,4 +81,4 @@ void record_access(Thread& thread, const MemoryAccess& access) {
   }
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

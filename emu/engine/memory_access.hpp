@@ -10,7 +10,7 @@
 #include "emu/engine/block.hpp"
 #include "emu/engine/events.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 
 /// The buffer or __shared__ variable whose slot an address lies in, or null.
 [[gnu::always_inline]] inline const MemoryObject* object_near(const Block& block, Address address) {
@@ -60,4 +60,4 @@ inline constexpr std::string_view all_defined = "\1\1\1\1\1\1\1\1\1\1\1\1\1\1\1\
   }
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

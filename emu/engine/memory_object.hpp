@@ -9,7 +9,7 @@
 
 #include "core/model/address_space.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 
 class ByteFilter;
 class RegionLoader;
@@ -88,4 +88,4 @@ struct UndefinedFill {
   }
 };
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cstddef>
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 
 /// Calls work(index) for each index below `workers`, in parallel as far as TBB has threads.
 template <class Work>
@@ -34,4 +34,4 @@ void for_each_chunk(std::size_t count, std::size_t most_workers, const Visit& vi
   });
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

@@ -18,7 +18,7 @@
 #include "emu/engine/operations.hpp"
 #include "emu/engine/thread.hpp"
 
-namespace warpdiff::detail::race_filter {
+namespace warpdiff::detail::emu::race_filter {
 
 /// A set of the ways in which a granule has been used.
 using Uses = std::uint64_t;
@@ -132,9 +132,9 @@ constexpr bool is_only_read(std::uint64_t cell, std::uint64_t owner) {
   }
 }
 
-}  // namespace warpdiff::detail::race_filter
+}  // namespace warpdiff::detail::emu::race_filter
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 
 // The race filter for a large buffer of bytes, where 64-bit cells would take too much memory. Its
 // 32-bit cells tell fewer uses and fewer phases apart, which can only add false candidates.
@@ -315,4 +315,4 @@ class WarpFilter {
   std::uint32_t barrier_ = 0;
 };
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

@@ -5,7 +5,7 @@
 #include <span>
 #include <utility>
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 
 /// SplitMix64's finaliser.
 constexpr std::uint64_t mix(std::uint64_t value) {
@@ -40,4 +40,4 @@ class Random {
   std::uint64_t state_;
 };
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 
 BlockQueue::BlockQueue(std::uint64_t grid_blocks, const RunSettings& settings)
     : sample_(settings.sample),
@@ -161,4 +161,4 @@ void Prefetcher::fetch_for(uint3 block) const {
   }
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

@@ -17,7 +17,7 @@
 #include "emu/engine/random.hpp"
 #include "emu/engine/thread.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 
 /// Hands a grid's blocks to the workers, no more at once than the GPU could hold.
 ///
@@ -104,4 +104,4 @@ class Prefetcher {
   std::vector<Stream> streams_;
 };
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

@@ -8,7 +8,7 @@
 
 #include <warpdiff/error.hpp>
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 namespace {
 
 constexpr std::uint64_t arena_margin = std::uint64_t{128} << 30;
@@ -160,4 +160,4 @@ SharedMemory::Stray SharedMemory::trace(Address address) const {
   return {.object = &object, .offset = static_cast<std::int64_t>(address - object.begin)};
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

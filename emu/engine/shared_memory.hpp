@@ -12,7 +12,7 @@
 #include "emu/engine/operations.hpp"
 #include "emu/engine/race_filter.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 
 inline constexpr std::uint64_t arena_bytes = std::uint64_t{128} << 20;
 
@@ -107,4 +107,4 @@ class SharedMemory {
   ArenaCache& arenas_;
 };
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

@@ -9,7 +9,7 @@
 #include "core/model/address_space.hpp"
 #include "emu/engine/operations.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 
 class Block;
 
@@ -116,4 +116,4 @@ struct alignas(64) Thread {
   [[nodiscard]] unsigned warp() const { return rank / warp_size; }
 };
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

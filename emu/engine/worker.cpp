@@ -17,7 +17,7 @@
 #include "emu/engine/block.hpp"
 #include "emu/engine/parallel.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 namespace {
 
 constexpr auto halt_poll = std::chrono::milliseconds(20);
@@ -311,4 +311,4 @@ std::string PrintLog::text() {
   return text;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

@@ -13,7 +13,7 @@
 #include "emu/engine/schedule.hpp"
 #include "emu/engine/shared_memory.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 
 class Worker;
 
@@ -127,4 +127,4 @@ class alignas(128) Worker {
   bool dropped_blocks_ = false;
 };
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

@@ -13,7 +13,7 @@
 #include "emu/engine/race_filter.hpp"
 #include "emu/source/fiber_block.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 
 /// Call before an atomic operation or a volatile read. A thread that keeps reading the same value
 /// at the same place is taken to be waiting, and yields.
@@ -264,4 +264,4 @@ template <std::size_t Size, Operation Kind, bool IsShared, FastPath Taken>
   return true;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

@@ -9,7 +9,7 @@
 #include "emu/engine/race_filter.hpp"
 #include "emu/source/access.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 namespace {
 
 /// GCC uses the sized hooks only for types that are aligned to their size, or to 8 bytes.
@@ -286,4 +286,4 @@ void pass_checkpoint(Thread& thread, CodeAddress site, Address address) {
   }
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

@@ -5,7 +5,7 @@
 #define WARPDIFF_DETAIL_ENGINE
 #include "emu/source/cuda/runtime_calls.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 
 // Device code knows these as threadIdx, blockIdx, blockDim and gridDim.
 extern __thread uint3 thread_index WARPDIFF_DETAIL_BUILT_IN("_ZL9threadIdx");
@@ -21,7 +21,7 @@ extern __thread Thread* running_thread __attribute__((tls_model("initial-exec"))
 /// The block of running_thread, which saves hooks one load. It is stale while that is null.
 extern __thread FiberBlock* running_block __attribute__((tls_model("initial-exec")));
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu
 
 /// The place in device code from which the enclosing function was called.
 #define WARPDIFF_CALL_SITE() ::warpdiff::detail::address_of(__builtin_return_address(0))

@@ -27,7 +27,7 @@ warpdiff_switch_context:
   .popsection
 )");
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 namespace {
 
 constexpr std::size_t stacks_per_slab = 64;
@@ -70,4 +70,4 @@ bool StackPool::contains(Address address) const {
                              [&](const Mapping& slab) { return slab.range().contains(address); });
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

@@ -9,7 +9,7 @@
 
 #include "emu/engine/mapping.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 
 /// What a suspended fiber has at the top of its stack.
 struct SavedRegisters {
@@ -74,4 +74,4 @@ class StackPools {
   std::map<std::thread::id, StackPool> pools_;
 };
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

@@ -4,7 +4,7 @@
 #include <utility>
 #include <variant>
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 namespace {
 
 /// Under the pre-emptive schedule: how rarely an access yields to another thread, and how rarely
@@ -263,4 +263,4 @@ void FiberBlock::abandon(Thread& thread, CodeAddress site) {
   exit_fiber(thread, nullptr);
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

@@ -16,7 +16,7 @@
 #include "emu/source/interrupts.hpp"
 #include "emu/source/loaded_image.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 
 /// What the fibers of one run have in common.
 struct SourceRun {
@@ -207,4 +207,4 @@ inline std::uint64_t FiberBlock::warp_collective(Thread& thread, CodeAddress sit
   return resume(next, &thread.context, next.result);
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

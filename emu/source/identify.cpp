@@ -7,7 +7,7 @@
 
 #include "core/model/names.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 namespace {
 
 constexpr std::size_t most_parameter_bytes = 32764;
@@ -68,4 +68,4 @@ bool answer_identify(const KernelIdentity& identity) {
   return awaited_answer != nullptr;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

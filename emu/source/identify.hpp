@@ -9,7 +9,7 @@
 
 #include "core/model/image.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 
 struct KernelIdentity {
   /// The image of the source that defines the kernel.
@@ -36,4 +36,4 @@ bool answer_identify(const KernelIdentity& identity);
 /// Decodes an embedded image on first use, and keeps it for the life of the process.
 const Image& image_at(const unsigned char* embedded);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

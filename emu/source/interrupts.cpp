@@ -7,7 +7,7 @@
 
 #include "emu/source/access.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 namespace {
 
 /// SIGURG is harmless if it arrives late, and debuggers pass it on without stopping.
@@ -131,4 +131,4 @@ void Interrupts::enable_during(StackPool& stacks, const std::function<void()>& w
   work();
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

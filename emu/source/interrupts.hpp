@@ -14,7 +14,7 @@
 #include "core/os/signals.hpp"
 #include "emu/source/fiber.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 
 /// Handles the halt and crash signals for as long as the result lives. A signal that arrives
 /// outside a kernel is passed on to the program's own handler.
@@ -47,4 +47,4 @@ class Interrupts {
   std::optional<pthread_t> thread_;
 };
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

@@ -18,7 +18,7 @@
 
 #include "emu/source/access.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 namespace {
 
 template <class T>
@@ -236,32 +236,6 @@ constexpr double bessel_oscillation = 8;
 
 }  // namespace
 
-double nudge_of(double result) noexcept {
-  if (running_thread == nullptr) {
-    return 0;
-  }
-  FiberWorker& worker = running_block->worker();
-  worker.behaviour.approximated = true;
-  for (Observer* watcher : worker.watchers) {
-    watcher->on_approximation(*running_thread);
-  }
-  const MathError& math_error = worker.run.settings.math_error;
-  if (!math_error.seed) {
-    return math_error.fraction;
-  }
-  // As on a GPU, the same call is off by the same amount every time.
-  const std::uint64_t draw = mix(*math_error.seed, std::bit_cast<std::uint64_t>(result));
-  return static_cast<double>(static_cast<std::int64_t>(draw)) * 0x1p-63;
-}
-
-float off_by_ulps(float result, int ulps) noexcept {
-  return with_error(result, ulps);
-}
-
-double off_by_ulps(double result, int ulps) noexcept {
-  return with_error(result, ulps);
-}
-
 #define WARPDIFF_UNARY_HOOKS(name, float_ulps, double_ulps) \
   float warpdiff_hook_##name##f(float x) {                  \
     return with_error(name##f(x), float_ulps);              \
@@ -324,5 +298,38 @@ WARPDIFF_BESSEL_HOOKS(y0)
 WARPDIFF_BESSEL_HOOKS(y1)
 
 }  // extern "C"
+
+}  // namespace warpdiff::detail::emu
+
+// Declared in cuda/runtime_calls.hpp.
+namespace warpdiff::detail {
+
+using namespace emu;
+
+double nudge_of(double result) noexcept {
+  if (running_thread == nullptr) {
+    return 0;
+  }
+  FiberWorker& worker = running_block->worker();
+  worker.behaviour.approximated = true;
+  for (Observer* watcher : worker.watchers) {
+    watcher->on_approximation(*running_thread);
+  }
+  const MathError& math_error = worker.run.settings.math_error;
+  if (!math_error.seed) {
+    return math_error.fraction;
+  }
+  // As on a GPU, the same call is off by the same amount every time.
+  const std::uint64_t draw = mix(*math_error.seed, std::bit_cast<std::uint64_t>(result));
+  return static_cast<double>(static_cast<std::int64_t>(draw)) * 0x1p-63;
+}
+
+float off_by_ulps(float result, int ulps) noexcept {
+  return with_error(result, ulps);
+}
+
+double off_by_ulps(double result, int ulps) noexcept {
+  return with_error(result, ulps);
+}
 
 }  // namespace warpdiff::detail

@@ -15,7 +15,7 @@
 
 #include <warpdiff/error.hpp>
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 namespace {
 
 /// Makes a file in memory that holds the bytes.
@@ -89,4 +89,4 @@ bool debugger_is_attached() {
   return tracer.find("gdb") != std::string::npos;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

@@ -10,7 +10,7 @@
 #include "core/os/loaded_file.hpp"
 #include "emu/engine/thread.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 
 /// Whether a build's code calls a hook for each load and store.
 inline bool has_hooks(const Build& build) {
@@ -50,4 +50,4 @@ class LoadedImage {
 /// Whether gdb, or a debugger derived from it such as cuda-gdb, is tracing this process now.
 bool debugger_is_attached();
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

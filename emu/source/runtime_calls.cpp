@@ -10,6 +10,9 @@
 #include "emu/source/access.hpp"
 
 namespace warpdiff::detail {
+
+using namespace emu;
+
 namespace {
 
 /// This is about what a read costs on a GPU, so that a loop on the clock makes about as many reads.

@@ -22,7 +22,7 @@
 #include "emu/source/access.hpp"
 #include "emu/source/interrupts.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 namespace {
 
 constexpr std::size_t hook_stack_bytes = std::size_t{48} << 10;
@@ -121,12 +121,6 @@ RunResult SourceExecutor::execute(const Job& job, const DeviceMemory& memory,
   return run.execute(workers);
 }
 
-void reach_device_only_code() noexcept {
-  if (running_thread != nullptr) {
-    exit_with(End::reached_device_only_code);
-  }
-}
-
 HostBranchRun run_host_branches(const Job& job, Invoker invoke, KernelAddress host_kernel,
                                 RunSettings settings) {
   settings.schedule = Schedule::forward;
@@ -144,6 +138,19 @@ HostBranchRun run_host_branches(const Job& job, Invoker invoke, KernelAddress ho
   }
   const End end = wait_for(child);
   return {end, memory.collect().bytes};
+}
+
+}  // namespace warpdiff::detail::emu
+
+// Declared in cuda/runtime_calls.hpp.
+namespace warpdiff::detail {
+
+using namespace emu;
+
+void reach_device_only_code() noexcept {
+  if (running_thread != nullptr) {
+    exit_with(End::reached_device_only_code);
+  }
 }
 
 }  // namespace warpdiff::detail

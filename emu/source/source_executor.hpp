@@ -16,7 +16,7 @@
 #include "emu/source/fiber.hpp"
 #include "emu/source/loaded_image.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 
 class SourceExecutor final : public Executor {
  public:
@@ -72,4 +72,4 @@ struct HostBranchRun {
 HostBranchRun run_host_branches(const Job& job, Invoker invoke, KernelAddress host_kernel,
                                 RunSettings settings);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

@@ -6,7 +6,7 @@
 
 #include "emu/source/access.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 namespace {
 
 struct SourceLocation {
@@ -184,4 +184,4 @@ void warpdiff_hook_ubsan_divrem_overflow(const OneTypeData* data, Value left, Va
 
 }  // extern "C"
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

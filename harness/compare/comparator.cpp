@@ -8,7 +8,7 @@
 #include "harness/compare/elements.hpp"
 #include "harness/compare/scalars.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 using Method = Rule::Method;
@@ -145,4 +145,4 @@ double ElementComparator::scale_of(const Field& field) {
   return scales_[&field - element_.fields.data()];
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

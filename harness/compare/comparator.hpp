@@ -11,7 +11,7 @@
 #include "harness/compare/elements.hpp"
 #include "harness/compare/scalars.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 
 /// How far apart two values are. The greater gap is the worse.
 struct Gap {
@@ -83,4 +83,4 @@ struct Unpaired {
 /// budget, so a large and very wrong result may leave more elements unpaired than necessary.
 Unpaired pair_up(const Elements& left, const Elements& right, ElementComparator& comparator);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

@@ -14,7 +14,7 @@
 #include "harness/compare/comparator.hpp"
 #include "harness/compare/elements.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 Difference describe(std::uint64_t index, ByteView left, ByteView right, ScalarPlace place) {
@@ -146,7 +146,7 @@ MemoryMap map_of_mismatch(const Region& region, const Rule& rule, const Mismatch
           .errors = rule.unordered ? std::nullopt : float_errors(left, right, region.element)};
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness
 
 namespace warpdiff::compare {
 namespace {

@@ -15,7 +15,7 @@
 // harness/compare holds the algorithms that compare two results or two logs of writes. They work on
 // data alone, and never run a kernel. This header compares two results under a Rule.
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 
 /// One element that differs between two results.
 struct Difference {
@@ -56,4 +56,4 @@ inline bool is_standard(const Rule& rule) {
 MemoryMap map_of_mismatch(const Region& region, const Rule& rule, const Mismatch& mismatch,
                           const Contents& left, const Contents& right);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

@@ -11,7 +11,7 @@
 #include "harness/compare/scalars.hpp"
 #include "harness/compare/writes.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 /// Whether the bytes, read as a float, would be tiny or NaN. False for zero and for minus infinity.
@@ -26,9 +26,9 @@ class WrittenValueComparator {
  public:
   /// The scale of each memory is taken from `writes`. A store to the scalar at `exact` gets no
   /// tolerance.
-  WrittenValueComparator(std::span<const Write> writes, const WatchedByte& exact, Regions regions)
+  WrittenValueComparator(std::span<const device::Write> writes, const device::WatchedByte& exact, Regions regions)
       : exact_(exact), regions_(regions) {
-    for (const Write& write : writes) {
+    for (const device::Write& write : writes) {
       if (write.has_value()) {
         add_magnitudes(write);
       }
@@ -37,7 +37,7 @@ class WrittenValueComparator {
 
   /// Shared memory has no types, so a lane is treated as a float if the launch has floats and
   /// neither value looks like a small integer.
-  [[nodiscard]] Field type_of(const Write& write, const WrittenScalar& scalar,
+  [[nodiscard]] Field type_of(const device::Write& write, const WrittenScalar& scalar,
                               ByteView other) const {
     Field type = scalar.type;
     if (write.memory.is_shared && type.size > 1 &&
@@ -48,15 +48,15 @@ class WrittenValueComparator {
     return type;
   }
 
-  [[nodiscard]] bool agree(const Write& write, const WrittenScalar& scalar, ByteView other) const {
+  [[nodiscard]] bool agree(const device::Write& write, const WrittenScalar& scalar, ByteView other) const {
     const Field type = type_of(write, scalar, other);
     const ScalarValue own(type, 0, scalar.bytes_in(write));
     const ScalarValue theirs(type, 0, other);
     if (own.rank() == theirs.rank()) {
       return true;
     }
-    const bool is_exact = write.form == WriteForm::store && scalar.offset == exact_.offset &&
-                          write.memory == MemoryId{.index = exact_.region};
+    const bool is_exact = write.form == device::WriteForm::store && scalar.offset == exact_.offset &&
+                          write.memory == device::MemoryId{.index = exact_.region};
     if (!is_float(type.scalar) || is_exact) {
       return false;
     }
@@ -72,7 +72,7 @@ class WrittenValueComparator {
     double count = 0;
   };
 
-  void add_magnitudes(const Write& write) {
+  void add_magnitudes(const device::Write& write) {
     for (const WrittenScalar& scalar : scalars_of(write, regions_)) {
       const ByteView bytes = scalar.bytes_in(write);
       const Field type = type_of(write, scalar, bytes);
@@ -98,21 +98,21 @@ class WrittenValueComparator {
     return std::nullopt;
   }
 
-  [[nodiscard]] double scale_of(MemoryId memory) const {
+  [[nodiscard]] double scale_of(device::MemoryId memory) const {
     const auto found = magnitudes_.find(memory);
     return found != magnitudes_.end() ? std::exp2(found->second.exponents / found->second.count)
                                       : 0;
   }
 
-  WatchedByte exact_;
+  device::WatchedByte exact_;
   Regions regions_;
-  std::map<MemoryId, Magnitudes> magnitudes_;
+  std::map<device::MemoryId, Magnitudes> magnitudes_;
 };
 
 /// One thread's writes in one run. A write's ordinal is its index among them.
 class ThreadWrites {
  public:
-  void add(const Write& write) {
+  void add(const device::Write& write) {
     for (std::size_t byte = write.offset; byte < write.offset + write.size; ++byte) {
       ordinals_[{write.memory, byte}].push_back(writes_.size());
     }
@@ -120,22 +120,22 @@ class ThreadWrites {
   }
 
   [[nodiscard]] std::size_t size() const { return writes_.size(); }
-  [[nodiscard]] const Write& operator[](std::size_t ordinal) const { return *writes_[ordinal]; }
+  [[nodiscard]] const device::Write& operator[](std::size_t ordinal) const { return *writes_[ordinal]; }
 
   /// The ordinals of the writes to a byte, in rising order.
-  [[nodiscard]] std::span<const std::size_t> ordinals(MemoryId memory, std::size_t byte) const {
+  [[nodiscard]] std::span<const std::size_t> ordinals(device::MemoryId memory, std::size_t byte) const {
     const auto found = ordinals_.find({memory, byte});
     return found != ordinals_.end() ? std::span(found->second) : std::span<const std::size_t>();
   }
 
-  [[nodiscard]] bool touches(MemoryId memory, std::size_t offset, std::size_t size) const {
+  [[nodiscard]] bool touches(device::MemoryId memory, std::size_t offset, std::size_t size) const {
     const auto next = ordinals_.lower_bound({memory, offset});
     return next != ordinals_.end() && next->first < std::pair(memory, offset + size);
   }
 
  private:
-  std::vector<const Write*> writes_;
-  std::map<std::pair<MemoryId, std::size_t>, std::vector<std::size_t>> ordinals_;
+  std::vector<const device::Write*> writes_;
+  std::map<std::pair<device::MemoryId, std::size_t>, std::vector<std::size_t>> ordinals_;
 };
 
 struct BothRuns {
@@ -146,25 +146,25 @@ struct BothRuns {
 /// The emulator's value for a scalar that the GPU wrote.
 struct Counterpart {
   std::size_t ordinal = 0;
-  std::array<std::uint8_t, Write::most_bytes> value{};
+  std::array<std::uint8_t, device::Write::most_bytes> value{};
 };
 
 std::optional<Counterpart> find_counterpart(const BothRuns& runs, std::size_t ordinal,
                                             const WrittenScalar& scalar) {
-  const Write& write = runs.on_gpu[ordinal];
+  const device::Write& write = runs.on_gpu[ordinal];
   Counterpart counterpart;
   for (std::size_t byte = scalar.offset; byte < scalar.offset + scalar.type.size; ++byte) {
     const std::span own = runs.on_gpu.ordinals(write.memory, byte);
     const std::span theirs = runs.emulated.ordinals(write.memory, byte);
     std::size_t nth = std::ranges::lower_bound(own, ordinal) - own.begin();
-    if (write.form == WriteForm::store && own.size() != theirs.size()) {
+    if (write.form == device::WriteForm::store && own.size() != theirs.size()) {
       nth = nth + 1 == own.size() ? theirs.size() - 1 : theirs.size();
     }
     if (nth >= theirs.size() || runs.emulated[theirs[nth]].form != write.form) {
       return std::nullopt;
     }
     counterpart.ordinal = theirs[nth];
-    const Write& other = runs.emulated[counterpart.ordinal];
+    const device::Write& other = runs.emulated[counterpart.ordinal];
     counterpart.value.at(byte - scalar.offset) = other.value.at(byte - other.offset);
   }
   return counterpart;
@@ -174,7 +174,7 @@ struct RankedDivergence {
   std::uint32_t barriers = 0;
   /// The write's position among the thread's writes in the emulator.
   std::size_t position = 0;
-  DivergentWrite divergence;
+  device::DivergentWrite divergence;
 
   bool operator<(const RankedDivergence& other) const {
     return std::tie(barriers, position) < std::tie(other.barriers, other.position);
@@ -195,7 +195,7 @@ class DivergenceFinder {
  private:
   /// In shared memory the whole write is tested, since part of it may be padding that only one
   /// compiler copies.
-  [[nodiscard]] bool is_one_sided(const Write& write, const WrittenScalar& scalar,
+  [[nodiscard]] bool is_one_sided(const device::Write& write, const WrittenScalar& scalar,
                                   const ThreadWrites& other) const {
     if (write.memory.is_shared) {
       return !other.touches(write.memory, write.offset, write.size);
@@ -204,24 +204,24 @@ class DivergenceFinder {
            !restores(write, scalar, regions_);
   }
 
-  [[nodiscard]] std::string one_sided_text(const Write& write, const WrittenScalar& scalar) const {
+  [[nodiscard]] std::string one_sided_text(const device::Write& write, const WrittenScalar& scalar) const {
     const ByteView bytes = scalar.bytes_in(write);
     const Field type = comparator_.type_of(write, scalar, bytes);
-    return write.form == WriteForm::store ? ScalarValue(type, 0, bytes).text() : "";
+    return write.form == device::WriteForm::store ? ScalarValue(type, 0, bytes).text() : "";
   }
 
-  static RankedDivergence divergence_at(const Write& write, const WrittenScalar& scalar,
+  static RankedDivergence divergence_at(const device::Write& write, const WrittenScalar& scalar,
                                         std::size_t position) {
     return {
         write.barriers.value_or(0),
         position,
-        {.write = scalar_write(write, scalar.offset), .is_atomic = write.form != WriteForm::store}};
+        {.write = scalar_write(write, scalar.offset), .is_atomic = write.form != device::WriteForm::store}};
   }
 
   [[nodiscard]] std::optional<RankedDivergence> first_made_on_gpu(const BothRuns& runs) const {
     std::size_t position = 0;
     for (std::size_t ordinal = 0; ordinal < runs.on_gpu.size(); ++ordinal) {
-      const Write& write = runs.on_gpu[ordinal];
+      const device::Write& write = runs.on_gpu[ordinal];
       for (const WrittenScalar& scalar : scalars_of(write, regions_)) {
         if (is_one_sided(write, scalar, runs.emulated)) {
           RankedDivergence found = divergence_at(write, scalar, position);
@@ -239,7 +239,7 @@ class DivergenceFinder {
     return std::nullopt;
   }
 
-  [[nodiscard]] RankedDivergence divergence_in_value(const Write& write,
+  [[nodiscard]] RankedDivergence divergence_in_value(const device::Write& write,
                                                      const WrittenScalar& scalar,
                                                      const Counterpart& other) const {
     const Field type = comparator_.type_of(write, scalar, other.value);
@@ -253,7 +253,7 @@ class DivergenceFinder {
 
   [[nodiscard]] std::optional<RankedDivergence> first_left_out(const BothRuns& runs) const {
     for (std::size_t ordinal = 0; ordinal < runs.emulated.size(); ++ordinal) {
-      const Write& write = runs.emulated[ordinal];
+      const device::Write& write = runs.emulated[ordinal];
       for (const WrittenScalar& scalar : scalars_of(write, regions_)) {
         if (is_one_sided(write, scalar, runs.on_gpu)) {
           RankedDivergence found = divergence_at(write, scalar, ordinal);
@@ -272,16 +272,16 @@ class DivergenceFinder {
 
 }  // namespace
 
-std::vector<DivergentWrite> find_divergent_writes(std::span<const Write> emulated,
-                                                  std::span<const Write> on_gpu,
-                                                  const WatchedByte& exact, Regions regions) {
-  std::map<GpuThread, BothRuns> threads;
-  std::set<MemoryId> known;
-  for (const Write& write : emulated) {
+std::vector<device::DivergentWrite> find_divergent_writes(std::span<const device::Write> emulated,
+                                                  std::span<const device::Write> on_gpu,
+                                                  const device::WatchedByte& exact, Regions regions) {
+  std::map<device::GpuThread, BothRuns> threads;
+  std::set<device::MemoryId> known;
+  for (const device::Write& write : emulated) {
     threads[write.thread].emulated.add(write);
     known.insert(write.memory);
   }
-  for (const Write& write : on_gpu) {
+  for (const device::Write& write : on_gpu) {
     // nvcc may split a shared variable into several, which the emulator does not have.
     if (!write.memory.is_shared || known.contains(write.memory)) {
       threads[write.thread].on_gpu.add(write);
@@ -295,7 +295,7 @@ std::vector<DivergentWrite> find_divergent_writes(std::span<const Write> emulate
       ranked.insert(*std::move(found));
     }
   }
-  std::vector<DivergentWrite> divergences;
+  std::vector<device::DivergentWrite> divergences;
   divergences.reserve(ranked.size());
   for (const RankedDivergence& found : ranked) {
     divergences.push_back(found.divergence);
@@ -303,4 +303,4 @@ std::vector<DivergentWrite> find_divergent_writes(std::span<const Write> emulate
   return divergences;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

@@ -9,7 +9,7 @@
 
 #include "core/findings/pictures.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 /// The median magnitude of a stream of numbers. It is exact for a short stream. A long stream is
@@ -205,4 +205,4 @@ Unwritten find_unwritten(const Contents& defined, const Layout& element,
   return unwritten;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

@@ -13,7 +13,7 @@
 
 // Reads sparse memory as elements. An element may straddle two chunks, or be larger than a chunk.
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 
 /// Throws std::invalid_argument unless the memory is a whole number of elements.
 std::uint64_t element_count(const Contents& contents, const Layout& element);
@@ -119,4 +119,4 @@ struct Unwritten {
 Unwritten find_unwritten(const Contents& defined, const Layout& element,
                          std::span<const std::size_t> shape = {});
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

@@ -10,7 +10,7 @@
 #include "harness/compare/comparison.hpp"
 #include "harness/compare/scalars.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 /// With fewer scalars than this, their mean spacing is no guide to which other values may occur.
@@ -221,4 +221,4 @@ OrderRemainder beyond_order_spread(const Contents& own, std::span<const Contents
   return remainder;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

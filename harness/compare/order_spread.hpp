@@ -5,7 +5,7 @@
 #include "core/model/contents.hpp"
 #include "harness/compare/elements.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 
 /// The differences that the order of atomics does not explain. Each member is a copy of the
 /// emulator's result, with the other result's values in those scalars.
@@ -41,4 +41,4 @@ OrderEffect effect_of_order(const Contents& own, std::span<const Contents> reord
 bool has_fewer_distinct_elements(const Contents& other, std::span<const Contents> reordered,
                                  const Layout& element);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

@@ -10,7 +10,7 @@
 // only if the 2s stay apart. So this is maximum bipartite matching. One pass over both sides in
 // sorted order pairs nearly everything, and augmenting paths settle what it leaves.
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 /// An element's place in its side's sorted order.
@@ -199,4 +199,4 @@ Unpaired pair_up(const Elements& left, const Elements& right, ElementComparator&
   return Pairing(left, right, comparator).run();
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

@@ -10,7 +10,7 @@
 
 #include "core/model/address_space.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 constexpr ScalarBits highest_rank = ~ScalarBits{0};
@@ -174,4 +174,4 @@ double coarse_tolerance(Scalar scalar, ScalarValue left, ScalarValue right, doub
   return left.is_poison() || right.is_poison() ? own : own + fraction * scale;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

@@ -8,7 +8,7 @@
 #include "core/model/contents.hpp"
 #include "core/model/layout.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 
 /// Wide enough for any scalar, including __int128.
 using ScalarBits = __uint128_t;
@@ -68,4 +68,4 @@ double coarse_fraction(Scalar scalar);
 /// values' field.
 double coarse_tolerance(Scalar scalar, ScalarValue left, ScalarValue right, double scale);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

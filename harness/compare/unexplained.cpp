@@ -16,7 +16,7 @@
 // In each ScalarRow of this file, row[0] is the emulator's value and row[1] the other result's,
 // unless the code names them otherwise.
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 /// A few reruns show only part of what rounding can do, so their bound is widened by this factor.
@@ -187,4 +187,4 @@ bool UnexplainedDifferences::exceeds(double fraction) const {
   return !where(is_far).empty();
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

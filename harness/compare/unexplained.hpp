@@ -6,7 +6,7 @@
 #include "core/model/layout.hpp"
 #include "harness/compare/comparison.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 
 /// For each float of one memory, how far reruns with other rounding have moved it.
 class RoundingBound {
@@ -76,4 +76,4 @@ class UnexplainedDifferences {
   Contents other_;
 };
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

@@ -13,10 +13,10 @@
 
 #include "harness/compare/scalars.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
-std::vector<WrittenScalar> lanes_of(const Write& write) {
+std::vector<WrittenScalar> lanes_of(const device::Write& write) {
   const std::size_t lane = std::min(write.lane_bytes, sizeof(std::uint64_t));
   std::vector<WrittenScalar> lanes;
   for (std::size_t start = 0; start + lane <= write.size; start += lane) {
@@ -27,7 +27,7 @@ std::vector<WrittenScalar> lanes_of(const Write& write) {
 
 constexpr std::uint64_t warp_threads = 32;
 
-bool are_unordered(const Write& one, const Write& other, const WriteOrdering& ordering) {
+bool are_unordered(const device::Write& one, const device::Write& other, const device::WriteOrdering& ordering) {
   if (one.thread.block != other.thread.block) {
     return true;
   }
@@ -36,11 +36,11 @@ bool are_unordered(const Write& one, const Write& other, const WriteOrdering& or
          !(share_a_warp && ordering.within_warps);
 }
 
-bool conflict_at(const Write& one, const Write& other, std::size_t byte) {
-  if (one.form == WriteForm::store && other.form == WriteForm::store) {
+bool conflict_at(const device::Write& one, const device::Write& other, std::size_t byte) {
+  if (one.form == device::WriteForm::store && other.form == device::WriteForm::store) {
     return one.value.at(byte - one.offset) != other.value.at(byte - other.offset);
   }
-  return one.form == WriteForm::store || other.form == WriteForm::store;
+  return one.form == device::WriteForm::store || other.form == device::WriteForm::store;
 }
 
 /// Finds the write conflicts in one memory.
@@ -48,10 +48,10 @@ class WriteConflictFinder {
  public:
   /// Compares a write only with the previous write to the same byte: if each is ordered after its
   /// predecessor, all are ordered.
-  void add(const Write& write, const WriteOrdering& ordering, Regions regions) {
+  void add(const device::Write& write, const device::WriteOrdering& ordering, Regions regions) {
     for (const WrittenScalar& scalar : scalars_of(write, regions)) {
       for (std::size_t byte = scalar.offset; byte < scalar.offset + scalar.type.size; ++byte) {
-        const Write* earlier = std::exchange(latest_[byte], &write);
+        const device::Write* earlier = std::exchange(latest_[byte], &write);
         if (earlier != nullptr && are_unordered(*earlier, write, ordering) &&
             conflict_at(*earlier, write, byte)) {
           note(scalar_write(*earlier, scalar.offset), scalar_write(write, scalar.offset), regions);
@@ -60,24 +60,24 @@ class WriteConflictFinder {
     }
   }
 
-  [[nodiscard]] const std::optional<WriteConflict>& conflict() const { return conflict_; }
+  [[nodiscard]] const std::optional<device::WriteConflict>& conflict() const { return conflict_; }
 
  private:
-  void note(ScalarWrite one, ScalarWrite other, Regions regions) {
+  void note(device::ScalarWrite one, device::ScalarWrite other, Regions regions) {
     if (other.thread < one.thread) {
       std::swap(one, other);
     }
     elements_.insert(element_of(one, regions));
     if (!conflict_ || one.offset < conflict_->first.offset) {
-      conflict_ = WriteConflict{.first = one, .second = other};
+      conflict_ = device::WriteConflict{.first = one, .second = other};
     }
     conflict_->elements = elements_.size();
   }
 
   /// The latest write to each byte.
-  std::unordered_map<std::size_t, const Write*> latest_;
+  std::unordered_map<std::size_t, const device::Write*> latest_;
   std::unordered_set<std::size_t> elements_;
-  std::optional<WriteConflict> conflict_;
+  std::optional<device::WriteConflict> conflict_;
 };
 
 /// Shorter sums are not checked: a missing term shows in their result, and they have no typical
@@ -121,7 +121,7 @@ std::optional<ScalarAt> scalar_at(const Region& region, std::size_t byte) {
   return std::nullopt;
 }
 
-std::vector<WrittenScalar> scalars_of(const Write& write, Regions regions) {
+std::vector<WrittenScalar> scalars_of(const device::Write& write, Regions regions) {
   if (write.memory.is_shared) {
     return lanes_of(write);
   }
@@ -141,37 +141,37 @@ std::vector<WrittenScalar> scalars_of(const Write& write, Regions regions) {
   return scalars;
 }
 
-bool restores(const Write& write, const WrittenScalar& scalar, Regions regions) {
-  if (write.memory.is_shared || write.form != WriteForm::store) {
+bool restores(const device::Write& write, const WrittenScalar& scalar, Regions regions) {
+  if (write.memory.is_shared || write.form != device::WriteForm::store) {
     return false;
   }
-  std::array<std::uint8_t, Write::most_bytes> storage{};
+  std::array<std::uint8_t, device::Write::most_bytes> storage{};
   const std::span before = std::span(storage).first(scalar.type.size);
   regions[write.memory.index].bytes.read(scalar.offset, before);
   return std::ranges::equal(before, scalar.bytes_in(write));
 }
 
-ScalarWrite scalar_write(const Write& write, std::size_t offset) {
+device::ScalarWrite scalar_write(const device::Write& write, std::size_t offset) {
   return {write.thread, write.site, write.memory, offset, write.lane_bytes};
 }
 
-std::size_t element_of(const ScalarWrite& write, Regions regions) {
+std::size_t element_of(const device::ScalarWrite& write, Regions regions) {
   return write.offset /
          (write.memory.is_shared ? write.lane_bytes : regions[write.memory.index].element.size);
 }
 
-std::vector<SiteWrites> writers_of(std::span<const Write> writes, const WatchedByte& byte) {
-  std::map<std::size_t, SiteWrites> by_site;
-  for (const Write& write : writes) {
+std::vector<device::SiteWrites> writers_of(std::span<const device::Write> writes, const device::WatchedByte& byte) {
+  std::map<std::size_t, device::SiteWrites> by_site;
+  for (const device::Write& write : writes) {
     if (write.covers({.index = byte.region}, byte.offset)) {
-      const SiteWrites fresh{write.site, 0, write.thread, write.thread};
-      SiteWrites& site = by_site.try_emplace(write.site, fresh).first->second;
+      const device::SiteWrites fresh{write.site, 0, write.thread, write.thread};
+      device::SiteWrites& site = by_site.try_emplace(write.site, fresh).first->second;
       ++site.count;
       site.lowest = std::min(site.lowest, write.thread);
       site.highest = std::max(site.highest, write.thread);
     }
   }
-  std::vector<SiteWrites> sites;
+  std::vector<device::SiteWrites> sites;
   sites.reserve(by_site.size());
   for (const auto& [number, site] : by_site) {
     sites.push_back(site);
@@ -179,20 +179,20 @@ std::vector<SiteWrites> writers_of(std::span<const Write> writes, const WatchedB
   return sites;
 }
 
-std::optional<OneSidedWrites> find_one_sided_writes(std::span<const Write> own,
-                                                    std::span<const Write> other,
-                                                    const RegionWindow& window, Regions regions) {
+std::optional<device::OneSidedWrites> find_one_sided_writes(std::span<const device::Write> own,
+                                                    std::span<const device::Write> other,
+                                                    const device::RegionWindow& window, Regions regions) {
   std::unordered_set<std::size_t> touched;
-  for (const Write& write : other) {
+  for (const device::Write& write : other) {
     for (const WrittenScalar& scalar : scalars_of(write, regions)) {
       touched.insert(element_of(scalar_write(write, scalar.offset), regions));
     }
   }
   std::unordered_set<std::size_t> one_sided;
-  std::optional<ScalarWrite> first;
-  for (const Write& write : own) {
+  std::optional<device::ScalarWrite> first;
+  for (const device::Write& write : own) {
     for (const WrittenScalar& scalar : scalars_of(write, regions)) {
-      const ScalarWrite found = scalar_write(write, scalar.offset);
+      const device::ScalarWrite found = scalar_write(write, scalar.offset);
       const std::size_t element = element_of(found, regions);
       if (scalar.offset - window.offset >= window.size || touched.contains(element) ||
           restores(write, scalar, regions)) {
@@ -205,16 +205,16 @@ std::optional<OneSidedWrites> find_one_sided_writes(std::span<const Write> own,
       }
     }
   }
-  return first ? std::optional(OneSidedWrites{one_sided.size(), *first}) : std::nullopt;
+  return first ? std::optional(device::OneSidedWrites{one_sided.size(), *first}) : std::nullopt;
 }
 
-std::optional<WriteConflict> find_write_conflict(std::span<const Write> writes,
-                                                 const WriteOrdering& ordering, Regions regions) {
+std::optional<device::WriteConflict> find_write_conflict(std::span<const device::Write> writes,
+                                                 const device::WriteOrdering& ordering, Regions regions) {
   if (ordering.by_other_means) {
     return std::nullopt;
   }
-  std::map<MemoryId, WriteConflictFinder> finders;
-  for (const Write& write : writes) {
+  std::map<device::MemoryId, WriteConflictFinder> finders;
+  for (const device::Write& write : writes) {
     finders[write.memory].add(write, ordering, regions);
   }
   for (const auto& [memory, finder] : finders) {
@@ -225,19 +225,19 @@ std::optional<WriteConflict> find_write_conflict(std::span<const Write> writes,
   return std::nullopt;
 }
 
-SumTerms::SumTerms(std::span<const Write> writes, Regions regions) {
-  for (const Write& write : writes) {
+SumTerms::SumTerms(std::span<const device::Write> writes, Regions regions) {
+  for (const device::Write& write : writes) {
     for (const WrittenScalar& scalar : scalars_of(write, regions)) {
-      if (write.form == WriteForm::store || !is_float(scalar.type.scalar)) {
+      if (write.form == device::WriteForm::store || !is_float(scalar.type.scalar)) {
         continue;
       }
       Sum& sum = sums_[scalar.offset];
       sum.scalar = {write.memory.index, scalar.offset};
       sum.type = scalar.type.scalar;
       const double value = ScalarValue(scalar.type, 0, scalar.bytes_in(write)).number();
-      if (write.form == WriteForm::swap) {
+      if (write.form == device::WriteForm::swap) {
         sum.swappers.insert(write.thread);
-      } else if (write.form != WriteForm::sum || !std::isfinite(value)) {
+      } else if (write.form != device::WriteForm::sum || !std::isfinite(value)) {
         sum.is_irregular = true;
       } else if (std::abs(value) >= std::numeric_limits<float>::min()) {
         sum.terms.push_back({write.thread, value});  // The GPU may flush a subnormal.
@@ -261,15 +261,15 @@ std::vector<double> SumTerms::sorted_terms(const Sum& sum, const Sum& model) {
   return values;
 }
 
-ExactSum SumTerms::sum_at(const WatchedByte& scalar) const {
+device::ExactSum SumTerms::sum_at(const device::WatchedByte& scalar) const {
   const auto found = sums_.find(scalar.offset);
   const std::vector<double> terms =
       found != sums_.end() ? sorted_terms(found->second, {}) : std::vector<double>();
   return {.scalar = scalar, .terms = terms.size(), .sum = total_of(terms)};
 }
 
-std::vector<ExactSum> SumTerms::differences_in(const SumTerms& other) const {
-  std::vector<ExactSum> differences;
+std::vector<device::ExactSum> SumTerms::differences_in(const SumTerms& other) const {
+  std::vector<device::ExactSum> differences;
   for (const auto& [offset, own] : sums_) {
     const auto theirs = other.sums_.find(offset);
     if (theirs == other.sums_.end() || own.is_irregular || theirs->second.is_irregular ||
@@ -290,4 +290,4 @@ std::vector<ExactSum> SumTerms::differences_in(const SumTerms& other) const {
   return differences;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

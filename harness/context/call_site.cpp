@@ -14,7 +14,7 @@
 #include "core/os/files.hpp"
 #include "core/os/loaded_file.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 /// Whether a header belongs to the system, to the CUDA toolkit or to warpdiff.
@@ -109,4 +109,4 @@ SourcePlace CallSite::place() const {
   return {};
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

@@ -6,7 +6,7 @@
 
 #include "core/model/address_space.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 
 /// The call stack of host code at the moment when it entered warpdiff. It is cheap to take and to
 /// copy, because the source line is looked up in the program's debug information only on request.
@@ -24,4 +24,4 @@ class CallSite {
   std::array<void*, 24> frames_{};
 };
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

@@ -11,7 +11,7 @@
 #include "harness/context/memory/allocation.hpp"
 #include "harness/pipeline/pipeline.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 
 struct RuntimeCall;
 
@@ -68,4 +68,4 @@ cudaError_t perform(const RuntimeCall& call, const SetCommand& set);
 cudaError_t perform(const RuntimeCall& call, const AllocateCommand& request);
 cudaError_t perform(const RuntimeCall& call, const FreeCommand& request);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

@@ -7,7 +7,7 @@
 #include "harness/context/memory/snapshot.hpp"
 #include "harness/pipeline/pipeline.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 /// The Context is never destroyed, because static destructors may still free memory and launch.
@@ -47,7 +47,7 @@ AppliedLaunch Context::execute(HarnessState& harness, const LaunchRequest& reque
     return snapshot.emplace(*this, harness).take(request, build, kernel);
   };
   const auto history = [&](Address address) { return allocations.history(address, harness.id); };
-  const auto gpu = [&]() -> LiveGpu& { return live_gpu(); };
+  const auto gpu = [&]() -> device::LiveGpu& { return live_gpu(); };
   AppliedLaunch result{[&] {
     const Unlocked for_callbacks(mutex_);
     return check_launch(request, {harness.options, harness.suppressions, take_snapshot, history,
@@ -83,7 +83,7 @@ Target Context::target(const Options& options) {
     return *options.target;
   }
   if (options.gpu != GpuMode::off && options.gpu != GpuMode::replay) {
-    if (const GpuAvailability live = live_gpu().availability(); live.gpu) {
+    if (const device::GpuAvailability live = live_gpu().availability(); live.gpu) {
       return live.gpu->target;
     }
   }
@@ -95,7 +95,7 @@ bool Context::is_live_stream(cudaStream_t stream) const {
          streams.contains(stream);
 }
 
-LiveGpu& Context::live_gpu() {
+device::LiveGpu& Context::live_gpu() {
   // A launch from a later static destructor starts a new worker, which ends with the process.
   [[maybe_unused]] static const int registered =
       std::atexit([] { process_context().live_gpu_.end_idle_workers(); });
@@ -160,4 +160,4 @@ HarnessState* RuntimeCall::harness() const {
   return sink.is_reported() ? &sink.harness : nullptr;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

@@ -38,7 +38,7 @@ struct CUmemPoolHandle_st {  // NOLINT(readability-identifier-naming)
                                                     {cudaMemPoolAttrReleaseThreshold, 0}};
 };
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 
 struct Stream {
   unsigned flags = 0;
@@ -59,10 +59,10 @@ struct KernelSettings {
 
 /// The settings that last until cudaDeviceReset.
 struct DeviceSettings {
-  KernelSettings& of(const KernelIdentity& kernel) { return kernels[{kernel.image, kernel.name}]; }
+  KernelSettings& of(const emu::KernelIdentity& kernel) { return kernels[{kernel.image, kernel.name}]; }
 
   std::map<std::pair<const Image*, std::string>, KernelSettings> kernels;
-  std::map<cudaLimit, std::size_t> limits{{cudaLimitStackSize, default_stack_bytes},
+  std::map<cudaLimit, std::size_t> limits{{cudaLimitStackSize, emu::default_stack_bytes},
                                           {cudaLimitPrintfFifoSize, std::size_t{1} << 20},
                                           {cudaLimitMallocHeapSize, std::size_t{8} << 20},
                                           {cudaLimitDevRuntimePendingLaunchCount, 2048},
@@ -95,7 +95,7 @@ class Context {
   Heap heap{allocations};
   DeviceVariables variables{allocations};
   /// Scratch pages that let host code go on after it has dereferenced a device pointer.
-  std::map<Address, Mapping> stand_in_pages;
+  std::map<Address, emu::Mapping> stand_in_pages;
   std::map<cudaStream_t, Stream> streams;
   std::map<cudaEvent_t, Event> events;
   /// No stream or event handle is used twice. They start well above the default streams' handles.
@@ -112,10 +112,10 @@ class Context {
  private:
   friend class ContextLock;
 
-  LiveGpu& live_gpu();
+  device::LiveGpu& live_gpu();
 
-  LiveGpu live_gpu_;
-  StackPools stacks_;
+  device::LiveGpu live_gpu_;
+  emu::StackPools stacks_;
   std::optional<HarnessState> process_harness_;
   std::unique_ptr<ReportSink> process_sink_;
   std::mutex mutex_;
@@ -175,4 +175,4 @@ struct RuntimeCall {
   ReportSink& sink = context.sink();
 };
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

@@ -6,7 +6,7 @@
 #include <span>
 #include <utility>
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 struct ErrorText {
@@ -121,4 +121,4 @@ void ErrorState::drop(cudaError_t status) {
   }
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

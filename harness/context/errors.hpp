@@ -10,7 +10,7 @@
 #include "core/findings/facts/host.hpp"
 #include "harness/context/call_site.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 
 /// The name of an error's enumerator, such as "cudaErrorIllegalAddress".
 const char* error_name(cudaError_t code);
@@ -69,4 +69,4 @@ class ErrorState {
   std::map<std::uint64_t, RaisedError> delivered_;
 };
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

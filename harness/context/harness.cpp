@@ -16,7 +16,7 @@
 
 namespace warpdiff {
 
-detail::HarnessState detail::new_state(Options options) {
+detail::harness::HarnessState detail::harness::new_state(Options options) {
   static std::atomic<HarnessId> next_id = 1;
   validate(options);
   HarnessState state{.id = next_id++, .options = std::move(options)};
@@ -29,13 +29,13 @@ detail::HarnessState detail::new_state(Options options) {
 Harness::Harness() : Harness(Options{}) {}
 
 Harness::Harness(Options options)
-    : state_(std::make_unique<detail::HarnessState>(detail::new_state(std::move(options)))) {}
+    : state_(std::make_unique<detail::harness::HarnessState>(detail::harness::new_state(std::move(options)))) {}
 
 Harness::Harness(Harness&& other) noexcept = default;
 Harness& Harness::operator=(Harness&& other) noexcept = default;
 Harness::~Harness() = default;
 
-detail::HarnessState& Harness::state() const {
+detail::harness::HarnessState& Harness::state() const {
   if (!state_) {
     throw Error("warpdiff: the Harness was moved from");
   }
@@ -44,29 +44,29 @@ detail::HarnessState& Harness::state() const {
 
 detail::BufferHandle Harness::allocate(const std::string& name, std::size_t size,
                                        const detail::ElementType& type) {
-  auto buffer = std::make_unique<detail::Allocation>(state().id, name, size, type);
-  detail::ContextLock().context.allocations.add(*buffer);
+  auto buffer = std::make_unique<detail::harness::Allocation>(state().id, name, size, type);
+  detail::harness::ContextLock().context.allocations.add(*buffer);
   return detail::BufferHandle(std::move(buffer));
 }
 
 Report Harness::run_call(const Launch& launch, const detail::KernelCall& call) {
-  const detail::LaunchRequest request{launch, call, detail::identify(call)};
-  Report report(detail::ContextLock().context.execute(state(), request).report);
-  detail::publish(report);
+  const detail::harness::LaunchRequest request{launch, call, detail::emu::identify(call)};
+  Report report(detail::harness::ContextLock().context.execute(state(), request).report);
+  detail::harness::publish(report);
   return report;
 }
 
 void Harness::allow(Kind kind) {
-  detail::require_suppressible(kind);
+  detail::harness::require_suppressible(kind);
   state().suppressions.push_back({.kind = kind});
 }
 
 void Harness::allow(Kind kind, const std::string& place) {
-  state().suppressions.push_back(detail::suppression_at(kind, place));
+  state().suppressions.push_back(detail::harness::suppression_at(kind, place));
 }
 
 void Harness::allow_in(Kind kind, const detail::BufferHandle& buffer) {
-  detail::require_suppressible(kind);
+  detail::harness::require_suppressible(kind);
   const std::string& name = buffer.allocation().name;
   if (name.empty()) {
     throw Error("warpdiff: allow needs a buffer that has a name");
@@ -77,6 +77,8 @@ void Harness::allow_in(Kind kind, const detail::BufferHandle& buffer) {
 }  // namespace warpdiff
 
 namespace warpdiff::detail {
+
+using namespace harness;
 
 BufferHandle::BufferHandle() noexcept = default;
 BufferHandle::BufferHandle(BufferHandle&& other) noexcept = default;

@@ -8,7 +8,7 @@
 #include "harness/context/memory/device_variables.hpp"
 #include "harness/pipeline/suppressions.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 
 /// What a Harness keeps from one launch to the next.
 struct HarnessState {
@@ -22,4 +22,4 @@ struct HarnessState {
 /// Throws Error for an option that is out of range, or a suppressions file that is not valid.
 HarnessState new_state(Options options);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

@@ -16,7 +16,7 @@
 #include "harness/context/context.hpp"
 #include "harness/report/journal.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 /// Splits at the commas that are outside template arguments, and drops all spaces.
@@ -151,7 +151,7 @@ class HostLaunch {
       return fact::LaunchNotJudged::follows_skipped_work;
     }
     if (has_kind(findings(), Kind::stack_overflow) &&
-        call_.context.settings.limits.at(cudaLimitStackSize) > default_stack_bytes) {
+        call_.context.settings.limits.at(cudaLimitStackSize) > emu::default_stack_bytes) {
       return fact::LaunchNotJudged::needs_larger_stack;
     }
     return std::nullopt;
@@ -274,4 +274,4 @@ void say_once_that_no_gpu_was_compared(const GpuSummary& gpu) {
   }
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

@@ -8,7 +8,7 @@
 #include "harness/context/commands.hpp"
 #include "harness/context/memory/snapshot.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 
 /// The result of a launch whose effects have been applied to the Context.
 struct AppliedLaunch : LaunchResult {
@@ -22,4 +22,4 @@ cudaError_t reject_launch(const RuntimeCall& call, cudaError_t code, fact::BadCa
 /// calls this again for its final report. Call it only for a launch that ran.
 void say_once_that_no_gpu_was_compared(const GpuSummary& gpu);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

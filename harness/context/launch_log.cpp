@@ -7,7 +7,7 @@
 #include "core/findings/facts/outputs.hpp"
 #include "harness/compare/elements.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 /// A loop may allocate anew for each launch, so the key must not tell those allocations apart. A
@@ -127,4 +127,4 @@ void PartialOutputs::withdraw_filled(std::vector<Diagnostic>& findings,
   });
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

@@ -9,7 +9,7 @@
 #include "core/findings/report_data.hpp"
 #include "harness/context/launch.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 
 /// Merges the findings of many launches and calls into one report. A finding that recurs is kept
 /// once and counted, so the report stays small however long the program runs.
@@ -70,4 +70,4 @@ class PartialOutputs {
   std::map<std::uint64_t, Output> outputs_;
 };
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

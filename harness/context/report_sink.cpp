@@ -6,7 +6,7 @@
 #include "harness/context/context.hpp"
 #include "harness/pipeline/policy.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 // Host code that launches or calls this often after a fault is waiting for a result that will never
@@ -159,4 +159,4 @@ Diagnostic not_checked(Severity severity, const fact::NotChecked& what) {
       .kind = Kind::not_checked, .severity = severity, .fact = what, .launch = Finding::no_launch};
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

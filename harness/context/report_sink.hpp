@@ -7,7 +7,7 @@
 #include "harness/context/launch_log.hpp"
 #include "harness/pipeline/pipeline.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 
 class Context;
 
@@ -88,4 +88,4 @@ Access call_at(const CallSite& site, const Allocation& buffer, Address address);
 /// A finding that says which part of the host code's work was not checked.
 Diagnostic not_checked(Severity severity, const fact::NotChecked& what);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

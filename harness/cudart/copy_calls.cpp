@@ -2,7 +2,7 @@
 
 #include "harness/cudart/runtime_call.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 cudaExtent one_row(std::size_t bytes) {
@@ -202,4 +202,4 @@ cudaError_t warpdiff_cudaGetSymbolSize(std::size_t* size, const void* symbol) {
 
 }  // extern "C"
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

@@ -7,7 +7,7 @@
 #include "emu/engine/thread.hpp"
 #include "harness/cudart/runtime_call.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 /// Properties that a Target lacks have an H100's values. Features that warpdiff lacks are absent.
@@ -21,14 +21,14 @@ cudaDeviceProp properties_of(const Target& target) {
   device.maxBlocksPerMultiProcessor = target.blocks_per_multiprocessor;
   device.regsPerBlock = target.registers_per_block;
   device.regsPerMultiprocessor = target.registers_per_block;
-  device.sharedMemPerBlock = default_shared_limit;
+  device.sharedMemPerBlock = emu::default_shared_limit;
   device.sharedMemPerBlockOptin = target.max_shared_bytes;
   device.sharedMemPerMultiprocessor = target.shared_bytes_per_multiprocessor;
-  device.reservedSharedMemPerBlock = reserved_shared_bytes;
-  device.warpSize = warp_size;
-  device.maxThreadsPerBlock = most_threads_per_block;
-  const std::array block{largest_block.x, largest_block.y, largest_block.z};
-  const std::array grid{largest_grid.x, largest_grid.y, largest_grid.z};
+  device.reservedSharedMemPerBlock = emu::reserved_shared_bytes;
+  device.warpSize = emu::warp_size;
+  device.maxThreadsPerBlock = emu::most_threads_per_block;
+  const std::array block{emu::largest_block.x, emu::largest_block.y, emu::largest_block.z};
+  const std::array grid{emu::largest_grid.x, emu::largest_grid.y, emu::largest_grid.z};
   for (std::size_t axis = 0; axis < block.size(); ++axis) {
     device.maxThreadsDim[axis] = static_cast<int>(block[axis]);
     device.maxGridSize[axis] = static_cast<int>(grid[axis]);
@@ -248,4 +248,4 @@ cudaError_t warpdiff_cudaDeviceReset() {
 
 }  // extern "C"
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

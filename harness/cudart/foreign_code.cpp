@@ -12,7 +12,7 @@
 #include "harness/cudart/host_watch.hpp"
 #include "harness/cudart/runtime_call.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 
 /// Where a wrapped symbol jumps to. binding/entry_points.cpp defines the array of routes.
 struct Route {
@@ -82,4 +82,4 @@ extern "C" unsigned warpdiff___cudaPushCallConfiguration() {
   return 1;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

@@ -15,7 +15,7 @@
 void operator delete(void* memory, std::size_t bytes) noexcept;    // NOLINT
 void operator delete[](void* memory, std::size_t bytes) noexcept;  // NOLINT
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 /// The bit of an x86 page fault's error code that is set for a write.
@@ -25,20 +25,20 @@ constexpr greg_t fault_was_write = 2;
 const HostWatch* active_watch = nullptr;
 
 void protect_code(const LoadedFile& library, int protection) {
-  const std::size_t within = library.code.begin % page_bytes;
+  const std::size_t within = library.code.begin % emu::page_bytes;
   mprotect(pointer_at(library.code.begin - within), within + library.code.size, protection);
 }
 
 /// Maps a scratch copy of one page of device memory, so that the faulting access can be repeated.
 void map_stand_in_page(Context& context, Address address) {
-  const Address page = address - address % page_bytes;
+  const Address page = address - address % emu::page_bytes;
   context.stand_in_pages.erase(page);
-  const Mapping& mapping = context.stand_in_pages[page] =
-      Mapping(page, page_bytes, Mapping::Sharing::none);
+  const emu::Mapping& mapping = context.stand_in_pages[page] =
+      emu::Mapping(page, emu::page_bytes, emu::Mapping::Sharing::none);
   if (const Allocation* buffer = context.allocations.holding(mapping.data())) {
     const std::size_t offset = page - buffer->address;
     buffer->bytes.read(offset,
-                       {mapping.data(), std::min(page_bytes, buffer->bytes.size() - offset)});
+                       {mapping.data(), std::min(emu::page_bytes, buffer->bytes.size() - offset)});
   }
 }
 
@@ -190,4 +190,4 @@ WARPDIFF_WRAP_FREE(_ZdaPvm, ::operator delete[], (memory, bytes), void* memory, 
 // NOLINTEND(bugprone-reserved-identifier,cert-dcl*,readability-identifier-naming)
 #undef WARPDIFF_WRAP_FREE
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

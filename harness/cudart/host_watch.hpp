@@ -7,7 +7,7 @@
 #include "core/os/signals.hpp"
 #include "harness/context/context.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 
 /// While it lives, a HostWatch reports host code that bypasses the runtime API: code that touches
 /// device memory, that gives device memory to free(), or that calls into a shared library with a
@@ -37,4 +37,4 @@ class HostWatch {
 /// unless `is_observed` is true. In any other program it always calls warpdiff's runtime.
 void route_foreign_calls(bool is_observed);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

@@ -6,7 +6,7 @@
 #include "emu/engine/thread.hpp"
 #include "harness/cudart/runtime_call.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 /// A kernel, in the build that the target GPU would run.
@@ -19,20 +19,20 @@ struct TargetKernel {
 
   [[nodiscard]] std::uint64_t most_threads() const {
     const std::uint64_t by_registers =
-        std::min<std::uint64_t>(threads_by_registers(resources, target), most_threads_per_block);
+        std::min<std::uint64_t>(emu::threads_by_registers(resources, target), emu::most_threads_per_block);
     const auto bound = static_cast<std::uint64_t>(kernel->max_threads);
     return bound != 0 ? std::min(bound, by_registers) : by_registers;
   }
 
   [[nodiscard]] std::size_t most_shared_bytes() const {
     return settings.max_shared_bytes != 0 ? settings.max_shared_bytes
-                                          : default_shared_limit - resources.static_shared_bytes;
+                                          : emu::default_shared_limit - resources.static_shared_bytes;
   }
 };
 
 cudaError_t kernel_call(const char* name, const void* function,
                         const std::function<cudaError_t(const TargetKernel&)>& body) {
-  const std::optional<KernelIdentity> identity = identify_kernel(function);
+  const std::optional<emu::KernelIdentity> identity = identify_kernel(function);
   return runtime_call(name, [&](const RuntimeCall& call) {
     if (function == nullptr) {
       return cudaErrorInvalidDeviceFunction;
@@ -47,7 +47,7 @@ cudaError_t kernel_call(const char* name, const void* function,
     if (kernel == nullptr) {
       return call.unsupported(fact::UnsupportedCall::foreign_kernel);
     }
-    return body({&build, kernel, resources_on(build, *kernel, target),
+    return body({&build, kernel, emu::resources_on(build, *kernel, target),
                  call.context.settings.of(*identity), target});
   });
 }
@@ -115,8 +115,8 @@ cudaError_t warpdiff_cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks,
         }
         const auto count = static_cast<std::uint64_t>(threads);
         const bool fits =
-            count <= most_threads_per_block && shared_bytes <= kernel.most_shared_bytes();
-        return answer(blocks, fits ? blocks_per_multiprocessor(kernel.resources, count,
+            count <= emu::most_threads_per_block && shared_bytes <= kernel.most_shared_bytes();
+        return answer(blocks, fits ? emu::blocks_per_multiprocessor(kernel.resources, count,
                                                                shared_bytes, kernel.target)
                                    : 0);
       });
@@ -138,11 +138,11 @@ cudaError_t warpdiff_cudaOccupancyAvailableDynamicSMemPerBlock(std::size_t* byte
         }
         const std::size_t share =
             kernel.target.shared_bytes_per_multiprocessor / static_cast<std::size_t>(blocks);
-        const std::size_t taken = kernel.resources.static_shared_bytes + reserved_shared_bytes;
+        const std::size_t taken = kernel.resources.static_shared_bytes + emu::reserved_shared_bytes;
         return answer(bytes, std::min(share - std::min(share, taken), kernel.most_shared_bytes()));
       });
 }
 
 }  // extern "C"
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

@@ -13,7 +13,7 @@
 #include "emu/source/cuda/launches.hpp"
 #include "harness/cudart/runtime_call.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 /// The values between <<< and >>>. They wait here until the host's copy of the kernel is called.
@@ -56,7 +56,7 @@ cudaError_t submit_launch(const RuntimeCall& call, LaunchRequest request, cudaSt
 }
 
 void launch_pending(const PendingLaunch& pending, const KernelCall& call,
-                    std::optional<KernelIdentity> identity) {
+                    std::optional<emu::KernelIdentity> identity) {
   submit_launch(RuntimeCall("<<<>>>", pending.site), {pending.shape, call, std::move(identity)},
                 pending.stream);
 }
@@ -85,36 +85,6 @@ cudaError_t launch_by_address(const char* name, const void* function, void** val
 }
 
 }  // namespace
-
-LaunchConfiguration::LaunchConfiguration(dim3 grid, dim3 block, std::size_t shared_bytes,
-                                         cudaStream_t stream) {
-  innermost_launch = new PendingLaunch{{grid, block, shared_bytes}, stream, innermost_launch};
-}
-
-LaunchConfiguration::~LaunchConfiguration() noexcept(false) {
-  const std::unique_ptr<PendingLaunch> pending(innermost_launch);
-  innermost_launch = pending->outer;
-  if (!pending->is_taken && std::uncaught_exceptions() == pending->exceptions) {
-    launch_pending(*pending, {}, std::nullopt);
-  }
-}
-
-bool enter_kernel(const std::type_info& self, const unsigned char* image, const KernelCall& call) {
-  if (running_thread != nullptr) {
-    return false;
-  }
-  KernelIdentity identity = identity_of(self, image, call);
-  if (answer_identify(identity)) {
-    return true;
-  }
-  if (const PendingLaunch* pending = take_pending_launch()) {
-    launch_pending(*pending, call, std::move(identity));
-  } else {
-    reject_launch(RuntimeCall("a kernel"), cudaErrorMissingConfiguration,
-                  fact::BadCall::missing_configuration);
-  }
-  return true;
-}
 
 extern "C" {
 
@@ -153,5 +123,42 @@ cudaError_t warpdiff_cudaLaunchKernelExC(const cudaLaunchConfig_t* config, const
 }
 
 }  // extern "C"
+
+}  // namespace warpdiff::detail::harness
+
+// Declared in emu/source/cuda/launches.hpp.
+namespace warpdiff::detail {
+
+using namespace harness;
+
+LaunchConfiguration::LaunchConfiguration(dim3 grid, dim3 block, std::size_t shared_bytes,
+                                         cudaStream_t stream) {
+  innermost_launch = new PendingLaunch{{grid, block, shared_bytes}, stream, innermost_launch};
+}
+
+LaunchConfiguration::~LaunchConfiguration() noexcept(false) {
+  const std::unique_ptr<PendingLaunch> pending(innermost_launch);
+  innermost_launch = pending->outer;
+  if (!pending->is_taken && std::uncaught_exceptions() == pending->exceptions) {
+    launch_pending(*pending, {}, std::nullopt);
+  }
+}
+
+bool enter_kernel(const std::type_info& self, const unsigned char* image, const KernelCall& call) {
+  if (emu::running_thread != nullptr) {
+    return false;
+  }
+  emu::KernelIdentity identity = emu::identity_of(self, image, call);
+  if (emu::answer_identify(identity)) {
+    return true;
+  }
+  if (const PendingLaunch* pending = take_pending_launch()) {
+    launch_pending(*pending, call, std::move(identity));
+  } else {
+    reject_launch(RuntimeCall("a kernel"), cudaErrorMissingConfiguration,
+                  fact::BadCall::missing_configuration);
+  }
+  return true;
+}
 
 }  // namespace warpdiff::detail

@@ -7,7 +7,7 @@
 
 #include "harness/cudart/runtime_call.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 constexpr std::size_t pitch_alignment = 512;
@@ -119,10 +119,6 @@ cudaError_t copy_pool_setting(const char* name, cudaMemPool_t pool, cudaMemPoolA
 
 }  // namespace
 
-void expect_allocation(const void* target, const ElementType& type) {
-  expected_allocation = {target, type};
-}
-
 extern "C" {
 
 cudaError_t warpdiff_cudaMalloc(void** target, std::size_t bytes) {
@@ -179,8 +175,8 @@ cudaError_t warpdiff_cudaHostRegister(void* pointer, std::size_t bytes, unsigned
     if (is_page_locked(call.context, pointer) || is_page_locked(call.context, pointer_at(last))) {
       return cudaErrorHostMemoryAlreadyRegistered;
     }
-    if (bytes == 0 || address_space::contains(last) || !is_mapped(address_of(pointer)) ||
-        !is_mapped(last)) {
+    if (bytes == 0 || address_space::contains(last) || !emu::is_mapped(address_of(pointer)) ||
+        !emu::is_mapped(last)) {
       return cudaErrorInvalidValue;
     }
     void* unused = nullptr;
@@ -299,5 +295,16 @@ cudaError_t warpdiff_cudaMemPoolGetAttribute(cudaMemPool_t pool, cudaMemPoolAttr
 }
 
 }  // extern "C"
+
+}  // namespace warpdiff::detail::harness
+
+// Declared in emu/source/cuda/allocated_type.hpp.
+namespace warpdiff::detail {
+
+using namespace harness;
+
+void expect_allocation(const void* target, const ElementType& type) {
+  expected_allocation = {target, type};
+}
 
 }  // namespace warpdiff::detail

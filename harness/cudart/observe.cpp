@@ -17,7 +17,7 @@
 #include "harness/report/formats.hpp"
 #include "harness/report/journal.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 /// The sink of one call of Harness::observe. It is the Context's current sink while it lives.
@@ -123,22 +123,22 @@ class ObserveSink final : public ReportSink {
 };
 
 }  // namespace
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness
 
 namespace warpdiff {
 
 Report Harness::observe_call(const std::function<void()>& host_code) {
-  if (detail::ObserveSink::is_caller_observing()) {
+  if (detail::harness::ObserveSink::is_caller_observing()) {
     throw Error("warpdiff: Harness::observe was called from inside Harness::observe");
   }
   // Nothing tells which observation a new thread works for, so observations take turns.
   static std::mutex one_at_a_time;
   const std::scoped_lock turn(one_at_a_time);
   Report report([&] {
-    detail::ObserveSink sink(detail::ContextLock(), state());
+    detail::harness::ObserveSink sink(detail::harness::ContextLock(), state());
     return sink.run(host_code);
   }());
-  detail::publish(report);
+  detail::harness::publish(report);
   return report;
 }
 

@@ -2,7 +2,7 @@
 
 #include "emu/source/cuda/launches.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 cudaError_t run_body(const RuntimeCall& call, const CallBody& body) {
@@ -63,4 +63,4 @@ cudaError_t warpdiff_cudaPeekAtLastError() {
 
 }  // extern "C"
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

@@ -10,7 +10,7 @@
 
 #include "harness/context/context.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 
 using CallBody = std::function<cudaError_t(const RuntimeCall&)>;
 
@@ -29,8 +29,8 @@ inline KernelAddress kernel_at(const void* function) {
 
 /// Absent for null, and for a function that the compile step did not see. This calls the function,
 /// which may be any of the user's, so call it before taking the ContextLock.
-inline std::optional<KernelIdentity> identify_kernel(const void* function) {
-  return function != nullptr ? identify(kernel_at(function)) : std::nullopt;
+inline std::optional<emu::KernelIdentity> identify_kernel(const void* function) {
+  return function != nullptr ? emu::identify(kernel_at(function)) : std::nullopt;
 }
 
 /// Stores a call's answer. As in CUDA, a null `place` is an error.
@@ -43,4 +43,4 @@ cudaError_t answer(T* place, const Value& value) {
   return cudaSuccess;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

@@ -17,7 +17,7 @@ extern "C" {
 }
 // NOLINTEND(bugprone-reserved-identifier,cert-dcl*,readability-identifier-naming)
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 /// Code that goes on for this long will never end. Aborting the process at least prints the report.
@@ -40,8 +40,8 @@ AddressRange new_coroutine_stack() {
   rlimit limit{};
   getrlimit(RLIMIT_STACK, &limit);
   const std::size_t bytes = std::clamp<std::size_t>(limit.rlim_cur / megabyte, 8, 4096) * megabyte;
-  const AddressRange stack{reserve_addresses(megabyte + bytes).begin + megabyte, bytes};
-  make_accessible(stack);
+  const AddressRange stack{emu::reserve_addresses(megabyte + bytes).begin + megabyte, bytes};
+  emu::make_accessible(stack);
   return stack;
 }
 
@@ -70,7 +70,7 @@ bool Stoppable::run(const std::function<void()>& code) {
     __sanitizer_start_switch_fiber(&sanitizer_state, pointer_at(coroutine_stack.begin),
                                    coroutine_stack.size);
   }
-  switch_context(&caller_, make_context(coroutine_stack, enter_coroutine), 0);
+  switch_context(&caller_, emu::make_context(coroutine_stack, enter_coroutine), 0);
   if (__sanitizer_finish_switch_fiber != nullptr) {
     __sanitizer_finish_switch_fiber(sanitizer_state, nullptr, nullptr);
   }
@@ -106,7 +106,7 @@ void Stoppable::leave_coroutine() {
   if (__sanitizer_start_switch_fiber != nullptr) {
     __sanitizer_start_switch_fiber(nullptr, caller_stack_, caller_stack_bytes_);
   }
-  FiberContext never_resumed{};
+  emu::FiberContext never_resumed{};
   switch_context(&never_resumed, caller_, 0);
   std::abort();
 }
@@ -151,4 +151,4 @@ void Stoppable::stop() {
   }
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

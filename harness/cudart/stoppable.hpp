@@ -10,7 +10,7 @@
 
 #include "emu/source/fiber.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 
 /// Runs host code so that a runtime call made by that code can stop it. Only one may run at a time.
 ///
@@ -41,7 +41,7 @@ class Stoppable {
   const pid_t thread_ = gettid();
   const int exceptions_at_start_ = std::uncaught_exceptions();
   const std::function<void()>* code_ = nullptr;
-  FiberContext caller_{};
+  emu::FiberContext caller_{};
   /// The caller's stack, which AddressSanitizer needs to be told when the coroutine ends.
   const void* caller_stack_ = nullptr;
   std::size_t caller_stack_bytes_ = 0;
@@ -53,4 +53,4 @@ class Stoppable {
   std::uint64_t postponed_stops_ = 0;
 };
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

@@ -9,7 +9,7 @@
 
 #include "harness/cudart/runtime_call.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 constexpr int highest_priority = -5;
@@ -212,4 +212,4 @@ cudaError_t warpdiff_cudaEventElapsedTime(float* milliseconds, cudaEvent_t start
 
 }  // extern "C"
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

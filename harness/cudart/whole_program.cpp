@@ -18,7 +18,7 @@
 #include "harness/cudart/host_watch.hpp"
 #include "harness/report/formats.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 /// What `warpdiff run` asked of this process.
@@ -117,4 +117,4 @@ __attribute__((destructor)) void end_program() {
 }
 
 }  // namespace
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

@@ -3,7 +3,7 @@
 #include "harness/compare/elements.hpp"
 #include "harness/explain/explain.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 using Effect = fact::ExperimentResult::Effect;
@@ -60,7 +60,7 @@ bool may_cancel(const Runs& runs) {
 void try_variant(RoundingExperiments& experiments, std::size_t region,
                  const UnexplainedDifferences& differences, const Variant& variant,
                  ExperimentLog& log) {
-  const GpuAnswer& answer = experiments.run_variant(variant);
+  const device::GpuAnswer& answer = experiments.run_variant(variant);
   if (!answer.outcome || answer.outcome->results.empty()) {
     log.failures.emplace_back(
         fact::ExperimentResult{.variant = variant.change,
@@ -212,4 +212,4 @@ Diagnosis diagnose(RoundingExperiments& experiments, std::size_t region,
   return diagnosis;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

@@ -13,7 +13,7 @@
 #include "harness/compare/comparison.hpp"
 #include "harness/pipeline/instrumented_kernels.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 using Changes = fact::UndefinedValueEffect::Changes;
@@ -23,11 +23,11 @@ using Changes = fact::UndefinedValueEffect::Changes;
 constexpr std::array<std::uint8_t, 3> other_memory_bytes{0x00, 0x7e, 0xff};
 constexpr std::array<std::uint8_t, 3> other_lane_bytes{0x7e, poison_byte, 0xff};
 
-constexpr std::array delays_in_turn = {InstrumentedKernel::Delays::by_thread,
-                                       InstrumentedKernel::Delays::by_warp,
-                                       InstrumentedKernel::Delays::by_block};
+constexpr std::array delays_in_turn = {device::InstrumentedKernel::Delays::by_thread,
+                                       device::InstrumentedKernel::Delays::by_warp,
+                                       device::InstrumentedKernel::Delays::by_block};
 
-fact::UndefinedValueEffect difference_between(const Trial& usual, const Trial& trial,
+fact::UndefinedValueEffect difference_between(const emu::Trial& usual, const emu::Trial& trial,
                                               const Runs& runs) {
   if (trial.run.finished != usual.run.finished ||
       trial.run.behaviour.faulted != usual.run.behaviour.faulted) {
@@ -51,13 +51,13 @@ fact::UndefinedValueEffect difference_between(const Trial& usual, const Trial& t
 
 /// Reruns the launch with other values in a memory's unwritten bytes, or, for Kind::warp_mask, in
 /// the lanes that a shuffle reads and that take no part in it.
-fact::UndefinedValueEffect vary_undefined_value(const Runs& runs, const Trial& usual, Kind kind,
+fact::UndefinedValueEffect vary_undefined_value(const Runs& runs, const emu::Trial& usual, Kind kind,
                                                 const std::string& memory) {
   const bool is_lane = kind == Kind::warp_mask;
   for (const std::uint8_t byte : is_lane ? other_lane_bytes : other_memory_bytes) {
-    const UndefinedFill fill =
-        is_lane ? UndefinedFill{.absent_lane = 0x0101010101010101 * std::uint64_t{byte}}
-                : UndefinedFill{.memory = memory, .byte = byte};
+    const emu::UndefinedFill fill =
+        is_lane ? emu::UndefinedFill{.absent_lane = 0x0101010101010101 * std::uint64_t{byte}}
+                : emu::UndefinedFill{.memory = memory, .byte = byte};
     fact::UndefinedValueEffect effect =
         difference_between(usual, runs.emulator->try_with({.fill = fill}), runs);
     if (effect.changes != Changes::nothing) {
@@ -84,7 +84,7 @@ void test_undefined_values(const Runs& runs, Explanation& explanation) {
   if (sources.empty()) {
     return;
   }
-  const Trial usual = runs.emulator->try_with({});
+  const emu::Trial usual = runs.emulator->try_with({});
   for (const auto& [kind, memory] : sources) {
     explanation.findings.push_back({.kind = kind,
                                     .severity = Severity::note,
@@ -95,7 +95,7 @@ void test_undefined_values(const Runs& runs, Explanation& explanation) {
 
 /// Whether the instruction's file has code that the emulator does not compile. In any other file
 /// the emulator runs the same code, and either checks the instruction or says that it cannot.
-bool may_be_for_gpu_alone(const instrumentation::Gap& gap, const Image& image) {
+bool may_be_for_gpu_alone(const device::instrumentation::Gap& gap, const Image& image) {
   const auto tells_sides_apart = [](const std::string& line) {
     return line.find("WARPDIFF_EMULATOR") != std::string::npos;
   };
@@ -113,7 +113,7 @@ bool is_unexplained(const Diagnostic& finding) {
 /// Notes the instructions that could not be instrumented, if the emulator may not have checked them
 /// either, or if they might account for a finding that has no explanation.
 std::optional<Diagnostic> note_unchecked_instructions(const Job& job, const Findings& known) {
-  std::vector<instrumentation::Gap> gaps;
+  std::vector<device::instrumentation::Gap> gaps;
   try {
     gaps = instrumented_kernel(job).code().gaps;
   } catch (const Error&) {
@@ -135,7 +135,7 @@ std::optional<Diagnostic> note_unchecked_instructions(const Job& job, const Find
 
 /// Adds a delayed run to the counts. The run deviates if it failed, or if its result differs from
 /// `usual`.
-void count_run(Shaking& shaking, const InstrumentedKernel::Run& run, const Runs& runs,
+void count_run(device::Shaking& shaking, const device::InstrumentedKernel::Run& run, const Runs& runs,
                const Memory& usual) {
   ++shaking.runs;
   if (run.faulted || !run.stops.empty()) {
@@ -161,8 +161,8 @@ void count_run(Shaking& shaking, const InstrumentedKernel::Run& run, const Runs&
 
 /// Runs the instrumented kernel with random delays, Options::shaken_runs times. It stops at the
 /// first run that fails, since each failure costs a GPU worker.
-Shaking inject_delays(const Runs& runs, const GpuOutcome& plain) {
-  Shaking shaking;
+device::Shaking inject_delays(const Runs& runs, const device::GpuOutcome& plain) {
+  device::Shaking shaking;
   if (plain.status != Status::completed || !plain.instrumented.failure.empty() ||
       !plain.instrumented.stops.empty()) {
     return shaking;
@@ -171,7 +171,7 @@ Shaking inject_delays(const Runs& runs, const GpuOutcome& plain) {
   const Options& options = runs.plan.options;
   while (shaking.runs < options.shaken_runs) {
     const auto turn = static_cast<std::uint64_t>(shaking.runs);
-    const InstrumentedKernel::Run run =
+    const device::InstrumentedKernel::Run run =
         instrumented_kernel(runs.job).run(*runs.plan.gpu, runs.job,
                                           {.delays = delays_in_turn[turn % delays_in_turn.size()],
                                            .seed = options.seed ^ (turn << run_bits),
@@ -193,9 +193,9 @@ bool delays_may_expose(const Diagnostic& finding) {
 
 /// Tries to make a race or an uninitialised read show on the GPU. This adds a detail to that
 /// finding, and never a finding of its own.
-void try_to_reproduce(const Runs& runs, const GpuOutcome& gpu, const Findings& known,
+void try_to_reproduce(const Runs& runs, const device::GpuOutcome& gpu, const Findings& known,
                       Explanation& explanation) {
-  Shaking& shaking = explanation.instrumented.shaking;
+  device::Shaking& shaking = explanation.instrumented.shaking;
   // Suppressed findings count too, since tests with different suppressions may share a recording.
   if (runs.plan.has_live_gpu() && (std::ranges::any_of(known.kept, delays_may_expose) ||
                                    std::ranges::any_of(known.suppressed, delays_may_expose))) {
@@ -222,7 +222,7 @@ Findings findings_so_far(const Runs& runs, const Explanation& explanation) {
 
 Explanation explain(const Runs& runs, const Comparison& comparison) {
   Explanation explanation{comparison.findings,
-                          runs.gpu ? runs.gpu->instrumented : InstrumentedResult{}};
+                          runs.gpu ? runs.gpu->instrumented : device::InstrumentedResult{}};
   if (runs.plan.request.is_checked && runs.emulation.finished) {
     test_undefined_values(runs, explanation);
     explain_outputs(runs, comparison, explanation);
@@ -237,4 +237,4 @@ Explanation explain(const Runs& runs, const Comparison& comparison) {
   return explanation;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

@@ -18,7 +18,7 @@
 // It works by experiments: further runs of the launch, on either side, with one thing changed. Each
 // experiment is run at most once, and only when a question needs it.
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 
 /// The findings so far, merged and suppressed.
 Findings findings_so_far(const Runs& runs, const Explanation& explanation);
@@ -32,7 +32,7 @@ void explain_outputs(const Runs& runs, const Comparison& comparison, Explanation
 Job with_disturbed_inputs(const Job& job, std::uint64_t seed);
 
 /// The Variation that reruns a job with random rounding. The job must outlive the Variation.
-Variation random_rounding(const Job& job, std::uint64_t seed);
+emu::Variation random_rounding(const Job& job, std::uint64_t seed);
 
 /// The first two trials run the threads forward and in reverse, and later trials shuffle them.
 Schedule schedule_of_trial(std::size_t trial);
@@ -57,7 +57,7 @@ class RoundingExperiments {
                                              const UnexplainedDifferences& differences);
 
   /// The GPU's result for another build of the kernel.
-  const GpuAnswer& run_variant(const Variant& variant);
+  const device::GpuAnswer& run_variant(const Variant& variant);
 
   /// The runs of other builds that the GPU has made so far.
   [[nodiscard]] const std::vector<Recording>& variant_runs() const { return variant_runs_; }
@@ -65,7 +65,7 @@ class RoundingExperiments {
  private:
   void run_baseline();
   void rerun_with_random_rounding();
-  const Emulation& with_math_error(std::size_t trial);
+  const emu::Emulation& with_math_error(std::size_t trial);
 
   const Runs& runs_;
   /// The footprint of a rerun with ordinary rounding. The first run cannot serve as the baseline,
@@ -76,8 +76,8 @@ class RoundingExperiments {
   std::size_t reruns_ = 0;
   /// The reruns that took the same path as the baseline. Only these add to the bounds.
   std::size_t usable_reruns_ = 0;
-  std::vector<Emulation> math_error_runs_;
-  std::map<const Variant*, GpuAnswer> answers_;
+  std::vector<emu::Emulation> math_error_runs_;
+  std::map<const Variant*, device::GpuAnswer> answers_;
   std::vector<Recording> variant_runs_;
 };
 
@@ -101,8 +101,8 @@ class OrderExperiments {
 
  private:
   struct Reordered {
-    Emulation run;
-    WriteFootprintObserver writes;
+    emu::Emulation run;
+    emu::WriteFootprintObserver writes;
   };
 
   [[nodiscard]] bool agrees(std::size_t region, const Contents& other, const Rule& rule) const;
@@ -136,4 +136,4 @@ struct Diagnosis {
 Diagnosis diagnose(RoundingExperiments& experiments, std::size_t region,
                    const UnexplainedDifferences& differences);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

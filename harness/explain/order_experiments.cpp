@@ -4,7 +4,7 @@
 
 #include "harness/explain/explain.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 /// A few orders show whether order matters at all. Many are tried before a result is called
@@ -99,4 +99,4 @@ bool OrderExperiments::spread_explains(std::size_t region, const Contents& other
          rounding_explains(region, remainder.constant);
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

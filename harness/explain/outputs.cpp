@@ -12,7 +12,7 @@
 #include "harness/explain/explain.hpp"
 #include "harness/explain/write_diff.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 using Other = fact::OutputMismatch::Other;
@@ -81,7 +81,7 @@ std::optional<fact::NoHostBranchResult> reason_to_skip_host_branches(const Runs&
   for (const Region& region : runs.job.regions) {
     bytes += region.bytes.size();
     if (region.variable != nullptr &&
-        region.bytes != initial_bytes(*runs.job.build, *region.variable)) {
+        region.bytes != emu::initial_bytes(*runs.job.build, *region.variable)) {
       return {{Why::variable_changed, region.name}};
     }
   }
@@ -105,7 +105,7 @@ class OutputCheck {
         order_(rounding_),
         has_suppressed_(!known.suppressed.empty()) {}
 
-  void against_gpu(const GpuOutcome& gpu, const std::vector<Memory>& results,
+  void against_gpu(const device::GpuOutcome& gpu, const std::vector<Memory>& results,
                    const std::vector<std::size_t>& differing_regions) {
     WriteDiff writes(runs_, gpu);
     for (const std::size_t region : differing_regions) {
@@ -151,12 +151,12 @@ class OutputCheck {
   /// Runs the host program's copy of the kernel, in which __CUDA_ARCH__ is not defined.
   void against_host_branches() {
     using Why = fact::NoHostBranchResult::Why;
-    using End = HostBranchRun::End;
+    using End = emu::HostBranchRun::End;
     if (const auto reason = reason_to_skip_host_branches(runs_)) {
       add({Kind::unsupported, Severity::note, Cause::host_branch, *reason});
       return;
     }
-    const HostBranchRun host = runs_.emulator->run_host_branches(runs_.plan.request.call.kernel);
+    const emu::HostBranchRun host = runs_.emulator->run_host_branches(runs_.plan.request.call.kernel);
     if (host.end == End::crashed) {
       add({Kind::output_mismatch, Severity::error, Cause::host_branch,
            fact::NoHostBranchResult{Why::crashed}});
@@ -198,7 +198,7 @@ class OutputCheck {
 
  private:
   struct GpuSide {
-    const GpuOutcome& outcome;
+    const device::GpuOutcome& outcome;
     const std::vector<Memory>& results;
     WriteDiff& writes;
   };
@@ -243,10 +243,10 @@ class OutputCheck {
 
   /// Adds the emulator's last writers of the first and the worst differing element.
   void name_writers(Diagnostic& finding, std::size_t region, const Mismatch& mismatch) const {
-    if (!has_hooks(*runs_.job.build)) {
+    if (!emu::has_hooks(*runs_.job.build)) {
       return;
     }
-    std::vector<RegionByte> bytes{{region, mismatch.first.offset}};
+    std::vector<emu::RegionByte> bytes{{region, mismatch.first.offset}};
     if (mismatch.worst.element != mismatch.first.element) {
       bytes.push_back({region, mismatch.worst.offset});
     }
@@ -310,7 +310,7 @@ class OutputCheck {
     const bool has_fast_math =
         std::ranges::count(runs_.job.build->recipe.variants, to_string(Cause::fast_math),
                            &Variant::cause) != 0;
-    const Behaviour& behaviour = runs_.emulation.behaviour;
+    const emu::Behaviour& behaviour = runs_.emulation.behaviour;
     return behaviour.used_atomics && !behaviour.read_clock && !has_fast_math && !has_suppressed_ &&
            is_standard(runs_.rule(region)) && has_floats(runs_.element(region));
   }
@@ -364,7 +364,7 @@ class OutputCheck {
 
   /// Notes that the instrumented kernel changed a result, unless anything else could explain the
   /// change.
-  void note_changes_by_instrumentation(const GpuOutcome& gpu) {
+  void note_changes_by_instrumentation(const device::GpuOutcome& gpu) {
     if (gpu.instrumented.changed_regions.empty() || runs_.emulation.behaviour.read_clock) {
       return;
     }
@@ -414,10 +414,10 @@ class OutputCheck {
     }
   }
 
-  void compare_host_branches(const HostBranchRun& host) {
+  void compare_host_branches(const emu::HostBranchRun& host) {
     // The host branches run their threads in rising order, so a difference is checked again against
     // an emulator run in that order.
-    std::optional<Trial> same_order;
+    std::optional<emu::Trial> same_order;
     for (std::size_t region = 0; region < runs_.job.regions.size(); ++region) {
       const Contents& result = host.memory[region];
       if (runs_.job.regions[region].variable != nullptr || races_are_allowed_in(region) ||
@@ -435,7 +435,7 @@ class OutputCheck {
       }
       Diagnostic finding = mismatch_finding(region, *mismatch, own, result, Other::host_branches);
       finding.cause = Cause::host_branch;
-      if (host.end == HostBranchRun::End::completed_without_sync &&
+      if (host.end == emu::HostBranchRun::End::completed_without_sync &&
           runs_.emulation.behaviour.synchronised) {
         finding.severity = Severity::warning;
         finding.details.emplace_back(fact::MismatchDetail{What::host_branches_do_not_synchronise});
@@ -481,4 +481,4 @@ void explain_outputs(const Runs& runs, const Comparison& comparison, Explanation
   check.check_unwritten();
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

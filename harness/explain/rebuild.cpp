@@ -14,7 +14,7 @@
 #include "core/ptx/link.hpp"
 #include "harness/report/escaping.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 namespace fs = std::filesystem;
@@ -115,4 +115,4 @@ std::string with_private_names_of(std::string_view original, std::string ptx) {
   return ptx;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

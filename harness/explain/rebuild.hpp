@@ -5,7 +5,7 @@
 
 #include "core/model/image.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 
 /// Compiles a variant of a build's GPU code with this machine's nvcc. That takes seconds, so the
 /// result is cached for the process. Throws Error, whose message is a phrase for a finding.
@@ -16,4 +16,4 @@ const Build& rebuild(const Image& image, const Build& build, const Variant& vari
 /// process id. This renames them in `ptx` to the names that they have in `original`.
 std::string with_private_names_of(std::string_view original, std::string ptx);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

@@ -12,7 +12,7 @@
 #include "harness/explain/explain.hpp"
 #include "harness/explain/rebuild.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 constexpr std::size_t most_reruns = 16;
@@ -39,7 +39,7 @@ void perturb_float(std::uint8_t* bytes, std::uint64_t seed) {
   std::memcpy(&value, bytes, sizeof value);
   std::memcpy(&bits, bytes, sizeof bits);
   if (std::isnormal(value) && std::abs(value) != Limits::max() && (bits & low_digits) != 0) {
-    bits += static_cast<Word>(mix(seed, bits) % 3) - 1;
+    bits += static_cast<Word>(emu::mix(seed, bits) % 3) - 1;
     std::memcpy(bytes, &bits, sizeof bits);
   }
 }
@@ -71,13 +71,13 @@ const Variant* find_variant(const Job& job, Cause cause) {
 /// Whether the launch may round in a way that surely_not_rounding() cannot rule out. A 16-bit maths
 /// function may be off by a whole 16-bit ULP, which is far more than any injected error.
 bool may_round_in_other_ways(const Runs& runs) {
-  const Behaviour& behaviour = runs.emulation.behaviour;
+  const emu::Behaviour& behaviour = runs.emulation.behaviour;
   return behaviour.used_atomics || find_variant(runs.job, Cause::fast_math) != nullptr ||
          (behaviour.approximated &&
           std::ranges::any_of(runs.job.regions, has_narrow_floats, &Region::element));
 }
 
-bool ended_alike(const Emulation& rerun, const Emulation& first) {
+bool ended_alike(const emu::Emulation& rerun, const emu::Emulation& first) {
   return rerun.finished && rerun.behaviour.faulted == first.behaviour.faulted;
 }
 
@@ -104,7 +104,7 @@ Job with_disturbed_inputs(const Job& original, std::uint64_t seed) {
   return job;
 }
 
-Variation random_rounding(const Job& job, std::uint64_t seed) {
+emu::Variation random_rounding(const Job& job, std::uint64_t seed) {
   return {.job = &job, .rounding_seed = seed, .math_error = {.seed = seed}};
 }
 
@@ -131,7 +131,7 @@ UnexplainedDifferences RoundingExperiments::beyond_rounding(std::size_t region,
 }
 
 void RoundingExperiments::run_baseline() {
-  const Trial baseline = runs_.emulator->try_with({});
+  const emu::Trial baseline = runs_.emulator->try_with({});
   if (ended_alike(baseline.run, runs_.emulation)) {
     baseline_footprint_ = baseline.footprint;
   }
@@ -143,7 +143,7 @@ void RoundingExperiments::run_baseline() {
 void RoundingExperiments::rerun_with_random_rounding() {
   const std::uint64_t seed = ++reruns_;
   const Job job = with_disturbed_inputs(runs_.job, seed);
-  const Trial trial = runs_.emulator->try_with(random_rounding(job, seed));
+  const emu::Trial trial = runs_.emulator->try_with(random_rounding(job, seed));
   // A rerun in which a thread took another branch shows the effect of that branch, and not of
   // rounding.
   if (!ended_alike(trial.run, runs_.emulation) || trial.footprint != baseline_footprint_) {
@@ -158,11 +158,11 @@ void RoundingExperiments::rerun_with_random_rounding() {
   }
 }
 
-const Emulation& RoundingExperiments::with_math_error(std::size_t trial) {
+const emu::Emulation& RoundingExperiments::with_math_error(std::size_t trial) {
   for (std::size_t next = math_error_runs_.size(); next <= trial; ++next) {
-    const MathError error = next < math_error_fractions.size()
-                                ? MathError{.fraction = math_error_fractions[next]}
-                                : MathError{.seed = next};
+    const emu::MathError error = next < math_error_fractions.size()
+                                ? emu::MathError{.fraction = math_error_fractions[next]}
+                                : emu::MathError{.seed = next};
     math_error_runs_.push_back(runs_.emulator->try_with({.math_error = error}).run);
   }
   return math_error_runs_[trial];
@@ -171,7 +171,7 @@ const Emulation& RoundingExperiments::with_math_error(std::size_t trial) {
 UnexplainedDifferences RoundingExperiments::beyond_math_errors(std::size_t region,
                                                                UnexplainedDifferences differences) {
   for (std::size_t trial = 0; trial < math_error_trials && !differences.empty(); ++trial) {
-    if (const Emulation& rerun = with_math_error(trial); rerun.finished) {
+    if (const emu::Emulation& rerun = with_math_error(trial); rerun.finished) {
       differences = differences.not_reproduced_by(rerun.memory.bytes[region]);
     }
   }
@@ -187,7 +187,7 @@ UnexplainedDifferences RoundingExperiments::surely_not_rounding(
   const Layout& element = runs_.element(region);
   UnexplainedDifferences left = differences;
   if (const Variant* uncontracted = find_variant(runs_.job, Cause::fma_contraction)) {
-    const std::optional<GpuOutcome>& outcome = run_variant(*uncontracted).outcome;
+    const std::optional<device::GpuOutcome>& outcome = run_variant(*uncontracted).outcome;
     if (!outcome || outcome->results.empty()) {
       return differences.none();
     }
@@ -207,9 +207,9 @@ UnexplainedDifferences RoundingExperiments::surely_not_rounding(
   return differences.common_with(left);
 }
 
-const GpuAnswer& RoundingExperiments::run_variant(const Variant& variant) {
+const device::GpuAnswer& RoundingExperiments::run_variant(const Variant& variant) {
   const auto [entry, is_new] = answers_.try_emplace(&variant);
-  GpuAnswer& answer = entry->second;
+  device::GpuAnswer& answer = entry->second;
   if (!is_new) {
     return answer;
   }
@@ -223,7 +223,7 @@ const GpuAnswer& RoundingExperiments::run_variant(const Variant& variant) {
     }
     answer = plan.gpu->run(job, {plan.options.timeout, plan.options.gpu_runs});
   } catch (const Error& error) {
-    answer = {.state = GpuAnswer::State::failed, .reason = error.what()};
+    answer = {.state = device::GpuAnswer::State::failed, .reason = error.what()};
   }
   if (answer.outcome) {
     variant_runs_.push_back({std::move(job), *answer.outcome});
@@ -231,4 +231,4 @@ const GpuAnswer& RoundingExperiments::run_variant(const Variant& variant) {
   return answer;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

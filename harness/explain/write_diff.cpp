@@ -10,7 +10,7 @@
 #include "harness/explain/explain.hpp"
 #include "harness/pipeline/instrumented_kernels.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 /// If the writes to a whole region do not fit in the log, windows of this many elements are tried.
@@ -19,32 +19,32 @@ constexpr std::array<std::size_t, 3> window_elements{1U << 16, 1U << 8, 1};
 /// unchanged.
 constexpr std::uint64_t rounding_trials = 8;
 
-const instrumentation::InstrumentedPtx& code_of(const Job& job) {
+const device::instrumentation::InstrumentedPtx& code_of(const Job& job) {
   return instrumented_kernel(job).code();
 }
 
-WriteFilter whole_of(const Job& job, std::size_t region) {
-  return {.window = RegionWindow{region, 0, job.regions[region].bytes.size()}};
+device::WriteFilter whole_of(const Job& job, std::size_t region) {
+  return {.window = device::RegionWindow{region, 0, job.regions[region].bytes.size()}};
 }
 
 /// Filters for the whole region, and then for ever smaller windows that start at the byte's
 /// element.
-std::vector<WriteFilter> windows_from(const Job& job, const WatchedByte& byte) {
+std::vector<device::WriteFilter> windows_from(const Job& job, const device::WatchedByte& byte) {
   const Region& region = job.regions[byte.region];
   const std::size_t start = byte.offset - byte.offset % region.element.size;
-  std::vector<WriteFilter> filters{whole_of(job, byte.region)};
+  std::vector<device::WriteFilter> filters{whole_of(job, byte.region)};
   for (const std::size_t elements : window_elements) {
     const std::size_t size = std::min(elements * region.element.size, region.bytes.size() - start);
     if (size < filters.back().window->size) {
-      filters.push_back({.window = RegionWindow{byte.region, start, size}});
+      filters.push_back({.window = device::RegionWindow{byte.region, start, size}});
     }
   }
   return filters;
 }
 
-std::set<GpuThread> threads_at(const WatchedByte& byte, const std::vector<Write>& writes) {
-  std::set<GpuThread> threads;
-  for (const Write& write : writes) {
+std::set<device::GpuThread> threads_at(const device::WatchedByte& byte, const std::vector<device::Write>& writes) {
+  std::set<device::GpuThread> threads;
+  for (const device::Write& write : writes) {
     if (write.covers({.index = byte.region}, byte.offset)) {
       threads.insert(write.thread);
     }
@@ -53,37 +53,37 @@ std::set<GpuThread> threads_at(const WatchedByte& byte, const std::vector<Write>
 }
 
 /// A thread that writes the byte on only one side, or else the emulator's last writer of the byte.
-std::optional<GpuThread> thread_to_follow(const WatchedByte& byte,
-                                          const std::vector<Write>& emulated,
-                                          const std::vector<Write>& on_gpu) {
+std::optional<device::GpuThread> thread_to_follow(const device::WatchedByte& byte,
+                                          const std::vector<device::Write>& emulated,
+                                          const std::vector<device::Write>& on_gpu) {
   const std::array sides{threads_at(byte, emulated), threads_at(byte, on_gpu)};
   for (std::size_t side = 0; side < sides.size(); ++side) {
-    for (const GpuThread& thread : sides.at(side)) {
+    for (const device::GpuThread& thread : sides.at(side)) {
       if (!sides.at(1 - side).contains(thread)) {
         return thread;
       }
     }
   }
-  const auto last = std::find_if(emulated.rbegin(), emulated.rend(), [&](const Write& write) {
+  const auto last = std::find_if(emulated.rbegin(), emulated.rend(), [&](const device::Write& write) {
     return write.covers({.index = byte.region}, byte.offset);
   });
   return last != emulated.rend() ? std::optional(last->thread) : std::nullopt;
 }
 
-bool may_add_floats(const instrumentation::Site& site) {
-  return site.form == WriteForm::sum || site.form == WriteForm::swap;
+bool may_add_floats(const device::instrumentation::Site& site) {
+  return site.form == device::WriteForm::sum || site.form == device::WriteForm::swap;
 }
 
 // The functions below translate a log's numbers into names. The numbers may come from a recording,
 // so they are checked for range first.
 
-bool is_in_range(const ScalarWrite& write, const Job& job) {
+bool is_in_range(const device::ScalarWrite& write, const Job& job) {
   const std::size_t memories =
       write.memory.is_shared ? code_of(job).variables.size() : job.regions.size();
   return write.memory.index < memories && write.lane_bytes != 0;
 }
 
-fact::ScalarName name_of(const ScalarWrite& write, const Job& job) {
+fact::ScalarName name_of(const device::ScalarWrite& write, const Job& job) {
   const std::size_t element = element_of(write, job.regions);
   if (write.memory.is_shared) {
     return {.memory = bare_name(code_of(job).variables[write.memory.index]),
@@ -95,16 +95,16 @@ fact::ScalarName name_of(const ScalarWrite& write, const Job& job) {
   return {region.name, element, scalar ? member_name(*scalar->field, scalar->item) : ""};
 }
 
-fact::ScalarName name_of(const WatchedByte& byte, const Job& job) {
-  return name_of(ScalarWrite{.memory = {.index = byte.region}, .offset = byte.offset}, job);
+fact::ScalarName name_of(const device::WatchedByte& byte, const Job& job) {
+  return name_of(device::ScalarWrite{.memory = {.index = byte.region}, .offset = byte.offset}, job);
 }
 
-Access access_at(const GpuThread& thread, std::size_t site, const Job& job) {
-  const std::vector<instrumentation::Site>& sites = code_of(job).sites;
-  return access_of(thread, site < sites.size() ? sites[site] : instrumentation::Site{}, job);
+Access access_at(const device::GpuThread& thread, std::size_t site, const Job& job) {
+  const std::vector<device::instrumentation::Site>& sites = code_of(job).sites;
+  return access_of(thread, site < sites.size() ? sites[site] : device::instrumentation::Site{}, job);
 }
 
-Access access_at(const ScalarWrite& write, const Job& job) {
+Access access_at(const device::ScalarWrite& write, const Job& job) {
   Access access = access_at(write.thread, write.site, job);
   const fact::ScalarName name = name_of(write, job);
   access.memory = name.memory;
@@ -112,9 +112,9 @@ Access access_at(const ScalarWrite& write, const Job& job) {
   return access;
 }
 
-fact::GpuWriters writers_fact(const WriteComparison& comparison, const Job& job) {
+fact::GpuWriters writers_fact(const device::WriteComparison& comparison, const Job& job) {
   fact::GpuWriters writers{name_of(comparison.byte, job)};
-  for (const SiteWrites& site : comparison.sites) {
+  for (const device::SiteWrites& site : comparison.sites) {
     writers.sites.push_back(
         {.lowest = access_at(site.lowest, site.site, job), .writes = site.count});
     if (site.highest != site.lowest) {
@@ -124,7 +124,7 @@ fact::GpuWriters writers_fact(const WriteComparison& comparison, const Job& job)
   return writers;
 }
 
-std::optional<fact::UnorderedGpuWrites> conflict_fact(const std::optional<WriteConflict>& conflict,
+std::optional<fact::UnorderedGpuWrites> conflict_fact(const std::optional<device::WriteConflict>& conflict,
                                                       const Job& job) {
   if (!conflict || !is_in_range(conflict->first, job) || !is_in_range(conflict->second, job)) {
     return std::nullopt;
@@ -134,7 +134,7 @@ std::optional<fact::UnorderedGpuWrites> conflict_fact(const std::optional<WriteC
                                   access_at(conflict->second, job)};
 }
 
-fact::FirstDivergentWrite divergence_fact(const DivergentWrite& divergence,
+fact::FirstDivergentWrite divergence_fact(const device::DivergentWrite& divergence,
                                           const std::optional<Access>& emulated, const Job& job) {
   const Access access = access_at(divergence.write, job);
   fact::FirstDivergentWrite first{access, name_of(divergence.write, job), divergence.is_atomic};
@@ -147,14 +147,14 @@ fact::FirstDivergentWrite divergence_fact(const DivergentWrite& divergence,
   return first;
 }
 
-std::optional<Access> last_emulated_writer(const Runs& runs, const RegionByte& byte) {
+std::optional<Access> last_emulated_writer(const Runs& runs, const emu::RegionByte& byte) {
   return runs.emulator->find_writers({&byte, 1}).front();
 }
 
-void describe_one_sided_writes(const Runs& runs, const WriteComparison& comparison,
+void describe_one_sided_writes(const Runs& runs, const device::WriteComparison& comparison,
                                Diagnostic& mismatch) {
   const std::size_t region = comparison.byte.region;
-  const MemoryId memory{.index = region};
+  const device::MemoryId memory{.index = region};
   if (const auto& writes = comparison.only_on_gpu; writes && writes->first.memory == memory) {
     const Access writer = access_at(writes->first, runs.job);
     mismatch.details.emplace_back(
@@ -176,31 +176,31 @@ void describe_one_sided_writes(const Runs& runs, const WriteComparison& comparis
 }
 
 bool can_log_on_gpu(const Runs& runs) {
-  const GpuOutcome& gpu = *runs.gpu;
+  const device::GpuOutcome& gpu = *runs.gpu;
   return runs.plan.has_live_gpu() && !runs.emulation.is_sample && gpu.status == Status::completed &&
          gpu.instrumented.failure.empty() && gpu.instrumented.stops.empty();
 }
 
-std::optional<WriteTrace> log_on_gpu(const Runs& runs, const WriteFilter& filter) {
-  return log_writes(instrumented_kernel(runs.job, instrumentation::Purpose::log_writes),
+std::optional<device::WriteTrace> log_on_gpu(const Runs& runs, const device::WriteFilter& filter) {
+  return log_writes(instrumented_kernel(runs.job, device::instrumentation::Purpose::log_writes),
                     *runs.plan.gpu, runs.job, filter, runs.plan.options.timeout);
 }
 
 struct Traces {
-  WriteFilter filter;
-  std::vector<Write> emulated;
-  std::vector<Write> on_gpu;
+  device::WriteFilter filter;
+  std::vector<device::Write> emulated;
+  std::vector<device::Write> on_gpu;
 };
 
 /// Logs both sides with the first of the filters whose writes fit in both logs.
-std::optional<Traces> log_both(const Runs& runs, const std::vector<WriteFilter>& filters) {
-  for (const WriteFilter& filter : filters) {
-    std::optional<WriteTrace> on_gpu = log_on_gpu(runs, filter);
+std::optional<Traces> log_both(const Runs& runs, const std::vector<device::WriteFilter>& filters) {
+  for (const device::WriteFilter& filter : filters) {
+    std::optional<device::WriteTrace> on_gpu = log_on_gpu(runs, filter);
     if (!on_gpu) {
       break;
     }
     if (on_gpu->is_whole) {
-      if (WriteTrace emulated = log_emulated_writes(runs, filter); emulated.is_whole) {
+      if (device::WriteTrace emulated = log_emulated_writes(runs, filter); emulated.is_whole) {
         return Traces{filter, std::move(emulated.writes), std::move(on_gpu->writes)};
       }
     }
@@ -210,27 +210,27 @@ std::optional<Traces> log_both(const Runs& runs, const std::vector<WriteFilter>&
 
 /// Finds the first write at which the two sides diverge. The thread's whole block is logged if that
 /// fits, since a thread may only be passing on what another thread got wrong.
-void find_divergence(const Runs& runs, const GpuThread& thread, WriteComparison& comparison) {
+void find_divergence(const Runs& runs, const device::GpuThread& thread, device::WriteComparison& comparison) {
   std::optional<Traces> traces =
       log_both(runs, {{.block = thread.block}, {.block = thread.block, .thread = thread.thread}});
   if (!traces) {
     return;
   }
-  std::vector<DivergentWrite> divergences =
+  std::vector<device::DivergentWrite> divergences =
       find_divergent_writes(traces->emulated, traces->on_gpu, comparison.byte, runs.job.regions);
-  std::erase_if(divergences, [&](const DivergentWrite& divergence) {
-    const MemoryId& memory = divergence.write.memory;
+  std::erase_if(divergences, [&](const device::DivergentWrite& divergence) {
+    const device::MemoryId& memory = divergence.write.memory;
     return !memory.is_shared && runs.rule(memory.index).method == Rule::Method::ignored;
   });
   if (runs.emulation.behaviour.used_atomics) {
     // A thread whose writes depend on the order of atomics diverges even between two runs of the
     // emulator, so its divergence from the GPU shows nothing.
     for (const Schedule schedule : {Schedule::forward, Schedule::reverse}) {
-      const WriteTrace reordered =
+      const device::WriteTrace reordered =
           log_emulated_writes(runs, traces->filter, {.schedule = schedule});
-      for (const DivergentWrite& own : find_divergent_writes(
+      for (const device::DivergentWrite& own : find_divergent_writes(
                traces->emulated, reordered.writes, {.region = SIZE_MAX}, runs.job.regions)) {
-        std::erase_if(divergences, [&](const DivergentWrite& divergence) {
+        std::erase_if(divergences, [&](const device::DivergentWrite& divergence) {
           return divergence.write.thread == own.write.thread;
         });
       }
@@ -240,41 +240,41 @@ void find_divergence(const Runs& runs, const GpuThread& thread, WriteComparison&
     comparison.divergence = divergences.front();
   }
   if (!comparison.conflict) {
-    std::erase_if(traces->on_gpu, [](const Write& write) { return !write.memory.is_shared; });
+    std::erase_if(traces->on_gpu, [](const device::Write& write) { return !write.memory.is_shared; });
     comparison.conflict =
         find_write_conflict(traces->on_gpu, code_of(runs.job).ordering, runs.job.regions);
   }
 }
 
-std::optional<WriteComparison> compare_writes_to(const Runs& runs, const WatchedByte& byte) {
+std::optional<device::WriteComparison> compare_writes_to(const Runs& runs, const device::WatchedByte& byte) {
   const std::optional<Traces> traces = log_both(runs, windows_from(runs.job, byte));
   if (!traces) {
     return std::nullopt;
   }
   const Region& region = runs.job.regions[byte.region];
-  const RegionWindow& window = *traces->filter.window;
-  WriteComparison comparison{.byte = byte,
+  const device::RegionWindow& window = *traces->filter.window;
+  device::WriteComparison comparison{.byte = byte,
                              .sites = writers_of(traces->on_gpu, byte),
                              .conflict = find_write_conflict(
                                  traces->on_gpu, code_of(runs.job).ordering, runs.job.regions)};
   if (window.size != region.bytes.size()) {
     comparison.covered_elements = window.size / region.element.size;
   }
-  if (!has_hooks(*runs.job.build)) {
+  if (!emu::has_hooks(*runs.job.build)) {
     return comparison;  // A build without hooks logs no stores in the emulator.
   }
   comparison.only_on_gpu =
       find_one_sided_writes(traces->on_gpu, traces->emulated, window, runs.job.regions);
   comparison.only_emulated =
       find_one_sided_writes(traces->emulated, traces->on_gpu, window, runs.job.regions);
-  if (const std::optional<GpuThread> thread =
+  if (const std::optional<device::GpuThread> thread =
           thread_to_follow(byte, traces->emulated, traces->on_gpu)) {
     find_divergence(runs, *thread, comparison);
   }
   return comparison;
 }
 
-std::optional<ExactSum> find_wrong_sum(const Runs& runs, std::size_t region) {
+std::optional<device::ExactSum> find_wrong_sum(const Runs& runs, std::size_t region) {
   if (!can_log_on_gpu(runs) || std::ranges::none_of(code_of(runs.job).sites, may_add_floats)) {
     return std::nullopt;
   }
@@ -283,18 +283,18 @@ std::optional<ExactSum> find_wrong_sum(const Runs& runs, std::size_t region) {
     return std::nullopt;
   }
   const SumTerms own(traces->emulated, runs.job.regions);
-  std::vector<ExactSum> wrong = own.differences_in({traces->on_gpu, runs.job.regions});
+  std::vector<device::ExactSum> wrong = own.differences_in({traces->on_gpu, runs.job.regions});
   for (std::uint64_t trial = 0; trial < rounding_trials && !wrong.empty(); ++trial) {
     const Job job = with_disturbed_inputs(runs.job, trial + 1);
-    Variation variation = random_rounding(job, trial + 1);
+    emu::Variation variation = random_rounding(job, trial + 1);
     variation.schedule = schedule_of_trial(trial);
     variation.reseed = trial;
-    const WriteTrace rerun = log_emulated_writes(runs, traces->filter, variation);
+    const device::WriteTrace rerun = log_emulated_writes(runs, traces->filter, variation);
     if (!rerun.is_whole) {
       return std::nullopt;
     }
-    for (const ExactSum& moved : own.differences_in({rerun.writes, runs.job.regions})) {
-      std::erase_if(wrong, [&](const ExactSum& sum) { return sum.scalar == moved.scalar; });
+    for (const device::ExactSum& moved : own.differences_in({rerun.writes, runs.job.regions})) {
+      std::erase_if(wrong, [&](const device::ExactSum& sum) { return sum.scalar == moved.scalar; });
     }
   }
   return wrong.empty() ? std::nullopt : std::optional(wrong.front());
@@ -302,11 +302,11 @@ std::optional<ExactSum> find_wrong_sum(const Runs& runs, std::size_t region) {
 
 }  // namespace
 
-void WriteDiff::describe(const WatchedByte& byte, Diagnostic& mismatch) {
-  std::vector<WriteComparison>& known = result_.write_comparisons;
-  auto comparison = std::ranges::find(known, byte, &WriteComparison::byte);
+void WriteDiff::describe(const device::WatchedByte& byte, Diagnostic& mismatch) {
+  std::vector<device::WriteComparison>& known = result_.write_comparisons;
+  auto comparison = std::ranges::find(known, byte, &device::WriteComparison::byte);
   if (comparison == known.end()) {
-    std::optional<WriteComparison> fresh =
+    std::optional<device::WriteComparison> fresh =
         can_log_on_gpu(runs_) ? compare_writes_to(runs_, byte) : std::nullopt;
     if (!fresh) {
       return;
@@ -329,16 +329,16 @@ void WriteDiff::describe(const WatchedByte& byte, Diagnostic& mismatch) {
 
 std::optional<fact::UnorderedGpuWrites> WriteDiff::conflict_in(std::size_t region) {
   const Job& job = runs_.job;
-  for (const WriteConflict& known : result_.conflicts) {
-    if (known.first.memory == MemoryId{.index = region}) {
+  for (const device::WriteConflict& known : result_.conflicts) {
+    if (known.first.memory == device::MemoryId{.index = region}) {
       return conflict_fact(known, job);
     }
   }
   if (!can_log_on_gpu(runs_) || code_of(job).ordering.by_other_means) {
     return std::nullopt;
   }
-  const std::optional<WriteTrace> trace = log_on_gpu(runs_, whole_of(job, region));
-  const std::optional<WriteConflict> conflict =
+  const std::optional<device::WriteTrace> trace = log_on_gpu(runs_, whole_of(job, region));
+  const std::optional<device::WriteConflict> conflict =
       trace ? find_write_conflict(trace->writes, code_of(job).ordering, job.regions) : std::nullopt;
   if (conflict) {
     result_.conflicts.push_back(*conflict);
@@ -347,19 +347,19 @@ std::optional<fact::UnorderedGpuWrites> WriteDiff::conflict_in(std::size_t regio
 }
 
 std::optional<Diagnostic> WriteDiff::wrong_sum_in(std::size_t region) {
-  const auto is_here = [&](const ExactSum& sum) { return sum.scalar.region == region; };
+  const auto is_here = [&](const device::ExactSum& sum) { return sum.scalar.region == region; };
   if (std::ranges::none_of(result_.sums, is_here)) {
-    const std::optional<ExactSum> found = find_wrong_sum(runs_, region);
+    const std::optional<device::ExactSum> found = find_wrong_sum(runs_, region);
     if (!found) {
       return std::nullopt;
     }
     result_.sums.push_back(*found);
   }
   // The emulator's sum is computed afresh, since its code may have changed since the recording.
-  const ExactSum on_gpu = *std::ranges::find_if(result_.sums, is_here);
-  const WriteTrace trace =
-      log_emulated_writes(runs_, {.window = RegionWindow{region, on_gpu.scalar.offset, 1}});
-  const ExactSum emulated = SumTerms(trace.writes, runs_.job.regions).sum_at(on_gpu.scalar);
+  const device::ExactSum on_gpu = *std::ranges::find_if(result_.sums, is_here);
+  const device::WriteTrace trace =
+      log_emulated_writes(runs_, {.window = device::RegionWindow{region, on_gpu.scalar.offset, 1}});
+  const device::ExactSum emulated = SumTerms(trace.writes, runs_.job.regions).sum_at(on_gpu.scalar);
   if (emulated.terms == 0 || std::abs(emulated.sum - on_gpu.sum) <= on_gpu.tolerance) {
     return std::nullopt;
   }
@@ -377,4 +377,4 @@ std::optional<Diagnostic> WriteDiff::wrong_sum_in(std::size_t region) {
   return finding;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

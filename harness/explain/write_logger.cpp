@@ -11,7 +11,7 @@
 #include "harness/explain/write_diff.hpp"
 #include "harness/pipeline/instrumented_kernels.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 /// This is more than the GPU's log holds, since g++ merges fewer stores than nvcc does.
@@ -19,35 +19,35 @@ constexpr std::size_t most_emulated_writes = std::size_t{1} << 20;
 /// A library function may report a few stores to the observer before it makes the first of them.
 constexpr std::size_t most_pending_stores = 4;
 
-WriteForm form_of(const MemoryAccess& access) {
+device::WriteForm form_of(const emu::MemoryAccess& access) {
   if (access.operation != Operation::atomic) {
-    return WriteForm::store;
+    return device::WriteForm::store;
   }
   if (access.form.kind == AtomicKind::compare_exchange) {
-    return WriteForm::swap;
+    return device::WriteForm::swap;
   }
-  return access.form.kind == AtomicKind::update ? WriteForm::sum : WriteForm::update;
+  return access.form.kind == AtomicKind::update ? device::WriteForm::sum : device::WriteForm::update;
 }
 
-bool is_same_variable(const instrumentation::WatchedVariable& variable,
-                      const MemoryObject& object) {
-  if (variable.space != instrumentation::StateSpace::shared) {
+bool is_same_variable(const device::instrumentation::WatchedVariable& variable,
+                      const emu::MemoryObject& object) {
+  if (variable.space != device::instrumentation::StateSpace::shared) {
     return false;
   }
-  return object.identity == SharedMemory::dynamic_identity
+  return object.identity == emu::SharedMemory::dynamic_identity
              ? variable.size == 0
              : variable.size == object.size && bare_name(variable) == object.name;
 }
 
 /// Logs the emulator's writes in the same form as the instrumented kernel logs the GPU's. The run
 /// must have a single worker.
-class WriteLogger final : public Observer {
+class WriteLogger final : public emu::Observer {
  public:
-  WriteLogger(const Job& job, const WriteFilter& filter)
+  WriteLogger(const Job& job, const device::WriteFilter& filter)
       : job_(job), variables_(instrumented_kernel(job).code().variables), filter_(filter) {}
 
   [[nodiscard]] bool watches_accesses() const override { return true; }
-  void on_access(const MemoryAccess& access) override {
+  void on_access(const emu::MemoryAccess& access) override {
     const bool is_swap =
         access.operation == Operation::atomic && access.form.kind == AtomicKind::compare_exchange;
     if (!access.writes() && !is_swap) {
@@ -65,10 +65,10 @@ class WriteLogger final : public Observer {
       return is_due;
     });
 
-    const std::optional<MemoryId> memory = memory_of(access.object);
-    const Thread& thread = access.thread;
-    for (std::size_t done = 0; memory && done < access.size; done += Write::most_bytes) {
-      const std::size_t size = std::min(access.size - done, Write::most_bytes);
+    const std::optional<device::MemoryId> memory = memory_of(access.object);
+    const emu::Thread& thread = access.thread;
+    for (std::size_t done = 0; memory && done < access.size; done += device::Write::most_bytes) {
+      const std::size_t size = std::min(access.size - done, device::Write::most_bytes);
       const std::size_t lane = std::min(access.object.element_bytes, sizeof(std::uint64_t));
       log(access, {.thread = {thread.block->id(), thread.rank},
                    .memory = *memory,
@@ -80,14 +80,14 @@ class WriteLogger final : public Observer {
     }
   }
 
-  void on_pause(const Thread& /*thread*/) override {
+  void on_pause(const emu::Thread& /*thread*/) override {
     for (const Pending& store : pending_) {
       read_value(store);
     }
     pending_.clear();
   }
 
-  [[nodiscard]] WriteTrace take_trace() {
+  [[nodiscard]] device::WriteTrace take_trace() {
     if (offered_ > most_emulated_writes) {
       return {.is_whole = false};
     }
@@ -95,7 +95,7 @@ class WriteLogger final : public Observer {
   }
 
   /// The access behind a Write::site of this log.
-  [[nodiscard]] const RawAccess& access_at(std::size_t site) const { return accesses_.at(site); }
+  [[nodiscard]] const emu::RawAccess& access_at(std::size_t site) const { return accesses_.at(site); }
 
  private:
   /// A store whose value has not been read yet. An observer hears of a store before the store
@@ -106,27 +106,27 @@ class WriteLogger final : public Observer {
   };
 
   /// A shared variable has an id only if the instrumented kernel has exactly that variable too.
-  [[nodiscard]] std::optional<MemoryId> identify(const MemoryObject& object) const {
-    if (object.space == Space::shared) {
+  [[nodiscard]] std::optional<device::MemoryId> identify(const emu::MemoryObject& object) const {
+    if (object.space == emu::Space::shared) {
       const auto is_it = [&](const auto& variable) { return is_same_variable(variable, object); };
       const auto found = std::ranges::find_if(variables_, is_it);
       if (found == variables_.end() ||
           (found->size != 0 && std::ranges::count_if(variables_, is_it) > 1)) {
         return std::nullopt;
       }
-      return MemoryId{true, static_cast<std::size_t>(found - variables_.begin())};
+      return device::MemoryId{true, static_cast<std::size_t>(found - variables_.begin())};
     }
     for (std::size_t index = 0; index < job_.regions.size(); ++index) {
       const Region& region = job_.regions[index];
-      if (region.variable != nullptr ? object.space == Space::variable && object.name == region.name
+      if (region.variable != nullptr ? object.space == emu::Space::variable && object.name == region.name
                                      : object.begin == region.address) {
-        return MemoryId{.index = index};
+        return device::MemoryId{.index = index};
       }
     }
     return std::nullopt;
   }
 
-  std::optional<MemoryId> memory_of(const MemoryObject& object) {
+  std::optional<device::MemoryId> memory_of(const emu::MemoryObject& object) {
     const auto [entry, is_new] = memories_.try_emplace(object.identity);
     if (is_new) {
       entry->second = identify(object);
@@ -134,21 +134,21 @@ class WriteLogger final : public Observer {
     return entry->second;
   }
 
-  std::size_t site_of(const MemoryAccess& access) {
+  std::size_t site_of(const emu::MemoryAccess& access) {
     const auto [entry, is_new] =
         sites_.try_emplace({access.site, access.thread.call_path}, accesses_.size());
     if (is_new) {
-      accesses_.push_back(raw_access(access));
+      accesses_.push_back(emu::raw_access(access));
     }
     return entry->second;
   }
 
-  void log(const MemoryAccess& access, Write write) {
+  void log(const emu::MemoryAccess& access, device::Write write) {
     if (!filter_.admits(write) || ++offered_ > most_emulated_writes) {
       return;
     }
     write.site = site_of(access);
-    if (write.form == WriteForm::store) {
+    if (write.form == device::WriteForm::store) {
       pending_.push_back({writes_.size(), {access.object.begin + write.offset, write.size}});
     } else {
       std::memcpy(write.value.data(), &access.operand, sizeof access.operand);
@@ -161,35 +161,35 @@ class WriteLogger final : public Observer {
   }
 
   const Job& job_;
-  std::span<const instrumentation::WatchedVariable> variables_;
-  WriteFilter filter_;
-  std::vector<Write> writes_;
+  std::span<const device::instrumentation::WatchedVariable> variables_;
+  device::WriteFilter filter_;
+  std::vector<device::Write> writes_;
   std::size_t offered_ = 0;
   std::vector<Pending> pending_;
   /// The MemoryId of each MemoryObject::identity seen so far.
-  std::map<Address, std::optional<MemoryId>> memories_;
+  std::map<Address, std::optional<device::MemoryId>> memories_;
   /// The site number for each code address and call path.
-  std::map<std::pair<CodeAddress, std::uint64_t>, std::size_t> sites_;
-  std::vector<RawAccess> accesses_;
+  std::map<std::pair<emu::CodeAddress, std::uint64_t>, std::size_t> sites_;
+  std::vector<emu::RawAccess> accesses_;
 };
 
 }  // namespace
 
-WriteTrace log_emulated_writes(const Runs& runs, const WriteFilter& filter, Variation variation) {
+device::WriteTrace log_emulated_writes(const Runs& runs, const device::WriteFilter& filter, emu::Variation variation) {
   WriteLogger logger(runs.job, filter);
   variation.observer = &logger;
   return runs.emulator->try_with(variation).run.finished ? logger.take_trace()
-                                                         : WriteTrace{.is_whole = false};
+                                                         : device::WriteTrace{.is_whole = false};
 }
 
-std::optional<Access> emulated_write_at(const Runs& runs, const DivergentWrite& divergence) {
+std::optional<Access> emulated_write_at(const Runs& runs, const device::DivergentWrite& divergence) {
   if (!divergence.emulated_ordinal) {
     return std::nullopt;
   }
-  const GpuThread& thread = divergence.write.thread;
+  const device::GpuThread& thread = divergence.write.thread;
   WriteLogger logger(runs.job, {.block = thread.block, .thread = thread.thread});
   static_cast<void>(runs.emulator->try_with({.observer = &logger}));
-  const std::vector<Write> writes = logger.take_trace().writes;
+  const std::vector<device::Write> writes = logger.take_trace().writes;
   const std::uint64_t ordinal = *divergence.emulated_ordinal;
   if (ordinal >= writes.size() || writes[ordinal].memory != divergence.write.memory) {
     return std::nullopt;
@@ -197,4 +197,4 @@ std::optional<Access> emulated_write_at(const Runs& runs, const DivergentWrite& 
   return runs.emulator->resolve(logger.access_at(writes[ordinal].site));
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

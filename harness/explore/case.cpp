@@ -9,7 +9,7 @@
 #include "core/os/files.hpp"
 #include "harness/report/escaping.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 namespace fs = std::filesystem;
@@ -141,4 +141,4 @@ void save_case(const fs::path& path, const Case& failing) {
   }
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

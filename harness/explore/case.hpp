@@ -10,7 +10,7 @@
 // The file of a test's failing cases, whose format is in docs/exploring.md. Reading and saving
 // throw Error.
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 
 /// The value of each draw in one case of an exploration, as text: "block=32 n=33 in=[0,nan]".
 /// Shrinking, saving and replaying all use this form, so the case that is printed is the case that
@@ -55,4 +55,4 @@ std::vector<Case> read_saved_cases(const std::filesystem::path& path);
 /// Appends a case unless the file has it already. The file's other lines are kept as they are.
 void save_case(const std::filesystem::path& path, const Case& failing);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

@@ -11,7 +11,7 @@
 #include "harness/report/escaping.hpp"
 
 namespace warpdiff {
-namespace detail {
+namespace detail::harness {
 namespace {
 
 [[noreturn]] void refuse_draw(const std::string& name, const std::string& cause) {
@@ -87,28 +87,29 @@ void Chooser::record(const std::string& name, std::string value) {
   choices_.drawn = choices_.drawn.with(name, std::move(value));
 }
 
-}  // namespace detail
+}  // namespace detail::harness
 
-using Role = detail::IntegerChoice::Role;
+namespace harness = detail::harness;
+using Role = harness::IntegerChoice::Role;
 
 int Draw::size(const std::string& name, int least, int most) {
-  return detail::choose_in_range(chooser_, name, Role::size, least, most);
+  return harness::choose_in_range(chooser_, name, Role::size, least, most);
 }
 
 int Draw::block_size(const std::string& name, int least, int most) {
-  return detail::choose_in_range(chooser_, name, Role::block_size, least, most);
+  return harness::choose_in_range(chooser_, name, Role::block_size, least, most);
 }
 
 int Draw::offset(const std::string& name, int most) {
-  return detail::choose_in_range(chooser_, name, Role::offset, 0, most);
+  return harness::choose_in_range(chooser_, name, Role::offset, 0, most);
 }
 
 std::size_t Draw::pick_index(const std::string& name, const std::vector<std::int64_t>& labels) {
   if (labels.empty()) {
-    detail::refuse_draw(name, "it has no options");
+    harness::refuse_draw(name, "it has no options");
   }
   const std::int64_t label =
-      chooser_.choose(detail::IntegerChoice{.name = name, .role = Role::option, .options = labels});
+      chooser_.choose(harness::IntegerChoice{.name = name, .role = Role::option, .options = labels});
   return std::ranges::find(labels, label) - labels.begin();
 }
 
@@ -117,12 +118,12 @@ std::vector<detail::Number> Draw::numbers(const std::string& name, std::size_t c
                                           const std::optional<detail::NumberRange>& range) {
   constexpr std::size_t most_values = std::size_t{1} << 28;
   if (count > most_values) {
-    detail::refuse_draw(name, fmt::format("{} values are over the limit of 2^28", count));
+    harness::refuse_draw(name, fmt::format("{} values are over the limit of 2^28", count));
   }
   try {
-    return chooser_.choose(detail::DataChoice{name, detail::Domain(type, range), count});
+    return chooser_.choose(harness::DataChoice{name, harness::Domain(type, range), count});
   } catch (const std::invalid_argument& problem) {
-    detail::refuse_draw(name, problem.what());
+    harness::refuse_draw(name, problem.what());
   }
 }
 

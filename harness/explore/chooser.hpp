@@ -9,7 +9,7 @@
 #include "harness/explore/case.hpp"
 #include "harness/explore/values.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 
 /// A draw of one whole number.
 struct IntegerChoice {
@@ -72,4 +72,4 @@ class Chooser {
   Choices choices_;
 };
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

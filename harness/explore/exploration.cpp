@@ -22,7 +22,7 @@
 #include "harness/report/escaping.hpp"
 #include "harness/report/journal.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 /// Sums up the cases that an exploration has run so far.
@@ -332,6 +332,13 @@ class Exploration {
 };
 
 }  // namespace
+
+}  // namespace warpdiff::detail::harness
+
+// Declared in <warpdiff/detail/exploration.hpp>.
+namespace warpdiff::detail {
+
+using namespace harness;
 
 Report explore(const Options& options, const CaseBody& body) {
   validate(options);

@@ -10,7 +10,7 @@
 #include <numeric>
 #include <utility>
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 constexpr std::int64_t threads_per_warp = 32;
@@ -169,4 +169,4 @@ std::int64_t CaseGenerator::of_any_magnitude(std::int64_t least, std::int64_t mo
   return least + between(0, span >> between(0, std::max<std::int64_t>(bits - 3, 0)));
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

@@ -10,7 +10,7 @@
 
 #include "harness/explore/chooser.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 
 /// The ends of a range, and each power of two in it with its neighbours, in rising order.
 std::vector<std::int64_t> size_edges(std::int64_t least, std::int64_t most);
@@ -48,4 +48,4 @@ class CaseGenerator {
   std::map<std::string, std::map<std::int64_t, std::uint64_t>> uses_;
 };
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

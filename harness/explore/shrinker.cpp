@@ -16,7 +16,7 @@
 #include "harness/explore/chooser.hpp"
 #include "harness/explore/generator.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 constexpr std::size_t longest_list = 16;
@@ -285,4 +285,4 @@ Shrunk shrink(CaseTrial failing, const std::function<CaseTrial(const Case&)>& ru
   return Shrinker(std::move(failing), run, deadline).shrink();
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

@@ -5,7 +5,7 @@
 
 #include "harness/explore/trial.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 
 using Deadline = std::chrono::time_point<std::chrono::steady_clock, std::chrono::duration<double>>;
 
@@ -19,4 +19,4 @@ struct Shrunk {
 Shrunk shrink(CaseTrial failing, const std::function<CaseTrial(const Case&)>& run,
               Deadline deadline);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

@@ -15,7 +15,7 @@
 #include "harness/report/escaping.hpp"
 #include "harness/report/journal.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 bool keeps_from_passing(const Diagnostic& finding) {
@@ -142,4 +142,4 @@ bool is_about_gpu(const Diagnostic& finding) {
   return finding.kind == Kind::gpu_unavailable || finding.kind == Kind::unusable_recording;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

@@ -5,7 +5,7 @@
 #include "core/findings/report_data.hpp"
 #include "harness/explore/chooser.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 
 /// One case, and the result of running the test's body on it.
 struct CaseTrial {
@@ -33,4 +33,4 @@ void append_report(ReportData& whole, const ReportData& part);
 /// Whether a finding is about a missing GPU or recording, and so says nothing about the case.
 bool is_about_gpu(const Diagnostic& finding);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

@@ -15,7 +15,7 @@
 // Saved cases store patterns, so their expansion must never change. It therefore uses no library's
 // random number generator.
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 /// The members mean what they do in std::numeric_limits.
@@ -132,7 +132,7 @@ Number wide_value(std::uint64_t bits, const Domain& domain) {
   const Number reach = (goes_down ? range.least : range.most) - origin;
   const int whole_bits = std::ilogb(std::abs(reach) + 1) + 1;
   const int binades = domain.is_float() ? 2 * whole_bits + 20 : whole_bits;
-  const int shift = static_cast<int>(mix(bits) % binades);
+  const int shift = static_cast<int>(emu::mix(bits) % binades);
   return domain.nearest(origin + std::ldexp(fraction_of(bits) * reach, -shift));
 }
 
@@ -149,7 +149,7 @@ Number rising_value(std::size_t index, std::size_t count, const Domain& domain) 
 
 Number element_of(const Pattern& pattern, const Domain& domain, std::size_t index,
                   std::size_t count) {
-  const std::uint64_t bits = mix(pattern.seed, index);
+  const std::uint64_t bits = emu::mix(pattern.seed, index);
   switch (pattern.form) {
     case Form::list:
       return pattern.list[index % pattern.list.size()];
@@ -160,10 +160,10 @@ Number element_of(const Pattern& pattern, const Domain& domain, std::size_t inde
     case Form::wide:
       return wide_value(bits, domain);
     case Form::duplicates:
-      return uniform_value(mix(pattern.seed, bits % 3), domain);
+      return uniform_value(emu::mix(pattern.seed, bits % 3), domain);
     case Form::edges:
       if (bits % 4 == 0) {
-        return domain.edges()[mix(bits) % domain.edges().size()];
+        return domain.edges()[emu::mix(bits) % domain.edges().size()];
       }
       break;
     case Form::random:
@@ -296,4 +296,4 @@ std::optional<Pattern> parse_pattern(std::string_view text, const Domain& domain
   return seed ? std::optional(Pattern{form, *seed}) : std::nullopt;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

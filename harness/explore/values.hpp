@@ -8,7 +8,7 @@
 #include <vector>
 #include <warpdiff/draw.hpp>
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 
 /// The numbers that a draw of values may give: all of a type, or its finite ones within a range.
 class Domain {
@@ -67,4 +67,4 @@ std::string text_of(const Pattern& pattern, const Domain& domain);
 /// Nothing if the text is no pattern, or lists a number that is not in the domain.
 std::optional<Pattern> parse_pattern(std::string_view text, const Domain& domain);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

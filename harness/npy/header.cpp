@@ -7,7 +7,7 @@
 #include <set>
 #include <stdexcept>
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 constexpr std::size_t largest_element = std::size_t{1} << 16;
@@ -248,4 +248,4 @@ std::string shape_text(const std::vector<std::size_t>& shape) {
   return fmt::format("({}{})", fmt::join(shape, ", "), shape.size() == 1 ? "," : "");
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

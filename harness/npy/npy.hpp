@@ -8,7 +8,7 @@
 #include "core/model/contents.hpp"
 #include "core/model/layout.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 
 inline constexpr std::string_view npy_magic = "\x93NUMPY";
 
@@ -47,4 +47,4 @@ std::string shape_text(const std::vector<std::size_t>& shape);
 void write_npy(const std::string& path, const Layout& element,
                const std::vector<std::size_t>& shape, ByteView bytes);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

@@ -13,7 +13,7 @@
 #include "core/model/contents.hpp"
 #include "harness/npy/npy.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 /// A file that knows how many bytes are left, so that a damaged header cannot cause a huge
@@ -135,6 +135,13 @@ NpyArray read_array(const std::string& path, const Dtype& wanted) {
 }
 
 }  // namespace
+
+}  // namespace warpdiff::detail::harness
+
+// Declared in <warpdiff/npy.hpp>.
+namespace warpdiff::detail {
+
+using namespace harness;
 
 NpyArray read_npy(const std::string& path, NumberType type) {
   try {

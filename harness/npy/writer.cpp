@@ -13,7 +13,7 @@
 
 #include "core/os/files.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 std::string descr_of(char kind, std::size_t size) {
@@ -102,6 +102,13 @@ void write_npy(const std::string& path, const Layout& element,
                const std::vector<std::size_t>& shape, ByteView bytes) {
   write_array(path, descr_of(element), shape, bytes);
 }
+
+}  // namespace warpdiff::detail::harness
+
+// Declared in <warpdiff/npy.hpp>.
+namespace warpdiff::detail {
+
+using namespace harness;
 
 void write_npy(const std::string& path, NumberType type, const std::vector<std::size_t>& shape,
                const void* elements) {

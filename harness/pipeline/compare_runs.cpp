@@ -5,7 +5,7 @@
 #include "harness/pipeline/instrumented_kernels.hpp"
 #include "harness/pipeline/stages.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 using fact::GpuBadAccess;
@@ -17,8 +17,8 @@ std::int64_t element_at(std::int64_t offset, std::size_t element_bytes) {
 }
 
 /// Fills in the memory that the stopped thread's address was derived from.
-void describe_base(const Stop& stop, const Job& job, GpuBadAccess& bad) {
-  using instrumentation::StateSpace;
+void describe_base(const device::Stop& stop, const Job& job, GpuBadAccess& bad) {
+  using device::instrumentation::StateSpace;
   const auto set = [&](GpuBadAccess::Base base, std::string name, std::size_t bytes,
                        std::size_t element_bytes) {
     bad.base = base;
@@ -27,13 +27,13 @@ void describe_base(const Stop& stop, const Job& job, GpuBadAccess& bad) {
     bad.element_bytes = element_bytes;
   };
   const auto& variables = instrumented_kernel(job).code().variables;
-  if (stop.anchor == Stop::Anchor::null) {
+  if (stop.anchor == device::Stop::Anchor::null) {
     bad.base = GpuBadAccess::Base::null;
-  } else if (stop.anchor == Stop::Anchor::buffer && stop.index < job.regions.size()) {
+  } else if (stop.anchor == device::Stop::Anchor::buffer && stop.index < job.regions.size()) {
     const Region& region = job.regions[stop.index];
     set(GpuBadAccess::Base::global_memory, region.name, region.bytes.size(), region.element.size);
-  } else if (stop.anchor == Stop::Anchor::variable && stop.index < variables.size()) {
-    const instrumentation::WatchedVariable& variable = variables[stop.index];
+  } else if (stop.anchor == device::Stop::Anchor::variable && stop.index < variables.size()) {
+    const device::instrumentation::WatchedVariable& variable = variables[stop.index];
     const auto known =
         std::ranges::find(job.build->variables, variable.symbol, &Variable::gpu_symbol);
     if (variable.space == StateSpace::local) {
@@ -48,7 +48,7 @@ void describe_base(const Stop& stop, const Job& job, GpuBadAccess& bad) {
   }
 }
 
-Diagnostic finding_of(const Stop& stop, const instrumentation::Site& site, const Runs& runs) {
+Diagnostic finding_of(const device::Stop& stop, const device::instrumentation::Site& site, const Runs& runs) {
   const Access access = access_of(stop.lowest, site, runs.job);
   if (site.operation == Operation::execute) {
     return {.kind = Kind::assertion,
@@ -78,11 +78,11 @@ Diagnostic finding_of(const Stop& stop, const instrumentation::Site& site, const
 /// The findings for the threads that the instrumented kernel stopped, lowest thread first. Stops
 /// with the same line and memory make one finding, since an unrolled loop has several sites on a
 /// line.
-std::vector<Diagnostic> findings_of_stops(std::vector<Stop> stops, const Runs& runs) {
-  std::ranges::stable_sort(stops, {}, &Stop::lowest);
+std::vector<Diagnostic> findings_of_stops(std::vector<device::Stop> stops, const Runs& runs) {
+  std::ranges::stable_sort(stops, {}, &device::Stop::lowest);
   std::vector<Diagnostic> findings;
-  for (const Stop& stop : stops) {
-    const std::vector<instrumentation::Site>& sites = instrumented_kernel(runs.job).code().sites;
+  for (const device::Stop& stop : stops) {
+    const std::vector<device::instrumentation::Site>& sites = instrumented_kernel(runs.job).code().sites;
     if (stop.site >= sites.size()) {
       continue;
     }
@@ -98,7 +98,7 @@ std::vector<Diagnostic> findings_of_stops(std::vector<Stop> stops, const Runs& r
   return findings;
 }
 
-Diagnostic failure_finding(const GpuOutcome& gpu, const fact::WhichGpu& which) {
+Diagnostic failure_finding(const device::GpuOutcome& gpu, const fact::WhichGpu& which) {
   Diagnostic failure{
       .kind = Kind::error_mismatch,
       .fact = fact::GpuLaunchFailed{which, gpu.status, gpu.error_name, gpu.error_code}};
@@ -113,7 +113,7 @@ Diagnostic failure_finding(const GpuOutcome& gpu, const fact::WhichGpu& which) {
 
 /// Appends findings for the GPU's bad accesses, for how its launch ended, and for damaged guard
 /// bytes.
-void describe_ending(const Runs& runs, const GpuOutcome& gpu, std::vector<Diagnostic>& findings) {
+void describe_ending(const Runs& runs, const device::GpuOutcome& gpu, std::vector<Diagnostic>& findings) {
   const fact::WhichGpu which = runs.which_gpu();
   std::optional<Diagnostic> first_trap;
   for (Diagnostic& stop : findings_of_stops(gpu.instrumented.stops, runs)) {
@@ -142,7 +142,7 @@ void describe_ending(const Runs& runs, const GpuOutcome& gpu, std::vector<Diagno
   if (first_trap && gpu.status == Status::aborted) {
     findings.push_back(*std::move(first_trap));
   }
-  for (const GuardDamage& damage : gpu.guard_damage) {
+  for (const device::GuardDamage& damage : gpu.guard_damage) {
     const Region& region = runs.job.regions.at(damage.region);
     findings.push_back(
         {.kind = Kind::out_of_bounds,
@@ -153,10 +153,10 @@ void describe_ending(const Runs& runs, const GpuOutcome& gpu, std::vector<Diagno
 }
 
 /// The distinct results of the GPU, as far as the blocks that the emulator sampled wrote them.
-std::vector<Memory> sampled_parts(const Runs& runs, const GpuOutcome& gpu) {
+std::vector<Memory> sampled_parts(const Runs& runs, const device::GpuOutcome& gpu) {
   std::vector<Memory> parts;
   for (const Memory& result : gpu.results) {
-    Memory part = sampled_part(runs.job, runs.emulation.memory.bytes, result);
+    Memory part = emu::sampled_part(runs.job, runs.emulation.memory.bytes, result);
     if (std::ranges::find(parts, part) == parts.end()) {
       parts.push_back(std::move(part));
     }
@@ -172,7 +172,7 @@ Comparison compare_runs(const Runs& runs) {
     return comparison;
   }
   describe_ending(runs, *runs.gpu, comparison.findings);
-  const Emulation& emulation = runs.emulation;
+  const emu::Emulation& emulation = runs.emulation;
   if (!emulation.finished || (emulation.is_sample && emulation.behaviour.blocks_may_communicate)) {
     return comparison;
   }
@@ -188,4 +188,4 @@ Comparison compare_runs(const Runs& runs) {
   return comparison;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

@@ -12,22 +12,22 @@
 #include "core/model/names.hpp"
 #include "emu/engine/engine.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
-using instrumentation::Purpose;
+using device::instrumentation::Purpose;
 
 constexpr unsigned most_compiled_at_once = 8;
 
 struct Cache {
   std::mutex mutex;
-  std::map<std::pair<const Kernel*, Purpose>, InstrumentedKernel> kernels;
+  std::map<std::pair<const Kernel*, Purpose>, device::InstrumentedKernel> kernels;
 
   [[nodiscard]] bool has(const Kernel& kernel, Purpose purpose) const {
     return kernels.contains({&kernel, purpose});
   }
 
-  const InstrumentedKernel& add(const ptx::Module& module, const Build& build, const Kernel& kernel,
+  const device::InstrumentedKernel& add(const ptx::Module& module, const Build& build, const Kernel& kernel,
                                 Purpose purpose) {
     return kernels.try_emplace({&kernel, purpose}, module, build, kernel, purpose).first->second;
   }
@@ -55,7 +55,7 @@ std::vector<const Kernel*> likely_kernels(const Job& job) {
 
 }  // namespace
 
-const InstrumentedKernel& instrumented_kernel(const Job& job, Purpose purpose) {
+const device::InstrumentedKernel& instrumented_kernel(const Job& job, Purpose purpose) {
   const std::scoped_lock lock(cache().mutex);
   if (cache().has(*job.kernel, purpose)) {
     return cache().kernels.at({job.kernel, purpose});
@@ -80,10 +80,10 @@ std::vector<std::string> upcoming_ptx(const Job& job) {
   return texts;
 }
 
-std::vector<SourcePlace> places_of(std::span<const instrumentation::SourceLine> lines,
+std::vector<SourcePlace> places_of(std::span<const device::instrumentation::SourceLine> lines,
                                    const Image& image) {
   std::vector<SourcePlace> places;
-  for (const instrumentation::SourceLine& line : lines) {
+  for (const device::instrumentation::SourceLine& line : lines) {
     // The two compilers may spell one path differently.
     const auto path = std::filesystem::path(line.file).lexically_normal();
     for (const auto& [file, text] : image.sources) {
@@ -101,15 +101,15 @@ std::vector<SourcePlace> places_of(std::span<const instrumentation::SourceLine> 
   return places;
 }
 
-std::string bare_name(const instrumentation::WatchedVariable& variable) {
+std::string bare_name(const device::instrumentation::WatchedVariable& variable) {
   const std::string name = function_name(variable.symbol);
   return name.substr(name.rfind(':') + 1);
 }
 
-Access access_of(const GpuThread& thread, const instrumentation::Site& site, const Job& job) {
+Access access_of(const device::GpuThread& thread, const device::instrumentation::Site& site, const Job& job) {
   Access access{.operation = site.operation,
-                .block = index_at(thread.block, job.shape.grid),
-                .thread = index_at(thread.thread, job.shape.block)};
+                .block = emu::index_at(thread.block, job.shape.grid),
+                .thread = emu::index_at(thread.thread, job.shape.block)};
   if (const std::vector<SourcePlace> places = places_of(site.lines, *job.image); !places.empty()) {
     access.place = places.front();
     access.callers.assign(places.begin() + 1, places.end());
@@ -117,4 +117,4 @@ Access access_of(const GpuThread& thread, const instrumentation::Site& site, con
   return access;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

@@ -11,12 +11,12 @@
 // The cache of instrumented kernels, and the translation of their sites and variables to the
 // source.
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 
 /// The job's kernel with instrumentation, made once in a process. Throws Error if the kernel cannot
 /// be instrumented.
-const InstrumentedKernel& instrumented_kernel(
-    const Job& job, instrumentation::Purpose purpose = instrumentation::Purpose::check_accesses);
+const device::InstrumentedKernel& instrumented_kernel(
+    const Job& job, device::instrumentation::Purpose purpose = device::instrumentation::Purpose::check_accesses);
 
 /// The instrumented PTX of the job's kernel and of a few others in its file, for the driver to
 /// compile during the kernel's first launch. No kernel's PTX is given twice.
@@ -24,13 +24,13 @@ std::vector<std::string> upcoming_ptx(const Job& job);
 
 /// The lines of an inlined call stack that lie in the user's files. If none does, the innermost
 /// line.
-std::vector<SourcePlace> places_of(std::span<const instrumentation::SourceLine> lines,
+std::vector<SourcePlace> places_of(std::span<const device::instrumentation::SourceLine> lines,
                                    const Image& image);
 
 /// The variable's name in the source, without its scope.
-std::string bare_name(const instrumentation::WatchedVariable& variable);
+std::string bare_name(const device::instrumentation::WatchedVariable& variable);
 
 /// Describes a GPU thread's access at a site, except for the memory that it touched.
-Access access_of(const GpuThread& thread, const instrumentation::Site& site, const Job& job);
+Access access_of(const device::GpuThread& thread, const device::instrumentation::Site& site, const Job& job);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

@@ -21,7 +21,7 @@
 #include "harness/report/escaping.hpp"
 #include "harness/report/phrases.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 constexpr std::string_view script_text = R"(file {worker:?}
@@ -32,13 +32,13 @@ run
 )";
 
 void write_script(const Job& job, int gpu_architecture, const std::filesystem::path& script) {
-  const std::vector<std::string> worker = installed_worker();
+  const std::vector<std::string> worker = device::installed_worker();
   if (worker.empty()) {
-    throw Error(no_worker);
+    throw Error(device::no_worker);
   }
   const std::filesystem::path launch = std::filesystem::path(script).replace_extension("launch");
   std::filesystem::create_directories(script.parent_path());
-  write_bytes(launch, lone_request(job, gpu_architecture));
+  write_bytes(launch, device::lone_request(job, gpu_architecture));
   write_text(script, fmt::format(script_text, fmt::arg("worker", worker.front()),
                                  fmt::arg("launch", shell_word(launch.string())),
                                  fmt::arg("kernel", job.kernel->gpu_symbol)));
@@ -124,7 +124,7 @@ fact::LaunchSaved save_launch(const std::string& parent, const Job& job, const M
 
 void save_recordings(const std::vector<Recording>& recordings, const Options& options) {
   for (const auto& [job, outcome] : recordings) {
-    RecordedGpu(recordings_folder(options, *job.image)).store(job, outcome);
+    device::RecordedGpu(recordings_folder(options, *job.image)).store(job, outcome);
   }
 }
 
@@ -155,4 +155,4 @@ void save_files(LaunchResult& result, const Options& options) {
   }
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

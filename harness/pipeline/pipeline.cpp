@@ -5,7 +5,7 @@
 #include "harness/pipeline/policy.hpp"
 #include "harness/pipeline/stages.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 
 LaunchResult check_launch(const LaunchRequest& request, const LaunchInputs& inputs) {
   const Plan plan = make_plan(request, inputs);
@@ -25,4 +25,4 @@ LaunchResult check_launch(const LaunchRequest& request, const LaunchInputs& inpu
   return make_result(runs, std::move(explanation), std::move(findings));
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

@@ -25,7 +25,7 @@
 // results, and explains what differs. It takes values and returns one. The caller applies that
 // result: it stores the memory, prints the kernel's output and calls save_files().
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 
 /// What the test says about one of a job's regions. A variable has the defaults.
 struct RegionUse {
@@ -55,7 +55,7 @@ struct LaunchRequest {
   Launch shape;
   KernelCall call;
   /// Absent for a function that the compile step did not see.
-  std::optional<KernelIdentity> identity;
+  std::optional<emu::KernelIdentity> identity;
   bool cooperative = false;
   /// If false, only the emulator runs the launch, and reports only faults that stop a thread.
   bool is_checked = true;
@@ -68,17 +68,17 @@ struct LaunchInputs {
   /// Takes a snapshot of the launch's arguments and memory, for one build of the kernel. It may be
   /// called for several builds. The launch runs on the last snapshot.
   std::function<Setup(const Build&, const Kernel&)> snapshot;
-  SlotHistory slot_history;
-  StackPools& stacks;
+  emu::SlotHistory slot_history;
+  emu::StackPools& stacks;
   /// Called only if Options::gpu asks for a live GPU.
-  std::function<LiveGpu&()> live_gpu;
+  std::function<device::LiveGpu&()> live_gpu;
   /// If not null, a launch that the memo holds is not run again.
   const LaunchMemo* memo = nullptr;
 };
 
 struct Recording {
   Job job;
-  GpuOutcome outcome;
+  device::GpuOutcome outcome;
 };
 
 /// What save_files() is to write.
@@ -108,7 +108,7 @@ struct LaunchResult {
   /// The job of the last snapshot.
   Job job;
   /// The job's regions after the launch. Empty if the launch leaves memory as it was.
-  MemoryResult memory;
+  emu::MemoryResult memory;
   /// What the kernel printed.
   std::string printed;
   std::optional<LaunchFiles> files;
@@ -141,4 +141,4 @@ class LaunchMemo {
   std::deque<LaunchResult> launches_;
 };
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

@@ -4,7 +4,7 @@
 #include "emu/checks/launch_limits.hpp"
 #include "harness/pipeline/stages.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 /// Why the kernel cannot run, if any of its builds has a reason.
@@ -25,15 +25,15 @@ std::optional<fact::NotEmulated> problem_with(const LaunchRequest& request) {
   return std::nullopt;
 }
 
-void take_snapshot(Plan& plan, const KernelIdentity& identity, const Build& build) {
+void take_snapshot(Plan& plan, const emu::KernelIdentity& identity, const Build& build) {
   plan.setup = plan.inputs.snapshot(build, *find_kernel(build, identity.name));
   plan.setup.job.cooperative = plan.request.cooperative;
 }
 
-void choose_live_gpu(Plan& plan, const KernelIdentity& identity) {
+void choose_live_gpu(Plan& plan, const emu::KernelIdentity& identity) {
   using Why = fact::NoGpu::Why;
-  LiveGpu& gpu = plan.inputs.live_gpu();
-  const GpuAvailability available = gpu.availability();
+  device::LiveGpu& gpu = plan.inputs.live_gpu();
+  const device::GpuAvailability available = gpu.availability();
   if (!available.gpu) {
     const GpuMode mode = plan.options.gpu;
     plan.no_gpu = {
@@ -56,13 +56,13 @@ void choose_live_gpu(Plan& plan, const KernelIdentity& identity) {
 }
 
 /// Chooses the first build for which the launch has a usable recording.
-void choose_recording(Plan& plan, const KernelIdentity& identity) {
-  plan.recordings = std::make_unique<RecordedGpu>(recordings_folder(plan.options, *identity.image));
+void choose_recording(Plan& plan, const emu::KernelIdentity& identity) {
+  plan.recordings = std::make_unique<device::RecordedGpu>(recordings_folder(plan.options, *identity.image));
   // A stale or damaged recording tells the user more than an absent one does.
-  GpuAnswer miss;
+  device::GpuAnswer miss;
   for (const Build* build : plan.recordings->builds_to_try(*identity.image)) {
     take_snapshot(plan, identity, *build);
-    GpuAnswer answer = plan.recordings->run(plan.setup.job, {});
+    device::GpuAnswer answer = plan.recordings->run(plan.setup.job, {});
     if (answer.outcome) {
       plan.gpu = plan.recordings.get();
       plan.no_gpu.reset();
@@ -71,18 +71,18 @@ void choose_recording(Plan& plan, const KernelIdentity& identity) {
       return;
     }
     if (miss.reason.empty() ||
-        (miss.state == GpuAnswer::State::absent && answer.state != miss.state)) {
+        (miss.state == device::GpuAnswer::State::absent && answer.state != miss.state)) {
       miss = std::move(answer);
     }
   }
-  if (plan.no_gpu && miss.state == GpuAnswer::State::absent) {
+  if (plan.no_gpu && miss.state == device::GpuAnswer::State::absent) {
     plan.no_gpu->reasons.push_back(miss.reason);
   } else {
     plan.no_gpu = {fact::NoGpu::Why::unusable_recording, {miss.reason}};
   }
 }
 
-void choose_gpu_and_build(Plan& plan, const KernelIdentity& identity) {
+void choose_gpu_and_build(Plan& plan, const emu::KernelIdentity& identity) {
   const GpuMode mode = plan.options.gpu;
   if (mode == GpuMode::off) {
     plan.no_gpu = {fact::NoGpu::Why::turned_off};
@@ -108,7 +108,7 @@ Plan make_plan(const LaunchRequest& request, const LaunchInputs& inputs) {
     plan.options.gpu = GpuMode::off;
   }
   std::optional<Fact> problem = problem_with(request);
-  if (const std::optional<KernelIdentity>& identity = request.identity) {
+  if (const std::optional<emu::KernelIdentity>& identity = request.identity) {
     const Kernel* kernel = find_kernel(identity->image->builds.front(), identity->name);
     plan.kernel_name = kernel != nullptr ? kernel->display_name : identity->name;
     if (!problem) {
@@ -119,7 +119,7 @@ Plan make_plan(const LaunchRequest& request, const LaunchInputs& inputs) {
   if (problem) {
     plan.obstacles = {{.kind = Kind::unsupported, .severity = Severity::warning, .fact = *problem}};
   } else {
-    plan.obstacles = check_layouts(plan.setup.layout_conflicts);
+    plan.obstacles = emu::check_layouts(plan.setup.layout_conflicts);
   }
   return plan;
 }
@@ -128,4 +128,4 @@ std::string recordings_folder(const Options& options, const Image& image) {
   return options.recordings.empty() ? image.recordings : options.recordings;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

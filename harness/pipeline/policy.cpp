@@ -9,7 +9,7 @@
 #include "core/findings/pictures.hpp"
 #include "harness/pipeline/stages.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 /// How well a finding explains other things that went wrong. 0 means not at all.
@@ -276,7 +276,7 @@ class Merger {
 
 /// A suppressed finding may still have stopped threads or the whole launch. A report that is
 /// otherwise clean must then say what was not checked.
-void report_incomplete(std::vector<Diagnostic>& kept, const Emulation& emulation) {
+void report_incomplete(std::vector<Diagnostic>& kept, const emu::Emulation& emulation) {
   using Why = fact::NotEmulated::Why;
   if (verdict_of(kept) != Verdict::clean) {
     return;
@@ -353,4 +353,4 @@ std::optional<Diagnostic> warning_for(const fact::NoGpu& no_gpu) {
                     .fact = no_gpu};
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

@@ -13,7 +13,7 @@
 // Policy turns the raw findings of the earlier stages into those that the user sees. It is the only
 // place that suppresses a finding, merges one into another, or changes a severity.
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 
 struct Runs;
 
@@ -46,4 +46,4 @@ void settle_severity(Diagnostic& finding, const Options& options);
 /// The warning for a missing GPU or recording. Nothing if the options let the launch do without.
 std::optional<Diagnostic> warning_for(const fact::NoGpu& no_gpu);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

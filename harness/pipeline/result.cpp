@@ -11,7 +11,7 @@
 #include "harness/pipeline/policy.hpp"
 #include "harness/pipeline/stages.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 /// Marks as defined the elements that only the GPU wrote, as it may under another order of atomics.
@@ -39,8 +39,8 @@ void define_changed_elements(const Region& region, const Contents& emulated, con
 
 /// The memory that a launch leaves if the GPU completed it: the GPU's bytes, with the emulator's
 /// record of which bytes are defined.
-MemoryResult memory_from_gpu(const Job& job, const Emulation& emulation, const Memory& on_gpu) {
-  MemoryResult result{on_gpu, emulation.memory.defined};
+emu::MemoryResult memory_from_gpu(const Job& job, const emu::Emulation& emulation, const Memory& on_gpu) {
+  emu::MemoryResult result{on_gpu, emulation.memory.defined};
   result.defined.resize(job.regions.size());
   for (std::size_t index = 0; index < job.regions.size(); ++index) {
     const Region& region = job.regions[index];
@@ -95,7 +95,7 @@ bool is_same_job(const Job& first, const Job& second) {
 
 LaunchResult make_result(const Runs& runs, Explanation explanation, Findings findings) {
   const Plan& plan = runs.plan;
-  const Emulation& emulation = runs.emulation;
+  const emu::Emulation& emulation = runs.emulation;
   const bool gpu_has_result = runs.gpu && !runs.gpu->results.empty();
   LaunchResult result{
       .report = blank_report(plan.options),
@@ -111,7 +111,7 @@ LaunchResult make_result(const Runs& runs, Explanation explanation, Findings fin
   // Under a debugger every launch must run, so that its breakpoints fire.
   result.is_repeatable = result.has_result && emulation.finished && !emulation.behaviour.faulted &&
                          !emulation.behaviour.read_clock &&
-                         !(runs.no_gpu && warning_for(*runs.no_gpu)) && !debugger_is_attached();
+                         !(runs.no_gpu && warning_for(*runs.no_gpu)) && !emu::debugger_is_attached();
   if (result.was_run) {
     result.files = files_of(runs, std::move(explanation));
   }
@@ -176,4 +176,4 @@ std::size_t LaunchMemo::bytes_held_alone() const {
   return bytes;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

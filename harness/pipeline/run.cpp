@@ -10,12 +10,12 @@
 #include "harness/pipeline/policy.hpp"
 #include "harness/pipeline/stages.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 /// The regions in which all the uninstrumented runs agree, and the instrumented run differs.
-std::vector<std::size_t> changed_regions(const InstrumentedKernel::Run& run, const Job& job,
-                                         const GpuOutcome& plain) {
+std::vector<std::size_t> changed_regions(const device::InstrumentedKernel::Run& run, const Job& job,
+                                         const device::GpuOutcome& plain) {
   std::vector<std::size_t> regions;
   if (!run.result || !run.stops.empty() || plain.results.empty()) {
     return regions;
@@ -34,13 +34,13 @@ std::vector<std::size_t> changed_regions(const InstrumentedKernel::Run& run, con
 }
 
 /// Runs the instrumented kernel, unless the GPU refused the launch or it timed out.
-InstrumentedResult run_instrumented(const Plan& plan, const GpuOutcome& plain) {
+device::InstrumentedResult run_instrumented(const Plan& plan, const device::GpuOutcome& plain) {
   if (plain.status == Status::invalid_launch || plain.status == Status::timed_out) {
     return {};
   }
   const Job& job = plan.setup.job;
   try {
-    InstrumentedKernel::Run run = instrumented_kernel(job).run(
+    device::InstrumentedKernel::Run run = instrumented_kernel(job).run(
         *plan.gpu, job,
         {.after_fault = plain.status == Status::illegal_address, .timeout = plan.options.timeout});
     return {.failure = std::move(run.failure),
@@ -51,9 +51,9 @@ InstrumentedResult run_instrumented(const Plan& plan, const GpuOutcome& plain) {
   }
 }
 
-GpuAnswer run_on_live_gpu(const Plan& plan) {
+device::GpuAnswer run_on_live_gpu(const Plan& plan) {
   const Job& job = plan.setup.job;
-  GpuAnswer answer = plan.gpu->run(job, {.timeout = plan.options.timeout,
+  device::GpuAnswer answer = plan.gpu->run(job, {.timeout = plan.options.timeout,
                                          .runs = plan.options.gpu_runs,
                                          .upcoming = upcoming_ptx(job)});
   if (answer.outcome) {
@@ -63,9 +63,9 @@ GpuAnswer run_on_live_gpu(const Plan& plan) {
 }
 
 void emulate(const Plan& plan, Runs& runs) {
-  runs.findings = check_launch_limits(runs.job, plan.target, plan.gpu != nullptr);
-  const std::uint64_t blocks = volume(runs.job.shape.grid);
-  if (runs.findings.empty() && blocks > most_emulated_blocks) {
+  runs.findings = emu::check_launch_limits(runs.job, plan.target, plan.gpu != nullptr);
+  const std::uint64_t blocks = emu::volume(runs.job.shape.grid);
+  if (runs.findings.empty() && blocks > emu::most_emulated_blocks) {
     runs.findings.push_back({.kind = Kind::unsupported,
                              .severity = Severity::warning,
                              .fact = fact::NotEmulated{
@@ -75,12 +75,12 @@ void emulate(const Plan& plan, Runs& runs) {
     return;
   }
   runs.emulator =
-      std::make_unique<Emulator>(runs.job, plan.request.call.invoke, plan.options, plan.target,
+      std::make_unique<emu::Emulator>(runs.job, plan.request.call.invoke, plan.options, plan.target,
                                  plan.inputs.slot_history, plan.inputs.stacks);
   const auto is_allowed = [&](const Diagnostic& finding) {
     return is_suppressed(finding, plan.inputs.suppressions);
   };
-  CheckedEmulation checked =
+  emu::CheckedEmulation checked =
       plan.request.is_checked ? runs.emulator->check(is_allowed) : runs.emulator->run_unchecked();
   runs.emulation = std::move(checked.run);
   runs.findings = std::move(checked.findings);
@@ -95,13 +95,13 @@ Runs run_both_sides(const Plan& plan) {
             .findings = plan.obstacles};
   }
   Runs runs{.plan = plan, .gpu = plan.recorded, .no_gpu = plan.no_gpu};
-  std::future<GpuAnswer> live;
+  std::future<device::GpuAnswer> live;
   if (plan.has_live_gpu()) {
     live = std::async(std::launch::async, [&] { return run_on_live_gpu(plan); });
   }
   emulate(plan, runs);
   if (live.valid()) {
-    GpuAnswer answer = live.get();
+    device::GpuAnswer answer = live.get();
     runs.gpu = std::move(answer.outcome);
     runs.gpu_printed = std::move(answer.printed);
     if (!runs.gpu) {
@@ -111,4 +111,4 @@ Runs run_both_sides(const Plan& plan) {
   return runs;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

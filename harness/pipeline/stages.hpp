@@ -14,7 +14,7 @@
 // A stage only appends to the list of findings. Those raw findings become the report's in
 // policy.hpp.
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 
 struct Findings;
 
@@ -31,13 +31,13 @@ struct Plan {
   /// Findings that keep the launch from running at all.
   std::vector<Diagnostic> obstacles;
   /// Points to the live GPU or to `recordings`. If it is null, `no_gpu` says why.
-  Gpu* gpu = nullptr;
+  device::Gpu* gpu = nullptr;
   std::optional<fact::NoGpu> no_gpu;
   /// The live GPU's real architecture, which Options::target may hide from `target`.
   int gpu_architecture = 0;
-  std::unique_ptr<Gpu> recordings;
+  std::unique_ptr<device::Gpu> recordings;
   /// The recording that decided which build to use.
-  std::optional<GpuOutcome> recorded;
+  std::optional<device::GpuOutcome> recorded;
 
   [[nodiscard]] bool has_live_gpu() const { return gpu != nullptr && gpu->is_live(); }
 };
@@ -47,10 +47,10 @@ struct Runs {
   const Plan& plan;
   const Job& job = plan.setup.job;
   /// Null if the launch could not be emulated. Experiments use it for further runs.
-  std::unique_ptr<Emulator> emulator;
-  Emulation emulation;
+  std::unique_ptr<emu::Emulator> emulator;
+  emu::Emulation emulation;
   /// The GPU's outcome. If it is absent, `no_gpu` says why.
-  std::optional<GpuOutcome> gpu;
+  std::optional<device::GpuOutcome> gpu;
   std::optional<fact::NoGpu> no_gpu;
   std::string gpu_printed;
   std::vector<Diagnostic> findings;
@@ -83,7 +83,7 @@ struct Explanation {
   /// The findings of the comparison, followed by those of the experiments.
   std::vector<Diagnostic> findings;
   /// The GPU outcome's instrumented result, with what the experiments added.
-  InstrumentedResult instrumented;
+  device::InstrumentedResult instrumented;
   /// The GPU's runs of other builds of the kernel.
   std::vector<Recording> variant_runs;
 };
@@ -104,4 +104,4 @@ Explanation explain(const Runs& runs, const Comparison& comparison);
 /// Gathers what the caller of check_launch needs.
 LaunchResult make_result(const Runs& runs, Explanation explanation, Findings findings);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

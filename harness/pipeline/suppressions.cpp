@@ -15,7 +15,7 @@
 #include "core/findings/report_data.hpp"
 #include "core/os/files.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 /// A malformed rule. The caller knows where the rule came from, and rethrows this as an Error that
@@ -220,4 +220,4 @@ bool matches(const Suppression& suppression, const Diagnostic& finding) {
          (suppression.file.empty() || std::ranges::any_of(finding.accesses, at_place));
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

@@ -7,7 +7,7 @@
 
 #include "core/findings/diagnostic.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 
 /// Describes findings that are intended. A member that is unset, empty or 0 matches anything.
 struct Suppression {
@@ -36,4 +36,4 @@ std::vector<Suppression> read_suppressions(const std::filesystem::path& path);
 /// launch inconclusive never matches.
 bool matches(const Suppression& suppression, const Diagnostic& finding);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

@@ -7,7 +7,7 @@
 #include <bit>
 #include <optional>
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 struct Character {
@@ -129,4 +129,4 @@ std::string shell_word(std::string_view text) {
   return "$'" + printable(replaced(replaced(text, "\\", R"(\\)"), "'", R"(\')")) + "'";
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 
 /// Writes \xNN in place of each byte that is not valid UTF-8, or that is part of a character which
 /// could control a terminal, end the line or reorder it.
@@ -24,4 +24,4 @@ std::size_t character_count(std::string_view text);
 /// One printable word that a shell reads as exactly `text`.
 std::string shell_word(std::string_view text);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

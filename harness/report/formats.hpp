@@ -13,7 +13,7 @@
 // its file in formats/, and an option in tools/command. Where a function takes `root`, source paths
 // are made relative to it.
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 
 enum class Colour { off, on };
 
@@ -47,4 +47,4 @@ std::string render_json(const TestRecord& record);
 /// report.
 TestRecord parse_record(std::string_view text);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

@@ -22,7 +22,7 @@
 #include "harness/report/escaping.hpp"
 #include "harness/report/formats.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 namespace fs = std::filesystem;
@@ -197,6 +197,13 @@ ReportDiversion::ReportDiversion(std::vector<Report>& into)
 ReportDiversion::~ReportDiversion() {
   diverted_reports = outer_;
 }
+
+}  // namespace warpdiff::detail::harness
+
+// Declared in <warpdiff/detail/current_test.hpp>.
+namespace warpdiff::detail {
+
+using namespace harness;
 
 void begin_test(const std::string& name, const std::string& file, int line) {
   journal().begin_test(name, {.file = file, .line = line});

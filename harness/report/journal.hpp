@@ -8,7 +8,7 @@
 // The journal writes the process's reports to WARPDIFF_REPORT_DIR, in one file for each test. See
 // docs/reports.md.
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 
 /// Adds a report to the running test's file. Call this once for each report that the user gets. A
 /// failure to write is printed on stderr.
@@ -35,4 +35,4 @@ class ReportDiversion {
   std::vector<Report>* outer_;
 };
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

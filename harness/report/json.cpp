@@ -13,7 +13,7 @@
 #include "core/model/options.hpp"
 #include "harness/report/formats.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 using Json = nlohmann::ordered_json;
@@ -412,4 +412,4 @@ TestRecord parse_record(std::string_view text) {
   }
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

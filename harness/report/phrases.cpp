@@ -7,7 +7,7 @@
 #include "core/model/options.hpp"
 #include "harness/report/escaping.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 
 std::string dashed(Kind kind) {
   return replaced(to_string(kind), "_", "-");
@@ -112,4 +112,4 @@ std::string cuda_gdb_command(const ReportData& data, const std::string& test_nam
                      replay_command(data, test_name), cuda_gdb_script(*launch));
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

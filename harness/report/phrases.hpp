@@ -6,7 +6,7 @@
 
 // The phrases that all formats share. Each format escapes them in its own way.
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 
 /// "data-race".
 std::string dashed(Kind kind);
@@ -35,4 +35,4 @@ std::string cuda_gdb_script(const LaunchInfo& launch);
 /// cuda-gdb. Empty if there is no such finding.
 std::string cuda_gdb_command(const ReportData& data, const std::string& test_name);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

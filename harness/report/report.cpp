@@ -39,15 +39,15 @@ const std::vector<LaunchInfo>& Report::launches() const {
 }
 
 std::string Report::text() const {
-  return detail::render_text(*data_, "");
+  return detail::harness::render_text(*data_, "");
 }
 
 std::string Report::json() const {
-  return detail::render_json(*data_);
+  return detail::harness::render_json(*data_);
 }
 
 std::ostream& operator<<(std::ostream& stream, const Report& report) {
-  return stream << detail::render_text(report.detail_data(), "", detail::colour_for(stream));
+  return stream << detail::harness::render_text(report.detail_data(), "", detail::harness::colour_for(stream));
 }
 
 }  // namespace warpdiff

@@ -10,7 +10,7 @@
 #include "core/os/files.hpp"
 #include "harness/report/phrases.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 constexpr std::size_t longest_context_line = 400;
@@ -185,4 +185,4 @@ std::string coverage_line(const TestRecord& record) {
   return line;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

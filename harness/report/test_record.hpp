@@ -6,12 +6,13 @@
 #include <vector>
 #include "core/findings/report_data.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 
 /// What GoogleTest says of a test.
 enum class TestState { none, running, passed, failed };
 
 std::string to_string(TestState state);
+using core::to_string;
 
 /// Lines of one source file, by number.
 using Excerpt = std::map<int, std::string>;
@@ -57,4 +58,4 @@ std::vector<SourcePlace> places_of(const Diagnostic& finding);
 /// is left out.
 void add_excerpts(std::map<std::string, Excerpt>& sources, const Diagnostic& finding);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

@@ -13,7 +13,7 @@
 #include "harness/report/escaping.hpp"
 #include "harness/report/formats.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 namespace fs = std::filesystem;
@@ -121,4 +121,4 @@ std::string tally_line(const TestRun& run) {
   return line;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

@@ -6,7 +6,7 @@
 
 #include "harness/report/test_record.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 
 struct BadFile {
   std::string path;
@@ -33,4 +33,4 @@ Verdict verdict_of(const TestRun& run);
 /// "3 tests: 1 with a bug, 2 clean; 1 compared no GPU".
 std::string tally_line(const TestRun& run);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

@@ -11,7 +11,7 @@
 #include "harness/report/formats.hpp"
 #include "harness/report/phrases.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 /// The values are ANSI colour codes.
@@ -222,4 +222,4 @@ Colour colour_for(const std::ostream& stream) {
   return standard != nullptr ? colour_for(standard->file()) : Colour::off;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

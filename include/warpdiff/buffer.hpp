@@ -21,14 +21,16 @@ inline constexpr bool is_plain_data =
     std::is_trivially_copyable_v<T> || std::is_same_v<T, __half2> ||
     std::is_same_v<T, __nv_bfloat162>;
 
+namespace harness {
 struct Allocation;
+}  // namespace harness
 
 /// The part of Buffer<T> that does not depend on T. A handle is empty after its buffer was moved
 /// from.
 class BufferHandle {
  public:
   BufferHandle() noexcept;
-  explicit BufferHandle(std::unique_ptr<Allocation> allocation) noexcept;
+  explicit BufferHandle(std::unique_ptr<harness::Allocation> allocation) noexcept;
   BufferHandle(BufferHandle&& other) noexcept;
   BufferHandle& operator=(BufferHandle&& other) noexcept;
   ~BufferHandle();
@@ -43,10 +45,10 @@ class BufferHandle {
   void reshape(std::vector<std::size_t> shape);
   [[nodiscard]] std::vector<std::size_t> shape() const;
   /// Throws Error if the handle is empty.
-  [[nodiscard]] Allocation& allocation() const;
+  [[nodiscard]] harness::Allocation& allocation() const;
 
  private:
-  std::unique_ptr<Allocation> allocation_;
+  std::unique_ptr<harness::Allocation> allocation_;
 };
 
 }  // namespace detail

@@ -15,7 +15,9 @@ namespace warpdiff {
 
 namespace detail {
 
+namespace harness {
 class Chooser;
+}  // namespace harness
 
 /// Holds every 64-bit integer and every double exactly.
 using Number = long double;
@@ -31,7 +33,7 @@ struct NumberRange {
 /// `_` and `.`. Ranges include both ends, and may depend on earlier draws. Misuse throws Error.
 class Draw {
  public:
-  explicit Draw(detail::Chooser& chooser) : chooser_(chooser) {}
+  explicit Draw(detail::harness::Chooser& chooser) : chooser_(chooser) {}
 
   /// Draws a count. It is often an end of the range, or next to a power of two or to a multiple of
   /// a block's size.
@@ -105,7 +107,7 @@ class Draw {
                                       detail::NumberType type,
                                       const std::optional<detail::NumberRange>& range);
 
-  detail::Chooser& chooser_;
+  detail::harness::Chooser& chooser_;
 };
 
 }  // namespace warpdiff

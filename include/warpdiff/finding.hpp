@@ -13,7 +13,9 @@
 namespace warpdiff {
 
 namespace detail {
+inline namespace core {
 struct Diagnostic;
+}  // namespace core
 }  // namespace detail
 
 enum class Kind {

@@ -18,9 +18,9 @@
 
 namespace warpdiff {
 
-namespace detail {
+namespace detail::harness {
 struct HarnessState;
-}  // namespace detail
+}  // namespace detail::harness
 
 /// Holds a test's device memory, and runs kernels on it on both the emulator and the GPU.
 /// One thread uses a harness at a time. Its buffers may outlive it.
@@ -99,9 +99,9 @@ class Harness {
   Report run_call(const Launch& launch, const detail::KernelCall& call);
   Report observe_call(const std::function<void()>& host_code);
   void allow_in(Kind kind, const detail::BufferHandle& buffer);
-  [[nodiscard]] detail::HarnessState& state() const;
+  [[nodiscard]] detail::harness::HarnessState& state() const;
 
-  std::unique_ptr<detail::HarnessState> state_;
+  std::unique_ptr<detail::harness::HarnessState> state_;
 };
 
 }  // namespace warpdiff

@@ -11,7 +11,9 @@
 namespace warpdiff {
 
 namespace detail {
+inline namespace core {
 struct ReportData;
+}  // namespace core
 }  // namespace detail
 
 /// A launch that a report covers.

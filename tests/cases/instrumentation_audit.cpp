@@ -31,7 +31,7 @@ class InstrumentationAudit final : public testing::EmptyTestEventListener {
   }
 
   std::vector<warpdiff::Report> reports_;
-  std::optional<warpdiff::detail::ReportDiversion> diversion_;
+  std::optional<warpdiff::detail::harness::ReportDiversion> diversion_;
 };
 
 bool start_audit() noexcept {

@@ -4,7 +4,7 @@
 #include "core/findings/diagnostic.hpp"
 #include "core/findings/facts/common.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::inline core {
 namespace {
 
 using testing::ElementsAre;
@@ -87,4 +87,4 @@ TEST(Cause, IsFoundByItsName) {
 }
 
 }  // namespace
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::inline core

@@ -8,7 +8,7 @@
 
 #include "core/model/names.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::inline core {
 namespace {
 
 using testing::HasSubstr;
@@ -132,4 +132,4 @@ TEST(Names, ComeFromALocalType) {
 }
 
 }  // namespace
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::inline core

@@ -7,7 +7,7 @@
 #include "core/model/contents.hpp"
 #include "core/model/layout.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::inline core {
 namespace {
 
 using testing::ElementsAre;
@@ -118,4 +118,4 @@ TEST(AddressSpace, KeepsAny32BitIndexWithinAWideSlot) {
 }
 
 }  // namespace
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::inline core

@@ -9,7 +9,7 @@
 #include "core/os/loaded_file.hpp"
 #include "core/os/process.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::inline core {
 namespace {
 
 using testing::ElementsAre;
@@ -107,4 +107,4 @@ TEST(Dwarf, GivesTheInlinedCallsOfAnAddress) {
 }
 
 }  // namespace
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::inline core

@@ -2,7 +2,7 @@
 
 #include "core/ptx/statement.hpp"
 
-namespace warpdiff::detail::ptx {
+namespace warpdiff::detail::inline core::ptx {
 namespace {
 
 using Kind = Operand::Kind;
@@ -46,4 +46,4 @@ TEST_F(PtxStatement, TellsTheKindsOfOperandApart) {
 }
 
 }  // namespace
-}  // namespace warpdiff::detail::ptx
+}  // namespace warpdiff::detail::inline core::ptx

@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::inline core {
 
 struct Inventory {
   int count = 0;
@@ -66,4 +66,4 @@ TEST(Serial, SkipsTheUnknownEndOfABlockAndNeverReadsPastIt) {
 }
 
 }  // namespace
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::inline core

@@ -7,7 +7,7 @@
 #include <string>
 #include <thread>
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::inline core {
 namespace {
 
 constexpr std::array user_signal{SIGUSR1};
@@ -68,4 +68,4 @@ TEST(SignalHandler, HandsWorkOverToAnotherThreadAndWaits) {
 }
 
 }  // namespace
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::inline core

@@ -13,7 +13,7 @@
 #include "core/ptx/reach.hpp"
 #include "device/instrument/instrument.hpp"
 
-namespace warpdiff::detail::instrumentation {
+namespace warpdiff::detail::device::instrumentation {
 namespace {
 
 namespace fs = std::filesystem;
@@ -80,4 +80,4 @@ TEST(Assembly, AcceptsEveryInstrumentedKernel) {
 }
 
 }  // namespace
-}  // namespace warpdiff::detail::instrumentation
+}  // namespace warpdiff::detail::device::instrumentation

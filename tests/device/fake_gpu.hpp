@@ -7,7 +7,7 @@
 
 #include "device/gpu.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::device {
 
 inline constexpr GpuSettings three_runs{.timeout = 60, .runs = 3};
 
@@ -15,4 +15,4 @@ inline std::vector<std::string> worker_command(const std::string& driver_mode = 
   return {"env", "LD_LIBRARY_PATH=" FAKE_DRIVER_FOLDER, "FAKE_DRIVER=" + driver_mode, WORKER};
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::device

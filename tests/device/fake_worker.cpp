@@ -8,7 +8,7 @@
 #include "device/protocol/channel.hpp"
 #include "device/protocol/messages.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::device {
 namespace {
 
 constexpr Seconds patience(600);
@@ -55,7 +55,7 @@ void misbehave(std::string_view fault) {
 }
 
 }  // namespace
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::device
 
 int main(int /*count*/, char** arguments) {
   warpdiff::detail::misbehave(arguments[1]);

@@ -9,7 +9,7 @@
 
 #include "device/instrument/instrument.hpp"
 
-namespace warpdiff::detail::instrumentation {
+namespace warpdiff::detail::device::instrumentation {
 namespace {
 
 using testing::ElementsAre;
@@ -214,4 +214,4 @@ TEST(Instrumenter, SurvivesDamagedInput) {
 }
 
 }  // namespace
-}  // namespace warpdiff::detail::instrumentation
+}  // namespace warpdiff::detail::device::instrumentation

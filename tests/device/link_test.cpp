@@ -16,7 +16,7 @@
 #include "tests/device/fake_gpu.hpp"
 #include "tests/device/test_job.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::device {
 namespace {
 
 using testing::AllOf;
@@ -187,4 +187,4 @@ TEST_F(ResourceGroups, ChooseTheWorkersGpu) {
 }
 
 }  // namespace
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::device

@@ -14,7 +14,7 @@
 #include "tests/device/fake_gpu.hpp"
 #include "tests/device/test_job.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::device {
 namespace {
 
 using State = GpuAnswer::State;
@@ -342,4 +342,4 @@ TEST_F(Worker, EndsWhenItsClientIsKilledInALaunch) {
 }
 
 }  // namespace
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::device

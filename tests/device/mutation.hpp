@@ -4,7 +4,7 @@
 
 #include "core/model/contents.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::device {
 
 /// The bytes cut short, or with one of them changed.
 inline Bytes mutate(Bytes bytes, std::mt19937& random) {
@@ -17,4 +17,4 @@ inline Bytes mutate(Bytes bytes, std::mt19937& random) {
   return bytes;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::device

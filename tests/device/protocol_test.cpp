@@ -16,7 +16,7 @@
 #include "tests/device/mutation.hpp"
 #include "tests/device/test_job.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::device {
 namespace {
 
 using testing::ElementsAre;
@@ -171,4 +171,4 @@ TEST(WorkerCommand, ComesFromTheEnvironmentOrLiesBesideTheLibrary) {
 }
 
 }  // namespace
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::device

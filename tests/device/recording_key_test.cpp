@@ -6,7 +6,7 @@
 #include "device/recording/key.hpp"
 #include "tests/device/sample_launch.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::device {
 namespace {
 
 TEST(RecordingKey, IgnoresAddressesPaddingAndNames) {
@@ -61,4 +61,4 @@ TEST(RecordingKey, TakesUnwrittenBytesAndWrittenPoisonAsEqual) {
 }
 
 }  // namespace
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::device

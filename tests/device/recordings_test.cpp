@@ -18,7 +18,7 @@
 #include "tests/device/mutation.hpp"
 #include "tests/device/sample_launch.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::device {
 namespace {
 
 namespace fs = std::filesystem;
@@ -316,4 +316,4 @@ TEST(RecordingFormat, OneKeepsItsBytesForTheInstrumentedResult) {
 }
 
 }  // namespace
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::device

@@ -3,7 +3,7 @@
 #include "device/gpu.hpp"
 #include "tests/device/test_job.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::device {
 
 struct Node {
   Address next = 0;
@@ -76,4 +76,4 @@ struct Sample : TestJob {
   std::uint8_t noise_;
 };
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::device

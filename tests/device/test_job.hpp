@@ -5,7 +5,7 @@
 
 #include "core/model/job.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::device {
 
 template <class T>
 ByteView view_of(const T& value) {
@@ -95,4 +95,4 @@ struct TestJob {
   std::size_t next_slot;
 };
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::device

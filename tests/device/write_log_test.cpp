@@ -7,7 +7,7 @@
 #include "device/instrument/control_block.hpp"
 #include "device/instrument/instrumented_kernel.hpp"
 
-namespace warpdiff::detail::instrumentation {
+namespace warpdiff::detail::device::instrumentation {
 namespace {
 
 constexpr Address buffer = address_space::buffer_address(address_space::slot_count - 1);
@@ -90,4 +90,4 @@ TEST_F(GpuWriteLog, SaysWhenItWasFull) {
 }
 
 }  // namespace
-}  // namespace warpdiff::detail::instrumentation
+}  // namespace warpdiff::detail::device::instrumentation

@@ -8,7 +8,7 @@
 #include "emu/engine/memory_access.hpp"
 #include "emu/engine/random.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 namespace {
 
 constexpr std::uint64_t block_threads = 1024;
@@ -74,4 +74,4 @@ TEST(ByteFilter, LosesNoCandidateWithNoRoomForPhases) {
 }
 
 }  // namespace
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

@@ -10,7 +10,7 @@
 #include "emu/checks/races/races.hpp"
 #include "emu/engine/memory_access.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 namespace {
 
 constexpr unsigned tile_words = 64;
@@ -161,4 +161,4 @@ TEST(Executor, SitesOnOneLineMakeOneFinding) {
 }
 
 }  // namespace
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

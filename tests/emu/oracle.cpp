@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <initializer_list>
 
-namespace warpdiff::detail::test {
+namespace warpdiff::detail::emu::test {
 namespace {
 
 using enum AccessType;
@@ -234,4 +234,4 @@ RaceVerdict Oracle::verdict(std::size_t earlier, std::size_t later, Address word
   return is_any(second, {read, write}) ? RaceVerdict::warning : RaceVerdict::none;
 }
 
-}  // namespace warpdiff::detail::test
+}  // namespace warpdiff::detail::emu::test

@@ -6,7 +6,7 @@
 
 #include "tests/emu/program.hpp"
 
-namespace warpdiff::detail::test {
+namespace warpdiff::detail::emu::test {
 
 inline constexpr Address word_bytes = 4;
 
@@ -51,4 +51,4 @@ class Oracle {
 bool overlap(const Event& first, const Event& second, Address begin = 0,
              Address end = memory_bytes);
 
-}  // namespace warpdiff::detail::test
+}  // namespace warpdiff::detail::emu::test

@@ -6,7 +6,7 @@
 #include <bitset>
 #include <initializer_list>
 
-namespace warpdiff::detail::test {
+namespace warpdiff::detail::emu::test {
 namespace {
 
 constexpr Address data_bytes = 8;
@@ -357,4 +357,4 @@ std::string to_string(const Trace& trace) {
   return text;
 }
 
-}  // namespace warpdiff::detail::test
+}  // namespace warpdiff::detail::emu::test

@@ -11,7 +11,7 @@
 #include "emu/checks/races/trace.hpp"
 #include "emu/engine/random.hpp"
 
-namespace warpdiff::detail::test {
+namespace warpdiff::detail::emu::test {
 
 /// The threads of each block that do anything: three in one warp, and two in the next.
 inline constexpr std::array<std::uint32_t, 5> ranks{0, 1, 31, 32, 33};
@@ -52,4 +52,4 @@ Trace interleave(const Trace& program, Random& random);
 /// One numbered line for each event.
 std::string to_string(const Trace& trace);
 
-}  // namespace warpdiff::detail::test
+}  // namespace warpdiff::detail::emu::test

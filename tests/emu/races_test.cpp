@@ -13,7 +13,7 @@
 #include "emu/engine/race_filter.hpp"
 #include "tests/emu/oracle.hpp"
 
-namespace warpdiff::detail::test {
+namespace warpdiff::detail::emu::test {
 namespace {
 
 using ::testing::AssertionFailure;
@@ -341,4 +341,4 @@ TEST(Races, WarpFilterFlagsEveryRaceAndLessElse) {
 }
 
 }  // namespace
-}  // namespace warpdiff::detail::test
+}  // namespace warpdiff::detail::emu::test

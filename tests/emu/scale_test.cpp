@@ -10,7 +10,7 @@
 
 #include "emu/checks/races/detector.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 namespace {
 
 class Scale : public ::testing::Test {
@@ -257,4 +257,4 @@ TEST(Windows, TogetherFindEveryRace) {
 }
 
 }  // namespace
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

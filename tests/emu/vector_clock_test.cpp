@@ -8,7 +8,7 @@
 
 #include "emu/engine/random.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 namespace {
 
 using Times = std::map<VectorClock::Key, Time>;
@@ -83,4 +83,4 @@ TEST(VectorClock, BehavesLikeAMap) {
 }
 
 }  // namespace
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

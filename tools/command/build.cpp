@@ -11,7 +11,7 @@
 #include "core/os/standard_error.hpp"
 #include "tools/compile/compile.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 namespace {
 
 namespace fs = std::filesystem;
@@ -193,4 +193,4 @@ fs::path build_program(const BuildSetup& setup) {
   return program;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools

@@ -15,7 +15,7 @@
 #include "tools/command/toolchain.hpp"
 #include "tools/compile/settings.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 
 enum class Language { cuda, cpp, c };
 
@@ -91,4 +91,4 @@ struct StepFiles {
 /// and keeps the list of those files there.
 void run_if_changed(const std::filesystem::path& folder, const std::function<StepFiles()>& step);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools

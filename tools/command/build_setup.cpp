@@ -9,7 +9,7 @@
 #include "tools/command/build.hpp"
 #include "tools/compile/options.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 namespace {
 
 namespace fs = std::filesystem;
@@ -138,7 +138,7 @@ class KeyedLines {
 
 Arguments chosen_architectures(Arguments names) {
   if (std::erase(names, "native") > 0) {
-    if (const std::optional<GpuIdentity> gpu = LiveGpu().availability().gpu) {
+    if (const std::optional<device::GpuIdentity> gpu = device::LiveGpu().availability().gpu) {
       names.push_back(std::to_string(gpu->target.architecture));
     }
   }
@@ -227,4 +227,4 @@ BuildSetup set_up_build(const BuildRequest& request, const std::string& emulator
   return setup;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools

@@ -14,7 +14,7 @@
 #include "core/os/files.hpp"
 #include "tools/command/build.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 namespace {
 
 namespace fs = std::filesystem;
@@ -123,4 +123,4 @@ void run_if_changed(const fs::path& folder, const std::function<StepFiles()>& st
   }
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools

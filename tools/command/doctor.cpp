@@ -13,7 +13,7 @@
 #include "tools/command/subcommands.hpp"
 #include "tools/command/toolchain.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 namespace {
 
 /// The result of examining a component that works, or that is optional and absent. Examining a
@@ -56,21 +56,21 @@ Diagnosis examine_debugger() {
 }
 
 /// Starts the worker only once for the three components that need it.
-const GpuAvailability& gpu_availability() {
-  static const GpuAvailability availability = LiveGpu().availability();
+const device::GpuAvailability& gpu_availability() {
+  static const device::GpuAvailability availability = device::LiveGpu().availability();
   return availability;
 }
 
 Diagnosis examine_worker() {
-  const Arguments command = default_worker_command();
+  const Arguments command = device::default_worker_command();
   if (command.empty()) {
-    throw Error(no_worker);
+    throw Error(device::no_worker);
   }
   if (gpu_availability().broken) {
     throw Error(gpu_availability().absence);
   }
   return {fmt::format("`{}` speaks version {} of the protocol", fmt::join(command, " "),
-                      protocol_version)};
+                      device::protocol_version)};
 }
 
 /// Asks the worker for the driver, because the worker may run on another machine.
@@ -78,15 +78,15 @@ Diagnosis examine_driver() {
   if (gpu_availability().gpu) {
     return {gpu_availability().gpu->driver};
   }
-  return {.text = gpu_availability().absence == no_driver
+  return {.text = gpu_availability().absence == device::no_driver
                       ? fmt::format("{}; a GPU needs one from https://www.nvidia.com/drivers",
-                                    no_driver)
+                                    device::no_driver)
                       : "the worker reaches none that gives a GPU; see what nvidia-smi says",
           .is_absent = true};
 }
 
 Diagnosis examine_gpu() {
-  if (const std::optional<GpuIdentity> gpu = gpu_availability().gpu) {
+  if (const std::optional<device::GpuIdentity> gpu = gpu_availability().gpu) {
     return {fmt::format("{} (sm_{})", gpu->target.name, gpu->target.architecture)};
   }
   constexpr std::string_view cure =
@@ -138,4 +138,4 @@ ExitStatus run_doctor() {
   return status;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools

@@ -12,7 +12,7 @@
 #include "core/os/standard_error.hpp"
 #include "tools/command/subcommands.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 namespace {
 
 constexpr const char* run_footer =
@@ -145,10 +145,11 @@ void print_error(std::string_view message) {
 }
 
 }  // namespace
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools
 
 int main(int count, char** arguments) {
   using namespace warpdiff::detail;
+  using namespace tools;
   try {
     return static_cast<int>(CommandLine().execute({arguments, arguments + count}));
   } catch (const ToolFailure& failure) {

@@ -15,7 +15,7 @@
 #include "harness/report/escaping.hpp"
 #include "tools/command/subcommands.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 namespace {
 
 namespace fs = std::filesystem;
@@ -30,7 +30,7 @@ struct StoredRecording {
   State state = State::sound;
   /// The recording's caption if it is sound, or else what is wrong with it.
   std::string text;
-  RecordingKey key;
+  device::RecordingKey key;
 
   [[nodiscard]] bool is_whole() const { return state == State::sound || state == State::renamed; }
 };
@@ -48,16 +48,16 @@ std::set<fs::path> entries_of(const fs::path& folder) {
 StoredRecording inspect(const fs::path& path) {
   using State = StoredRecording::State;
   try {
-    RecordingHeader header =
-        decode_header(read_plain_file(path, std::numeric_limits<std::size_t>::max()));
+    device::RecordingHeader header =
+        device::decode_header(read_plain_file(path, std::numeric_limits<std::size_t>::max()));
     const std::string kernel = header.caption.substr(0, header.caption.find(" on "));
-    if (const std::string own_name = name_of(kernel, header.key).whole;
+    if (const std::string own_name = device::name_of(kernel, header.key).whole;
         path.filename() != own_name) {
       return {path, State::renamed, "no test finds it unless it is called " + own_name,
               std::move(header.key)};
     }
     return {path, State::sound, std::move(header.caption), std::move(header.key)};
-  } catch (const NewerFormat& error) {
+  } catch (const device::NewerFormat& error) {
     return {path, State::unreadable, error.what()};
   } catch (const Malformed& error) {
     return {path, State::damaged, error.what()};
@@ -69,7 +69,7 @@ StoredRecording inspect(const fs::path& path) {
 std::vector<StoredRecording> recordings_in(const fs::path& folder) {
   std::vector<StoredRecording> recordings;
   for (const fs::path& path : entries_of(folder)) {
-    if (path.extension() == recording_extension) {
+    if (path.extension() == device::recording_extension) {
       recordings.push_back(inspect(path));
     }
   }
@@ -77,7 +77,7 @@ std::vector<StoredRecording> recordings_in(const fs::path& folder) {
 }
 
 void print_file(const fs::path& path, std::string_view text) {
-  fmt::print("{}  {}\n", printable(path.filename().string()), printable(text));
+  fmt::print("{}  {}\n", harness::printable(path.filename().string()), harness::printable(text));
 }
 
 void print_recording(const StoredRecording& recording) {
@@ -98,7 +98,7 @@ std::set<std::string> names_used_by(const Arguments& tests, const fs::path& fold
   const fs::path log = scratch.path() / "replayed";
   write_text(log, "");
   if (const std::optional<std::string> failure =
-          run_in_foreground(tests, {{"WARPDIFF_GPU", "replay"}, {replay_log_variable, log}})) {
+          run_in_foreground(tests, {{"WARPDIFF_GPU", "replay"}, {device::replay_log_variable, log}})) {
     throw Error(fmt::format("{} {} under WARPDIFF_GPU=replay, so nothing was removed",
                             tests.front(), *failure));
   }
@@ -131,7 +131,7 @@ std::vector<fs::path> unused_among(const std::vector<StoredRecording>& recording
   }
   std::vector<fs::path> unused;
   for (const StoredRecording& recording : recordings) {
-    const RecordingKey& key = recording.key;
+    const device::RecordingKey& key = recording.key;
     const bool is_for_others =
         launches.contains(key.launch) && !toolchains.contains(key.launch + key.toolchain);
     if (recording.is_whole() && !is_for_others && !used_names.contains(recording.path.filename())) {
@@ -199,4 +199,4 @@ ExitStatus prune_recordings(const fs::path& folder, const PruneRequest& request)
   return ExitStatus::clean;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools

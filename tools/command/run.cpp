@@ -25,7 +25,7 @@
 #include "tools/command/subcommands.hpp"
 #include "tools/command/toolchain.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 namespace {
 
 namespace fs = std::filesystem;
@@ -86,7 +86,7 @@ Arguments debugger_command(const Installation& installation) {
 }
 
 std::string shell_line(Arguments words) {
-  std::ranges::transform(words, words.begin(), shell_word);
+  std::ranges::transform(words, words.begin(), harness::shell_word);
   return fmt::to_string(fmt::join(words, " "));
 }
 
@@ -106,8 +106,8 @@ ExitStatus conclude(ReportData data, const std::optional<std::string>& failure) 
          .launch = Finding::no_launch});
   }
   const Report report(std::move(data));
-  print_to_stderr(render_text(report.detail_data(), "", colour_for(stderr)));
-  publish(report);
+  print_to_stderr(harness::render_text(report.detail_data(), "", harness::colour_for(stderr)));
+  harness::publish(report);
   return is_own_failure ? ExitStatus::could_not_run : status_of(verdict);
 }
 
@@ -156,27 +156,27 @@ ExitStatus run_program(const RunRequest& request) {
     throw Error(
         fmt::format("the program {} before anything was checked", failure.value_or("ended")));
   }
-  ReportData data = parse_record(read_text(report)).report;
+  ReportData data = harness::parse_record(read_text(report)).report;
   data.command = shell_line(request.command_line);
   return conclude(std::move(data), failure);
 }
 
 ExitStatus merge_reports(const ReportRequest& request) {
-  const TestRun run = read_test_run(request.folder);
+  const harness::TestRun run = harness::read_test_run(request.folder);
   if (!request.html.empty()) {
-    save(request.html, render_html(run, request.source_root));
+    save(request.html, harness::render_html(run, request.source_root));
   }
   if (!request.sarif.empty()) {
-    save(request.sarif, render_sarif(run, request.source_root));
+    save(request.sarif, harness::render_sarif(run, request.source_root));
   }
   if (!request.junit.empty()) {
-    save(request.junit, render_junit(run));
+    save(request.junit, harness::render_junit(run));
   }
-  fmt::print("{}", render_summary(run, colour_for(stdout)));
+  fmt::print("{}", harness::render_summary(run, harness::colour_for(stdout)));
   if (request.check) {
     return status_of(verdict_of(run));
   }
   return run.bad_files.empty() ? ExitStatus::clean : ExitStatus::could_not_run;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools

@@ -12,7 +12,7 @@
 
 #include "core/os/process.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 
 enum class ExitStatus {
   clean = 0,
@@ -86,4 +86,4 @@ ExitStatus prune_recordings(const std::filesystem::path& folder, const PruneRequ
 std::optional<std::string> run_in_foreground(Arguments command,
                                              const std::map<std::string, std::string>& variables);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools

@@ -11,7 +11,7 @@
 #include "core/os/files.hpp"
 #include "core/os/process.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 namespace {
 
 namespace fs = std::filesystem;
@@ -137,4 +137,4 @@ Installation find_installation() {
   return found;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools

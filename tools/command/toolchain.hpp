@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 
 /// A name without a slash is looked for on the PATH.
 std::optional<std::filesystem::path> find_program(const std::string& name);
@@ -47,4 +47,4 @@ struct Installation {
 /// Throws Error if a file of the installation is missing.
 Installation find_installation();
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools

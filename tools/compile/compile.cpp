@@ -10,7 +10,7 @@
 #include "tools/compile/rewrite/rewrite.hpp"
 #include "tools/compile/rewrite/steps.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 namespace {
 
 namespace fs = std::filesystem;
@@ -202,4 +202,4 @@ std::string link_parts(const CompileTask& task, const std::vector<fs::path>& fol
   return make_image(task, parts);
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools

@@ -12,7 +12,7 @@
 
 #include "tools/compile/settings.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 
 /// One source to compile. All paths are absolute.
 struct CompileTask {
@@ -53,4 +53,4 @@ std::set<std::string> parse_depfile(std::string_view text);
 std::string format_depfile(const std::filesystem::path& target,
                            const std::set<std::string>& prerequisites);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools

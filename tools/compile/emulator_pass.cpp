@@ -14,7 +14,7 @@
 #include "tools/compile/rewrite/rewrite.hpp"
 #include "tools/compile/rewrite/steps.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 namespace {
 
 Arguments flags_for_all() {
@@ -272,4 +272,4 @@ std::string emulator_stem(const Architecture& architecture, BuildMode mode) {
   return (mode == BuildMode::debug ? "debug_" : "emulator_") + architecture.name;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools

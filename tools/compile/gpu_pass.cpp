@@ -17,7 +17,7 @@
 #include "tools/compile/options.hpp"
 #include "tools/compile/passes.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 namespace {
 
 struct Hint {
@@ -235,4 +235,4 @@ void add_warnings(const std::string& more, std::string& warnings) {
   }
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools

@@ -11,7 +11,7 @@
 #include "tools/compile/passes.hpp"
 #include "tools/debug_info/debug_info.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 namespace {
 
 /// Marks each kernel's probe as part of the function's prologue. A debugger then puts a breakpoint
@@ -177,4 +177,4 @@ std::string compile_host_code(const CompileTask& task, bool is_c) {
       task.folder);
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools

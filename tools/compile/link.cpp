@@ -15,7 +15,7 @@
 #include "tools/compile/passes.hpp"
 #include "tools/debug_info/debug_info.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 namespace {
 
 namespace fs = std::filesystem;
@@ -250,4 +250,4 @@ std::string make_image(const CompileTask& task, const std::vector<CompiledSource
   return ImageMaker(task, sources).run();
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools

@@ -9,7 +9,7 @@
 #include "core/os/files.hpp"
 #include "tools/compile/compile.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 namespace {
 
 namespace fs = std::filesystem;
@@ -36,10 +36,11 @@ std::string run_step(const Arguments& words) {
 }
 
 }  // namespace
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools
 
 int main(int argc, char** argv) {
   using namespace warpdiff::detail;
+  using namespace tools;
 
   const Arguments words(argv + 1, argv + argc);
   const bool links = words.size() > first_input && words[0] == "link";

@@ -9,7 +9,7 @@
 
 #include "core/findings/kinds.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 namespace {
 
 enum class Value : std::uint8_t {
@@ -226,4 +226,4 @@ std::vector<Variant> variants_of(const Arguments& nvcc_options) {
   return variants;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools

@@ -11,7 +11,7 @@
 #include "core/model/image.hpp"
 #include "core/os/process.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 
 /// What a compiler option is for. This decides which pass or build step receives the option.
 enum class OptionRole : std::uint8_t {
@@ -60,4 +60,4 @@ std::string ptxas_options(const Arguments& nvcc_options);
 /// fused multiply-adds. The smallest change comes first.
 std::vector<Variant> variants_of(const Arguments& nvcc_options);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools

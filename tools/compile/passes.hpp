@@ -18,7 +18,7 @@
 #include "tools/compile/rewrite/outline.hpp"
 #include "tools/compile/rewrite/rewrite.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 
 // preprocess.cpp: g++ preprocesses the source, with warpdiff's CUDA headers in front. Each call
 // leaves a depfile in the task's folder.
@@ -100,4 +100,4 @@ struct CompiledSource {
 /// and writes output::image_object. Returns the assembler's warnings.
 std::string make_image(const CompileTask& task, const std::vector<CompiledSource>& sources);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools

@@ -6,7 +6,7 @@
 #include "tools/compile/options.hpp"
 #include "tools/compile/passes.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 namespace {
 
 /// Defines __CUDA_ARCH_LIST__, from which CUB and Thrust make the names of their namespaces.
@@ -76,4 +76,4 @@ std::unique_ptr<TranslationUnit> preprocess_host_branches(const CompileTask& tas
   return preprocess(task, "host_branches_" + architecture.name, emulator_options());
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools

@@ -9,7 +9,7 @@
 #include "core/os/files.hpp"
 #include "tools/compile/options.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 namespace {
 
 /// The values in a settings file, by key. A list repeats its key on one line for each element. The
@@ -261,4 +261,4 @@ Arguments suffix_macros(const Architecture& architecture) {
   return architecture.name.ends_with('f') ? Arguments{family} : Arguments{};
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools

@@ -8,7 +8,7 @@
 #include "core/model/image.hpp"
 #include "core/os/process.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 
 struct Architecture {
   /// Compute capability as major * 10 + minor.
@@ -55,4 +55,4 @@ Settings parse_settings(std::string_view text);
 /// The -D options that nvcc adds for the suffix of an architecture such as 90a or 100f.
 Arguments suffix_macros(const Architecture& architecture);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools

@@ -7,7 +7,7 @@
 #include "tools/debug_info/outputs.hpp"
 #include "tools/debug_info/types.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 namespace {
 
 /// The type that the pointer at `offset` within `type` points to. Null if no pointer lies there.
@@ -165,4 +165,4 @@ void read_debug_info(const PassOutputs& outputs, Build& build) {
   build.functions = read_functions(opened);
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools

@@ -11,7 +11,7 @@
 #include "core/model/image.hpp"
 #include "core/ptx/module.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 
 /// The outputs of the compile step's three passes, for one architecture.
 struct PassOutputs {
@@ -56,4 +56,4 @@ bool is_in_device_runtime(const ptx::Function* function);
 /// be assembled for the sake of its other kernels.
 std::string with_device_runtime_stubs(const std::string& program);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools

@@ -7,7 +7,7 @@
 #include <set>
 #include <utility>
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 namespace {
 
 constexpr std::size_t none = std::string_view::npos;
@@ -152,4 +152,4 @@ std::vector<Match> match_functions(const std::vector<std::string>& wanted,
   return matches;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 
 /// Respells a name from the demangler or from DWARF as a person would write it: with no anonymous
 /// namespaces or ABI tags, and with `unsigned long` for `long unsigned int`.
@@ -42,4 +42,4 @@ struct Match {
 std::vector<Match> match_functions(const std::vector<std::string>& wanted,
                                    const std::vector<std::string>& candidates);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools

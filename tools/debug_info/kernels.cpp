@@ -12,7 +12,7 @@
 #include "tools/debug_info/outputs.hpp"
 #include "tools/debug_info/types.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 namespace {
 
 /// One kernel's function in the output of each pass.
@@ -255,4 +255,4 @@ std::vector<Kernel> read_kernels(OpenedOutputs& opened, const std::vector<Marked
   return described;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools

@@ -13,7 +13,7 @@
 #include "core/os/files.hpp"
 #include "tools/debug_info/demangled_names.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 namespace {
 
 /// The symbol that follows `phrase` in the line.
@@ -162,4 +162,4 @@ std::vector<MarkedFunction> marked_functions(const CompiledFile& host) {
   return functions;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools

@@ -16,7 +16,7 @@
 #include "core/ptx/reach.hpp"
 #include "tools/debug_info/types.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 
 /// The symbols and types of a file that g++ made: the host object or the emulator image.
 class CompiledFile {
@@ -84,4 +84,4 @@ std::vector<Kernel> read_kernels(OpenedOutputs& opened, const std::vector<Marked
 /// Computes Kernel::code_hash, as 32 hex digits.
 std::string code_hash(const ptx::Reach& reach, std::string_view ptxas_options);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools

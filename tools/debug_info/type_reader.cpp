@@ -7,7 +7,7 @@
 #include "tools/debug_info/demangled_names.hpp"
 #include "tools/debug_info/types.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 namespace {
 
 using Form = Type::Form;
@@ -317,4 +317,4 @@ std::optional<Member> TypeReader::read_member(const Die& die) {
   return member;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools

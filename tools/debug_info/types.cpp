@@ -8,7 +8,7 @@
 #include <string_view>
 #include <utility>
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 namespace {
 
 using Form = Type::Form;
@@ -375,4 +375,4 @@ std::string size_difference(const std::string& subject, std::size_t host, std::s
                      host == 1 ? "" : "s", device);
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools

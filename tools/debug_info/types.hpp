@@ -17,7 +17,7 @@
 #include "core/os/elf/dwarf.hpp"
 #include "core/os/elf/elf_file.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 
 struct Type;
 
@@ -136,4 +136,4 @@ class TypeReader {
   std::vector<OpenPointer> open_pointers_;
 };
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools

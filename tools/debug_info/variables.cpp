@@ -7,7 +7,7 @@
 #include "tools/debug_info/outputs.hpp"
 #include "tools/debug_info/types.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 namespace {
 
 bool is_local_static(std::string_view symbol) {
@@ -131,4 +131,4 @@ std::vector<HostCopy> find_host_copies(const std::filesystem::path& host_object,
   return copies;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-namespace warpdiff::detail::fact {
+namespace warpdiff::detail::inline core::fact {
 
 std::string Stored::subject() const {
   std::string words = has_only_words ? message : "";
@@ -18,4 +18,4 @@ Words InLaunch::words() const {
   return {fmt::format("in launch {}: {}", launch + 1, fact.wording().message)};
 }
 
-}  // namespace warpdiff::detail::fact
+}  // namespace warpdiff::detail::inline core::fact

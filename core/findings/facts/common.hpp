@@ -7,7 +7,7 @@
 
 // Facts that any kind of finding may hold.
 
-namespace warpdiff::detail::fact {
+namespace warpdiff::detail::inline core::fact {
 
 /// A sentence that a report's JSON file holds, already in words.
 struct Stored {
@@ -35,4 +35,4 @@ struct InLaunch {
   [[nodiscard]] Words words() const;
 };
 
-}  // namespace warpdiff::detail::fact
+}  // namespace warpdiff::detail::inline core::fact

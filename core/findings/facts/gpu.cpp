@@ -4,7 +4,7 @@
 
 #include "core/model/options.hpp"
 
-namespace warpdiff::detail::fact {
+namespace warpdiff::detail::inline core::fact {
 namespace {
 
 constexpr const char* look_for_nvcc_code =
@@ -182,4 +182,4 @@ Words DelayedRuns::words() const {
                                 : fmt::format("latent: not seen in {} on the GPU", all)};
 }
 
-}  // namespace warpdiff::detail::fact
+}  // namespace warpdiff::detail::inline core::fact

@@ -14,7 +14,7 @@
 
 // Facts about a launch as a whole, and about how it went on the GPU.
 
-namespace warpdiff::detail::fact {
+namespace warpdiff::detail::inline core::fact {
 
 /// The GPU that a fact is about.
 struct WhichGpu {
@@ -194,4 +194,4 @@ struct DelayedRuns {
   [[nodiscard]] Words words() const;
 };
 
-}  // namespace warpdiff::detail::fact
+}  // namespace warpdiff::detail::inline core::fact

@@ -6,7 +6,7 @@
 
 #include "core/findings/phrases.hpp"
 
-namespace warpdiff::detail::fact {
+namespace warpdiff::detail::inline core::fact {
 namespace {
 
 std::string dead_memory(const std::optional<UnusableBuffer>& former) {
@@ -267,4 +267,4 @@ Words SomeLaunchesHadNoGpu::words() const {
       fmt::format("no GPU was compared in {} of {} launches: {}", without_gpu, launches, reason)};
 }
 
-}  // namespace warpdiff::detail::fact
+}  // namespace warpdiff::detail::inline core::fact

@@ -9,7 +9,7 @@
 // Facts about host code: its calls of CUDA's runtime API, its launches, and its own memory
 // accesses. A member named `call` holds the name of a runtime function, such as "cudaMemcpy".
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::inline core {
 
 /// The runtime API's allocations are named "app.cu:12", "app.cu:12#2" and so on. This returns the
 /// part that all allocations from one line share.
@@ -207,4 +207,4 @@ struct SomeLaunchesHadNoGpu {
 };
 
 }  // namespace fact
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::inline core

@@ -8,7 +8,7 @@
 
 #include "core/findings/phrases.hpp"
 
-namespace warpdiff::detail::fact {
+namespace warpdiff::detail::inline core::fact {
 namespace {
 
 std::string integer_name(IntegerType type) {
@@ -340,4 +340,4 @@ Words SampledLaunch::words() const {
           is_stuck ? "blocks that wait for others cannot be sampled: run the launch whole" : ""};
 }
 
-}  // namespace warpdiff::detail::fact
+}  // namespace warpdiff::detail::inline core::fact

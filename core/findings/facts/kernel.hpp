@@ -12,7 +12,7 @@
 
 #include "core/findings/fact.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::inline core {
 
 struct IntegerType {
   int bits = 0;
@@ -191,4 +191,4 @@ struct SampledLaunch {
 };
 
 }  // namespace fact
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::inline core

@@ -7,7 +7,7 @@
 
 #include "core/findings/phrases.hpp"
 
-namespace warpdiff::detail::fact {
+namespace warpdiff::detail::inline core::fact {
 namespace {
 
 /// "shared `tile`", or "shared `tile[255]`".
@@ -255,4 +255,4 @@ Words MemoryNotChecked::words() const {
   }
 }
 
-}  // namespace warpdiff::detail::fact
+}  // namespace warpdiff::detail::inline core::fact

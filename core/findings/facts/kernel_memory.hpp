@@ -12,7 +12,7 @@
 #include "core/findings/fact.hpp"
 #include "core/model/address_space.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::inline core {
 
 /// An access that a thread was about to make.
 struct Attempt {
@@ -179,4 +179,4 @@ struct MemoryNotChecked {
 };
 
 }  // namespace fact
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::inline core

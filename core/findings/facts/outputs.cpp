@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <span>
 
-namespace warpdiff::detail::fact {
+namespace warpdiff::detail::inline core::fact {
 namespace {
 
 constexpr std::size_t most_described_sites = 4;
@@ -249,4 +249,4 @@ Words UndefinedValueEffect::words() const {
   }
 }
 
-}  // namespace warpdiff::detail::fact
+}  // namespace warpdiff::detail::inline core::fact

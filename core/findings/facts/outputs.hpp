@@ -11,7 +11,7 @@
 
 // Facts about the values that a launch left in memory, and about why two results differ.
 
-namespace warpdiff::detail::fact {
+namespace warpdiff::detail::inline core::fact {
 
 /// One scalar in memory, such as `out[3].w`.
 struct ScalarName {
@@ -213,4 +213,4 @@ struct UndefinedValueEffect {
   [[nodiscard]] Words words() const;
 };
 
-}  // namespace warpdiff::detail::fact
+}  // namespace warpdiff::detail::inline core::fact

@@ -4,7 +4,7 @@
 
 #include "core/os/files.hpp"
 
-namespace warpdiff::detail::fact {
+namespace warpdiff::detail::inline core::fact {
 
 Words ExpectationFailed::words() const {
   return {"an expectation in the test failed", split_lines(text)};
@@ -81,4 +81,4 @@ Words ProgramFailed::words() const {
   return {"the program " + ending};
 }
 
-}  // namespace warpdiff::detail::fact
+}  // namespace warpdiff::detail::inline core::fact

@@ -8,7 +8,7 @@
 
 // Facts about a test as a whole: its exploration, and the record that merges its reports.
 
-namespace warpdiff::detail::fact {
+namespace warpdiff::detail::inline core::fact {
 
 /// A GoogleTest expectation failed in the body of an exploration.
 struct ExpectationFailed {
@@ -99,4 +99,4 @@ struct ProgramFailed {
   [[nodiscard]] Words words() const;
 };
 
-}  // namespace warpdiff::detail::fact
+}  // namespace warpdiff::detail::inline core::fact

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::inline core {
 namespace {
 
 std::string_view text_or_empty(const char* text) {
@@ -200,4 +200,4 @@ std::vector<Frame> Symbolizer::frames_at(Address return_address) const {
   return frames;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::inline core

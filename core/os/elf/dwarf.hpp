@@ -18,7 +18,7 @@
 
 #include "core/os/elf/elf_file.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::inline core {
 
 /// A debugging information entry (DIE), valid as long as its ElfFile. An attribute that the entry
 /// lacks is also looked for in the entry's declaration and abstract origin.
@@ -104,4 +104,4 @@ class Symbolizer {
   mutable std::optional<FunctionTable> functions_;
 };
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::inline core

@@ -7,7 +7,7 @@
 
 #include <warpdiff/error.hpp>
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::inline core {
 namespace {
 
 /// Turns off the search for separate debug files, for which libdwfl would ask a debuginfod server.
@@ -179,4 +179,4 @@ Bytes without_symbols(Bytes library) {
   return library;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::inline core

@@ -15,7 +15,7 @@
 #include "core/model/address_space.hpp"
 #include "core/model/contents.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::inline core {
 
 /// A function or data object that a file defines. The names live as long as the ElfFile.
 struct ElfSymbol {
@@ -70,4 +70,4 @@ bool has_nvcc_kernels(const std::filesystem::path& path);
 /// loads, but a debugger finds no function or line in it, and so sets no breakpoint there.
 Bytes without_symbols(Bytes library);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::inline core

@@ -1,6 +1,6 @@
 #include "emu/checks/races/detector.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 
 void Detector::start_block(std::uint32_t block, std::size_t thread_count) {
   ordering_.start_block(block, thread_count);
@@ -38,4 +38,4 @@ void Detector::write_side(const TracedAccess& access) {
   }
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

@@ -8,7 +8,7 @@
 #include "emu/checks/races/history.hpp"
 #include "emu/checks/races/ordering.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 
 /// Finds the races in a trace of a launch, whatever order its threads happened to run in. It takes
 /// one event at a time and does not use the engine, so tests can feed it made-up traces.
@@ -55,4 +55,4 @@ class Detector {
   std::vector<Conflict> conflicts_;
 };
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 namespace {
 
 bool is_atomic(AccessType type) {
@@ -151,4 +151,4 @@ Draft RaceExplainer::draft_for(const Race& race) const {
   return draft;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

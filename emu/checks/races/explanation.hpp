@@ -6,7 +6,7 @@
 #include "emu/checks/collector.hpp"
 #include "emu/checks/races/word_history.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 
 /// An access, and an earlier one that it races with.
 struct Race {
@@ -53,4 +53,4 @@ class RaceExplainer {
   std::unordered_map<std::uint32_t, Signals> signals_;
 };
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

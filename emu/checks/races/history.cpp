@@ -4,7 +4,7 @@
 #include <iterator>
 #include <utility>
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 
 bool CompactHistories::record(std::size_t word, const WordAccess& access,
                               std::vector<Conflict>& conflicts) {
@@ -194,4 +194,4 @@ void History::clear() {
   bytes_held_ = 0;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

@@ -11,7 +11,7 @@
 #include "emu/checks/races/word_history.hpp"
 #include "emu/engine/memory_object.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 
 /// Stores the histories of those words in a page that have few accesses and no strong write. Most
 /// words qualify, and this form takes a tenth of the memory of a WordHistory.
@@ -125,4 +125,4 @@ class History {
   std::size_t bytes_held_ = 0;
 };
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 namespace {
 
 /// PTX has no strong access that is wider than this.
@@ -121,4 +121,4 @@ std::optional<Conflict> UnfencedMessages::note(const Ordering& ordering, const T
   return conflict;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

@@ -11,7 +11,7 @@
 #include "emu/checks/races/word_history.hpp"
 #include "emu/engine/block.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 
 /// A State for each thread of a worker's resident blocks.
 template <class State>
@@ -107,4 +107,4 @@ class UnfencedMessages {
   std::unordered_map<Address, Message> sent_;
 };
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

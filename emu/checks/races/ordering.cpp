@@ -5,7 +5,7 @@
 
 #include "emu/engine/thread.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 
 void ScopedClock::join(const ScopedClock& other) {
   block.join(other.block);
@@ -356,4 +356,4 @@ VectorClock Ordering::before_barrier(std::uint32_t block) const {
   return barrier == 0 ? VectorClock() : VectorClock(block_key(block), barrier);
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

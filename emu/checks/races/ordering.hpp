@@ -9,7 +9,7 @@
 
 #include "emu/checks/races/trace.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 
 /// What has been released, split by the scope that a thread needs in order to acquire it.
 struct ScopedClock {
@@ -163,4 +163,4 @@ class Ordering {
   ReleaseClocks global_;
 };
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

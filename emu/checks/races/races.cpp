@@ -10,7 +10,7 @@
 #include "emu/checks/races/explanation.hpp"
 #include "emu/checks/races/idioms.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 
 bool RaceCandidates::overlap(const MemoryObject& object, std::size_t offset,
                              std::size_t size) const {
@@ -231,4 +231,4 @@ std::unique_ptr<Observer> check_races(FindingCollector& collector, RaceSearch& s
   return std::make_unique<RaceCheck>(collector, search);
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

@@ -24,7 +24,7 @@
 #include "emu/checks/races/history.hpp"
 #include "emu/engine/events.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 
 /// Collects the ranges of memory in which the race filter cannot rule out a race. A range in a
 /// shared variable is a candidate in every block.
@@ -58,4 +58,4 @@ struct RaceSearch {
 /// Runs the happens-before detector on the candidates. The run must have a single worker.
 std::unique_ptr<Observer> check_races(FindingCollector& collector, RaceSearch& search);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

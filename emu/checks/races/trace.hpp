@@ -10,7 +10,7 @@
 #include "emu/checks/races/vector_clock.hpp"
 #include "emu/engine/operations.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 
 /// A thread, as its block's linear index and its own.
 struct ThreadId {
@@ -109,4 +109,4 @@ struct SyncedLanes {
   unsigned ended = 0;
 };
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

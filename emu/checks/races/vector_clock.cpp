@@ -4,7 +4,7 @@
 #include <bit>
 #include <utility>
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 namespace {
 
 constexpr VectorClock::Key bits_above(VectorClock::Key key, VectorClock::Key branch) {
@@ -114,4 +114,4 @@ VectorClock::Link VectorClock::joined(const Link& left, const Link& right) {
                   left_first ? right : left);
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <map>
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 
 using Time = std::uint32_t;
 
@@ -63,4 +63,4 @@ class VectorClock {
   Link root_;
 };
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

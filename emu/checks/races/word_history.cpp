@@ -5,7 +5,7 @@
 #include <iterator>
 #include <unordered_set>
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 namespace {
 
 /// Keeps only the least ordered conflict for each instruction, whose accesses may be in several
@@ -331,4 +331,4 @@ std::size_t WordHistory::bytes_held() const {
   return total;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

@@ -9,7 +9,7 @@
 
 #include "emu/checks/races/ordering.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::emu {
 
 /// An access that a later access may still race with.
 struct PastAccess {
@@ -165,4 +165,4 @@ class WordHistory {
   std::optional<std::uint32_t> last_written_;
 };
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::emu

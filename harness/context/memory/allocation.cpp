@@ -10,7 +10,7 @@
 
 #include "emu/engine/memory_object.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 /// Once only this many wide slots are free, they are kept for buffers that need them.
@@ -55,7 +55,7 @@ Allocation::Allocation(HarnessId harness, std::string buffer_name, std::size_t e
       defined(bytes.size(), 0) {}
 
 std::int64_t Allocation::element_at(Address place) const {
-  const MemoryObject object{.element_bytes = element_bytes()};
+  const emu::MemoryObject object{.element_bytes = element_bytes()};
   return object.element_at(static_cast<std::int64_t>(place - address));
 }
 
@@ -184,4 +184,4 @@ std::deque<std::size_t>& AllocationTable::free_list_of(std::size_t slot) {
   return slot < address_space::wide_slots ? free_wide_ : free_narrow_;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

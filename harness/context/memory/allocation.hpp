@@ -15,7 +15,7 @@
 #include "core/model/layout.hpp"
 #include "harness/context/memory/host_view.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 
 /// Identifies a harness. No value is used twice.
 using HarnessId = std::uint64_t;
@@ -118,4 +118,4 @@ class AllocationTable {
   std::map<Address, const Allocation*> views_;
 };
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

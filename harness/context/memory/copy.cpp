@@ -5,7 +5,7 @@
 
 #include "harness/context/context.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 /// Where a call says that its source or its destination lies.
@@ -31,7 +31,7 @@ class CopyOperand {
       return cudaErrorInvalidPitchValue;
     }
     if (call_.sink.has_skipped_work() && side != Side::host && !address_space::contains(address_) &&
-        !is_mapped(address_)) {
+        !emu::is_mapped(address_)) {
       return call_.unsupported(fact::UnsupportedCall::use_of_skipped_allocation);
     }
     std::optional<Diagnostic> finding = check_pointer();
@@ -111,7 +111,7 @@ class CopyOperand {
 
   [[nodiscard]] std::optional<Diagnostic> check_pointer() const {
     const bool is_on_device = address_space::contains(address_);
-    if (is_on_device ? buffer_ != nullptr : is_mapped(address_)) {
+    if (is_on_device ? buffer_ != nullptr : emu::is_mapped(address_)) {
       return std::nullopt;
     }
     const Bad::Reason on_host = address_ == 0 ? Bad::null_pointer : Bad::unmapped_host_memory;
@@ -135,7 +135,7 @@ class CopyOperand {
     const std::size_t size = buffer_ != nullptr ? buffer_->bytes.size() : SIZE_MAX - address_;
     // The size of a host object is not known, so only an overrun into an unmapped page is found.
     if (offset <= size && span() <= size - offset &&
-        (buffer_ != nullptr || is_mapped(address_ + span() - 1))) {
+        (buffer_ != nullptr || emu::is_mapped(address_ + span() - 1))) {
       return std::nullopt;
     }
     return Diagnostic{
@@ -353,4 +353,4 @@ cudaError_t perform(const RuntimeCall& call, const SetCommand& set) {
   return cudaSuccess;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

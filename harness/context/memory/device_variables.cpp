@@ -8,7 +8,7 @@
 #include "emu/source/identify.hpp"
 #include "harness/context/harness_state.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 /// Records arrive from static constructors, which may run inside dlopen. They wait here with a
@@ -23,7 +23,7 @@ std::vector<const VariableRecord*>& unread_records() {
 
 /// The variable's element type. Absent if no kernel uses the variable.
 std::optional<Layout> variable_element(const VariableRecord& record) {
-  for (const Variable& variable : image_at(record.image).builds.front().variables) {
+  for (const Variable& variable : emu::image_at(record.image).builds.front().variables) {
     if (variable.gpu_symbol == record.gpu_symbol) {
       return variable.element;
     }
@@ -43,7 +43,7 @@ void DeviceVariables::read_records() {
   const std::vector<const VariableRecord*> records = std::exchange(unread_records(), {});
   lock.unlock();
   for (const VariableRecord* record : records) {
-    DeviceVariable& variable = of(image_at(record->image), record->gpu_symbol);
+    DeviceVariable& variable = of(emu::image_at(record->image), record->gpu_symbol);
     variable.record_ = record;
     by_host_copy_[record->host_copy] = &variable;
     if (record->is_managed) {
@@ -88,7 +88,7 @@ void DeviceVariable::switch_to(HarnessState& state) {
 const Contents& DeviceVariable::value_for(HarnessState& state, const Build& build,
                                           const Variable& variable) {
   if (!initial_) {
-    initial_ = start_ = value_ = initial_bytes(build, variable);
+    initial_ = start_ = value_ = emu::initial_bytes(build, variable);
   }
   switch_to(state);
   return value();
@@ -129,4 +129,4 @@ void DeviceVariable::note_write(HarnessState* state) {
   }
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

@@ -9,7 +9,7 @@
 #include "core/model/image.hpp"
 #include "harness/context/memory/allocation.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 
 struct HarnessState;
 
@@ -91,4 +91,4 @@ class DeviceVariables {
   std::map<const void*, DeviceVariable*> by_host_copy_;
 };
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

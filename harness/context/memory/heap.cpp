@@ -9,7 +9,7 @@
 #include "core/findings/phrases.hpp"
 #include "harness/context/context.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 std::string line_of(const CallSite& site) {
@@ -197,4 +197,4 @@ Diagnostic bad_host_access(fact::BadHostAccess::Reason reason, bool is_write,
           .accesses = {call_at(site, buffer, address)}};
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

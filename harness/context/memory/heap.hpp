@@ -9,7 +9,7 @@
 #include "harness/context/call_site.hpp"
 #include "harness/context/commands.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 
 class ReportSink;
 
@@ -64,4 +64,4 @@ class Heap {
 Diagnostic bad_host_access(fact::BadHostAccess::Reason reason, bool is_write,
                            const Allocation& buffer, Address address, const CallSite& site);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

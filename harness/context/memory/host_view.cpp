@@ -5,7 +5,7 @@
 #include <cstring>
 #include <utility>
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 /// The marker is not poison_byte repeated, since real data such as a flat grey image may hold that.
@@ -35,14 +35,14 @@ HostView HostView::mapped_at(AddressRange buffer) {
 
 void HostView::map() {
   // Destroying the old mapping after making the new one would unmap the new one too.
-  mapping_ = Mapping();
-  mapping_ = Mapping(range_.begin, range_.size, Mapping::Sharing::none);
+  mapping_ = emu::Mapping();
+  mapping_ = emu::Mapping(range_.begin, range_.size, emu::Mapping::Sharing::none);
   std::ranges::fill(slack(), poison_byte);
 }
 
 std::span<std::uint8_t> HostView::slack() const {
   const Address end = range_.begin + range_.size;
-  return {pointer_at(end), mapping_.range().size != 0 ? -end % page_bytes : 0};
+  return {pointer_at(end), mapping_.range().size != 0 ? -end % emu::page_bytes : 0};
 }
 
 std::optional<Address> HostView::take_overrun() {
@@ -115,4 +115,4 @@ void HostView::restore(const Contents& bytes, const Contents& defined) {
   }
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

@@ -8,7 +8,7 @@
 #include "core/model/contents.hpp"
 #include "emu/engine/mapping.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 
 /// Ordinary memory in which host code reads and writes a managed, pinned or registered buffer
 /// between launches.
@@ -41,11 +41,11 @@ class HostView {
   void map();
 
   AddressRange range_;
-  Mapping mapping_;
+  emu::Mapping mapping_;
   /// No hook sees the host's stores, so a word counts as unwritten while it holds a marker value.
   bool marks_unwritten_ = false;
   /// An overrun that save() found, kept here because a launch replaces the page that showed it.
   std::optional<Address> overrun_;
 };
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

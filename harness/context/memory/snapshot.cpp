@@ -7,7 +7,7 @@
 #include "core/model/names.hpp"
 #include "harness/context/context.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 /// A launch takes all of its harness's buffers, so a kernel may keep a pointer to one in any form.
@@ -70,7 +70,7 @@ const ElementDescription* describe_element(const ElementType& type, const Build&
   const std::string name = enclosing_function_name(type.anchor->name());
   const ElementDescription* description = nullptr;
   if (type.image != nullptr) {
-    const Image& image = image_at(type.image);
+    const Image& image = emu::image_at(type.image);
     const Build* own = select_build(image, build.architecture);
     description = find_element(own != nullptr ? *own : image.builds.front(), name);
   }
@@ -404,7 +404,7 @@ Setup Snapshot::take(const LaunchRequest& request, const Build& build, const Ker
   return setup;
 }
 
-void Snapshot::store(const MemoryResult& result) {
+void Snapshot::store(const emu::MemoryResult& result) {
   for (std::size_t index = 0; index < result.bytes.size(); ++index) {
     if (const RegionOwner& owner = owners_.at(index); owner.buffer != nullptr) {
       owner.buffer->bytes = result.bytes[index];
@@ -415,4 +415,4 @@ void Snapshot::store(const MemoryResult& result) {
   }
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

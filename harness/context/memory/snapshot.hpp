@@ -5,7 +5,7 @@
 #include "harness/context/memory/allocation.hpp"
 #include "harness/pipeline/pipeline.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 
 class Context;
 class DeviceVariable;
@@ -32,7 +32,7 @@ class Snapshot {
   /// Call this once. `kernel` is the request's kernel in `build`.
   Setup take(const LaunchRequest& request, const Build& build, const Kernel& kernel);
   /// `result` has an entry for each region that take() returned, or is empty to change nothing.
-  void store(const MemoryResult& result);
+  void store(const emu::MemoryResult& result);
   [[nodiscard]] const std::vector<LaunchBuffer>& buffers() const { return buffers_; }
 
  private:
@@ -51,4 +51,4 @@ class Snapshot {
   std::vector<Allocation*> viewed_;
 };
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

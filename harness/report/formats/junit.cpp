@@ -7,7 +7,7 @@
 #include "harness/report/escaping.hpp"
 #include "harness/report/formats.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 /// Test cases as XML, with their counts.
@@ -103,4 +103,4 @@ std::string render_junit(const TestRun& run) {
   return "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n" + all.element("testsuites", "warpdiff");
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

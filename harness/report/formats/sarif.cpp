@@ -11,7 +11,7 @@
 #include "harness/report/phrases.hpp"
 #include "harness/report/test_record.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 /// What every finding of the kind means, as a sentence.
@@ -253,4 +253,4 @@ std::string render_sarif(const TestRun& run, const std::filesystem::path& root) 
   return log.dump(/*indent=*/2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + '\n';
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

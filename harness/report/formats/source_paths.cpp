@@ -2,7 +2,7 @@
 
 #include <vector>
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 namespace fs = std::filesystem;
@@ -57,4 +57,4 @@ fs::path SourcePaths::resolve(const fs::path& file) const {
   return file;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

@@ -4,7 +4,7 @@
 #include <map>
 #include <string>
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 
 /// Makes the paths of source files relative to their repository.
 class SourcePaths {
@@ -24,4 +24,4 @@ class SourcePaths {
   std::map<std::string, std::filesystem::path> known_;
 };
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

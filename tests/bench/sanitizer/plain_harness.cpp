@@ -15,6 +15,8 @@
 namespace warpdiff {
 namespace detail {
 
+namespace harness {
+
 struct HarnessState {
   Options options;
 };
@@ -32,6 +34,10 @@ struct Allocation {
   std::size_t count;
   std::size_t element_bytes;
 };
+
+}  // namespace harness
+
+using harness::Allocation;
 
 BufferHandle::BufferHandle() noexcept = default;
 BufferHandle::BufferHandle(BufferHandle&& other) noexcept = default;
@@ -73,14 +79,14 @@ void Harness::allow_in(Kind /*kind*/, const detail::BufferHandle& /*buffer*/) {}
 
 Harness::Harness() : Harness(Options{}) {}
 Harness::Harness(Options options)
-    : state_(std::make_unique<detail::HarnessState>(detail::HarnessState{std::move(options)})) {}
+    : state_(std::make_unique<detail::harness::HarnessState>(detail::harness::HarnessState{std::move(options)})) {}
 Harness::Harness(Harness&& other) noexcept = default;
 Harness& Harness::operator=(Harness&& other) noexcept = default;
 Harness::~Harness() = default;
 
 detail::BufferHandle Harness::allocate(const std::string& /*name*/, std::size_t size,
                                        const detail::ElementType& type) {
-  return detail::BufferHandle(std::make_unique<detail::Allocation>(size, type.size));
+  return detail::BufferHandle(std::make_unique<detail::harness::Allocation>(size, type.size));
 }
 
 Report Harness::run_call(const Launch& launch, const detail::KernelCall& call) {

@@ -10,7 +10,7 @@
 
 #include "tests/harness/compare/memory.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 constexpr float not_a_number = std::numeric_limits<float>::quiet_NaN();
@@ -234,4 +234,4 @@ TEST(Comparison, AgreesWithAByteByByteOracle) {
 }
 
 }  // namespace
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

@@ -7,7 +7,7 @@
 #include "core/model/address_space.hpp"
 #include "harness/compare/comparison.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 
 inline const Layout floats = scalar_layout("float", Scalar::float32, sizeof(float));
 inline const Layout ints = scalar_layout("int", Scalar::signed_integer, sizeof(int));
@@ -43,4 +43,4 @@ Mismatch mismatch_of(const std::vector<T>& left, const std::vector<T>& right, co
   return compare_contents(contents_of(left), contents_of(right), layout, rule).value_or(Mismatch{});
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

@@ -7,7 +7,7 @@
 
 #include "tests/harness/compare/memory.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 /// Whether order explains a change of `steps` ULP in the first of 32 sums. Another order of the
@@ -71,4 +71,4 @@ TEST(OrderEffect, AListHasTheSameElementsInEveryOrder) {
 }
 
 }  // namespace
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

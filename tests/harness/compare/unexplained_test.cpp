@@ -7,7 +7,7 @@
 
 #include "tests/harness/compare/memory.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 using Float = std::numeric_limits<float>;
@@ -90,4 +90,4 @@ TEST(UnexplainedDifferences, MeasuresHarmAgainstTheLargestFiniteValue) {
 }
 
 }  // namespace
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

@@ -7,7 +7,7 @@
 
 #include "tests/harness/compare/memory.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 bool within_one(const Particle& a, const Particle& b) {
@@ -105,4 +105,4 @@ TEST(Unordered, AsksAComparatorFarFewerTimesThanThereArePairs) {
 }
 
 }  // namespace
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

@@ -4,7 +4,7 @@
 
 #include "tests/harness/compare/memory.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 using Ranges = std::vector<ElementRange>;
@@ -51,4 +51,4 @@ TEST(Unwritten, FindsNothingWhereNothingIsMissing) {
 }
 
 }  // namespace
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

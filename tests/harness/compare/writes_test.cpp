@@ -9,18 +9,18 @@
 
 #include "harness/compare/writes.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 using testing::ElementsAre;
 using testing::Field;
 using testing::IsEmpty;
-using Writes = std::vector<Write>;
+using Writes = std::vector<device::Write>;
 
-constexpr MemoryId integers{.index = 0};
-constexpr MemoryId reals{.index = 1};
-constexpr MemoryId padded{.index = 2};
-constexpr MemoryId tile{.is_shared = true};
+constexpr device::MemoryId integers{.index = 0};
+constexpr device::MemoryId reals{.index = 1};
+constexpr device::MemoryId padded{.index = 2};
+constexpr device::MemoryId tile{.is_shared = true};
 constexpr std::size_t region_bytes = 256;
 
 Region zeroed(Layout element) {
@@ -34,9 +34,9 @@ const std::vector<Region> regions{
 
 /// One store, of a vector if there are several values.
 template <class T>
-Write store(GpuThread thread, MemoryId memory, std::size_t word, std::initializer_list<T> values,
+device::Write store(device::GpuThread thread, device::MemoryId memory, std::size_t word, std::initializer_list<T> values,
             std::uint32_t barriers = 0) {
-  Write write{.thread = thread,
+  device::Write write{.thread = thread,
               .memory = memory,
               .offset = word * sizeof(T),
               .size = values.size() * sizeof(T),
@@ -46,20 +46,20 @@ Write store(GpuThread thread, MemoryId memory, std::size_t word, std::initialize
   return write;
 }
 
-Write atomic(GpuThread thread, float term, WriteForm form = WriteForm::sum) {
-  Write write = store(thread, reals, 0, {term});
+device::Write atomic(device::GpuThread thread, float term, device::WriteForm form = device::WriteForm::sum) {
+  device::Write write = store(thread, reals, 0, {term});
   write.form = form;
   return write;
 }
 
-std::vector<DivergentWrite> divergences(const Writes& emulated, const Writes& on_gpu) {
+std::vector<device::DivergentWrite> divergences(const Writes& emulated, const Writes& on_gpu) {
   return find_divergent_writes(emulated, on_gpu, {.region = reals.index, .offset = 60}, regions);
 }
 
 auto parts_at(std::size_t word, const char* emulated, const char* on_gpu) {
-  return testing::AllOf(Field(&DivergentWrite::write, Field(&ScalarWrite::offset, 4 * word)),
-                        Field(&DivergentWrite::emulated_value, emulated),
-                        Field(&DivergentWrite::gpu_value, on_gpu));
+  return testing::AllOf(Field(&device::DivergentWrite::write, Field(&device::ScalarWrite::offset, 4 * word)),
+                        Field(&device::DivergentWrite::emulated_value, emulated),
+                        Field(&device::DivergentWrite::gpu_value, on_gpu));
 }
 
 TEST(DivergentWrite, AllowsForMergedSplitAndReorderedStores) {
@@ -86,9 +86,9 @@ TEST(DivergentWrite, AllowsForRemovedStores) {
 }
 
 TEST(DivergentWrite, IsTheFirstOfAWrongAMissingAndAnExtraWrite) {
-  const Write first = store({}, integers, 0, {1});
-  const Write second = store({}, integers, 1, {2});
-  const Write wrong = store({}, integers, 1, {9});
+  const device::Write first = store({}, integers, 0, {1});
+  const device::Write second = store({}, integers, 1, {2});
+  const device::Write wrong = store({}, integers, 1, {9});
   EXPECT_THAT(divergences({first, second}, {wrong}), ElementsAre(parts_at(0, "1", "")));
   EXPECT_THAT(divergences({second, first}, {wrong}), ElementsAre(parts_at(1, "2", "9")));
   EXPECT_THAT(divergences({second}, {first, wrong}), ElementsAre(parts_at(0, "", "1")));
@@ -104,7 +104,7 @@ TEST(DivergentWrite, RanksTheThreadThatErredBeforeOneThatPassesItOn) {
 
 TEST(DivergentWrite, PassesOverRoundingButInTheScalarAsked) {
   const float next = std::nextafter(1.5F, 2.0F);
-  for (const MemoryId memory : {tile, reals}) {
+  for (const device::MemoryId memory : {tile, reals}) {
     const Writes emulated{store({}, memory, 0, {1.5F, 1e-8F, 2.0F})};
     EXPECT_THAT(divergences(emulated, {store({}, memory, 0, {next, 2e-8F, 2.5F})}),
                 ElementsAre(parts_at(2, "2", "2.5")));
@@ -116,16 +116,16 @@ TEST(DivergentWrite, PassesOverRoundingButInTheScalarAsked) {
 TEST(WriteLogs, CountsElementsThatOnlyOneSideChanges) {
   const Writes many{store({0, 1}, integers, 0, {1, 0, 3, 4}), store({0, 2}, integers, 9, {5})};
   const Writes few{store({0, 3}, integers, 0, {8})};
-  const RegionWindow window{integers.index, 0, 16};
-  const OneSidedWrites one_sided = find_one_sided_writes(many, few, window, regions).value();
+  const device::RegionWindow window{integers.index, 0, 16};
+  const device::OneSidedWrites one_sided = find_one_sided_writes(many, few, window, regions).value();
   EXPECT_EQ(one_sided.elements, 2U);
   EXPECT_EQ(one_sided.first.offset, 8U);
   EXPECT_FALSE(find_one_sided_writes(few, many, window, regions));
 }
 
 TEST(WriteLogs, FindsWritersThatNothingOrders) {
-  const Write first = store({0, 1}, integers, 3, {1});
-  const auto conflicts = [&](const Write& second, WriteOrdering ordering = {}) {
+  const device::Write first = store({0, 1}, integers, 3, {1});
+  const auto conflicts = [&](const device::Write& second, device::WriteOrdering ordering = {}) {
     return find_write_conflict(Writes{first, second}, ordering, regions).has_value();
   };
   EXPECT_TRUE(conflicts(store({0, 2}, integers, 3, {2})));
@@ -141,7 +141,7 @@ TEST(WriteLogs, FindsWritersThatNothingOrders) {
   EXPECT_FALSE(find_write_conflict(Writes{atomic({0, 0}, 1), atomic({1, 0}, 2)}, {}, regions));
 }
 
-Writes terms(std::uint64_t count, float factor = 1, WriteForm form = WriteForm::sum) {
+Writes terms(std::uint64_t count, float factor = 1, device::WriteForm form = device::WriteForm::sum) {
   Writes writes;
   for (std::uint64_t index = 0; index < count; ++index) {
     writes.push_back(atomic({index, 0}, factor * (1 + static_cast<float>(index % 7) / 8), form));
@@ -149,24 +149,24 @@ Writes terms(std::uint64_t count, float factor = 1, WriteForm form = WriteForm::
   return writes;
 }
 
-std::vector<ExactSum> wrong_sums(const Writes& emulated, const Writes& on_gpu) {
+std::vector<device::ExactSum> wrong_sums(const Writes& emulated, const Writes& on_gpu) {
   return SumTerms(emulated, regions).differences_in({on_gpu, regions});
 }
 
 TEST(Sums, ShowOneTermOfManyMissing) {
-  const auto has_terms = [](std::uint64_t count) { return Field(&ExactSum::terms, count); };
+  const auto has_terms = [](std::uint64_t count) { return Field(&device::ExactSum::terms, count); };
   EXPECT_THAT(wrong_sums(terms(10000), terms(9999)), ElementsAre(has_terms(9999)));
   EXPECT_THAT(wrong_sums(terms(100), terms(99, 1 + 0x1p-23F)), ElementsAre(has_terms(99)));
-  EXPECT_THAT(wrong_sums(terms(100), terms(99, 0, WriteForm::swap)), ElementsAre(has_terms(99)));
+  EXPECT_THAT(wrong_sums(terms(100), terms(99, 0, device::WriteForm::swap)), ElementsAre(has_terms(99)));
 }
 
 TEST(Sums, AllowForRoundedAndGatheredTerms) {
   EXPECT_THAT(wrong_sums(terms(10000), terms(10000, 1 + 0x1p-16F)), IsEmpty());
-  EXPECT_THAT(wrong_sums(terms(100), terms(100, 0, WriteForm::swap)), IsEmpty());
+  EXPECT_THAT(wrong_sums(terms(100), terms(100, 0, device::WriteForm::swap)), IsEmpty());
   EXPECT_THAT(wrong_sums(terms(70), terms(7, 10)), IsEmpty());
-  EXPECT_THAT(wrong_sums(terms(70), terms(7, 0, WriteForm::swap)), IsEmpty());
-  EXPECT_THAT(wrong_sums(terms(70), terms(69, 1, WriteForm::update)), IsEmpty());
+  EXPECT_THAT(wrong_sums(terms(70), terms(7, 0, device::WriteForm::swap)), IsEmpty());
+  EXPECT_THAT(wrong_sums(terms(70), terms(69, 1, device::WriteForm::update)), IsEmpty());
 }
 
 }  // namespace
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

@@ -15,7 +15,7 @@
 #include "core/os/files.hpp"
 #include "harness/report/journal.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 using testing::ElementsAre;
@@ -330,4 +330,4 @@ TEST_F(Explore, ExpandsPatternsAsEver) {
 }
 
 }  // namespace
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

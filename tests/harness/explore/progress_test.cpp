@@ -10,7 +10,7 @@
 
 #include "core/os/files.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 /// Sends stderr elsewhere while it lives.
@@ -54,4 +54,4 @@ TEST(Progress, PaintsOnATerminalOnlyAndErasesItself) {
 }
 
 }  // namespace
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

@@ -12,7 +12,7 @@
 #include "core/os/files.hpp"
 #include "harness/npy/npy.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 using testing::ElementsAre;
@@ -165,4 +165,4 @@ TEST_F(Npy, SurvivesDamagedHeaders) {
 }
 
 }  // namespace
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

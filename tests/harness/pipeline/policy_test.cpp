@@ -7,7 +7,7 @@
 
 #include "core/findings/facts/outputs.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 using Changes = fact::UndefinedValueEffect::Changes;
@@ -98,4 +98,4 @@ TEST(Policy, DropsADetailThatHasNoFindingToJoin) {
 }
 
 }  // namespace
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

@@ -12,7 +12,7 @@
 #include "core/model/options.hpp"
 #include "harness/pipeline/suppressions.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 using namespace std::string_literals;
@@ -197,4 +197,4 @@ TEST(Suppression, MatchesByKindMemoryAndWholePathComponents) {
 }
 
 }  // namespace
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

@@ -11,7 +11,7 @@
 #include "core/os/files.hpp"
 #include "harness/report/formats.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 using testing::AllOf;
@@ -111,4 +111,4 @@ TEST_F(ReportFolder, LetsNoRunPassThatLostAReportToAFullDisk) {
 }
 
 }  // namespace
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

@@ -12,7 +12,7 @@
 #include "harness/report/escaping.hpp"
 #include "harness/report/formats.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 using Json = nlohmann::json;
@@ -175,4 +175,4 @@ TEST(Report, KeepsUsersTextHarmlessInBothFormats) {
 }
 
 }  // namespace
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

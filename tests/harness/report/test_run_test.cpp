@@ -12,7 +12,7 @@
 #include "harness/report/formats.hpp"
 #include "harness/report/formats/source_paths.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace {
 
 using testing::HasSubstr;
@@ -202,4 +202,4 @@ TEST(CellMap, IsBoundedForAHugeTable) {
 }
 
 }  // namespace
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

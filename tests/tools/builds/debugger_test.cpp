@@ -7,7 +7,7 @@
 #include "core/os/files.hpp"
 #include "core/os/process.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 namespace {
 
 using testing::AllOf;
@@ -182,4 +182,4 @@ TEST(Debugger, GpuFindingsCommandRunsTheLaunchInTheWorker) {
 }
 
 }  // namespace
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools

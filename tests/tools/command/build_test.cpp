@@ -5,7 +5,7 @@
 #include "tests/tools/command/command.hpp"
 #include "tools/command/build.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 namespace {
 
 namespace fs = std::filesystem;
@@ -183,4 +183,4 @@ TEST_F(Command, WorksFromAPrefixThatWasMoved) {
 #endif
 
 }  // namespace
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools

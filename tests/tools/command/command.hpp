@@ -2,7 +2,7 @@
 
 #include "tests/tools/command/support.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 
 /// Runs the command with no GPU, in a folder of its own whose name a shell would trip over.
 class Command : public testing::Test {
@@ -28,4 +28,4 @@ class Command : public testing::Test {
   std::filesystem::path folder = scratch.path() / "it's a folder, too";
 };
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools

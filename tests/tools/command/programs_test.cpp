@@ -3,7 +3,7 @@
 #include "core/model/options.hpp"
 #include "tests/tools/command/support.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 namespace {
 
 using testing::HasSubstr;
@@ -92,4 +92,4 @@ TEST(Program, IsCheckedOnlyAsFarAsTheOptionsSay) {
 }
 
 }  // namespace
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools

@@ -8,7 +8,7 @@
 #include "harness/report/escaping.hpp"
 #include "tests/tools/command/support.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 namespace {
 
 using Json = nlohmann::json;
@@ -37,7 +37,7 @@ class Launcher {
 
   [[nodiscard]] std::string wrapped_worker() const {
     return shell_word(built(RELAY).string()) + " cut " +
-           shell_word(built(COMMAND).replace_filename("warpdiff-worker").string());
+           harness::shell_word(built(COMMAND).replace_filename("warpdiff-worker").string());
   }
 
  private:
@@ -90,4 +90,4 @@ TEST(SharedGpu, OneTestsFaultsReachNoOther) {
 }
 
 }  // namespace
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools

@@ -5,7 +5,7 @@
 #include "tests/device/test_job.hpp"
 #include "tests/tools/command/command.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 namespace {
 
 namespace fs = std::filesystem;
@@ -38,7 +38,7 @@ class RecordingsFolder : public Command {
  protected:
   /// Gives the new file.
   fs::path record(const TestJob& test) {
-    RecordedGpu(recordings).store(test.job, {.status = Status::aborted});
+    device::RecordedGpu(recordings).store(test.job, {.status = Status::aborted});
     for (const fs::directory_entry& file : fs::directory_iterator(recordings)) {
       if (recorded_.insert(file).second) {
         return file;
@@ -89,7 +89,7 @@ TEST_F(RecordingsFolder, LosesWhatItsTestsDoNotUseOnlyIfTheyPass) {
   ASSERT_THAT(execute(join({fake_gpu, tests}), folder), ends_with(0, ""));
   const fs::path used = fs::directory_iterator(recordings)->path();
   TestJob obsolete("obsolete");
-  RecordedGpu(recordings).store(obsolete.job, {.status = Status::aborted});
+  device::RecordedGpu(recordings).store(obsolete.job, {.status = Status::aborted});
 
   EXPECT_THAT(on_folder({"prune", "--", "false"}), ends_with(2, "nothing was removed"));
   EXPECT_THAT(on_folder({"prune", "--", "true"}), ends_with(2, "replayed nothing"));
@@ -103,4 +103,4 @@ TEST_F(RecordingsFolder, LosesWhatItsTestsDoNotUseOnlyIfTheyPass) {
 }
 
 }  // namespace
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools

@@ -9,7 +9,7 @@
 #include "core/os/files.hpp"
 #include "core/os/process.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 
 /// Where a file of the build tree is now. The bundle has it at the same place relative to this
 /// program.
@@ -43,4 +43,4 @@ inline Ended execute(const Arguments& words, const std::filesystem::path& folder
   return {std::stoi(output.substr(last_line + 1)), output.substr(0, last_line)};
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools

@@ -4,7 +4,7 @@
 
 #include <string>
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 namespace {
 
 constexpr const char* entry_call = "\tcall\t__tsan_func_entry@PLT\n";
@@ -29,4 +29,4 @@ TEST(HookCalls, OnlyKernelsLoseTheirEntryHook) {
 }
 
 }  // namespace
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools

@@ -14,7 +14,7 @@
 
 // What the rewritten code does is tested by running it, in tests/harness/observe.
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 namespace {
 
 using Pieces = std::vector<std::string>;
@@ -191,4 +191,4 @@ TEST(Launches, OnlyARuntimeCallThatIsAWholeStatementDropsItsResult) {
 }
 
 }  // namespace
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools

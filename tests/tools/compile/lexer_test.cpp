@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 namespace {
 
 using Texts = std::vector<std::string_view>;
@@ -84,4 +84,4 @@ TEST(Lexer, GivesOrderedTokensOnTheirOwnLinesForAnyText) {
 }
 
 }  // namespace
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools

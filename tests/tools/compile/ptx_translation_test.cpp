@@ -8,7 +8,7 @@
 
 // What the translations do is tested by running them, in tests/emu/intrinsics/libraries.
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 namespace {
 
 const PtxTranslator& translator() {
@@ -61,4 +61,4 @@ TEST(PtxTranslation, GivesOneLineOrNothingForAnyText) {
 }
 
 }  // namespace
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools

@@ -14,7 +14,7 @@
 
 // What the rewritten code does is tested by running it, in cuda_syntax_test.cu.
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 namespace {
 
 using testing::HasSubstr;
@@ -266,4 +266,4 @@ TEST(Rewrite, KeepsEveryLineOrThrowsForAnyCode) {
 }
 
 }  // namespace
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools

@@ -5,7 +5,7 @@
 #include "tools/compile/compile.hpp"
 #include "tools/compile/options.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 namespace {
 
 using testing::ElementsAre;
@@ -103,4 +103,4 @@ TEST(Depfile, KeepsOddPaths) {
 }
 
 }  // namespace
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools

@@ -8,7 +8,7 @@
 
 #include "harness/explain/rebuild.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 namespace {
 
 using testing::ElementsAre;
@@ -43,11 +43,11 @@ TEST(Variants, EachUndoesOneThing) {
 }
 
 TEST(Variants, TakeTheOriginalsPrivateNames) {
-  EXPECT_EQ(with_private_names_of(
+  EXPECT_EQ(harness::with_private_names_of(
                 "_ZN21_INTERNAL_0123abcd_7922_GLOBAL__N__0123abcd_71vE",
                 "a _ZN23_GLOBAL__N__ffffffff_551kEv, _ZN23_GLOBAL__N__ffffffff_551jEv _INTERNAL_"),
             "a _ZN22_GLOBAL__N__0123abcd_71kEv, _ZN22_GLOBAL__N__0123abcd_71jEv _INTERNAL_");
-  EXPECT_EQ(with_private_names_of("", "_GLOBAL__N__"), "_GLOBAL__N__");
+  EXPECT_EQ(harness::with_private_names_of("", "_GLOBAL__N__"), "_GLOBAL__N__");
 }
 
 /// Rebuilds are remembered for as long as the process lives, and so must these be.
@@ -88,4 +88,4 @@ TEST(Variants, SayWhyTheyCannotBeBuilt) {
 }
 
 }  // namespace
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools

@@ -14,7 +14,7 @@
 #include "tools/debug_info/demangled_names.hpp"
 #include "tools/debug_info/outputs.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 namespace {
 
 using testing::Contains;
@@ -303,4 +303,4 @@ TEST(Spelling, ChangesWholeWordsOnly) {
 }
 
 }  // namespace
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools

@@ -5,7 +5,7 @@
 
 #include "core/os/files.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 
 inline std::filesystem::path fixture_path(const std::string& name) {
   return std::filesystem::path(FIXTURES) / name;
@@ -15,4 +15,4 @@ inline std::string fixture_text(const std::string& name) {
   return read_text(fixture_path(name));
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools

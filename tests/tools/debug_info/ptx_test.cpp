@@ -10,7 +10,7 @@
 #include "tools/debug_info/demangled_names.hpp"
 #include "tools/debug_info/outputs.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 namespace {
 
 using testing::ElementsAre;
@@ -189,4 +189,4 @@ TEST(PtxModule, ReadsOrRefusesAnyDamagedText) {
 }
 
 }  // namespace
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools

@@ -1,6 +1,6 @@
 #include "tools/compile/rewrite/outline.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 namespace {
 
 bool is_qualifier(const Source& source, TokenIndex index) {
@@ -205,4 +205,4 @@ std::vector<TokenIndex> parameter_name_places(const Source& source, TokenIndex o
   return places;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools

@@ -13,7 +13,7 @@
 #include "tools/compile/rewrite/rewrite.hpp"
 #include "tools/compile/rewrite/steps.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 namespace {
 
 /// The last `>` of the `>>>` that ends the launch configuration at `open`.
@@ -291,4 +291,4 @@ BranchDifferences compare_branches(const TranslationUnit& host, const Translatio
   return differences;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools

@@ -5,7 +5,7 @@
 #include "tools/compile/rewrite/ptx_translation.hpp"
 #include "tools/compile/rewrite/steps.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 namespace {
 
 struct AsmStatement {
@@ -143,4 +143,4 @@ void rewrite_inline_ptx(const TranslationUnit& unit, const std::set<std::string>
   }
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools

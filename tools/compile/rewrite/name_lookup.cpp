@@ -3,7 +3,7 @@
 
 #include "tools/compile/rewrite/outline.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 namespace {
 
 /// A declaration of a name, and the range of tokens in which the name is visible without
@@ -252,4 +252,4 @@ std::map<TokenIndex, TokenIndex> find_uses(const TranslationUnit& unit,
   return uses;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools

@@ -6,7 +6,7 @@
 #include <string>
 #include <utility>
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 namespace {
 
 /// What has been read so far of a declaration, before its body.
@@ -327,4 +327,4 @@ std::vector<Function> device_functions(const Outline& outline) {
   return found;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools

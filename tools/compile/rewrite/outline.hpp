@@ -14,7 +14,7 @@
 
 #include "tools/compile/rewrite/source.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 
 /// CUDA's execution spaces. A function with no CUDA keyword is `host`, even a lambda in device
 /// code.
@@ -91,4 +91,4 @@ NamespacePath namespace_around(const TranslationUnit& unit, TokenIndex index);
 std::map<TokenIndex, TokenIndex> find_uses(const TranslationUnit& unit,
                                            const std::set<TokenIndex>& variables);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools

@@ -10,7 +10,7 @@
 
 #include "core/ptx/statement.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 namespace {
 
 using Spellings = std::map<std::string_view, std::string_view>;
@@ -218,4 +218,4 @@ std::optional<std::string> PtxTranslator::translate(std::string_view text,
   return translator.code();
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools

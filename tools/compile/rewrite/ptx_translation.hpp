@@ -9,7 +9,7 @@
 
 #include "tools/compile/rewrite/source.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 
 /// The namespace of the functions in emu/source/cuda/ptx.
 inline constexpr std::string_view instructions_namespace = "::warpdiff::detail::instructions";
@@ -36,4 +36,4 @@ class PtxTranslator {
   std::set<std::pair<std::string, std::size_t>> functions_;
 };
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools

@@ -6,7 +6,7 @@
 #include "tools/compile/rewrite/source.hpp"
 #include "tools/compile/rewrite/steps.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 namespace {
 
 struct Indexed {
@@ -245,4 +245,4 @@ std::string rewrite_for_host(const TranslationUnit& unit, const HostRewrite& rew
   return edits.apply();
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools

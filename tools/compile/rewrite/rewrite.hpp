@@ -11,7 +11,7 @@
 #include "core/model/image.hpp"
 #include "tools/compile/rewrite/outline.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 
 /// How the user's code depends on __CUDA_ARCH__.
 struct BranchDifferences {
@@ -53,4 +53,4 @@ inline constexpr std::string_view probe_end = "nop # warpdiff: end of probe";
 /// preprocessed with __CUDA_ARCH__, those statements hold PTX.
 std::set<std::string> asm_places(const TranslationUnit& unit);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools

@@ -8,7 +8,7 @@
 
 #include "tools/compile/rewrite/outline.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 namespace {
 
 std::string type_name(std::string_view variable) {
@@ -183,4 +183,4 @@ std::set<TokenIndex> rewrite_shared_variables(const TranslationUnit& unit, Edits
   return SharedRewriter(unit, edits).run();
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools

@@ -5,7 +5,7 @@
 #include "tools/compile/rewrite/outline.hpp"
 #include "tools/compile/rewrite/source.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 
 /// Moves every __shared__ variable to the running block's storage. The declaration becomes a
 /// typedef, whose syntax is the same in all its forms, so
@@ -24,4 +24,4 @@ namespace warpdiff::detail {
 /// Returns the tokens that use a __shared__ variable. Throws Error for a form it cannot rewrite.
 std::set<TokenIndex> rewrite_shared_variables(const TranslationUnit& unit, Edits& edits);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools

@@ -10,7 +10,7 @@
 
 #include <warpdiff/error.hpp>
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 namespace {
 
 constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
@@ -414,4 +414,4 @@ int Edits::column(TokenIndex index) const {
   return static_cast<int>(before.size() - (before.rfind('\n') + 1)) + 1;
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools

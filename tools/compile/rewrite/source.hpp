@@ -13,7 +13,7 @@
 #include <string_view>
 #include <vector>
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 
 enum class TokenKind : std::uint8_t { identifier, number, literal, punctuator };
 
@@ -144,4 +144,4 @@ class Edits {
   std::map<TokenIndex, Edit> edits_;
 };
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools

@@ -8,7 +8,7 @@
 #include "tools/compile/rewrite/outline.hpp"
 #include "tools/compile/rewrite/source.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::tools {
 
 /// Turns `kernel<<<shape>>>(arguments)` into a LaunchConfiguration of the shape, followed by a
 /// plain call of the kernel. emu/source/cuda/launches.hpp declares what the new code calls.
@@ -28,4 +28,4 @@ void note_allocated_types(const TranslationUnit& unit, Edits& edits);
 void rewrite_inline_ptx(const TranslationUnit& unit, const std::set<std::string>& ptx_places,
                         Edits& edits);
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::tools

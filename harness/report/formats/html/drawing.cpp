@@ -10,7 +10,7 @@
 #include "harness/report/escaping.hpp"
 #include "harness/report/formats/html/parts.hpp"
 
-namespace warpdiff::detail::html {
+namespace warpdiff::detail::harness::html {
 namespace {
 
 constexpr double largest_cell = 14;
@@ -162,4 +162,4 @@ std::string draw(std::span<const Layer> layers, double width, const std::string&
       rules_path(grid), axis_labels(grid));
 }
 
-}  // namespace warpdiff::detail::html
+}  // namespace warpdiff::detail::harness::html

@@ -5,7 +5,7 @@
 
 #include "core/findings/cell_map.hpp"
 
-namespace warpdiff::detail::html {
+namespace warpdiff::detail::harness::html {
 
 struct Layer {
   /// The CSS class that gives the layer its colour.
@@ -17,4 +17,4 @@ struct Layer {
 /// across. `description` is the text for screen readers.
 std::string draw(std::span<const Layer> layers, double width, const std::string& description);
 
-}  // namespace warpdiff::detail::html
+}  // namespace warpdiff::detail::harness::html

@@ -6,7 +6,7 @@
 #include "harness/report/formats/html/parts.hpp"
 #include "harness/report/phrases.hpp"
 
-namespace warpdiff::detail::html {
+namespace warpdiff::detail::harness::html {
 namespace {
 
 std::string access_table(const Diagnostic& finding) {
@@ -102,4 +102,4 @@ std::string finding_view(const Diagnostic& finding, const LaunchInfo* launch,
       thread_view(finding, launch), source.empty() ? "" : "<div>" + source + "</div>");
 }
 
-}  // namespace warpdiff::detail::html
+}  // namespace warpdiff::detail::harness::html

@@ -7,7 +7,7 @@
 #include "harness/report/escaping.hpp"
 #include "harness/report/formats/html/parts.hpp"
 
-namespace warpdiff::detail::html {
+namespace warpdiff::detail::harness::html {
 namespace {
 
 constexpr double plot_width = 396;
@@ -102,4 +102,4 @@ std::string histogram_figure(const std::string& memory, const ErrorHistogram& hi
       plot_of(bars), rows);
 }
 
-}  // namespace warpdiff::detail::html
+}  // namespace warpdiff::detail::harness::html

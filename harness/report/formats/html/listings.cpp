@@ -8,7 +8,7 @@
 #include "harness/report/formats/html/parts.hpp"
 #include "harness/report/test_record.hpp"
 
-namespace warpdiff::detail::html {
+namespace warpdiff::detail::harness::html {
 namespace {
 
 struct Line {
@@ -72,4 +72,4 @@ std::string listings(const Diagnostic& finding, const TestRecord& record, Source
   return html;
 }
 
-}  // namespace warpdiff::detail::html
+}  // namespace warpdiff::detail::harness::html

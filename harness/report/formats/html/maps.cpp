@@ -8,7 +8,7 @@
 #include "harness/report/formats/html/drawing.hpp"
 #include "harness/report/formats/html/parts.hpp"
 
-namespace warpdiff::detail::html {
+namespace warpdiff::detail::harness::html {
 namespace {
 
 constexpr double memory_map_width = 512;
@@ -130,4 +130,4 @@ std::string thread_figures(const InvolvedThreads& involved) {
          thread_figure(involved.threads, "Guilty threads of a block", "thread");
 }
 
-}  // namespace warpdiff::detail::html
+}  // namespace warpdiff::detail::harness::html

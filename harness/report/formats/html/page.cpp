@@ -10,7 +10,7 @@
 #include "harness/report/formats/html/parts.hpp"
 #include "harness/report/phrases.hpp"
 
-namespace warpdiff::detail {
+namespace warpdiff::detail::harness {
 namespace html {
 namespace {
 
@@ -205,4 +205,4 @@ std::string render_html(const TestRun& run, const std::filesystem::path& root) {
                      sections.html());
 }
 
-}  // namespace warpdiff::detail
+}  // namespace warpdiff::detail::harness

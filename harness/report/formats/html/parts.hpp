@@ -10,7 +10,7 @@
 
 // Each function returns a piece of the page as HTML, and escapes the text that it is given.
 
-namespace warpdiff::detail::html {
+namespace warpdiff::detail::harness::html {
 
 extern const std::string_view style_sheet;
 
@@ -30,4 +30,4 @@ std::string memory_figure(std::span<const MemoryMap* const> maps);
 std::string thread_figures(const InvolvedThreads& involved);
 std::string histogram_figure(const std::string& memory, const ErrorHistogram& histogram);
 
-}  // namespace warpdiff::detail::html
+}  // namespace warpdiff::detail::harness::html

@@ -1,6 +1,6 @@
 #include "harness/report/formats/html/parts.hpp"
 
-namespace warpdiff::detail::html {
+namespace warpdiff::detail::harness::html {
 
 // The marks' colours differ in lightness and stay apart for colour-blind readers.
 const std::string_view style_sheet = R"css(
@@ -104,4 +104,4 @@ svg path { fill: var(--mark, none); shape-rendering: crispEdges; }
 }
 )css";
 
-}  // namespace warpdiff::detail::html
+}  // namespace warpdiff::detail::harness::html
