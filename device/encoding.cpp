@@ -1,22 +1,13 @@
 #include "device/encoding.hpp"
 
-namespace warpdiff::detail {
-
-using device::Stop;
+namespace warpdiff::detail::device {
 
 // Recordings store these enumerators by number, so the existing numbers must not change.
-constexpr Status last_enumerator(Status /*tag*/) {
-  return Status::other;
-}
 constexpr Stop::Anchor last_enumerator(Stop::Anchor /*tag*/) {
   return Stop::Anchor::variable;
 }
 static_assert(static_cast<int>(Status::other) == 7 &&
               static_cast<int>(Stop::Anchor::variable) == 3);
-
-}  // namespace warpdiff::detail
-
-namespace warpdiff::detail::device {
 
 // These structs are not blocks, so they cannot gain a field in format 1.
 WARPDIFF_FIELDS(GpuThread, block, thread)

@@ -10,17 +10,6 @@
 namespace warpdiff::detail::inline core {
 namespace {
 
-// TRANSITIONAL
-struct Prose {
-  std::string text;
-  [[nodiscard]] Words words() const { return {text}; }
-  [[nodiscard]] std::string subject() const {
-    std::string words = text;
-    std::erase_if(words, [](char c) { return c >= '0' && c <= '9'; });
-    return words;
-  }
-};
-
 std::string cause_text(const Diagnostic& diagnostic) {
   if (diagnostic.cause != Cause::integer_overflow || diagnostic.accesses.empty()) {
     return to_string(diagnostic.cause);
@@ -37,8 +26,6 @@ void add_details_and_help(Finding& finding, Words words) {
 }
 
 }  // namespace
-
-Fact::Fact(std::string prose) : Fact(Prose{std::move(prose)}) {}
 
 std::string Fact::topic() const {
   if (!value_) {
@@ -88,7 +75,6 @@ Finding render(const Diagnostic& diagnostic) {
     }
     add_details_and_help(finding, std::move(more));
   }
-  add_details_and_help(finding, {.help = diagnostic.help});  // TRANSITIONAL
   for (const Symptom& symptom : diagnostic.consequences) {
     finding.consequences.push_back({symptom.kind, symptom.fact.wording().message});
   }

@@ -37,8 +37,6 @@ struct Diagnostic {
   /// Further facts. The help of a later one replaces that of an earlier one.
   std::vector<Fact> details;
   std::vector<Symptom> consequences;
-  // TRANSITIONAL: goes when every fact has a struct.
-  std::string help;
   /// The name of the buffer or variable that the finding is about. Set it if the finding may have
   /// no access that names the memory.
   std::string memory;

@@ -35,9 +35,6 @@ class Fact {
   Fact() = default;
   template <FactStruct T>
   Fact(T value) : value_(std::make_shared<const Holder<T>>(std::move(value))) {}
-  // TRANSITIONAL: these two go when every fact has a struct.
-  Fact(std::string prose);
-  Fact(const char* prose) : Fact(std::string(prose)) {}
 
   /// Null unless the fact is a T.
   template <FactStruct T>

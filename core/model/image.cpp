@@ -14,10 +14,13 @@ namespace warpdiff::detail::inline core {
 constexpr std::string_view image_magic = "warpdiff";
 constexpr std::size_t image_header_bytes = 3 * number_bytes;
 /// Raise the version with every change to a struct below, or to the meaning of a member.
-constexpr std::uint64_t image_version = 4;
+constexpr std::uint64_t image_version = 5;
 
 constexpr Scalar last_enumerator(Scalar /*tag*/) {
   return Scalar::opaque;
+}
+constexpr Cause last_enumerator(Cause /*tag*/) {
+  return Cause::wrong_direction;
 }
 constexpr BuildMode last_enumerator(BuildMode /*tag*/) {
   return BuildMode::fast;

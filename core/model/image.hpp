@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "core/findings/kinds.hpp"
 #include "core/model/contents.hpp"
 #include "core/model/layout.hpp"
 
@@ -121,8 +122,8 @@ struct Cubin {
 
 /// Another way to build the GPU's code, which removes one possible cause of a differing result.
 struct Variant {
-  /// The cause that the variant removes, as to_string(Cause) names it.
-  std::string cause;
+  /// The cause that is confirmed if this build ends the difference.
+  Cause cause{};
   /// How the build differs, as a phrase: "with --fmad=false".
   std::string change;
   /// All of nvcc's options, except those that name its input, output and target.

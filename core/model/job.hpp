@@ -74,4 +74,8 @@ enum class Status {
   other,
 };
 
+constexpr Status last_enumerator(Status /*tag*/) {
+  return Status::other;
+}
+
 }  // namespace warpdiff::detail::inline core

@@ -46,7 +46,7 @@ std::string digest_launch(const Job& job) {
   Writer writer;
   writer(job.kernel->name);
   if (job.variant != nullptr) {
-    writer(job.variant->cause);
+    writer(to_string(job.variant->cause));
   }
   if (job.cooperative) {
     writer(std::string_view("cooperative"));

@@ -70,7 +70,7 @@ bool Stoppable::run(const std::function<void()>& code) {
     __sanitizer_start_switch_fiber(&sanitizer_state, pointer_at(coroutine_stack.begin),
                                    coroutine_stack.size);
   }
-  switch_context(&caller_, emu::make_context(coroutine_stack, enter_coroutine), 0);
+  emu::switch_context(&caller_, emu::make_context(coroutine_stack, enter_coroutine), 0);
   if (__sanitizer_finish_switch_fiber != nullptr) {
     __sanitizer_finish_switch_fiber(sanitizer_state, nullptr, nullptr);
   }
@@ -107,7 +107,7 @@ void Stoppable::leave_coroutine() {
     __sanitizer_start_switch_fiber(nullptr, caller_stack_, caller_stack_bytes_);
   }
   emu::FiberContext never_resumed{};
-  switch_context(&never_resumed, caller_, 0);
+  emu::switch_context(&never_resumed, caller_, 0);
   std::abort();
 }
 

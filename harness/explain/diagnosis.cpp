@@ -73,7 +73,7 @@ void try_variant(RoundingExperiments& experiments, std::size_t region,
     left = left.joined_with(
         differences.common_with(notable_differences(experiments, region, result[region])));
   }
-  log.add({*cause_named(variant.cause), variant.change, left});
+  log.add({variant.cause, variant.change, left});
 }
 
 /// Tries experiments until no difference is left. Maths errors are tried before the build with -G,
@@ -83,7 +83,7 @@ ExperimentLog try_experiments(RoundingExperiments& experiments, std::size_t regi
   const Runs& runs = experiments.runs();
   ExperimentLog log{.left = differences};
   for (const Variant& variant : runs.job.build->recipe.variants) {
-    if (cause_named(variant.cause) == Cause::optimization && !log.left.empty() &&
+    if (variant.cause == Cause::optimization && !log.left.empty() &&
         runs.emulation.behaviour.approximated) {
       log.add({Cause::math_library, {}, experiments.beyond_math_errors(region, differences)});
     }

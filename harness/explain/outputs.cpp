@@ -308,7 +308,7 @@ class OutputCheck {
   [[nodiscard]] bool can_check_sums(std::size_t region) const {
     // No rerun of the emulator shows what fast math does to a term.
     const bool has_fast_math =
-        std::ranges::count(runs_.job.build->recipe.variants, to_string(Cause::fast_math),
+        std::ranges::count(runs_.job.build->recipe.variants, Cause::fast_math,
                            &Variant::cause) != 0;
     const emu::Behaviour& behaviour = runs_.emulation.behaviour;
     return behaviour.used_atomics && !behaviour.read_clock && !has_fast_math && !has_suppressed_ &&

@@ -64,7 +64,7 @@ void perturb_element(std::uint8_t* bytes, const Layout& element, std::uint64_t s
 
 const Variant* find_variant(const Job& job, Cause cause) {
   const std::vector<Variant>& variants = job.build->recipe.variants;
-  const auto found = std::ranges::find(variants, to_string(cause), &Variant::cause);
+  const auto found = std::ranges::find(variants, cause, &Variant::cause);
   return found == variants.end() ? nullptr : &*found;
 }
 

@@ -31,7 +31,7 @@ std::string escaped_for_make(std::string_view path) {
 
 constexpr const char* unsupported_by_emulator =
     "warpdiff: nvcc accepts this source, and the host compiler does not. If the error is in device "
-    "code, the emulator lacks what it uses (docs/vocabulary.md); give it a C++ branch under "
+    "code, the emulator lacks what it uses (docs/intrinsics.md); give it a C++ branch under "
     "`#ifdef WARPDIFF_EMULATOR`\n";
 
 /// The passes that are running for one architecture.

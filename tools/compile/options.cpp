@@ -203,23 +203,23 @@ std::vector<Variant> variants_of(const Arguments& nvcc_options) {
   const bool fast = has_nvcc_option(nvcc_options, "-use_fast_math");
   std::vector<Variant> variants;
   if (is_on(nvcc_options, "-fmad", true)) {
-    variants.push_back({.cause = to_string(Cause::fma_contraction),
+    variants.push_back({.cause = Cause::fma_contraction,
                         .change = "with --fmad=false",
                         .options = join({without(nvcc_options, {"-fmad"}), {"-fmad=false"}})});
   }
   if (is_on(nvcc_options, "-ftz", fast)) {
-    variants.push_back({.cause = to_string(Cause::flush_to_zero),
+    variants.push_back({.cause = Cause::flush_to_zero,
                         .change = "with --ftz=false",
                         .options = join({without(nvcc_options, {"-ftz"}), {"-ftz=false"}})});
   }
   if (fast || !is_on(nvcc_options, "-prec-div", true) || !is_on(nvcc_options, "-prec-sqrt", true)) {
     variants.push_back(
-        {.cause = to_string(Cause::fast_math),
+        {.cause = Cause::fast_math,
          .change = "without fast math",
          .options = without(nvcc_options, {"-use_fast_math", "-prec-div", "-prec-sqrt"})});
   }
   const bool debug = has_nvcc_option(nvcc_options, "-G");
-  variants.push_back({.cause = to_string(Cause::optimization),
+  variants.push_back({.cause = Cause::optimization,
                       .change = debug ? "without -G" : "with -G",
                       .options = join({without(nvcc_options, {"-G", "-dopt"}),
                                        debug ? Arguments{} : Arguments{"-G"}})});

@@ -19,7 +19,7 @@ using testing::ThrowsMessage;
 std::vector<std::string> described_variants(const Arguments& options) {
   std::vector<std::string> lines;
   for (const Variant& variant : variants_of(options)) {
-    std::string& line = lines.emplace_back(variant.cause + ":");
+    std::string& line = lines.emplace_back(to_string(variant.cause) + ":");
     for (const std::string& option : variant.options) {
       line += " " + option;
     }
