@@ -9,6 +9,7 @@
 namespace warpdiff::detail::inline core {
 
 /// What was shown to be behind a finding. Finding::cause holds the enumerator's name.
+/// The embedded image stores these by number, so a change here needs a new image_version.
 enum class Cause {
   none,
   atomic_order,

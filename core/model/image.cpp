@@ -75,7 +75,7 @@ const Kernel* find_kernel(const Build& build, const std::string& name) {
 }
 
 Bytes encode_image(const Image& image) {
-  Writer writer(Widths::native);
+  Writer writer;
   writer.raw(bytes_of(image_magic));
   writer(image_version);
   writer.block([&] { writer(image); });
@@ -94,7 +94,7 @@ Image decode_image(const unsigned char* embedded) {
           "version {}; rebuild the program with the warpdiff that it runs with",
           version, image_version));
     }
-    Reader reader({embedded + image_header_bytes, header.next()}, Widths::native);
+    Reader reader({embedded + image_header_bytes, header.next()});
     auto image = reader.next<Image>();
     if (reader.has_more()) {
       throw Malformed("it is too long");

@@ -71,11 +71,6 @@ void Writer::changes(const Contents& after, const Contents& before) {
   });
 }
 
-void Writer::write_number(std::uint64_t value, std::size_t native_width) {
-  raw({reinterpret_cast<const std::uint8_t*>(&value),
-       widths_ == Widths::native ? native_width : number_bytes});
-}
-
 void Writer::close_block(std::size_t start) {
   const std::uint64_t length = data_.size() - start - number_bytes;
   std::memcpy(&data_[start], &length, number_bytes);
@@ -97,10 +92,9 @@ ByteView Reader::raw(std::uint64_t length) {
   return std::exchange(rest_, rest_.subspan(length)).first(length);
 }
 
-std::uint64_t Reader::read_number(std::size_t native_width) {
-  const ByteView bytes = raw(widths_ == Widths::native ? native_width : number_bytes);
+std::uint64_t Reader::read_number() {
   std::uint64_t value = 0;
-  std::memcpy(&value, bytes.data(), bytes.size());
+  std::memcpy(&value, raw(number_bytes).data(), number_bytes);
   return value;
 }
 

@@ -12,6 +12,7 @@
 // reader skips the part of a block that it does not know, so a format can grow at a block's end.
 // To read an enumeration, a Reader needs a function `last_enumerator(Enum)` to check its range.
 
+#include <array>
 #include <bit>
 #include <cstdint>
 #include <limits>
@@ -29,9 +30,6 @@
 namespace warpdiff::detail::inline core {
 
 inline constexpr std::size_t number_bytes = 8;
-
-/// `uniform` stores every scalar in 8 bytes, and `native` in as many bytes as its type has.
-enum class Widths { uniform, native };
 
 /// Thrown for bytes that no Writer would have made. The message says what is wrong with them.
 class Malformed : public std::runtime_error {
@@ -61,8 +59,6 @@ concept Is = std::is_same_v<std::remove_const_t<T>, Struct>;
 
 class Writer {
  public:
-  explicit Writer(Widths widths = Widths::uniform) : widths_(widths) {}
-
   template <class... Values>
   void operator()(const Values&... values) {
     (write(values), ...);
@@ -103,7 +99,7 @@ class Writer {
     if constexpr (std::is_same_v<T, double>) {
       write(std::bit_cast<std::uint64_t>(value));
     } else if constexpr (std::is_integral_v<T> || std::is_enum_v<T>) {
-      write_number(static_cast<std::uint64_t>(value), sizeof(T));
+      raw(std::bit_cast<std::array<std::uint8_t, number_bytes>>(static_cast<std::uint64_t>(value)));
     } else if constexpr (std::is_convertible_v<T, std::string_view>) {
       write(bytes_of(value));
     } else if constexpr (std::is_convertible_v<T, ByteView>) {
@@ -129,10 +125,8 @@ class Writer {
     }
   }
 
-  void write_number(std::uint64_t value, std::size_t native_width);
   void close_block(std::size_t start);
 
-  Widths widths_;
   Bytes data_;
 };
 
@@ -141,7 +135,7 @@ class Writer {
 /// negative.
 class Reader {
  public:
-  explicit Reader(ByteView data, Widths widths = Widths::uniform) : widths_(widths), rest_(data) {}
+  explicit Reader(ByteView data) : rest_(data) {}
 
   template <class... Values>
   void operator()(Values&... values) {
@@ -181,13 +175,13 @@ class Reader {
   void read(T& value) {
     if constexpr (std::is_same_v<T, double> || std::is_same_v<T, std::int64_t> ||
                   std::is_same_v<T, std::uint64_t>) {
-      value = std::bit_cast<T>(read_number(number_bytes));
+      value = std::bit_cast<T>(read_number());
     } else if constexpr (std::is_enum_v<T>) {
       const std::uint64_t limit = static_cast<std::uint64_t>(last_enumerator(T{})) + 1;
-      value = static_cast<T>(require_below(read_number(sizeof(T)), limit));
+      value = static_cast<T>(require_below(read_number(), limit));
     } else if constexpr (std::is_integral_v<T>) {
       const std::uint64_t limit = static_cast<std::uint64_t>(std::numeric_limits<T>::max()) + 1;
-      value = static_cast<T>(require_below(read_number(sizeof(T)), limit));
+      value = static_cast<T>(require_below(read_number(), limit));
     } else if constexpr (std::is_same_v<T, ByteView>) {
       value = raw(next());
     } else if constexpr (std::is_same_v<T, std::string> || std::is_same_v<T, Bytes>) {
@@ -215,9 +209,8 @@ class Reader {
     }
   }
 
-  std::uint64_t read_number(std::size_t native_width);
+  std::uint64_t read_number();
 
-  Widths widths_;
   ByteView rest_;
 };
 
