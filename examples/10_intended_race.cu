@@ -1,5 +1,5 @@
 // A race that is meant can be allowed, in one buffer. All other memory is still checked, and the
-// report counts what was excused.
+// report counts what was suppressed.
 
 #include <warpdiff/gtest.hpp>
 

@@ -26,7 +26,8 @@ class WrittenValueComparator {
  public:
   /// The scale of each memory is taken from `writes`. A store to the scalar at `exact` gets no
   /// tolerance.
-  WrittenValueComparator(std::span<const device::Write> writes, const device::WatchedByte& exact, Regions regions)
+  WrittenValueComparator(std::span<const device::Write> writes, const device::WatchedByte& exact,
+                         Regions regions)
       : exact_(exact), regions_(regions) {
     for (const device::Write& write : writes) {
       if (write.has_value()) {
@@ -48,14 +49,16 @@ class WrittenValueComparator {
     return type;
   }
 
-  [[nodiscard]] bool agree(const device::Write& write, const WrittenScalar& scalar, ByteView other) const {
+  [[nodiscard]] bool agree(const device::Write& write, const WrittenScalar& scalar,
+                           ByteView other) const {
     const Field type = type_of(write, scalar, other);
     const ScalarValue own(type, 0, scalar.bytes_in(write));
     const ScalarValue theirs(type, 0, other);
     if (own.rank() == theirs.rank()) {
       return true;
     }
-    const bool is_exact = write.form == device::WriteForm::store && scalar.offset == exact_.offset &&
+    const bool is_exact = write.form == device::WriteForm::store &&
+                          scalar.offset == exact_.offset &&
                           write.memory == device::MemoryId{.index = exact_.region};
     if (!is_float(type.scalar) || is_exact) {
       return false;
@@ -120,10 +123,13 @@ class ThreadWrites {
   }
 
   [[nodiscard]] std::size_t size() const { return writes_.size(); }
-  [[nodiscard]] const device::Write& operator[](std::size_t ordinal) const { return *writes_[ordinal]; }
+  [[nodiscard]] const device::Write& operator[](std::size_t ordinal) const {
+    return *writes_[ordinal];
+  }
 
   /// The ordinals of the writes to a byte, in rising order.
-  [[nodiscard]] std::span<const std::size_t> ordinals(device::MemoryId memory, std::size_t byte) const {
+  [[nodiscard]] std::span<const std::size_t> ordinals(device::MemoryId memory,
+                                                      std::size_t byte) const {
     const auto found = ordinals_.find({memory, byte});
     return found != ordinals_.end() ? std::span(found->second) : std::span<const std::size_t>();
   }
@@ -204,7 +210,8 @@ class DivergenceFinder {
            !restores(write, scalar, regions_);
   }
 
-  [[nodiscard]] std::string one_sided_text(const device::Write& write, const WrittenScalar& scalar) const {
+  [[nodiscard]] std::string one_sided_text(const device::Write& write,
+                                           const WrittenScalar& scalar) const {
     const ByteView bytes = scalar.bytes_in(write);
     const Field type = comparator_.type_of(write, scalar, bytes);
     return write.form == device::WriteForm::store ? ScalarValue(type, 0, bytes).text() : "";
@@ -212,10 +219,10 @@ class DivergenceFinder {
 
   static RankedDivergence divergence_at(const device::Write& write, const WrittenScalar& scalar,
                                         std::size_t position) {
-    return {
-        write.barriers.value_or(0),
-        position,
-        {.write = scalar_write(write, scalar.offset), .is_atomic = write.form != device::WriteForm::store}};
+    return {write.barriers.value_or(0),
+            position,
+            {.write = scalar_write(write, scalar.offset),
+             .is_atomic = write.form != device::WriteForm::store}};
   }
 
   [[nodiscard]] std::optional<RankedDivergence> first_made_on_gpu(const BothRuns& runs) const {
@@ -273,8 +280,9 @@ class DivergenceFinder {
 }  // namespace
 
 std::vector<device::DivergentWrite> find_divergent_writes(std::span<const device::Write> emulated,
-                                                  std::span<const device::Write> on_gpu,
-                                                  const device::WatchedByte& exact, Regions regions) {
+                                                          std::span<const device::Write> on_gpu,
+                                                          const device::WatchedByte& exact,
+                                                          Regions regions) {
   std::map<device::GpuThread, BothRuns> threads;
   std::set<device::MemoryId> known;
   for (const device::Write& write : emulated) {

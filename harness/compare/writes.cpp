@@ -27,7 +27,8 @@ std::vector<WrittenScalar> lanes_of(const device::Write& write) {
 
 constexpr std::uint64_t warp_threads = 32;
 
-bool are_unordered(const device::Write& one, const device::Write& other, const device::WriteOrdering& ordering) {
+bool are_unordered(const device::Write& one, const device::Write& other,
+                   const device::WriteOrdering& ordering) {
   if (one.thread.block != other.thread.block) {
     return true;
   }
@@ -160,7 +161,8 @@ std::size_t element_of(const device::ScalarWrite& write, Regions regions) {
          (write.memory.is_shared ? write.lane_bytes : regions[write.memory.index].element.size);
 }
 
-std::vector<device::SiteWrites> writers_of(std::span<const device::Write> writes, const device::WatchedByte& byte) {
+std::vector<device::SiteWrites> writers_of(std::span<const device::Write> writes,
+                                           const device::WatchedByte& byte) {
   std::map<std::size_t, device::SiteWrites> by_site;
   for (const device::Write& write : writes) {
     if (write.covers({.index = byte.region}, byte.offset)) {
@@ -180,8 +182,9 @@ std::vector<device::SiteWrites> writers_of(std::span<const device::Write> writes
 }
 
 std::optional<device::OneSidedWrites> find_one_sided_writes(std::span<const device::Write> own,
-                                                    std::span<const device::Write> other,
-                                                    const device::RegionWindow& window, Regions regions) {
+                                                            std::span<const device::Write> other,
+                                                            const device::RegionWindow& window,
+                                                            Regions regions) {
   std::unordered_set<std::size_t> touched;
   for (const device::Write& write : other) {
     for (const WrittenScalar& scalar : scalars_of(write, regions)) {
@@ -209,7 +212,8 @@ std::optional<device::OneSidedWrites> find_one_sided_writes(std::span<const devi
 }
 
 std::optional<device::WriteConflict> find_write_conflict(std::span<const device::Write> writes,
-                                                 const device::WriteOrdering& ordering, Regions regions) {
+                                                         const device::WriteOrdering& ordering,
+                                                         Regions regions) {
   if (ordering.by_other_means) {
     return std::nullopt;
   }

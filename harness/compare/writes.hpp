@@ -54,17 +54,20 @@ device::ScalarWrite scalar_write(const device::Write& write, std::size_t offset)
 std::size_t element_of(const device::ScalarWrite& write, Regions regions);
 
 /// Summarises the writes to one byte, for each site that made any.
-std::vector<device::SiteWrites> writers_of(std::span<const device::Write> writes, const device::WatchedByte& byte);
+std::vector<device::SiteWrites> writers_of(std::span<const device::Write> writes,
+                                           const device::WatchedByte& byte);
 
 /// The elements of a window that `own` changes and `other` does not touch.
 std::optional<device::OneSidedWrites> find_one_sided_writes(std::span<const device::Write> own,
-                                                    std::span<const device::Write> other,
-                                                    const device::RegionWindow& window, Regions regions);
+                                                            std::span<const device::Write> other,
+                                                            const device::RegionWindow& window,
+                                                            Regions regions);
 
 /// Finds the first memory in which two threads' writes conflict while nothing in the kernel could
 /// order them. Two atomics do not conflict, and neither do two stores of the same value.
 std::optional<device::WriteConflict> find_write_conflict(std::span<const device::Write> writes,
-                                                 const device::WriteOrdering& ordering, Regions regions);
+                                                         const device::WriteOrdering& ordering,
+                                                         Regions regions);
 
 /// For each thread whose two runs differ, the first write at which they differ. The list is sorted
 /// by barriers passed, and then by writes made. Floats may differ by the coarse tolerance, except
@@ -73,8 +76,9 @@ std::optional<device::WriteConflict> find_write_conflict(std::span<const device:
 /// A compiler may drop all but the last of a thread's stores to a byte. So if the two runs made
 /// different numbers of stores to a byte, only their last stores are compared.
 std::vector<device::DivergentWrite> find_divergent_writes(std::span<const device::Write> emulated,
-                                                  std::span<const device::Write> on_gpu,
-                                                  const device::WatchedByte& exact, Regions regions);
+                                                          std::span<const device::Write> on_gpu,
+                                                          const device::WatchedByte& exact,
+                                                          Regions regions);
 
 /// The terms that one run's atomics added to the floats of one region. The rounding of a long sum
 /// can hide a missing term in the result, but the list of terms still shows it.

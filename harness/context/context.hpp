@@ -59,7 +59,9 @@ struct KernelSettings {
 
 /// The settings that last until cudaDeviceReset.
 struct DeviceSettings {
-  KernelSettings& of(const emu::KernelIdentity& kernel) { return kernels[{kernel.image, kernel.name}]; }
+  KernelSettings& of(const emu::KernelIdentity& kernel) {
+    return kernels[{kernel.image, kernel.name}];
+  }
 
   std::map<std::pair<const Image*, std::string>, KernelSettings> kernels;
   std::map<cudaLimit, std::size_t> limits{{cudaLimitStackSize, emu::default_stack_bytes},

@@ -29,7 +29,8 @@ detail::harness::HarnessState detail::harness::new_state(Options options) {
 Harness::Harness() : Harness(Options{}) {}
 
 Harness::Harness(Options options)
-    : state_(std::make_unique<detail::harness::HarnessState>(detail::harness::new_state(std::move(options)))) {}
+    : state_(std::make_unique<detail::harness::HarnessState>(
+          detail::harness::new_state(std::move(options)))) {}
 
 Harness::Harness(Harness&& other) noexcept = default;
 Harness& Harness::operator=(Harness&& other) noexcept = default;

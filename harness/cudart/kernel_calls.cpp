@@ -18,15 +18,16 @@ struct TargetKernel {
   Target target;
 
   [[nodiscard]] std::uint64_t most_threads() const {
-    const std::uint64_t by_registers =
-        std::min<std::uint64_t>(emu::threads_by_registers(resources, target), emu::most_threads_per_block);
+    const std::uint64_t by_registers = std::min<std::uint64_t>(
+        emu::threads_by_registers(resources, target), emu::most_threads_per_block);
     const auto bound = static_cast<std::uint64_t>(kernel->max_threads);
     return bound != 0 ? std::min(bound, by_registers) : by_registers;
   }
 
   [[nodiscard]] std::size_t most_shared_bytes() const {
-    return settings.max_shared_bytes != 0 ? settings.max_shared_bytes
-                                          : emu::default_shared_limit - resources.static_shared_bytes;
+    return settings.max_shared_bytes != 0
+               ? settings.max_shared_bytes
+               : emu::default_shared_limit - resources.static_shared_bytes;
   }
 };
 
@@ -117,7 +118,7 @@ cudaError_t warpdiff_cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks,
         const bool fits =
             count <= emu::most_threads_per_block && shared_bytes <= kernel.most_shared_bytes();
         return answer(blocks, fits ? emu::blocks_per_multiprocessor(kernel.resources, count,
-                                                               shared_bytes, kernel.target)
+                                                                    shared_bytes, kernel.target)
                                    : 0);
       });
 }

@@ -51,8 +51,8 @@ fact::UndefinedValueEffect difference_between(const emu::Trial& usual, const emu
 
 /// Reruns the launch with other values in a memory's unwritten bytes, or, for Kind::warp_mask, in
 /// the lanes that a shuffle reads and that take no part in it.
-fact::UndefinedValueEffect vary_undefined_value(const Runs& runs, const emu::Trial& usual, Kind kind,
-                                                const std::string& memory) {
+fact::UndefinedValueEffect vary_undefined_value(const Runs& runs, const emu::Trial& usual,
+                                                Kind kind, const std::string& memory) {
   const bool is_lane = kind == Kind::warp_mask;
   for (const std::uint8_t byte : is_lane ? other_lane_bytes : other_memory_bytes) {
     const emu::UndefinedFill fill =
@@ -135,8 +135,8 @@ std::optional<Diagnostic> note_unchecked_instructions(const Job& job, const Find
 
 /// Adds a delayed run to the counts. The run deviates if it failed, or if its result differs from
 /// `usual`.
-void count_run(device::Shaking& shaking, const device::InstrumentedKernel::Run& run, const Runs& runs,
-               const Memory& usual) {
+void count_run(device::Shaking& shaking, const device::InstrumentedKernel::Run& run,
+               const Runs& runs, const Memory& usual) {
   ++shaking.runs;
   if (run.faulted || !run.stops.empty()) {
     ++shaking.deviant_runs;

@@ -156,7 +156,8 @@ class OutputCheck {
       add({Kind::unsupported, Severity::note, Cause::host_branch, *reason});
       return;
     }
-    const emu::HostBranchRun host = runs_.emulator->run_host_branches(runs_.plan.request.call.kernel);
+    const emu::HostBranchRun host =
+        runs_.emulator->run_host_branches(runs_.plan.request.call.kernel);
     if (host.end == End::crashed) {
       add({Kind::output_mismatch, Severity::error, Cause::host_branch,
            fact::NoHostBranchResult{Why::crashed}});
@@ -307,9 +308,8 @@ class OutputCheck {
 
   [[nodiscard]] bool can_check_sums(std::size_t region) const {
     // No rerun of the emulator shows what fast math does to a term.
-    const bool has_fast_math =
-        std::ranges::count(runs_.job.build->recipe.variants, Cause::fast_math,
-                           &Variant::cause) != 0;
+    const bool has_fast_math = std::ranges::count(runs_.job.build->recipe.variants,
+                                                  Cause::fast_math, &Variant::cause) != 0;
     const emu::Behaviour& behaviour = runs_.emulation.behaviour;
     return behaviour.used_atomics && !behaviour.read_clock && !has_fast_math && !has_suppressed_ &&
            is_standard(runs_.rule(region)) && has_floats(runs_.element(region));

@@ -161,8 +161,8 @@ void RoundingExperiments::rerun_with_random_rounding() {
 const emu::Emulation& RoundingExperiments::with_math_error(std::size_t trial) {
   for (std::size_t next = math_error_runs_.size(); next <= trial; ++next) {
     const emu::MathError error = next < math_error_fractions.size()
-                                ? emu::MathError{.fraction = math_error_fractions[next]}
-                                : emu::MathError{.seed = next};
+                                     ? emu::MathError{.fraction = math_error_fractions[next]}
+                                     : emu::MathError{.seed = next};
     math_error_runs_.push_back(runs_.emulator->try_with({.math_error = error}).run);
   }
   return math_error_runs_[trial];

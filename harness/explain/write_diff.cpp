@@ -42,7 +42,8 @@ std::vector<device::WriteFilter> windows_from(const Job& job, const device::Watc
   return filters;
 }
 
-std::set<device::GpuThread> threads_at(const device::WatchedByte& byte, const std::vector<device::Write>& writes) {
+std::set<device::GpuThread> threads_at(const device::WatchedByte& byte,
+                                       const std::vector<device::Write>& writes) {
   std::set<device::GpuThread> threads;
   for (const device::Write& write : writes) {
     if (write.covers({.index = byte.region}, byte.offset)) {
@@ -54,8 +55,8 @@ std::set<device::GpuThread> threads_at(const device::WatchedByte& byte, const st
 
 /// A thread that writes the byte on only one side, or else the emulator's last writer of the byte.
 std::optional<device::GpuThread> thread_to_follow(const device::WatchedByte& byte,
-                                          const std::vector<device::Write>& emulated,
-                                          const std::vector<device::Write>& on_gpu) {
+                                                  const std::vector<device::Write>& emulated,
+                                                  const std::vector<device::Write>& on_gpu) {
   const std::array sides{threads_at(byte, emulated), threads_at(byte, on_gpu)};
   for (std::size_t side = 0; side < sides.size(); ++side) {
     for (const device::GpuThread& thread : sides.at(side)) {
@@ -64,9 +65,10 @@ std::optional<device::GpuThread> thread_to_follow(const device::WatchedByte& byt
       }
     }
   }
-  const auto last = std::find_if(emulated.rbegin(), emulated.rend(), [&](const device::Write& write) {
-    return write.covers({.index = byte.region}, byte.offset);
-  });
+  const auto last =
+      std::find_if(emulated.rbegin(), emulated.rend(), [&](const device::Write& write) {
+        return write.covers({.index = byte.region}, byte.offset);
+      });
   return last != emulated.rend() ? std::optional(last->thread) : std::nullopt;
 }
 
@@ -101,7 +103,8 @@ fact::ScalarName name_of(const device::WatchedByte& byte, const Job& job) {
 
 Access access_at(const device::GpuThread& thread, std::size_t site, const Job& job) {
   const std::vector<device::instrumentation::Site>& sites = code_of(job).sites;
-  return access_of(thread, site < sites.size() ? sites[site] : device::instrumentation::Site{}, job);
+  return access_of(thread, site < sites.size() ? sites[site] : device::instrumentation::Site{},
+                   job);
 }
 
 Access access_at(const device::ScalarWrite& write, const Job& job) {
@@ -124,8 +127,8 @@ fact::GpuWriters writers_fact(const device::WriteComparison& comparison, const J
   return writers;
 }
 
-std::optional<fact::UnorderedGpuWrites> conflict_fact(const std::optional<device::WriteConflict>& conflict,
-                                                      const Job& job) {
+std::optional<fact::UnorderedGpuWrites> conflict_fact(
+    const std::optional<device::WriteConflict>& conflict, const Job& job) {
   if (!conflict || !is_in_range(conflict->first, job) || !is_in_range(conflict->second, job)) {
     return std::nullopt;
   }
@@ -210,7 +213,8 @@ std::optional<Traces> log_both(const Runs& runs, const std::vector<device::Write
 
 /// Finds the first write at which the two sides diverge. The thread's whole block is logged if that
 /// fits, since a thread may only be passing on what another thread got wrong.
-void find_divergence(const Runs& runs, const device::GpuThread& thread, device::WriteComparison& comparison) {
+void find_divergence(const Runs& runs, const device::GpuThread& thread,
+                     device::WriteComparison& comparison) {
   std::optional<Traces> traces =
       log_both(runs, {{.block = thread.block}, {.block = thread.block, .thread = thread.thread}});
   if (!traces) {
@@ -240,23 +244,26 @@ void find_divergence(const Runs& runs, const device::GpuThread& thread, device::
     comparison.divergence = divergences.front();
   }
   if (!comparison.conflict) {
-    std::erase_if(traces->on_gpu, [](const device::Write& write) { return !write.memory.is_shared; });
+    std::erase_if(traces->on_gpu,
+                  [](const device::Write& write) { return !write.memory.is_shared; });
     comparison.conflict =
         find_write_conflict(traces->on_gpu, code_of(runs.job).ordering, runs.job.regions);
   }
 }
 
-std::optional<device::WriteComparison> compare_writes_to(const Runs& runs, const device::WatchedByte& byte) {
+std::optional<device::WriteComparison> compare_writes_to(const Runs& runs,
+                                                         const device::WatchedByte& byte) {
   const std::optional<Traces> traces = log_both(runs, windows_from(runs.job, byte));
   if (!traces) {
     return std::nullopt;
   }
   const Region& region = runs.job.regions[byte.region];
   const device::RegionWindow& window = *traces->filter.window;
-  device::WriteComparison comparison{.byte = byte,
-                             .sites = writers_of(traces->on_gpu, byte),
-                             .conflict = find_write_conflict(
-                                 traces->on_gpu, code_of(runs.job).ordering, runs.job.regions)};
+  device::WriteComparison comparison{
+      .byte = byte,
+      .sites = writers_of(traces->on_gpu, byte),
+      .conflict =
+          find_write_conflict(traces->on_gpu, code_of(runs.job).ordering, runs.job.regions)};
   if (window.size != region.bytes.size()) {
     comparison.covered_elements = window.size / region.element.size;
   }

@@ -10,7 +10,7 @@ namespace warpdiff::detail::harness {
 
 /// Reruns the emulator, and logs the writes that pass the filter.
 device::WriteTrace log_emulated_writes(const Runs& runs, const device::WriteFilter& filter,
-                               emu::Variation variation = {});
+                                       emu::Variation variation = {});
 
 /// The emulator's write at a divergence, if the emulator made one.
 std::optional<Access> emulated_write_at(const Runs& runs, const device::DivergentWrite& divergence);
@@ -19,7 +19,8 @@ std::optional<Access> emulated_write_at(const Runs& runs, const device::Divergen
 /// log. A recording holds no log, but only the conclusions that were drawn when it was made.
 class WriteDiff {
  public:
-  WriteDiff(const Runs& runs, const device::GpuOutcome& gpu) : runs_(runs), result_(gpu.instrumented) {}
+  WriteDiff(const Runs& runs, const device::GpuOutcome& gpu)
+      : runs_(runs), result_(gpu.instrumented) {}
 
   /// Adds to a mismatch who wrote a byte on the GPU, which writes only one side made, and the first
   /// write at which the two sides diverge.

@@ -26,7 +26,8 @@ device::WriteForm form_of(const emu::MemoryAccess& access) {
   if (access.form.kind == AtomicKind::compare_exchange) {
     return device::WriteForm::swap;
   }
-  return access.form.kind == AtomicKind::update ? device::WriteForm::sum : device::WriteForm::update;
+  return access.form.kind == AtomicKind::update ? device::WriteForm::sum
+                                                : device::WriteForm::update;
 }
 
 bool is_same_variable(const device::instrumentation::WatchedVariable& variable,
@@ -95,7 +96,9 @@ class WriteLogger final : public emu::Observer {
   }
 
   /// The access behind a Write::site of this log.
-  [[nodiscard]] const emu::RawAccess& access_at(std::size_t site) const { return accesses_.at(site); }
+  [[nodiscard]] const emu::RawAccess& access_at(std::size_t site) const {
+    return accesses_.at(site);
+  }
 
  private:
   /// A store whose value has not been read yet. An observer hears of a store before the store
@@ -118,8 +121,9 @@ class WriteLogger final : public emu::Observer {
     }
     for (std::size_t index = 0; index < job_.regions.size(); ++index) {
       const Region& region = job_.regions[index];
-      if (region.variable != nullptr ? object.space == emu::Space::variable && object.name == region.name
-                                     : object.begin == region.address) {
+      if (region.variable != nullptr
+              ? object.space == emu::Space::variable && object.name == region.name
+              : object.begin == region.address) {
         return device::MemoryId{.index = index};
       }
     }
@@ -175,14 +179,16 @@ class WriteLogger final : public emu::Observer {
 
 }  // namespace
 
-device::WriteTrace log_emulated_writes(const Runs& runs, const device::WriteFilter& filter, emu::Variation variation) {
+device::WriteTrace log_emulated_writes(const Runs& runs, const device::WriteFilter& filter,
+                                       emu::Variation variation) {
   WriteLogger logger(runs.job, filter);
   variation.observer = &logger;
   return runs.emulator->try_with(variation).run.finished ? logger.take_trace()
                                                          : device::WriteTrace{.is_whole = false};
 }
 
-std::optional<Access> emulated_write_at(const Runs& runs, const device::DivergentWrite& divergence) {
+std::optional<Access> emulated_write_at(const Runs& runs,
+                                        const device::DivergentWrite& divergence) {
   if (!divergence.emulated_ordinal) {
     return std::nullopt;
   }

@@ -108,8 +108,8 @@ std::size_t Draw::pick_index(const std::string& name, const std::vector<std::int
   if (labels.empty()) {
     harness::refuse_draw(name, "it has no options");
   }
-  const std::int64_t label =
-      chooser_.choose(harness::IntegerChoice{.name = name, .role = Role::option, .options = labels});
+  const std::int64_t label = chooser_.choose(
+      harness::IntegerChoice{.name = name, .role = Role::option, .options = labels});
   return std::ranges::find(labels, label) - labels.begin();
 }
 

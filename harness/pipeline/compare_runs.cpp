@@ -48,7 +48,8 @@ void describe_base(const device::Stop& stop, const Job& job, GpuBadAccess& bad) 
   }
 }
 
-Diagnostic finding_of(const device::Stop& stop, const device::instrumentation::Site& site, const Runs& runs) {
+Diagnostic finding_of(const device::Stop& stop, const device::instrumentation::Site& site,
+                      const Runs& runs) {
   const Access access = access_of(stop.lowest, site, runs.job);
   if (site.operation == Operation::execute) {
     return {.kind = Kind::assertion,
@@ -82,7 +83,8 @@ std::vector<Diagnostic> findings_of_stops(std::vector<device::Stop> stops, const
   std::ranges::stable_sort(stops, {}, &device::Stop::lowest);
   std::vector<Diagnostic> findings;
   for (const device::Stop& stop : stops) {
-    const std::vector<device::instrumentation::Site>& sites = instrumented_kernel(runs.job).code().sites;
+    const std::vector<device::instrumentation::Site>& sites =
+        instrumented_kernel(runs.job).code().sites;
     if (stop.site >= sites.size()) {
       continue;
     }
@@ -113,7 +115,8 @@ Diagnostic failure_finding(const device::GpuOutcome& gpu, const fact::WhichGpu& 
 
 /// Appends findings for the GPU's bad accesses, for how its launch ended, and for damaged guard
 /// bytes.
-void describe_ending(const Runs& runs, const device::GpuOutcome& gpu, std::vector<Diagnostic>& findings) {
+void describe_ending(const Runs& runs, const device::GpuOutcome& gpu,
+                     std::vector<Diagnostic>& findings) {
   const fact::WhichGpu which = runs.which_gpu();
   std::optional<Diagnostic> first_trap;
   for (Diagnostic& stop : findings_of_stops(gpu.instrumented.stops, runs)) {

@@ -27,8 +27,8 @@ struct Cache {
     return kernels.contains({&kernel, purpose});
   }
 
-  const device::InstrumentedKernel& add(const ptx::Module& module, const Build& build, const Kernel& kernel,
-                                Purpose purpose) {
+  const device::InstrumentedKernel& add(const ptx::Module& module, const Build& build,
+                                        const Kernel& kernel, Purpose purpose) {
     return kernels.try_emplace({&kernel, purpose}, module, build, kernel, purpose).first->second;
   }
 };
@@ -106,7 +106,8 @@ std::string bare_name(const device::instrumentation::WatchedVariable& variable) 
   return name.substr(name.rfind(':') + 1);
 }
 
-Access access_of(const device::GpuThread& thread, const device::instrumentation::Site& site, const Job& job) {
+Access access_of(const device::GpuThread& thread, const device::instrumentation::Site& site,
+                 const Job& job) {
   Access access{.operation = site.operation,
                 .block = emu::index_at(thread.block, job.shape.grid),
                 .thread = emu::index_at(thread.thread, job.shape.block)};

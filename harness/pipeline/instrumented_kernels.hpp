@@ -16,7 +16,8 @@ namespace warpdiff::detail::harness {
 /// The job's kernel with instrumentation, made once in a process. Throws Error if the kernel cannot
 /// be instrumented.
 const device::InstrumentedKernel& instrumented_kernel(
-    const Job& job, device::instrumentation::Purpose purpose = device::instrumentation::Purpose::check_accesses);
+    const Job& job,
+    device::instrumentation::Purpose purpose = device::instrumentation::Purpose::check_accesses);
 
 /// The instrumented PTX of the job's kernel and of a few others in its file, for the driver to
 /// compile during the kernel's first launch. No kernel's PTX is given twice.
@@ -31,6 +32,7 @@ std::vector<SourcePlace> places_of(std::span<const device::instrumentation::Sour
 std::string bare_name(const device::instrumentation::WatchedVariable& variable);
 
 /// Describes a GPU thread's access at a site, except for the memory that it touched.
-Access access_of(const device::GpuThread& thread, const device::instrumentation::Site& site, const Job& job);
+Access access_of(const device::GpuThread& thread, const device::instrumentation::Site& site,
+                 const Job& job);
 
 }  // namespace warpdiff::detail::harness

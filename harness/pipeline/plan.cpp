@@ -57,7 +57,8 @@ void choose_live_gpu(Plan& plan, const emu::KernelIdentity& identity) {
 
 /// Chooses the first build for which the launch has a usable recording.
 void choose_recording(Plan& plan, const emu::KernelIdentity& identity) {
-  plan.recordings = std::make_unique<device::RecordedGpu>(recordings_folder(plan.options, *identity.image));
+  plan.recordings =
+      std::make_unique<device::RecordedGpu>(recordings_folder(plan.options, *identity.image));
   // A stale or damaged recording tells the user more than an absent one does.
   device::GpuAnswer miss;
   for (const Build* build : plan.recordings->builds_to_try(*identity.image)) {

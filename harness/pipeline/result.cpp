@@ -39,7 +39,8 @@ void define_changed_elements(const Region& region, const Contents& emulated, con
 
 /// The memory that a launch leaves if the GPU completed it: the GPU's bytes, with the emulator's
 /// record of which bytes are defined.
-emu::MemoryResult memory_from_gpu(const Job& job, const emu::Emulation& emulation, const Memory& on_gpu) {
+emu::MemoryResult memory_from_gpu(const Job& job, const emu::Emulation& emulation,
+                                  const Memory& on_gpu) {
   emu::MemoryResult result{on_gpu, emulation.memory.defined};
   result.defined.resize(job.regions.size());
   for (std::size_t index = 0; index < job.regions.size(); ++index) {
@@ -111,7 +112,8 @@ LaunchResult make_result(const Runs& runs, Explanation explanation, Findings fin
   // Under a debugger every launch must run, so that its breakpoints fire.
   result.is_repeatable = result.has_result && emulation.finished && !emulation.behaviour.faulted &&
                          !emulation.behaviour.read_clock &&
-                         !(runs.no_gpu && warning_for(*runs.no_gpu)) && !emu::debugger_is_attached();
+                         !(runs.no_gpu && warning_for(*runs.no_gpu)) &&
+                         !emu::debugger_is_attached();
   if (result.was_run) {
     result.files = files_of(runs, std::move(explanation));
   }

@@ -54,8 +54,8 @@ device::InstrumentedResult run_instrumented(const Plan& plan, const device::GpuO
 device::GpuAnswer run_on_live_gpu(const Plan& plan) {
   const Job& job = plan.setup.job;
   device::GpuAnswer answer = plan.gpu->run(job, {.timeout = plan.options.timeout,
-                                         .runs = plan.options.gpu_runs,
-                                         .upcoming = upcoming_ptx(job)});
+                                                 .runs = plan.options.gpu_runs,
+                                                 .upcoming = upcoming_ptx(job)});
   if (answer.outcome) {
     answer.outcome->instrumented = run_instrumented(plan, *answer.outcome);
   }
@@ -76,7 +76,7 @@ void emulate(const Plan& plan, Runs& runs) {
   }
   runs.emulator =
       std::make_unique<emu::Emulator>(runs.job, plan.request.call.invoke, plan.options, plan.target,
-                                 plan.inputs.slot_history, plan.inputs.stacks);
+                                      plan.inputs.slot_history, plan.inputs.stacks);
   const auto is_allowed = [&](const Diagnostic& finding) {
     return is_suppressed(finding, plan.inputs.suppressions);
   };

@@ -156,7 +156,7 @@ Suppression parse_rule(const std::vector<std::string>& words) {
     add_condition(suppression, words[index]);
   }
   if (suppression == Suppression{}) {
-    throw BadRule("* alone would excuse every finding; add memory= or at=");
+    throw BadRule("* alone would suppress every finding; add memory= or at=");
   }
   return suppression;
 }

@@ -47,7 +47,8 @@ std::string Report::json() const {
 }
 
 std::ostream& operator<<(std::ostream& stream, const Report& report) {
-  return stream << detail::harness::render_text(report.detail_data(), "", detail::harness::colour_for(stream));
+  return stream << detail::harness::render_text(report.detail_data(), "",
+                                                detail::harness::colour_for(stream));
 }
 
 }  // namespace warpdiff

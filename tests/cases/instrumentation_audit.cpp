@@ -1,6 +1,6 @@
 // Linked into the case programs. It fails any test in which the instrumented kernel, with no
-// delays, could not run a clean launch, or gave other results than the plain image for one that is
-// deterministic.
+// delays, could not run a clean launch, or gave other results than the original kernel for one that
+// is deterministic.
 
 #include <gmock/gmock.h>
 

@@ -30,6 +30,12 @@ warpdiff::Finding only_bad_access(const warpdiff::Report& report, warpdiff::Kind
   return finding;
 }
 
+bool instrumentation_changed_a_result(const warpdiff::Report& report) {
+  return std::ranges::any_of(report.detail_data().findings, [](const detail::Diagnostic& finding) {
+    return finding.find<detail::fact::InstrumentedRunDiffers>() != nullptr;
+  });
+}
+
 bool lacks_acquire_fence(const warpdiff::Finding& finding) {
   const auto* race = finding.detail_diagnostic->fact.as<detail::fact::DataRace>();
   return race != nullptr && race->flaw == detail::fact::DataRace::Flaw::no_acquire_fence;

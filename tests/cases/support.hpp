@@ -51,6 +51,8 @@ bool compared_a_gpu(const warpdiff::Report& report);
 /// the same line and in the same memory as the emulator did.
 warpdiff::Finding only_bad_access(const warpdiff::Report& report, warpdiff::Kind kind);
 
+bool instrumentation_changed_a_result(const warpdiff::Report& report);
+
 /// Whether the finding is a race that an acquire fence would cure.
 bool lacks_acquire_fence(const warpdiff::Finding& finding);
 

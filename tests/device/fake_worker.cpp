@@ -58,6 +58,6 @@ void misbehave(std::string_view fault) {
 }  // namespace warpdiff::detail::device
 
 int main(int /*count*/, char** arguments) {
-  warpdiff::detail::misbehave(arguments[1]);
+  warpdiff::detail::device::misbehave(arguments[1]);
   return 3;
 }

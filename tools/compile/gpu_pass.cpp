@@ -187,8 +187,7 @@ Recipe make_recipe(const CompileTask& task, const Architecture& architecture,
                 .source = take_source(task.folder / (stem + ".cpp1.ii")),
                 .variants = variants_of(join({dialect_options(task), settings.nvcc_options}))};
   if (mentions_debug_macro(task, stem)) {
-    const auto variant =
-        std::ranges::find(recipe.variants, Cause::optimization, &Variant::cause);
+    const auto variant = std::ranges::find(recipe.variants, Cause::optimization, &Variant::cause);
     try {
       variant->source = preprocess_variant(task, architecture, stem, *variant);
     } catch (const ToolFailure&) {

@@ -157,14 +157,15 @@ Words MoreGpuThreads::words() const {
 }
 
 Words InstrumentedRunFailed::words() const {
-  return {gpu.phrase() + ", addresses were not checked, for the witness could not run: " + reason};
+  return {gpu.phrase() +
+          ", addresses were not checked, because the instrumented kernel could not run: " + reason};
 }
 
 Words InstrumentedRunDiffers::words() const {
-  return {
-      fmt::format("{}, the witness left other values in `{}` than the plain image, so it may have "
-                  "checked other addresses",
-                  gpu.phrase(), memory)};
+  return {fmt::format(
+      "{}, the instrumented kernel left other values in `{}` than the original, so it may have "
+      "checked other addresses",
+      gpu.phrase(), memory)};
 }
 
 Words UncheckedInstructions::words() const {

@@ -79,7 +79,8 @@ void Harness::allow_in(Kind /*kind*/, const detail::BufferHandle& /*buffer*/) {}
 
 Harness::Harness() : Harness(Options{}) {}
 Harness::Harness(Options options)
-    : state_(std::make_unique<detail::harness::HarnessState>(detail::harness::HarnessState{std::move(options)})) {}
+    : state_(std::make_unique<detail::harness::HarnessState>(
+          detail::harness::HarnessState{std::move(options)})) {}
 Harness::Harness(Harness&& other) noexcept = default;
 Harness& Harness::operator=(Harness&& other) noexcept = default;
 Harness::~Harness() = default;

@@ -58,13 +58,13 @@ inline std::string element_of(const warpdiff::Access& access) {
   return access.memory + "[" + (access.element ? std::to_string(*access.element) : "?") + "]";
 }
 
-/// None of them says that the instrumented kernel changed a result.
+/// Clean, with at most notes, of which none says that the instrumented kernel changed a result.
 inline ::testing::AssertionResult has_only_notes(const warpdiff::Report& report) {
   const std::vector<warpdiff::Finding>& findings = report.findings();
   const bool only_notes = findings.empty() || findings.front().severity == warpdiff::Severity::note;
-  const std::string text = report.text();
-  const bool is_faithful = text.find("the witness left other values") == std::string::npos;
-  return ::testing::AssertionResult(report.clean() && only_notes && is_faithful) << text;
+  return ::testing::AssertionResult(report.clean() && only_notes &&
+                                    !instrumentation_changed_a_result(report))
+         << report;
 }
 
 /// Numbers from 0 to 250, in no order.

@@ -34,19 +34,20 @@ const std::vector<Region> regions{
 
 /// One store, of a vector if there are several values.
 template <class T>
-device::Write store(device::GpuThread thread, device::MemoryId memory, std::size_t word, std::initializer_list<T> values,
-            std::uint32_t barriers = 0) {
+device::Write store(device::GpuThread thread, device::MemoryId memory, std::size_t word,
+                    std::initializer_list<T> values, std::uint32_t barriers = 0) {
   device::Write write{.thread = thread,
-              .memory = memory,
-              .offset = word * sizeof(T),
-              .size = values.size() * sizeof(T),
-              .lane_bytes = sizeof(T),
-              .barriers = barriers};
+                      .memory = memory,
+                      .offset = word * sizeof(T),
+                      .size = values.size() * sizeof(T),
+                      .lane_bytes = sizeof(T),
+                      .barriers = barriers};
   std::memcpy(write.value.data(), values.begin(), write.size);
   return write;
 }
 
-device::Write atomic(device::GpuThread thread, float term, device::WriteForm form = device::WriteForm::sum) {
+device::Write atomic(device::GpuThread thread, float term,
+                     device::WriteForm form = device::WriteForm::sum) {
   device::Write write = store(thread, reals, 0, {term});
   write.form = form;
   return write;
@@ -57,9 +58,10 @@ std::vector<device::DivergentWrite> divergences(const Writes& emulated, const Wr
 }
 
 auto parts_at(std::size_t word, const char* emulated, const char* on_gpu) {
-  return testing::AllOf(Field(&device::DivergentWrite::write, Field(&device::ScalarWrite::offset, 4 * word)),
-                        Field(&device::DivergentWrite::emulated_value, emulated),
-                        Field(&device::DivergentWrite::gpu_value, on_gpu));
+  return testing::AllOf(
+      Field(&device::DivergentWrite::write, Field(&device::ScalarWrite::offset, 4 * word)),
+      Field(&device::DivergentWrite::emulated_value, emulated),
+      Field(&device::DivergentWrite::gpu_value, on_gpu));
 }
 
 TEST(DivergentWrite, AllowsForMergedSplitAndReorderedStores) {
@@ -117,7 +119,8 @@ TEST(WriteLogs, CountsElementsThatOnlyOneSideChanges) {
   const Writes many{store({0, 1}, integers, 0, {1, 0, 3, 4}), store({0, 2}, integers, 9, {5})};
   const Writes few{store({0, 3}, integers, 0, {8})};
   const device::RegionWindow window{integers.index, 0, 16};
-  const device::OneSidedWrites one_sided = find_one_sided_writes(many, few, window, regions).value();
+  const device::OneSidedWrites one_sided =
+      find_one_sided_writes(many, few, window, regions).value();
   EXPECT_EQ(one_sided.elements, 2U);
   EXPECT_EQ(one_sided.first.offset, 8U);
   EXPECT_FALSE(find_one_sided_writes(few, many, window, regions));
@@ -141,7 +144,8 @@ TEST(WriteLogs, FindsWritersThatNothingOrders) {
   EXPECT_FALSE(find_write_conflict(Writes{atomic({0, 0}, 1), atomic({1, 0}, 2)}, {}, regions));
 }
 
-Writes terms(std::uint64_t count, float factor = 1, device::WriteForm form = device::WriteForm::sum) {
+Writes terms(std::uint64_t count, float factor = 1,
+             device::WriteForm form = device::WriteForm::sum) {
   Writes writes;
   for (std::uint64_t index = 0; index < count; ++index) {
     writes.push_back(atomic({index, 0}, factor * (1 + static_cast<float>(index % 7) / 8), form));
@@ -157,7 +161,8 @@ TEST(Sums, ShowOneTermOfManyMissing) {
   const auto has_terms = [](std::uint64_t count) { return Field(&device::ExactSum::terms, count); };
   EXPECT_THAT(wrong_sums(terms(10000), terms(9999)), ElementsAre(has_terms(9999)));
   EXPECT_THAT(wrong_sums(terms(100), terms(99, 1 + 0x1p-23F)), ElementsAre(has_terms(99)));
-  EXPECT_THAT(wrong_sums(terms(100), terms(99, 0, device::WriteForm::swap)), ElementsAre(has_terms(99)));
+  EXPECT_THAT(wrong_sums(terms(100), terms(99, 0, device::WriteForm::swap)),
+              ElementsAre(has_terms(99)));
 }
 
 TEST(Sums, AllowForRoundedAndGatheredTerms) {

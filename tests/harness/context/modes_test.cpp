@@ -175,13 +175,13 @@ TEST_F(Modes, ABufferTooLargeForTheGpuCostsOnlyItsLaunch) {
 
 TEST_F(Modes, InstrumentationThatCannotRunIsANoteLiveAndFromARecording) {
   EXPECT_EQ(run(Machine::without_jit, "record"), "clean live unsupported");
-  EXPECT_THAT(message(), HasSubstr("the witness could not run"));
+  EXPECT_THAT(message(), HasSubstr("the instrumented kernel could not run"));
   EXPECT_EQ(run(Machine::without_gpu, "replay"), "clean recorded unsupported");
 }
 
 TEST_F(Modes, InstrumentationThatChangesTheResultIsANoteLiveAndFromARecording) {
   EXPECT_EQ(run(Machine::with_bad_jit, "record"), "clean live unsupported");
-  EXPECT_THAT(message(), HasSubstr("the witness left other values in `out`"));
+  EXPECT_THAT(message(), HasSubstr("the instrumented kernel left other values in `out`"));
   EXPECT_EQ(run(Machine::without_gpu, "replay"), "clean recorded unsupported");
 }
 

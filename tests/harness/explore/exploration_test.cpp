@@ -11,6 +11,7 @@
 
 #include <warpdiff/explore.hpp>
 
+#include "core/findings/facts/common.hpp"
 #include "core/findings/report_data.hpp"
 #include "core/os/files.hpp"
 #include "harness/report/journal.hpp"
@@ -23,7 +24,7 @@ using testing::HasSubstr;
 using testing::IsSupersetOf;
 using testing::ThrowsMessage;
 
-Report launch(std::vector<Finding> findings = {}) {
+Report launch(std::vector<Diagnostic> findings = {}) {
   Report report({.launches = {{"kernel", {1, 32}}}, .findings = std::move(findings)});
   publish(report);
   return report;
@@ -31,7 +32,7 @@ Report launch(std::vector<Finding> findings = {}) {
 
 void launch_failing_if(bool fails, Kind kind = Kind::out_of_bounds) {
   const Severity severity = is_inconclusive(kind) ? Severity::warning : Severity::error;
-  const Finding finding{.kind = kind, .severity = severity, .message = "made up"};
+  const Diagnostic finding{.kind = kind, .severity = severity, .fact = fact::Stored{"made up"}};
   static_cast<void>(fails ? launch({finding}) : launch());
 }
 
@@ -283,7 +284,7 @@ TEST_F(Explore, ShrinksExpectationsAndExceptions) {
 TEST_F(Explore, KeepsEveryLaunchOfPassingCasesAndEachWarningOnce) {
   std::vector<bool> warned;
   const Report report = run([&](Draw& draw) {
-    const Finding warning{.kind = Kind::unwritten_output, .severity = Severity::warning};
+    const Diagnostic warning{.kind = Kind::unwritten_output, .severity = Severity::warning};
     warned.push_back(draw.size("n", 0, 999) > 500);
     static_cast<void>(warned.back() ? launch({warning}) : launch());
   });

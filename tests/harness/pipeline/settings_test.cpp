@@ -146,7 +146,7 @@ TEST_F(SuppressionsFile, NamesTheLineAndTheCause) {
   };
   const std::vector<Case> cases{
       {"data-rase", "\"data-rase\" is not a kind"},
-      {"*", "* alone would excuse every finding"},
+      {"*", "* alone would suppress every finding"},
       {"timeout at=a.cu", "timeout cannot be suppressed"},
       {"data-race a.cu:3", "unexpected \"a.cu:3\""},
       {"data-race memory = out", "unexpected \"memory\""},
@@ -178,7 +178,7 @@ TEST(Suppression, RefusesMalformedPlacesAndUncheckedKinds) {
 }
 
 TEST(Suppression, MatchesByKindMemoryAndWholePathComponents) {
-  Diagnostic finding{.kind = Kind::data_race, .consequences = {{Kind::output_mismatch, ""}}};
+  Diagnostic finding{.kind = Kind::data_race, .consequences = {{Kind::output_mismatch}}};
   finding.accesses = {{.place = {"/p/src/scan.cu", 8}, .memory = "tile"},
                       {.place = {"/p/src/../util.cuh", 3}, .callers = {{"/p/src/scan.cu", 20}}}};
   for (const char* place : {"scan.cu", "./src/scan.cu:8", "/p/src/scan.cu:20", "p/util.cuh:3"}) {

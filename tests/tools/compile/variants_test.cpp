@@ -66,7 +66,7 @@ const Image& image_with_source(const std::string& source,
 
 const Build& without_contraction(const Image& image) {
   const Build& build = image.builds.front();
-  return rebuild(image, build, build.recipe.variants.front(), 86);
+  return harness::rebuild(image, build, build.recipe.variants.front(), 86);
 }
 
 constexpr const char* fusable = "__attribute__((global)) void k(float* p) { *p += p[1] * p[2]; }\n";

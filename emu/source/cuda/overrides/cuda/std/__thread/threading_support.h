@@ -3,7 +3,7 @@
 
 // Every wait in libcu++ reads the clock to choose how long to sleep. Here only a wait with a time
 // limit does. A launch that reads the clock counts as depending on time, so its differences would
-// be excused and its deadlocks could not be proven.
+// be accepted and its deadlocks could not be proven.
 
 #define __cccl_thread_poll_with_backoff __toolkit_poll_with_backoff
 #include_next <cuda/std/__thread/threading_support.h>
