@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "core/findings/cell_map.hpp"
+#include "core/findings/pictures.hpp"
 #include "core/model/contents.hpp"
 #include "core/model/index_set.hpp"
 #include "core/model/layout.hpp"

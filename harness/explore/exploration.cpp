@@ -16,7 +16,6 @@
 #include "harness/context/launch.hpp"
 #include "harness/explore/case.hpp"
 #include "harness/explore/generator.hpp"
-#include "harness/explore/shrinker.hpp"
 #include "harness/explore/trial.hpp"
 #include "harness/pipeline/pipeline.hpp"
 #include "harness/report/escaping.hpp"

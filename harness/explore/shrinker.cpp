@@ -1,4 +1,4 @@
-#include "harness/explore/shrinker.hpp"
+#include "harness/explore/trial.hpp"
 
 #include <fmt/core.h>
 #include <rapidcheck/Seq.h>

@@ -1,7 +1,8 @@
 #pragma once
 
+#include <chrono>
+#include <functional>
 #include <warpdiff/detail/exploration.hpp>
-
 #include "core/findings/report_data.hpp"
 #include "harness/explore/chooser.hpp"
 
@@ -32,5 +33,17 @@ CaseTrial run_trial(const CaseBody& body, const Options& options, const Case& gi
 void append_report(ReportData& whole, const ReportData& part);
 /// Whether a finding is about a missing GPU or recording, and so says nothing about the case.
 bool is_about_gpu(const Diagnostic& finding);
+
+using Deadline = std::chrono::time_point<std::chrono::steady_clock, std::chrono::duration<double>>;
+
+struct Shrunk {
+  CaseTrial trial;
+  /// True if no simpler case fails in the same way, and false if time ran out first.
+  bool is_smallest = false;
+};
+
+/// Looks for the simplest case that has the same kind of failure.
+Shrunk shrink(CaseTrial failing, const std::function<CaseTrial(const Case&)>& run,
+              Deadline deadline);
 
 }  // namespace warpdiff::detail::harness

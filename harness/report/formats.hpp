@@ -7,7 +7,6 @@
 #include <string_view>
 #include "core/findings/report_data.hpp"
 #include "harness/report/test_record.hpp"
-#include "harness/report/test_run.hpp"
 
 // The formats of a report, which docs/reports.md describes. A new format adds its function here,
 // its file in formats/, and an option in tools/command. Where a function takes `root`, source paths

@@ -7,7 +7,8 @@
 sanitizer_flags='-fsanitize=address,undefined -fno-sanitize-recover=all --param=asan-stack=0'
 
 sanitized_unit_tests=(
-  comparison_test core_test device_test emu_test exploration_test npy_test report_test writes_test
+  comparison_test core_test device_test emu_test exploration_test npy_test os_test policy_test
+  report_test writes_test
 )
 # Beside those that have the label `gpu`. many_launches_on_fake_driver is not among them, since ASan
 # itself grows with each thread that there has been.

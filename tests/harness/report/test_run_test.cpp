@@ -1,5 +1,5 @@
-#include "harness/report/test_run.hpp"
 #include "core/findings/facts/common.hpp"
+#include "harness/report/test_record.hpp"
 
 #include <gmock/gmock.h>
 

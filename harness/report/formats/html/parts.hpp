@@ -22,8 +22,6 @@ std::string sentence(std::string_view text);
 /// A finding's text beside its source listing. `launch` may be null.
 std::string finding_view(const Diagnostic& finding, const LaunchInfo* launch,
                          const TestRecord& record, SourcePaths& paths);
-/// The source lines around a finding's places.
-std::string listings(const Diagnostic& finding, const TestRecord& record, SourcePaths& paths);
 
 /// Draws several maps of one buffer over each other. They must all have the same size.
 std::string memory_figure(std::span<const MemoryMap* const> maps);
