@@ -250,7 +250,8 @@ Diagnostic stored(const Finding& finding, const Pictures& pictures) {
       .launch = finding.launch,
       .count = finding.count,
       .accesses = finding.accesses,
-      .memory = pictures.maps.empty() ? "" : pictures.maps.front().memory};
+      .memory =
+          finding.accesses.empty() && !pictures.maps.empty() ? pictures.maps.front().memory : ""};
   for (const std::string& detail : finding.details) {
     diagnostic.details.emplace_back(fact::Stored{detail});
   }
