@@ -28,20 +28,26 @@ struct stat file_status(const FileDescriptor& file) {
   return status;
 }
 
+/// Reads `size` bytes, or fewer if the file ends first. Returns the number that were read.
+std::size_t read_up_to(const FileDescriptor& file, void* start, std::size_t size) {
+  std::size_t filled = 0;
+  for (ssize_t count = 1; filled < size && count > 0; filled += count) {
+    char* const next = static_cast<char*>(start) + filled;
+    count = check_system(TEMP_FAILURE_RETRY(::read(file.get(), next, size - filled)), "read");
+  }
+  return filled;
+}
+
 /// Reads to the end of the file, into a std::string or Bytes.
 template <class Container>
 Container read_all(const FileDescriptor& file) {
   // The size is only a first guess: pipes and the files in /proc report 0.
   constexpr std::size_t spare_bytes = 4096;
   Container bytes(file_status(file).st_size + spare_bytes, 0);
-  std::size_t filled = 0;
-  while (
-      const ssize_t count = check_system(
-          TEMP_FAILURE_RETRY(::read(file.get(), &bytes[filled], bytes.size() - filled)), "read")) {
-    filled += count;
-    if (filled == bytes.size()) {
-      bytes.resize(2 * filled);
-    }
+  std::size_t filled = read_up_to(file, bytes.data(), bytes.size());
+  while (filled == bytes.size()) {
+    bytes.resize(2 * filled);
+    filled += read_up_to(file, &bytes[filled], filled);
   }
   bytes.resize(filled);
   return bytes;
@@ -102,8 +108,8 @@ Bytes read_plain_file(const fs::path& path, std::size_t limit) {
   if (std::cmp_greater(status.st_size, limit)) {
     throw std::runtime_error(fmt::format("at {} bytes it is too large", status.st_size));
   }
-  Bytes bytes = read_all<Bytes>(file);
-  if (std::cmp_less(bytes.size(), status.st_size)) {
+  Bytes bytes(status.st_size);
+  if (read_up_to(file, bytes.data(), bytes.size()) < bytes.size()) {
     throw std::runtime_error("it shrank while it was read");
   }
   return bytes;

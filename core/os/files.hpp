@@ -68,8 +68,7 @@ Bytes read_plain_file(const std::filesystem::path& path, std::size_t limit);
 /// Writes a file atomically: a reader sees all of the old file or all of the new, even after a
 /// crash or a full disk. Throws std::system_error.
 void replace_file(const std::filesystem::path& path, ByteView bytes);
-/// The start of the names of replace_file()'s temporary files, which a killed process leaves
-/// behind.
+/// The prefix of replace_file()'s temporary files, which a killed process leaves behind.
 inline constexpr const char* temporary_prefix = ".writing-";
 
 /// Makes a short, safe file name from any text. It has no slash, and no leading `.` or `-`.

@@ -2,11 +2,13 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
 #include <cctype>
+#include <memory>
 #include <system_error>
 
 #include "core/os/files.hpp"
@@ -18,31 +20,6 @@ void check_spawn(int error) {
   if (error != 0) {
     throw std::system_error(error, std::generic_category());
   }
-}
-
-struct Finished {
-  /// The status from waitpid.
-  int status = 0;
-  std::string output;
-};
-
-Finished run_to_end(const Arguments& command, const std::filesystem::path& folder) {
-  std::array<int, 2> ends{};
-  // Without O_CLOEXEC, the children of other threads would hold the pipe open.
-  check_system(::pipe2(ends.data(), O_CLOEXEC), "pipe2");
-  const FileDescriptor read_end(ends[0]);
-  FileDescriptor write_end(ends[1]);
-
-  Spawner spawner;
-  spawner.enter(folder);
-  spawner.connect(STDOUT_FILENO, write_end.get());
-  spawner.connect(STDERR_FILENO, write_end.get());
-  const pid_t child = spawner.start(command);
-  write_end = FileDescriptor();
-
-  Finished finished{.output = read_to_end(read_end)};
-  check_system(TEMP_FAILURE_RETRY(::waitpid(child, &finished.status, 0)), "waitpid");
-  return finished;
 }
 
 }  // namespace
@@ -96,46 +73,51 @@ std::string describe_ending(int status) {
                              : fmt::format("exited with status {}", WEXITSTATUS(status));
 }
 
-Spawner::Spawner() {
-  check_spawn(::posix_spawn_file_actions_init(&actions_));
-}
-
-Spawner::~Spawner() {
-  ::posix_spawn_file_actions_destroy(&actions_);
-}
-
-void Spawner::enter(const std::filesystem::path& folder) {
-  check_spawn(::posix_spawn_file_actions_addchdir_np(&actions_, folder.c_str()));
-}
-
-void Spawner::connect(int standard_stream, int descriptor) {
-  check_spawn(::posix_spawn_file_actions_adddup2(&actions_, descriptor, standard_stream));
-}
-
-void Spawner::close_all_but_standard_streams() {
-  check_spawn(::posix_spawn_file_actions_addclosefrom_np(&actions_, STDERR_FILENO + 1));
-}
-
-pid_t Spawner::start(Arguments command, char* const* variables) const {
+pid_t start_process(Arguments command, const ChildSetup& setup) {
+  using Actions = posix_spawn_file_actions_t;
+  Actions actions{};
+  check_spawn(::posix_spawn_file_actions_init(&actions));
+  const std::unique_ptr<Actions, int (*)(Actions*)> owner(&actions,
+                                                          ::posix_spawn_file_actions_destroy);
+  if (!setup.folder.empty()) {
+    check_spawn(::posix_spawn_file_actions_addchdir_np(&actions, setup.folder.c_str()));
+  }
+  for (const auto& [stream, descriptor] : setup.streams) {
+    check_spawn(::posix_spawn_file_actions_adddup2(&actions, descriptor, stream));
+  }
+  if (setup.closes_other_files) {
+    check_spawn(::posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1));
+  }
   const std::vector<char*> words = argument_pointers(command);
   pid_t child = 0;
-  check_spawn(::posix_spawnp(&child, words.front(), &actions_, nullptr, words.data(), variables));
+  check_spawn(
+      ::posix_spawnp(&child, words.front(), &actions, nullptr, words.data(), setup.variables));
   return child;
 }
 
 std::string run_tool(const Arguments& command, const std::filesystem::path& folder) {
-  Finished finished;
+  std::string output;
+  int status = 0;
   try {
-    finished = run_to_end(command, folder);
+    std::array<int, 2> ends{};
+    // Without O_CLOEXEC, the children of other threads would hold the pipe open.
+    check_system(::pipe2(ends.data(), O_CLOEXEC), "pipe2");
+    const FileDescriptor read_end(ends[0]);
+    FileDescriptor write_end(ends[1]);
+    const pid_t child = start_process(
+        command,
+        {.folder = folder, .streams = {{STDOUT_FILENO, ends[1]}, {STDERR_FILENO, ends[1]}}});
+    write_end = FileDescriptor();
+    output = read_to_end(read_end);
+    check_system(TEMP_FAILURE_RETRY(::waitpid(child, &status, 0)), "waitpid");
   } catch (const std::system_error& error) {
     throw Error(fmt::format("cannot run {}: {}", command.front(), error.what()));
   }
-  if (finished.status != 0) {
-    const std::string ending =
-        WIFSIGNALED(finished.status) ? describe_ending(finished.status) : "failed";
-    throw ToolFailure(fmt::format("{} {}", command.front(), ending), std::move(finished.output));
+  if (status != 0) {
+    const std::string ending = WIFSIGNALED(status) ? describe_ending(status) : "failed";
+    throw ToolFailure(fmt::format("{} {}", command.front(), ending), std::move(output));
   }
-  return std::move(finished.output);
+  return output;
 }
 
 }  // namespace warpdiff::detail::inline core

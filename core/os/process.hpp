@@ -2,11 +2,11 @@
 
 // Command lines and child processes.
 
-#include <spawn.h>
 #include <unistd.h>
 
 #include <filesystem>
 #include <initializer_list>
+#include <map>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -37,28 +37,19 @@ std::vector<char*> argument_pointers(Arguments& words);
 /// Turns a status from waitpid into a phrase such as "was killed by signal 9".
 std::string describe_ending(int status);
 
-/// Starts a child process with posix_spawn. The child inherits everything that is not set here.
-/// All member functions throw std::system_error.
-class Spawner {
- public:
-  Spawner();
-  Spawner(const Spawner&) = delete;
-  Spawner& operator=(const Spawner&) = delete;
-  ~Spawner();
-
-  /// Sets the child's working directory.
-  void enter(const std::filesystem::path& folder);
-  /// Makes `descriptor` the child's standard input, output or error.
-  void connect(int standard_stream, int descriptor);
-  /// Call this after connect(), whose descriptors it closes too.
-  void close_all_but_standard_streams();
-
-  /// A program's name without a slash is looked for on the PATH.
-  [[nodiscard]] pid_t start(Arguments command, char* const* variables = environ) const;
-
- private:
-  posix_spawn_file_actions_t actions_{};
+/// How a child process differs from its parent.
+struct ChildSetup {
+  /// The working directory. If it is empty, the parent's is kept.
+  std::filesystem::path folder;
+  /// For each standard stream that is redirected, the parent's descriptor that it becomes.
+  std::map<int, int> streams;
+  /// True if the child is to inherit no descriptors except the standard streams.
+  bool closes_other_files = false;
+  char* const* variables = environ;
 };
+
+/// Starts a program. A name without a slash is looked for on the PATH. Throws std::system_error.
+pid_t start_process(Arguments command, const ChildSetup& setup);
 
 /// The exception for a program that ran and failed.
 class ToolFailure : public Error {

@@ -49,7 +49,7 @@ struct StatusLine {
 
 void paint_until_stopped(const std::stop_token& stop,
                          const std::function<std::string()>& describe) {
-  // Never destroyed, since a program may exit in the middle of its work.
+  // The line is never destroyed, because the program may exit while this thread still paints.
   static auto& line = *new StatusLine;
   std::condition_variable_any timer;
   std::unique_lock lock(line.mutex);

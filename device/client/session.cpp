@@ -174,13 +174,12 @@ Bytes await_answer(const Channel& channel, Seconds silence, Seconds allowed) {
 WorkerProcess::WorkerProcess(const std::vector<std::string>& command) {
   const FileDescriptor input = connect_to(to_worker_);
   const FileDescriptor output = connect_to(from_worker_);
-  Spawner spawner;
-  spawner.connect(STDIN_FILENO, input.get());
-  spawner.connect(STDOUT_FILENO, output.get());
-  // The worker is long-lived, and must not hold the program's own pipes open.
-  spawner.close_all_but_standard_streams();
   Arguments variables = worker_environment();
-  pid_ = spawner.start(command, argument_pointers(variables).data());
+  // The worker is long-lived, and must not hold the program's own pipes open.
+  pid_ = start_process(command,
+                       {.streams = {{STDIN_FILENO, input.get()}, {STDOUT_FILENO, output.get()}},
+                        .closes_other_files = true,
+                        .variables = argument_pointers(variables).data()});
 }
 
 WorkerProcess::~WorkerProcess() {

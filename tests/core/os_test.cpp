@@ -33,6 +33,10 @@ TEST(Files, ReadBackWhatWasLastWritten) {
               ThrowsMessage<Error>(HasSubstr(scratch.path().string() + ": Is a directory")));
 }
 
+TEST(Files, APlainFileThatUnderstatesItsSizeStaysWithinTheLimit) {
+  EXPECT_LE(read_plain_file("/proc/self/status", 8).size(), 8U);
+}
+
 TEST(Files, AFailedReplacementLeavesNoTemporaryFile) {
   const ScratchFolder scratch;
   std::filesystem::create_directory(scratch.path() / "folder");

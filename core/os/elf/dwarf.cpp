@@ -19,8 +19,8 @@ bool starts_kept_code(Dwarf_Line* line, const std::vector<AddressRange>& code) {
   return std::ranges::any_of(code, [&](AddressRange range) { return range.contains(address); });
 }
 
-/// Whether a function is a constructor or assignment that the compiler wrote. Its line is that of
-/// its class, which would only confuse a report. Lambdas are marked artificial too, but are kept.
+/// Whether the compiler wrote this constructor or assignment. Such a function has its class's line,
+/// which would confuse a report. Lambdas are marked artificial too, but do not count.
 bool is_implicit_copy(const Die& function) {
   return function.has(DW_AT_defaulted) ||
          (function.has(DW_AT_artificial) && !function.name().starts_with("operator()"));
@@ -106,7 +106,7 @@ std::vector<AddressRange> Die::code_ranges() const {
 }
 
 std::optional<Address> Die::static_address() const {
-  // Looking at the first byte spares decoding the locations of all the automatic variables.
+  // Testing the first byte avoids decoding the location of every local variable.
   Dwarf_Attribute location;
   Dwarf_Block bytes;
   if (dwarf_formblock(dwarf_attr(&die_, DW_AT_location, &location), &bytes) != 0 ||

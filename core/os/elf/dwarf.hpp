@@ -90,8 +90,8 @@ class Symbolizer {
  public:
   explicit Symbolizer(ElfFile file) : file_(std::move(file)) {}
 
-  /// Takes a return address as linked. Gives the place of the call before that address, and then
-  /// the inlined calls that led there. Empty if the debug information does not cover the address.
+  /// The place of the call that returns to an address in the file, followed by the inlined calls
+  /// that led there. Empty if the debug information does not cover the address.
   [[nodiscard]] std::vector<Frame> frames_at(Address return_address) const;
 
  private:

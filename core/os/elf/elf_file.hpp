@@ -30,8 +30,8 @@ struct ElfSymbol {
   std::string_view section;
 };
 
-/// An object file, shared library or program. Addresses are those of the debug information: as
-/// linked, or in an object file, made up so that no two sections overlap. Not thread-safe.
+/// An object file, shared library or program. Not thread-safe. All addresses agree with the debug
+/// information, even in an object file, whose sections are given made-up addresses.
 class ElfFile {
  public:
   /// Throws Error if the file is missing or is not ELF.
