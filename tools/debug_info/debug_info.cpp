@@ -5,7 +5,6 @@
 #include "core/model/names.hpp"
 #include "tools/debug_info/demangled_names.hpp"
 #include "tools/debug_info/outputs.hpp"
-#include "tools/debug_info/types.hpp"
 
 namespace warpdiff::detail::tools {
 namespace {
@@ -29,7 +28,7 @@ const Type* target_at(const Type& type, std::size_t offset) {
 }
 
 /// Adds every type that `holder` leads to through any chain of pointers, under its pointee_name().
-/// These give an element type to memory that was allocated without one.
+/// The harness uses these types for memory that was allocated as plain bytes.
 void add_pointees(const Type& holder, std::vector<ElementDescription>& elements) {
   const Layout layout = flatten(holder);
   for (const Field& field : layout.fields) {
@@ -57,24 +56,6 @@ const Type* anchored_type(CompiledFile& program, const ElfSymbol* anchor) {
   return type != nullptr && type->size != 0 ? type : nullptr;
 }
 
-std::optional<ElementDescription> read_element(OpenedOutputs& opened,
-                                               const MarkedFunction& anchor) {
-  const Type* host = anchored_type(opened.host, anchor.symbol);
-  if (host == nullptr) {
-    return std::nullopt;
-  }
-  ElementDescription element{.name = anchor.name, .layout = flatten(*host)};
-  const ElfSymbol* device_anchor = opened.emulator.find_function(anchor.symbol->name);
-  if (const Type* device = anchored_type(opened.emulator, device_anchor)) {
-    ConflictFinder finder;
-    finder.compare(*host, *device, "an element");
-    if (!finder.conflicts().empty()) {
-      element.conflict = finder.conflicts().front();
-    }
-  }
-  return element;
-}
-
 std::vector<ElementDescription> read_elements(OpenedOutputs& opened,
                                               const std::vector<MarkedFunction>& anchors) {
   std::vector<ElementDescription> elements;
@@ -83,10 +64,20 @@ std::vector<ElementDescription> read_elements(OpenedOutputs& opened,
     if (std::ranges::count(anchors, anchor.name, &MarkedFunction::name) > 1) {
       continue;
     }
-    if (std::optional<ElementDescription> element = read_element(opened, anchor)) {
-      elements.push_back(std::move(*element));
-      add_pointees(*anchored_type(opened.host, anchor.symbol), elements);
+    const Type* host = anchored_type(opened.host, anchor.symbol);
+    if (host == nullptr) {
+      continue;
     }
+    ConflictFinder finder;
+    const ElfSymbol* device_anchor = opened.emulator.find_function(anchor.symbol->name);
+    if (const Type* device = anchored_type(opened.emulator, device_anchor)) {
+      finder.compare(*host, *device, "an element");
+    }
+    elements.push_back({.name = anchor.name, .layout = flatten(*host)});
+    if (!finder.conflicts().empty()) {
+      elements.back().conflict = finder.conflicts().front();
+    }
+    add_pointees(*host, elements);
   }
   return elements;
 }

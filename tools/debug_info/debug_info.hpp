@@ -7,9 +7,9 @@
 #include <filesystem>
 #include <map>
 #include <string>
+#include <vector>
 
 #include "core/model/image.hpp"
-#include "core/ptx/module.hpp"
 
 namespace warpdiff::detail::tools {
 
@@ -36,7 +36,7 @@ struct HostCopy {
   std::string symbol;
   bool is_local = false;
   std::size_t size = 0;
-  /// The next three members mean the same as in Variable.
+  /// `name`, `gpu_symbol` and `holds_addresses` mean the same as in Variable.
   std::string name;
   std::string gpu_symbol;
   bool holds_addresses = false;
@@ -47,13 +47,8 @@ struct HostCopy {
 std::vector<HostCopy> find_host_copies(const std::filesystem::path& host_object,
                                        const std::string& ptx);
 
-/// The device runtime implements `<<<>>>` and the runtime API inside kernels. warpdiff does not
-/// link it, so a kernel that reaches one of its functions runs neither in the emulator nor on the
-/// GPU.
-bool is_in_device_runtime(const ptx::Function* function);
-
-/// Gives each device runtime function that the PTX declares a body that traps, so that the PTX can
-/// be assembled for the sake of its other kernels.
+/// Defines the PTX's device runtime functions (for dynamic parallelism) as traps. warpdiff does not
+/// link the device runtime, and without these stubs none of the PTX's kernels could be assembled.
 std::string with_device_runtime_stubs(const std::string& program);
 
 }  // namespace warpdiff::detail::tools

@@ -35,10 +35,9 @@ struct Match {
   std::size_t index = 0;
 };
 
-/// Pairs the functions of two compilers, given as function_name()s. Each wanted function matches
-/// the candidate with the same name. Failing that, as when a parameter's typedef depends on
-/// __CUDA_ARCH__, it matches a candidate that differs only in its parameters, if that pairing is
-/// unique.
+/// Pairs the functions of two compilers, given as function_name()s. A wanted function matches the
+/// candidate with the same name, or else the only candidate that differs just in its parameters.
+/// Parameters can differ when a typedef depends on __CUDA_ARCH__.
 std::vector<Match> match_functions(const std::vector<std::string>& wanted,
                                    const std::vector<std::string>& candidates);
 

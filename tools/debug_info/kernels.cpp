@@ -10,19 +10,9 @@
 #include "tools/debug_info/debug_info.hpp"
 #include "tools/debug_info/demangled_names.hpp"
 #include "tools/debug_info/outputs.hpp"
-#include "tools/debug_info/types.hpp"
 
 namespace warpdiff::detail::tools {
 namespace {
-
-/// One kernel's function in the output of each pass.
-struct KernelCopies {
-  const ElfSymbol* host = nullptr;
-  const ptx::Function* gpu = nullptr;
-  const ElfSymbol* emulator = nullptr;
-  /// Why one of the three functions is missing, or empty.
-  std::string problem;
-};
 
 /// The functions in one pass's output among which a kernel is looked for.
 template <class Function>
@@ -33,10 +23,6 @@ struct Candidates {
   void add(const Function& function) {
     functions.push_back(&function);
     names.push_back(function_name(function.name));
-  }
-
-  [[nodiscard]] const Function* pick(const Match& match) const {
-    return match.outcome == Match::Outcome::found ? functions[match.index] : nullptr;
   }
 };
 
@@ -62,19 +48,17 @@ Candidates<ElfSymbol> emulator_candidates(const CompiledFile& emulator) {
 }
 
 std::string matching_problem(const Match& match, std::string_view place) {
-  switch (match.outcome) {
-    case Match::Outcome::missing:
-      return fmt::format(
-          "{} has no such kernel; its definition, its instantiation and its template arguments "
-          "must not depend on __CUDA_ARCH__ or on which compiler reads them",
-          place);
-    case Match::Outcome::ambiguous:
-      return fmt::format(
-          "it cannot be told apart from another kernel of the same name in {}; give it a name of "
-          "its own",
-          place);
-    case Match::Outcome::found:
-      break;
+  if (match.outcome == Match::Outcome::missing) {
+    return fmt::format(
+        "{} has no such kernel; its definition, its instantiation and its template arguments "
+        "must not depend on __CUDA_ARCH__ or on which compiler reads them",
+        place);
+  }
+  if (match.outcome == Match::Outcome::ambiguous) {
+    return fmt::format(
+        "it cannot be told apart from another kernel of the same name in {}; give it a name of "
+        "its own",
+        place);
   }
   return {};
 }
@@ -93,37 +77,6 @@ std::string problem_of(const MarkedFunction& kernel, const Match& gpu, const Mat
   return matching_problem(emulator, "the emulator image");
 }
 
-std::vector<KernelCopies> find_copies(const OpenedOutputs& opened,
-                                      const std::vector<MarkedFunction>& kernels) {
-  std::vector<std::string> names(kernels.size());
-  std::ranges::transform(kernels, names.begin(), &MarkedFunction::name);
-  const Candidates<ptx::Function> entries = gpu_candidates(opened.gpu);
-  const std::vector<Match> on_gpu = match_functions(names, entries.names);
-
-  // The emulator image also holds __device__ functions, which may overload a kernel's name. nvcc's
-  // name for the kernel picks the right overload, because both passes define __CUDA_ARCH__.
-  const Candidates<ElfSymbol> functions = emulator_candidates(opened.emulator);
-  for (std::size_t index = 0; index < kernels.size(); ++index) {
-    if (on_gpu[index].outcome == Match::Outcome::found) {
-      const std::string& gpu_name = entries.names[on_gpu[index].index];
-      if (std::ranges::find(functions.names, gpu_name) != functions.names.end()) {
-        names[index] = gpu_name;
-      }
-    }
-  }
-  const std::vector<Match> in_emulator = match_functions(names, functions.names);
-
-  std::vector<KernelCopies> copies;
-  copies.reserve(kernels.size());
-  for (std::size_t index = 0; index < kernels.size(); ++index) {
-    copies.push_back({.host = kernels[index].symbol,
-                      .gpu = entries.pick(on_gpu[index]),
-                      .emulator = functions.pick(in_emulator[index]),
-                      .problem = problem_of(kernels[index], on_gpu[index], in_emulator[index])});
-  }
-  return copies;
-}
-
 Kernel named_kernel(const std::string& name) {
   Kernel kernel{.name = name,
                 .display_name = readable(without_parameters(name)),
@@ -137,14 +90,9 @@ Kernel named_kernel(const std::string& name) {
   return kernel;
 }
 
-std::string subject_of(const Kernel& kernel, const TypedParameter& parameter) {
-  return kernel.is_functor ? "the functor" : fmt::format("parameter `{}`", parameter.name);
-}
-
-void read_parameters(OpenedOutputs& opened, const KernelCopies& copies, Kernel& kernel) {
-  const std::vector<TypedParameter> host = opened.host.parameters_of(*copies.host);
-  const std::vector<TypedParameter> emulator = opened.emulator.parameters_of(*copies.emulator);
-  const std::vector<ptx::Variable>& gpu = copies.gpu->parameters;
+void read_parameters(const std::vector<TypedParameter>& host,
+                     const std::vector<TypedParameter>& emulator,
+                     const std::vector<ptx::Variable>& gpu, Kernel& kernel) {
   if (host.size() != gpu.size() || host.size() != emulator.size()) {
     kernel.problem =
         fmt::format("the number of its parameters is {} on the host and {} on the device",
@@ -157,7 +105,8 @@ void read_parameters(OpenedOutputs& opened, const KernelCopies& copies, Kernel& 
   for (std::size_t index = 0; index < host.size(); ++index) {
     const Type& type = *host[index].type;
     const std::size_t gpu_size = gpu[index].size;
-    const std::string subject = subject_of(kernel, host[index]);
+    const std::string subject =
+        kernel.is_functor ? "the functor" : fmt::format("parameter `{}`", host[index].name);
     const bool is_known = type.form != Type::Form::unknown;
     kernel.parameters.push_back({host[index].name,
                                  is_known ? flatten(type) : opaque_layout(type.name, gpu_size),
@@ -169,14 +118,19 @@ void read_parameters(OpenedOutputs& opened, const KernelCopies& copies, Kernel& 
     }
   }
 
-  // nvcc's output gives only sizes, so the more detailed conflicts with the emulator image are
-  // preferred.
+  // PTX gives only sizes, so a type's more detailed conflict with the emulator is preferred.
   kernel.layout_conflicts = finder.conflicts();
   for (const LayoutConflict& conflict : with_nvcc) {
     if (std::ranges::count(kernel.layout_conflicts, conflict.type, &LayoutConflict::type) == 0) {
       kernel.layout_conflicts.push_back(conflict);
     }
   }
+}
+
+/// The device runtime implements `<<<>>>` and the runtime API inside kernels. warpdiff does not
+/// link that library, so it cannot run a kernel that calls such a function.
+bool is_in_device_runtime(const ptx::Function* function) {
+  return function->name.starts_with("__cudaCDP");
 }
 
 bool syncs_warps(const ptx::Function* function) {
@@ -215,14 +169,10 @@ std::string code_hash(const ptx::Reach& reach, std::string_view ptxas_options) {
   return digest(bytes_of(fmt::format("{}\n{}", ptxas_options, reach.canonical_text)));
 }
 
-bool is_in_device_runtime(const ptx::Function* function) {
-  return function->name.starts_with("__cudaCDP");
-}
-
 std::string with_device_runtime_stubs(const std::string& program) {
   const ptx::Module module(program);
-  // The offsets of each declaration's `.extern` and `;`, last first so that edits shift none of
-  // them.
+  // The offsets of each declaration's `.extern` and `;`. The last declaration is edited first, so
+  // that the other offsets stay valid.
   std::map<std::size_t, std::size_t, std::greater<>> declarations;
   for (const auto& [name, function] : module.functions()) {
     if (!function.is_defined && is_in_device_runtime(&function)) {
@@ -240,16 +190,33 @@ std::string with_device_runtime_stubs(const std::string& program) {
 
 std::vector<Kernel> read_kernels(OpenedOutputs& opened, const std::vector<MarkedFunction>& kernels,
                                  const std::vector<Variable>& variables) {
-  const std::vector<KernelCopies> all_copies = find_copies(opened, kernels);
+  std::vector<std::string> names(kernels.size());
+  std::ranges::transform(kernels, names.begin(), &MarkedFunction::name);
+  const Candidates<ptx::Function> gpu = gpu_candidates(opened.gpu);
+  const std::vector<Match> on_gpu = match_functions(names, gpu.names);
+
+  // The emulator image also holds __device__ functions, which may overload a kernel's name. nvcc's
+  // name for the kernel picks the right overload, because both passes define __CUDA_ARCH__.
+  const Candidates<ElfSymbol> emulator = emulator_candidates(opened.emulator);
+  for (std::size_t index = 0; index < kernels.size(); ++index) {
+    if (on_gpu[index].outcome == Match::Outcome::found &&
+        std::ranges::count(emulator.names, gpu.names[on_gpu[index].index]) != 0) {
+      names[index] = gpu.names[on_gpu[index].index];
+    }
+  }
+  const std::vector<Match> in_emulator = match_functions(names, emulator.names);
+
   std::vector<Kernel> described;
   for (std::size_t index = 0; index < kernels.size(); ++index) {
-    const KernelCopies& copies = all_copies[index];
     Kernel& kernel = described.emplace_back(named_kernel(kernels[index].name));
-    kernel.problem = copies.problem;
+    kernel.problem = problem_of(kernels[index], on_gpu[index], in_emulator[index]);
     if (kernel.problem.empty()) {
-      kernel.emulator_address = copies.emulator->address;
-      read_parameters(opened, copies, kernel);
-      read_code(opened, *copies.gpu, variables, kernel);
+      const ptx::Function& entry = *gpu.functions[on_gpu[index].index];
+      const ElfSymbol& function = *emulator.functions[in_emulator[index].index];
+      kernel.emulator_address = function.address;
+      const std::vector<TypedParameter> host = opened.host.parameters_of(*kernels[index].symbol);
+      read_parameters(host, opened.emulator.parameters_of(function), entry.parameters, kernel);
+      read_code(opened, entry, variables, kernel);
     }
   }
   return described;

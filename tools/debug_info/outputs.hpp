@@ -47,7 +47,8 @@ class CompiledFile {
   std::map<std::string_view, const ElfSymbol*> functions_;
 };
 
-/// A kernel or a type_anchor in the host object. Both are marked by a local `struct WarpdiffSelf`.
+/// A host function that declares a local `struct WarpdiffSelf`. It is either a kernel, or a
+/// type_anchor<T>, whose only job is to put the element type T in the debug information.
 struct MarkedFunction {
   /// The demangled name, from function_name().
   std::string name;
@@ -55,7 +56,7 @@ struct MarkedFunction {
   const ElfSymbol* symbol = nullptr;
 };
 
-/// The result is sorted by name.
+/// All of the host object's marked functions, sorted by name.
 std::vector<MarkedFunction> marked_functions(const CompiledFile& host);
 
 /// Resources by PTX symbol. For a function that is not a kernel, only the frame size is known.

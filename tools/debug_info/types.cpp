@@ -8,6 +8,8 @@
 #include <string_view>
 #include <utility>
 
+#include "core/findings/phrases.hpp"
+
 namespace warpdiff::detail::tools {
 namespace {
 
@@ -145,24 +147,15 @@ using Difference = std::optional<std::string>;
 using FieldsByPath = std::map<std::string_view, const Field*>;
 
 std::string_view kind_of(Scalar scalar) {
-  switch (scalar) {
-    case Scalar::signed_integer:
-    case Scalar::unsigned_integer:
-      return "an integer";
-    case Scalar::float16:
-      return "a half";
-    case Scalar::bfloat16:
-      return "a bfloat16";
-    case Scalar::float32:
-      return "a float";
-    case Scalar::float64:
-      return "a double";
-    case Scalar::pointer:
-      return "a pointer";
-    case Scalar::opaque:
-      break;
-  }
-  return "a union or bit-field";
+  static const std::map<Scalar, std::string_view> kinds{{Scalar::signed_integer, "an integer"},
+                                                        {Scalar::unsigned_integer, "an integer"},
+                                                        {Scalar::float16, "a half"},
+                                                        {Scalar::bfloat16, "a bfloat16"},
+                                                        {Scalar::float32, "a float"},
+                                                        {Scalar::float64, "a double"},
+                                                        {Scalar::pointer, "a pointer"},
+                                                        {Scalar::opaque, "a union or bit-field"}};
+  return kinds.at(scalar);
 }
 
 std::string name_of(const Field& field, const std::string& subject) {
@@ -282,30 +275,32 @@ std::string explain(const Layout& host, const Layout& device, const std::string&
   return fmt::format("{} has other members on the device than on the host", subject);
 }
 
-/// A phrase for the first difference that would make device code misread the host's bytes. Member
-/// names and signedness do not count. `subject` names the whole value, such as "parameter `n`".
-std::optional<std::string> layout_difference(const Layout& host, const Layout& device,
-                                             const std::string& subject) {
-  if (!same_scalars_in_same_places(host, device)) {
-    return explain(host, device, subject);
-  }
-  if (host.size != device.size) {
-    return size_difference(subject, host.size, device.size);
-  }
-  // Two members of the same kind may still have swapped places.
-  return same_name_difference(host, device, subject);
+/// False if the type, or the type of one of its members, is declared but not defined in the debug
+/// information.
+bool is_fully_known(const Type& type) {
+  const Type& element = innermost_element(type);
+  return element.form != Form::unknown &&
+         std::ranges::all_of(element.members,
+                             [](const Member& member) { return is_fully_known(*member.type); });
 }
 
-std::optional<std::string> difference_of(const Type& host, const Type& device,
-                                         const std::string& subject) {
-  if (is_fully_known(host) && is_fully_known(device)) {
-    return layout_difference(flatten(host), flatten(device), subject);
+/// A phrase for the first difference that would make device code misread the host's bytes. Member
+/// names and signedness do not count. `subject` names the whole value, such as "parameter `n`".
+Difference difference_of(const Type& host, const Type& device, const std::string& subject) {
+  Difference in_size;
+  if (host.size != device.size) {
+    in_size = size_difference(subject, host.size, device.size);
   }
-  const bool sizes_known = host.size != 0 && device.size != 0;
-  if (sizes_known && host.size != device.size) {
-    return size_difference(subject, host.size, device.size);
+  if (!is_fully_known(host) || !is_fully_known(device)) {
+    return host.size != 0 && device.size != 0 ? in_size : std::nullopt;
   }
-  return std::nullopt;
+  const Layout on_host = flatten(host);
+  const Layout on_device = flatten(device);
+  if (!same_scalars_in_same_places(on_host, on_device)) {
+    return explain(on_host, on_device, subject);
+  }
+  // Even if the sizes agree, two members of the same kind may have swapped places.
+  return in_size ? in_size : same_name_difference(on_host, on_device, subject);
 }
 
 /// The device's member that corresponds to a host member: the one with the same name or, if the
@@ -333,13 +328,6 @@ const Type& innermost_element(const Type& type) {
   return type.form == Form::array ? innermost_element(*type.target) : type;
 }
 
-bool is_fully_known(const Type& type) {
-  const Type& element = innermost_element(type);
-  return element.form != Form::unknown &&
-         std::ranges::all_of(element.members,
-                             [](const Member& member) { return is_fully_known(*member.type); });
-}
-
 void ConflictFinder::compare(const Type& host, const Type& device, const std::string& subject) {
   if (!compared_.emplace(&host, &device).second) {
     return;
@@ -353,26 +341,21 @@ void ConflictFinder::compare(const Type& host, const Type& device, const std::st
       compare(*host.target, *device.target, fmt::format("an element of {}", subject));
     }
   } else {
-    compare_members(host, device, subject);
-  }
-}
-
-// Called once the flattened layouts agree, to look inside unions and behind pointers.
-void ConflictFinder::compare_members(const Type& host, const Type& device,
-                                     const std::string& subject) {
-  for (std::size_t index = 0; index < host.members.size(); ++index) {
-    const Member& member = host.members[index];
-    const Member* other = counterpart(host, index, device);
-    if (other != nullptr && member.bit_count == 0) {
-      compare(*member.type, *other->type,
-              member.name.empty() ? subject : fmt::format("member `{}`", member.name));
+    // The flattened layouts agree, but they do not show what is inside unions and behind pointers.
+    for (std::size_t index = 0; index < host.members.size(); ++index) {
+      const Member& member = host.members[index];
+      const Member* other = counterpart(host, index, device);
+      if (other != nullptr && member.bit_count == 0) {
+        compare(*member.type, *other->type,
+                member.name.empty() ? subject : fmt::format("member `{}`", member.name));
+      }
     }
   }
 }
 
 std::string size_difference(const std::string& subject, std::size_t host, std::size_t device) {
-  return fmt::format("{} is {} byte{} on the host and {} on the device", subject, host,
-                     host == 1 ? "" : "s", device);
+  return fmt::format("{} is {} on the host and {} on the device", subject, counted(host, "byte"),
+                     device);
 }
 
 }  // namespace warpdiff::detail::tools

@@ -13,9 +13,7 @@
 #include <vector>
 
 #include "core/model/image.hpp"
-#include "core/model/layout.hpp"
 #include "core/os/elf/dwarf.hpp"
-#include "core/os/elf/elf_file.hpp"
 
 namespace warpdiff::detail::tools {
 
@@ -72,10 +70,6 @@ Layout flatten(const Type& type);
 /// The innermost element if the type is an array, else the type itself.
 const Type& innermost_element(const Type& type);
 
-/// False if the type, or the type of one of its members, is declared but not defined in the debug
-/// information.
-bool is_fully_known(const Type& type);
-
 /// Finds the types that the host and the device lay out differently, following members and
 /// pointers. Each type is reported once.
 class ConflictFinder {
@@ -86,8 +80,6 @@ class ConflictFinder {
   [[nodiscard]] const std::vector<LayoutConflict>& conflicts() const { return conflicts_; }
 
  private:
-  void compare_members(const Type& host, const Type& device, const std::string& subject);
-
   std::set<std::pair<const Type*, const Type*>> compared_;
   std::vector<LayoutConflict> conflicts_;
 };

@@ -5,7 +5,6 @@
 #include "tools/debug_info/debug_info.hpp"
 #include "tools/debug_info/demangled_names.hpp"
 #include "tools/debug_info/outputs.hpp"
-#include "tools/debug_info/types.hpp"
 
 namespace warpdiff::detail::tools {
 namespace {
@@ -29,8 +28,7 @@ std::string display_name(std::string_view symbol) {
   return is_local_static(symbol) ? unqualified(name) : readable(name);
 }
 
-/// Whether a data object comes from the user's source. `type` is null if it has no debug
-/// information.
+/// Whether a data object comes from the user's source. `type` is null if DWARF does not give one.
 bool is_users(const ElfSymbol& symbol, const Type* type) {
   if (type != nullptr) {
     // The compile step declares an object of warpdiff's own for each __shared__ variable.
@@ -77,11 +75,10 @@ void add_gpu_side(const ptx::Variable& gpu, Variable& variable) {
 }  // namespace
 
 std::vector<Variable> read_variables(OpenedOutputs& opened) {
-  const ElfFile& file = opened.emulator.file();
-  const std::set<std::uint64_t> relocated = file.relocated_addresses();
+  const std::set<std::uint64_t> relocated = opened.emulator.file().relocated_addresses();
   auto gpu_variables = variables_by_key(opened.gpu);
   std::vector<Variable> variables;
-  for (const ElfSymbol& symbol : file.symbols()) {
+  for (const ElfSymbol& symbol : opened.emulator.symbols()) {
     if (symbol.is_function || symbol.size == 0) {
       continue;
     }
