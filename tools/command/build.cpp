@@ -7,25 +7,92 @@
 #include <future>
 #include <thread>
 
-#include "core/os/files.hpp"
+#include "core/model/options.hpp"
 #include "core/os/standard_error.hpp"
-#include "tools/compile/compile.hpp"
+#include "device/client/live_gpu.hpp"
 
 namespace warpdiff::detail::tools {
 namespace {
 
 namespace fs = std::filesystem;
 
+/// The same default as warpdiff_add_test's, so that the two can share recordings.
+constexpr const char* default_architecture = "80";
+
+/// A request, together with the tools that build it on this machine.
+struct BuildSetup {
+  BuildRequest request;
+  Installation installation;
+  HostCompiler host;
+  Toolkit toolkit;
+};
+
+Arguments chosen_architectures(Arguments names) {
+  if (std::erase(names, "native") > 0) {
+    if (const std::optional<device::GpuIdentity> gpu = device::LiveGpu().availability().gpu) {
+      names.push_back(std::to_string(gpu->target.architecture));
+    }
+  }
+  return names.empty() ? Arguments{default_architecture} : names;
+}
+
+SettingValues setting_values(const BuildSetup& setup, const std::string& emulator) {
+  const auto& [request, installation, host, toolkit] = setup;
+  return {{"cxx", {host.cxx}},
+          {"objcopy", {host.objcopy}},
+          {"nvcc", {toolkit.nvcc}},
+          {"nvcc_version", {toolkit.version}},
+          {"nvcc_host_compiler", {host.cxx}},
+          {"toolkit_include", toolkit.include_folders},
+          {"public_includes", {installation.public_includes}},
+          {"support", {installation.support}},
+          {"recordings", {request.sources.front().path.parent_path() / "recordings"}},
+          {"host_branches", {"FALSE"}},
+          {"emulator", {emulator}},
+          {"architecture", chosen_architectures(request.architectures)}};
+}
+
+/// Everything that determines the build's result, except for the contents of files.
+std::string cache_key(const BuildSetup& setup, SettingValues values) {
+  const SortedOptions& options = setup.request.options;
+  // The compile step is linked into this command, so a rebuilt command invalidates the cache.
+  const auto built = fs::last_write_time(setup.installation.command).time_since_epoch();
+  values.insert({{"tools", {setup.host.version, std::to_string(built.count())}},
+                 {"language", {options.standard, options.relocatable ? "-rdc" : ""}},
+                 {"preprocessor", options.preprocessor},
+                 {"nvcc_option", options.nvcc},
+                 {"host_option", options.host},
+                 {"library_folder", options.library_folders},
+                 {"link", options.link_inputs}});
+  for (const SourceFile& source : setup.request.sources) {
+    values["source"].push_back(source.path);
+    values["language"].push_back(std::to_string(static_cast<int>(source.language)));
+  }
+  for (const char* variable : {"NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "CPATH", "C_INCLUDE_PATH",
+                               "CPLUS_INCLUDE_PATH", "LIBRARY_PATH"}) {
+    values[variable] = {environment(variable)};
+  }
+  std::string text;
+  for (const auto& [key, list] : values) {
+    for (const std::string& value : list) {
+      if (value.find('\n') != std::string::npos) {
+        throw Error(fmt::format("a build cannot take a line break, as in `{}`", value));
+      }
+      text += fmt::format("{}={}\n", key, value);
+    }
+  }
+  return text;
+}
+
 Arguments folder_options(const BuildSetup& setup) {
-  std::vector<fs::path> folders = setup.request.library_folders;
   // nvcc lists its folder of stub libraries first. Reversing the list prefers the real libraries.
-  folders.insert(folders.end(), setup.toolkit.library_folders.rbegin(),
-                 setup.toolkit.library_folders.rend());
-  folders.push_back(setup.installation.library.parent_path());
+  const Arguments& toolkits = setup.toolkit.library_folders;
   Arguments options;
-  for (const fs::path& folder : folders) {
-    options.push_back("-L" + folder.string());
-    if (folder.filename() != "stubs") {
+  for (const std::string& folder : join({setup.request.options.library_folders,
+                                         Arguments(toolkits.rbegin(), toolkits.rend()),
+                                         {setup.installation.library.parent_path()}})) {
+    options.push_back("-L" + folder);
+    if (!folder.ends_with("/stubs")) {
       options = join({options, {"-Xlinker", "-rpath", "-Xlinker", folder}});
     }
   }
@@ -33,14 +100,14 @@ Arguments folder_options(const BuildSetup& setup) {
 }
 
 /// The user's object files and static libraries. If one changes, the program is linked again.
-std::set<std::string> linked_files(const BuildRequest& request) {
+std::set<std::string> linked_files(const SortedOptions& options) {
   std::set<std::string> files;
-  for (const std::string& input : request.link_inputs) {
+  for (const std::string& input : options.link_inputs) {
     if (input.starts_with('/')) {
       files.insert(input);
     } else if (input.starts_with("-l")) {
-      for (const fs::path& folder : request.library_folders) {
-        files.insert(folder / fmt::format("lib{}.a", input.substr(2)));
+      for (const std::string& folder : options.library_folders) {
+        files.insert(fmt::format("{}/lib{}.a", folder, input.substr(2)));
       }
     }
   }
@@ -53,10 +120,10 @@ StepFiles link_program(const BuildSetup& setup, const Arguments& objects, const 
   const fs::path wraps = library.parent_path() / "warpdiff-wrap.rsp";
   const fs::path fresh = program.string() + ".new";
   const Arguments command =
-      join({{setup.settings.cxx, "-o", fresh, "-pthread", "-Wl,@" + wraps.string()},
-            setup.request.host_options,
+      join({{setup.host.cxx, "-o", fresh, "-pthread", "-Wl,@" + wraps.string()},
+            setup.request.options.host,
             objects,
-            setup.request.link_inputs,
+            setup.request.options.link_inputs,
             folder_options(setup),
             // A program that never calls CUDA needs the library too, to report that nothing was
             // launched.
@@ -67,75 +134,63 @@ StepFiles link_program(const BuildSetup& setup, const Arguments& objects, const 
   print_to_stderr(run_tool(command, "."));
   fs::rename(fresh, program);
 
-  StepFiles files{.inputs = linked_files(setup.request), .outputs = {program}};
+  StepFiles files{.inputs = linked_files(setup.request.options), .outputs = {program}};
   files.inputs.insert(objects.begin(), objects.end());
   files.inputs.insert(wraps);
   return files;
 }
 
-/// How a source is compiled: by g++ alone, to an image of its own, or to a part of a shared image.
-enum class Product { host_code, whole_image, part_of_image };
-
-struct SourceTask {
-  CompileTask task;
-  Product product = Product::host_code;
-  bool is_c = false;
-};
-
 /// One task for each source. The parts of relocatable device code share one image symbol.
-std::vector<SourceTask> tasks_of(const BuildSetup& setup, const fs::path& folder) {
-  const bool in_parts = setup.settings.relocatable;
-  const Product of_cuda = in_parts ? Product::part_of_image : Product::whole_image;
-  std::vector<SourceTask> tasks;
-  for (const SourceFile& source : setup.request.sources) {
+std::vector<CompileTask> tasks_of(const std::vector<SourceFile>& sources, const Settings& settings,
+                                  const fs::path& folder) {
+  const bool in_parts = settings.options.relocatable;
+  std::vector<CompileTask> tasks;
+  for (const SourceFile& source : sources) {
     const std::size_t index = tasks.size();
-    tasks.push_back(
-        {.task = {.settings = setup.settings,
-                  .source = source.path,
-                  .image_symbol = fmt::format("warpdiff_image_{}", in_parts ? 0 : index),
-                  .folder = folder / std::to_string(index)},
-         .product = source.language == Language::cuda ? of_cuda : Product::host_code,
-         .is_c = source.language == Language::c});
+    tasks.push_back({.settings = settings,
+                     .source = source.path,
+                     .language = source.language,
+                     .is_part = in_parts && source.language == Language::cuda,
+                     .image_symbol = fmt::format("warpdiff_image_{}", in_parts ? 0 : index),
+                     .folder = folder / std::to_string(index)});
   }
   return tasks;
 }
 
-/// Adds to `inputs` each path in `folders` where a new header would hide one that was read.
-std::set<std::string> with_hiding_paths(const std::set<std::string>& inputs,
-                                        const std::vector<fs::path>& folders) {
-  std::set<std::string> all = inputs;
-  for (const std::string& input : inputs) {
+/// The files that a compilation read, and each path in an include folder where a new header would
+/// hide one of those files.
+std::set<std::string> inputs_of(const CompileTask& task) {
+  std::vector<fs::path> folders{task.source.parent_path()};
+  for (const std::string& option : task.settings.options.preprocessor) {
+    if (option.starts_with("-I")) {
+      folders.emplace_back(option.substr(2));
+    }
+  }
+  std::set<std::string> inputs;
+  for (const std::string& input : parse_depfile(read_text(task.folder / output::depfile))) {
+    inputs.insert(input);
     for (const fs::path& found_in : folders) {
       if (const std::string start = found_in / ""; input.starts_with(start)) {
         for (const fs::path& folder : folders) {
-          all.insert(folder / input.substr(start.size()));
+          inputs.insert(folder / input.substr(start.size()));
         }
       }
     }
   }
-  return all;
+  return inputs;
 }
 
-StepFiles compile_source(const SourceTask& source, std::vector<fs::path> include_folders) {
-  const CompileTask& task = source.task;
+StepFiles compile_source(const CompileTask& task) {
   print_to_stderr(fmt::format("warpdiff: building {}\n", task.source.filename().string()));
-  StepFiles files{.outputs = {task.folder / output::host_object}};
-  if (source.product == Product::whole_image) {
-    print_to_stderr(compile(task));
-    files.outputs.insert(task.folder / output::image_object);
-  } else if (source.product == Product::part_of_image) {
-    print_to_stderr(compile_part(task));
-    files.outputs.insert(task.folder / output::part);
-  } else {
-    print_to_stderr(compile_host_code(task, source.is_c));
+  print_to_stderr(compile(task));
+  StepFiles files{.inputs = inputs_of(task), .outputs = {task.folder / output::host_object}};
+  if (task.language == Language::cuda) {
+    files.outputs.insert(task.folder / (task.is_part ? output::part : output::image_object));
   }
-  include_folders.push_back(task.source.parent_path());
-  files.inputs =
-      with_hiding_paths(parse_depfile(read_text(task.folder / output::depfile)), include_folders);
   return files;
 }
 
-void compile_sources(const std::vector<SourceTask>& sources, const BuildRequest& request) {
+void compile_sources(const std::vector<CompileTask>& tasks) {
   // Each source already runs several compilers at once, so fewer sources than cores are started.
   const std::size_t at_once = std::max(std::thread::hardware_concurrency() / 2, 1U);
   std::deque<std::future<void>> running;
@@ -144,12 +199,10 @@ void compile_sources(const std::vector<SourceTask>& sources, const BuildRequest&
       running.front().get();
     }
   };
-  for (const SourceTask& source : sources) {
+  for (const CompileTask& task : tasks) {
     leave_running(at_once - 1);
-    running.push_back(std::async(std::launch::async, [&] {
-      run_if_changed(source.task.folder,
-                     [&] { return compile_source(source, request.include_folders); });
-    }));
+    running.push_back(std::async(std::launch::async, run_if_changed, task.folder,
+                                 [&task] { return compile_source(task); }));
   }
   leave_running(0);
 }
@@ -165,31 +218,38 @@ StepFiles link_device_code(const CompileTask& task, const std::vector<fs::path>&
 
 }  // namespace
 
-fs::path build_program(const BuildSetup& setup) {
-  const CacheEntry entry(setup.cache_key);
-  const std::vector<SourceTask> sources = tasks_of(setup, entry.folder());
-  compile_sources(sources, setup.request);
+fs::path build_program(const BuildRequest& request, const std::string& emulator,
+                       const Installation& installation) {
+  const HostCompiler host = find_host_compiler(request.options.host_compiler);
+  const BuildSetup setup{request, installation, host, find_toolkit(host)};
+  const SettingValues values = setting_values(setup, emulator);
+  Settings settings = make_settings(values, request.options);
+  settings.options.preprocessor.push_back("-I" + installation.public_includes.string());
+
+  const CacheEntry entry = lock_cache_entry(cache_key(setup, values));
+  const std::vector<CompileTask> tasks = tasks_of(request.sources, settings, entry.folder);
+  compile_sources(tasks);
 
   Arguments objects;
   std::vector<fs::path> part_folders;
-  for (const SourceTask& source : sources) {
-    objects.push_back(source.task.folder / output::host_object);
-    if (source.product == Product::whole_image) {
-      objects.push_back(source.task.folder / output::image_object);
-    } else if (source.product == Product::part_of_image) {
-      part_folders.push_back(source.task.folder);
+  for (const CompileTask& task : tasks) {
+    objects.push_back(task.folder / output::host_object);
+    if (task.is_part) {
+      part_folders.push_back(task.folder);
+    } else if (task.language == Language::cuda) {
+      objects.push_back(task.folder / output::image_object);
     }
   }
   if (!part_folders.empty()) {
-    const CompileTask whole{.settings = setup.settings,
-                            .image_symbol = sources.front().task.image_symbol,
-                            .folder = entry.folder() / "parts"};
+    const CompileTask whole{.settings = settings,
+                            .image_symbol = tasks.front().image_symbol,
+                            .folder = entry.folder / "parts"};
     run_if_changed(whole.folder, [&] { return link_device_code(whole, part_folders); });
     objects.push_back(whole.folder / output::image_object);
   }
 
-  fs::path program = entry.folder() / "bin" / sources.front().task.source.stem();
-  run_if_changed(entry.folder(), [&] { return link_program(setup, objects, program); });
+  fs::path program = entry.folder / "bin" / tasks.front().source.stem();
+  run_if_changed(entry.folder, [&] { return link_program(setup, objects, program); });
   return program;
 }
 

@@ -7,11 +7,8 @@
 #include <chrono>
 #include <vector>
 
-#include <warpdiff/error.hpp>
-
 #include "core/model/options.hpp"
 #include "core/model/serial.hpp"
-#include "core/os/files.hpp"
 #include "tools/command/build.hpp"
 
 namespace warpdiff::detail::tools {
@@ -32,12 +29,6 @@ fs::path preferred_folder() {
     return home / ".cache/warpdiff";
   }
   return fs::temp_directory_path() / fmt::format("warpdiff-cache-{}", ::geteuid());
-}
-
-FileDescriptor open_lock(const fs::path& entry) {
-  const fs::path path = entry / lock_name;
-  return FileDescriptor(
-      check_system(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666), path.c_str()));
 }
 
 void remove_idle_entries(const fs::path& cache) {
@@ -92,14 +83,17 @@ fs::path cache_folder() {
   return folder;
 }
 
-CacheEntry::CacheEntry(std::string_view key)
-    : folder_(cache_folder() / fmt::format("{:016x}", checksum(bytes_of(key)))) {
-  if (fs::create_directory(folder_)) {
-    remove_idle_entries(folder_.parent_path());
+CacheEntry lock_cache_entry(std::string_view key) {
+  fs::path folder = cache_folder() / fmt::format("{:016x}", checksum(bytes_of(key)));
+  if (fs::create_directory(folder)) {
+    remove_idle_entries(folder.parent_path());
   }
-  lock_ = open_lock(folder_);
-  fs::last_write_time(folder_ / lock_name, FileClock::now());
-  check_system(TEMP_FAILURE_RETRY(::flock(lock_.get(), LOCK_EX)), "flock");
+  const fs::path path = folder / lock_name;
+  FileDescriptor lock(
+      check_system(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666), path.c_str()));
+  fs::last_write_time(path, FileClock::now());
+  check_system(TEMP_FAILURE_RETRY(::flock(lock.get(), LOCK_EX)), "flock");
+  return {std::move(folder), std::move(lock)};
 }
 
 void run_if_changed(const fs::path& folder, const std::function<StepFiles()>& step) {
@@ -115,8 +109,8 @@ void run_if_changed(const fs::path& folder, const std::function<StepFiles()>& st
   std::vector<std::string> paths(files.inputs.begin(), files.inputs.end());
   paths.insert(paths.end(), files.outputs.begin(), files.outputs.end());
   const std::string text = fmt::format("{}\n{}\n", fmt::join(paths, "\n"), fingerprint(paths));
-  // If an input changed during the step, the step may have read the old contents, so nothing is
-  // cached.
+  // The step may have read the old contents of an input that changed meanwhile. Such a result is
+  // not cached.
   if (std::ranges::none_of(files.inputs,
                            [&](const auto& path) { return was_written_since(path, start); })) {
     write_text(manifest, text);

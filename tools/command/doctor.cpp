@@ -5,19 +5,17 @@
 #include <warpdiff/options.hpp>
 
 #include "core/model/options.hpp"
-#include "core/os/process.hpp"
 #include "device/client/live_gpu.hpp"
 #include "device/driver_library.hpp"
 #include "device/protocol/channel.hpp"
 #include "tools/command/build.hpp"
 #include "tools/command/subcommands.hpp"
-#include "tools/command/toolchain.hpp"
 
 namespace warpdiff::detail::tools {
 namespace {
 
-/// The result of examining a component that works, or that is optional and absent. Examining a
-/// broken component throws.
+/// The line that `warpdiff doctor` prints for a component that works, or that is optional and
+/// absent. For a broken component, the examine_ functions throw instead.
 struct Diagnosis {
   std::string text;
   bool is_absent = false;

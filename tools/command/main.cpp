@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <charconv>
-#include <functional>
 
 #include <warpdiff/options.hpp>
 
@@ -32,110 +31,93 @@ std::string check_count(const std::string& text) {
   return parsed.ec == std::errc{} && parsed.ptr == end ? "" : text + " is not a whole number";
 }
 
+CLI::App* add_run(CLI::App& app, RunRequest& request) {
+  CLI::App* run = app.add_subcommand("run", "Build a CUDA program, run it, and check every launch");
+  run->allow_extras()->footer(run_footer);
+  run->add_option("--kernels,--kernel", request.kernels,
+                  "Check only these kernels; * matches any text")
+      ->type_name("NAME,...")
+      ->allow_extra_args(false);
+  run->add_option("--max-launches", request.max_launches, "Check only the first N launches")
+      ->type_name("N")
+      ->check(check_count);
+  run->add_option("--emulator", request.emulator, "The emulator's build (default: checked)")
+      ->check(CLI::IsMember({"checked", "debug", "fast"}));
+  run->add_flag("--debug", request.debug, "Start the program in gdb, on the debug emulator");
+  return run;
+}
+
+CLI::App* add_report(CLI::App& app, ReportRequest& request) {
+  CLI::App* report = app.add_subcommand("report", "Merge the reports of a test run");
+  report->add_option("DIR", request.folder, "The run's WARPDIFF_REPORT_DIR")->required();
+  report->add_option("--html", request.html, "Write one self-contained page")->type_name("FILE");
+  report->add_option("--sarif", request.sarif, "Write SARIF 2.1.0")->type_name("FILE");
+  report->add_option("--junit", request.junit, "Write JUnit XML")->type_name("FILE");
+  report
+      ->add_option("--source-root", request.source_root,
+                   "Give paths from here (default: their git repository)")
+      ->type_name("DIR");
+  report->add_flag("--check", request.check, "Exit with 1 for a bug and 3 if inconclusive");
+  return report;
+}
+
 /// Parses the command line, and runs the subcommand that it asks for.
-class CommandLine {
- public:
-  CommandLine() {
-    app_.set_version_flag("--version", "warpdiff " WARPDIFF_VERSION);
-    // A subcommand is not required here, so that CLI11's error names a misspelt one.
-    app_.require_subcommand(0, 1);
-    add_run();
-    add(app_, "doctor", "Say what works on this machine, and how to mend the rest", run_doctor);
-    add_report();
-    add_recordings();
+ExitStatus execute(const Arguments& words) {
+  const auto dashes = std::ranges::find(words, "--");
+  const Arguments after_dashes(dashes == words.end() ? dashes : dashes + 1, words.end());
+  RunRequest run_request{.program_arguments = after_dashes, .command_line = words};
+  ReportRequest report_request;
+  std::string folder = default_recordings().empty() ? "recordings" : default_recordings();
+  bool dry_run = false;
+
+  CLI::App app("Runs CUDA kernels on a checking emulator and on a GPU, and says what is wrong.",
+               "warpdiff");
+  app.set_version_flag("--version", "warpdiff " WARPDIFF_VERSION);
+  // A subcommand is not required here, so that CLI11's error names a misspelt one.
+  app.require_subcommand(0, 1);
+  const CLI::App* run = add_run(app, run_request);
+  const CLI::App* doctor =
+      app.add_subcommand("doctor", "Say what works on this machine, and how to mend the rest");
+  const CLI::App* report = add_report(app, report_request);
+  CLI::App* recordings = app.add_subcommand("recordings", "Look after a folder of recordings");
+  recordings->require_subcommand(1);
+  CLI::App* list = recordings->add_subcommand("list", "Show what each one holds");
+  CLI::App* verify =
+      recordings->add_subcommand("verify", "Name those that are damaged, and exit with 1");
+  CLI::App* prune = recordings->add_subcommand("prune", "Remove those that are damaged or unused");
+  prune->footer(prune_footer)->add_flag("--dry-run", dry_run, "Only name them");
+  for (CLI::App* subcommand : {list, verify, prune}) {
+    subcommand->add_option("DIR", folder, "Default: WARPDIFF_RECORDINGS, else ./recordings");
   }
 
-  ExitStatus execute(const Arguments& words) {
-    const auto dashes = std::ranges::find(words, "--");
-    run_.command_line = words;
-    run_.program_arguments = {dashes == words.end() ? dashes : dashes + 1, words.end()};
-    prune_.tests = run_.program_arguments;
-    try {
-      // CLI11 takes the words in reverse order, and without the command's own name.
-      app_.parse(Arguments(std::make_reverse_iterator(dashes), words.rend() - 1));
-      if (!chosen_) {
-        throw CLI::RequiredError::Subcommand(1);
-      }
-      if (!run_.program_arguments.empty() && !takes_tail_) {
-        throw CLI::ExtrasError(run_.program_arguments);
-      }
-    } catch (const CLI::ParseError& error) {
-      return app_.exit(error) == 0 ? ExitStatus::clean : ExitStatus::could_not_run;
+  try {
+    // CLI11 takes the words in reverse order, and without the command's own name.
+    app.parse(Arguments(std::make_reverse_iterator(dashes), words.rend() - 1));
+    if (app.get_subcommands().empty()) {
+      throw CLI::RequiredError::Subcommand(1);
     }
-    return chosen_();
-  }
-
- private:
-  using Action = std::function<ExitStatus()>;
-
-  CLI::App& add(CLI::App& parent, const std::string& name, const std::string& summary,
-                const Action& action) {
-    return *parent.add_subcommand(name, summary)->callback([this, action] { chosen_ = action; });
-  }
-
-  /// A callback for the subcommands that accept words after `--`.
-  std::function<void(std::size_t)> take_tail() {
-    return [this](std::size_t /*words_left*/) { takes_tail_ = true; };
-  }
-
-  void add_run() {
-    CLI::App& run =
-        add(app_, "run", "Build a CUDA program, run it, and check every launch", [this] {
-          run_.build = app_.remaining(/*recurse=*/true);
-          return run_program(run_);
-        });
-    run.allow_extras()->footer(run_footer)->preparse_callback(take_tail());
-    run.add_option("--kernels,--kernel", run_.kernels,
-                   "Check only these kernels; * matches any text")
-        ->type_name("NAME,...")
-        ->allow_extra_args(false);
-    run.add_option("--max-launches", run_.max_launches, "Check only the first N launches")
-        ->type_name("N")
-        ->check(check_count);
-    run.add_option("--emulator", run_.emulator, "The emulator's build (default: checked)")
-        ->check(CLI::IsMember({"checked", "debug", "fast"}));
-    run.add_flag("--debug", run_.debug, "Start the program in gdb, on the debug emulator");
-  }
-
-  void add_report() {
-    CLI::App& report = add(app_, "report", "Merge the reports of a test run",
-                           [this] { return merge_reports(report_); });
-    report.add_option("DIR", report_.folder, "The run's WARPDIFF_REPORT_DIR")->required();
-    report.add_option("--html", report_.html, "Write one self-contained page")->type_name("FILE");
-    report.add_option("--sarif", report_.sarif, "Write SARIF 2.1.0")->type_name("FILE");
-    report.add_option("--junit", report_.junit, "Write JUnit XML")->type_name("FILE");
-    report
-        .add_option("--source-root", report_.source_root,
-                    "Give paths from here (default: their git repository)")
-        ->type_name("DIR");
-    report.add_flag("--check", report_.check, "Exit with 1 for a bug and 3 if inconclusive");
-  }
-
-  void add_recordings() {
-    CLI::App& recordings = *app_.add_subcommand("recordings", "Look after a folder of recordings");
-    recordings.require_subcommand(1);
-    CLI::App& list = add(recordings, "list", "Show what each one holds",
-                         [this] { return list_recordings(folder_); });
-    CLI::App& verify = add(recordings, "verify", "Name those that are damaged, and exit with 1",
-                           [this] { return verify_recordings(folder_); });
-    CLI::App& prune = add(recordings, "prune", "Remove those that are damaged or unused",
-                          [this] { return prune_recordings(folder_, prune_); });
-    prune.footer(prune_footer)->preparse_callback(take_tail());
-    prune.add_flag("--dry-run", prune_.dry_run, "Only name them");
-    for (CLI::App* subcommand : {&list, &verify, &prune}) {
-      subcommand->add_option("DIR", folder_, "Default: WARPDIFF_RECORDINGS, else ./recordings");
+    if (!after_dashes.empty() && !run->parsed() && !prune->parsed()) {
+      throw CLI::ExtrasError(after_dashes);
     }
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? ExitStatus::clean : ExitStatus::could_not_run;
   }
 
-  CLI::App app_{"Runs CUDA kernels on a checking emulator and on a GPU, and says what is wrong.",
-                "warpdiff"};
-  Action chosen_;
-  bool takes_tail_ = false;
-  RunRequest run_;
-  ReportRequest report_;
-  std::string folder_ = default_recordings().empty() ? "recordings" : default_recordings();
-  PruneRequest prune_;
-};
+  if (run->parsed()) {
+    run_request.build = app.remaining(/*recurse=*/true);
+    return run_program(run_request);
+  }
+  if (doctor->parsed()) {
+    return run_doctor();
+  }
+  if (report->parsed()) {
+    return merge_reports(report_request);
+  }
+  if (prune->parsed()) {
+    return prune_recordings(folder, after_dashes, dry_run);
+  }
+  return list->parsed() ? list_recordings(folder) : verify_recordings(folder);
+}
 
 /// Prints an error, without doubling the prefix that the library's messages already have.
 void print_error(std::string_view message) {
@@ -151,7 +133,7 @@ int main(int count, char** arguments) {
   using namespace warpdiff::detail;
   using namespace tools;
   try {
-    return static_cast<int>(CommandLine().execute({arguments, arguments + count}));
+    return static_cast<int>(execute({arguments, arguments + count}));
   } catch (const ToolFailure& failure) {
     print_to_stderr(failure.output());
     print_error(failure.what());

@@ -170,11 +170,11 @@ ExitStatus verify_recordings(const fs::path& folder) {
   return sound == recordings.size() ? ExitStatus::clean : ExitStatus::bug;
 }
 
-ExitStatus prune_recordings(const fs::path& folder, const PruneRequest& request) {
+ExitStatus prune_recordings(const fs::path& folder, const Arguments& tests, bool dry_run) {
   const std::vector<StoredRecording> recordings = recordings_in(folder);
   std::map<fs::path, std::string> reasons;
-  if (!request.tests.empty()) {
-    for (const fs::path& path : unused_among(recordings, names_used_by(request.tests, folder))) {
+  if (!tests.empty()) {
+    for (const fs::path& path : unused_among(recordings, names_used_by(tests, folder))) {
       reasons[path] = "no test used it";
     }
   }
@@ -189,12 +189,12 @@ ExitStatus prune_recordings(const fs::path& folder, const PruneRequest& request)
     }
   }
   for (const auto& [path, reason] : reasons) {
-    if (!request.dry_run) {
+    if (!dry_run) {
       fs::remove(path);
     }
     print_file(path, reason);
   }
-  fmt::print("{} {} from {}\n", request.dry_run ? "would remove" : "removed",
+  fmt::print("{} {} from {}\n", dry_run ? "would remove" : "removed",
              counted(reasons.size(), "file"), folder.string());
   return ExitStatus::clean;
 }

@@ -23,7 +23,6 @@
 #include "harness/report/journal.hpp"
 #include "tools/command/build.hpp"
 #include "tools/command/subcommands.hpp"
-#include "tools/command/toolchain.hpp"
 
 namespace warpdiff::detail::tools {
 namespace {
@@ -42,7 +41,7 @@ sigset_t awaited_signals() {
   return signals;
 }
 
-[[noreturn]] void exec_program(const std::filesystem::path& program, Arguments& command,
+[[noreturn]] void exec_program(const fs::path& program, Arguments& command,
                                const std::map<std::string, std::string>& variables) {
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   for (const auto& [name, value] : variables) {
@@ -90,11 +89,10 @@ std::string shell_line(Arguments words) {
   return fmt::to_string(fmt::join(words, " "));
 }
 
-/// Prints and publishes the report that the program left. `failure` says how the program failed, if
-/// it did.
+/// Prints and publishes the program's report. `failure` is the result of run_in_foreground().
 ExitStatus conclude(ReportData data, const std::optional<std::string>& failure) {
-  // A failure counts as the program's own unless warpdiff may have caused it: by finding a bug, or
-  // by meeting something unsupported in a program that launched a kernel.
+  // The failure is not blamed on the program if warpdiff found a bug, or could not check a program
+  // that launched a kernel. In those cases the verdict gives the exit status.
   const Verdict verdict = verdict_of(data.findings);
   const bool is_own_failure =
       failure && verdict != Verdict::bug && (verdict == Verdict::clean || data.launches.empty());
@@ -111,10 +109,10 @@ ExitStatus conclude(ReportData data, const std::optional<std::string>& failure) 
   return is_own_failure ? ExitStatus::could_not_run : status_of(verdict);
 }
 
-void save(const std::filesystem::path& path, std::string_view text) {
+void save(const fs::path& path, std::string_view text) {
   // If the folder cannot be made, write_text() fails next and reports the cause.
   std::error_code ignored;
-  std::filesystem::create_directories(path.parent_path(), ignored);
+  fs::create_directories(path.parent_path(), ignored);
   write_text(path, text);
 }
 
@@ -122,7 +120,7 @@ void save(const std::filesystem::path& path, std::string_view text) {
 
 std::optional<std::string> run_in_foreground(Arguments command,
                                              const std::map<std::string, std::string>& variables) {
-  const std::optional<std::filesystem::path> program = find_program(command.front());
+  const std::optional<fs::path> program = find_program(command.front());
   if (!program) {
     throw Error(fmt::format("there is no program {} to run", command.front()));
   }
@@ -144,9 +142,9 @@ ExitStatus run_program(const RunRequest& request) {
   const Installation installation = find_installation();
   const Arguments debugger = request.debug ? debugger_command(installation) : Arguments{};
   const std::string usual_emulator = request.debug ? "debug" : "checked";
-  const fs::path program = build_program(
-      set_up_build(parse_build_request(request.build),
-                   request.emulator.empty() ? usual_emulator : request.emulator, installation));
+  const fs::path program =
+      build_program(parse_build_request(request.build),
+                    request.emulator.empty() ? usual_emulator : request.emulator, installation);
 
   const ScratchFolder scratch;
   const fs::path report = scratch.path() / "report.json";

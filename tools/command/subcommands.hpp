@@ -1,7 +1,6 @@
 #pragma once
 
-// The subcommands of the `warpdiff` command. main.cpp parses the command line and calls one of
-// them.
+// The subcommands of the `warpdiff` command, which main.cpp calls.
 
 #include <filesystem>
 #include <map>
@@ -16,8 +15,7 @@ namespace warpdiff::detail::tools {
 
 enum class ExitStatus {
   clean = 0,
-  /// A bug, or the fault that another subcommand looks for: a damaged recording, a broken
-  /// installation.
+  /// The subcommand found a bug, a damaged recording or a broken installation.
   bug = 1,
   could_not_run = 2,
   inconclusive = 3,
@@ -69,15 +67,10 @@ ExitStatus list_recordings(const std::filesystem::path& folder);
 /// Names each recording that cannot be used.
 ExitStatus verify_recordings(const std::filesystem::path& folder);
 
-struct PruneRequest {
-  /// A command that runs all the tests that use the folder. It may be empty.
-  Arguments tests;
-  bool dry_run = false;
-};
-
 /// Removes damaged recordings, temporary files left by interrupted writes, and recordings that the
-/// tests do not use.
-ExitStatus prune_recordings(const std::filesystem::path& folder, const PruneRequest& request);
+/// tests do not use. `tests` is a command that runs all tests that use the folder, or is empty.
+ExitStatus prune_recordings(const std::filesystem::path& folder, const Arguments& tests,
+                            bool dry_run);
 
 /// Runs a program on this process's standard streams, with `variables` added to its environment.
 /// Ctrl-C and SIGTERM end only the program, and the program is killed if this process dies. Returns

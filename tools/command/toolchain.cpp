@@ -5,10 +5,7 @@
 
 #include <sstream>
 
-#include <warpdiff/error.hpp>
-
 #include "core/model/options.hpp"
-#include "core/os/files.hpp"
 #include "core/os/process.hpp"
 
 namespace warpdiff::detail::tools {
@@ -50,8 +47,8 @@ std::string rest_of_line(const std::string& text, std::string_view start) {
 }
 
 /// The existing folders that are named by options such as "-I/usr/local/cuda/include".
-std::vector<fs::path> folders_in(const std::string& options, std::string_view flag) {
-  std::vector<fs::path> folders;
+Arguments folders_in(const std::string& options, std::string_view flag) {
+  Arguments folders;
   for (const std::string& word : split_as_shell(options).words) {
     if (word.starts_with(flag) && fs::exists(word.substr(flag.size()))) {
       folders.push_back(fs::canonical(word.substr(flag.size())));
@@ -101,8 +98,7 @@ HostCompiler find_host_compiler(const std::string& choice) {
 
 Toolkit find_toolkit(const HostCompiler& host) {
   const fs::path nvcc = find_nvcc();
-  // nvcc may be a wrapper script outside its toolkit, so its dry run is read for the toolkit's
-  // folders.
+  // nvcc may be a wrapper script outside its toolkit, so the folders are read from a dry run.
   const std::string plan = run_tool({nvcc, "-ccbin", host.cxx, "--dryrun", "-E", "any.cu"}, ".");
   Toolkit toolkit{.nvcc = nvcc,
                   .version = rest_of_line(run_tool({nvcc, "--version"}, "."), ", V"),
@@ -113,8 +109,6 @@ Toolkit find_toolkit(const HostCompiler& host) {
   }
   return toolkit;
 }
-
-namespace fs = std::filesystem;
 
 Installation find_installation() {
   const fs::path command = fs::canonical("/proc/self/exe");

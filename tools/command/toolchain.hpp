@@ -10,15 +10,15 @@
 
 namespace warpdiff::detail::tools {
 
-/// A name without a slash is looked for on the PATH.
+/// The absolute path of a program, if it exists. A name without a slash is looked for on the PATH.
 std::optional<std::filesystem::path> find_program(const std::string& name);
 
 struct Toolkit {
   std::filesystem::path nvcc;
   /// A version such as "13.0.88".
   std::string version;
-  std::vector<std::filesystem::path> include_folders;
-  std::vector<std::filesystem::path> library_folders;
+  std::vector<std::string> include_folders;
+  std::vector<std::string> library_folders;
 };
 
 struct HostCompiler {
@@ -31,7 +31,8 @@ struct HostCompiler {
 /// `choice` is nvcc's -ccbin: a program, a folder that holds g++, or empty for the PATH's g++.
 HostCompiler find_host_compiler(const std::string& choice);
 
-/// Looks for nvcc on the PATH, then in CUDA_HOME, and then takes the one that built warpdiff.
+/// Looks for nvcc on the PATH and in CUDA_HOME. Falls back on the nvcc that built warpdiff, and
+/// then on /usr/local/cuda.
 Toolkit find_toolkit(const HostCompiler& host);
 
 /// Where the rest of warpdiff is: in this command's installation prefix, or in its build tree.

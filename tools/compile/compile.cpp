@@ -7,15 +7,12 @@
 
 #include "core/os/files.hpp"
 #include "tools/compile/passes.hpp"
-#include "tools/compile/rewrite/rewrite.hpp"
-#include "tools/compile/rewrite/steps.hpp"
 
 namespace warpdiff::detail::tools {
 namespace {
 
 namespace fs = std::filesystem;
 
-/// Escapes a path for a Make rule.
 std::string escaped_for_make(std::string_view path) {
   std::string escaped;
   for (const char c : path) {
@@ -53,8 +50,8 @@ PendingBuild start_passes(const CompileTask& task, const Architecture& architect
   return pending;
 }
 
-/// Runs the host pass. Returns the architectures for which code that the host can also run depends
-/// on __CUDA_ARCH__.
+/// Runs the host pass. Returns the architectures whose __CUDA_ARCH__ changes code that the host and
+/// the device share, such as a __host__ __device__ function.
 std::set<int> run_host_pass(const CompileTask& task, const std::vector<PendingBuild>& builds) {
   const std::unique_ptr<TranslationUnit> host = preprocess_for_host(task);
   HostRewrite rewrite{task.image_symbol};
@@ -75,21 +72,6 @@ std::set<int> run_host_pass(const CompileTask& task, const std::vector<PendingBu
   return differing;
 }
 
-void add_users_files(const Source& source, Image& image) {
-  std::set<std::string> paths;
-  for (TokenIndex index = 0; index < source.size(); ++index) {
-    if (source.origin(index) == Origin::user) {
-      paths.insert(source.file(index));
-    }
-  }
-  for (const std::string& path : paths) {
-    // A #line directive may name a file that does not exist.
-    if (!source.is_library_file(path) && fs::is_regular_file(path)) {
-      image.sources.try_emplace(path);
-    }
-  }
-}
-
 void add_builds(const PendingBuild& pending, bool host_branches_differ, Image& image) {
   const EmulatorCode& emulator = pending.emulator.get();
   Build& build = image.builds.emplace_back(emulator.build);
@@ -99,7 +81,9 @@ void add_builds(const PendingBuild& pending, bool host_branches_differ, Image& i
   if (emulator.debug_build) {
     image.debug_builds.push_back(*emulator.debug_build);
   }
-  add_users_files(pending.device.get()->source, image);
+  for (const std::string& path : pending.device.get()->source.users_files()) {
+    image.sources.try_emplace(path);
+  }
 }
 
 std::vector<fs::path> depfiles_in(const fs::path& folder) {
@@ -182,14 +166,15 @@ std::string format_depfile(const std::filesystem::path& target,
 }
 
 std::string compile(const CompileTask& task) {
+  if (task.language != Language::cuda) {
+    return compile_host_code(task);
+  }
   const CompiledSource compiled = run_passes(task);
+  if (task.is_part) {
+    write_bytes(task.folder / output::part, encode_image(compiled.image));
+    return compiled.warnings;
+  }
   return compiled.warnings + make_image(task, {compiled});
-}
-
-std::string compile_part(const CompileTask& task) {
-  const CompiledSource compiled = run_passes(task);
-  write_bytes(task.folder / output::part, encode_image(compiled.image));
-  return compiled.warnings;
 }
 
 std::string link_parts(const CompileTask& task, const std::vector<fs::path>& folders) {

@@ -14,10 +14,15 @@
 
 namespace warpdiff::detail::tools {
 
+enum class Language { cuda, cpp, c };
+
 /// One source to compile. All paths are absolute.
 struct CompileTask {
   Settings settings;
   std::filesystem::path source;
+  Language language = Language::cuda;
+  /// True if the source's device code is linked later with other sources', by link_parts().
+  bool is_part = false;
   /// The symbol of the embedded Image. Sources share one only if their device code is linked.
   std::string image_symbol;
   /// The folder for the outputs and the intermediate files. The compilers run in it.
@@ -33,20 +38,13 @@ inline constexpr const char* part = "part.bin";
 inline constexpr const char* depfile = "inputs.d";
 }  // namespace output
 
-// These functions return the compilers' warnings. An error in a source usually fails several
-// passes. nvcc's failure is thrown in preference, because nvcc sees the source as it was written.
-
-/// Compiles a source that holds all the device code that it calls. Writes output::host_object,
-/// output::image_object and output::depfile.
+/// Writes output::host_object and output::depfile. For a CUDA source it also writes output::part or
+/// output::image_object. Returns the compilers' warnings. If several passes fail, nvcc's failure is
+/// the one thrown, because only nvcc sees the source as it was written.
 std::string compile(const CompileTask& task);
-/// Compiles one source of relocatable device code. Writes output::part in place of the image
-/// object.
-std::string compile_part(const CompileTask& task);
-/// Links the parts in these absolute folders into output::image_object. The task needs no source.
+/// Links the parts in these absolute folders into output::image_object, and returns the assembler's
+/// warnings. The task needs no source.
 std::string link_parts(const CompileTask& task, const std::vector<std::filesystem::path>& folders);
-/// Compiles a C or C++ source with g++ and the toolkit's headers, as nvcc would. Writes
-/// output::host_object and output::depfile.
-std::string compile_host_code(const CompileTask& task, bool is_c);
 
 /// The prerequisites in a Make rule that GCC wrote with -MD.
 std::set<std::string> parse_depfile(std::string_view text);

@@ -1,5 +1,5 @@
 // The emulator pass: g++ compiles the kernels with sanitizer instrumentation. The calls that the
-// sanitizers insert are renamed to the emulator's hooks, which so see every load and store.
+// sanitizers insert are renamed to the emulator's hooks, so the hooks see every load and store.
 
 #include <fmt/core.h>
 
@@ -11,8 +11,6 @@
 #include "core/os/elf/elf_file.hpp"
 #include "core/os/files.hpp"
 #include "tools/compile/passes.hpp"
-#include "tools/compile/rewrite/rewrite.hpp"
-#include "tools/compile/rewrite/steps.hpp"
 
 namespace warpdiff::detail::tools {
 namespace {
@@ -31,9 +29,9 @@ Arguments flags_for_all() {
       // The optimiser must not delete an endless loop.
       "-fno-finite-loops",
 
-      // Each operation rounds once, and errno is not written. Never add -frounding-math: an inexact
-      // constexpr constant would then need a static constructor, and would read as zero because the
-      // emulator image drops those.
+      // No multiply and add are fused, and errno is not written. Never add -frounding-math: an
+      // inexact constant would then need a static constructor. The emulator image runs no static
+      // constructors, so the constant would read as zero.
       "-ffp-contract=off",
       "-fno-math-errno",
       // Without this flag, a constant such as 1.0f / 0.0f would need a static constructor too.
@@ -51,7 +49,7 @@ Arguments flags_for_all() {
       "-fvisibility=hidden",
       "-fno-gnu-unique",
 
-      // Kernels run on fibers. Their stacks are sized from the frame sizes, and they must not lock.
+      // Kernels run on fibers, whose stacks are sized from the frame sizes. A fiber must not lock.
       "-fstack-usage",
       "-fno-stack-protector",
       "-fno-threadsafe-statics",
@@ -77,13 +75,13 @@ Arguments hook_flags() {
       // With this flag a struct passed by value is copied first, and the copy calls the hooks.
       "-fno-elide-constructors",
 
-      // The optimiser must not hide a bug from the hooks, as it would by
-      "-fno-tree-sink",                      // moving a load below the bounds test that follows it,
-      "-fno-tree-sra",                       // splitting a float4 access into four aligned ones,
-      "-fno-ipa-sra",                        // splitting a struct parameter in the same way,
-      "-fno-ipa-reference-addressable",      // dropping stores to a variable that is never read,
-      "-fno-delete-null-pointer-checks",     // reasoning from a null pointer's dereference,
-      "-fno-aggressive-loop-optimizations",  // or cutting short a loop that overruns an array.
+      // Each of these flags stops an optimisation that would hide a bug from the hooks.
+      "-fno-tree-sink",                      // GCC would move a load below a later bounds test.
+      "-fno-tree-sra",                       // GCC would split a float4 access into four.
+      "-fno-ipa-sra",                        // GCC would split a struct parameter into members.
+      "-fno-ipa-reference-addressable",      // GCC would drop stores that are never read.
+      "-fno-delete-null-pointer-checks",     // GCC would take a used pointer to be non-null.
+      "-fno-aggressive-loop-optimizations",  // GCC would cut short a loop that overruns an array.
   };
 }
 
@@ -213,7 +211,7 @@ Build compile_in_mode(const CompileTask& task, const Architecture& architecture,
   const std::string stem = emulator_stem(architecture, mode);
   write_text(task.folder / (stem + ".ii"), rewritten.text);
   const int gcc_major_version = std::stoi(run_tool({settings.cxx, "-dumpversion"}, task.folder));
-  run_tool(join({{settings.cxx, settings.standard},
+  run_tool(join({{settings.cxx, settings.options.standard},
                  emulator_flags(mode, gcc_major_version),
                  {"-S", stem + ".ii", "-o", stem + ".s"}}),
            task.folder);

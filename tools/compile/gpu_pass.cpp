@@ -6,15 +6,13 @@
 
 #include <algorithm>
 #include <array>
+#include <iomanip>
 #include <sstream>
 
 #include <warpdiff/target.hpp>
 
-#include "core/findings/kinds.hpp"
 #include "core/os/files.hpp"
 #include "core/ptx/link.hpp"
-#include "tools/compile/compile.hpp"
-#include "tools/compile/options.hpp"
 #include "tools/compile/passes.hpp"
 
 namespace warpdiff::detail::tools {
@@ -42,45 +40,36 @@ constexpr std::array hints = {
          "sources together, with the nvcc option -rdc=true"},
 };
 
-/// Appends advice to nvcc's errors. Only the first matching hint is given, because an error for one
-/// hint often causes the errors for the hints after it.
-std::string with_hint(const std::string& errors) {
-  for (const Hint& hint : hints) {
-    if (errors.find(hint.in_error) != std::string::npos) {
-      return fmt::format("{}warpdiff: {}\n", errors, hint.advice);
-    }
-  }
-  return errors;
-}
-
+/// Runs nvcc, and appends advice to its errors. Only the first matching hint is given, because the
+/// mistake behind one hint often causes the errors of later hints too.
 std::string run_nvcc(const CompileTask& task, const Arguments& command) {
   try {
     return run_tool(command, task.folder);
   } catch (const ToolFailure& failure) {
-    throw ToolFailure(failure.what(), with_hint(failure.output()));
+    for (const Hint& hint : hints) {
+      if (failure.output().find(hint.in_error) != std::string::npos) {
+        throw ToolFailure(failure.what(),
+                          fmt::format("{}warpdiff: {}\n", failure.output(), hint.advice));
+      }
+    }
+    throw;
   }
 }
 
 /// The text of a response file, which GCC reads when it is given `@file`.
 std::string response_file(const Arguments& arguments) {
-  std::string text;
+  std::ostringstream text;
   for (const std::string& argument : arguments) {
-    for (const char c : argument) {
-      if (std::string_view(" \t\"'\\").find(c) != std::string_view::npos) {
-        text += '\\';
-      }
-      text += c;
-    }
-    text += '\n';
+    text << std::quoted(argument) << '\n';
   }
-  return text;
+  return text.str();
 }
 
 Arguments nvcc_command(const Settings& settings) {
-  return join({{settings.nvcc, "-ccbin", settings.nvcc_host_compiler, settings.standard,
+  return join({{settings.nvcc, "-ccbin", settings.nvcc_host_compiler, settings.options.standard,
                 "-Wno-deprecated-gpu-targets"},
-               has_nvcc_option(settings.nvcc_options, "-G") ? Arguments{} : Arguments{"-lineinfo"},
-               settings.nvcc_options});
+               has_nvcc_option(settings.options.nvcc, "-G") ? Arguments{} : Arguments{"-lineinfo"},
+               settings.options.nvcc});
 }
 
 /// Makes `stem`.ptx, keeps its preprocessed source as `stem`.cpp1.ii, and returns nvcc's warnings.
@@ -93,11 +82,10 @@ std::string compile_ptx(const CompileTask& task, const Architecture& architectur
                          task.source.string()));
   write_text(task.folder / (stem + ".options"),
              response_file(join(
-                 {settings.preprocessor_options,
+                 {settings.options.preprocessor,
                   {"-DWARPDIFF_DETAIL_GPU_PASS", "-DWARPDIFF_DETAIL_IMAGE=" + task.image_symbol,
                    "-MD", "-MT", stem, "-MF", stem + ".d"}})));
-  // Without these options, nvcc only warns of a call to host code, and compiles the caller to
-  // nothing.
+  // By default nvcc only warns of a call to host code, and silently empties the caller.
   const Arguments host_calls_are_errors = {"-Werror", "cross-execution-space-call", "--diag-error",
                                            "20011,20013,20014,20015"};
   // nvcc wrongly warns that `report = h.run(...)` discards a result. The warning for a result that
@@ -107,13 +95,13 @@ std::string compile_ptx(const CompileTask& task, const Architecture& architectur
       task, join({nvcc_command(settings),
                   host_calls_are_errors,
                   no_false_warning,
-                  settings.relocatable ? Arguments{"-rdc=true"} : Arguments{},
+                  settings.options.relocatable ? Arguments{"-rdc=true"} : Arguments{},
                   {"-Xcompiler", "@" + stem + ".options", "-arch=compute_" + architecture.name,
                    "-ptx", "--keep", stem + ".cu", "-o", stem + ".ptx"}}));
 }
 
-/// The architectures to assemble one build's PTX for. The build that the default Target would run
-/// is also assembled for that Target, whose register counts the launch checks need.
+/// The architectures to assemble one build's PTX for. The default Target's is added if that Target
+/// would run this build, because the launch checks need its register counts.
 std::vector<Architecture> cubin_architectures(const Settings& settings, const Architecture& own) {
   const int modelled = Target{}.architecture;
   const bool is_superseded =
@@ -129,8 +117,8 @@ std::vector<Architecture> cubin_architectures(const Settings& settings, const Ar
 std::string warnings_in(const std::string& ptxas_log) {
   std::string warnings;
   for (const std::string& line : split_lines(ptxas_log)) {
-    // Two warnings are dropped. "Section not found" comes from linking, which drops the sections
-    // that -G adds. The other is about recursion, which is legal and which the emulator checks.
+    // "Section not found" is harmless: ptx::link() drops the sections that -G adds. A stack size
+    // that "cannot be statically determined" means recursion, which the emulator checks.
     if (line.starts_with("ptxas warning") && !line.ends_with("section not found") &&
         line.find("cannot be statically determined") == std::string::npos) {
       warnings += line + '\n';
@@ -175,7 +163,8 @@ Arguments dialect_options(const CompileTask& task) {
   int minor = 0;
   char dot = 0;
   version >> major >> dot >> minor;
-  return {task.settings.standard, "-Xcudafe", fmt::format("--gnu_version={}{:02}00", major, minor)};
+  return {task.settings.options.standard, "-Xcudafe",
+          fmt::format("--gnu_version={}{:02}00", major, minor)};
 }
 
 Recipe make_recipe(const CompileTask& task, const Architecture& architecture,
@@ -185,7 +174,7 @@ Recipe make_recipe(const CompileTask& task, const Architecture& architecture,
                 .host_compiler = settings.nvcc_host_compiler,
                 .architecture = architecture.name,
                 .source = take_source(task.folder / (stem + ".cpp1.ii")),
-                .variants = variants_of(join({dialect_options(task), settings.nvcc_options}))};
+                .variants = variants_of(join({dialect_options(task), settings.options.nvcc}))};
   if (mentions_debug_macro(task, stem)) {
     const auto variant = std::ranges::find(recipe.variants, Cause::optimization, &Variant::cause);
     try {
@@ -205,7 +194,7 @@ GpuCode compile_for_gpu(const CompileTask& task, const Architecture& architectur
   GpuCode code;
   code.warnings = compile_ptx(task, architecture, stem);
   code.ptx = ptx::without_managed_memory(read_text(task.folder / (stem + ".ptx")));
-  if (!task.settings.relocatable) {
+  if (!task.settings.options.relocatable) {
     code.recipe = make_recipe(task, architecture, stem);
   }
   return code;

@@ -14,8 +14,9 @@
 namespace warpdiff::detail::tools {
 namespace {
 
-/// Marks each kernel's probe as part of the function's prologue. A debugger then puts a breakpoint
-/// on the kernel after the probe, which a launch never gets past in the host program's copy.
+/// Marks each kernel's probe (see add_probes()) as part of the function's prologue. gdb places a
+/// breakpoint after the prologue, and a launch returns from the probe. So a breakpoint on a kernel
+/// does not stop in the host program's copy of the kernel.
 std::string with_probes_in_prologues(std::string_view assembly) {
   constexpr std::string_view directive = "\n\t.loc ";
   const std::string mark = fmt::format("\n\t{}\n", probe_end);
@@ -32,7 +33,7 @@ std::string with_probes_in_prologues(std::string_view assembly) {
     int file = 0;
     int line = 0;
     numbers >> file >> line;
-    // The line is one greater, because gdb drops a row that repeats the previous row's line.
+    // 1 is added, because gdb ignores a line table entry that repeats the previous entry's line.
     result.append(assembly.substr(copied, at - copied));
     result += fmt::format("{}{} {} prologue_end", directive, file, line + 1);
     copied = at;
@@ -108,7 +109,7 @@ Arguments required_flags() {
       "-frtti",
       "-fexceptions",
 
-      // A kernel's host branches must round as the emulator does.
+      // A __host__ __device__ function must round on the host as it does in the emulator.
       "-ffp-contract=off",
 
       "-fPIC",
@@ -129,7 +130,7 @@ void register_variables(const CompileTask& task, const std::string& ptx) {
   for (const HostCopy& copy : find_host_copies(task.folder / output::host_object, ptx)) {
     std::string symbol = copy.symbol;
     // As with nvcc, a variable is private to its source file unless device code is relocatable.
-    if (copy.is_local || !task.settings.relocatable) {
+    if (copy.is_local || !task.settings.options.relocatable) {
       symbol += fmt::format(".{}.{:x}", task.image_symbol, source_id);
       edits.push_back(fmt::format("--redefine-sym={}={}", copy.symbol, symbol));
       edits.push_back("--globalize-symbol=" + symbol);
@@ -154,8 +155,9 @@ void register_variables(const CompileTask& task, const std::string& ptx) {
 void compile_for_host(const CompileTask& task, const TranslationUnit& host,
                       const HostRewrite& rewrite) {
   write_text(task.folder / "host.ii", rewrite_for_host(host, rewrite));
-  const Arguments compiler = join(
-      {{task.settings.cxx, task.settings.standard}, task.settings.host_options, required_flags()});
+  const Arguments compiler = join({{task.settings.cxx, task.settings.options.standard},
+                                   task.settings.options.host,
+                                   required_flags()});
   run_tool(join({compiler, {"-S", "host.ii", "-o", "host.s"}}), task.folder);
   write_text(task.folder / "host.s", with_probes_in_prologues(read_text(task.folder / "host.s")));
   run_tool(join({compiler, {"-c", "host.s", "-o", output::host_object}}), task.folder);
@@ -163,14 +165,15 @@ void compile_for_host(const CompileTask& task, const TranslationUnit& host,
   rename_runtime_calls(task);
 }
 
-std::string compile_host_code(const CompileTask& task, bool is_c) {
+std::string compile_host_code(const CompileTask& task) {
   const Settings& settings = task.settings;
   return run_tool(
       join({{settings.cxx, "-g", "-DWARPDIFF_EMULATOR"},
             settings.toolkit_options,
-            is_c ? Arguments{"-x", "c"} : Arguments{settings.standard},
-            settings.preprocessor_options,
-            settings.host_options,
+            task.language == Language::c ? Arguments{"-x", "c"}
+                                         : Arguments{settings.options.standard},
+            settings.options.preprocessor,
+            settings.options.host,
             // A finding's line in host code is read from the call stack.
             {"-fno-optimize-sibling-calls"},
             {"-MD", "-MF", output::depfile, "-c", task.source, "-o", output::host_object}}),

@@ -3,15 +3,15 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <future>
 #include <map>
-#include <optional>
+#include <span>
 
 #include "core/os/elf/dwarf.hpp"
 #include "core/os/elf/elf_file.hpp"
 #include "core/os/files.hpp"
 #include "core/ptx/link.hpp"
-#include "tools/compile/options.hpp"
 #include "tools/compile/passes.hpp"
 #include "tools/debug_info/debug_info.hpp"
 
@@ -27,15 +27,9 @@ constexpr int gap_bytes = 256;
 /// must start far above that.
 constexpr std::string_view base_address = "0x10000000";
 
-/// The section of the default linker script in which an input section would land.
-std::optional<std::string_view> output_section(std::string_view input) {
-  for (const std::string_view output : {".rodata", ".data.rel.ro", ".data", ".bss"}) {
-    if (input.starts_with(output)) {
-      return output;
-    }
-  }
-  return std::nullopt;
-}
+/// The output sections that hold variables. An input section goes to the first of these that is a
+/// prefix of its name.
+constexpr std::array<std::string_view, 4> data_sections{".rodata", ".data.rel.ro", ".data", ".bss"};
 
 /// An addition to the default linker script, which puts a gap on both sides of each variable.
 std::string linker_script(const std::vector<fs::path>& objects) {
@@ -50,7 +44,9 @@ std::string linker_script(const std::vector<fs::path>& objects) {
   }
   std::map<std::string_view, std::string> placements;
   for (const std::string& section : sections) {
-    if (const std::optional<std::string_view> output = output_section(section)) {
+    const auto* const output = std::ranges::find_if(
+        data_sections, [&](std::string_view name) { return section.starts_with(name); });
+    if (output != data_sections.end()) {
       placements[*output] +=
           fmt::format("    warpdiff_mark = .; *(\"{}\") . += . == warpdiff_mark ? 0 : {};\n",
                       section, gap_bytes);
@@ -65,10 +61,20 @@ std::string linker_script(const std::vector<fs::path>& objects) {
   return script;
 }
 
-/// Links the emulator image, `stem`.so. Only the code that kernels reach is kept. The hooks stay
-/// undefined, and bind to libwarpdiff.so when the image is loaded.
-fs::path link_image(const CompileTask& task, const std::string& stem,
-                    const std::vector<fs::path>& objects) {
+std::vector<fs::path> in_each(const std::vector<CompiledSource>& sources, const std::string& name) {
+  std::vector<fs::path> paths;
+  paths.reserve(sources.size());
+  for (const CompiledSource& source : sources) {
+    paths.push_back(source.folder / name);
+  }
+  return paths;
+}
+
+/// Links an emulator image, and returns its path. Only the code that kernels reach is kept. The
+/// hooks stay undefined, and bind to libwarpdiff.so when the image is loaded.
+fs::path link_image(const CompileTask& task, const std::vector<CompiledSource>& sources,
+                    const std::string& stem) {
+  const std::vector<fs::path> objects = in_each(sources, stem + ".o");
   write_text(task.folder / (stem + ".ld"), linker_script(objects));
   write_text(task.folder / (stem + ".exports"), "{ local: *; };\n");
   run_tool(join({{task.settings.cxx, "-shared", "-nostartfiles", "-fuse-ld=bfd"},
@@ -100,15 +106,6 @@ void embed_image(const CompileTask& task, const Image& image) {
   run_tool({task.settings.cxx, "-c", "embedded.s", "-o", output::image_object}, task.folder);
 }
 
-std::vector<fs::path> in_each(const std::vector<CompiledSource>& sources, const std::string& name) {
-  std::vector<fs::path> paths;
-  paths.reserve(sources.size());
-  for (const CompiledSource& source : sources) {
-    paths.push_back(source.folder / name);
-  }
-  return paths;
-}
-
 /// One object file with the symbols and debug information of all the sources' host objects.
 fs::path joined_host_object(const CompileTask& task, const std::vector<CompiledSource>& sources) {
   const std::vector<fs::path> objects = in_each(sources, output::host_object);
@@ -121,12 +118,11 @@ fs::path joined_host_object(const CompileTask& task, const std::vector<CompiledS
   return task.folder / "hosts.o";
 }
 
-/// Merges the sources' builds at `index` of `list` into one. The PTX and recipe are left empty.
+/// Merges the sources' builds at `index` of `list` into one, which has the first source's PTX.
 Build joined_build(const std::vector<CompiledSource>& sources, std::vector<Build> Image::*list,
                    std::size_t index) {
-  const Build& first = (sources.front().image.*list).at(index);
-  Build joined{.architecture = first.architecture, .mode = first.mode};
-  for (const CompiledSource& source : sources) {
+  Build joined = (sources.front().image.*list).at(index);
+  for (const CompiledSource& source : std::span(sources).subspan(1)) {
     const Build& build = (source.image.*list).at(index);
     joined.emulator_frame_bytes = std::max(joined.emulator_frame_bytes, build.emulator_frame_bytes);
     joined.host_branches_differ = joined.host_branches_differ || build.host_branches_differ;
@@ -136,9 +132,16 @@ Build joined_build(const std::vector<CompiledSource>& sources, std::vector<Build
   return joined;
 }
 
-/// Throws if several sources each have a private variable of one name. Variables are matched by
-/// name between the emulator and the GPU, and an unmatched variable would not be reset between GPU
-/// runs.
+std::string linked_ptx(const std::vector<CompiledSource>& sources, std::size_t index) {
+  std::vector<std::string> modules(sources.size());
+  std::ranges::transform(sources, modules.begin(), [&](const CompiledSource& source) {
+    return source.image.builds[index].ptx;
+  });
+  return with_device_runtime_stubs(ptx::link(modules));
+}
+
+/// Throws if several sources each have a private variable of one name. Such a variable cannot be
+/// matched to its GPU copy, which would then not be reset between runs.
 void refuse_duplicate_names(const std::vector<Variable>& variables) {
   for (const Variable& variable : variables) {
     if (variable.writable && variable.gpu_symbol.empty() &&
@@ -151,103 +154,66 @@ void refuse_duplicate_names(const std::vector<Variable>& variables) {
   }
 }
 
-/// Links and describes one Build for each architecture, and embeds the resulting Image.
-class ImageMaker {
- public:
-  ImageMaker(const CompileTask& task, const std::vector<CompiledSource>& sources)
-      : task_(task),
-        sources_(sources),
-        host_object_(joined_host_object(task, sources)),
-        image_{task.settings.nvcc_version, task.settings.recordings} {}
-
-  std::string run() && {
-    std::string warnings;
-    for (std::size_t index = 0; index < task_.settings.architectures.size(); ++index) {
-      add_warnings(add_builds(index), warnings);
-    }
-    embed_image(task_, image_);
-    return warnings;
-  }
-
- private:
-  std::string add_builds(std::size_t index) {
-    const Architecture& architecture = task_.settings.architectures[index];
-    Build build = joined_build(sources_, &Image::builds, index);
-    add_gpu_source(index, build);
-    std::future<MachineCode> assembly =
-        std::async(std::launch::async, assemble_for_gpu, std::cref(task_), architecture, build.ptx);
-    PassOutputs outputs{.host_object = host_object_,
-                        .emulator_image = link(architecture, build.mode),
-                        .ptx = build.ptx,
-                        .ptxas_options = ptxas_options(task_.settings.nvcc_options)};
-    MachineCode code = assembly.get();
-    build.cubins = std::move(code.cubins);
-    outputs.ptxas_logs = std::move(code.ptxas_logs);
-    add_emulator_image(outputs, build);
-    if (sources_.size() > 1) {
-      refuse_duplicate_names(build.variables);
-    }
-    image_.builds.push_back(std::move(build));
-
-    if (task_.settings.mode == BuildMode::debug) {
-      outputs.emulator_image = link(architecture, BuildMode::debug);
-      add_emulator_image(outputs, image_.debug_builds.emplace_back(
-                                      joined_build(sources_, &Image::debug_builds, index)));
-    }
-    return code.warnings;
-  }
-
-  /// Sets the build's PTX and recipe. A recipe rebuilds one source, so relocatable code has none.
-  void add_gpu_source(std::size_t index, Build& build) const {
-    if (!task_.settings.relocatable) {
-      build.ptx = sources_.front().image.builds[index].ptx;
-      build.recipe = sources_.front().image.builds[index].recipe;
-      return;
-    }
-    std::vector<std::string> modules;
-    modules.reserve(sources_.size());
-    for (const CompiledSource& source : sources_) {
-      modules.push_back(source.image.builds[index].ptx);
-    }
-    build.ptx = with_device_runtime_stubs(ptx::link(modules));
-  }
-
-  [[nodiscard]] fs::path link(const Architecture& architecture, BuildMode mode) const {
-    const std::string stem = emulator_stem(architecture, mode);
-    return link_image(task_, stem, in_each(sources_, stem + ".o"));
-  }
-
-  void add_emulator_image(const PassOutputs& outputs, Build& build) {
-    build.emulator = read_bytes(outputs.emulator_image);
-    read_debug_info(outputs, build);
-    for (const std::string& path : files_with_code(ElfFile(outputs.emulator_image))) {
-      if (is_users_file(path)) {
-        image_.sources[path] = split_lines(read_text(path));
-      }
-    }
-  }
-
-  /// Compares files and not strings, because the debug information and the preprocessor may spell a
-  /// path differently.
-  [[nodiscard]] bool is_users_file(const fs::path& path) const {
-    return std::ranges::any_of(sources_, [&](const CompiledSource& source) {
-      return std::ranges::any_of(source.image.sources, [&](const auto& file) {
-        std::error_code ignored;
-        return fs::equivalent(path, file.first, ignored);
-      });
+/// Compares the files themselves, because DWARF and the preprocessor may spell a path differently.
+bool is_users_file(const std::vector<CompiledSource>& sources, const fs::path& path) {
+  return std::ranges::any_of(sources, [&](const CompiledSource& source) {
+    return std::ranges::any_of(source.image.sources, [&](const auto& file) {
+      std::error_code ignored;
+      return fs::equivalent(path, file.first, ignored);
     });
-  }
+  });
+}
 
-  const CompileTask& task_;
-  const std::vector<CompiledSource>& sources_;
-  fs::path host_object_;
-  Image image_;
-};
+/// Fills in a build from its linked emulator image, and adds the user's lines to `image`.
+void add_emulator_image(const std::vector<CompiledSource>& sources, const PassOutputs& outputs,
+                        Build& build, Image& image) {
+  build.emulator = read_bytes(outputs.emulator_image);
+  read_debug_info(outputs, build);
+  for (const std::string& path : files_with_code(ElfFile(outputs.emulator_image))) {
+    if (is_users_file(sources, path)) {
+      image.sources[path] = split_lines(read_text(path));
+    }
+  }
+}
 
 }  // namespace
 
 std::string make_image(const CompileTask& task, const std::vector<CompiledSource>& sources) {
-  return ImageMaker(task, sources).run();
+  const Settings& settings = task.settings;
+  const fs::path host_object = joined_host_object(task, sources);
+  Image image{settings.nvcc_version, settings.recordings};
+  std::string warnings;
+  for (std::size_t index = 0; index < settings.architectures.size(); ++index) {
+    const Architecture& architecture = settings.architectures[index];
+    Build& build = image.builds.emplace_back(joined_build(sources, &Image::builds, index));
+    if (settings.options.relocatable) {
+      build.ptx = linked_ptx(sources, index);
+    }
+    std::future<MachineCode> assembly =
+        std::async(std::launch::async, assemble_for_gpu, std::cref(task), architecture, build.ptx);
+    PassOutputs outputs{
+        .host_object = host_object,
+        .emulator_image = link_image(task, sources, emulator_stem(architecture, build.mode)),
+        .ptx = build.ptx,
+        .ptxas_options = ptxas_options(settings.options.nvcc)};
+    MachineCode code = assembly.get();
+    build.cubins = std::move(code.cubins);
+    outputs.ptxas_logs = std::move(code.ptxas_logs);
+    add_warnings(code.warnings, warnings);
+    add_emulator_image(sources, outputs, build, image);
+    if (sources.size() > 1) {
+      refuse_duplicate_names(build.variables);
+    }
+
+    if (settings.mode == BuildMode::debug) {
+      Build& debug =
+          image.debug_builds.emplace_back(joined_build(sources, &Image::debug_builds, index));
+      outputs.emulator_image = link_image(task, sources, emulator_stem(architecture, debug.mode));
+      add_emulator_image(sources, outputs, debug, image);
+    }
+  }
+  embed_image(task, image);
+  return warnings;
 }
 
 }  // namespace warpdiff::detail::tools

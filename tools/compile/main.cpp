@@ -26,13 +26,14 @@ std::string run_step(const Arguments& words) {
     input = fs::absolute(input);
   }
   CompileTask task{.settings = parse_settings(read_text(words[1])),
+                   .is_part = words[0] == "part",
                    .image_symbol = words[2],
                    .folder = fs::absolute(words[3])};
   if (words[0] == "link") {
     return link_parts(task, inputs);
   }
   task.source = inputs.front();
-  return words[0] == "part" ? compile_part(task) : compile(task);
+  return compile(task);
 }
 
 }  // namespace

@@ -6,8 +6,7 @@
 #include <array>
 #include <optional>
 #include <span>
-
-#include "core/findings/kinds.hpp"
+#include <sstream>
 
 namespace warpdiff::detail::tools {
 namespace {
@@ -16,7 +15,7 @@ enum class Value : std::uint8_t {
   none,
   /// The value follows `=`, or is the next word.
   separate,
-  /// Like `separate`, but the value may also directly follow the short name, as in -DNAME.
+  /// The value may be separate, or may directly follow the short name, as in -DNAME.
   attached,
 };
 
@@ -115,20 +114,23 @@ std::optional<Option> match(const Spelling& spelling, std::span<const std::strin
   return option;
 }
 
-Option first_option(std::span<const Spelling> spellings, std::span<const std::string> words) {
+Option first_option(std::span<const Spelling> spellings, OptionRole fallback,
+                    std::span<const std::string> words) {
   for (const Spelling& spelling : spellings) {
     if (std::optional<Option> option = match(spelling, words)) {
       return *std::move(option);
     }
   }
-  return {.name = words.front(), .words = {words.front()}};
+  return {.name = words.front(), .words = {words.front()}, .role = fallback};
 }
 
-std::vector<Option> parse_options(std::span<const Spelling> spellings, const Arguments& arguments) {
+/// `fallback` is the role of each word that matches none of the spellings.
+std::vector<Option> parse_options(std::span<const Spelling> spellings, OptionRole fallback,
+                                  const Arguments& arguments) {
   const Arguments words = expand_shell_groups(arguments);
   std::vector<Option> options;
   for (std::size_t index = 0; index < words.size(); index += options.back().words.size()) {
-    options.push_back(first_option(spellings, std::span(words).subspan(index)));
+    options.push_back(first_option(spellings, fallback, std::span(words).subspan(index)));
   }
   return options;
 }
@@ -145,21 +147,102 @@ bool is_on(const Arguments& nvcc_options, std::string_view name, bool by_default
 Arguments without(const Arguments& nvcc_options, std::initializer_list<std::string_view> names) {
   Arguments words;
   for (const Option& option : parse_nvcc_options(nvcc_options)) {
-    if (!option.is_any(names)) {
+    if (std::ranges::count(names, option.name) == 0) {
       words = join({words, option.words});
     }
   }
   return words;
 }
 
+void add_preprocessor_option(const Option& option, Arguments& words) {
+  // A -include file that is not in the working directory is left for the compiler to search for.
+  if (option.name == "-I" || option.name == "-isystem" ||
+      (option.name == "-include" && std::filesystem::exists(option.value))) {
+    words.push_back(option.name + std::filesystem::absolute(option.value).string());
+  } else if (option.value != "WARPDIFF_EMULATOR") {  // nvcc must not see this macro.
+    words.push_back(option.name + option.value);
+  }
+}
+
+/// Whether a g++ option turns a warning on or off. `-Wl,` and `-Wa,` do not.
+bool is_warning(const std::string& name) {
+  return name.starts_with("-pedantic") || (name.starts_with("-W") && name.find(',') != 3);
+}
+
+void add_link_option(const Option& option, SortedOptions& sorted) {
+  if (option.name == "-Xlinker") {
+    for (const std::string& word : forwarded_words(option.value)) {
+      sorted.link_inputs = join({sorted.link_inputs, {"-Xlinker", word}});
+    }
+    return;
+  }
+  for (const std::string& item : split_list(option.value)) {
+    if (option.name == "-L") {
+      sorted.library_folders.push_back(std::filesystem::absolute(item));
+    } else if (!item.starts_with("cudart") && item != "cudadevrt" && item != "cuda") {
+      // warpdiff replaces CUDA's libraries, so that the program starts even with no driver.
+      sorted.link_inputs.push_back("-l" + item);
+    }
+  }
+}
+
 }  // namespace
 
-bool Option::is_any(std::initializer_list<std::string_view> names) const {
-  return std::ranges::find(names, name) != names.end();
+void SortedOptions::add(const Option& option) {
+  switch (option.role) {
+    case OptionRole::preprocessor:
+      add_preprocessor_option(option, preprocessor);
+      break;
+    case OptionRole::standard:
+      if (const std::string year = option.value.substr(option.value.rfind('+') + 1);
+          year.starts_with('2')) {
+        standard = "-std=c++20";
+      } else if (year == "17" || year == "1z") {
+        standard = "-std=c++17";
+      }
+      break;
+    case OptionRole::architecture:
+      if (option.name != "-code") {
+        architectures.push_back(option.value);
+      }
+      break;
+    case OptionRole::relocatable:
+      relocatable = option.value != "false";
+      break;
+    case OptionRole::host_code:
+      // Only nvcc's warnings are shown, since nvcc reads all of the source.
+      if (!is_warning(option.name)) {
+        host = join({host, option.words});
+      }
+      break;
+    case OptionRole::forwarded:
+      for (const Option& inner : parse_gcc_options(forwarded_words(option.value))) {
+        add(inner);
+      }
+      break;
+    case OptionRole::linker:
+      add_link_option(option, *this);
+      break;
+    case OptionRole::driver:
+      host_compiler = option.name == "-ccbin" ? option.value : host_compiler;
+      break;
+    default:
+      nvcc = join({nvcc, option.words});
+  }
+}
+
+Arguments split_list(const std::string& list) {
+  std::istringstream items(list);
+  Arguments values;
+  for (std::string value; std::getline(items, value, ',');) {
+    values.push_back(value);
+  }
+  std::erase(values, "");
+  return values;
 }
 
 std::vector<Option> parse_gcc_options(const Arguments& arguments) {
-  return parse_options(gcc_spellings, arguments);
+  return parse_options(gcc_spellings, OptionRole::host_code, arguments);
 }
 
 Arguments forwarded_words(std::string value) {
@@ -168,7 +251,7 @@ Arguments forwarded_words(std::string value) {
 }
 
 std::vector<Option> parse_nvcc_options(const Arguments& arguments) {
-  return parse_options(nvcc_spellings, arguments);
+  return parse_options(nvcc_spellings, OptionRole::unknown, arguments);
 }
 
 bool has_nvcc_option(const Arguments& nvcc_options, std::string_view name) {
@@ -178,7 +261,7 @@ bool has_nvcc_option(const Arguments& nvcc_options, std::string_view name) {
 Arguments option_macros(const Arguments& nvcc_options) {
   Arguments macros;
   for (const Option& option : parse_nvcc_options(nvcc_options)) {
-    if (option.is_any({"-extended-lambda", "-expt-extended-lambda"})) {
+    if (option.name == "-extended-lambda" || option.name == "-expt-extended-lambda") {
       macros.emplace_back("-D__CUDACC_EXTENDED_LAMBDA__");
     } else if (option.name == "-expt-relaxed-constexpr") {
       macros.emplace_back("-D__CUDACC_RELAXED_CONSTEXPR__");

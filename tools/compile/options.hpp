@@ -1,9 +1,9 @@
 #pragma once
 
-// The one reader of nvcc's and g++'s options, for both the compile step and `warpdiff run`.
+// Parses nvcc's and g++'s options, and sorts them by the build step that they are for. The compile
+// step and `warpdiff run` both read their options here.
 
 #include <cstdint>
-#include <initializer_list>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,21 +15,21 @@ namespace warpdiff::detail::tools {
 
 /// What a compiler option is for. This decides which pass or build step receives the option.
 enum class OptionRole : std::uint8_t {
-  /// An option that is not in warpdiff's table, or a word that is no option.
+  /// An option that is not in warpdiff's table, or a word that is not an option.
   unknown,
   preprocessor,
   standard,
   architecture,
   relocatable,
-  /// -O and -g, which nvcc applies to host code only.
+  /// An option for the host compiler alone, such as -O or -g.
   host_code,
   /// -Xcompiler, whose value holds options for the host compiler.
   forwarded,
   linker,
-  /// Steers nvcc itself, as -o and -ccbin do.
+  /// An option that steers nvcc itself, such as -o or -ccbin.
   driver,
   device_code,
-  /// Like device_code, but also changes what ptxas makes of the same PTX.
+  /// An option for device code that also changes the machine code that ptxas makes from given PTX.
   assembler,
 };
 
@@ -41,8 +41,6 @@ struct Option {
   /// The one or two words as they were written.
   Arguments words;
   OptionRole role = OptionRole::unknown;
-
-  [[nodiscard]] bool is_any(std::initializer_list<std::string_view> names) const;
 };
 
 // As in CMake, an argument that starts with "SHELL:" holds several, which are split as by a shell.
@@ -51,10 +49,37 @@ std::vector<Option> parse_nvcc_options(const Arguments& arguments);
 /// Splits the value of -Xcompiler or -Xlinker as nvcc does: at commas, and then as a shell would.
 Arguments forwarded_words(std::string value);
 
+/// Options, sorted by the build step that they are for. Folders are absolute.
+struct SortedOptions {
+  /// Adds an option to the member that its role selects. An unknown option goes to nvcc.
+  void add(const Option& option);
+
+  std::string standard = "-std=c++17";
+  /// True if the options ask for relocatable device code, as -rdc=true does.
+  bool relocatable = false;
+  /// The options for all passes: -D, -U, -I, -isystem and -include, each joined to its value.
+  Arguments preprocessor;
+  Arguments nvcc;
+  Arguments host;
+
+  // Only `warpdiff run` reads the members below. In a CMake build, CMake decides these things.
+
+  /// The values of -arch and -gencode.
+  Arguments architectures;
+  /// The value of -ccbin, or empty.
+  std::string host_compiler;
+  Arguments library_folders;
+  /// Objects, archives, -l and the linker's options, in the order given.
+  Arguments link_inputs;
+};
+
+/// Splits a comma-separated list, which nvcc accepts where g++ takes one value.
+Arguments split_list(const std::string& list);
+
 bool has_nvcc_option(const Arguments& nvcc_options, std::string_view name);
 /// The -D options for the macros that nvcc defines when it is given these options.
 Arguments option_macros(const Arguments& nvcc_options);
-/// The options that change what ptxas makes of the same PTX, as text for a kernel's code hash.
+/// The options whose role is `assembler`, as text that goes into a kernel's code hash.
 std::string ptxas_options(const Arguments& nvcc_options);
 /// Other ways to build the GPU code, each of which undoes one effect of these options, such as
 /// fused multiply-adds. The smallest change comes first.

@@ -12,10 +12,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/model/image.hpp"
-#include "core/os/process.hpp"
 #include "tools/compile/compile.hpp"
-#include "tools/compile/rewrite/outline.hpp"
 #include "tools/compile/rewrite/rewrite.hpp"
 
 namespace warpdiff::detail::tools {
@@ -57,7 +54,7 @@ void add_warnings(const std::string& more, std::string& warnings);
 
 // emulator_pass.cpp
 
-/// The members of each Build that are known before linking.
+/// The emulator pass's result. Each Build has only the members that are known before linking.
 struct EmulatorCode {
   /// The build that gives the verdict.
   Build build;
@@ -70,9 +67,8 @@ struct EmulatorCode {
 EmulatorCode compile_for_emulator(const CompileTask& task, const Architecture& architecture,
                                   const TranslationUnit& device);
 std::string emulator_stem(const Architecture& architecture, BuildMode mode);
-/// Edits GCC's assembly to make the hook calls cheaper, in two ways that GCC has no flag for. The
-/// calls go straight through the GOT, which -fno-plt does not achieve with -mindirect-branch. And a
-/// kernel no longer calls the hooks for its own entry and exit.
+/// Edits GCC's assembly to make the hook calls cheaper. Calls bypass the PLT (-fno-plt cannot do
+/// this together with -mindirect-branch), and a kernel's own entry and exit hooks are removed.
 std::string shorten_hook_calls(std::string_view assembly);
 
 // host_pass.cpp
@@ -80,9 +76,12 @@ std::string shorten_hook_calls(std::string_view assembly);
 /// Makes output::host_object. `host` comes from preprocess_for_host().
 void compile_for_host(const CompileTask& task, const TranslationUnit& host,
                       const HostRewrite& rewrite);
-/// Adds static constructors to output::host_object, which tell the runtime what device variable
-/// each host copy stands for. `ptx` is the PTX of the same source.
+/// Adds static constructors to output::host_object. They tell warpdiff which host address stands
+/// for which __device__ variable. `ptx` is the PTX of the same source.
 void register_variables(const CompileTask& task, const std::string& ptx);
+/// Compiles a C or C++ source with g++ and the toolkit's headers, as nvcc would. Returns g++'s
+/// warnings.
+std::string compile_host_code(const CompileTask& task);
 
 // link.cpp
 
@@ -90,8 +89,8 @@ void register_variables(const CompileTask& task, const std::string& ptx);
 struct CompiledSource {
   /// The folder that holds the host object and the emulator's objects.
   std::filesystem::path folder;
-  /// The members that are known before linking. `sources` names the user's files, without their
-  /// lines. Cubins, emulator images and whatever comes from debug information are still missing.
+  /// The Image before linking. It lacks the cubins, the emulator's code, the lines of the user's
+  /// files, and everything that is read from debug information.
   Image image;
   std::string warnings;
 };

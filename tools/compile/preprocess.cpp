@@ -3,7 +3,6 @@
 #include <set>
 
 #include "core/os/files.hpp"
-#include "tools/compile/options.hpp"
 #include "tools/compile/passes.hpp"
 
 namespace warpdiff::detail::tools {
@@ -18,12 +17,10 @@ std::string architecture_list(const Settings& settings) {
   return fmt::format("-D__CUDA_ARCH_LIST__={}", fmt::join(numbers, ","));
 }
 
-/// The options that put warpdiff's CUDA headers in front of the source and of the toolkit's
-/// headers.
+/// The options that make g++ read warpdiff's CUDA headers before any others.
 Arguments cuda_header_options(const Settings& settings) {
   const std::filesystem::path headers = settings.support / "emu/source/cuda";
-  // <string.h> comes first, because the rewriter turns __builtin_memcpy into ::memcpy in any
-  // header.
+  // <string.h> comes first, because every __builtin_memcpy is rewritten to ::memcpy.
   return join(
       {{"-DWARPDIFF_EMULATOR", architecture_list(settings), "-isystem", headers / "overrides"},
        settings.toolkit_options,
@@ -35,10 +32,10 @@ std::unique_ptr<TranslationUnit> preprocess(const CompileTask& task, const std::
                                             const Arguments& pass_options) {
   const Settings& settings = task.settings;
   // Macro tracking would split a line around each macro that comes from a system header.
-  run_tool(join({{settings.cxx, "-E", "-ftrack-macro-expansion=0", settings.standard},
+  run_tool(join({{settings.cxx, "-E", "-ftrack-macro-expansion=0", settings.options.standard},
                  cuda_header_options(settings),
-                 option_macros(settings.nvcc_options),
-                 settings.preprocessor_options,
+                 option_macros(settings.options.nvcc),
+                 settings.options.preprocessor,
                  pass_options,
                  {"-DWARPDIFF_DETAIL_IMAGE=" + task.image_symbol, "-MD", "-MT", stem, "-MF",
                   stem + ".d", "-x", "c++", task.source, "-o", stem + ".cuda.ii"}}),
@@ -59,7 +56,7 @@ Arguments emulator_options() {
 
 std::unique_ptr<TranslationUnit> preprocess_for_host(const CompileTask& task) {
   return preprocess(task, "host",
-                    join({task.settings.host_options,
+                    join({task.settings.options.host,
                           {"-frtti", "-fexceptions", "-DWARPDIFF_DETAIL_HOST_PASS", "-I",
                            task.settings.public_includes}}));
 }

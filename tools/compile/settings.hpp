@@ -1,12 +1,12 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "core/model/image.hpp"
-#include "core/os/process.hpp"
+#include "tools/compile/options.hpp"
 
 namespace warpdiff::detail::tools {
 
@@ -35,21 +35,20 @@ struct Settings {
   std::string recordings;
   bool host_branches = false;
   BuildMode mode = BuildMode::checked;
-  /// True if the options ask for relocatable device code, as -rdc=true does.
-  bool relocatable = false;
   /// Sorted by number, without duplicates.
   std::vector<Architecture> architectures;
-  /// The whole option, such as "-std=c++17".
-  std::string standard;
-  /// The options for all passes: -D, -U, -I, -isystem and -include, each joined to its value.
-  Arguments preprocessor_options;
-  Arguments nvcc_options;
-  Arguments host_options;
+  SortedOptions options;
 };
 
-/// Reads the `key=value` lines that warpdiff_add_test writes, and sorts the user's options by the
-/// passes that they are for. Relative include folders are taken from the working directory.
-/// Throws Error for an option that warpdiff cannot honour.
+/// The values of a settings file, by key. tools/cmake/compile_step.cmake lists the keys.
+using SettingValues = std::map<std::string, Arguments>;
+
+/// Takes the tools, folders, architectures and build mode from `values`. Throws Error.
+Settings make_settings(SettingValues values, SortedOptions options);
+
+/// Reads the `key=value` lines that warpdiff_add_test writes. A list repeats its key for each
+/// element, and the key `more` names a further file to read. Relative include folders are taken
+/// from the working directory. Throws Error for an option that warpdiff cannot honour.
 Settings parse_settings(std::string_view text);
 
 /// The -D options that nvcc adds for the suffix of an architecture such as 90a or 100f.

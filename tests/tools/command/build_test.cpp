@@ -68,14 +68,17 @@ TEST_F(Command, SortsAnNvccCommandLine) {
   EXPECT_THAT(request.sources, ElementsAre(testing::FieldsAre(folder / "a.cu", Language::cuda),
                                            testing::FieldsAre(folder / "b.cpp", Language::cpp)));
   EXPECT_THAT(request.architectures, ElementsAre("86", "90a"));
-  EXPECT_THAT(request.include_folders, ElementsAre("/one", "/two"));
-  EXPECT_THAT(request.nvcc_options,
-              ElementsAre("--use_fast_math", "-diag-suppress", "177", "-lineinfo", "-DN=1,2"));
-  EXPECT_THAT(request.host_options, ElementsAre("-O3", "-Wall", "-fopenmp"));
-  EXPECT_THAT(request.library_folders, ElementsAre("/lib"));
-  EXPECT_THAT(request.link_inputs, ElementsAre("-lm"));
+  EXPECT_THAT(request.options.preprocessor, ElementsAre("-I/one", "-I/two", "-DN=1,2"));
+  EXPECT_THAT(request.options.nvcc,
+              ElementsAre("--use_fast_math", "-diag-suppress", "177", "-lineinfo"));
+  EXPECT_THAT(request.options.host, ElementsAre("-O3", "-fopenmp"));
+  EXPECT_THAT(request.options.library_folders, ElementsAre("/lib"));
+  EXPECT_THAT(request.options.link_inputs, ElementsAre("-lm"));
   EXPECT_EQ(parse_build_request({"-x", "cu", folder / "b.cpp"}).sources[0].language,
             Language::cuda);
+  EXPECT_THAT(parse_build_request({"-Xcompiler", "-isystem", "-Xcompiler", "/sys", folder / "a.cu"})
+                  .options.preprocessor,
+              ElementsAre("-isystem/sys"));
 }
 
 TEST_F(Command, SaysWhyItCannotBuild) {

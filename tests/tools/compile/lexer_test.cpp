@@ -59,7 +59,7 @@ TEST(Lexer, PlacesTokensByLineMarkers) {
   for (const Token& token : lexed.tokens) {
     const NamedFile& file = lexed.files[token.file];
     places.push_back(file.path + ":" + std::to_string(token.line) +
-                     (file.is_system_header ? " system" : ""));
+                     (file.origin == Origin::system ? " system" : ""));
   }
   EXPECT_EQ(places, (std::vector<std::string>{"/my 3 \"files\"/a.cu:7", "/my 3 \"files\"/a.cu:7",
                                               "/my 3 \"files\"/a.cu:8", "/usr/include/x.h:2 system",

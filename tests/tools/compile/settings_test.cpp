@@ -27,13 +27,13 @@ TEST(Settings, SortOptionsByThePassesThatTheyAreFor) {
       "nvcc_option=--define-macro=A\nnvcc_option=-U\nnvcc_option=B\nnvcc_option=-I/c\n"
       "nvcc_option=-Xptxas\nnvcc_option=-O1\nnvcc_option=--extended-lambda\n"
       "nvcc_option=--maxrregcount=32\nnvcc_option=-Xcompiler\nnvcc_option=-DONLY_NVCC\n");
-  EXPECT_THAT(settings.preprocessor_options, ElementsAre("-DPAIR=1, 2", "-I/a b", "-DNAME=\"x y\"",
+  EXPECT_THAT(settings.options.preprocessor, ElementsAre("-DPAIR=1, 2", "-I/a b", "-DNAME=\"x y\"",
                                                          "-isystem/sys", "-DA", "-UB", "-I/c"));
-  EXPECT_THAT(settings.host_options,
+  EXPECT_THAT(settings.options.host,
               ElementsAre("-O3", "-fsanitize=address", "-Wa,-g", "-fno-var-tracking"));
-  EXPECT_THAT(settings.nvcc_options, ElementsAre("-Xptxas", "-O1", "--extended-lambda",
+  EXPECT_THAT(settings.options.nvcc, ElementsAre("-Xptxas", "-O1", "--extended-lambda",
                                                  "--maxrregcount=32", "-Xcompiler", "-DONLY_NVCC"));
-  EXPECT_EQ(ptxas_options(settings.nvcc_options), "-Xptxas=-O1 -maxrregcount=32 ");
+  EXPECT_EQ(ptxas_options(settings.options.nvcc), "-Xptxas=-O1 -maxrregcount=32 ");
 }
 
 TEST(Settings, SortALibrarysOptionsAsNvccWould) {
@@ -42,30 +42,31 @@ TEST(Settings, SortALibrarysOptionsAsNvccWould) {
       "cuda_option=--coverage\ncuda_option=-Xcompiler=-fopenmp,-Wall,-DA\ncuda_option=-mavx\n"
       "cuda_option=SHELL:--diag-suppress 177\ncuda_option=-fmad=false\ncuda_option=-lcublas\n"
       "emulator=debug");
-  EXPECT_THAT(settings.preprocessor_options, ElementsAre("-DA"));
-  EXPECT_THAT(settings.host_options, ElementsAre("-O3", "--coverage", "-fopenmp", "-mavx", "-O0"));
-  EXPECT_THAT(settings.nvcc_options,
+  EXPECT_THAT(settings.options.preprocessor, ElementsAre("-DA"));
+  EXPECT_THAT(settings.options.host, ElementsAre("-O3", "--coverage", "-fopenmp", "-mavx", "-O0"));
+  EXPECT_THAT(settings.options.nvcc,
               ElementsAre("-lineinfo", "--diag-suppress", "177", "-fmad=false"));
 }
 
 TEST(Settings, KnowEachWayToAskForRelocatableCode) {
-  EXPECT_TRUE(settings_with("nvcc_option=-dc").relocatable);
-  EXPECT_TRUE(settings_with("cuda_option=SHELL:--relocatable-device-code true").relocatable);
-  EXPECT_FALSE(settings_with("nvcc_option=-rdc=true\nnvcc_option=-rdc=false").relocatable);
+  EXPECT_TRUE(settings_with("nvcc_option=-dc").options.relocatable);
+  EXPECT_TRUE(
+      settings_with("cuda_option=SHELL:--relocatable-device-code true").options.relocatable);
+  EXPECT_FALSE(settings_with("nvcc_option=-rdc=true\nnvcc_option=-rdc=false").options.relocatable);
 }
 
 TEST(Settings, TakeNdebugFromTheTargetButNotFromTheBuildType) {
-  EXPECT_THAT(settings_with("build_flags=SHELL:-O3 -DNDEBUG").preprocessor_options, ElementsAre());
-  EXPECT_THAT(settings_with("definition=NDEBUG").preprocessor_options, ElementsAre("-DNDEBUG"));
+  EXPECT_THAT(settings_with("build_flags=SHELL:-O3 -DNDEBUG").options.preprocessor, ElementsAre());
+  EXPECT_THAT(settings_with("definition=NDEBUG").options.preprocessor, ElementsAre("-DNDEBUG"));
 }
 
 TEST(Settings, ChooseAStandardOf17AtLeast) {
-  EXPECT_EQ(settings_with("standard=98\nstandard=cxx_constexpr").standard, "-std=c++17");
-  EXPECT_EQ(settings_with("option=-std=gnu++14").standard, "-std=c++17");
-  EXPECT_EQ(settings_with("standard=14\nstandard=cuda_std_20").standard, "-std=c++20");
-  EXPECT_EQ(settings_with("option=-std=gnu++2b").standard, "-std=c++20");
-  EXPECT_EQ(settings_with("standard=23").standard, "-std=c++20");
-  EXPECT_EQ(settings_with("nvcc_option=--std\nnvcc_option=c++20").standard, "-std=c++20");
+  EXPECT_EQ(settings_with("standard=98\nstandard=cxx_constexpr").options.standard, "-std=c++17");
+  EXPECT_EQ(settings_with("option=-std=gnu++14").options.standard, "-std=c++17");
+  EXPECT_EQ(settings_with("standard=14\nstandard=cuda_std_20").options.standard, "-std=c++20");
+  EXPECT_EQ(settings_with("option=-std=gnu++2b").options.standard, "-std=c++20");
+  EXPECT_EQ(settings_with("standard=23").options.standard, "-std=c++20");
+  EXPECT_EQ(settings_with("nvcc_option=--std\nnvcc_option=c++20").options.standard, "-std=c++20");
 }
 
 TEST(Settings, OrderArchitecturesByNumber) {

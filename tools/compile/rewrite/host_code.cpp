@@ -1,4 +1,4 @@
-// Rewrites launches and runtime API calls so that they reach warpdiff, and finds the host code that
+// Rewrites launches and runtime API calls so that they reach warpdiff, and finds the code that
 // depends on __CUDA_ARCH__.
 
 #include <fmt/core.h>
@@ -9,7 +9,6 @@
 
 #include <warpdiff/error.hpp>
 
-#include "tools/compile/rewrite/outline.hpp"
 #include "tools/compile/rewrite/rewrite.hpp"
 #include "tools/compile/rewrite/steps.hpp"
 
@@ -83,8 +82,7 @@ TokenIndex kernel_begin(const Source& source, TokenIndex open) {
   return begin;
 }
 
-/// Joins tokens into one line. Adjacent tokens, such as the halves of `>>`, get no space between
-/// them.
+/// Joins tokens into one line. Tokens that touch, such as the halves of `>>`, still touch.
 std::string joined_tokens(const Source& source, TokenIndex begin, TokenIndex end) {
   std::string text;
   for (TokenIndex index = begin; index < end; ++index) {

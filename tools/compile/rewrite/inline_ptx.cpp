@@ -131,7 +131,7 @@ void rewrite_inline_ptx(const TranslationUnit& unit, const std::set<std::string>
             ? translator.translate(text, constraints_of(source, statement).size())
             : std::nullopt;
     if (text.find_first_not_of(" \n") == std::string::npos) {
-      // An empty template is a compiler barrier. Its operands go, because g++ rejects PTX
+      // An empty template is a compiler barrier. Its operands are removed, because g++ rejects PTX
       // constraints.
       replace_with_call(source, statement, R"(__asm__ __volatile__("" ::: "memory"))", edits);
     } else if (code) {

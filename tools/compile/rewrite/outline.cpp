@@ -36,7 +36,7 @@ class Outliner {
   }
 
  private:
-  // Where a read_ function returns an index, that is the first token after what it read.
+  // The index that a read_ function returns is that of the first token it did not read.
 
   /// Reads the inside of a namespace or class.
   void read_declarations(TokenIndex begin, TokenIndex end) {
@@ -294,8 +294,7 @@ class Outliner {
 
   const Source& source_;
   Outline outline_;
-  /// The execution spaces of the member functions that are declared for the device, by
-  /// member_key().
+  /// The execution space of each member function that is declared for the device, by member_key().
   std::map<std::string, ExecutionSpace> member_spaces_;
 };
 

@@ -92,7 +92,7 @@ class TemplateTranslator {
     declare("_");  // PTX's sink, for a result that is not wanted.
   }
 
-  /// False if the statement cannot be translated.
+  /// Appends the statement's C++ to the code. Returns false if the statement cannot be translated.
   bool add(const ptx::Statement& statement) {
     switch (statement.kind) {
       case ptx::StatementKind::instruction:
@@ -113,7 +113,7 @@ class TemplateTranslator {
     return std::string(word.text.substr(word.text.starts_with('%') ? 1 : 0));
   }
 
-  /// False if the name is declared already.
+  /// Declares a register. Returns false if the name is declared already.
   bool declare(const std::string& name) {
     code_ += fmt::format("{}::Register {} = 0; ", instructions_namespace, register_variable(name));
     return registers_.insert(name).second;

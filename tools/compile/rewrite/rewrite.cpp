@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "tools/compile/rewrite/shared_variables.hpp"
-#include "tools/compile/rewrite/source.hpp"
 #include "tools/compile/rewrite/steps.hpp"
 
 namespace warpdiff::detail::tools {
@@ -61,8 +59,8 @@ std::vector<Subscript> find_subscripts(const TranslationUnit& unit,
   return subscripts;
 }
 
-/// Leaves the kernels of Thrust and of CUB's device-wide calls to the GPU. The body of each becomes
-/// a report that the kernel is unsupported.
+/// Replaces the body of each Thrust or CUB kernel with a report that the emulator does not support
+/// the kernel. The GPU still runs these kernels.
 void omit_library_kernels(const TranslationUnit& unit, Edits& edits) {
   const Source& source = unit.source;
   for (const Function& function : unit.outline.functions) {
@@ -88,8 +86,7 @@ bool is_in_attribute(const Source& source, TokenIndex index) {
   return source.is_any(open, {"(", "["}) && source[open - 1] == source[open];
 }
 
-/// Puts a GNU attribute in place of a keyword, or after `extern "C"`, which an attribute must not
-/// precede.
+/// Replaces a keyword with a GNU attribute. If `extern "C"` follows, g++ needs the attribute last.
 void place_attribute(const Source& source, TokenIndex keyword, std::string_view attribute,
                      Edits& edits) {
   if (source[keyword + 1] == "extern" && source.is(keyword + 2, TokenKind::literal)) {
@@ -138,8 +135,8 @@ void omit_test_bodies(const TranslationUnit& unit, Edits& edits) {
   }
 }
 
-/// Removes `noinline` from device functions. Only one code address is stored for the earlier access
-/// of a race, so a report can name that access's callers only if the function was inlined.
+/// Removes `noinline` from device functions. The race detector stores only a code address for each
+/// access, and such an address reveals the callers only of an inlined function.
 void allow_inlining(const TranslationUnit& unit, Edits& edits) {
   for (const Function& function : device_functions(unit.outline)) {
     for (TokenIndex index = function.begin; index < function.body; ++index) {
@@ -162,14 +159,14 @@ bool may_end_do(const Source& source, const Function& function, TokenIndex keywo
 }
 
 /// The statement to put at the top of a loop's body. `counts` is true for a `for` loop with an
-/// initialiser; any other loop may be a spin-wait. The `nop` gives an empty endless loop a source
-/// line, for a time-out to report. The memory clobber keeps a spin-wait's loads in the loop, so
-/// that a flag that is not volatile shows as a race. The fast mode has no hook to detect spinning,
-/// so there such a loop yields now and then.
+/// initialiser. Any other loop may be a spin-wait.
 std::string loop_mark(bool counts, BuildMode mode) {
   if (mode == BuildMode::fast) {
+    // The fast mode has no hook that detects spinning, so a spin-wait has to yield by itself.
     return counts ? "" : "if (++warpdiff_turns % 4096 == 0) ::warpdiff::detail::yield_thread();";
   }
+  // The `nop` gives even an empty loop a source line, which a time-out can report. The clobber
+  // keeps a spin-wait's loads inside the loop, so that a flag that is not volatile shows as a race.
   return counts ? R"(__asm__ __volatile__("nop");)"
                 : R"(__asm__ __volatile__("nop" ::: "memory");)";
 }
@@ -184,8 +181,7 @@ void mark_loops(const TranslationUnit& unit, BuildMode mode, Edits& edits) {
       edits.insert_after(function.body, "unsigned warpdiff_turns = 0;");
     }
     for (TokenIndex index = function.body; index < function.end; ++index) {
-      // Loops in lambdas are skipped: a lambda may be implicitly constexpr, and must then hold no
-      // asm.
+      // Loops in lambdas are skipped, because an implicitly constexpr lambda cannot hold asm.
       if (!source.is_any(index, {"for", "while", "do"}) ||
           function_around(unit, index)->body != function.body) {
         continue;

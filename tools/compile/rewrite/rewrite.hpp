@@ -39,14 +39,15 @@ struct HostRewrite {
   /// The symbol of the embedded image.
   std::string image_symbol;
   std::set<std::string> ptx_places;
-  /// The functions that must report a call on the host, from compare_branches().
+  /// The device-only functions that depend on __CUDA_ARCH__, from compare_branches(). Their copies
+  /// in the host program start with a call of reach_device_only_code().
   std::set<TokenIndex> device_only_bodies;
 };
 
 std::string rewrite_for_host(const TranslationUnit& unit, const HostRewrite& rewrite);
 
 /// The instruction that ends each kernel's probe in the host pass's assembly. It is a `nop`,
-/// because gdb keeps a row of the line table only if the row has an instruction.
+/// because gdb ignores a line table entry that covers no instruction.
 inline constexpr std::string_view probe_end = "nop # warpdiff: end of probe";
 
 /// The places ("file:line") of the asm statements in device functions. If the source was

@@ -1,12 +1,10 @@
-#include "tools/compile/rewrite/shared_variables.hpp"
-
 #include <fmt/core.h>
 
 #include <algorithm>
 
 #include <warpdiff/error.hpp>
 
-#include "tools/compile/rewrite/outline.hpp"
+#include "tools/compile/rewrite/steps.hpp"
 
 namespace warpdiff::detail::tools {
 namespace {

@@ -15,7 +15,7 @@ namespace {
 
 constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
 
-/// The longest come first, so that the first match is the longest match.
+/// Sorted by falling length, so that the first match is the longest.
 constexpr std::array<std::string_view, 23> long_punctuators = {
     "...", "<<=", "<=>", "->*", "::", "->", "<<", "<=", ">=", "==", "!=", "&&",
     "||",  "++",  "--",  "+=",  "-=", "*=", "/=", "%=", "&=", "|=", "^="};
@@ -119,9 +119,8 @@ class Lexer {
       return;
     }
     std::string_view rest = directive.substr(quote + 1);
-    NamedFile file{take_file_name(rest)};
-    file.is_system_header = rest.find('3') != std::string_view::npos;
-    enter_file(file);
+    const std::string path = take_file_name(rest);
+    enter_file({path, rest.find('3') == std::string_view::npos ? Origin::user : Origin::system});
     line_ = next_line - 1;
   }
 
@@ -243,7 +242,7 @@ Origin origin_of(const NamedFile& file, const std::vector<std::filesystem::path>
       return Origin::warpdiff;
     }
   }
-  return file.is_system_header ? Origin::system : Origin::user;
+  return file.origin;
 }
 
 }  // namespace
@@ -254,8 +253,8 @@ Lexed lex(std::string_view text) {
 
 Source::Source(std::string text, const std::vector<std::filesystem::path>& own_folders)
     : text_(std::move(text)), lexed_(lex(text_)) {
-  for (const NamedFile& file : lexed_.files) {
-    origins_.push_back(origin_of(file, own_folders));
+  for (NamedFile& file : lexed_.files) {
+    file.origin = origin_of(file, own_folders);
   }
   match_brackets();
 }
@@ -285,10 +284,6 @@ void Source::match_brackets() {
   }
 }
 
-bool Source::is(TokenIndex index, TokenKind kind) const {
-  return index < size() && lexed_.tokens[index].kind == kind;
-}
-
 bool Source::is_any(TokenIndex index, std::initializer_list<std::string_view> texts) const {
   return std::ranges::find(texts, (*this)[index]) != texts.end();
 }
@@ -298,16 +293,8 @@ bool Source::is_marker(TokenIndex index) const {
                 {marker::global, marker::device, marker::host, marker::shared, marker::constant});
 }
 
-TokenIndex Source::partner(TokenIndex index) const {
-  return index < size() ? partners_[index] : index;
-}
-
 TokenIndex Source::after(TokenIndex index) const {
   return std::max(index, partner(index)) + 1;
-}
-
-TokenIndex Source::parent(TokenIndex index) const {
-  return index < size() ? parents_[index] : no_token;
 }
 
 TokenIndex Source::closing_angle(TokenIndex open) const {
@@ -327,31 +314,26 @@ TokenIndex Source::closing_angle(TokenIndex open) const {
   return no_token;
 }
 
-std::size_t Source::offset(TokenIndex index) const {
-  return lexed_.tokens[index].text.data() - text_.data();
-}
-
-const std::string& Source::file(TokenIndex index) const {
-  return lexed_.files[lexed_.tokens[index].file].path;
-}
-
-Origin Source::origin(TokenIndex index) const {
-  return origins_[lexed_.tokens[index].file];
-}
-
 std::string Source::place(TokenIndex index) const {
   return fmt::format("{}:{}", file(index), line(index));
 }
 
-bool Source::is_library_file(const std::filesystem::path& path) const {
-  std::error_code ignored;
-  for (std::size_t index = 0; index < origins_.size(); ++index) {
-    if (origins_[index] != Origin::user &&
-        std::filesystem::equivalent(path, lexed_.files[index].path, ignored)) {
-      return true;
+std::vector<std::string> Source::users_files() const {
+  std::vector<std::string> paths;
+  for (const NamedFile& file : lexed_.files) {
+    // A library header may also have been included under another name, as if it were the user's.
+    const auto is_library_twin = [&](const NamedFile& other) {
+      std::error_code ignored;
+      return other.origin != Origin::user &&
+             std::filesystem::equivalent(file.path, other.path, ignored);
+    };
+    // A #line directive may name a file that does not exist.
+    if (file.origin == Origin::user && std::filesystem::is_regular_file(file.path) &&
+        std::ranges::none_of(lexed_.files, is_library_twin)) {
+      paths.push_back(file.path);
     }
   }
-  return false;
+  return paths;
 }
 
 void Edits::insert_before(TokenIndex index, std::string_view text) {

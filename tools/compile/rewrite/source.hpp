@@ -26,10 +26,12 @@ struct Token {
   TokenKind kind = TokenKind::punctuator;
 };
 
+enum class Origin : std::uint8_t { user, system, warpdiff };
+
 /// A file that a line marker names.
 struct NamedFile {
   std::string path;
-  bool is_system_header = false;
+  Origin origin = Origin::user;
 };
 
 struct Lexed {
@@ -55,8 +57,6 @@ using TokenIndex = std::size_t;
 /// Stands for "no token". Adding or subtracting a small number still gives an index out of range.
 inline constexpr TokenIndex no_token = std::numeric_limits<TokenIndex>::max() / 2;
 
-enum class Origin : std::uint8_t { user, system, warpdiff };
-
 /// A preprocessed source, as tokens with their brackets matched. An index that is out of range
 /// reads as an empty token, so that looking ahead and behind needs no checks.
 class Source {
@@ -73,38 +73,48 @@ class Source {
     return index < size() ? lexed_.tokens[index].text : std::string_view();
   }
 
-  [[nodiscard]] bool is(TokenIndex index, TokenKind kind) const;
+  [[nodiscard]] bool is(TokenIndex index, TokenKind kind) const {
+    return index < size() && lexed_.tokens[index].kind == kind;
+  }
   [[nodiscard]] bool is_any(TokenIndex index, std::initializer_list<std::string_view> texts) const;
   [[nodiscard]] bool is_marker(TokenIndex index) const;
 
   /// The bracket that matches the one at `index`. Any other token is its own partner.
-  [[nodiscard]] TokenIndex partner(TokenIndex index) const;
+  [[nodiscard]] TokenIndex partner(TokenIndex index) const {
+    return index < size() ? partners_[index] : index;
+  }
   /// The next token. From an opening bracket, this is the token after the matching closing bracket.
   [[nodiscard]] TokenIndex after(TokenIndex index) const;
   /// The innermost opening bracket around a token, or no_token.
-  [[nodiscard]] TokenIndex parent(TokenIndex index) const;
+  [[nodiscard]] TokenIndex parent(TokenIndex index) const {
+    return index < size() ? parents_[index] : no_token;
+  }
   /// The `>` that closes a `<`, or no_token if the `<` cannot open a template argument list.
   [[nodiscard]] TokenIndex closing_angle(TokenIndex open) const;
 
   // The functions below need an index that is in range.
-  [[nodiscard]] std::size_t offset(TokenIndex index) const;
-  [[nodiscard]] const std::string& file(TokenIndex index) const;
+  [[nodiscard]] std::size_t offset(TokenIndex index) const {
+    return lexed_.tokens[index].text.data() - text_.data();
+  }
+  [[nodiscard]] const std::string& file(TokenIndex index) const {
+    return lexed_.files[lexed_.tokens[index].file].path;
+  }
   [[nodiscard]] int line(TokenIndex index) const { return lexed_.tokens[index].line; }
-  [[nodiscard]] Origin origin(TokenIndex index) const;
+  [[nodiscard]] Origin origin(TokenIndex index) const {
+    return lexed_.files[lexed_.tokens[index].file].origin;
+  }
   /// The token's place, as "file:line".
   [[nodiscard]] std::string place(TokenIndex index) const;
 
-  /// Whether the source included this file as a system header or as one of warpdiff's own.
-  [[nodiscard]] bool is_library_file(const std::filesystem::path& path) const;
+  /// The paths of the user's files that the source is made of.
+  [[nodiscard]] std::vector<std::string> users_files() const;
 
  private:
   void match_brackets();
 
   std::string text_;
   Lexed lexed_;
-  /// Indexed like Lexed::files.
-  std::vector<Origin> origins_;
-  /// These two are indexed by token.
+  /// partner() and parent() of each token.
   std::vector<TokenIndex> partners_;
   std::vector<TokenIndex> parents_;
 };
