@@ -20,7 +20,8 @@
 
 namespace warpdiff::detail::device::instrumentation {
 
-inline constexpr const char* control_symbol = "warpdiff_control";
+/// The worker knows the control block by this name, so a change needs a new protocol_version.
+inline constexpr const char* control_symbol = "warpdiff_ledger";
 inline constexpr std::uint64_t blank_word = 0x0101010101010101U * poison_byte;
 
 /// A thread's rank is `block's linear index << thread_bits | thread's linear index`.

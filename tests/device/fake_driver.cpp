@@ -275,7 +275,7 @@ CUresult cuLinkDestroy(CUlinkState link) {
 CUresult cuModuleLoadData(CUmodule* module, const void* code) {
   const std::string_view text = static_cast<const char*>(code);
   ++modules_loaded;
-  constexpr std::string_view control_declaration = ".b8 warpdiff_control[";
+  constexpr std::string_view control_declaration = ".b8 warpdiff_ledger[";
   if (const std::size_t at = text.find(control_declaration); at != std::string_view::npos) {
     const std::size_t size = std::stoul(std::string(text.substr(at + control_declaration.size())));
     *module = reinterpret_cast<CUmodule>(new ControlBlock(size));
@@ -291,7 +291,7 @@ CUresult cuModuleGetFunction(CUfunction* handle, CUmodule module, const char* na
 }
 
 CUresult cuModuleGetGlobal(CUdeviceptr* address, size_t* size, CUmodule module, const char* name) {
-  if (std::string_view(name) == "warpdiff_control") {
+  if (std::string_view(name) == "warpdiff_ledger") {
     ControlBlock& control = *reinterpret_cast<ControlBlock*>(module);
     *size = control.size();
     return give(address, reinterpret_cast<CUdeviceptr>(control.data()));

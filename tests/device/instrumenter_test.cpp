@@ -205,7 +205,7 @@ TEST(Instrumenter, SurvivesDamagedInput) {
     try {
       const InstrumentedPtx code = instrument(ptx::Module(text), "kernel", Purpose::log_writes);
       ++accepted;
-      EXPECT_THAT(code.ptx, HasSubstr("warpdiff_control"));
+      EXPECT_THAT(code.ptx, HasSubstr("warpdiff_ledger"));
     } catch (const Error& error) {
       EXPECT_THAT(error.what(), HasSubstr("PTX"));
     }
