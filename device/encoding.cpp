@@ -9,7 +9,7 @@ constexpr Stop::Anchor last_enumerator(Stop::Anchor /*tag*/) {
 static_assert(static_cast<int>(Status::other) == 7 &&
               static_cast<int>(Stop::Anchor::variable) == 3);
 
-// These structs are not blocks, so they cannot gain a field in format 1.
+// These structs are not stored as blocks, so adding a field would need a new recording format.
 WARPDIFF_FIELDS(GpuThread, block, thread)
 WARPDIFF_FIELDS(WatchedByte, region, offset)
 WARPDIFF_FIELDS(SiteWrites, site, count, lowest, highest)

@@ -25,7 +25,7 @@ void fields(auto& io, Is<GpuIdentity> auto& gpu) {
 /// The outcome's results are stored as changes from `before`.
 void write_outcome(Writer& writer, const GpuOutcome& outcome, const Memory& before);
 
-/// Throws Malformed unless a launch on `before` could have the outcome.
+/// Throws Malformed if the outcome does not fit a launch whose memory was `before`.
 GpuOutcome read_outcome(Reader& reader, const Memory& before);
 
 }  // namespace warpdiff::detail::device

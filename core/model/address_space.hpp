@@ -1,11 +1,13 @@
 #pragma once
 
+#include <compare>
 #include <cstddef>
 #include <cstdint>
 
-// Each buffer has the same address in the emulator and on the GPU, in a slot of its own. A slot is
-// far wider than its buffer, so an out-of-bounds address still identifies the buffer. The first
-// slots are wide enough for any 32-bit index of 16-byte elements; the many others are narrower.
+// A buffer has the same address in the emulator and on the GPU. Each buffer lies in its own slot: a
+// range of addresses far wider than the buffer, so an out-of-bounds address still identifies the
+// buffer. The first slots are wide enough for any 32-bit index of 16-byte elements. The many other
+// slots are narrower.
 
 namespace warpdiff::detail::inline core {
 
@@ -24,11 +26,12 @@ struct AddressRange {
   Address begin = 0;
   std::uint64_t size = 0;
 
+  [[nodiscard]] Address end() const { return begin + size; }
   [[nodiscard]] bool contains(Address address) const { return address - begin < size; }
+  auto operator<=>(const AddressRange&) const = default;
 };
 
-/// Fills unwritten device memory and the guard space around buffers, in the emulator and on the
-/// GPU.
+/// Both the emulator and the GPU fill unwritten memory and buffers' guard space with this byte.
 inline constexpr std::uint8_t poison_byte = 0xcd;
 
 namespace address_space {

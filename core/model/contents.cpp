@@ -1,7 +1,6 @@
 #include "core/model/contents.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cstring>
 #include <set>
 #include <stdexcept>
@@ -15,6 +14,7 @@ bool all_equal(ByteView bytes, std::uint8_t value) {
 }
 
 /// A whole chunk of zeros or of ones. Such chunks are frequent, so every Contents shares these two.
+/// They are never destroyed, since a launch may come from a static destructor.
 const Contents::Chunk& common_chunk(std::uint8_t value) {
   static const auto& common =
       *new std::array<Contents::Chunk, 2>{std::make_shared<const Bytes>(Contents::chunk_bytes, 0),
@@ -37,6 +37,12 @@ std::size_t Contents::chunk_size(std::size_t index) const {
 const Bytes* Contents::find_chunk(std::size_t index) const {
   const auto found = chunks_.find(index);
   return found == chunks_.end() ? nullptr : found->second.get();
+}
+
+Bytes Contents::copy_chunk(std::size_t index) const {
+  Bytes bytes(chunk_size(index));
+  read(index * chunk_bytes, bytes);
+  return bytes;
 }
 
 bool Contents::chunk_equals(std::size_t index, ByteView bytes) const {
@@ -110,8 +116,7 @@ void Contents::write(std::size_t offset, ByteView source) {
     if (length == chunk_size(index)) {
       set_chunk(index, source.first(length));
     } else {
-      Bytes merged(chunk_size(index));
-      read(index * chunk_bytes, merged);
+      Bytes merged = copy_chunk(index);
       std::memcpy(merged.data() + within, source.data(), length);
       set_chunk(index, merged);
     }

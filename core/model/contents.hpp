@@ -14,8 +14,8 @@ namespace warpdiff::detail::inline core {
 using Bytes = std::vector<std::uint8_t>;
 using ByteView = std::span<const std::uint8_t>;
 
-/// A sparse run of bytes whose copies share storage, so a snapshot costs almost nothing.
-/// A chunk that is absent holds fill() in every byte, and takes no memory.
+/// A sparse byte array, stored in chunks of 64 KiB. Copies share their chunks, so a snapshot costs
+/// almost nothing. An absent chunk takes no memory, and reads as fill() in every byte.
 class Contents {
  public:
   static constexpr std::size_t chunk_bytes = std::size_t{1} << 16;
@@ -35,10 +35,12 @@ class Contents {
   [[nodiscard]] const Chunks& chunks() const { return chunks_; }
   /// Null if the chunk is absent.
   [[nodiscard]] const Bytes* find_chunk(std::size_t index) const;
+  /// The chunk's bytes, even if the chunk is absent.
+  [[nodiscard]] Bytes copy_chunk(std::size_t index) const;
 
   /// Replaces a whole chunk. If the bytes are unchanged, the chunk keeps its shared storage.
   void set_chunk(std::size_t index, ByteView bytes);
-  /// set_chunk() in two steps, so that several threads can call chunk_for() at once.
+  /// These two are the halves of set_chunk(). Several threads may call chunk_for() at once.
   [[nodiscard]] Chunk chunk_for(std::size_t index, ByteView bytes) const;
   void put_chunk(std::size_t index, Chunk chunk);
   /// Whether every byte has this value.

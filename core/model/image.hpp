@@ -41,7 +41,7 @@ struct Parameter {
 };
 
 struct Kernel {
-  /// The key by which the kernel is looked up: function_name() of its copy in the host program.
+  /// The lookup key. It is the function_name() of the kernel's copy in the host program.
   std::string name;
   /// The name in reports: the functor's type, or the function's name without its parameters.
   std::string display_name;
@@ -55,7 +55,7 @@ struct Kernel {
   std::string gpu_symbol;
   /// The entry's address in the emulator image, as linked.
   std::uint64_t emulator_address = 0;
-  /// From __launch_bounds__; 0 if there is none.
+  /// The limit on threads per block from __launch_bounds__, or 0 if there is none.
   int max_threads = 0;
   /// The kernel's PTX can reach a __syncwarp. Only the emulator's speed depends on this flag.
   bool syncs_warps = false;
@@ -64,7 +64,7 @@ struct Kernel {
   std::string code_hash;
   /// The variables that the kernel's PTX reaches, as indices into Build::variables.
   std::vector<std::size_t> variables;
-  /// The key is Cubin::architecture.
+  /// The resources in each cubin, by Cubin::architecture.
   std::map<int, Resources> resources;
 };
 
@@ -120,9 +120,10 @@ struct Cubin {
   Bytes code;
 };
 
-/// Another way to build the GPU's code, which removes one possible cause of a differing result.
+/// Another way to build the GPU's code. It removes one possible cause of a difference between the
+/// GPU's result and the emulator's.
 struct Variant {
-  /// The cause that is confirmed if this build ends the difference.
+  /// The cause that is confirmed if the difference goes away with this build.
   Cause cause{};
   /// How the build differs, as a phrase: "with --fmad=false".
   std::string change;
@@ -132,8 +133,7 @@ struct Variant {
   Bytes source;
 };
 
-/// What is needed to build variants at run time. Few launches need a variant, so the compile step
-/// builds none.
+/// The inputs for building variants. Few launches need a variant, so they are built at run time.
 struct Recipe {
   std::string nvcc;
   /// The compiler that nvcc preprocessed with.
@@ -152,7 +152,7 @@ enum class BuildMode : std::uint8_t {
   checked,
   /// Has every hook, and is not optimised. This build runs only under a debugger.
   debug,
-  /// Optimised. Loads, stores and calls have no hooks, and of arithmetic only division has one.
+  /// Optimised. Loads, stores and calls have no hooks. Division is the only arithmetic with a hook.
   fast,
 };
 
@@ -179,16 +179,16 @@ struct Build {
 };
 
 struct Image {
-  /// Such as "13.0.88".
+  /// nvcc's full version, such as "13.0.88".
   std::string nvcc_version;
   /// The default folder for recordings.
   std::string recordings;
-  /// In rising order of architecture.
+  /// The builds, in rising order of architecture.
   std::vector<Build> builds;
-  /// For each of `builds`, its emulator image in BuildMode::debug. Empty unless that was requested.
+  /// A BuildMode::debug copy of each of `builds`. Empty unless debug builds were requested.
   std::vector<Build> debug_builds;
-  /// The lines of each of the user's files that has code in the emulator images, by its path in the
-  /// debug information. A file that is not here is a system header or one of warpdiff's own.
+  /// The lines of the user's source files that have code in the emulator images. The key is the
+  /// path in the debug information. System headers and warpdiff's own headers are left out.
   std::map<std::string, std::vector<std::string>> sources;
 };
 

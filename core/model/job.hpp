@@ -24,7 +24,7 @@ struct Region {
   Contents bytes;
   /// One flag for each of `bytes`: 1 if that byte has been written, else 0.
   Contents defined;
-  /// A copy of Buffer::shape, which no outcome depends on. Empty for a variable.
+  /// A copy of Buffer::shape, or empty for a variable. The shape does not affect the launch.
   std::vector<std::size_t> shape;
 };
 
@@ -39,10 +39,12 @@ struct Job {
   Launch shape;
   /// One for each of kernel->parameters, with padding zeroed.
   std::vector<Bytes> arguments;
-  /// First come the harness's buffers in order of creation; if it has many, only those that
-  /// pointers lead to. Then come the variables that the kernel reaches, may have changed, and hold
-  /// no addresses; other variables have their initial value. Last comes memory from the runtime
-  /// API, in the order in which pointers lead to it.
+  /// The regions are in this order:
+  /// 1. The harness's buffers, in order of creation. If there are many, only those that the
+  ///    arguments lead to through pointers.
+  /// 2. The variables that the kernel uses, that may have changed, and that hold no addresses.
+  ///    All other variables have their initial value.
+  /// 3. Memory from the runtime API, in the order in which pointers lead to it.
   std::vector<Region> regions;
   /// If the GPU's code was rebuilt to test a cause, the entry of Recipe::variants that was used.
   const Variant* variant = nullptr;

@@ -54,8 +54,7 @@ Layout scalar_layout(std::string name, Scalar scalar, std::size_t size);
 Layout opaque_layout(std::string name, std::size_t size);
 /// For each byte of the type, the bits that are not padding.
 Bytes value_mask(const Layout& layout);
-/// The name of the entry in Build::elements for the type that a pointer field of `holder` points
-/// to.
+/// The name, in Build::elements, of the type that a pointer field of `holder` points to.
 std::string pointee_name(const Layout& holder, const Field& pointer);
 
 }  // namespace warpdiff::detail::inline core

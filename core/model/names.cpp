@@ -5,7 +5,6 @@
 #include <charconv>
 #include <cstdlib>
 #include <memory>
-#include <optional>
 
 namespace warpdiff::detail::inline core {
 namespace {

@@ -7,13 +7,12 @@
 #include <string_view>
 
 #include <warpdiff/error.hpp>
-#include <warpdiff/options.hpp>
 
 namespace warpdiff::detail::inline core {
 namespace {
 
 constexpr double usual_timeout = 30;
-/// A deadline this far off still fits a 64-bit count of nanoseconds.
+/// In seconds. A deadline this far off still fits a 64-bit count of nanoseconds.
 constexpr double longest_timeout = 1e9;
 constexpr std::string_view accepted_timeouts = "a number of seconds above 0 and at most 1e9";
 constexpr std::string_view accepted_budgets = "a number of seconds up to 1e9, or 0 for no limit";
@@ -71,8 +70,10 @@ Value read_choice(const char* variable, const std::array<Spelling<Value>, Count>
   refuse(variable, accepted);
 }
 
+/// `accepted` tells the user which numbers fit the type and pass `is_valid`.
 template <class Number>
-Number read_number(const char* variable, std::string_view accepted, Number fallback) {
+Number read_number(const char* variable, std::string_view accepted, Number fallback,
+                   bool (*is_valid)(double) = nullptr) {
   const std::string text = environment(variable);
   if (text.empty()) {
     return fallback;
@@ -80,7 +81,8 @@ Number read_number(const char* variable, std::string_view accepted, Number fallb
   Number number{};
   const char* end = text.data() + text.size();
   const auto parsed = std::from_chars(text.data(), end, number);
-  if (parsed.ec != std::errc{} || parsed.ptr != end) {
+  if (parsed.ec != std::errc{} || parsed.ptr != end ||
+      (is_valid != nullptr && !is_valid(static_cast<double>(number)))) {
     refuse(variable, accepted);
   }
   return number;
@@ -175,11 +177,7 @@ std::uint64_t default_seed() {
 }
 
 double default_timeout() {
-  const double seconds = read_number("WARPDIFF_TIMEOUT", accepted_timeouts, usual_timeout);
-  if (!is_valid_timeout(seconds)) {
-    refuse("WARPDIFF_TIMEOUT", accepted_timeouts);
-  }
-  return seconds;
+  return read_number("WARPDIFF_TIMEOUT", accepted_timeouts, usual_timeout, is_valid_timeout);
 }
 
 Schedule default_schedule() {
@@ -217,23 +215,13 @@ std::string default_save_dir() {
 }
 
 std::uint64_t default_explored_cases() {
-  constexpr const char* variable = "WARPDIFF_EXPLORE_CASES";
-  constexpr std::string_view accepted = "a whole number from 1 to 2^64 - 1";
   constexpr std::uint64_t usual_cases = 200;
-  const std::uint64_t cases = read_number(variable, accepted, usual_cases);
-  if (cases == 0) {
-    refuse(variable, accepted);
-  }
-  return cases;
+  return read_number("WARPDIFF_EXPLORE_CASES", "a whole number from 1 to 2^64 - 1", usual_cases,
+                     [](double cases) { return cases > 0; });
 }
 
 double default_explore_seconds() {
-  constexpr const char* variable = "WARPDIFF_EXPLORE_SECONDS";
-  const double seconds = read_number(variable, accepted_budgets, 0.0);
-  if (!is_valid_budget(seconds)) {
-    refuse(variable, accepted_budgets);
-  }
-  return seconds;
+  return read_number("WARPDIFF_EXPLORE_SECONDS", accepted_budgets, 0.0, is_valid_budget);
 }
 
 std::string default_explore_folder() {

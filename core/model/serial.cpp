@@ -11,13 +11,7 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little, "as every CUDA host is");
 
-Bytes chunk_of(const Contents& contents, std::size_t index) {
-  Bytes chunk(contents.chunk_size(index));
-  contents.read(index * Contents::chunk_bytes, chunk);
-  return chunk;
-}
-
-/// Works a word at a time, since every byte sent to or from the GPU passes through here twice.
+/// XORs eight bytes at a time, since every byte sent to or from the GPU passes through here twice.
 Bytes exclusive_or(Bytes left, ByteView right) {
   std::uint8_t* const bytes = left.data();
   const std::size_t size = left.size();
@@ -67,7 +61,7 @@ void Writer::changes(const Contents& after, const Contents& before) {
   }
   list(changed, [&](std::size_t index) {
     write(index);
-    raw(exclusive_or(chunk_of(after, index), chunk_of(before, index)));
+    raw(exclusive_or(after.copy_chunk(index), before.copy_chunk(index)));
   });
 }
 
@@ -81,7 +75,7 @@ void Reader::changes(Contents& after, const Contents& before) {
   for (std::uint64_t left = next(); left > 0; --left) {
     const std::size_t index = require_below(next(), before.chunk_count());
     const ByteView change = raw(before.chunk_size(index));
-    after.set_chunk(index, exclusive_or(chunk_of(before, index), change));
+    after.set_chunk(index, exclusive_or(before.copy_chunk(index), change));
   }
 }
 

@@ -5,7 +5,7 @@
 // Each struct has one field list, which both Writer and Reader follow:
 //
 //     void fields(auto& io, Is<Point> auto& point) { io(point.x, point.y); }
-//     WARPDIFF_FIELDS(Point, x, y)  // The same, for all members in the order of their declaration.
+//     WARPDIFF_FIELDS(Point, x, y)  // A shorthand that must list every member, in order.
 //
 // A number takes 8 bytes, little-endian. A string or container is its length and then its elements.
 // An optional is a flag and then its value. A block is its length in bytes and then its fields. A
@@ -23,7 +23,6 @@
 #include <string_view>
 #include <type_traits>
 #include <utility>
-#include <vector>
 
 #include "core/model/contents.hpp"
 
@@ -130,9 +129,14 @@ class Writer {
   Bytes data_;
 };
 
-/// Safe on untrusted input: every call throws Malformed if the bytes run out or a value does not
-/// fit its type, and containers grow only as their elements are read. An `int` must not be
-/// negative.
+Bytes serialise(const auto&... values) {
+  Writer writer;
+  writer(values...);
+  return writer.take();
+}
+
+/// A Reader is safe on untrusted input. Every call throws Malformed if the bytes run out, a value
+/// does not fit its type, or an `int` is negative. Containers grow only as their elements are read.
 class Reader {
  public:
   explicit Reader(ByteView data) : rest_(data) {}
@@ -164,7 +168,7 @@ class Reader {
     rest_ = after;
   }
 
-  /// False at the end of a block, which is where an older version's block lacks the newer fields.
+  /// False at the end of a block. A block from an older version ends before the newer fields.
   [[nodiscard]] bool has_more() const { return !rest_.empty(); }
 
   void changes(Contents& after, const Contents& before);

@@ -22,11 +22,10 @@ bool is_extern(Tokens declaration) {
 /// Whether a symbol is private to its module. Dynamic shared memory counts as private although it
 /// is extern, because each module gives it a different alignment.
 bool is_private(Tokens declaration) {
-  const Token& first = declaration.front();
   if (is_extern(declaration)) {
     return declaration[1].is(".shared") && declaration[declaration.size() - 2].is("[");
   }
-  return !first.is(".visible") && !first.is(".weak") && !first.is(".common");
+  return !is_linkage(declaration.front());
 }
 
 SymbolNames names_in(const Module& module, bool wants_private) {
@@ -54,10 +53,10 @@ struct Renaming {
 std::string renamed(std::string_view source, const Renaming& renaming) {
   std::string result;
   const char* copied = source.data();
-  std::string_view previous;
+  Token previous;
   for (const Token& token : tokenize(source)) {
     result.append(copied, token.text.data());
-    if (previous == ".file" || previous == ".loc" || previous == "inlined_at") {
+    if (previous.is_any({".file", ".loc", "inlined_at"})) {
       result += std::to_string(integer_value(token) + renaming.files_before);
     } else if (token.text.starts_with("$L__info_string") ||
                renaming.colliding.contains(token.text)) {
@@ -66,7 +65,7 @@ std::string renamed(std::string_view source, const Renaming& renaming) {
       result += token.text;
     }
     copied = token.text.data() + token.text.size();
-    previous = token.text;
+    previous = token;
   }
   return result;
 }
@@ -92,7 +91,7 @@ std::vector<std::string> set_apart(std::span<const std::string> sources) {
   return texts;
 }
 
-/// The names of inlined functions, which .loc directives refer to.
+/// The .debug_str section. It holds the names of inlined functions, which .loc directives refer to.
 std::string_view debug_strings(std::string_view source) {
   const std::vector<Token> tokens = tokenize(source);
   const auto section = std::ranges::adjacent_find(tokens, [](const Token& a, const Token& b) {
@@ -102,97 +101,83 @@ std::string_view debug_strings(std::string_view source) {
   return end == tokens.end() ? std::string_view() : text_of({section, end + 1});
 }
 
-class Linker {
- public:
-  explicit Linker(const std::vector<std::string>& sources) : sources_(sources) {
-    for (const std::string& source : sources) {
-      choose_from(modules_.emplace_back(source));
-    }
-  }
+/// The symbols of a linked program. For each name, a definition is preferred to a declaration.
+struct Symbols {
+  std::map<std::string_view, const Function*> functions;
+  std::map<std::string_view, const Variable*> variables;
 
-  std::string write() && {
-    for (const Tokens directive : modules_.front().preamble()) {
-      // Drop `debug` from .target, since ptxas would then require all of the debug information.
-      add_line(text_of(directive.first(2)));
-    }
-    for (const auto& [name, function] : functions_) {
-      add_line(text_of(prototype_of(*function)), ";");
-    }
-    for (const auto& [name, variable] : variables_) {
-      write(*variable);
-    }
-    for (const auto& [name, function] : functions_) {
-      write(*function);
-    }
-    for (const Module& module : modules_) {
-      for (const auto& [number, path] : module.files()) {
-        add_line(fmt::format(".file {} \"{}\"", number, path));
-      }
-    }
-    for (const std::string& source : sources_) {
-      add_line(debug_strings(source));
-    }
-    return std::move(text_);
-  }
-
- private:
-  void choose_from(const Module& module) {
+  void add(const Module& module) {
     for (const auto& [name, function] : module.functions()) {
-      const Function*& chosen = functions_[name];
+      const Function*& chosen = functions[name];
       if (chosen == nullptr || !chosen->is_defined) {
         chosen = &function;
       }
     }
     for (const auto& [name, variable] : module.variables()) {
-      const Variable*& chosen = variables_[name];
+      const Variable*& chosen = variables[name];
       if (chosen == nullptr || is_extern(chosen->declaration)) {
         chosen = &variable;
       }
     }
   }
-
-  void add_line(std::string_view line, std::string_view terminator = "") {
-    text_.append(line).append(terminator).push_back('\n');
-  }
-
-  /// Writes the variable, after the variables whose addresses its initialiser holds.
-  void write(const Variable& variable) {
-    if (!written_.insert(variable.declaration.data()).second) {
-      return;
-    }
-    for (const Token& token : variable.declaration) {
-      if (const auto other = variables_.find(token.text); other != variables_.end()) {
-        write(*other->second);
-      }
-    }
-    add_line(text_of(variable.declaration), ";");
-  }
-
-  void write(const Function& function) {
-    if (!function.is_defined) {
-      return;
-    }
-    add_line(text_of(function.header), "\n{");
-    for (const Statement& statement : function.body) {
-      text_ += line_of(statement);
-    }
-    add_line("}");
-  }
-
-  const std::vector<std::string>& sources_;
-  std::deque<Module> modules_;
-  std::map<std::string_view, const Function*> functions_;
-  std::map<std::string_view, const Variable*> variables_;
-  /// The first token of each declaration that has been written.
-  std::set<const Token*> written_;
-  std::string text_;
 };
+
+/// Appends the variable's declaration, after those of the variables that its initialiser names.
+/// `written` holds the first token of each declaration that is in the text already.
+void write_variable(std::string& text, const Variable& variable, const Symbols& symbols,
+                    std::set<const Token*>& written) {
+  if (!written.insert(variable.declaration.data()).second) {
+    return;
+  }
+  for (const Token& token : variable.declaration) {
+    if (const auto other = symbols.variables.find(token.text); other != symbols.variables.end()) {
+      write_variable(text, *other->second, symbols, written);
+    }
+  }
+  text += fmt::format("{};\n", text_of(variable.declaration));
+}
+
+std::string definition_text(const Function& function) {
+  std::string text = fmt::format("{}\n{{\n", text_of(function.header));
+  for (const Statement& statement : function.body) {
+    text += line_of(statement);
+  }
+  return text + "}\n";
+}
 
 }  // namespace
 
 std::string link(std::span<const std::string> modules) {
   const std::vector<std::string> sources = set_apart(modules);
-  return Linker(sources).write();
+  std::deque<Module> parsed;
+  Symbols symbols;
+  for (const std::string& source : sources) {
+    symbols.add(parsed.emplace_back(source));
+  }
+  std::string text;
+  for (const Tokens directive : parsed.front().preamble()) {
+    // Drop `debug` from .target, or ptxas would require the full debug information.
+    text += fmt::format("{}\n", text_of(directive.first(2)));
+  }
+  for (const auto& [name, function] : symbols.functions) {
+    text += fmt::format("{};\n", text_of(prototype_of(*function)));
+  }
+  std::set<const Token*> written;
+  for (const auto& [name, variable] : symbols.variables) {
+    write_variable(text, *variable, symbols, written);
+  }
+  for (const auto& [name, function] : symbols.functions) {
+    text += function->is_defined ? definition_text(*function) : "";
+  }
+  for (const Module& module : parsed) {
+    for (const auto& [number, path] : module.files()) {
+      text += fmt::format(".file {} \"{}\"\n", number, path);
+    }
+  }
+  for (const std::string& source : sources) {
+    text += fmt::format("{}\n", debug_strings(source));
+  }
+  return text;
 }
 
 std::string without_managed_memory(std::string module) {

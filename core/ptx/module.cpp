@@ -49,7 +49,10 @@ class Module::Parser {
     }
     const Token& keyword = peek(linkages);
     if (keyword.is(".entry") || keyword.is(".func")) {
-      add_function(parse_function());
+      Function function = parse_function();
+      if (Function& known = module_.functions_[function.name]; !known.is_defined) {
+        known = std::move(function);
+      }
     } else if (is_state_space(keyword)) {
       for (const Variable& variable : parse_declaration(take_until(";"))) {
         module_.variables_[variable.name] = variable;
@@ -76,13 +79,6 @@ class Module::Parser {
     }
     if (keyword.is(".target")) {
       module_.target_ = line.subspan(1);
-    }
-  }
-
-  void add_function(Function function) {
-    Function& known = module_.functions_[function.name];
-    if (!known.is_defined) {
-      known = std::move(function);
     }
   }
 

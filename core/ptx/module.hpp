@@ -7,7 +7,6 @@
 
 #include <cstddef>
 #include <map>
-#include <string>
 #include <string_view>
 #include <vector>
 
@@ -20,7 +19,7 @@ struct Function {
   bool is_entry = false;
   /// False for a function that the driver supplies, such as vprintf.
   bool is_defined = false;
-  /// All that comes before the body.
+  /// Everything before the body: the linkage, name, parameters and directives such as .maxntid.
   Tokens header;
   std::vector<Variable> results;
   std::vector<Variable> parameters;
@@ -42,7 +41,7 @@ class Module {
   Module(const Module&) = delete;
   Module& operator=(const Module&) = delete;
 
-  /// The .version, .target and .address_size directives, whole.
+  /// The .version, .target and .address_size directives, each with its operands.
   [[nodiscard]] const std::vector<Tokens>& preamble() const { return preamble_; }
   /// The path for each file number, as written between the quotes of its .file directive.
   [[nodiscard]] const std::map<std::size_t, std::string_view>& files() const { return files_; }

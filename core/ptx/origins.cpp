@@ -5,13 +5,14 @@
 namespace warpdiff::detail::inline core::ptx {
 namespace {
 
-/// The operand that an instruction may set. Mistaking an input for it only loses precision.
+/// The operand that an instruction may set. If this is really an input, fewer origins are found.
 Tokens destination_of(const Statement& statement) {
   const bool has_one =
       !statement.operands.empty() && statement.operands[0].kind != Operand::Kind::address;
   return has_one ? statement.operands[0].tokens : Tokens();
 }
 
+/// What the analysis knows about a register's value.
 struct Value {
   enum class State {
     /// No instruction that sets the register has been analysed yet.
@@ -71,7 +72,7 @@ Value result_of(const Statement& instruction, const Values& values) {
   const std::vector<Operand>& operands = instruction.operands;
   const auto operand = [&](std::size_t index) { return value_of(operands[index].tokens, values); };
   const std::size_t sources = operands[0].kind == Operand::Kind::name ? operands.size() - 1 : 0;
-  if (sources == 1 && (opcode.is("mov") || opcode.is("cvta") || opcode.is("cvt"))) {
+  if (sources == 1 && opcode.is_any({"mov", "cvta", "cvt"})) {
     return operand(1);
   }
   if (sources == 2 && opcode.is("add")) {

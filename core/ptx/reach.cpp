@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <unordered_map>
-#include <unordered_set>
 #include <utility>
 #include <variant>
 
@@ -11,12 +10,9 @@ namespace {
 
 /// The names of the file, line and function arguments if the statement reports a failed assert.
 std::vector<std::string_view> place_arguments(const Statement& statement) {
-  if (!statement.has_opcode("call") || statement.operands.size() != 2) {
-    return {};
-  }
   // Unoptimised code calls __assert_fail, which then calls __assertfail.
-  const Token& callee = statement.operands[0].tokens.front();
-  if (!callee.is("__assertfail") && !callee.is("__assert_fail")) {
+  if (!statement.has_opcode("call") || statement.operands.size() != 2 ||
+      !statement.operands[0].tokens.front().is_any({"__assertfail", "__assert_fail"})) {
     return {};
   }
   std::vector<std::string_view> arguments;
@@ -87,45 +83,22 @@ std::unordered_map<std::string_view, Register> trace_registers(const Function& f
 using Symbol = std::variant<const Function*, const Variable*>;
 using NameSet = std::unordered_set<std::string_view>;
 
-/// The names that a function declares, with the scopes that are open at the current statement.
-class LocalNames {
- public:
-  LocalNames() = default;
-
-  explicit LocalNames(const Function& function) {
-    declare(function.results);
-    declare(function.parameters);
-    for (const Statement& statement : function.body) {
-      if (statement.kind == StatementKind::label) {
-        scopes_.front().insert(statement.tokens.front().text);
-      }
+NameSet labels_and_parameters(const Function& function) {
+  NameSet names;
+  for (const std::vector<Variable>* variables : {&function.results, &function.parameters}) {
+    for (const Variable& variable : *variables) {
+      names.insert(variable.name);
     }
   }
-
-  void open_scope() { scopes_.emplace_back(); }
-  void close_scope() { scopes_.pop_back(); }
-  [[nodiscard]] bool in_outermost_scope() const { return scopes_.size() == 1; }
-
-  void declare(const std::vector<Variable>& variables) {
-    for (const Variable& variable : variables) {
-      scopes_.back().insert(variable.name);
+  for (const Statement& statement : function.body) {
+    if (statement.kind == StatementKind::label) {
+      names.insert(statement.tokens.front().text);
     }
   }
+  return names;
+}
 
-  [[nodiscard]] bool contains(std::string_view name) const {
-    return std::ranges::any_of(scopes_, [&](const NameSet& scope) { return scope.contains(name); });
-  }
-
-  std::size_t number(std::string_view name) {
-    return numbers_.try_emplace(name, numbers_.size()).first->second;
-  }
-
- private:
-  std::vector<NameSet> scopes_{1};
-  std::unordered_map<std::string_view, std::size_t> numbers_;
-};
-
-/// The words that a function's statements use. A label that none uses is only for debuggers.
+/// The words that a function's statements use. Labels missing from them serve only debuggers.
 NameSet used_words(const Function& function) {
   NameSet words;
   for (const Statement& statement : function.body) {
@@ -138,6 +111,7 @@ NameSet used_words(const Function& function) {
   return words;
 }
 
+/// Finds what a kernel reaches while it writes Reach::canonical_text.
 class Canonicalizer {
  public:
   explicit Canonicalizer(const Module& module) : module_(module) {}
@@ -173,7 +147,7 @@ class Canonicalizer {
 
   void write(const Variable& variable) {
     reach_.variables.push_back(&variable);
-    locals_ = {};
+    scopes_.clear();
     demoted_ = {{variable.name, &variable}};
     write(variable.declaration);
   }
@@ -184,7 +158,8 @@ class Canonicalizer {
       append(function.name);
       return;
     }
-    locals_ = LocalNames(function);
+    scopes_ = {labels_and_parameters(function)};
+    local_numbers_.clear();
     demoted_.clear();
     assert_places_ = assert_places(function);
     write(function.header);
@@ -201,23 +176,25 @@ class Canonicalizer {
 
   void write(const Statement& statement) {
     if (statement.kind == StatementKind::open_scope) {
-      locals_.open_scope();
+      scopes_.emplace_back();
     } else if (statement.kind == StatementKind::close_scope) {
-      locals_.close_scope();
+      scopes_.pop_back();
     } else if (is_demoted(statement)) {
       for (const Variable& variable : statement.declared) {
         demoted_[variable.name] = &variable;
       }
       return;
     }
-    locals_.declare(statement.declared);
+    for (const Variable& variable : statement.declared) {
+      scopes_.back().insert(variable.name);
+    }
     write(statement.tokens, statement.opcode);
   }
 
   /// nvcc moves ("demotes") a shared variable into a function if no other function uses it. That
   /// depends on the file's other kernels, so the variable is written as if it had stayed outside.
   [[nodiscard]] bool is_demoted(const Statement& statement) const {
-    return statement.kind == StatementKind::declaration && locals_.in_outermost_scope() &&
+    return statement.kind == StatementKind::declaration && scopes_.size() == 1 &&
            statement.declared.front().space == ".shared";
   }
 
@@ -235,9 +212,11 @@ class Canonicalizer {
   }
 
   void write_name(std::string_view name) {
+    const auto declares = [&](const NameSet& scope) { return scope.contains(name); };
     // Registers keep their names, which nvcc already numbers within each function.
-    if (!name.starts_with('%') && locals_.contains(name)) {
-      append("#local" + std::to_string(locals_.number(name)));
+    if (!name.starts_with('%') && std::ranges::any_of(scopes_, declares)) {
+      const auto local = local_numbers_.try_emplace(name, local_numbers_.size()).first;
+      append("#local" + std::to_string(local->second));
     } else if (const auto demoted = demoted_.find(name); demoted != demoted_.end()) {
       write_symbol(demoted->second);
     } else if (const Variable* variable = module_.find_variable(name)) {
@@ -257,7 +236,9 @@ class Canonicalizer {
   std::unordered_map<Symbol, std::size_t> numbers_;
 
   // The state for the symbol that is being written.
-  LocalNames locals_;
+  /// The names declared in each scope that is open at the current statement.
+  std::vector<NameSet> scopes_;
+  std::unordered_map<std::string_view, std::size_t> local_numbers_;
   std::unordered_map<std::string_view, const Variable*> demoted_;
   std::unordered_set<const Token*> assert_places_;
 };

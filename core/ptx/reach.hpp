@@ -20,8 +20,7 @@ struct Reach {
 
 Reach reach_of(const Module& module, const Function& entry);
 
-/// The operand tokens that only pass a failed `assert` its file, line and function. A value that is
-/// also used for something else is not included.
+/// The operand tokens whose only purpose is to give a failed `assert` its file, line and function.
 std::unordered_set<const Token*> assert_places(const Function& function);
 
 }  // namespace warpdiff::detail::inline core::ptx

@@ -6,9 +6,6 @@
 namespace warpdiff::detail::inline core::ptx {
 namespace {
 
-constexpr std::array<std::string_view, 7> state_spaces{".const", ".global", ".local", ".param",
-                                                       ".reg",   ".shared", ".tex"};
-
 /// A part of a type. The size of `.v4 .f32` is the product of its parts' factors.
 struct TypePart {
   std::string_view name;
@@ -105,12 +102,8 @@ std::optional<AddressParts> Operand::address_parts() const {
   return std::ranges::none_of(parts.offset, &Token::is_word) ? std::optional(parts) : std::nullopt;
 }
 
-bool Statement::has_modifier(std::string_view name) const {
-  return std::ranges::find(modifiers, name, &Token::text) != modifiers.end();
-}
-
-bool Statement::is_source_position() const {
-  return tokens.front().is(".loc") || tokens.front().is(".file");
+bool Statement::has_any_modifier(Spellings names) const {
+  return std::ranges::any_of(modifiers, [&](const Token& token) { return token.is_any(names); });
 }
 
 Statement take_statement(Tokens& rest) {
@@ -184,17 +177,16 @@ std::size_t type_size(Tokens specifiers) {
 }
 
 bool is_state_space(const Token& token) {
-  const std::string_view unqualified = token.text.substr(0, token.text.find("::"));
-  return std::ranges::find(state_spaces, unqualified) != state_spaces.end();
+  const Token unqualified{.text = token.text.substr(0, token.text.find("::"))};
+  return unqualified.is_any({".const", ".global", ".local", ".param", ".reg", ".shared", ".tex"});
 }
 
 bool is_linkage(const Token& token) {
-  return token.is(".visible") || token.is(".extern") || token.is(".weak") || token.is(".common");
+  return token.is_any({".visible", ".extern", ".weak", ".common"});
 }
 
 bool is_line_directive(const Token& token) {
-  return token.is(".version") || token.is(".target") || token.is(".address_size") ||
-         token.is(".file") || token.is(".loc");
+  return token.is_any({".version", ".target", ".address_size", ".file", ".loc"});
 }
 
 }  // namespace warpdiff::detail::inline core::ptx

@@ -13,9 +13,9 @@ namespace warpdiff::detail::inline core::ptx {
 /// A variable, register or parameter.
 struct Variable {
   std::string_view name;
-  /// Such as ".global" or ".param".
+  /// The state space, such as ".global" or ".param".
   std::string_view space;
-  /// 0 for an array of unstated length, and for an opaque type such as .texref.
+  /// In bytes. 0 for an array of unstated length, and for an opaque type such as .texref.
   std::size_t size = 0;
   /// The variable's initialiser names another symbol.
   bool holds_addresses = false;
@@ -36,9 +36,9 @@ struct Operand {
     /// A register, variable, function or label, or the sink `_`.
     name,
     number,
-    /// `[%rd1+8]`
+    /// A memory operand: `[%rd1+8]`.
     address,
-    /// `{%f1, %f2}`
+    /// Several registers in braces: `{%f1, %f2}`.
     vector,
     /// A call's results or arguments: `(param0, param1)`.
     list,
@@ -49,13 +49,13 @@ struct Operand {
   };
 
   Kind kind = Kind::expression;
-  /// Never empty.
+  /// The operand's tokens. There is at least one.
   Tokens tokens;
 
   [[nodiscard]] std::string_view text() const { return text_of(tokens); }
   /// The operands inside an address, vector, list or pair. Throws Error if one is missing.
   [[nodiscard]] std::vector<Operand> elements() const;
-  /// Nothing unless the operand has one of the forms of AddressParts.
+  /// Splits an address into base and offset. Returns nothing for any other form of operand.
   [[nodiscard]] std::optional<AddressParts> address_parts() const;
 };
 
@@ -66,13 +66,10 @@ struct Statement {
   /// The tokens without the final semicolon, or without a label's colon. Never empty.
   Tokens tokens;
 
-  // The parts of an instruction such as `@!%p1 ld.global.u32 %r1, [%rd1+8]`. They are empty in
-  // every other kind of statement.
-  /// `@!%p1`. Empty if the instruction always runs.
+  // The instruction `@!%p1 ld.global.u32 %r1, [%rd1+8]` has the guard `@!%p1`, the opcode `ld`, the
+  // modifiers `.global.u32`, and two operands. Other kinds of statement leave these four empty.
   Tokens guard;
-  /// `ld`
   const Token* opcode = nullptr;
-  /// `.global` and `.u32`
   Tokens modifiers;
   std::vector<Operand> operands;
 
@@ -82,9 +79,10 @@ struct Statement {
   [[nodiscard]] bool has_opcode(std::string_view name) const {
     return opcode != nullptr && opcode->is(name);
   }
-  [[nodiscard]] bool has_modifier(std::string_view name) const;
+  [[nodiscard]] bool has_modifier(std::string_view name) const { return has_any_modifier({name}); }
+  [[nodiscard]] bool has_any_modifier(Spellings names) const;
   /// A .loc or .file directive, which says where the code came from.
-  [[nodiscard]] bool is_source_position() const;
+  [[nodiscard]] bool is_source_position() const { return tokens.front().is_any({".loc", ".file"}); }
 };
 
 /// Removes the first statement from `rest`, which must not start with a semicolon. Throws Error if

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <cerrno>
 #include <cstdlib>
 #include <string>
@@ -25,111 +24,78 @@ bool is_space(char c) {
   return c == ' ' || (c >= '\t' && c <= '\r');
 }
 
-class Scanner {
- public:
-  explicit Scanner(std::string_view source) : rest_(source) {}
+/// The character at an index, or 0 past the end.
+char at(std::string_view text, std::size_t index) {
+  return index < text.size() ? text[index] : '\0';
+}
 
-  std::vector<Token> scan() {
-    std::vector<Token> tokens;
-    while (!rest_.empty()) {
-      if (const std::size_t blank = blank_length(); blank != 0) {
-        take(blank);
-      } else {
-        tokens.push_back(take_token());
-      }
-    }
-    return tokens;
+/// The length of the white space or comment that starts the text, or 0 if a token starts it.
+std::size_t blank_length(std::string_view text, std::size_t line) {
+  if (text.starts_with("//")) {
+    return std::min(text.find('\n'), text.size());
   }
-
- private:
-  [[nodiscard]] char at(std::size_t index) const {
-    return index < rest_.size() ? rest_[index] : '\0';
-  }
-
-  std::string_view take(std::size_t length) {
-    const std::string_view taken = rest_.substr(0, length);
-    rest_.remove_prefix(taken.size());
-    line_ += std::ranges::count(taken, '\n');
-    return taken;
-  }
-
-  /// The length of the white space or comment that comes next, or 0 if a token comes next.
-  [[nodiscard]] std::size_t blank_length() const {
-    if (rest_.starts_with("//")) {
-      return std::min(rest_.find('\n'), rest_.size());
+  if (text.starts_with("/*")) {
+    const std::size_t end = text.find("*/", 2);
+    if (end == std::string_view::npos) {
+      throw_syntax_error(line, "a comment does not end");
     }
-    if (rest_.starts_with("/*")) {
-      const std::size_t end = rest_.find("*/", 2);
-      if (end == std::string_view::npos) {
-        throw_syntax_error(line_, "a comment does not end");
-      }
-      return end + 2;
-    }
-    return is_space(rest_.front()) ? 1 : 0;
+    return end + 2;
   }
+  return is_space(text.front()) ? 1 : 0;
+}
 
-  [[nodiscard]] std::size_t word_end(std::size_t index) const {
-    while (is_word_character(at(index))) {
-      ++index;
-    }
-    return index;
+std::size_t word_end(std::string_view text, std::size_t index) {
+  while (is_word_character(at(text, index))) {
+    ++index;
   }
+  return index;
+}
 
-  [[nodiscard]] std::size_t number_length() const {
-    const std::size_t end = word_end(0);
-    return at(end) == '.' && is_digit(at(end + 1)) ? word_end(end + 1) : end;
+std::size_t string_length(std::string_view text, std::size_t line) {
+  for (std::size_t index = 1; index < text.size(); index += text[index] == '\\' ? 2 : 1) {
+    if (text[index] == '"') {
+      return index + 1;
+    }
   }
+  throw_syntax_error(line, "a string does not end");
+}
 
-  [[nodiscard]] std::size_t directive_length() const {
-    std::size_t end = word_end(1);
-    while (at(end) == ':' && at(end + 1) == ':') {
-      end = word_end(end + 2);
-    }
-    return end;
+Token first_token(std::string_view text, std::size_t line) {
+  const char first = text.front();
+  if (first == '"') {
+    return {TokenKind::string, text.substr(0, string_length(text, line)), line};
   }
-
-  [[nodiscard]] std::size_t string_length() const {
-    for (std::size_t index = 1; index < rest_.size(); ++index) {
-      if (rest_[index] == '"') {
-        return index + 1;
-      }
-      if (rest_[index] == '\\') {
-        ++index;
-      }
-    }
-    throw_syntax_error(line_, "a string does not end");
+  if (is_digit(first)) {
+    const std::size_t end = word_end(text, 0);
+    const bool has_fraction = at(text, end) == '.' && is_digit(at(text, end + 1));
+    return {TokenKind::number, text.substr(0, has_fraction ? word_end(text, end + 1) : end), line};
   }
-
-  Token take_token() {
-    const char first = rest_.front();
-    if (first == '"') {
-      return take_token(TokenKind::string, string_length());
+  if (first == '.' && is_word_character(at(text, 1))) {
+    std::size_t end = word_end(text, 1);
+    while (text.substr(end).starts_with("::")) {
+      end = word_end(text, end + 2);
     }
-    if (is_digit(first)) {
-      return take_token(TokenKind::number, number_length());
-    }
-    if (first == '.' && is_word_character(at(1))) {
-      return take_token(TokenKind::directive, directive_length());
-    }
-    if (is_word_character(first) || (first == '%' && is_word_character(at(1)))) {
-      return take_token(TokenKind::word, word_end(1));
-    }
-    return take_token(TokenKind::punctuation, 1);
+    return {TokenKind::directive, text.substr(0, end), line};
   }
-
-  Token take_token(TokenKind kind, std::size_t length) {
-    const std::size_t line = line_;
-    return {kind, take(length), line};
+  if (is_word_character(first) || (first == '%' && is_word_character(at(text, 1)))) {
+    return {TokenKind::word, text.substr(0, word_end(text, 1)), line};
   }
-
-  std::string_view rest_;
-  std::size_t line_ = 1;
-};
+  return {TokenKind::punctuation, text.substr(0, 1), line};
+}
 
 }  // namespace
 
 std::vector<Token> tokenize(std::string_view source) {
-  return Scanner(source).scan();
+  std::vector<Token> tokens;
+  for (std::size_t line = 1; !source.empty();) {
+    std::size_t length = blank_length(source, line);
+    if (length == 0) {
+      length = tokens.emplace_back(first_token(source, line)).text.size();
+    }
+    line += std::ranges::count(source.substr(0, length), '\n');
+    source.remove_prefix(length);
+  }
+  return tokens;
 }
 
 std::string_view text_of(Tokens tokens) {

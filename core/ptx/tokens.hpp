@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
+#include <initializer_list>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -13,11 +15,13 @@ enum class TokenKind {
   /// A directive or a modifier, with its dot: `.entry`, `.u32`, `.shared::cta`.
   directive,
   number,
-  /// The text includes the quotes.
+  /// A string literal. The token's text includes the quotes.
   string,
-  /// One character.
+  /// Any other single character, such as a comma or a bracket.
   punctuation,
 };
+
+using Spellings = std::initializer_list<std::string_view>;
 
 struct Token {
   TokenKind kind = TokenKind::punctuation;
@@ -26,6 +30,9 @@ struct Token {
   std::size_t line = 0;
 
   [[nodiscard]] bool is(std::string_view spelling) const { return text == spelling; }
+  [[nodiscard]] bool is_any(Spellings spellings) const {
+    return std::ranges::find(spellings, text) != spellings.end();
+  }
   [[nodiscard]] bool is_word() const { return kind == TokenKind::word; }
 };
 

@@ -1,6 +1,5 @@
 #include "device/client/live_gpu.hpp"
 
-#include <fmt/core.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -23,8 +22,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// The real path of the file that holds this code: the shared library, or a program. An array has
-/// no destructor, so the path stays valid for a launch from a static destructor.
+/// The real path of the file that holds this code: the shared library, or a program. The path is
+/// kept in an array, which has no destructor, because a launch may come from a static destructor.
 const char* own_file() noexcept {
   static const auto path = [] {
     static const char anchor = 0;
@@ -41,14 +40,6 @@ constexpr Seconds connecting_budget(10);
 
 GpuAnswer failure(std::string reason) {
   return {.state = GpuAnswer::State::failed, .reason = std::move(reason)};
-}
-
-/// A missing worker counts as broken only on a machine that has a driver.
-GpuAvailability availability_without_worker() {
-  if (!DriverLibrary().is_installed()) {
-    return {.absence = no_driver};
-  }
-  return {.absence = no_worker, .broken = true};
 }
 
 }  // namespace
@@ -134,7 +125,9 @@ GpuAvailability LiveGpu::connect() {
     command_ = default_worker_command();
   }
   if (command_->empty()) {
-    return availability_without_worker();
+    // A missing worker counts as broken only on a machine that has a driver.
+    const bool has_driver = DriverLibrary().is_installed();
+    return {.absence = has_driver ? no_worker : no_driver, .broken = has_driver};
   }
   try {
     std::optional<GpuAvailability> found = promote_spare();

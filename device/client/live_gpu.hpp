@@ -48,8 +48,8 @@ class LiveGpu final : public Gpu {
   /// A time-out of 0 means no limit. The kernel's printed output is cut off after 1 MiB.
   GpuAnswer run(const Job& job, const GpuSettings& settings) override;
 
-  /// Ends the workers, unless a launch is running. A later launch starts a new worker. An owner
-  /// that is never destroyed should call this at exit.
+  /// Ends the workers, unless a launch is running. A later launch starts a new worker. Call this at
+  /// exit if the LiveGpu is never destroyed.
   void end_idle_workers();
 
  private:

@@ -8,8 +8,7 @@
 #include <array>
 #include <csignal>
 #include <cstdlib>
-#include <limits>
-#include <optional>
+#include <iterator>
 #include <sstream>
 #include <string_view>
 #include <thread>
@@ -35,9 +34,8 @@ const char* first_allocation() {
   return nullptr;
 }
 
-/// If CTest gave this test a resource of type `gpus`, the value of CUDA_VISIBLE_DEVICES that
-/// selects that GPU. The resource's id counts among the devices that are already visible. Throws
-/// Error if there is no such device.
+/// The value of CUDA_VISIBLE_DEVICES that selects the GPU that CTest gave this test, if any.
+/// CTest's id is an index into the visible devices. Throws Error if there is no such device.
 std::optional<std::string> gpu_from_ctest() {
   const char* allocation = first_allocation();
   if (allocation == nullptr) {
@@ -87,7 +85,7 @@ Arguments worker_environment() {
   return variables;
 }
 
-/// Far slower than any real bus, so that only a stuck worker runs out of time.
+/// The assumed speed of copies. Any real bus is far faster, so only a stuck worker times out.
 constexpr double slowest_bytes_per_second = 100e6;
 
 /// After its hello, a worker that is silent for this long is taken to be behind a dead link.
@@ -119,30 +117,31 @@ std::vector<std::string> restored_symbols(const Job& job) {
   return symbols;
 }
 
-GpuSettings with_defaults(const GpuSettings& settings) {
-  return {
-      .timeout = settings.timeout > 0 ? settings.timeout : std::numeric_limits<double>::infinity(),
-      .runs = std::max(settings.runs, 1),
-      .stack_bytes = settings.stack_bytes};
-}
-
-ByteView code_for(const Job& job, int gpu_architecture) {
+/// Leaves out the code of modules whose checksums are in `sent`, and adds the others to `sent`.
+Request make_request(const Job& job, const GpuSettings& settings, int gpu_architecture,
+                     std::set<std::uint64_t>& sent) {
   const Cubin* cubin = select_cubin(*job.build, gpu_architecture);
-  return cubin != nullptr ? ByteView(cubin->code) : bytes_of(job.build->ptx);
-}
-
-Request request_without_code(const Job& job, const GpuSettings& settings, ByteView code) {
-  Request request{.module = checksum(code),
-                  .architectures = architectures_of(*job.build),
-                  .kernel_symbol = job.kernel->gpu_symbol,
-                  .shape = job.shape,
-                  .arguments = job.arguments,
-                  .memory = initial_memory(job),
-                  .restored_symbols = restored_symbols(job),
-                  .settings = with_defaults(settings),
-                  .cooperative = job.cooperative};
-  for (const Region& region : job.regions) {
-    request.placements.push_back(placement_of(region));
+  const ByteView code = cubin != nullptr ? ByteView(cubin->code) : bytes_of(job.build->ptx);
+  Request request{
+      .module = checksum(code),
+      .architectures = architectures_of(*job.build),
+      .kernel_symbol = job.kernel->gpu_symbol,
+      .shape = job.shape,
+      .arguments = job.arguments,
+      .memory = initial_memory(job),
+      .restored_symbols = restored_symbols(job),
+      .settings = {.timeout = settings.timeout > 0 ? settings.timeout : for_ever.count(),
+                   .runs = std::max(settings.runs, 1),
+                   .stack_bytes = settings.stack_bytes},
+      .cooperative = job.cooperative};
+  std::ranges::transform(job.regions, std::back_inserter(request.placements), placement_of);
+  if (sent.insert(request.module).second) {
+    request.code.assign(code.begin(), code.end());
+  }
+  for (const std::string& ptx : settings.upcoming) {
+    if (sent.insert(checksum(bytes_of(ptx))).second) {
+      request.settings.upcoming.push_back(ptx);
+    }
   }
   return request;
 }
@@ -171,7 +170,15 @@ Bytes await_answer(const Channel& channel, Seconds silence, Seconds allowed) {
 
 }  // namespace
 
-WorkerProcess::WorkerProcess(const std::vector<std::string>& command) {
+Bytes lone_request(const Job& job, int gpu_architecture) {
+  std::set<std::uint64_t> sent;
+  const Bytes payload = encode_request(make_request(job, {}, gpu_architecture, sent), {});
+  Bytes message = message_header(MessageKind::request, payload);
+  message.insert(message.end(), payload.begin(), payload.end());
+  return message;
+}
+
+Session::Session(const std::vector<std::string>& command, Seconds patience) : patience_(patience) {
   const FileDescriptor input = connect_to(to_worker_);
   const FileDescriptor output = connect_to(from_worker_);
   Arguments variables = worker_environment();
@@ -182,16 +189,16 @@ WorkerProcess::WorkerProcess(const std::vector<std::string>& command) {
                         .variables = argument_pointers(variables).data()});
 }
 
-WorkerProcess::~WorkerProcess() {
-  // A worker behind a wrapper such as ssh is not our child. It exits when its input closes.
+Session::~Session() {
+  // A worker behind a wrapper such as ssh cannot be killed, but exits when its input closes.
   to_worker_ = FileDescriptor();
-  if (is_running()) {
+  if (has_worker()) {
     ::kill(pid_, SIGKILL);
     TEMP_FAILURE_RETRY(::waitpid(pid_, nullptr, 0));
   }
 }
 
-bool WorkerProcess::is_running() {
+bool Session::has_worker() {
   if (status_) {
     return false;
   }
@@ -203,27 +210,9 @@ bool WorkerProcess::is_running() {
   return ended == 0;
 }
 
-std::optional<std::string> WorkerProcess::ending() {
-  // A process closes its descriptors a little before it can be waited for.
-  for (int tries = 0; tries < 50 && is_running(); ++tries) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(2));
-  }
-  return status_ ? std::optional(describe_ending(*status_)) : std::nullopt;
-}
-
-Bytes lone_request(const Job& job, int gpu_architecture) {
-  const ByteView code = code_for(job, gpu_architecture);
-  Request request = request_without_code(job, {.timeout = 0, .runs = 1}, code);
-  request.code.assign(code.begin(), code.end());
-  const Bytes payload = encode_request(request, {});
-  Bytes message = message_header(MessageKind::request, payload);
-  message.insert(message.end(), payload.begin(), payload.end());
-  return message;
-}
-
 const GpuAvailability& Session::greet() {
   try {
-    hello_ = decode_hello(process_.channel().receive(MessageKind::hello, patience_));
+    hello_ = decode_hello(channel().receive(MessageKind::hello, patience_));
     return hello_;
   } catch (const std::runtime_error& error) {
     fail(error);
@@ -231,18 +220,18 @@ const GpuAvailability& Session::greet() {
 }
 
 GpuAnswer Session::run(const Job& job, const GpuSettings& settings) {
-  const Request request = make_request(job, settings);
-  const Channel channel = process_.channel();
+  const Request request =
+      make_request(job, settings, hello_.gpu.value().target.architecture, modules_);
   const Seconds silence = std::min(patience_, longest_silence);
   try {
-    if (!process_.is_running()) {
+    if (!has_worker()) {
       throw LinkError("it is gone");
     }
-    channel.send(MessageKind::request, encode_request(request, baselines_), silence);
+    channel().send(MessageKind::request, encode_request(request, baselines_), silence);
     const Memory likely = std::exchange(baselines_, {}).likely_result(request);
-    channel.receive(MessageKind::working, silence);
+    channel().receive(MessageKind::working, silence);
     busy_ = true;
-    const Bytes payload = await_answer(channel, silence, patience_ + working_time(request));
+    const Bytes payload = await_answer(channel(), silence, patience_ + working_time(request));
     GpuAnswer answer = decode_answer(payload, likely);
     baselines_ = Baselines(request, answer);
     busy_ = false;
@@ -252,23 +241,13 @@ GpuAnswer Session::run(const Job& job, const GpuSettings& settings) {
   }
 }
 
-Request Session::make_request(const Job& job, const GpuSettings& settings) {
-  const ByteView code = code_for(job, hello_.gpu.value().target.architecture);
-  Request request = request_without_code(job, settings, code);
-  if (modules_.insert(request.module).second) {
-    request.code.assign(code.begin(), code.end());
-  }
-  for (const std::string& ptx : settings.upcoming) {
-    if (modules_.insert(checksum(bytes_of(ptx))).second) {
-      request.settings.upcoming.push_back(ptx);
-    }
-  }
-  return request;
-}
-
 void Session::fail(const std::exception& error) {
-  const std::optional<std::string> ending = process_.ending();
-  throw LinkError(ending ? fmt::format("{} (it {})", error.what(), *ending) : error.what());
+  // A process closes its descriptors a little before it can be waited for.
+  for (int tries = 0; tries < 50 && has_worker(); ++tries) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  }
+  throw LinkError(status_ ? fmt::format("{} (it {})", error.what(), describe_ending(*status_))
+                          : error.what());
 }
 
 }  // namespace warpdiff::detail::device

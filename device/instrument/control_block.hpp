@@ -14,7 +14,7 @@
 // The control block is the one variable that the instrumenter adds to a module. It holds a
 // ControlHeader, a SiteEntry for each site, and a BufferEntry for each buffer. It has room for the
 // most buffers possible, but only the part in use is copied.
-
+//
 // The write log is an extra buffer in a run that logs writes. It holds a LogHeader, a spare
 // LogEntry that absorbs unlogged writes, the entries, and a barrier counter for each thread.
 
@@ -57,8 +57,8 @@ struct BufferEntry {
 struct SiteEntry {
   static constexpr int piece_bits = 22;
 
-  // Each of the first four fields is the minimum of `rank << piece_bits | piece` over the threads,
-  // so all four pieces come from the lowest thread.
+  // The first four fields each hold a piece of data from the stopped thread of lowest rank. Every
+  // thread applies an atomic min of `rank << piece_bits | piece`, so that thread always wins.
   /// The offset from the variable's start, or the address if there is no variable, in three pieces.
   std::uint64_t offset_low;
   std::uint64_t offset_middle;
@@ -82,7 +82,8 @@ inline constexpr std::size_t log_capacity = std::size_t{1} << 18;
 /// Threads beyond this number share one barrier counter, whose value is ignored.
 inline constexpr std::uint64_t most_counted_threads = std::uint64_t{1} << 22;
 
-/// A write's place is its address in a buffer, or `variable's number << variable_shift | offset`.
+/// The log stores a write's target as a "place". In a buffer, the place is the address. In a
+/// variable, the place is `variable's number << variable_shift | offset`.
 inline constexpr int variable_shift = 32;
 
 struct alignas(Write::most_bytes) LogHeader {

@@ -72,8 +72,8 @@ constexpr std::string_view delay_hook = R"(
 }}
 )";
 
-/// In a run with delays, each block fills its own shared memory. The worker's fill reaches only the
-/// first blocks, and only while no other process uses the GPU.
+/// In a run with delays, each block fills its own shared memory. The worker's own fill kernel
+/// reaches only the first blocks, and only while no other process uses the GPU.
 constexpr std::string_view enter_hook = R"(
 .func warpdiff_poison(.reg .b64 %start, .reg .b64 %size) {{
   .reg .pred %p;
@@ -274,8 +274,8 @@ constexpr std::string_view barrier_hooks = R"(
 }}
 )";
 
-/// Converts an address to a place in the log, or to 0 if it is in no buffer or variable. `target`
-/// is a generic address, or an address in the shared space, which lies below all generic ones.
+/// Converts an address to a LogEntry::place, or to 0 if the address is in no buffer or variable.
+/// %target may be a generic address or a shared-space address, which is lower than any generic one.
 constexpr std::string_view place_hook = R"(
 .func (.reg .b64 %place) warpdiff_place(.reg .b64 %target) {{
   .reg .pred %p;
@@ -410,20 +410,6 @@ std::string hooks_text(std::span<const ptx::Variable* const> variables, bool has
       arg("entry_bytes", sizeof(LogEntry)), arg("rank", offsetof(LogEntry, rank)),
       arg("place", offsetof(LogEntry, place)), arg("site", offsetof(LogEntry, site)),
       arg("barriers", offsetof(LogEntry, barriers)));
-}
-
-std::string logging_text(std::string_view guard, std::size_t site,
-                         const MemoryInstruction& access) {
-  if (access.operation == Operation::read || access.space == StateSpace::local) {
-    return {};
-  }
-  std::string text = fmt::format(
-      "{} call (%warpdiff_start), warpdiff_log, ({}, %warpdiff_address);\n", guard, site);
-  if (!access.value.empty()) {
-    text += fmt::format("{} st.global{} [%warpdiff_start], {};\n", guard, access.value_type,
-                        access.value);
-  }
-  return text;
 }
 
 }  // namespace warpdiff::detail::device::instrumentation

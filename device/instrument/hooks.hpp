@@ -6,7 +6,6 @@
 #include <string_view>
 
 #include "core/ptx/module.hpp"
-#include "device/instrument/instructions.hpp"
 
 namespace warpdiff::detail::device::instrumentation {
 
@@ -28,9 +27,5 @@ std::string hooks_text(std::span<const ptx::Variable* const> variables, bool has
 
 /// An instruction that puts a variable's size into a 64-bit register.
 std::string size_instruction(const ptx::Variable& variable, std::string_view destination);
-
-/// The PTX that logs an access, or nothing if the access cannot write memory that other threads
-/// see. The code reads the address from %warpdiff_address, and overwrites %warpdiff_start.
-std::string logging_text(std::string_view guard, std::size_t site, const MemoryInstruction& access);
 
 }  // namespace warpdiff::detail::device::instrumentation

@@ -1,10 +1,11 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <unordered_map>
-#include <variant>
+#include <vector>
 
 #include <warpdiff/finding.hpp>
 
@@ -15,7 +16,10 @@ namespace warpdiff::detail::device::instrumentation {
 
 enum class StateSpace { generic, global, shared, local, constant };
 
-/// A load, store, atomic or reduction.
+/// The space that a modifier such as `.shared` names, if any.
+std::optional<StateSpace> space_named(std::string_view modifier);
+
+/// A load, store, atomic or reduction, or one side of a cp.async.
 struct MemoryInstruction {
   Operation operation = Operation::read;
   StateSpace space = StateSpace::generic;
@@ -26,52 +30,42 @@ struct MemoryInstruction {
   std::size_t lane_bytes = 0;
   /// The size of the whole access. The address must be a multiple of this size.
   std::size_t bytes = 0;
-  /// The bytes up to the last vector lane that is used: nvcc may widen a load past an array's end.
+  /// The size without unused lanes at the end, since nvcc may widen a load past an array's end.
   std::size_t used_bytes = 0;
-  /// Unused for a load.
+  /// How the instruction writes. Unused for a load.
   WriteForm form = WriteForm::store;
-  /// For a store or a float addition: the operand written or added, and its type for an `st`.
+  /// The operand that a store writes or a float atomic adds, and the type to store it with.
   std::string_view value;
   std::string value_type;
 };
 
-/// A cp.async from global to shared memory, with constant sizes.
-struct CopyInstruction {
-  /// The source's `used_bytes` is 0 if the copy only fills with zeros.
-  MemoryInstruction source;
-  MemoryInstruction destination;
-};
-
-struct BarrierInstruction {
-  /// Every thread of the block waits at the barrier.
-  bool is_for_whole_block = false;
-};
-
-/// A trap, or the report of a failed assert.
-struct AbortInstruction {};
-/// An instruction that takes an address in a way that the instrumenter does not understand.
-struct UnknownInstruction {};
-
-/// What an instruction does. std::monostate means that the instruction needs no hook.
-using Effect = std::variant<std::monostate, MemoryInstruction, CopyInstruction, BarrierInstruction,
-                            AbortInstruction, UnknownInstruction>;
-
-/// Classifies the instructions of one function by their Effect.
+/// Finds the memory accesses that the instructions of one function make.
 class Decoder {
  public:
+  using Accesses = std::vector<MemoryInstruction>;
+
   explicit Decoder(const ptx::Function& function);
 
-  [[nodiscard]] Effect decode(const ptx::Statement& instruction) const;
+  /// A cp.async makes up to two accesses, and most instructions make none. Returns nothing if the
+  /// instruction takes an address in a way that the instrumenter does not understand.
+  [[nodiscard]] std::optional<Accesses> decode(const ptx::Statement& instruction) const;
 
  private:
-  [[nodiscard]] Effect decode_access(const ptx::Statement& instruction, Operation operation) const;
+  [[nodiscard]] std::optional<Accesses> decode_access(const ptx::Statement& instruction,
+                                                      Operation operation) const;
   [[nodiscard]] std::size_t used_lanes(const ptx::Operand& destination) const;
 
   /// How often each name appears in the function's operands.
   std::unordered_map<std::string_view, std::size_t> mentions_;
 };
 
-/// Updates `ordering` if the instruction can order threads other than as a whole-block barrier.
+bool is_barrier(const ptx::Statement& instruction);
+/// Whether the barrier is number 0 with no thread count, as __syncthreads is.
+bool is_for_whole_block(const ptx::Statement& barrier);
+/// Whether the instruction is a trap, or reports a failed assert.
+bool aborts(const ptx::Statement& instruction);
+
+/// Records in `ordering` how the instruction can synchronise threads. Ignores __syncthreads.
 void note_ordering(const ptx::Statement& instruction, WriteOrdering& ordering);
 
 }  // namespace warpdiff::detail::device::instrumentation

@@ -7,7 +7,6 @@
 #include <map>
 #include <set>
 #include <utility>
-#include <vector>
 
 #include <warpdiff/error.hpp>
 
@@ -49,7 +48,7 @@ std::string preamble_text(const ptx::Module& module) {
   return text;
 }
 
-/// The prototypes, and then the variables in source order, since an initialiser may name either.
+/// Prototypes, and then variables in source order. An initialiser may name any earlier symbol.
 std::string declarations_text(const ptx::Module& module, const ptx::Reach& reach) {
   std::string text;
   for (const ptx::Function* function : reach.functions) {
@@ -85,13 +84,7 @@ std::string helper_kernel_text(const ptx::Module& module, const ptx::Reach& decl
 }
 
 StateSpace space_of(const ptx::Variable& variable) {
-  if (variable.space == ".shared") {
-    return StateSpace::shared;
-  }
-  if (variable.space == ".local") {
-    return StateSpace::local;
-  }
-  return variable.space == ".const" ? StateSpace::constant : StateSpace::global;
+  return space_named(variable.space).value_or(StateSpace::global);
 }
 
 /// Whether the variable's size is known, at the latest when the kernel is launched.
@@ -108,8 +101,8 @@ bool finds_reserved_shared_memory(const ptx::Statement& statement) {
   });
 }
 
-/// Whether any function calls through a pointer, or names itself or a function that the kernel
-/// reached earlier. Every recursion includes such a call.
+/// Every recursion includes a call through a pointer, or a function that names itself or a function
+/// earlier in the Reach. Returns whether the kernel has either.
 bool may_recurse(const ptx::Module& module, const ptx::Reach& reach) {
   std::set<const ptx::Function*> earlier;
   const auto leads_back = [&](const ptx::Token& token) {
@@ -137,15 +130,15 @@ class Instrumenter {
         reach_(reach_of(module, kernel)),
         logs_(purpose == Purpose::log_writes),
         registers_(registers) {
-    std::ranges::copy_if(reach_.variables, std::back_inserter(watched_),
+    std::ranges::copy_if(reach_.variables, std::back_inserter(outer_variables_),
                          [](const ptx::Variable* variable) { return can_be_watched(*variable); });
+    watched_ = outer_variables_;
   }
 
   InstrumentedPtx run() {
-    const std::vector<const ptx::Variable*> outer_variables = watched_;
     for (const ptx::Function* function : reach_.functions) {
       if (function->is_defined) {
-        write_function(*function, outer_variables);
+        write_function(*function);
       } else if (function->name != "vprintf" && function->name != "__assertfail") {
         result_.has_other_memory = true;  // For example, the function may be malloc.
       }
@@ -156,7 +149,7 @@ class Instrumenter {
     }
     result_.may_recurse = may_recurse(module_, reach_);
     result_.ptx = preamble_text(module_) + declarations_text(module_, reach_) +
-                  hooks_text(outer_variables, has_other_shared_, result_.sites.size(), logs_) +
+                  hooks_text(outer_variables_, has_other_shared_, result_.sites.size(), logs_) +
                   code_ + helper_kernel_text(module_, reach_, poison_kernel) +
                   helper_kernel_text(module_, reach_, guard_kernel);
     return std::move(result_);
@@ -177,10 +170,9 @@ class Instrumenter {
   }
 
   /// The module's variables, and the function's stack frame.
-  static ptx::VariablesByName variables_in(
-      const ptx::Function& function, const std::vector<const ptx::Variable*>& outer_variables) {
+  [[nodiscard]] ptx::VariablesByName variables_in(const ptx::Function& function) const {
     ptx::VariablesByName variables;
-    for (const ptx::Variable* variable : outer_variables) {
+    for (const ptx::Variable* variable : outer_variables_) {
       variables[variable->name] = variable;
     }
     for (const ptx::Statement& statement : function.body) {
@@ -193,10 +185,8 @@ class Instrumenter {
     return variables;
   }
 
-  void write_function(const ptx::Function& function,
-                      const std::vector<const ptx::Variable*>& outer_variables) {
-    Scope scope{Decoder(function),
-                ptx::address_origins(function, variables_in(function, outer_variables)),
+  void write_function(const ptx::Function& function) {
+    Scope scope{Decoder(function), ptx::address_origins(function, variables_in(function)),
                 ptx::LineTracker(module_)};
     write("{}", text_of(function.header));
     if (function.is_entry) {
@@ -239,39 +229,41 @@ class Instrumenter {
   }
 
   void write_hook(const ptx::Statement& statement, const Scope& scope) {
-    const Effect effect = scope.decoder.decode(statement);
     const std::vector<SourceLine>& lines = scope.source.lines();
     const std::size_t site = result_.sites.size();
     const std::string_view guard = text_of(statement.guard);
     note_ordering(statement, result_.ordering);
-    if (const auto* access = std::get_if<MemoryInstruction>(&effect)) {
-      write_site(guard, *access, scope);
-    } else if (const auto* copy = std::get_if<CopyInstruction>(&effect)) {
-      if (copy->source.used_bytes != 0) {
-        write_site(guard, copy->source, scope);
-      }
-      write_site(guard, copy->destination, scope);
-    } else if (const auto* barrier = std::get_if<BarrierInstruction>(&effect)) {
+    if (is_barrier(statement)) {
       write("{} call warpdiff_delay, ({});", guard, site);
-      if (logs_ && barrier->is_for_whole_block) {
+      if (logs_ && is_for_whole_block(statement)) {
         write("{} call warpdiff_count_barrier, ();", guard);
       }
       result_.sites.push_back({.operation = Operation::wait, .lines = lines});
-    } else if (std::holds_alternative<AbortInstruction>(effect)) {
+    } else if (aborts(statement)) {
       write("{} call warpdiff_stop, ({}, 0, 0);", guard, site);
       result_.sites.push_back({.operation = Operation::execute, .lines = lines});
-    } else if (std::holds_alternative<UnknownInstruction>(effect)) {
+    } else if (const std::optional<Decoder::Accesses> accesses = scope.decoder.decode(statement)) {
+      for (const MemoryInstruction& access : *accesses) {
+        write_site(guard, access, scope);
+      }
+      // The address of a kernel parameter lies in no buffer or variable.
+      result_.has_other_memory |= statement.has_opcode("cvta") && statement.has_modifier(".param");
+    } else {
       const ptx::Tokens name(statement.opcode, statement.modifiers.size() + 1);
       result_.gaps.push_back({std::string(text_of(name)), lines});
-    } else if (statement.has_opcode("cvta") && statement.has_modifier(".param")) {
-      result_.has_other_memory = true;
     }
   }
 
   void write_site(std::string_view guard, const MemoryInstruction& access, const Scope& scope) {
     const auto origin = scope.origins.find(access.base);
     write_check(guard, access, origin != scope.origins.end() ? origin->second : nullptr);
-    code_ += logs_ ? logging_text(guard, result_.sites.size(), access) : "";
+    if (logs_ && access.operation != Operation::read && access.space != StateSpace::local) {
+      write("{} call (%warpdiff_start), warpdiff_log, ({}, %warpdiff_address);", guard,
+            result_.sites.size());
+      if (!access.value.empty()) {
+        write("{} st.global{} [%warpdiff_start], {};", guard, access.value_type, access.value);
+      }
+    }
     result_.sites.push_back(
         {access.operation, access.bytes, access.lane_bytes, scope.source.lines(), access.form});
   }
@@ -329,7 +321,8 @@ class Instrumenter {
   ptx::Reach reach_;
   bool logs_;
   int registers_;
-  /// The variables whose bounds are checked: first the module's, then stack frames.
+  std::vector<const ptx::Variable*> outer_variables_;
+  /// The variables whose bounds are checked: `outer_variables_`, and then stack frames.
   std::vector<const ptx::Variable*> watched_;
   /// Some shared memory is not in `watched_`: it is reserved, or declared inside inline PTX.
   bool has_other_shared_ = false;

@@ -23,7 +23,7 @@ struct Site {
   std::size_t lane_bytes = 0;
   /// The source line, then the calls that inlined it. Empty if the PTX has no line information.
   std::vector<SourceLine> lines;
-  /// Used only for a store or an atomic.
+  /// How the instruction writes. Used only for a store or an atomic.
   WriteForm form = WriteForm::store;
 };
 
@@ -31,7 +31,7 @@ struct Site {
 struct WatchedVariable {
   std::string symbol;
   StateSpace space = StateSpace::global;
-  /// 0 for dynamic shared memory.
+  /// In bytes, or 0 for dynamic shared memory.
   std::size_t size = 0;
 };
 
@@ -57,10 +57,10 @@ struct InstrumentedPtx {
   WriteOrdering ordering;
 };
 
-/// `log_writes` checks accesses too, and gives the same sites and variables as `check_accesses`.
+/// `log_writes` checks accesses too. Both purposes give the same sites and variables.
 enum class Purpose { check_accesses, log_writes };
 
-/// With at most this many registers a thread, registers never limit a multiprocessor's occupancy.
+/// Up to this many registers per thread never limit a multiprocessor's occupancy.
 inline constexpr int fewest_registers = 32;
 
 /// Rewrites a kernel's PTX to call a hook before each memory access, barrier and trap. ptxas will

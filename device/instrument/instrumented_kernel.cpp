@@ -3,11 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <iterator>
 #include <map>
 #include <set>
 #include <utility>
 
-#include "device/instrument/control_block.hpp"
+#include "device/recording/unstable_bytes.hpp"
 
 namespace warpdiff::detail::device {
 namespace {
@@ -21,8 +22,8 @@ constexpr Address null_limit = Address{1} << 28;
 /// 1 KiB, but a function has a larger frame once it calls hooks.
 constexpr std::size_t stack_for_calls = std::size_t{8} << 10;
 
-/// No more registers than the original kernel has, so that as many blocks are resident at once. A
-/// kernel whose blocks wait for each other relies on that.
+/// The instrumented kernel gets no more registers than the original, so that as many blocks stay
+/// resident. Otherwise a kernel whose blocks wait for each other could deadlock.
 int register_limit(const Kernel& kernel) {
   constexpr int unit = 8;
   constexpr int most = 255;
@@ -41,43 +42,12 @@ std::size_t stack_limit(const Kernel& kernel) {
   return frame + stack_for_calls;
 }
 
-std::uint64_t delay_mask(InstrumentedKernel::Delays delays) {
-  constexpr int lane_bits = 5;
-  constexpr std::uint64_t all = ~std::uint64_t{0};
-  switch (delays) {
-    case InstrumentedKernel::Delays::by_thread:
-      return all;
-    case InstrumentedKernel::Delays::by_warp:
-      return all << lane_bits;
-    case InstrumentedKernel::Delays::by_block:
-      return all << thread_bits;
-    default:
-      return 0;
-  }
-}
-
-/// The finaliser of SplitMix64, so that neighbouring seeds have nothing in common.
+/// Hashes a seed with SplitMix64, so that neighbouring seeds give unrelated delays.
 std::uint64_t mixed(std::uint64_t seed) {
   seed += 0x9e3779b97f4a7c15U;
   seed = (seed ^ (seed >> 30U)) * 0xbf58476d1ce4e5b9U;
   seed = (seed ^ (seed >> 27U)) * 0x94d049bb133111ebU;
   return seed ^ (seed >> 31U);
-}
-
-void anchor_address(Stop& stop, Address address, const Job& job) {
-  if (address < null_limit) {
-    stop.anchor = Stop::Anchor::null;
-    stop.offset = static_cast<std::int64_t>(address);
-  }
-  for (std::size_t index = 0; index < job.regions.size(); ++index) {
-    const Address start = job.regions[index].address;
-    if (address_space::contains(address) && start != 0 &&
-        address_space::slot_of(start) == address_space::slot_of(address)) {
-      stop.anchor = Stop::Anchor::buffer;
-      stop.index = index;
-      stop.offset = static_cast<std::int64_t>(address - start);
-    }
-  }
 }
 
 Stop stop_at(std::size_t site, const SiteEntry& entry, const Job& job) {
@@ -93,71 +63,81 @@ Stop stop_at(std::size_t site, const SiteEntry& entry, const Job& job) {
     stop.anchor = Stop::Anchor::variable;
     stop.index = number - 1;
     stop.offset = static_cast<std::int64_t>(offset);
-  } else {
-    anchor_address(stop, offset, job);
+  } else if (const std::optional<BufferOffset> place = PointerFinder(job).locate(offset)) {
+    stop.anchor = Stop::Anchor::buffer;
+    stop.index = place->region;
+    stop.offset = place->distance;
+  } else if (offset < null_limit) {
+    stop.anchor = Stop::Anchor::null;
+    stop.offset = static_cast<std::int64_t>(offset);
   }
   return stop;
 }
 
-/// Converts between places in the write log and offsets in the job's regions or shared variables.
-class MemoryMap {
- public:
-  MemoryMap(const InstrumentedPtx& code, const Job& job) {
-    for (std::size_t index = 0; index < job.regions.size(); ++index) {
-      if (const Address address = job.regions[index].address; address != 0) {
-        memories_[address] = {.index = index};
-      }
-    }
-    const auto is_dynamic = [](const WatchedVariable& each) { return each.size == 0; };
-    const std::size_t dynamic =
-        std::ranges::find_if(code.variables, is_dynamic) - code.variables.begin();
-    for (std::size_t index = 0; index < code.variables.size(); ++index) {
-      const WatchedVariable& variable = code.variables[index];
-      std::optional<MemoryId>& memory = memories_[(index + 1) << variable_shift];
-      if (variable.space == StateSpace::shared) {
-        // All `extern __shared__` arrays alias the same memory.
-        memory = {.is_shared = true, .index = is_dynamic(variable) ? dynamic : index};
-      } else {
-        memory = region_of(variable, job);
-      }
+Contents make_control_block(const InstrumentedPtx& code, const Job& job,
+                            const InstrumentedKernel::Plan& plan) {
+  std::vector<BufferEntry> buffers;
+  for (const Region& region : job.regions) {
+    if (region.address != 0) {
+      buffers.push_back({region.address, region.bytes.size()});
     }
   }
+  std::ranges::sort(buffers, {}, &BufferEntry::start);
 
-  /// The place at which a region starts. Nothing for a variable that the kernel does not reach.
-  [[nodiscard]] std::optional<Address> start_of(std::size_t region) const {
-    for (const auto& [start, memory] : memories_) {
-      if (memory == MemoryId{.index = region}) {
-        return start;
-      }
+  Contents control(control_block_bytes(code.sites.size(), buffers.size()), poison_byte);
+  control.write_value(
+      0, ControlHeader{.seed = mixed(plan.seed),
+                       .delay_mask = static_cast<std::uint64_t>(plan.delays),
+                       .stops_unknown = plan.after_fault && !code.has_other_memory ? 1U : 0U,
+                       .dynamic_shared_bytes = job.shape.shared_bytes,
+                       .buffer_count = buffers.size(),
+                       .log = plan.log});
+  control.write(buffers_offset(code.sites.size()),
+                {reinterpret_cast<const std::uint8_t*>(buffers.data()),
+                 buffers.size() * sizeof(BufferEntry)});
+  return control;
+}
+
+std::vector<Stop> read_stops(const Contents& control, const InstrumentedPtx& code, const Job& job) {
+  std::vector<Stop> stops;
+  for (std::size_t site = 0; site < code.sites.size(); ++site) {
+    const auto entry = control.read_value<SiteEntry>(sites_offset + site * sizeof(SiteEntry));
+    if (entry.stops != blank_word) {
+      stops.push_back(stop_at(site, entry, job));
     }
-    return std::nullopt;
   }
+  return stops;
+}
 
-  /// Sets the write's memory and offset. False if the place is in no known memory.
-  bool locate(Address place, Write& write) const {
-    auto found = memories_.upper_bound(place);
-    if (found == memories_.begin() || !(--found)->second) {
-      return false;
+/// The job's regions and the kernel's variables. The key is the LogEntry::place of the first byte.
+/// A variable that is neither shared nor one of the job's regions has no MemoryId.
+using MemoryMap = std::map<Address, std::optional<MemoryId>>;
+
+MemoryMap map_memories(const InstrumentedPtx& code, const Job& job) {
+  MemoryMap memories;
+  for (std::size_t index = 0; index < job.regions.size(); ++index) {
+    if (const Address address = job.regions[index].address; address != 0) {
+      memories[address] = {.index = index};
     }
-    write.memory = *found->second;
-    write.offset = place - found->first;
-    return true;
   }
-
- private:
-  static std::optional<MemoryId> region_of(const WatchedVariable& variable, const Job& job) {
-    for (std::size_t index = 0; index < job.regions.size(); ++index) {
-      const Variable* own = job.regions[index].variable;
-      if (own != nullptr && own->gpu_symbol == variable.symbol) {
-        return MemoryId{.index = index};
-      }
+  // All `extern __shared__` arrays alias the same memory, so the first stands for them all.
+  const std::size_t dynamic =
+      std::ranges::find(code.variables, 0U, &WatchedVariable::size) - code.variables.begin();
+  for (std::size_t index = 0; index < code.variables.size(); ++index) {
+    const WatchedVariable& variable = code.variables[index];
+    const auto holds_variable = [&](const Region& region) {
+      return region.variable != nullptr && region.variable->gpu_symbol == variable.symbol;
+    };
+    std::optional<MemoryId>& memory = memories[(index + 1) << variable_shift];
+    if (variable.space == StateSpace::shared) {
+      memory = {.is_shared = true, .index = variable.size == 0 ? dynamic : index};
+    } else if (const auto region = std::ranges::find_if(job.regions, holds_variable);
+               region != job.regions.end()) {
+      memory = {.index = static_cast<std::size_t>(region - job.regions.begin())};
     }
-    return std::nullopt;
   }
-
-  /// The key is the place at which the memory starts.
-  std::map<Address, std::optional<MemoryId>> memories_;
-};
+  return memories;
+}
 
 Address unused_address(const Job& job) {
   std::set<Address> used;
@@ -180,13 +160,14 @@ std::optional<LogHeader> header_for(const WriteFilter& filter, const MemoryMap& 
     header.ranks = filter.thread ? 1 : header.block_threads;
   }
   if (const std::optional<RegionWindow>& window = filter.window) {
-    const std::optional<Address> start = memories.start_of(window->region);
-    if (!start) {
-      return std::nullopt;
+    const std::optional memory = MemoryId{.index = window->region};
+    const auto start = std::ranges::find(memories, memory, &MemoryMap::value_type::second);
+    if (start == memories.end()) {
+      return std::nullopt;  // The region is a variable that the kernel does not use.
     }
-    // A write may start before the window, but not before this boundary, since it is aligned.
+    // An overlapping write may start before the window. Writes are aligned, so round down.
     const std::size_t first = window->offset - window->offset % Write::most_bytes;
-    header.first_place = *start + first;
+    header.first_place = start->first + first;
     header.places = window->offset + window->size - first;
   }
   return header;
@@ -204,19 +185,6 @@ Region make_log(const LogHeader& header, const Job& job) {
   return log;
 }
 
-Write write_of(const LogEntry& entry, const Site& site, const LogHeader& header) {
-  Write write{.thread = thread_of(entry.rank),
-              .size = site.bytes,
-              .lane_bytes = site.lane_bytes,
-              .form = site.form,
-              .value = entry.value,
-              .site = entry.site};
-  if (write.thread.block * header.block_threads + write.thread.thread < most_counted_threads) {
-    write.barriers = static_cast<std::uint32_t>(entry.barriers - blank_word);
-  }
-  return write;
-}
-
 WriteTrace read_trace(const Contents& log, const InstrumentedPtx& code, const MemoryMap& memories,
                       const WriteFilter& filter) {
   const auto header = log.read_value<LogHeader>(0);
@@ -226,11 +194,24 @@ WriteTrace read_trace(const Contents& log, const InstrumentedPtx& code, const Me
   WriteTrace trace;
   for (std::size_t index = 0; index < header.offered; ++index) {
     const auto entry = log.read_value<LogEntry>(entries_offset + index * sizeof(LogEntry));
-    if (entry.site >= code.sites.size()) {
+    const auto above = memories.upper_bound(entry.place);
+    if (entry.site >= code.sites.size() || above == memories.begin() || !std::prev(above)->second) {
       continue;
     }
-    Write write = write_of(entry, code.sites[entry.site], header);
-    if (memories.locate(entry.place, write) && filter.admits(write)) {
+    const auto& [start, memory] = *std::prev(above);
+    const Site& site = code.sites[entry.site];
+    Write write{.thread = thread_of(entry.rank),
+                .memory = *memory,
+                .offset = entry.place - start,
+                .size = site.bytes,
+                .lane_bytes = site.lane_bytes,
+                .form = site.form,
+                .value = entry.value,
+                .site = entry.site};
+    if (write.thread.block * header.block_threads + write.thread.thread < most_counted_threads) {
+      write.barriers = static_cast<std::uint32_t>(entry.barriers - blank_word);
+    }
+    if (filter.admits(write)) {
       trace.writes.push_back(write);
     }
   }
@@ -249,8 +230,9 @@ InstrumentedKernel::InstrumentedKernel(const ptx::Module& module, const Build& b
 InstrumentedKernel::Run InstrumentedKernel::run(Gpu& gpu, const Job& job, const Plan& plan) const {
   Job watched = job;
   watched.build = &build_;
-  watched.regions.push_back(
-      {.name = control_.name, .variable = &control_, .bytes = make_control_block(job, plan)});
+  watched.regions.push_back({.name = control_.name,
+                             .variable = &control_,
+                             .bytes = make_control_block(code_, job, plan)});
 
   GpuAnswer answer = gpu.run(watched, {.timeout = plan.timeout, .stack_bytes = stack_bytes_});
   if (!answer.outcome) {
@@ -265,49 +247,15 @@ InstrumentedKernel::Run InstrumentedKernel::run(Gpu& gpu, const Job& job, const 
             .failure = fmt::format("it failed with {}", outcome.error_name)};
   }
   Memory& result = outcome.results.front();
-  Run run{.stops = read_stops(result.back(), job)};
+  Run run{.stops = read_stops(result.back(), code_, job)};
   result.pop_back();
   run.result = std::move(result);
   return run;
 }
 
-Contents InstrumentedKernel::make_control_block(const Job& job, const Plan& plan) const {
-  std::vector<BufferEntry> buffers;
-  for (const Region& region : job.regions) {
-    if (region.address != 0) {
-      buffers.push_back({region.address, region.bytes.size()});
-    }
-  }
-  std::ranges::sort(buffers, {}, &BufferEntry::start);
-
-  Contents control(control_block_bytes(code_.sites.size(), buffers.size()), poison_byte);
-  control.write_value(
-      0, ControlHeader{.seed = mixed(plan.seed),
-                       .delay_mask = delay_mask(plan.delays),
-                       .stops_unknown = plan.after_fault && !code_.has_other_memory ? 1U : 0U,
-                       .dynamic_shared_bytes = job.shape.shared_bytes,
-                       .buffer_count = buffers.size(),
-                       .log = plan.log});
-  control.write(buffers_offset(code_.sites.size()),
-                {reinterpret_cast<const std::uint8_t*>(buffers.data()),
-                 buffers.size() * sizeof(BufferEntry)});
-  return control;
-}
-
-std::vector<Stop> InstrumentedKernel::read_stops(const Contents& control, const Job& job) const {
-  std::vector<Stop> stops;
-  for (std::size_t site = 0; site < code_.sites.size(); ++site) {
-    const auto entry = control.read_value<SiteEntry>(sites_offset + site * sizeof(SiteEntry));
-    if (entry.stops != blank_word) {
-      stops.push_back(stop_at(site, entry, job));
-    }
-  }
-  return stops;
-}
-
 std::optional<WriteTrace> log_writes(const InstrumentedKernel& kernel, Gpu& gpu, const Job& job,
                                      const WriteFilter& filter, double timeout) {
-  const MemoryMap memories(kernel.code(), job);
+  const MemoryMap memories = map_memories(kernel.code(), job);
   const std::optional<LogHeader> header = header_for(filter, memories, job);
   if (!header || !kernel.code().gaps.empty()) {
     return std::nullopt;

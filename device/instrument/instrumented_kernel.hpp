@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "device/gpu.hpp"
+#include "device/instrument/control_block.hpp"
 #include "device/instrument/instrument.hpp"
 #include "device/instrument/write_trace.hpp"
 
@@ -14,14 +15,19 @@ namespace warpdiff::detail::device {
 /// the control block.
 class InstrumentedKernel {
  public:
-  /// Which threads are delayed together.
-  enum class Delays { none, by_thread, by_warp, by_block };
+  /// Which threads are delayed together. Each value is a ControlHeader::delay_mask.
+  enum class Delays : std::uint64_t {
+    none = 0,
+    by_thread = UINT64_MAX,
+    by_warp = UINT64_MAX << 5,
+    by_block = UINT64_MAX << instrumentation::thread_bits,
+  };
 
   struct Plan {
     Delays delays = Delays::none;
     /// Seeds the delays, and the byte that fills shared memory in a run with delays.
     std::uint64_t seed = 0;
-    /// The original kernel faulted, so also stop at addresses outside all known memory.
+    /// The original kernel faulted, so also stop threads at addresses outside all known memory.
     bool after_fault = false;
     /// If the kernel logs writes, the address of the job's buffer that holds the log.
     Address log = 0;
@@ -47,9 +53,6 @@ class InstrumentedKernel {
   Run run(Gpu& gpu, const Job& job, const Plan& plan) const;
 
  private:
-  [[nodiscard]] Contents make_control_block(const Job& job, const Plan& plan) const;
-  [[nodiscard]] std::vector<Stop> read_stops(const Contents& control, const Job& job) const;
-
   instrumentation::InstrumentedPtx code_;
   std::size_t stack_bytes_;
   Build build_;

@@ -23,7 +23,7 @@ struct GpuThread {
 
 /// The threads that were stopped at one site, just before a bad access or a trap.
 struct Stop {
-  /// What `offset`, the lowest thread's address, is measured from.
+  /// The lowest thread's bad address is stored as an `offset` from one of these.
   enum class Anchor {
     /// The address is in no known memory, and `offset` is not set.
     none,
@@ -47,8 +47,7 @@ struct Stop {
 /// The results of "shaken" runs, which have random delays and a different fill in shared memory.
 struct Shaking {
   int runs = 0;
-  /// The runs that failed, or whose result the comparison rules tell apart from the original
-  /// kernel's.
+  /// How many runs failed, or differed from the original kernel under the comparison rules.
   int deviant_runs = 0;
   /// For the first deviant run, the region that differed and how: "[3] was 7 in place of 9".
   /// `difference` is empty if that run failed.
@@ -90,7 +89,7 @@ struct ScalarWrite {
   std::size_t lane_bytes = 1;
 };
 
-/// Elements of one memory that several GPU threads wrote with nothing to order the writes.
+/// Elements of one buffer or variable that several GPU threads wrote without synchronising.
 struct WriteConflict {
   std::uint64_t elements = 0;
   /// Two unordered writes to the lowest of the elements.
@@ -130,7 +129,7 @@ struct WriteComparison {
   std::optional<DivergentWrite> divergence;
 };
 
-/// The exact sum of the terms that atomics added to one float, free of any order's rounding.
+/// The exact sum of the terms that atomics added to one float. It does not depend on their order.
 struct ExactSum {
   WatchedByte scalar;
   std::uint64_t terms = 0;
@@ -142,7 +141,7 @@ struct ExactSum {
 struct InstrumentedResult {
   /// Why the instrumented kernel did not run to its end, as a phrase. Empty if it did.
   std::string failure;
-  /// Sorted by site.
+  /// The stopped threads, sorted by site.
   std::vector<Stop> stops;
   Shaking shaking;
   /// One for each byte that was examined because the GPU and the emulator differ in it.
@@ -151,8 +150,7 @@ struct InstrumentedResult {
   std::vector<WriteConflict> conflicts;
   /// The GPU's sums that differ from the emulator's. There is at most one for each region.
   std::vector<ExactSum> sums;
-  /// The regions where the instrumented kernel's result differed, though the original's never
-  /// varied.
+  /// The regions where the instrumented kernel differed from an original that never varied.
   std::vector<std::size_t> changed_regions;
 };
 

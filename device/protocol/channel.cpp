@@ -19,7 +19,7 @@ namespace {
 constexpr std::string_view magic = "warpdiff";
 constexpr std::size_t greeting_bytes = 2 * number_bytes;
 constexpr std::size_t header_bytes = 6 * number_bytes;
-/// A payload's storage grows by this much at a time, so a false length cannot exhaust memory.
+/// A payload's storage grows by this much at a time, so a wrong length cannot exhaust memory.
 constexpr std::size_t growth_bytes = std::size_t{16} << 20;
 
 /// Polls briefly without sleeping, since a small launch ends sooner than a sleeping core wakes up.
@@ -124,8 +124,7 @@ Message Channel::receive_any(std::initializer_list<MessageKind> kinds, Seconds p
 void Channel::write_all(ByteView bytes, Seconds patience) const {
   while (!bytes.empty()) {
     await({.fd = output_, .events = POLLOUT}, patience);
-    // Only send() can suppress SIGPIPE, so the client always uses a socket. The worker may have a
-    // pipe.
+    // The client always has a socket, since send() can suppress SIGPIPE. A worker may have a pipe.
     ssize_t result = ::send(output_, bytes.data(), bytes.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
     if (result < 0 && errno == ENOTSOCK) {
       result = ::write(output_, bytes.data(), bytes.size());

@@ -11,7 +11,7 @@
 
 // The link between the client and the GPU worker. A message is a header of six numbers and then its
 // payload. The numbers are the magic, the version, the kind, the payload's length, the payload's
-// checksum, and the checksum of those five. The first two are in the same place in every version.
+// checksum, and the checksum of those five. Every version starts with the first two.
 
 namespace warpdiff::detail::device {
 

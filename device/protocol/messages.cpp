@@ -95,9 +95,7 @@ bool ends_worker(const GpuAnswer& answer) {
 }
 
 Bytes encode_hello(const GpuAvailability& hello) {
-  Writer writer;
-  writer(hello);
-  return writer.take();
+  return serialise(hello);
 }
 
 GpuAvailability decode_hello(ByteView payload) {

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <map>
-#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -24,9 +23,9 @@ inline constexpr const char* guard_kernel = "warpdiff_find_writes";
 /// GPU, and is returned unchanged.
 struct Placement {
   std::string name;
-  /// Set for a buffer.
+  /// A buffer's address, or 0.
   Address address = 0;
-  /// Set for a variable.
+  /// A variable's name in the module, or empty.
   std::string symbol;
 };
 
@@ -34,7 +33,7 @@ struct Placement {
 struct Request {
   /// The checksum of the module's cubin or PTX.
   std::uint64_t module = 0;
-  /// The cubin or PTX itself. Empty if this worker has already been sent it.
+  /// The cubin or PTX itself. Empty if the worker already has the module.
   Bytes code;
   /// Which GPUs the module is for, as a phrase: "sm_80, sm_90 and PTX for compute_80".
   std::string architectures;
@@ -57,13 +56,12 @@ class Baselines {
   Baselines() = default;
   Baselines(const Request& request, const GpuAnswer& answer);
 
-  /// The contents that a request may send a region as changes from: all poison, and the region's
-  /// contents before and after the last launch, if that launch had the region.
+  /// A request sends a region as its differences from one of these baselines. The first is all
+  /// poison. If the last launch had the region, its contents before and after that launch follow.
   [[nodiscard]] Memory of(const Placement& placement, std::size_t size) const;
 
-  /// The memory that an answer's results are sent as changes from. A region that starts as it did
-  /// in the last launch will probably end the same too, as when an instrumented run repeats a
-  /// launch.
+  /// An answer sends its results as their differences from this prediction. A region that starts
+  /// as it did in the last launch will probably end as it did, since launches are often repeated.
   [[nodiscard]] Memory likely_result(const Request& request) const;
 
  private:

@@ -7,7 +7,6 @@
 #include <unordered_map>
 #include <utility>
 
-#include "core/model/serial.hpp"
 #include "core/os/compression.hpp"
 #include "device/encoding.hpp"
 #include "device/recording/unstable_bytes.hpp"
@@ -23,6 +22,7 @@ namespace {
 constexpr std::size_t null_anchor = 0;
 constexpr std::size_t first_region_anchor = 1;
 
+/// Writes and reads pointers as distances from a job's anchors, which format.hpp describes.
 class Anchors {
  public:
   explicit Anchors(const Job& job) : finder_(job), addresses_{0} {
@@ -30,7 +30,13 @@ class Anchors {
       addresses_.push_back(region.address);
     }
     for (const Input& input : inputs_of(job)) {
-      add_foreign(finder_.pointers(input.contents, *input.element));
+      for (const Word& pointer : finder_.pointers(input.contents, *input.element)) {
+        if (!finder_.locate(pointer.value)) {
+          foreign_.try_emplace(pointer.value, addresses_.size());
+          // A repeated address gets a new number too: in another job the two may differ.
+          addresses_.push_back(pointer.value);
+        }
+      }
     }
   }
 
@@ -47,16 +53,6 @@ class Anchors {
   }
 
  private:
-  void add_foreign(const std::vector<Word>& pointers) {
-    for (const Word& pointer : pointers) {
-      if (!finder_.locate(pointer.value)) {
-        foreign_.try_emplace(pointer.value, addresses_.size());
-        // A repeated address gets its own number too, since the key does not say which are equal.
-        addresses_.push_back(pointer.value);
-      }
-    }
-  }
-
   [[nodiscard]] std::size_t anchor_of(Address address) const {
     if (const std::optional<BufferOffset> place = finder_.locate(address)) {
       return first_region_anchor + place->region;
@@ -70,7 +66,7 @@ class Anchors {
   std::unordered_map<Address, std::size_t> foreign_;
 };
 
-/// The sorted offsets of the words that the kernel changed and that are pointers, before or after.
+/// The sorted offsets of the words that the kernel changed, and that held or now hold a pointer.
 std::vector<std::size_t> changed_pointers(const Contents& result, const Region& region,
                                           const PointerFinder& finder) {
   const std::vector<std::size_t> chunks = result.differing_chunks(region.bytes);
@@ -173,7 +169,7 @@ GpuOutcome read_relocatable(Reader& reader, const Job& job) {
 }
 
 std::size_t recording_size_limit(const Job& job) {
-  // A changed pointer takes 24 bytes beyond its own 8, and the fifth share is for chunk indices.
+  // A changed pointer takes 32 bytes to store its 8, which is 4 per byte. Chunk indices add less.
   constexpr std::size_t stored_per_byte = 5;
   constexpr std::size_t fixed_allowance = std::size_t{64} << 20;
   std::size_t bytes = 0;

@@ -10,12 +10,13 @@
 #include "device/recording/key.hpp"
 
 // The file format of a recording. docs/recordings.md has the layout.
-
+//
 // A recording must fit every job with the same key, wherever that job's buffers lie and whatever
 // its padding and host pointers hold. So results are stored as changes from the input, with padding
 // and pointers counted as unchanged. A pointer that the kernel did change is stored separately, as
-// a distance from an anchor. The anchors are addresses that every such job numbers alike: null,
-// each region's start, and each input pointer that leads outside the job's buffers.
+// an anchor's number and a distance from that anchor. The anchors are null, each region's start,
+// and each input pointer that leads outside the job's buffers. Jobs with the same key have the same
+// anchors in the same order.
 
 namespace warpdiff::detail::device {
 

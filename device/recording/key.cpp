@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <string_view>
+#include <locale>
 
 #include "core/model/serial.hpp"
 #include "device/encoding.hpp"
@@ -13,8 +13,7 @@ namespace {
 
 constexpr std::size_t longest_slug = 48;
 
-/// A digest of each pointer's offset and target. All targets outside the job's buffers count as
-/// one.
+/// A digest of each pointer's offset and target. Targets outside the job's buffers are all alike.
 std::string digest_pointers(const std::vector<Word>& pointers, const PointerFinder& finder) {
   Writer writer;
   for (const Word& pointer : pointers) {
@@ -64,23 +63,11 @@ std::string digest_launch(const Job& job) {
   return digest(writer.view());
 }
 
-std::string digest_toolchain(const Job& job) {
-  Writer writer;
-  writer(job.image->nvcc_version, job.build->architecture);
-  return digest(writer.view());
-}
-
-/// std::isalnum is not used, because its answer depends on the locale.
-bool is_letter_or_digit(char character) {
-  return (character >= 'a' && character <= 'z') || (character >= 'A' && character <= 'Z') ||
-         (character >= '0' && character <= '9');
-}
-
-/// The name's runs of letters and digits, joined by underscores.
+/// The name's runs of ASCII letters and digits, joined by underscores.
 std::string slug_of(std::string_view name) {
   std::string slug;
   for (const char character : name) {
-    if (is_letter_or_digit(character)) {
+    if (std::isalnum(character, std::locale::classic())) {
       slug += character;
     } else if (!slug.empty() && slug.back() != '_') {
       slug += '_';
@@ -97,7 +84,7 @@ std::string slug_of(std::string_view name) {
 
 RecordingKey key_of(const Job& job) {
   return {.launch = digest_launch(job),
-          .toolchain = digest_toolchain(job),
+          .toolchain = digest(serialise(job.image->nvcc_version, job.build->architecture)),
           .code = digest(bytes_of(job.kernel->code_hash))};
 }
 

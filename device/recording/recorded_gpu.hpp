@@ -6,7 +6,8 @@
 
 namespace warpdiff::detail::device {
 
-/// `warpdiff recordings prune` sets this variable to a file, to which each replay appends its path.
+/// `warpdiff recordings prune` sets this variable to a file. Each replay appends to that file the
+/// path of the recording that it used.
 inline constexpr const char* replay_log_variable = "WARPDIFF_DETAIL_REPLAY_LOG";
 
 /// A folder of recorded outcomes, one file for each launch. Threads and processes may share it.

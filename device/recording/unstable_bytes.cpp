@@ -10,62 +10,46 @@ namespace {
 constexpr std::size_t word_bytes = sizeof(Address);
 constexpr Address unwritten_word = Address{0x0101010101010101} * poison_byte;
 
-/// Which bytes of an element type start a pointer field, and which could hold an untyped pointer.
-class PointerMap {
- public:
-  explicit PointerMap(const Layout& element) : roles_(element.size, Role::data) {
-    for (const Field& field : element.fields) {
-      mark(field);
-    }
-  }
+/// Whether a byte of an element type can belong to a pointer.
+enum class Role : std::uint8_t {
+  data,
+  /// The first byte of a pointer field.
+  pointer_start,
+  /// A byte that could be part of a pointer that is stored as raw bytes or as an integer.
+  untyped,
+};
 
-  [[nodiscard]] bool is_empty() const { return is_empty_; }
-  /// In both functions, `offset` is a byte offset into an array of elements.
-  [[nodiscard]] bool starts_pointer(std::size_t offset) const {
-    return role_at(offset) == Role::pointer_start;
-  }
-  [[nodiscard]] bool may_hide_pointer(std::size_t offset) const {
-    if (offset % word_bytes != 0) {
-      return false;
-    }
-    for (std::size_t byte = 0; byte < word_bytes; ++byte) {
-      if (role_at(offset + byte) != Role::untyped) {
-        return false;
+bool is_untyped(const Field& field) {
+  const bool is_integer =
+      field.scalar == Scalar::signed_integer || field.scalar == Scalar::unsigned_integer;
+  const bool fits = field.size == 1 || field.size == word_bytes;
+  return field.bits == 0xff && (field.scalar == Scalar::opaque || (is_integer && fits));
+}
+
+/// The role of each of the element's bytes. Empty if the element cannot hold a pointer.
+std::vector<Role> roles_of(const Layout& element) {
+  std::vector<Role> roles;
+  for (const Field& field : element.fields) {
+    const bool is_pointer = field.scalar == Scalar::pointer && field.size == word_bytes;
+    if (is_pointer || is_untyped(field)) {
+      roles.resize(element.size, Role::data);
+      const std::size_t step = is_pointer ? word_bytes : 1;
+      for (std::size_t byte = 0; byte < field.size * field.count; byte += step) {
+        roles.at(field.offset + byte) = is_pointer ? Role::pointer_start : Role::untyped;
       }
     }
-    return true;
   }
+  return roles;
+}
 
- private:
-  enum class Role : std::uint8_t { data, pointer_start, untyped };
-
-  static bool is_untyped(const Field& field) {
-    const bool is_integer =
-        field.scalar == Scalar::signed_integer || field.scalar == Scalar::unsigned_integer;
-    const bool fits = field.size == 1 || field.size == word_bytes;
-    return field.bits == 0xff && (field.scalar == Scalar::opaque || (is_integer && fits));
+/// Whether an aligned word of untyped bytes starts at this offset into an array of elements.
+bool starts_untyped_word(const std::vector<Role>& roles, std::size_t offset) {
+  bool matches = offset % word_bytes == 0;
+  for (std::size_t byte = 0; matches && byte < word_bytes; ++byte) {
+    matches = roles[(offset + byte) % roles.size()] == Role::untyped;
   }
-
-  void mark(const Field& field) {
-    if (field.scalar == Scalar::pointer && field.size == word_bytes) {
-      mark_every(field, word_bytes, Role::pointer_start);
-    } else if (is_untyped(field)) {
-      mark_every(field, 1, Role::untyped);
-    }
-  }
-
-  void mark_every(const Field& field, std::size_t step, Role role) {
-    for (std::size_t byte = 0; byte < field.size * field.count; byte += step) {
-      roles_.at(field.offset + byte) = role;
-      is_empty_ = false;
-    }
-  }
-
-  [[nodiscard]] Role role_at(std::size_t offset) const { return roles_[offset % roles_.size()]; }
-
-  std::vector<Role> roles_;
-  bool is_empty_ = true;
-};
+  return matches;
+}
 
 /// A chunk plus 7 bytes on each side, since a packed struct's pointer can straddle two chunks.
 struct Window {
@@ -125,15 +109,16 @@ bool PointerFinder::is_within_buffer(Address address) const {
 
 std::vector<Word> PointerFinder::pointers(const Contents& contents, const Layout& element,
                                           std::span<const std::size_t> chunks) const {
-  const PointerMap map(element);
-  if (map.is_empty()) {
+  const std::vector<Role> roles = roles_of(element);
+  if (roles.empty()) {
     return {};
   }
   const auto is_pointer = [&](const Word& word) {
-    if (is_within_buffer(word.value) && map.may_hide_pointer(word.offset)) {
+    if (is_within_buffer(word.value) && starts_untyped_word(roles, word.offset)) {
       return true;
     }
-    return word.value != 0 && word.value != unwritten_word && map.starts_pointer(word.offset);
+    return word.value != 0 && word.value != unwritten_word &&
+           roles[word.offset % roles.size()] == Role::pointer_start;
   };
   std::vector<Word> found;
   for (const std::size_t chunk : chunks) {
@@ -165,10 +150,8 @@ void copy_padding(Contents& destination, const Contents& source, const Layout& e
   }
   for (const std::size_t chunk : destination.differing_chunks(source)) {
     const std::size_t start = chunk * Contents::chunk_bytes;
-    Bytes values(destination.chunk_size(chunk));
-    Bytes padding(values.size());
-    destination.read(start, values);
-    source.read(start, padding);
+    Bytes values = destination.copy_chunk(chunk);
+    const Bytes padding = source.copy_chunk(chunk);
     for (std::size_t at = 0; at < values.size(); ++at) {
       const std::uint8_t bits = mask[(start + at) % mask.size()];
       values[at] = (values[at] & bits) | (padding[at] & ~bits);

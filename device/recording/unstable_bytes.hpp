@@ -20,7 +20,7 @@ struct Word {
   std::uint64_t value = 0;
 };
 
-/// This is fast if the words are sorted by offset.
+/// Writes each word at its offset. This is fastest if the words are sorted by offset.
 void write_words(Contents& contents, std::span<const Word> words);
 
 /// An address relative to a buffer, which stays valid wherever the buffer lies.

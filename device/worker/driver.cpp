@@ -10,6 +10,7 @@
 namespace warpdiff::detail::device {
 namespace {
 
+/// A way in which a launch can end.
 struct Ending {
   CUresult result;
   Status status;
@@ -32,11 +33,6 @@ constexpr auto endings = std::to_array<Ending>({
     {CUDA_ERROR_LAUNCH_FAILED, Status::aborted, "cudaErrorLaunchFailure"},
     {CUDA_ERROR_LAUNCH_TIMEOUT, Status::timed_out, "cudaErrorLaunchTimeout"},
 });
-
-const Ending* find_ending(CUresult result) {
-  const auto* found = std::ranges::find(endings, result, &Ending::result);
-  return found == endings.end() ? nullptr : found;
-}
 
 Target describe_device(const Driver& driver, CUdevice device) {
   const auto attribute = [&](CUdevice_attribute which) {
@@ -80,7 +76,8 @@ void Driver::check(CUresult result, std::string_view call) const {
 }
 
 std::string Driver::error_name(CUresult result) const {
-  if (const Ending* ending = find_ending(result)) {
+  if (const auto* ending = std::ranges::find(endings, result, &Ending::result);
+      ending != endings.end()) {
     return std::string(ending->runtime_name);
   }
   const char* name = nullptr;
@@ -88,8 +85,8 @@ std::string Driver::error_name(CUresult result) const {
 }
 
 Status status_of(CUresult result) {
-  const Ending* ending = find_ending(result);
-  return ending != nullptr ? ending->status : Status::other;
+  const auto* ending = std::ranges::find(endings, result, &Ending::result);
+  return ending != endings.end() ? ending->status : Status::other;
 }
 
 GpuContext open_context(const Driver& driver) {

@@ -9,7 +9,7 @@
 #include "device/driver_library.hpp"
 #include "device/gpu.hpp"
 
-// Only the functions that the worker calls.
+// The driver functions that the worker calls. Each becomes a member of Driver.
 #define WARPDIFF_DRIVER_FUNCTIONS(X) \
   X(cuInit)                          \
   X(cuDriverGetVersion)              \
@@ -47,8 +47,7 @@
   X(cuStreamQuery)                   \
   X(cuStreamSynchronize)
 
-// cuda.h renames many functions by macro (cuMemsetD8_v2), so a name is expanded before it is
-// quoted.
+// cuda.h renames many functions by macro (cuMemsetD8_v2), so expand a name before quoting it.
 #define WARPDIFF_QUOTE(name) #name
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name, not an expression.
 #define WARPDIFF_DRIVER_MEMBER(name) \
@@ -62,8 +61,7 @@ namespace warpdiff::detail::device {
 struct Driver {
   /// Throws an Error that names the call, unless the result is success.
   void check(CUresult result, std::string_view call) const;
-  /// The runtime API's name for the error if a launch can end with it, or else the driver API's
-  /// name.
+  /// Errors that can end a launch get their runtime API name. Others get their driver API name.
   [[nodiscard]] std::string error_name(CUresult result) const;
 
   const DriverLibrary& library;
@@ -79,7 +77,7 @@ struct GpuContext {
   GpuIdentity identity;
 };
 
-/// The driver must have been initialised. Throws Error.
+/// Call cuInit first. Throws Error.
 GpuContext open_context(const Driver& driver);
 
 }  // namespace warpdiff::detail::device

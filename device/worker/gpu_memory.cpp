@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cstring>
 
 #include <warpdiff/error.hpp>
 
@@ -12,23 +11,7 @@ namespace {
 
 constexpr std::size_t least_guard_bytes = std::size_t{64} << 10;
 constexpr std::size_t largest_idle_mapping = std::size_t{256} << 20;
-
 constexpr std::size_t window_bytes = 64 * Contents::chunk_bytes;
-
-bool is_all_poison(ByteView bytes) {
-  return bytes.front() == poison_byte &&
-         std::memcmp(bytes.data(), bytes.data() + 1, bytes.size() - 1) == 0;
-}
-
-void add_overwritten(Overwritten& found, Address start, ByteView bytes) {
-  for (std::size_t at = 0; at < bytes.size(); ++at) {
-    if (bytes[at] != poison_byte) {
-      found.first = found.count == 0 ? start + at : found.first;
-      found.last = start + at;
-      ++found.count;
-    }
-  }
-}
 
 }  // namespace
 
@@ -49,30 +32,30 @@ BufferSpace::BufferSpace(const Driver& driver, CUdevice device) : driver_(driver
 }
 
 void BufferSpace::arrange(const Request& request) {
-  std::map<GpuExtent, std::string> wanted;
+  std::map<AddressRange, std::string> wanted;
   for (std::size_t region = 0; region < request.placements.size(); ++region) {
     if (const Placement& placement = request.placements[region]; placement.address != 0) {
       wanted[guarded({placement.address, request.memory[region].size()})] = placement.name;
     }
   }
   std::multimap<std::size_t, std::shared_ptr<Backing>> freed;
-  for (const auto& [extent, mapping] : mappings_) {
-    if (!wanted.contains(extent)) {
-      freed.emplace(extent.size, mapping.backing);
+  for (const auto& [range, mapping] : mappings_) {
+    if (!wanted.contains(range)) {
+      freed.emplace(range.size, mapping.backing);
     }
   }
   std::erase_if(mappings_, [&](const auto& mapping) { return !wanted.contains(mapping.first); });
-  for (const auto& [extent, name] : wanted) {
-    if (const auto fitting = freed.find(extent.size);
-        fitting != freed.end() && !mappings_.contains(extent)) {
-      map(extent, freed.extract(fitting).mapped(), name);
+  for (const auto& [range, name] : wanted) {
+    if (const auto fitting = freed.find(range.size);
+        fitting != freed.end() && !mappings_.contains(range)) {
+      map(range, freed.extract(fitting).mapped(), name);
     }
   }
   // Release the unused memory before allocating more, in case both do not fit.
   freed.clear();
-  for (const auto& [extent, name] : wanted) {
-    if (!mappings_.contains(extent)) {
-      map(extent, create(extent.size, name), name);
+  for (const auto& [range, name] : wanted) {
+    if (!mappings_.contains(range)) {
+      map(range, create(range.size, name), name);
     }
   }
 }
@@ -82,8 +65,8 @@ void BufferSpace::trim() {
                 [](const auto& mapping) { return mapping.first.size > largest_idle_mapping; });
 }
 
-GpuExtent BufferSpace::guarded(GpuExtent buffer) const {
-  const Address start = (buffer.start - least_guard_bytes) / granule_ * granule_;
+AddressRange BufferSpace::guarded(AddressRange buffer) const {
+  const Address start = (buffer.begin - least_guard_bytes) / granule_ * granule_;
   const Address end = (buffer.end() + least_guard_bytes + granule_ - 1) / granule_ * granule_;
   return {start, end - start};
 }
@@ -104,14 +87,14 @@ std::shared_ptr<BufferSpace::Backing> BufferSpace::create(std::size_t size,
   return std::make_shared<Backing>(driver_, memory);
 }
 
-void BufferSpace::map(GpuExtent extent, const std::shared_ptr<Backing>& backing,
+void BufferSpace::map(AddressRange range, const std::shared_ptr<Backing>& backing,
                       const std::string& name) {
-  driver_.check(driver_.cuMemMap(extent.start, extent.size, 0, backing->handle(), 0),
+  driver_.check(driver_.cuMemMap(range.begin, range.size, 0, backing->handle(), 0),
                 fmt::format("cuMemMap for buffer `{}`", name));
-  mappings_.try_emplace(extent, driver_, extent, backing);
+  mappings_.try_emplace(range, driver_, range, backing);
 
   const CUmemAccessDesc access{properties_.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
-  driver_.check(driver_.cuMemSetAccess(extent.start, extent.size, &access, 1),
+  driver_.check(driver_.cuMemSetAccess(range.begin, range.size, &access, 1),
                 fmt::format("cuMemSetAccess for buffer `{}`", name));
 }
 
@@ -121,7 +104,7 @@ Copier::Copier(const Driver& driver) : driver_(driver) {
   window_ = {static_cast<std::uint8_t*>(pinned), window_bytes};
 }
 
-void Copier::upload(Address address, const Contents& contents, GpuExtent whole,
+void Copier::upload(Address address, const Contents& contents, AddressRange whole,
                     const std::optional<Contents>& held) {
   if (held && held->size() == contents.size()) {
     if (const std::vector<std::size_t> changed = contents.differing_chunks(*held);
@@ -130,7 +113,7 @@ void Copier::upload(Address address, const Contents& contents, GpuExtent whole,
       return;
     }
   }
-  driver_.check(driver_.cuMemsetD8(whole.start, poison_byte, whole.size), "cuMemsetD8");
+  driver_.check(driver_.cuMemsetD8(whole.begin, poison_byte, whole.size), "cuMemsetD8");
   upload_chunks(address, contents,
                 contents.differing_chunks(Contents(contents.size(), poison_byte)));
 }
@@ -138,10 +121,10 @@ void Copier::upload(Address address, const Contents& contents, GpuExtent whole,
 void Copier::upload_chunks(Address address, const Contents& contents,
                            const std::vector<std::size_t>& indices) {
   // Adjacent chunks are copied in one call.
-  GpuExtent waiting{address, 0};
+  AddressRange waiting{address, 0};
   const auto flush = [&] {
     if (waiting.size > 0) {
-      driver_.check(driver_.cuMemcpyHtoD(waiting.start, window_.data(), waiting.size),
+      driver_.check(driver_.cuMemcpyHtoD(waiting.begin, window_.data(), waiting.size),
                     "cuMemcpyHtoD");
     }
   };
@@ -161,25 +144,11 @@ void Copier::upload_chunks(Address address, const Contents& contents,
 Contents Copier::download(Address address, const Contents& before) {
   Contents after = before;
   for (std::size_t done = 0; done < after.size(); done += window_.size()) {
-    after.write(done, fetch({address + done, after.size() - done}));
+    const std::size_t size = std::min(after.size() - done, window_.size());
+    driver_.check(driver_.cuMemcpyDtoH(window_.data(), address + done, size), "cuMemcpyDtoH");
+    after.write(done, window_.first(size));
   }
   return after;
-}
-
-Overwritten Copier::find_writes(GpuExtent poisoned) {
-  Overwritten found;
-  for (Address start = poisoned.start; start < poisoned.end(); start += window_.size()) {
-    if (const ByteView bytes = fetch({start, poisoned.end() - start}); !is_all_poison(bytes)) {
-      add_overwritten(found, start, bytes);
-    }
-  }
-  return found;
-}
-
-ByteView Copier::fetch(GpuExtent extent) {
-  const std::size_t size = std::min(extent.size, window_.size());
-  driver_.check(driver_.cuMemcpyDtoH(window_.data(), extent.start, size), "cuMemcpyDtoH");
-  return window_.first(size);
 }
 
 }  // namespace warpdiff::detail::device

@@ -16,15 +16,6 @@
 
 namespace warpdiff::detail::device {
 
-/// A range of GPU addresses.
-struct GpuExtent {
-  Address start = 0;
-  std::size_t size = 0;
-
-  [[nodiscard]] Address end() const { return start + size; }
-  auto operator<=>(const GpuExtent&) const = default;
-};
-
 /// Maps GPU memory as core/model/address_space.hpp lays it out: each buffer at its own address,
 /// with guard space around it and nothing mapped beyond. Calls throw Error.
 class BufferSpace {
@@ -36,10 +27,10 @@ class BufferSpace {
   /// Unmaps large buffers, so that an idle worker does not keep much memory from other GPU users.
   void trim();
   /// A buffer together with its guard space.
-  [[nodiscard]] GpuExtent guarded(GpuExtent buffer) const;
-  /// The known contents of a mapped buffer whose guard space is intact, or nothing. The caller
-  /// keeps this up to date, and it is dropped when the buffer is unmapped.
-  std::optional<Contents>& held(GpuExtent buffer) { return mappings_.at(guarded(buffer)).held; }
+  [[nodiscard]] AddressRange guarded(AddressRange buffer) const;
+  /// What a mapped buffer holds on the GPU, if that is known and the guard space is intact. The
+  /// caller keeps the value up to date. Unmapping the buffer discards the value.
+  std::optional<Contents>& held(AddressRange buffer) { return mappings_.at(guarded(buffer)).held; }
 
  private:
   /// Physical memory on the GPU.
@@ -59,39 +50,31 @@ class BufferSpace {
     CUmemGenericAllocationHandle handle_;
   };
 
-  /// GPU memory that stays mapped at an extent until this object is destroyed.
+  /// GPU memory that stays mapped at a range until this object is destroyed.
   class Mapping {
    public:
     /// Takes ownership of a mapping from cuMemMap.
-    Mapping(const Driver& driver, GpuExtent extent, std::shared_ptr<Backing> memory)
-        : backing(std::move(memory)), driver_(driver), extent_(extent) {}
+    Mapping(const Driver& driver, AddressRange range, std::shared_ptr<Backing> memory)
+        : backing(std::move(memory)), driver_(driver), range_(range) {}
     Mapping(const Mapping&) = delete;
     Mapping& operator=(const Mapping&) = delete;
-    ~Mapping() { driver_.cuMemUnmap(extent_.start, extent_.size); }
+    ~Mapping() { driver_.cuMemUnmap(range_.begin, range_.size); }
 
     std::shared_ptr<Backing> backing;
     std::optional<Contents> held;
 
    private:
     const Driver& driver_;
-    GpuExtent extent_;
+    AddressRange range_;
   };
 
   [[nodiscard]] std::shared_ptr<Backing> create(std::size_t size, const std::string& name) const;
-  void map(GpuExtent extent, const std::shared_ptr<Backing>& backing, const std::string& name);
+  void map(AddressRange range, const std::shared_ptr<Backing>& backing, const std::string& name);
 
   const Driver& driver_;
   CUmemAllocationProp properties_{};
   std::size_t granule_ = 0;
-  std::map<GpuExtent, Mapping> mappings_;
-};
-
-/// The bytes of an extent that no longer hold poison.
-struct Overwritten {
-  std::uint64_t count = 0;
-  /// The first and last changed bytes, if count > 0.
-  Address first = 0;
-  Address last = 0;
+  std::map<AddressRange, Mapping> mappings_;
 };
 
 /// Copies to and from the GPU through one small pinned buffer, the window, so that a huge sparse
@@ -102,12 +85,11 @@ class Copier {
 
   /// Copies `contents` to `address`, and fills the rest of `whole` with poison. If the GPU is known
   /// to hold `held` there already, only the chunks that differ from `held` are copied.
-  void upload(Address address, const Contents& contents, GpuExtent whole,
+  void upload(Address address, const Contents& contents, AddressRange whole,
               const std::optional<Contents>& held);
-  /// The result shares with `before` the chunks that have not changed.
+  /// Copies as many bytes as `before` has. Chunks that equal those of `before` share its storage.
   Contents download(Address address, const Contents& before);
-  Overwritten find_writes(GpuExtent poisoned);
-  /// A host word that kernels can write at the same address. Any copy overwrites it.
+  /// A word of pinned host memory, which kernels can write. Any upload or download overwrites it.
   [[nodiscard]] std::uint32_t& pinned_word() const {
     return *reinterpret_cast<std::uint32_t*>(window_.data());
   }
@@ -115,8 +97,6 @@ class Copier {
  private:
   void upload_chunks(Address address, const Contents& contents,
                      const std::vector<std::size_t>& indices);
-  /// Copies the start of the extent into the window, as far as it fits.
-  ByteView fetch(GpuExtent extent);
 
   const Driver& driver_;
   std::span<std::uint8_t> window_;

@@ -51,7 +51,7 @@ class Heartbeat {
     is_working_ = true;
   }
 
-  /// After this returns, the caller may use the channel again.
+  /// After this returns, the caller may send on the channel again.
   void stop() {
     const std::scoped_lock lock(mutex_);
     is_working_ = false;
@@ -77,7 +77,7 @@ class Heartbeat {
   bool is_working_ = false;
 };
 
-/// Opens the GPU, if there is one, and runs requests on it. Exceptions become replies.
+/// Opens the GPU, if there is one, and runs requests on it. A failure is returned, not thrown.
 class Service {
  public:
   GpuAvailability start() {
@@ -102,8 +102,7 @@ class Service {
       return {.absence = no_driver};
     }
     CapturedOutput& output = output_.emplace();
-    // With this variable set, the launch of a hung kernel would never return, so could not time
-    // out.
+    // With this variable set, launching a hung kernel would never return, and could not time out.
     ::unsetenv("CUDA_LAUNCH_BLOCKING");
     // The worker uses one stream, and each extra hardware queue takes time to create and destroy.
     ::setenv("CUDA_DEVICE_MAX_CONNECTIONS", "1", /*replace=*/0);

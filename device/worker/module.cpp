@@ -23,7 +23,7 @@ int driver_size(std::size_t bytes) {
 }
 
 /// Zero-padded copies of the arguments, valid until the next call. The driver reads as many bytes
-/// as device code expects, which is more than the host gave if their layouts of a type differ.
+/// as device code expects, and a type may be larger in device code than on the host.
 std::vector<void*> padded(const std::vector<Bytes>& arguments) {
   struct Copy {
     Bytes bytes = Bytes(max_parameter_bytes);
@@ -95,7 +95,7 @@ CUresult Module::launch(const std::string& symbol, const Launch& shape,
       shape.block.z, driver_size(shape.shared_bytes), nullptr, parameters.data(), nullptr);
 }
 
-GpuExtent Module::variable(const std::string& symbol) const {
+AddressRange Module::variable(const std::string& symbol) const {
   CUdeviceptr address = 0;
   std::size_t size = 0;
   driver_.check(driver_.cuModuleGetGlobal(&address, &size, handle_, symbol.c_str()),
@@ -104,13 +104,13 @@ GpuExtent Module::variable(const std::string& symbol) const {
 }
 
 void Module::restore(const std::string& symbol) {
-  const GpuExtent extent = variable(symbol);
-  const auto [entry, is_first_call] = load_time_bytes_.try_emplace(symbol, extent.size);
+  const AddressRange range = variable(symbol);
+  const auto [entry, is_first_call] = load_time_bytes_.try_emplace(symbol, range.size);
   Bytes& bytes = entry->second;
   if (is_first_call) {
-    driver_.check(driver_.cuMemcpyDtoH(bytes.data(), extent.start, extent.size), "cuMemcpyDtoH");
+    driver_.check(driver_.cuMemcpyDtoH(bytes.data(), range.begin, range.size), "cuMemcpyDtoH");
   } else {
-    driver_.check(driver_.cuMemcpyHtoD(extent.start, bytes.data(), extent.size), "cuMemcpyHtoD");
+    driver_.check(driver_.cuMemcpyHtoD(range.begin, bytes.data(), range.size), "cuMemcpyHtoD");
   }
 }
 

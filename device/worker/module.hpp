@@ -36,7 +36,7 @@ class Module {
   CUresult launch(const std::string& symbol, const Launch& shape,
                   const std::vector<Bytes>& arguments, bool cooperative = false);
 
-  [[nodiscard]] GpuExtent variable(const std::string& symbol) const;
+  [[nodiscard]] AddressRange variable(const std::string& symbol) const;
   /// Resets a variable to the bytes that it had at the first call of restore(). That first call
   /// must come before any kernel that could change the variable.
   void restore(const std::string& symbol);
@@ -65,9 +65,8 @@ class Precompiler {
 
   /// Starts compiling on a new thread.
   void begin(const std::string& ptx);
-  /// Waits for the cubin of the PTX that has this checksum, and returns it once. If compiling
-  /// failed, returns the PTX, so that loading it reports the error. Empty if begin() never had the
-  /// PTX.
+  /// Waits for the cubin of the PTX with this checksum, and hands the cubin over. If compiling
+  /// failed, returns the PTX, so that loading reports the error. Empty if no such PTX is pending.
   Bytes take(std::uint64_t module);
 
  private:

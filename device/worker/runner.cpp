@@ -6,52 +6,52 @@
 
 #include <algorithm>
 #include <chrono>
-#include <cstdint>
 #include <cstdio>
 #include <thread>
 #include <utility>
-#include <vector>
 
 #include <warpdiff/error.hpp>
 
-#include "device/gpu.hpp"
 #include "device/instrument/control_block.hpp"
 #include "device/protocol/channel.hpp"
-#include "device/worker/gpu_memory.hpp"
-#include "device/worker/module.hpp"
 
 namespace warpdiff::detail::device {
 namespace {
+
+using namespace std::chrono_literals;
+
+/// How much of a kernel's printed output is kept.
+constexpr off_t kept_bytes = off_t{1} << 20;
 
 /// The guard space on one side of a buffer.
 struct Guard {
   std::size_t region = 0;
   Address buffer = 0;
-  GpuExtent extent;
+  AddressRange range;
 };
 
 std::vector<Guard> guards_of(const Request& request, const BufferSpace& buffers) {
   std::vector<Guard> guards;
   for (std::size_t region = 0; region < request.placements.size(); ++region) {
-    const GpuExtent buffer{request.placements[region].address, request.memory[region].size()};
-    if (buffer.start != 0) {
-      const GpuExtent whole = buffers.guarded(buffer);
-      guards.push_back({region, buffer.start, {whole.start, buffer.start - whole.start}});
-      guards.push_back({region, buffer.start, {buffer.end(), whole.end() - buffer.end()}});
+    const AddressRange buffer{request.placements[region].address, request.memory[region].size()};
+    if (buffer.begin != 0) {
+      const AddressRange whole = buffers.guarded(buffer);
+      guards.push_back({region, buffer.begin, {whole.begin, buffer.begin - whole.begin}});
+      guards.push_back({region, buffer.begin, {buffer.end(), whole.end() - buffer.end()}});
     }
   }
   return guards;
 }
 
-/// Scans the guard space on the GPU, with a kernel that leaves its answer in `pinned`.
+/// Scans the guard space with a kernel, which sets the host word `pinned` if it finds a change.
 bool all_hold_poison(const std::vector<Guard>& guards, const Driver& driver, Module& module,
                      std::uint32_t& pinned) {
   const Launch shape{.grid = dim3(512), .block = dim3(256)};
   pinned = 0;
   for (const Guard& guard : guards) {
     driver.check(module.launch(guard_kernel, shape,
-                               {argument_of(guard.extent.start),
-                                argument_of(static_cast<std::uint32_t>(guard.extent.size)),
+                               {argument_of(guard.range.begin),
+                                argument_of(static_cast<std::uint32_t>(guard.range.size)),
                                 argument_of(std::uint32_t{poison_byte}), argument_of(&pinned)}),
                  guard_kernel);
   }
@@ -63,31 +63,105 @@ bool all_hold_poison(const std::vector<Guard>& guards, const Driver& driver, Mod
 std::vector<GuardDamage> measure_damage(const std::vector<Guard>& guards, Copier& copier) {
   std::vector<GuardDamage> damage;
   for (const Guard& guard : guards) {
-    if (const Overwritten found = copier.find_writes(guard.extent); found.count > 0) {
-      const Address nearest = guard.extent.start < guard.buffer ? found.last : found.first;
-      damage.push_back(
-          {guard.region, static_cast<std::int64_t>(nearest - guard.buffer), found.count});
+    const Contents found =
+        copier.download(guard.range.begin, Contents(guard.range.size, poison_byte));
+    if (found.is_all(poison_byte)) {
+      continue;
     }
+    const Bytes bytes = found.to_bytes();
+    const auto is_changed = [](std::uint8_t byte) { return byte != poison_byte; };
+    const auto nearest = guard.range.begin < guard.buffer
+                             ? std::find_if(bytes.rbegin(), bytes.rend(), is_changed).base() - 1
+                             : std::ranges::find_if(bytes, is_changed);
+    const Address address = guard.range.begin + (nearest - bytes.begin());
+    damage.push_back({guard.region, static_cast<std::int64_t>(address - guard.buffer),
+                      static_cast<std::uint64_t>(std::ranges::count_if(bytes, is_changed))});
   }
   return damage;
 }
-
-constexpr off_t kept_bytes = off_t{1} << 20;
-
-using namespace std::chrono_literals;
 
 Address address_of(const Placement& placement, std::size_t size, const Module& module) {
   if (placement.symbol.empty()) {
     return placement.address;
   }
-  const GpuExtent variable = module.variable(placement.symbol);
+  const AddressRange variable = module.variable(placement.symbol);
   const bool is_part_of_control_block =
       placement.symbol == instrumentation::control_symbol && size < variable.size;
   if (variable.size != size && !is_part_of_control_block) {
     throw Error(fmt::format("variable `{}` is {} bytes on the GPU and {} in the emulator",
                             placement.name, variable.size, size));
   }
-  return variable.start;
+  return variable.begin;
+}
+
+/// Returns the previous limit, or nothing if the limit was left unchanged.
+std::optional<std::size_t> raise_stack_limit(const Driver& driver, std::size_t bytes) {
+  if (bytes == 0) {
+    return std::nullopt;
+  }
+  std::size_t usual = 0;
+  driver.check(driver.cuCtxGetLimit(&usual, CU_LIMIT_STACK_SIZE), "cuCtxGetLimit");
+  if (bytes <= usual || driver.cuCtxSetLimit(CU_LIMIT_STACK_SIZE, bytes) != CUDA_SUCCESS) {
+    return std::nullopt;
+  }
+  return usual;
+}
+
+void poison_shared_memory(const Driver& driver, const Target& gpu, Module& module) {
+  // Wait for the copies here, so that they do not count towards the kernel's time-out. Do not wait
+  // after the fill kernel: another process could then get the GPU and overwrite shared memory.
+  driver.check(driver.cuStreamSynchronize(nullptr), "copying to the GPU");
+  // A block that takes all the shared memory has a multiprocessor to itself, so one block for each
+  // multiprocessor covers them all. Twice as many are launched, as a margin.
+  const Launch shape{.grid = dim3(2 * gpu.multiprocessors),
+                     .block = dim3(256),
+                     .shared_bytes = gpu.max_shared_bytes,
+                     .max_shared_bytes = gpu.max_shared_bytes};
+  const std::uint32_t pattern = 0x01010101U * poison_byte;
+  const auto words = static_cast<std::uint32_t>(gpu.max_shared_bytes / sizeof(pattern));
+  driver.check(module.launch(poison_kernel, shape, {argument_of(pattern), argument_of(words)}),
+               poison_kernel);
+}
+
+/// Waits for the kernel to end. Returns nothing if the time ran out.
+std::optional<CUresult> wait(const Driver& driver, double timeout) {
+  const auto start = std::chrono::steady_clock::now();
+  while (true) {
+    // Read the time first, so that a descheduled worker does not report a false time-out.
+    const Seconds elapsed = std::chrono::steady_clock::now() - start;
+    const CUresult state = driver.cuStreamQuery(nullptr);
+    if (state != CUDA_ERROR_NOT_READY) {
+      // Only a synchronisation makes the driver write out what the kernel printed.
+      const CUresult synchronised = driver.cuStreamSynchronize(nullptr);
+      return state != CUDA_SUCCESS ? state : synchronised;
+    }
+    if (elapsed > Seconds(timeout)) {
+      return std::nullopt;
+    }
+    // Spin for the first millisecond, since most kernels end sooner than the shortest sleep.
+    if (elapsed > 1ms) {
+      std::this_thread::sleep_for(std::min<Seconds>(elapsed / 16, 10ms));
+    }
+  }
+}
+
+/// Runs the kernel once, and records in the outcome how the run ended.
+void execute(const Driver& driver, const Request& request, Module& module, GpuOutcome& outcome) {
+  std::optional<CUresult> result =
+      module.launch(request.kernel_symbol, request.shape, request.arguments, request.cooperative);
+  if (result == CUDA_ERROR_OUT_OF_MEMORY) {
+    throw Error("the GPU has too little free memory for the stacks of the kernel's threads");
+  }
+  if (result == CUDA_SUCCESS) {
+    result = wait(driver, request.settings.timeout);
+  }
+  if (!result) {
+    outcome.status = Status::timed_out;
+    return;
+  }
+  outcome.status = status_of(*result);
+  outcome.error_code = *result;
+  outcome.error_name = driver.error_name(*result);
 }
 
 }  // namespace
@@ -96,8 +170,7 @@ CapturedOutput::CapturedOutput()
     : file_(check_system(::memfd_create("printed", MFD_CLOEXEC | MFD_ALLOW_SEALING),
                          "memfd_create")) {
   // Output goes to a file of fixed size: a write past its end fails at once, whereas a full pipe
-  // would block the driver. The file is twice as large as is kept, to detect output that is cut
-  // off.
+  // would block the driver. The file is larger than kept_bytes, so that excess output is noticed.
   check_system(::ftruncate(file_.get(), 2 * kept_bytes), "ftruncate");
   check_system(::fcntl(file_.get(), F_ADD_SEALS, F_SEAL_GROW), "fcntl");
   check_system(::dup2(file_.get(), STDOUT_FILENO), "dup2");
@@ -139,14 +212,15 @@ GpuAnswer Runner::run(const Request& request) {
     addresses.push_back(
         address_of(request.placements[region], request.memory[region].size(), module));
   }
-  const std::optional<std::size_t> usual_stack = raise_stack_limit(request.settings.stack_bytes);
+  const std::optional<std::size_t> usual_stack =
+      raise_stack_limit(driver_, request.settings.stack_bytes);
 
   GpuAnswer answer{.state = GpuAnswer::State::answered};
   GpuOutcome& outcome = answer.outcome.emplace(GpuOutcome{.gpu = identity()});
   while (outcome.completed_runs < request.settings.runs) {
     prepare_memory(request, addresses, module);
-    poison_shared_memory(module);
-    execute(request, module, outcome);
+    poison_shared_memory(driver_, identity().target, module);
+    execute(driver_, request, module, outcome);
     if (std::string printed = output_.take(); outcome.completed_runs == 0) {
       answer.printed = std::move(printed);
     }
@@ -174,27 +248,15 @@ Module& Runner::module_for(const Request& request) {
       .first->second;
 }
 
-std::optional<std::size_t> Runner::raise_stack_limit(std::size_t bytes) const {
-  if (bytes == 0) {
-    return std::nullopt;
-  }
-  std::size_t usual = 0;
-  driver_.check(driver_.cuCtxGetLimit(&usual, CU_LIMIT_STACK_SIZE), "cuCtxGetLimit");
-  if (bytes <= usual || driver_.cuCtxSetLimit(CU_LIMIT_STACK_SIZE, bytes) != CUDA_SUCCESS) {
-    return std::nullopt;
-  }
-  return usual;
-}
-
 void Runner::prepare_memory(const Request& request, const Addresses& addresses, Module& module) {
   for (std::size_t region = 0; region < addresses.size(); ++region) {
     const Contents& contents = request.memory[region];
-    const GpuExtent extent{addresses[region], contents.size()};
+    const AddressRange range{addresses[region], contents.size()};
     if (request.placements[region].address != 0) {
-      copier_.upload(extent.start, contents, buffers_.guarded(extent),
-                     std::exchange(buffers_.held(extent), std::nullopt));
-    } else if (extent.start != 0) {
-      copier_.upload(extent.start, contents, extent, std::nullopt);
+      copier_.upload(range.begin, contents, buffers_.guarded(range),
+                     std::exchange(buffers_.held(range), std::nullopt));
+    } else if (range.begin != 0) {
+      copier_.upload(range.begin, contents, range, std::nullopt);
     }
   }
   for (const std::string& symbol : request.restored_symbols) {
@@ -202,66 +264,9 @@ void Runner::prepare_memory(const Request& request, const Addresses& addresses, 
   }
 }
 
-void Runner::poison_shared_memory(Module& module) const {
-  // Wait for the copies here, so that they do not count towards the kernel's time-out. Do not wait
-  // after the fill kernel: another process could then get the GPU and overwrite shared memory.
-  driver_.check(driver_.cuStreamSynchronize(nullptr), "copying to the GPU");
-  // A block that takes all the shared memory has a multiprocessor to itself, so one block for each
-  // multiprocessor covers them all. Twice as many are launched, as a margin.
-  const Target& gpu = identity().target;
-  const Launch shape{.grid = dim3(2 * gpu.multiprocessors),
-                     .block = dim3(256),
-                     .shared_bytes = gpu.max_shared_bytes,
-                     .max_shared_bytes = gpu.max_shared_bytes};
-  const std::uint32_t pattern = 0x01010101U * poison_byte;
-  const auto words = static_cast<std::uint32_t>(gpu.max_shared_bytes / sizeof(pattern));
-  driver_.check(module.launch(poison_kernel, shape, {argument_of(pattern), argument_of(words)}),
-                poison_kernel);
-}
-
-void Runner::execute(const Request& request, Module& module, GpuOutcome& outcome) {
-  std::optional<CUresult> result =
-      module.launch(request.kernel_symbol, request.shape, request.arguments, request.cooperative);
-  if (result == CUDA_ERROR_OUT_OF_MEMORY) {
-    throw Error("the GPU has too little free memory for the stacks of the kernel's threads");
-  }
-  if (result == CUDA_SUCCESS) {
-    result = wait(request.settings.timeout);
-  }
-  if (!result) {
-    outcome.status = Status::timed_out;
-    return;
-  }
-  outcome.status = status_of(*result);
-  outcome.error_code = *result;
-  outcome.error_name = driver_.error_name(*result);
-}
-
-std::optional<CUresult> Runner::wait(double timeout) const {
-  const auto start = std::chrono::steady_clock::now();
-  while (true) {
-    // Read the time before the query, so that a descheduled worker does not report a false
-    // time-out.
-    const Seconds elapsed = std::chrono::steady_clock::now() - start;
-    const CUresult state = driver_.cuStreamQuery(nullptr);
-    if (state != CUDA_ERROR_NOT_READY) {
-      // Only a synchronisation makes the driver write out what the kernel printed.
-      const CUresult synchronised = driver_.cuStreamSynchronize(nullptr);
-      return state != CUDA_SUCCESS ? state : synchronised;
-    }
-    if (elapsed > Seconds(timeout)) {
-      return std::nullopt;
-    }
-    // Spin for the first millisecond, since most kernels end sooner than the shortest sleep.
-    if (elapsed > 1ms) {
-      std::this_thread::sleep_for(std::min<Seconds>(elapsed / 16, 10ms));
-    }
-  }
-}
-
 void Runner::take_result(const Request& request, const Addresses& addresses, Module& module,
                          GpuOutcome& outcome) {
-  // Starting from the likeliest result lets equal chunks share their storage.
+  // Download over the input or the first result, so that unchanged chunks take no new memory.
   Memory result = outcome.results.empty() ? request.memory : outcome.results.front();
   for (std::size_t region = 0; region < addresses.size(); ++region) {
     if (addresses[region] != 0) {

@@ -44,13 +44,6 @@ class Runner {
 
   Module& module_for(const Request& request);
   void prepare_memory(const Request& request, const Addresses& addresses, Module& module);
-  /// Returns the previous limit, or nothing if the limit was left unchanged.
-  [[nodiscard]] std::optional<std::size_t> raise_stack_limit(std::size_t bytes) const;
-  void poison_shared_memory(Module& module) const;
-  /// Waits for the kernel to end. Returns nothing if the time ran out.
-  [[nodiscard]] std::optional<CUresult> wait(double timeout) const;
-  /// Runs the kernel once, and records in the outcome how the run ended.
-  void execute(const Request& request, Module& module, GpuOutcome& outcome);
   /// After a completed run, adds its result and any guard damage to the outcome.
   void take_result(const Request& request, const Addresses& addresses, Module& module,
                    GpuOutcome& outcome);
