@@ -6,6 +6,7 @@
 #include <chrono>
 #include <deque>
 #include <iterator>
+#include <map>
 #include <utility>
 
 #include "emu/checks/launch_limits.hpp"
@@ -53,8 +54,11 @@ bool is_error(const Diagnostic& finding) {
   return finding.severity == Severity::error;
 }
 
-bool is_racing_error(const Diagnostic& finding) {
-  return finding.kind == Kind::data_race && is_error(finding);
+Emulation emulation_of(RunResult result, const DeviceMemory& memory) {
+  return {.finished = result.halt == Halt::none,
+          .behaviour = result.behaviour,
+          .memory = memory.collect(),
+          .printed = std::move(result.printed)};
 }
 
 std::size_t worker_count(const Job& job, const Options& options, std::uint64_t most_resident) {
@@ -67,24 +71,7 @@ std::size_t worker_count(const Job& job, const Options& options, std::uint64_t m
 constexpr double repeat_time_factor = 20;
 constexpr double repeat_time_margin = 2;
 
-template <class Watcher>
-std::vector<Observers> one_each(std::vector<Watcher>& watchers) {
-  std::vector<Observers> observers;
-  observers.reserve(watchers.size());
-  for (Watcher& observer : watchers) {
-    observers.push_back({&observer});
-  }
-  return observers;
-}
-
 }  // namespace
-
-Emulation emulation_of(RunResult result, const DeviceMemory& memory) {
-  return {.finished = result.halt == Halt::none,
-          .behaviour = result.behaviour,
-          .memory = memory.collect(),
-          .printed = std::move(result.printed)};
-}
 
 struct Emulator::Pass {
   Emulation run;
@@ -139,15 +126,14 @@ Emulator::Pass Emulator::search_for_races(RaceCandidates candidates,
                                           const IsAllowed& is_allowed) const {
   RaceSearch search{std::move(candidates), {.most_bytes_held = first_history_bytes}};
   Pass pass = run_pass(1, &search);
-  // The serial run may touch new candidate addresses. It is deterministic, so one rerun covers
-  // them.
+  // The serial run may touch new candidates. It is deterministic, so one rerun covers them.
   if (pass.halt != Halt::timed_out && search.candidates.merge(pass.candidates)) {
     pass = {};
     pass = run_pass(1, &search);
   }
   while (search.window_end && pass.halt != Halt::timed_out) {
     const auto failure = std::ranges::find_if(pass.findings, [&](const Diagnostic& finding) {
-      return is_racing_error(finding) && !is_allowed(finding);
+      return finding.kind == Kind::data_race && is_error(finding) && !is_allowed(finding);
     });
     if (failure != pass.findings.end()) {
       failure->details.emplace_back(fact::RaceSearchCut{.has_found_race = true});
@@ -206,7 +192,12 @@ CheckedEmulation Emulator::check(const IsAllowed& is_allowed) {
   checked_seconds_ =
       std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   if (checks_all_ && result.run.finished && !result.run.behaviour.faulted) {
-    const auto run = std::bind_front(&Emulator::run_watched, this);
+    const auto run = [&](const Job& job, Observer& observer) {
+      const Observers observers{&observer};
+      const RunResult rerun = executor_->execute(job, unchecked_memory(job, settings_.fill),
+                                                 repeat_settings(), {&observers, 1});
+      return rerun.halt == Halt::none && !rerun.behaviour.faulted;
+    };
     std::ranges::move(check_restrict_aliases(job_, *executor_, run),
                       std::back_inserter(result.findings));
   }
@@ -230,13 +221,6 @@ const Contents& initial_bytes(const Build& build, const Variable& variable) {
 
 // The runs after the checked one, each of which answers a question about the launch.
 
-bool Emulator::run_watched(const Job& job, Observer& observer) const {
-  const DeviceMemory memory = unchecked_memory(job, settings_.fill);
-  const std::vector<Observers> observers{Observers{&observer}};
-  const RunResult result = executor_->execute(job, memory, repeat_settings(), observers);
-  return result.halt == Halt::none && !result.behaviour.faulted;
-}
-
 DeviceMemory Emulator::unchecked_memory(const Job& job, const UndefinedFill& fill) const {
   return {job, *executor_, fill, DeviceMemory::Use::trial, workers_};
 }
@@ -257,13 +241,14 @@ Trial Emulator::try_with(const Variation& variation) const {
   settings.seed += variation.reseed;
   const bool is_serial = depends_on_timing_ || variation.schedule || variation.observer != nullptr;
   std::vector<FootprintObserver> watchers(is_serial ? 1 : workers_);
-  std::vector<Observers> observers = one_each(watchers);
-  if (variation.observer != nullptr) {
-    observers.front().push_back(variation.observer);
-  }
   std::deque<RandomRounding> roundings;
-  if (variation.rounding_seed) {
-    for (Observers& own : observers) {
+  std::vector<Observers> observers;
+  for (FootprintObserver& watcher : watchers) {
+    Observers& own = observers.emplace_back(Observers{&watcher});
+    if (variation.observer != nullptr) {
+      own.push_back(variation.observer);
+    }
+    if (variation.rounding_seed) {
       own.push_back(&roundings.emplace_back(*variation.rounding_seed));
     }
   }
@@ -271,27 +256,44 @@ Trial Emulator::try_with(const Variation& variation) const {
   const DeviceMemory memory = unchecked_memory(job, settings.fill);
   Trial trial{emulation_of(executor_->execute(job, memory, settings, observers), memory)};
   for (const FootprintObserver& observer : watchers) {
-    trial.footprint += observer.footprint();
+    trial.footprint += observer.footprint;
   }
   return trial;
 }
 
-std::vector<std::optional<Access>> Emulator::find_writers(std::span<const RegionByte> bytes) const {
-  const DeviceMemory memory = unchecked_memory(job_, settings_.fill);
-  std::vector<Address> addresses;
-  for (const RegionByte& byte : bytes) {
-    addresses.push_back(memory.object_of(byte.region).begin + byte.offset);
+void Emulator::watch_writes(
+    const std::function<void(std::size_t, const MemoryAccess&)>& visit) const {
+  std::deque<WriteObserver> watchers;
+  std::vector<Observers> observers(depends_on_timing_ ? 1 : workers_);
+  for (std::size_t worker = 0; worker < observers.size(); ++worker) {
+    observers[worker] = {&watchers.emplace_back(std::bind_front(std::cref(visit), worker))};
   }
-  std::vector<LastWriteObserver> watchers(depends_on_timing_ ? 1 : workers_,
-                                          LastWriteObserver(addresses));
-  executor_->execute(job_, memory, repeat_settings(), one_each(watchers));
+  executor_->execute(job_, unchecked_memory(job_, settings_.fill), repeat_settings(), observers);
+}
 
-  std::vector<std::optional<Access>> writers(bytes.size());
-  for (const LastWriteObserver& observer : watchers) {
-    for (std::size_t index = 0; index < writers.size(); ++index) {
-      if (const std::optional<RawAccess>& raw = observer.writers()[index]) {
-        writers[index] = resolve(*raw);
+Address Emulator::start_of(std::size_t region) const {
+  const Variable* variable = job_.regions[region].variable;
+  return variable != nullptr ? executor_->address_of(*variable) : job_.regions[region].address;
+}
+
+std::vector<std::optional<Access>> Emulator::find_writers(std::span<const RegionByte> bytes) const {
+  std::vector<Address> starts;
+  for (const RegionByte& byte : bytes) {
+    starts.push_back(start_of(byte.region));
+  }
+  std::vector<std::map<std::size_t, RawAccess>> last_writes(workers_);
+  watch_writes([&](std::size_t worker, const MemoryAccess& write) {
+    for (std::size_t index = 0; index < bytes.size(); ++index) {
+      const std::size_t offset = bytes[index].offset;
+      if (write.object.begin == starts[index] && offset - write.offset < write.size) {
+        last_writes[worker][index] = raw_access(write, offset);
       }
+    }
+  });
+  std::vector<std::optional<Access>> writers(bytes.size());
+  for (const auto& own : last_writes) {
+    for (const auto& [index, raw] : own) {
+      writers[index] = resolve(raw);
     }
   }
   return writers;
@@ -299,14 +301,20 @@ std::vector<std::optional<Access>> Emulator::find_writers(std::span<const Region
 
 std::optional<InvolvedThreads> Emulator::find_writing_threads(std::size_t region,
                                                               const IndexSet& elements) const {
-  const DeviceMemory memory = unchecked_memory(job_, settings_.fill);
-  std::vector<WritingThreadsObserver> watchers(
-      depends_on_timing_ ? 1 : workers_,
-      WritingThreadsObserver(memory.object_of(region), elements));
-  executor_->execute(job_, memory, repeat_settings(), one_each(watchers));
+  std::vector<IndexSet> by_worker(workers_);
+  watch_writes([&, start = start_of(region)](std::size_t worker, const MemoryAccess& write) {
+    const std::size_t element_bytes = write.object.element_bytes;
+    for (std::size_t element = write.offset / element_bytes;
+         write.object.begin == start && element * element_bytes < write.offset + write.size;
+         ++element) {
+      if (elements.contains(element)) {
+        by_worker[worker].insert(thread_number(write.thread));
+      }
+    }
+  });
   IndexSet threads;
-  for (const WritingThreadsObserver& observer : watchers) {
-    threads.merge(observer.threads());
+  for (const IndexSet& own : by_worker) {
+    threads.merge(own);
   }
   return threads.size() != 0 ? std::optional(map_threads(threads, job_.shape)) : std::nullopt;
 }

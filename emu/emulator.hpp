@@ -31,8 +31,6 @@ struct Emulation {
   std::string printed;
 };
 
-Emulation emulation_of(RunResult result, const DeviceMemory& memory);
-
 struct CheckedEmulation {
   Emulation run;
   std::vector<Diagnostic> findings;
@@ -106,8 +104,9 @@ class Emulator {
 
   [[nodiscard]] Pass run_pass(std::size_t workers, RaceSearch* search) const;
   [[nodiscard]] Pass search_for_races(RaceCandidates candidates, const IsAllowed& is_allowed) const;
-  /// Serves as the WatchedRun of check_restrict_aliases.
-  bool run_watched(const Job& job, Observer& observer) const;
+  /// Reruns the launch, and calls visit(worker, access) for each write, on that worker's thread.
+  void watch_writes(const std::function<void(std::size_t, const MemoryAccess&)>& visit) const;
+  [[nodiscard]] Address start_of(std::size_t region) const;
   [[nodiscard]] DeviceMemory unchecked_memory(const Job& job, const UndefinedFill& fill) const;
   [[nodiscard]] RunSettings repeat_settings() const;
 

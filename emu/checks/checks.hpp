@@ -16,8 +16,8 @@
 
 namespace warpdiff::detail::emu {
 
-/// Says which buffer an address points into, if its slot holds none of the job's buffers. Gives
-/// nothing if the slot has never been used.
+/// Names the buffer that an address points into, when that buffer is not one of the job's. Gives
+/// nothing if the address's slot has never been used.
 using SlotHistory = std::function<std::optional<fact::UnusableBuffer>(Address)>;
 
 /// Reports undefined arithmetic, and every Fault that ends a thread.

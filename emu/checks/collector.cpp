@@ -20,22 +20,22 @@ std::vector<Frame> frames_of(const RawAccess& raw, const Executor& executor) {
 /// A draft whose source lines have been looked up.
 struct Example {
   Diagnostic finding;
-  const Draft* draft;
-  FindingCollector::Rank rank;
-  const IndexSet* instances;
-  const IndexSet* threads;
+  const FindingCollector::Entry* entry;
 };
 
 FindingKey group_of(const Example& example) {
-  if (example.draft->grouping == Draft::Grouping::by_kind || example.finding.accesses.empty()) {
+  if (example.entry->draft.grouping == Draft::Grouping::by_kind ||
+      example.finding.accesses.empty()) {
     return {.kind = example.finding.kind};
   }
+  // The optimiser may make several copies of one access, whose examples differ in these two ways.
   FindingKey key = key_of(example.finding);
   key.severity = Severity::error;
+  key.cause = Cause::none;
   return key;
 }
 
-/// Adds the accesses of the other examples, one for each source line.
+/// Adds the other examples' accesses to a finding, one for each source line.
 void add_lines(Diagnostic& finding, std::span<const Example> others) {
   for (const Example& example : others) {
     for (const Access& access : example.finding.accesses) {
@@ -49,30 +49,24 @@ void add_lines(Diagnostic& finding, std::span<const Example> others) {
   }
 }
 
-Extent raced_extent(const RacedMemory& memory, const Job& job) {
-  const auto buffer = std::ranges::find(job.regions, memory.identity, &Region::address);
-  return buffer == job.regions.end() ? Extent{memory.elements}
-                                     : extent_of(memory.elements, buffer->shape);
-}
-
 Diagnostic merge_group(std::vector<Example>& examples, const Job& job) {
   std::ranges::stable_sort(examples, {}, [](const Example& example) {
-    return std::pair(example.finding.severity, example.rank);
+    return std::pair(example.finding.severity, example.entry->rank);
   });
-  const Draft& best = *examples.front().draft;
+  const Draft& best = examples.front().entry->draft;
   Diagnostic finding = examples.front().finding;
   IndexSet instances;
   IndexSet threads;
   for (const Example& example : examples) {
-    instances.merge(*example.instances);
-    threads.merge(*example.threads);
+    instances.merge(example.entry->instances);
+    threads.merge(example.entry->threads);
   }
   finding.count = instances.size();
   if (threads.size() != 0) {
     add_pictures(finding, {.involved = map_threads(threads, job.shape)});
   }
   if (best.raced) {
-    const CellMap elements(raced_extent(*best.raced, job), instances);
+    const CellMap elements(*best.raced, instances);
     add_pictures(finding, {.maps = {{finding.accesses.front().memory, Mark::raced, elements}}});
   }
   if (best.grouping == Draft::Grouping::by_kind) {
@@ -117,9 +111,9 @@ RawAccess raw_access(const Thread& thread, CodeAddress site, Operation operation
   return raw;
 }
 
-RawAccess raw_access(const MemoryAccess& access) {
+RawAccess raw_access(const MemoryAccess& access, std::optional<std::size_t> offset) {
   return raw_access(access.thread, access.site, access.operation, access.object,
-                    static_cast<std::int64_t>(access.offset));
+                    static_cast<std::int64_t>(offset.value_or(access.offset)));
 }
 
 Access resolve(const RawAccess& raw, const Job& job, const Executor& executor) {
@@ -177,10 +171,7 @@ std::vector<Diagnostic> FindingCollector::findings(const Job& job, const Executo
                      .cause = draft.cause,
                      .fact = draft.fact,
                      .memory = draft.memory},
-                    &draft,
-                    entry.rank,
-                    &entry.instances,
-                    &entry.threads};
+                    &entry};
     for (const RawAccess& raw : draft.accesses) {
       example.finding.accesses.push_back(resolve(raw, job, executor));
     }

@@ -30,7 +30,8 @@ RawAccess raw_access(const Thread& thread, CodeAddress site,
                      Operation operation = Operation::execute);
 RawAccess raw_access(const Thread& thread, CodeAddress site, Operation operation,
                      const MemoryObject& object, std::int64_t offset);
-RawAccess raw_access(const MemoryAccess& access);
+/// Names the element at a byte offset, or else the first element that the access touches.
+RawAccess raw_access(const MemoryAccess& access, std::optional<std::size_t> offset = std::nullopt);
 
 /// Looks up the source lines of an access.
 Access resolve(const RawAccess& raw, const Job& job, const Executor& executor);
@@ -43,21 +44,19 @@ inline std::uint64_t thread_number(std::uint64_t block, std::uint64_t rank) {
   return block * most_threads_per_block + rank;
 }
 
+inline std::uint64_t thread_number(const Thread& thread) {
+  return thread_number(thread.block->id(), thread.rank);
+}
+
 /// Marks some threads, given by thread_number, on maps of the grid and of a block.
 InvolvedThreads map_threads(const IndexSet& threads, const Launch& shape);
-
-struct RacedMemory {
-  /// The MemoryObject::identity of the memory.
-  Address identity = 0;
-  std::uint64_t elements = 0;
-};
 
 /// One example of a finding, before its source lines are known.
 struct Draft {
   using Unit = fact::MoreOccurrences::Unit;
 
   enum class Grouping {
-    /// Merge drafts that have the same key_of, whatever their severities.
+    /// Merge drafts that have the same key_of, whatever their severities and causes.
     by_key,
     /// Merge by key, but drop the draft if its two accesses prove to be copies of one call.
     by_key_if_apart,
@@ -73,8 +72,8 @@ struct Draft {
   Cause cause = Cause::none;
   /// The buffer or variable that a draft with no accesses is about.
   std::string memory;
-  /// For a race: the memory whose elements are counted.
-  std::optional<RacedMemory> raced;
+  /// For a race: the shape of the memory whose elements are counted.
+  std::optional<Extent> raced;
   /// Makes a further detail that depends on the source lines.
   std::function<Fact(std::span<const Access>)> detail_from_lines;
 };
@@ -105,6 +104,13 @@ class FindingCollector {
     std::initializer_list<std::uint64_t> threads;
   };
 
+  struct Entry {
+    Rank rank{};
+    IndexSet instances;
+    IndexSet threads;
+    Draft draft;
+  };
+
   /// `make` gives a Draft, and is called only if this is the best example so far.
   template <class Make>
   void add(const SiteKey& key, const Rank& rank, const Occurrence& occurrence, Make make) {
@@ -122,9 +128,8 @@ class FindingCollector {
 
   template <class Make>
   void add(const SiteKey& key, const Thread& thread, Make make) {
-    const std::uint64_t block = thread.block->id();
-    const std::uint64_t number = thread_number(block, thread.rank);
-    add(key, {block, thread.rank}, {number, {number}}, make);
+    const std::uint64_t number = thread_number(thread);
+    add(key, {thread.block->id(), thread.rank}, {number, {number}}, make);
   }
 
   void discard(const SiteKey& key) { entries_.erase(key); }
@@ -133,13 +138,6 @@ class FindingCollector {
   [[nodiscard]] std::vector<Diagnostic> findings(const Job& job, const Executor& executor) const;
 
  private:
-  struct Entry {
-    Rank rank{};
-    IndexSet instances;
-    IndexSet threads;
-    Draft draft;
-  };
-
   std::map<SiteKey, Entry> entries_;
 };
 

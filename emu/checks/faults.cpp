@@ -12,11 +12,11 @@
 namespace warpdiff::detail::emu {
 namespace {
 
-/// An index that misses by less than this may be an ordinary slip, whatever overflowed before it.
+/// An index that misses its array by less than this is not blamed on an earlier overflow.
 constexpr std::int64_t least_wrapped_index = std::int64_t{1} << 16;
 /// An unmapped address below this is taken for a null pointer with an index added.
 constexpr Address null_reach = Address{1} << 28;
-/// What a pointer that was loaded from unwritten memory holds.
+/// The value of a pointer that was loaded from unwritten memory.
 constexpr Address unwritten_pointer = Address{0x0101010101010101} * poison_byte;
 
 /// Classifies an address that lies in none of the emulator's memory.
@@ -75,8 +75,8 @@ class FaultCheck final : public Observer {
   Draft draft_for(const Thread& thread, CodeAddress site, const fault::OutsideObject& fault) const {
     const MemoryObject& object = *fault.object;
     const auto size = static_cast<std::int64_t>(object.size);
-    const std::int64_t first_bad_offset =
-        fault.offset < 0 ? fault.offset : std::max(fault.offset, size);
+    const auto offset = static_cast<std::int64_t>(fault.attempt.address - object.begin);
+    const std::int64_t first_bad_offset = offset < 0 ? offset : std::max(offset, size);
     const std::int64_t index = object.element_at(first_bad_offset);
     const auto as_signed = static_cast<std::int32_t>(index);
     const std::int64_t miss = index < 0 ? -index : index - object.element_at(size);

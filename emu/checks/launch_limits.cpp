@@ -11,7 +11,8 @@
 namespace warpdiff::detail::emu {
 namespace {
 
-/// Each warp gets registers in multiples of this, from one partition of a multiprocessor.
+/// A multiprocessor has `partitions` equal parts. A warp gets its registers from one of them, in
+/// multiples of `register_unit`.
 constexpr std::uint64_t register_unit = 256;
 constexpr std::uint64_t partitions = 4;
 

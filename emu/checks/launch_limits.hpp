@@ -30,8 +30,8 @@ std::uint64_t threads_by_registers(const Resources& resources, const Target& tar
 std::uint64_t blocks_per_multiprocessor(const Resources& resources, std::uint64_t threads,
                                         std::size_t shared_bytes, const Target& target);
 
-/// Gives a finding for each limit of the target that the launch breaks. If the driver would compile
-/// the PTX anew, the register count is only an estimate, and `gpu_decides` then skips its check.
+/// Gives a finding for each limit of the target that the launch breaks. With `gpu_decides`, the
+/// register limit is skipped if the driver would compile the PTX anew and so change the count.
 std::vector<Diagnostic> check_launch_limits(const Job& job, const Target& target, bool gpu_decides);
 
 /// How many of a valid launch's blocks the target holds at once.

@@ -49,7 +49,7 @@ Aliases aliases_of(const Job& job, std::size_t region) {
   return aliases;
 }
 
-/// The copies lie one after another, in place of the buffer.
+/// Where the copies of a buffer lie. They follow one another, from the buffer's own address.
 struct Copies {
   Address begin = 0;
   std::size_t stride = 0;
@@ -115,9 +115,7 @@ class CopyWatch final : public AccessObserver {
     digest_ = {digest_.length + 1, mix(digest_.hash + access.site, first)};
     for (std::size_t byte = first; byte < first + access.size && !found_; ++byte) {
       if (is_sought_ && is_sought_(copy, byte, access.writes())) {
-        found_ = {copy, byte, access.writes(),
-                  raw_access(access.thread, access.site, access.operation, access.object,
-                             static_cast<std::int64_t>(byte))};
+        found_ = {copy, byte, access.writes(), raw_access(access, byte)};
       }
     }
   }

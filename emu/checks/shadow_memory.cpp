@@ -16,14 +16,14 @@
 namespace warpdiff::detail::emu {
 namespace {
 
-fact::UninitializedRead fact_for(const MemoryAccess& access, std::int64_t offset) {
+fact::UninitializedRead fact_for(const MemoryAccess& access, std::size_t offset) {
   const MemoryObject& object = access.object;
-  fact::UninitializedRead read{name_of(object, offset)};
+  fact::UninitializedRead read{name_of(object, static_cast<std::int64_t>(offset))};
   const bool is_partly_written =
       access.size <= object.element_bytes &&
       std::memchr(object.defined + access.offset, 1, access.size) != nullptr;
   if (is_partly_written) {
-    read.unwritten_byte = static_cast<std::size_t>(offset) % object.element_bytes;
+    read.unwritten_byte = offset % object.element_bytes;
     read.may_be_padding = object.value_mask == nullptr;
   }
   return read;
@@ -34,8 +34,21 @@ class UninitializedReadCheck final : public Observer {
   explicit UninitializedReadCheck(FindingCollector& collector) : collector_(collector) {}
 
   void on_undefined_read(const MemoryAccess& access) override {
-    if (!follows_a_fault(access.thread)) {
-      report_unless_padding(access);
+    if (follows_a_fault(access.thread)) {
+      return;
+    }
+    const MemoryObject& object = access.object;
+    for (std::size_t offset = access.offset; offset < access.offset + access.size; ++offset) {
+      const bool is_padding =
+          object.value_mask != nullptr && object.value_mask[offset % object.element_bytes] == 0;
+      if (object.defined[offset] == 0 && !is_padding) {
+        collector_.add(
+            {Kind::uninitialized_read, 0, {access.site}, object.identity, Severity::warning},
+            access.thread, [&] {
+              return Draft{fact_for(access, offset), {raw_access(access, offset)}};
+            });
+        return;
+      }
     }
   }
 
@@ -62,28 +75,6 @@ class UninitializedReadCheck final : public Observer {
     const auto block = faulted_blocks_.find(thread.block);
     return (block != faulted_blocks_.end() && block->second) ||
            (behaviour.faulted && behaviour.used_atomics);
-  }
-
-  void report_unless_padding(const MemoryAccess& access) {
-    const MemoryObject& object = access.object;
-    for (std::size_t offset = access.offset; offset < access.offset + access.size; ++offset) {
-      const bool is_padding =
-          object.value_mask != nullptr && object.value_mask[offset % object.element_bytes] == 0;
-      if (object.defined[offset] == 0 && !is_padding) {
-        report(access, static_cast<std::int64_t>(offset));
-        return;
-      }
-    }
-  }
-
-  void report(const MemoryAccess& access, std::int64_t offset) {
-    const MemoryObject& object = access.object;
-    const FindingCollector::SiteKey key{
-        Kind::uninitialized_read, 0, {access.site}, object.identity, Severity::warning};
-    collector_.add(key, access.thread, [&] {
-      return Draft{fact_for(access, offset),
-                   {raw_access(access.thread, access.site, access.operation, object, offset)}};
-    });
   }
 
   FindingCollector& collector_;

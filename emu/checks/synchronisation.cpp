@@ -8,13 +8,16 @@
 #include <optional>
 #include <span>
 #include <unordered_map>
-#include <utility>
 #include <vector>
 
 #include "emu/checks/checks.hpp"
 
 namespace warpdiff::detail::emu {
 namespace {
+
+RawAccess waiting(const Thread& thread) {
+  return raw_access(thread, thread.site, Operation::wait);
+}
 
 /// Tells threads that skipped a barrier or warp operation from threads that returned before it.
 ///
@@ -23,21 +26,6 @@ namespace {
 /// reach only after the operation. Then the branches joined again, so the thread skipped it.
 class SkipWatch {
  public:
-  struct Skip {
-    /// One of the threads that waited at the operation.
-    RawAccess waiter;
-    const Thread* skipper;
-
-    [[nodiscard]] FindingCollector::SiteKey key(Kind kind, int form) const {
-      return {kind, form, {waiter.sites.front(), skipper->last_write}};
-    }
-    [[nodiscard]] Draft draft(Fact fact) const {
-      return {std::move(fact),
-              {waiter, raw_access(*skipper, skipper->last_write, Operation::write)},
-              Draft::Unit::block};
-    }
-  };
-
   /// The threads `arrived` waited at one operation, which the threads `ended` never reached.
   void note_operation(std::span<const Thread* const> arrived,
                       std::span<const Thread* const> ended) {
@@ -45,35 +33,50 @@ class SkipWatch {
     std::vector<PossibleSkip>& known = possible_[first.block];
     for (const Thread* absent : ended) {
       const auto is_same = [&](const PossibleSkip& other) {
-        return other.skip.waiter.sites.front() == first.site &&
-               have_same_last_store(absent, other.skip.skipper);
+        return other.waiter.sites.front() == first.site &&
+               have_same_last_store(absent, other.skipper);
       };
       if (absent->last_write == 0 || absent->faulted || std::ranges::any_of(known, is_same)) {
         continue;
       }
-      known.push_back({{raw_access(first, first.site, Operation::wait), absent}});
+      known.push_back({waiting(first), absent});
       if (std::ranges::none_of(arrived, std::bind_front(have_same_last_store, absent))) {
         known.back().waiters.assign(arrived.begin(), arrived.end());
       }
     }
   }
 
-  /// Call when a block has ended.
-  std::vector<Skip> take_skips(const Block& block) {
-    std::vector<Skip> skips;
-    if (auto node = possible_.extract(&block)) {
-      for (auto& [skip, waiters] : node.mapped()) {
-        if (std::ranges::any_of(waiters, std::bind_front(have_same_last_store, skip.skipper))) {
-          skips.push_back(std::move(skip));
-        }
+  /// Call when a block has ended. `make` takes a thread that skipped, and gives the fact about it.
+  /// Returns whether any thread skipped.
+  template <class Make>
+  bool report_skips(const Block& block, FindingCollector& collector, Kind kind, Make make) {
+    const auto node = possible_.extract(&block);
+    if (!node) {
+      return false;
+    }
+    bool has_skip = false;
+    for (const PossibleSkip& skip : node.mapped()) {
+      const Thread& skipper = *skip.skipper;
+      if (std::ranges::any_of(skip.waiters, std::bind_front(have_same_last_store, &skipper))) {
+        const auto fact = make(skipper);
+        const FindingCollector::SiteKey key{
+            kind, static_cast<int>(fact.form), {skip.waiter.sites.front(), skipper.last_write}};
+        collector.add(key, skipper, [&] {
+          return Draft{fact,
+                       {skip.waiter, raw_access(skipper, skipper.last_write, Operation::write)},
+                       Draft::Unit::block};
+        });
+        has_skip = true;
       }
     }
-    return skips;
+    return has_skip;
   }
 
  private:
   struct PossibleSkip {
-    Skip skip;
+    /// One of the threads that waited at the operation.
+    RawAccess waiter;
+    const Thread* skipper;
     /// The threads that arrived. Empty if one of them had already made the skipper's last store.
     std::vector<const Thread*> waiters;
   };
@@ -120,15 +123,12 @@ class BarrierCheck final : public Observer {
   }
 
   void on_block_end(const Block& block) override {
-    const std::vector<SkipWatch::Skip> skips = skip_watch_.take_skips(block);
+    const bool has_skip = skip_watch_.report_skips(
+        block, collector_, Kind::barrier_divergence,
+        [](const Thread& /*skipper*/) { return fact::BarrierDivergence{Form::skipped}; });
     const auto arrivals = arrivals_.extract(&block);
-    if (skips.empty() && arrivals && arrivals.mapped().with_fewer) {
+    if (!has_skip && arrivals && arrivals.mapped().with_fewer) {
       report_fewer_arrivals(block, *arrivals.mapped().with_fewer);
-    }
-    for (const SkipWatch::Skip& skip : skips) {
-      collector_.add(skip.key(Kind::barrier_divergence, static_cast<int>(Form::skipped)),
-                     *skip.skipper,
-                     [&] { return skip.draft(fact::BarrierDivergence{Form::skipped}); });
     }
   }
 
@@ -147,7 +147,7 @@ class BarrierCheck final : public Observer {
     const std::ptrdiff_t absent = std::ranges::count(ended_, false, &Thread::faulted);
     const auto first = arrivals.first_absent.try_emplace(barrier_of(waiter), absent).first;
     if (absent > first->second && !arrivals.with_fewer) {
-      arrivals.with_fewer = raw_access(waiter, waiter.site, Operation::wait);
+      arrivals.with_fewer = waiting(waiter);
     }
   }
 
@@ -170,8 +170,7 @@ class BarrierCheck final : public Observer {
                                         {barrier_of(first), barrier_of(other)}};
     collector_.add(key, other, [&] {
       return Draft{.fact = fact::BarrierDivergence{Form::different_barriers},
-                   .accesses = {raw_access(first, first.site, Operation::wait),
-                                raw_access(other, other.site, Operation::wait)},
+                   .accesses = {waiting(first), waiting(other)},
                    .grouping = Draft::Grouping::by_key_if_apart};
     });
   }
@@ -212,12 +211,9 @@ class WarpMaskCheck final : public Observer {
   }
 
   void on_block_end(const Block& block) override {
-    for (const SkipWatch::Skip& skip : skip_watch_.take_skips(block)) {
-      collector_.add(skip.key(Kind::warp_mask, static_cast<int>(Form::lane_skips)), *skip.skipper,
-                     [&] {
-                       return skip.draft(WarpMisuse{Form::lane_skips, skip.skipper->lane()});
-                     });
-    }
+    skip_watch_.report_skips(block, collector_, Kind::warp_mask, [](const Thread& skipper) {
+      return WarpMisuse{Form::lane_skips, skipper.lane()};
+    });
   }
 
  private:
@@ -234,8 +230,7 @@ class WarpMaskCheck final : public Observer {
         Kind::warp_mask, static_cast<int>(Form::lane_never_arrives), {waiter.site, missing.site}};
     collector_.add(key, waiter, [&] {
       return Draft{WarpMisuse{Form::lane_never_arrives, missing.lane(), waiter.request.mask},
-                   {raw_access(waiter, waiter.site, Operation::wait),
-                    raw_access(missing, missing.site, Operation::wait)},
+                   {waiting(waiter), waiting(missing)},
                    Draft::Unit::warp};
     });
   }
@@ -266,21 +261,19 @@ class ProgressCheck final : public Observer {
     }
     for (const Thread& thread : block.threads()) {
       if (thread.state != Thread::State::unstarted && thread.state != Thread::State::ended) {
-        add(thread, reason);
+        add(thread, reason == Halt::deadlocked);
       }
     }
   }
 
  private:
-  void add(const Thread& thread, Halt reason) {
-    const bool deadlocked = reason == Halt::deadlocked;
+  void add(const Thread& thread, bool deadlocked) {
     const FindingCollector::SiteKey key{
         .kind = deadlocked ? Kind::deadlock : Kind::timeout,
         .sites = {thread.site},
         .severity = deadlocked ? Severity::error : Severity::warning};
-    const std::uint64_t block = thread.block->id();
-    const std::uint64_t number = thread_number(block, thread.rank);
-    collector_.add(key, {display_rank(thread), block, thread.rank}, {number, {number}}, [&] {
+    const std::uint64_t number = thread_number(thread);
+    collector_.add(key, {display_rank(thread), number}, {number, {number}}, [&] {
       // A spinning thread is known to be waiting only if the run has proved a deadlock.
       const bool runs = thread.state == Thread::State::ready ||
                         (thread.state == Thread::State::spinning && !deadlocked);

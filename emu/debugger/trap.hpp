@@ -28,8 +28,7 @@ class Trap {
   Trap& operator=(const Trap&) = delete;
   ~Trap();
 
-  /// Stops with the registers of a calling frame, so that the user sees that frame's locals at
-  /// once.
+  /// Stops with the registers of a calling frame, so that the user sees that frame's locals.
   void stop_in(const Registers& frame);
   /// Calls `tick` in a signal handler, many times for each second that the thread runs.
   void start_ticks(Tick tick);

@@ -47,10 +47,9 @@ struct DebuggerView {
   Thread* const* running = nullptr;
   uint3* thread_index = nullptr;
   uint3* block_index = nullptr;
-  /// Non-zero while the registers and the two indices above have been replaced, to show the
-  /// debugger another frame or thread. SIGPROF is then pending, and its handler restores them. The
-  /// handler does nothing if the stack pointer differs from this value, as in a function call from
-  /// gdb.
+  /// Non-zero while the debugger is shown another frame or thread, in place of the real registers
+  /// and indices. SIGPROF is then pending, and its handler restores them. The handler does nothing
+  /// if the stack pointer differs from this value, as in a function call from gdb.
   Address shown_stack_pointer = 0;
   Registers real_registers{};
 };

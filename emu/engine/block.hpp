@@ -19,7 +19,7 @@ class Warp {
   void start();
   /// Makes a thread wait with its `request`. It is woken when its `result` is ready.
   void arrive(Thread& thread);
-  /// A fast form of arrive for a valid request that still awaits other lanes. Else returns false.
+  /// A fast form of arrive. Returns false unless the request is valid and awaits more lanes.
   bool arrive_early(const Thread& thread) {
     const unsigned own = 1U << thread.lane();
     const unsigned awaited = thread.request.mask & live_ & ~waiting_;
@@ -79,13 +79,16 @@ class Block {
   }
 
   [[nodiscard]] Worker& worker() const { return worker_; }
-  [[nodiscard]] BufferTable buffers() const { return buffers_; }
+  /// The buffer whose slot holds an address, or null. The address must be a device address.
+  [[nodiscard]] const MemoryObject* buffer_near(Address address) const {
+    return buffers_[address_space::slot_of(address)];
+  }
   [[nodiscard]] SharedMemory& shared() { return shared_; }
   [[nodiscard]] const SharedMemory& shared() const { return shared_; }
   [[nodiscard]] WarpFilter& warp_filter() { return warp_filter_; }
   /// The block's linear index in the grid, with x varying fastest.
   [[nodiscard]] std::uint64_t id() const { return id_; }
-  [[nodiscard]] uint3 index() const { return index_; }
+  [[nodiscard]] const uint3& index() const { return index_; }
   /// How many barriers the block has passed.
   [[nodiscard]] std::uint32_t phase() const { return phase_; }
   [[nodiscard]] std::span<const Thread> threads() const { return threads_; }
@@ -112,7 +115,7 @@ class Block {
   [[nodiscard]] Thread& first_ready() const { return *ready_[ready_front_ & ready_wrap_]; }
   Thread& take_ready() { return *ready_[ready_front_++ & ready_wrap_]; }
   /// Takes the next thread that the schedule wants. If no thread is ready, it first releases lanes
-  /// that wait in vain at a warp operation. Gives null if none can run, or the run is halted.
+  /// whose warp operation can never complete. Gives null if none can run, or the run is halted.
   Thread* choose_thread();
   /// Sets a thread aside until wake_spinning_threads is called.
   void add_spinning_thread(Thread& thread) { spinning_.push_back(&thread); }
@@ -149,7 +152,7 @@ class Block {
   void start_phase(std::uint32_t phase);
 
   Worker& worker_;
-  BufferTable buffers_;
+  const MemoryObject* const* buffers_;
   std::uint64_t owner_ = 0;
   SharedMemory shared_;
   std::uint64_t id_ = 0;
@@ -160,10 +163,10 @@ class Block {
   std::size_t ready_wrap_;
   std::vector<Thread*> spinning_;
 
-  /// It has the size of `ready_`, since release_barrier swaps the two.
+  /// This vector has the size of `ready_`, since release_barrier swaps the two.
   std::vector<Thread*> at_barrier_;
   std::size_t arrived_ = 0;
-  /// The OR and the AND of `site + call_path` over the arrivals. They are equal if all values are.
+  /// The OR and the AND of each arrival's `site + call_path`. They are equal if all arrivals agree.
   std::uint64_t place_bits_or_ = 0;
   std::uint64_t place_bits_and_ = 0;
   std::uint32_t true_predicates_ = 0;

@@ -73,14 +73,6 @@ std::set<std::size_t> input_slots(const Job& job) {
 
 }  // namespace
 
-RegionLoader::RegionLoader(const Region& region, const MemoryObject& object, std::uint8_t fill,
-                           bool clears_cells)
-    : region_(region),
-      object_(object),
-      fill_(fill),
-      clears_cells_(clears_cells),
-      states_(region.bytes.chunk_count()) {}
-
 void RegionLoader::load(std::size_t offset, std::size_t size) {
   const std::size_t last = (offset + size - 1) / Contents::chunk_bytes;
   for (std::size_t chunk = offset / Contents::chunk_bytes; chunk <= last; ++chunk) {
@@ -116,16 +108,6 @@ void RegionLoader::copy_in(std::size_t chunk) const {
   }
 }
 
-std::vector<std::size_t> RegionLoader::loaded_chunks() const {
-  std::vector<std::size_t> chunks;
-  for (std::size_t chunk = 0; chunk < states_.size(); ++chunk) {
-    if (states_[chunk] == State::loaded) {
-      chunks.push_back(chunk);
-    }
-  }
-  return chunks;
-}
-
 RegionLoader::Chunk RegionLoader::collect(std::size_t chunk) const {
   const std::size_t offset = chunk * Contents::chunk_bytes;
   const std::span now(pointer_at(object_.begin + offset), region_.bytes.chunk_size(chunk));
@@ -152,18 +134,25 @@ DeviceMemory::DeviceMemory(const Job& job, const Executor& executor, const Undef
   }
   const std::vector<bool> is_eager = choose_eager_regions();
   const std::set<std::size_t> inputs = input_slots(job);
+  std::vector<RegionChunk> chunks;
   for (const Region& region : job.regions) {
     const bool eager = is_eager[regions_.size()];
     Backing& backing =
         region.variable == nullptr
             ? add_buffer(region, eager, inputs.contains(address_space::slot_of(region.address)))
             : *variables_.at(region.variable - job.build->variables.data());
+    for (std::size_t index = 0; eager && index < region.bytes.chunk_count(); ++index) {
+      chunks.push_back({regions_.size(), index});
+    }
     regions_.push_back(&backing);
     backing.loader = std::make_unique<RegionLoader>(
         region, backing.object, fill.byte_for(region.name), backing.has_dense_cells);
     backing.object.loader = eager ? nullptr : backing.loader.get();
   }
-  load_eagerly();
+  for_each_chunk(chunks.size(), workers_, [&](std::size_t position) {
+    const auto [region, index] = chunks[position];
+    regions_[region]->loader->load(index * Contents::chunk_bytes, 1);
+  });
 }
 
 std::vector<bool> DeviceMemory::choose_eager_regions() const {
@@ -182,21 +171,6 @@ std::vector<bool> DeviceMemory::choose_eager_regions() const {
     is_eager[region] = total <= budget;
   }
   return is_eager;
-}
-
-void DeviceMemory::load_eagerly() {
-  std::vector<RegionChunk> chunks;
-  for (std::size_t region = 0; region < regions_.size(); ++region) {
-    const std::size_t count = job_.regions[region].bytes.chunk_count();
-    for (std::size_t index = 0; regions_[region]->object.loader == nullptr && index < count;
-         ++index) {
-      chunks.push_back({region, index});
-    }
-  }
-  for_each_chunk(chunks.size(), workers_, [&](std::size_t position) {
-    const RegionChunk& chunk = chunks[position];
-    regions_[chunk.region]->loader->load(chunk.index * Contents::chunk_bytes, 1);
-  });
 }
 
 DeviceMemory::Backing& DeviceMemory::add_backing(Space space, std::string_view name,
@@ -310,8 +284,10 @@ MemoryResult DeviceMemory::collect() const {
   for (std::size_t region = 0; region < regions_.size(); ++region) {
     result.bytes.push_back(job_.regions[region].bytes);
     result.defined.push_back(job_.regions[region].defined);
-    for (const std::size_t index : regions_[region]->loader->loaded_chunks()) {
-      chunks.push_back({region, index});
+    for (std::size_t index = 0; index < result.bytes.back().chunk_count(); ++index) {
+      if (regions_[region]->loader->has(index * Contents::chunk_bytes)) {
+        chunks.push_back({region, index});
+      }
     }
   }
   std::vector<RegionLoader::Chunk> collected(chunks.size());

@@ -22,16 +22,18 @@ class RegionLoader {
  public:
   /// `clears_cells` says that the race filter's cells still hold data from an earlier run.
   RegionLoader(const Region& region, const MemoryObject& object, std::uint8_t fill,
-               bool clears_cells);
+               bool clears_cells)
+      : region_(region),
+        object_(object),
+        fill_(fill),
+        clears_cells_(clears_cells),
+        states_(region.bytes.chunk_count()) {}
 
   [[nodiscard]] bool has(std::size_t offset) const {
     return states_[offset / Contents::chunk_bytes].load(std::memory_order_acquire) == State::loaded;
   }
 
   void load(std::size_t offset, std::size_t size);
-
-  /// The chunks that are loaded, in rising order.
-  [[nodiscard]] std::vector<std::size_t> loaded_chunks() const;
 
   struct Chunk {
     Contents::Chunk bytes;
@@ -60,15 +62,6 @@ struct MemoryResult {
   Memory defined;
 };
 
-struct BufferTable {
-  /// The buffer whose slot holds an address, or null. The address must be a device address.
-  [[nodiscard]] const MemoryObject* near(Address address) const {
-    return by_slot[address_space::slot_of(address)];
-  }
-
-  const MemoryObject* const* by_slot;
-};
-
 /// The bytes or the shadow memory of a large buffer that is loaded before the run.
 struct LoadedRange {
   AddressRange range;
@@ -95,7 +88,8 @@ class DeviceMemory {
   [[nodiscard]] bool has_race_filter() const { return use_ == Use::checked; }
   [[nodiscard]] std::size_t workers() const { return workers_; }
 
-  [[nodiscard]] BufferTable buffers() const { return {by_slot_.data()}; }
+  /// The buffer in each slot of the device address space, or null.
+  [[nodiscard]] const MemoryObject* const* buffers_by_slot() const { return by_slot_.data(); }
 
   /// The variable that an address lies in or just beside, or null.
   [[nodiscard]] const MemoryObject* variable_near(Address address) const;
@@ -128,7 +122,6 @@ class DeviceMemory {
   void add_variable(const Variable& variable, const Executor& executor);
   Backing& add_buffer(const Region& region, bool is_eager, bool is_input);
   [[nodiscard]] std::vector<bool> choose_eager_regions() const;
-  void load_eagerly();
 
   const Job& job_;
   Use use_;

@@ -26,7 +26,7 @@
 
 namespace warpdiff::detail::emu {
 
-/// The largest grid. The race filter keeps a block's linear index in 29 bits.
+/// The most blocks that a grid may have. The race filter keeps a block's index in 29 bits.
 inline constexpr std::uint64_t most_emulated_blocks = (std::uint64_t{1} << 29) - 2;
 
 /// An error to inject into the maths functions that a GPU only approximates.

@@ -46,7 +46,6 @@ namespace fault {
 struct OutsideObject {
   Attempt attempt;
   const MemoryObject* object;
-  std::int64_t offset;
 };
 
 /// An index past one dimension of an array, which may still lie within the enclosing object.
@@ -151,7 +150,7 @@ class Observer {
   /// The run was halted while this block still had live threads.
   virtual void on_halt(const Block& /*block*/, Halt /*reason*/) {}
 
-  virtual void on_fence(const Thread& /*thread*/, Scope /*scope*/, CodeAddress /*site*/) {}
+  virtual void on_fence(const Thread& /*thread*/, Scope /*scope*/) {}
   /// Every live thread has arrived at a barrier. Each thread's `site` says which barrier.
   virtual void on_barrier(const Block& /*block*/) {}
   virtual void on_warp_collective(const WarpCollective& /*collective*/) {}

@@ -3,10 +3,6 @@
 namespace warpdiff::detail::emu {
 namespace {
 
-std::int64_t offset_in(const MemoryObject& object, Address address) {
-  return static_cast<std::int64_t>(address - object.begin);
-}
-
 /// Adds a use to the race filter's cell for a granule, and returns whether it may race.
 bool filter_granule(const Thread& thread, const MemoryObject& object, std::size_t granule,
                     race_filter::Uses use) {
@@ -46,25 +42,17 @@ Fault fault_in(const MemoryObject& object, const Attempt& attempt, std::size_t a
   if (attempt.address - object.begin < object.size && attempt.address % alignment != 0) {
     return fault::Misaligned{attempt, &object, alignment};
   }
-  return fault::OutsideObject{attempt, &object, offset_in(object, attempt.address)};
+  return fault::OutsideObject{attempt, &object};
 }
 
 std::optional<Fault> stray_access_fault(const Block& block, const Attempt& attempt) {
-  using Is = fact::InvalidPointer::Is;
-  if (address_space::contains(attempt.address)) {
-    if (const MemoryObject* object = block.buffers().near(attempt.address)) {
-      return fault::OutsideObject{attempt, object, offset_in(*object, attempt.address)};
-    }
-    return fault::BadPointer{attempt, Is::in_unused_slot};
+  if (!address_space::contains(attempt.address)) {
+    return block.shared().stray_access_fault(attempt);
   }
-  const SharedMemory::Stray stray = block.shared().trace(attempt.address);
-  if (stray.object != nullptr) {
-    return fault::OutsideObject{attempt, stray.object, stray.offset};
+  if (const MemoryObject* object = block.buffer_near(attempt.address)) {
+    return fault::OutsideObject{attempt, object};
   }
-  if (stray.in_other_block) {
-    return fault::BadPointer{attempt, Is::other_blocks_shared};
-  }
-  return std::nullopt;
+  return fault::BadPointer{attempt, fact::InvalidPointer::Is::in_unused_slot};
 }
 
 void record_access(Thread& thread, const MemoryAccess& access) {

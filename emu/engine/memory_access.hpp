@@ -14,7 +14,7 @@ namespace warpdiff::detail::emu {
 
 /// The buffer or __shared__ variable whose slot an address lies in, or null.
 [[gnu::always_inline]] inline const MemoryObject* object_near(const Block& block, Address address) {
-  return address_space::contains(address) ? block.buffers().near(address)
+  return address_space::contains(address) ? block.buffer_near(address)
                                           : block.shared().variable_near(address);
 }
 

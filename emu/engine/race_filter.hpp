@@ -27,7 +27,7 @@ inline constexpr Uses plain_write = 2;
 inline constexpr Uses atomic16 = 4;
 inline constexpr Uses atomic32 = 8;
 inline constexpr Uses atomic64 = 16;
-/// Is combined with one of the three atomic uses above.
+/// This use is always combined with one of the three atomic uses above.
 inline constexpr Uses block_scoped = 32;
 
 // A granule's cell is one 64-bit word, which is 0 before the first access:
@@ -51,7 +51,7 @@ constexpr std::uint64_t owner_of(std::uint64_t block, std::uint32_t phase, std::
          std::uint64_t{thread} << thread_shift;
 }
 
-/// Volatile accesses count as plain ones.
+/// The use that an access makes of a granule. Volatile accesses count as plain ones.
 constexpr Uses use_of(Operation operation, std::size_t size, Scope scope) {
   if (operation != Operation::atomic) {
     return operation == Operation::read ? plain_read : plain_write;

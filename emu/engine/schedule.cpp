@@ -4,15 +4,8 @@
 
 namespace warpdiff::detail::emu {
 
-BlockQueue::BlockQueue(std::uint64_t grid_blocks, const RunSettings& settings)
-    : sample_(settings.sample),
-      block_count_(sample_.empty() ? grid_blocks : sample_.size()),
-      most_resident_(settings.most_resident_blocks),
-      schedule_(settings.schedule),
-      seed_(settings.seed) {}
-
 bool BlockQueue::take_residency() {
-  if (++resident_ <= most_resident_) {
+  if (++resident_ <= settings_.most_resident_blocks) {
     return true;
   }
   --resident_;
@@ -26,11 +19,11 @@ std::optional<std::uint64_t> BlockQueue::next() {
     return std::nullopt;
   }
   const std::uint64_t block = ticket == position ? block_at(position) : block_in_order_at(position);
-  return sample_.empty() ? block : sample_[block];
+  return settings_.sample.empty() ? block : settings_.sample[block];
 }
 
 void BlockQueue::stop_shuffling() {
-  if (schedule_ == Schedule::forward || schedule_ == Schedule::reverse) {
+  if (settings_.schedule == Schedule::forward || settings_.schedule == Schedule::reverse) {
     return;
   }
   const std::scoped_lock lock(mutex_);
@@ -39,8 +32,8 @@ void BlockQueue::stop_shuffling() {
     return;
   }
   first_in_order_ = ticket;
-  for (std::uint64_t position = ticket; position < block_count_ && position % most_resident_ != 0;
-       ++position) {
+  for (std::uint64_t position = ticket;
+       position < block_count_ && position % settings_.most_resident_blocks != 0; ++position) {
     rest_of_wave_.push_back(block_at(position));
   }
   std::ranges::sort(rest_of_wave_);
@@ -53,17 +46,17 @@ std::uint64_t BlockQueue::block_in_order_at(std::uint64_t position) {
 }
 
 std::uint64_t BlockQueue::block_at(std::uint64_t position) const {
-  if (schedule_ == Schedule::forward) {
+  if (settings_.schedule == Schedule::forward) {
     return position;
   }
-  const std::uint64_t within = position % most_resident_;
+  const std::uint64_t within = position % settings_.most_resident_blocks;
   const std::uint64_t wave = position - within;
-  const std::uint64_t wave_size = std::min(most_resident_, block_count_ - wave);
-  if (schedule_ == Schedule::reverse) {
+  const std::uint64_t wave_size = std::min(settings_.most_resident_blocks, block_count_ - wave);
+  if (settings_.schedule == Schedule::reverse) {
     return wave + wave_size - 1 - within;
   }
   // A stride that is coprime with the wave's size visits each of its blocks once.
-  Random random(mix(seed_, wave));
+  Random random(mix(settings_.seed, wave));
   const std::uint64_t start = random.below(wave_size);
   std::uint64_t stride = random.below(wave_size) + 1;
   while (std::gcd(stride, wave_size) != 1) {

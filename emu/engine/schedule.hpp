@@ -25,7 +25,9 @@ namespace warpdiff::detail::emu {
 /// start blocks in rising order, and single-pass scans that wait for the previous block rely on it.
 class BlockQueue {
  public:
-  BlockQueue(std::uint64_t grid_blocks, const RunSettings& settings);
+  BlockQueue(std::uint64_t grid_blocks, const RunSettings& settings)
+      : settings_(settings),
+        block_count_(settings.sample.empty() ? grid_blocks : settings.sample.size()) {}
 
   /// Reserves room on the GPU for one more resident block. Returns false if the GPU is full.
   bool take_residency();
@@ -48,11 +50,8 @@ class BlockQueue {
   [[nodiscard]] std::uint64_t block_at(std::uint64_t position) const;
   [[nodiscard]] std::uint64_t block_in_order_at(std::uint64_t position);
 
-  std::span<const std::uint64_t> sample_;
+  const RunSettings& settings_;
   std::uint64_t block_count_;
-  std::uint64_t most_resident_;
-  Schedule schedule_;
-  std::uint64_t seed_;
   std::mutex mutex_;
   /// The position at which shuffling stopped, and the blocks left in that wave, sorted.
   std::uint64_t first_in_order_ = 0;

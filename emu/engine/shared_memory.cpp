@@ -62,7 +62,7 @@ class ArenaPool {
 
 constexpr std::uint64_t slot_bytes = std::uint64_t{1} << SharedMemory::slot_shift;
 static_assert(slot_bytes * SharedMemory::slot_count == arena_bytes);
-/// More than any GPU's shared memory for a block.
+/// This limit exceeds any GPU's shared memory for a block.
 constexpr std::uint64_t most_variable_bytes = slot_bytes / 4;
 
 /// Variables start mid-slot, staggered so that they do not compete for the same cache sets.
@@ -142,22 +142,22 @@ const MemoryObject* SharedMemory::add(const SharedDeclaration& declaration) {
   return &object;
 }
 
-SharedMemory::Stray SharedMemory::trace(Address address) const {
+std::optional<Fault> SharedMemory::stray_access_fault(const Attempt& attempt) const {
+  const Address address = attempt.address;
   const ArenaPool& arenas = ArenaPool::instance();
   if (!arenas.reserved().contains(address)) {
-    return {};
+    return std::nullopt;
   }
   const bool in_own_arena = address - arena_ < arena_bytes;
   const bool where_variables_lie =
       (address - arena_) % slot_bytes - slot_bytes / 2 < most_variable_bytes;
   if (used_ == 0 || (arenas.opened().contains(address) && !in_own_arena && where_variables_lie)) {
-    return {.in_other_block = true};
+    return fault::BadPointer{attempt, fact::InvalidPointer::Is::other_blocks_shared};
   }
   // An unsigned index that went below zero lands a multiple of 4 GiB away from its variable.
   const auto wrapped = static_cast<std::uint32_t>(address - arena_);
   const std::size_t slot = std::min<std::size_t>(wrapped >> slot_shift, used_ - 1);
-  const MemoryObject& object = variables_[slot].object;
-  return {.object = &object, .offset = static_cast<std::int64_t>(address - object.begin)};
+  return fault::OutsideObject{attempt, &variables_[slot].object};
 }
 
 }  // namespace warpdiff::detail::emu

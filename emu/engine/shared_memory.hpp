@@ -5,11 +5,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <optional>
 #include <vector>
 
+#include "emu/engine/events.hpp"
 #include "emu/engine/mapping.hpp"
-#include "emu/engine/memory_object.hpp"
-#include "emu/engine/operations.hpp"
 #include "emu/engine/race_filter.hpp"
 
 namespace warpdiff::detail::emu {
@@ -41,14 +41,6 @@ class SharedMemory {
   /// The MemoryObject::identity of dynamic shared memory. No declaration lies at this address.
   static constexpr Address dynamic_identity = 1;
 
-  /// Describes an address that lies in none of this block's variables.
-  struct Stray {
-    bool in_other_block = false;
-    /// The variable that the address probably came from, if any, and the offset from its start.
-    const MemoryObject* object = nullptr;
-    std::int64_t offset = 0;
-  };
-
   SharedMemory(std::size_t dynamic_bytes, const UndefinedFill& fill, FilterMode filter_mode,
                ArenaCache& arenas);
   SharedMemory(const SharedMemory&) = delete;
@@ -79,7 +71,9 @@ class SharedMemory {
   }
   [[nodiscard]] bool has_variable_near(Address address) const { return slot_of(address) < used_; }
 
-  [[nodiscard]] Stray trace(Address address) const;
+  /// What is wrong with an access that misses all of this block's variables. Gives nothing if the
+  /// address is far from every block's shared memory.
+  [[nodiscard]] std::optional<Fault> stray_access_fault(const Attempt& attempt) const;
 
  private:
   struct Storage {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <boost/scope_exit.hpp>
 #include <cfenv>
 #include <chrono>
 #include <condition_variable>
@@ -65,8 +66,26 @@ class StallWatch {
   explicit StallWatch(Run& run) : run_(run) {}
 
   /// Call when every block has had a turn with no effect, and no further block can start.
-  void note_idle_round(std::span<const std::unique_ptr<Block>> blocks, bool after_fault);
-  void note_progress();
+  void note_idle_round(std::span<const std::unique_ptr<Block>> blocks, bool after_fault) {
+    const auto now = std::chrono::steady_clock::now();
+    idle_since_ = idle_since_.value_or(now);
+    const auto waited = now - *idle_since_;
+    if (run_.serial && all_cycle(blocks)) {
+      run_.halt(after_fault ? Halt::stalled : Halt::deadlocked);
+    } else if (run_.serial ? after_fault && waited > stall_limit_after_fault
+                           : waited > parallel_stall_limit) {
+      run_.halt(Halt::stalled);
+    } else if (!run_.serial) {
+      std::this_thread::yield();
+    }
+  }
+
+  void note_progress() {
+    if (idle_since_) {
+      idle_since_.reset();
+      cycles_.clear();
+    }
+  }
 
  private:
   struct SpinCycle {
@@ -74,73 +93,35 @@ class StallWatch {
     bool closed = false;
   };
 
-  bool all_cycle(std::span<const std::unique_ptr<Block>> blocks);
+  bool all_cycle(std::span<const std::unique_ptr<Block>> blocks) {
+    bool all = true;
+    for (const std::unique_ptr<Block>& block : blocks) {
+      for (const Thread& thread : block->threads()) {
+        if (thread.state == Thread::State::ready || thread.state == Thread::State::unstarted) {
+          all = false;
+        } else if (thread.state == Thread::State::spinning) {
+          SpinCycle& cycle = cycles_[&thread];
+          const std::uint64_t state = block->state_digest(thread);
+          cycle.closed = cycle.closed || std::ranges::count(cycle.states, state) != 0;
+          if (cycle.states.size() == longest_cycle) {
+            cycle.states.clear();
+          }
+          cycle.states.push_back(state);
+          all = all && cycle.closed;
+        }
+      }
+    }
+    return all;
+  }
 
   Run& run_;
   std::optional<std::chrono::steady_clock::time_point> idle_since_;
   std::unordered_map<const Thread*, SpinCycle> cycles_;
 };
 
-void StallWatch::note_idle_round(std::span<const std::unique_ptr<Block>> blocks, bool after_fault) {
-  const auto now = std::chrono::steady_clock::now();
-  idle_since_ = idle_since_.value_or(now);
-  const auto waited = now - *idle_since_;
-  if (run_.serial && all_cycle(blocks)) {
-    run_.halt(after_fault ? Halt::stalled : Halt::deadlocked);
-  } else if (run_.serial ? after_fault && waited > stall_limit_after_fault
-                         : waited > parallel_stall_limit) {
-    run_.halt(Halt::stalled);
-  } else if (!run_.serial) {
-    std::this_thread::yield();
-  }
-}
-
-void StallWatch::note_progress() {
-  if (idle_since_) {
-    idle_since_.reset();
-    cycles_.clear();
-  }
-}
-
-bool StallWatch::all_cycle(std::span<const std::unique_ptr<Block>> blocks) {
-  bool all = true;
-  for (const std::unique_ptr<Block>& block : blocks) {
-    for (const Thread& thread : block->threads()) {
-      if (thread.state == Thread::State::ready || thread.state == Thread::State::unstarted) {
-        all = false;
-      } else if (thread.state == Thread::State::spinning) {
-        SpinCycle& cycle = cycles_[&thread];
-        const std::uint64_t state = block->state_digest(thread);
-        cycle.closed = cycle.closed || std::ranges::count(cycle.states, state) != 0;
-        if (cycle.states.size() == longest_cycle) {
-          cycle.states.clear();
-        }
-        cycle.states.push_back(state);
-        all = all && cycle.closed;
-      }
-    }
-  }
-  return all;
-}
-
-/// Busy blocks that never end may also be waiting, so more are admitted after this many rounds.
+/// Busy blocks may be waiting too, so more are admitted if no block ends in this many rounds.
 constexpr int most_rounds_alone = 16;
 constexpr std::size_t preempted_blocks = 3;
-
-/// Kernels start from the default floating-point state, whatever the program has set.
-class FloatEnvironment {
- public:
-  FloatEnvironment() {
-    std::fegetenv(&saved_);
-    std::fesetenv(FE_DFL_ENV);
-  }
-  FloatEnvironment(const FloatEnvironment&) = delete;
-  FloatEnvironment& operator=(const FloatEnvironment&) = delete;
-  ~FloatEnvironment() { std::fesetenv(&saved_); }
-
- private:
-  std::fenv_t saved_{};
-};
 
 }  // namespace
 
@@ -153,16 +134,6 @@ void Behaviour::merge(const Behaviour& other) {
   approximated |= other.approximated;
   synchronised |= other.synchronised;
 }
-
-Run::Run(const Job& launched, const DeviceMemory& device_memory, const RunSettings& run_settings,
-         bool is_serial)
-    : job(launched),
-      memory(device_memory),
-      settings(run_settings),
-      serial(is_serial),
-      thread_order(settings.schedule, settings.seed),
-      prefetcher(job, memory),
-      blocks(volume(job.shape.grid), settings) {}
 
 RunResult Run::execute(std::span<const std::unique_ptr<Worker>> workers) {
   const std::jthread timer =
@@ -182,7 +153,7 @@ RunResult Run::execute(std::span<const std::unique_ptr<Worker>> workers) {
   for (const std::unique_ptr<Worker>& worker : workers) {
     result.behaviour.merge(worker->behaviour);
     printed.merge(std::move(worker->printed));
-    finished = finished && !worker->dropped_blocks();
+    finished = finished && !worker->dropped_blocks;
   }
   // A run whose last block ended just as its time ran out is complete.
   const bool in_time = finished && halt_reason() == Halt::timed_out;
@@ -198,9 +169,20 @@ Worker::Worker(Run& common, const Observers& observers) : run(common), observers
 Worker::~Worker() = default;
 
 void Worker::work() {
-  const FloatEnvironment environment;
+  // Kernels start from the default floating-point state, whatever the program has set.
+  std::fenv_t saved{};
+  std::fegetenv(&saved);
+  std::fesetenv(FE_DFL_ENV);
+  BOOST_SCOPE_EXIT_ALL(&) {
+    std::fesetenv(&saved);
+  };
   run_blocks();
-  drop_blocks();
+  dropped_blocks = !resident_.empty();
+  for (const std::unique_ptr<Block>& block : resident_) {
+    notify(&Observer::on_halt, *block, run.halt_reason());
+    block->drop();
+  }
+  resident_.clear();
 }
 
 void Worker::run_blocks() {
@@ -209,7 +191,9 @@ void Worker::run_blocks() {
   int rounds_alone = 0;
   while (!run.halted()) {
     admit(usual - std::min(usual, resident_.size()));
-    return_residencies();
+    if (free_residencies_ != 0) {
+      run.blocks.return_residencies(std::exchange(free_residencies_, 0));
+    }
     if (resident_.empty()) {
       if (run.blocks.all_started()) {
         return;
@@ -257,12 +241,6 @@ void Worker::admit(std::size_t count) {
   }
 }
 
-void Worker::return_residencies() {
-  if (free_residencies_ != 0) {
-    run.blocks.return_residencies(std::exchange(free_residencies_, 0));
-  }
-}
-
 bool Worker::run_round() {
   for (std::unique_ptr<Block>& block : resident_) {
     block->run();
@@ -273,15 +251,6 @@ bool Worker::run_round() {
     }
   }
   return std::erase(resident_, nullptr) != 0;
-}
-
-void Worker::drop_blocks() {
-  dropped_blocks_ = !resident_.empty();
-  for (const std::unique_ptr<Block>& block : resident_) {
-    notify(&Observer::on_halt, *block, run.halt_reason());
-    block->drop();
-  }
-  resident_.clear();
 }
 
 void PrintLog::add(Position position, std::string text) {

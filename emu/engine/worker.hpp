@@ -21,7 +21,8 @@ class Worker;
 class Run {
  public:
   Run(const Job& launched, const DeviceMemory& device_memory, const RunSettings& run_settings,
-      bool is_serial);
+      bool is_serial)
+      : job(launched), memory(device_memory), settings(run_settings), serial(is_serial) {}
 
   /// Sets the workers going on TBB's threads, and returns when the launch has ended or is halted.
   RunResult execute(std::span<const std::unique_ptr<Worker>> workers);
@@ -39,9 +40,9 @@ class Run {
   const DeviceMemory& memory;
   const RunSettings& settings;
   const bool serial;
-  const ThreadOrder thread_order;
-  const Prefetcher prefetcher;
-  BlockQueue blocks;
+  const ThreadOrder thread_order{settings.schedule, settings.seed};
+  const Prefetcher prefetcher{job, memory};
+  BlockQueue blocks{volume(job.shape.grid), settings};
 
  private:
   std::atomic<Halt> halt_ = Halt::none;
@@ -92,7 +93,6 @@ class alignas(128) Worker {
   /// Another system thread calls this repeatedly once the run is halted. An executor whose threads
   /// check Run::halted for themselves need not override it.
   virtual void interrupt() {}
-  [[nodiscard]] bool dropped_blocks() const { return dropped_blocks_; }
 
   template <class... Parameters, class... Arguments>
   void notify(void (Observer::*event)(Parameters...), const Arguments&... arguments) const {
@@ -109,22 +109,21 @@ class alignas(128) Worker {
   Behaviour behaviour;
   PrintLog printed;
   ArenaCache arenas;
+  /// The run was halted while the worker still had unfinished blocks.
+  bool dropped_blocks = false;
 
  private:
   virtual std::unique_ptr<Block> make_block() = 0;
   void run_blocks();
   void admit(std::size_t count);
-  void return_residencies();
   /// Gives each resident block a turn. Returns whether any of them ended.
   bool run_round();
-  void drop_blocks();
 
   const Observers& observers_;
   std::vector<std::unique_ptr<Block>> resident_;
   std::vector<std::unique_ptr<Block>> spare_;
   /// How many reservations from BlockQueue::take_residency the worker holds and is not using.
   std::uint64_t free_residencies_ = 0;
-  bool dropped_blocks_ = false;
 };
 
 }  // namespace warpdiff::detail::emu

@@ -53,7 +53,7 @@ const MemoryObject* find_other_object(Thread& thread, CodeAddress site, const At
 [[noreturn]] void fault_in_object(Thread& thread, CodeAddress site, const Attempt& attempt,
                                   const MemoryObject& object, std::size_t alignment);
 
-/// Does what a few runs need before each access: pre-empts, and raises a fault that a hook left.
+/// Pre-empts the thread, or raises a fault that a UBSan hook left. See has_pre_access_work.
 void do_pre_access_work(Thread& thread, const MemoryAccess& access);
 
 /// Call when FiberWorker::checkpoint is due. A thread that is at the same read as last time, with
@@ -134,8 +134,7 @@ inline void check_range(CodeAddress site, const void* pointer, std::size_t size,
 /// `host_code`. Such a pointer was made on the host, and leads to code without hooks.
 void forbid_calls_into(Address host_code);
 
-// The fast path, which handles the plain loads and stores that are clearly valid, as nearly all
-// are.
+// The rest is the fast path. It handles plain accesses that are clearly valid, as nearly all are.
 
 /// Whether an access lies within an object, and is aligned to its size.
 template <std::size_t Size>
@@ -223,7 +222,7 @@ template <race_filter::Uses Use, bool IsShared>
           cell.compare_exchange_weak(seen, next.cell, std::memory_order_relaxed));
 }
 
-/// `word` takes the fewest instructions, but handles only an object's `fast_path_words`.
+/// FastPath::word takes the fewest instructions, but handles only an object's `fast_path_words`.
 enum class FastPath { word, any_size };
 
 /// Does everything that check_access would. If it returns false, call check_access instead.

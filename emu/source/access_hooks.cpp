@@ -35,11 +35,10 @@ std::size_t device_frame_bytes(const FiberWorker& worker, CodeAddress inside) {
   // The driver grows the stack to fit any kernel that does not recurse.
   if (needed > limit &&
       std::ranges::find(thread.calls, callee, &Call::callee) != thread.calls.end()) {
-    block_of(thread).fail(thread, site,
-                          fact::StackOverflow{thread.calls.size() + 1, needed, limit});
+    fail(site, fact::StackOverflow{thread.calls.size() + 1, needed, limit});
   }
   if (address_of(__builtin_frame_address(0)) < thread.stack.begin + worker.source.stack_headroom) {
-    block_of(thread).fail(thread, site, fault::Unsupported{Feature::deep_recursion});
+    fail(site, fault::Unsupported{Feature::deep_recursion});
   }
   thread.calls.push_back({site, callee, needed, thread.call_path});
   thread.call_path = mix(thread.call_path, site) | 1;
@@ -73,7 +72,7 @@ template <std::size_t Size, Operation Kind, bool IsShared>
 template <std::size_t Size, Operation Kind>
 [[gnu::noinline]] void check_unshared(Address address, CodeAddress site) {
   if (address_space::contains(address)) [[likely]] {
-    if (const MemoryObject* buffer = running_block->buffers().near(address)) [[likely]] {
+    if (const MemoryObject* buffer = running_block->buffer_near(address)) [[likely]] {
       check_in<Size, Kind, false>(address, site, *buffer);
       return;
     }
@@ -199,20 +198,20 @@ void forbid_calls_into(Address host_code) {
 
 namespace {
 
-/// This is a multiple of every short loop's length, so such a loop is at the same read each time.
+/// 5040 is a multiple of each length up to 10, so a short loop is at the same read each checkpoint.
 constexpr std::uint64_t accesses_per_checkpoint = 5040;
 
 }  // namespace
 
 void fault_at_address(Thread& thread, CodeAddress site, const Attempt& attempt) {
   using Is = fact::InvalidPointer::Is;
-  FiberBlock& block = block_of(thread);
+  const FiberBlock& block = block_of(thread);
   if (const std::optional<Fault> fault = stray_access_fault(block, attempt)) {
-    block.fail(thread, site, *fault);
+    fail(site, *fault);
   }
   const AddressRange above_own_stack{thread.stack.begin + thread.stack.size, page_bytes};
   if (above_own_stack.contains(attempt.address)) {
-    block.fail(thread, site, fault::OutsideLocal{attempt});
+    fail(site, fault::OutsideLocal{attempt});
   }
   Is is = Is::never_allocated;
   if (block.worker().stacks->contains(attempt.address)) {
@@ -220,16 +219,16 @@ void fault_at_address(Thread& thread, CodeAddress site, const Attempt& attempt) 
   } else if (block.worker().source.image.contains(attempt.address)) {
     is = Is::constant;
   }
-  block.fail(thread, site, fault::BadPointer{attempt, is});
+  fail(site, fault::BadPointer{attempt, is});
 }
 
 void fault_in_object(Thread& thread, CodeAddress site, const Attempt& attempt,
                      const MemoryObject& object, std::size_t alignment) {
   if (attempt.address - object.begin < object.size && thread.misaligned.contains(attempt.address)) {
     const Attempt whole{thread.misaligned.begin, 0, attempt.operation};
-    block_of(thread).fail(thread, site, fault::Misaligned{whole, &object, thread.misaligned.size});
+    fail(site, fault::Misaligned{whole, &object, thread.misaligned.size});
   }
-  block_of(thread).fail(thread, site, fault_in(object, attempt, alignment));
+  fail(site, fault_in(object, attempt, alignment));
 }
 
 const MemoryObject* find_other_object(Thread& thread, CodeAddress site, const Attempt& attempt) {
@@ -261,7 +260,7 @@ void do_pre_access_work(Thread& thread, const MemoryAccess& access) {
       worker.row_overrun->name == access.object.name) {
     fault::OutsideArray overrun = *worker.row_overrun;
     overrun.access = &access;
-    block.fail(thread, access.site, overrun);
+    fail(access.site, overrun);
   }
   const Attempt attempt{access.object.begin + access.offset, access.size, access.operation};
   if (thread.misaligned.contains(attempt.address)) {

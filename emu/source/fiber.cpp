@@ -2,9 +2,8 @@
 
 #include <algorithm>
 
-// The switch ends with a jump, which the processor predicts from history. A `ret` would be
-// predicted from the suspended thread's calls, and the next thread is seldom waiting at the same
-// place.
+// The switch ends with a jump, which the processor predicts from history. It would predict a `ret`
+// from the suspended thread's calls, but the next thread seldom waits at the same place.
 __asm__(R"(
   .pushsection .text
   .p2align 6

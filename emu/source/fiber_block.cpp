@@ -242,8 +242,7 @@ void FiberBlock::maybe_preempt(Thread& thread, CodeAddress site) {
 void FiberBlock::fail(Thread& thread, CodeAddress site, const Fault& fault) {
   worker().notify(&Observer::on_fault, thread, site, fault);
   if (std::holds_alternative<fault::Unsupported>(fault)) {
-    // Halt the whole run, since anything that followed would lack what this thread should have
-    // done.
+    // Halt the whole run, since later results would lack this thread's work.
     worker().run.halt(Halt::unsupported);
     abandon(thread, site);
   }

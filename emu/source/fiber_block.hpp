@@ -1,7 +1,7 @@
 #pragma once
 
 // Runs a block's threads as fibers. A thread runs until it waits or ends, and then switches
-// straight to the next thread. One that ends without ever waiting hands its stack on to the next.
+// straight to the next thread. If that thread has not started, it takes over an ended one's stack.
 
 #include <array>
 #include <memory>
@@ -165,8 +165,8 @@ class FiberBlock final : public Block {
   std::uint64_t barrier_slow(Thread& thread, bool predicate, CodeAddress site) noexcept;
   std::uint64_t warp_collective_slow(Thread& thread, CodeAddress site) noexcept;
 
-  /// The last barrier released the ready threads before this index. Setting it to 0 turns off the
-  /// barrier's fast path.
+  /// The entries of `ready_` before this index are threads that the last barrier released. A value
+  /// of 0 turns off the barrier's fast path.
   std::size_t released_ = 0;
   AddressRange code_;
   /// Where run() resumes when none of the block's threads can go on.
@@ -176,6 +176,11 @@ class FiberBlock final : public Block {
 
 inline FiberBlock& block_of(const Thread& thread) {
   return static_cast<FiberBlock&>(*thread.block);
+}
+
+/// Reports a fault of the running thread, and ends that thread.
+[[noreturn]] inline void fail(CodeAddress site, const Fault& fault) {
+  block_of(*running_thread).fail(*running_thread, site, fault);
 }
 
 inline std::uint64_t FiberBlock::resume(Thread& next, FiberContext* save, std::uint64_t result) {

@@ -1,6 +1,8 @@
 #include "emu/source/identify.hpp"
 
+#include <algorithm>
 #include <array>
+#include <boost/scope_exit.hpp>
 #include <map>
 #include <mutex>
 #include <span>
@@ -18,17 +20,14 @@ thread_local std::optional<KernelIdentity>* awaited_answer = nullptr;
 }  // namespace
 
 std::optional<KernelIdentity> identify(const KernelCall& call) {
-  std::vector<const void*> arguments;
-  arguments.reserve(call.argument_count);
-  for (std::size_t index = 0; index < call.argument_count; ++index) {
-    arguments.push_back(call.arguments[index].value);
-  }
+  std::vector<const void*> arguments(call.argument_count);
+  std::ranges::transform(std::span(call.arguments, call.argument_count), arguments.begin(),
+                         &Argument::value);
   std::optional<KernelIdentity> answer;
-  struct AnswerScope {
-    explicit AnswerScope(std::optional<KernelIdentity>& place) { awaited_answer = &place; }
-    ~AnswerScope() { awaited_answer = nullptr; }
+  awaited_answer = &answer;
+  BOOST_SCOPE_EXIT_ALL(&) {
+    awaited_answer = nullptr;
   };
-  const AnswerScope scope(answer);
   call.invoke(call.kernel, arguments.data());
   return answer;
 }

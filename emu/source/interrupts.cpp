@@ -3,7 +3,7 @@
 #include <ucontext.h>
 
 #include <array>
-#include <memory>
+#include <boost/scope_exit.hpp>
 
 #include "emu/source/access.hpp"
 
@@ -16,8 +16,7 @@ constexpr std::array handled_signals{halt_signal, SIGSEGV, SIGBUS, SIGILL, SIGFP
 constexpr std::uint8_t return_instruction = 0xc3;
 
 [[noreturn]] void halt_thread(CodeAddress site, Address /*unused*/) {
-  Thread& thread = *running_thread;
-  block_of(thread).abandon(thread, site);
+  block_of(*running_thread).abandon(*running_thread, site);
 }
 
 [[noreturn]] void end_after_bad_address(CodeAddress site, Address address) {
@@ -25,18 +24,15 @@ constexpr std::uint8_t return_instruction = 0xc3;
 }
 
 [[noreturn]] void end_after_bad_return(CodeAddress site, Address /*unused*/) {
-  Thread& thread = *running_thread;
-  block_of(thread).fail(thread, site, fault::OutsideLocal{{.operation = Operation::write}});
+  fail(site, fault::OutsideLocal{{.operation = Operation::write}});
 }
 
 [[noreturn]] void end_after_trap(CodeAddress site, Address /*unused*/) {
-  Thread& thread = *running_thread;
-  block_of(thread).fail(thread, site, fault::Assertion{});
+  fail(site, fault::Assertion{});
 }
 
 [[noreturn]] void end_after_misaligned_vector(CodeAddress site, Address /*unused*/) {
-  Thread& thread = *running_thread;
-  block_of(thread).fail(thread, site, fault::Unsupported{Feature::misaligned_local_vector});
+  fail(site, fault::Unsupported{Feature::misaligned_local_vector});
 }
 
 /// Makes the interrupted thread call `function` when the handler returns. The thread will never
@@ -121,13 +117,11 @@ void Interrupts::enable_during(StackPool& stacks, const std::function<void()>& w
   sigaltstack(&stack, &replaced_stack);
   const UnblockedSignals unblocked(handled_signals);
   set_thread(pthread_self());
-  const auto restore = [&](void* /*unused*/) {
+  BOOST_SCOPE_EXIT_ALL(&) {
     set_thread(std::nullopt);
     sigaltstack(&replaced_stack, nullptr);
     stacks.give_back(spare);
   };
-  // This calls `restore` even if `work` throws.
-  const std::unique_ptr<void, decltype(restore)> on_exit(this, restore);
   work();
 }
 

@@ -88,9 +88,6 @@ FieldSize field_size(std::string_view modifiers, std::va_list arguments) {
 
 /// Checks the fields of a format and the strings that it refers to, and counts its arguments.
 int check_arguments(CodeAddress site, std::string_view format, std::va_list arguments) {
-  const auto refuse = [site](Feature what) {
-    running_block->fail(*running_thread, site, fault::Unsupported{what});
-  };
   int count = 0;
   for (std::size_t at = format.find('%'); at < format.size(); at = format.find('%', at + 1)) {
     const std::size_t end = format.find_first_not_of("#-+ 0123456789.*hljzt", at + 1);
@@ -103,12 +100,12 @@ int check_arguments(CodeAddress site, std::string_view format, std::va_list argu
     }
     ++count;
     if (format[at] == 'n') {
-      refuse(Feature::printf_count);
+      fail(site, fault::Unsupported{Feature::printf_count});
     }
     // Refuse huge fields, since a time-out cannot interrupt libc while it writes the padding.
     const std::size_t digits = format[at] == 's' ? 0 : size.precision.value_or(0);
     if (std::max(size.width, digits) > PrintLog::most_bytes) {
-      refuse(Feature::printf_wide_field);
+      fail(site, fault::Unsupported{Feature::printf_wide_field});
     }
     if (std::string_view("aAeEfFgG").find(format[at]) != std::string_view::npos) {
       va_arg(arguments, double);
@@ -130,15 +127,11 @@ std::string formatted(const char* format, std::va_list arguments) {
   return text;
 }
 
-[[noreturn]] void reach_heap(CodeAddress site) {
-  running_block->fail(*running_thread, site, fault::Unsupported{Feature::device_heap});
-}
-
 }  // namespace
 
-#define WARPDIFF_HEAP_HOOK(name)             \
-  [[noreturn]] void warpdiff_hook_##name() { \
-    reach_heap(WARPDIFF_CALL_SITE());        \
+#define WARPDIFF_HEAP_HOOK(name)                                          \
+  [[noreturn]] void warpdiff_hook_##name() {                              \
+    fail(WARPDIFF_CALL_SITE(), fault::Unsupported{Feature::device_heap}); \
   }
 
 #define WARPDIFF_MATH_HOOKS(Real, suffix)                                                     \
@@ -208,7 +201,7 @@ int warpdiff_hook_printf(const char* format, ...) {  // NOLINT(cert-dcl50-cpp)
 
 [[noreturn]] void warpdiff_hook_assert_fail(const char* condition, const char* /*file*/,
                                             unsigned /*line*/, const char* /*function*/) {
-  running_block->fail(*running_thread, WARPDIFF_CALL_SITE(), fault::Assertion{condition});
+  fail(WARPDIFF_CALL_SITE(), fault::Assertion{condition});
 }
 
 }  // extern "C"

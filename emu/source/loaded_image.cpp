@@ -72,10 +72,6 @@ std::vector<Frame> LoadedImage::frames_at(CodeAddress site) const {
   return code_.contains(site - 1) ? symbolizer_->frames_at(linked(site)) : std::vector<Frame>{};
 }
 
-const Contents& LoadedImage::initial_bytes(const Variable& variable) const {
-  return initial_bytes_.at(static_cast<std::size_t>(&variable - build_.variables.data()));
-}
-
 bool debugger_is_attached() {
   std::ifstream status("/proc/self/status");
   std::string word;

@@ -35,7 +35,9 @@ class LoadedImage {
   /// The source place of an address, then the inlined calls that led there. Empty if unknown.
   [[nodiscard]] std::vector<Frame> frames_at(CodeAddress site) const;
   /// A variable's bytes before any kernel ran.
-  [[nodiscard]] const Contents& initial_bytes(const Variable& variable) const;
+  [[nodiscard]] const Contents& initial_bytes(const Variable& variable) const {
+    return initial_bytes_.at(&variable - build_.variables.data());
+  }
 
  private:
   const Build& build_;

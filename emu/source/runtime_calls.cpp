@@ -15,7 +15,7 @@ using namespace emu;
 
 namespace {
 
-/// This is about what a read costs on a GPU, so that a loop on the clock makes about as many reads.
+/// A clock read costs about this much on a GPU, so a timed loop makes about as many reads here.
 constexpr std::uint64_t cycles_per_clock_read = 16;
 
 [[noreturn, gnu::cold, gnu::noinline]] void refuse_outside_kernel(const char* what) {
@@ -35,7 +35,7 @@ Thread& device_thread(const char* what) {
                                              const SharedDeclaration& declaration) {
   const MemoryObject* object = block_of(thread).shared().add(declaration);
   if (object == nullptr) {
-    block_of(thread).fail(thread, site, fault::Unsupported{Feature::many_shared_variables});
+    fail(site, fault::Unsupported{Feature::many_shared_variables});
   }
   return pointer_at(object->begin);
 }
@@ -79,7 +79,7 @@ void memory_fence(Scope scope) noexcept {
   std::atomic_thread_fence(std::memory_order_seq_cst);
   if (Thread* thread = running_thread) {
     block_of(*thread).count_operation(*thread, WARPDIFF_CALL_SITE());
-    block_of(*thread).worker().notify(&Observer::on_fence, *thread, scope, WARPDIFF_CALL_SITE());
+    block_of(*thread).worker().notify(&Observer::on_fence, *thread, scope);
   }
 }
 
@@ -99,13 +99,13 @@ std::uint64_t read_clock() noexcept {
 }
 
 void trap_thread(const char* reason) noexcept {
-  Thread& thread = device_thread("__trap()");
-  block_of(thread).fail(thread, WARPDIFF_CALL_SITE(), fault::Assertion{.reason = reason});
+  device_thread("__trap()");
+  fail(WARPDIFF_CALL_SITE(), fault::Assertion{.reason = reason});
 }
 
 void reach_unsupported(const char* what) noexcept {
-  Thread& thread = device_thread(what);
-  block_of(thread).fail(thread, WARPDIFF_CALL_SITE(), fault::Unsupported{Feature::named, what});
+  device_thread(what);
+  fail(WARPDIFF_CALL_SITE(), fault::Unsupported{Feature::named, what});
 }
 
 // A GPU may write a copy's destination at any time between its start and the wait that finishes it.
@@ -187,7 +187,7 @@ template <class Word>
   }
 }
 
-/// The fast form of record_access, less note_write. If it returns false, call record_access.
+/// A fast form of record_access that leaves out note_write. If it fails, call record_access.
 template <std::size_t Size, bool IsShared>
 [[gnu::always_inline]] inline bool atomic_passes_fast_path(const Thread& thread,
                                                            const MemoryObject& object,

@@ -4,8 +4,8 @@
 //
 // That object was built with -fsanitize=thread and some of -fsanitize=undefined, against the CUDA
 // headers in cuda/. So it calls a hook (*_hooks.cpp) before each load and store, and a runtime call
-// (runtime_calls.cpp) for each barrier, warp operation and atomic. Each CUDA thread is
-// a fiber (fiber_block.hpp). A hook cannot skip an access, so it ends the thread before a bad one.
+// (runtime_calls.cpp) for each barrier, warp operation and atomic. Each CUDA thread is a fiber
+// (fiber_block.hpp). A hook cannot skip an access, so it ends the thread before a bad one.
 
 #include <span>
 #include <vector>

@@ -78,15 +78,16 @@ const Subscript* find_subscript(const Build& build, const SourceLocation& locati
   return nullptr;
 }
 
+using Form = UndefinedArithmetic::Form;
+
 void notify(CodeAddress site, const UndefinedArithmetic& arithmetic) {
-  const Thread& thread = *running_thread;
-  block_of(thread).worker().notify(&Observer::on_arithmetic, thread, site, arithmetic);
+  running_block->worker().notify(&Observer::on_arithmetic, *running_thread, site, arithmetic);
 }
 
-void notify_overflow(CodeAddress site, const TypeDescriptor& type, char symbol, Value left,
-                     Value right) {
-  notify(site, {UndefinedArithmetic::Form::overflow, integer_type(type), symbol,
-                integer_value(type, left), integer_value(type, right)});
+void notify_binary(CodeAddress site, Form form, const TypeDescriptor& type, char symbol, Value left,
+                   Value right) {
+  notify(site,
+         {form, integer_type(type), symbol, integer_value(type, left), integer_value(type, right)});
 }
 
 }  // namespace
@@ -107,7 +108,7 @@ void warpdiff_hook_ubsan_type_mismatch_v1(const TypeMismatchData* data, Address 
       attempt.operation == Operation::execute && data->use != TypeUse::member_access;
   if (address % alignment == 0) {
     if (!is_reference && thread.stack.contains(address)) {
-      block_of(thread).fail(thread, site, fault::OutsideLocal{attempt});
+      fail(site, fault::OutsideLocal{attempt});
     }
     return;
   }
@@ -116,8 +117,7 @@ void warpdiff_hook_ubsan_type_mismatch_v1(const TypeMismatchData* data, Address 
     return;
   }
   if (attempt.operation == Operation::execute) {
-    // GCC omits this check from the access that follows, so leave the fault for that access to
-    // raise.
+    // GCC omits this check from the next access, so leave the fault for that access to raise.
     thread.misaligned = {address, alignment};
     thread.needs_full_reset = true;
     block_of(thread).request_pre_access_work();
@@ -136,7 +136,7 @@ void warpdiff_hook_ubsan_out_of_bounds(const TwoTypeData* data, Value index) {
     overrun.name = subscript->array;
   }
   if (subscript == nullptr || !subscript->shared) {
-    block_of(thread).fail(thread, WARPDIFF_CALL_SITE(), overrun);
+    fail(WARPDIFF_CALL_SITE(), overrun);
   }
   // Leave the fault for the hook of the access itself, which knows the address and the operation.
   if (subscript->dimension != 0) {
@@ -146,39 +146,37 @@ void warpdiff_hook_ubsan_out_of_bounds(const TwoTypeData* data, Value index) {
 }
 
 void warpdiff_hook_ubsan_add_overflow(const OneTypeData* data, Value left, Value right) {
-  notify_overflow(WARPDIFF_CALL_SITE(), *data->type, '+', left, right);
+  notify_binary(WARPDIFF_CALL_SITE(), Form::overflow, *data->type, '+', left, right);
 }
 
 void warpdiff_hook_ubsan_sub_overflow(const OneTypeData* data, Value left, Value right) {
-  notify_overflow(WARPDIFF_CALL_SITE(), *data->type, '-', left, right);
+  notify_binary(WARPDIFF_CALL_SITE(), Form::overflow, *data->type, '-', left, right);
 }
 
 void warpdiff_hook_ubsan_mul_overflow(const OneTypeData* data, Value left, Value right) {
-  notify_overflow(WARPDIFF_CALL_SITE(), *data->type, '*', left, right);
+  notify_binary(WARPDIFF_CALL_SITE(), Form::overflow, *data->type, '*', left, right);
 }
 
 void warpdiff_hook_ubsan_negate_overflow(const OneTypeData* data, Value operand) {
-  notify(WARPDIFF_CALL_SITE(), {UndefinedArithmetic::Form::overflow, integer_type(*data->type), '-',
-                                0, integer_value(*data->type, operand)});
+  notify(WARPDIFF_CALL_SITE(),
+         {Form::overflow, integer_type(*data->type), '-', 0, integer_value(*data->type, operand)});
 }
 
 void warpdiff_hook_ubsan_shift_out_of_bounds(const TwoTypeData* data, Value left, Value right) {
   notify(WARPDIFF_CALL_SITE(),
-         {UndefinedArithmetic::Form::shift, integer_type(*data->first), 0,
-          integer_value(*data->first, left), integer_value(*data->second, right)});
+         {Form::shift, integer_type(*data->first), 0, integer_value(*data->first, left),
+          integer_value(*data->second, right)});
 }
 
 void warpdiff_hook_ubsan_float_cast_overflow(const TwoTypeData* data, Value from) {
-  notify(WARPDIFF_CALL_SITE(), {.form = UndefinedArithmetic::Form::float_conversion,
+  notify(WARPDIFF_CALL_SITE(), {.form = Form::float_conversion,
                                 .type = integer_type(*data->second),
                                 .value = float_value(*data->first, from)});
 }
 
-/// This must not return, since the division that follows would trap.
+/// This hook must not return, since the division that follows would trap.
 void warpdiff_hook_ubsan_divrem_overflow(const OneTypeData* data, Value left, Value right) {
-  notify(WARPDIFF_CALL_SITE(),
-         {UndefinedArithmetic::Form::division, integer_type(*data->type), 0,
-          integer_value(*data->type, left), integer_value(*data->type, right)});
+  notify_binary(WARPDIFF_CALL_SITE(), Form::division, *data->type, 0, left, right);
   running_block->end_early(*running_thread);
 }
 

@@ -160,5 +160,16 @@ TEST(Executor, SitesOnOneLineMakeOneFinding) {
   EXPECT_EQ(findings[1].count, 2);
 }
 
+TEST(Executor, StrayPointersOnOneLineMakeOneFindingWhateverTheirCause) {
+  const std::vector<Diagnostic> findings = check_steps({[](Thread& thread) {
+    const Address address = thread.rank == 0 ? 0 : Address{0x0101010101010101} * poison_byte;
+    const Fault fault = fault::BadPointer{{address}, fact::InvalidPointer::Is::never_allocated};
+    const CodeAddress site = thread.rank == 0 ? 30 : 31;
+    thread.block->worker().notify(&Observer::on_fault, thread, site, fault);
+  }});
+  ASSERT_EQ(findings.size(), 1);
+  EXPECT_EQ(findings[0].count, 2 * tile_words);
+}
+
 }  // namespace
 }  // namespace warpdiff::detail::emu

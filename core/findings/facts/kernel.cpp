@@ -4,7 +4,6 @@
 
 #include <array>
 #include <cmath>
-#include <utility>
 
 #include "core/findings/phrases.hpp"
 
@@ -46,7 +45,7 @@ std::string converted_on_gpu(IntegerType type, double value) {
   return integer_text(type, type.truncate(result));
 }
 
-/// x86-64 gives its most negative integer for whatever does not fit.
+/// x86-64 gives its most negative integer for any value that does not fit.
 std::string converted_on_cpu(IntegerType type, double value) {
   const bool wide = type.bits > 32 || (type.bits == 32 && !type.is_signed);
   const int value_bits = wide ? 63 : 31;

@@ -134,7 +134,7 @@ struct EmulatorTimeout {
   [[nodiscard]] Words words() const;
 };
 
-/// A limit of the target GPU that a launch breaks: `value` is over `limit`, or is an empty extent.
+/// A limit of the target GPU that a launch breaks: `value` is over `limit`, or is an extent of 0.
 struct LaunchLimit {
   enum class Of {
     block_extent,

@@ -23,7 +23,7 @@ std::string attempt_phrase(const Attempt& attempt) {
   return attempt.size == 0 ? what : fmt::format("{} of {}", what, counted(attempt.size, "byte"));
 }
 
-/// What the pointer is, and the help.
+/// Gives a phrase that describes the pointer, and the finding's help.
 std::pair<std::string, const char*> pointer_phrases(const InvalidPointer& pointer) {
   using enum InvalidPointer::Is;
   const Address address = pointer.attempt.address;
@@ -59,7 +59,7 @@ std::pair<std::string, const char*> pointer_phrases(const InvalidPointer& pointe
   }
 }
 
-/// The end of a race's message, and the help.
+/// Gives the end of a race's message, and the finding's help.
 std::pair<const char*, const char*> race_phrases(DataRace::Flaw flaw) {
   using enum DataRace::Flaw;
   constexpr const char* widen_fence =
@@ -166,7 +166,8 @@ Words InvalidPointer::words() const {
   return {.message = fmt::format("{} through {}", attempt_phrase(attempt), pointer), .help = help};
 }
 
-/// A stray pointer is one finding wherever it happens to land, and so is one into an unused slot.
+/// All four kinds of stray pointer share a subject, since where a stray pointer lands is chance. So
+/// do the two kinds that point into a slot which holds none of the job's buffers.
 std::string InvalidPointer::subject() const {
   const Is group =
       is == Is::unusable_buffer ? Is::in_unused_slot : std::max(is, Is::never_allocated);

@@ -134,7 +134,7 @@ struct DataRace {
   [[nodiscard]] Words words() const;
 };
 
-/// Where a barrier would cure a race. It has help, and no message.
+/// Where a barrier would cure a race. This fact gives only help, and has no message.
 struct MissingBarrier {
   bool is_in_one_file = false;
   int first_line = 0;
@@ -146,7 +146,7 @@ struct MissingBarrier {
 
 /// The race detector's history did not fit in memory.
 struct RaceSearchCut {
-  /// The search stopped after a race had been found, and not because it could not go on.
+  /// True if the search stopped because it had found a race, and false if it could not go on.
   bool has_found_race = false;
 
   [[nodiscard]] Words words() const;

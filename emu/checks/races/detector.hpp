@@ -18,20 +18,39 @@ class Detector {
   explicit Detector(HistoryWindow window = {}, std::size_t long_list = History::usual_long_list)
       : long_list_(long_list), global_(window, long_list) {}
 
-  void start_block(std::uint32_t block, std::size_t thread_count);
-  void end_block(std::uint32_t block);
-  void barrier(std::uint32_t block);
+  void start_block(std::uint32_t block, std::size_t thread_count) {
+    ordering_.start_block(block, thread_count);
+    shared_.try_emplace(block, HistoryWindow{}, long_list_);
+  }
+
+  void end_block(std::uint32_t block) {
+    ordering_.end_block(block);
+    shared_.erase(block);
+  }
+
+  void barrier(std::uint32_t block) {
+    ordering_.barrier(block);
+    shared_.at(block).clear();
+  }
+
   void sync_warp(std::uint32_t block, std::uint32_t warp, SyncedLanes lanes) {
     ordering_.sync_warp(block, warp, lanes);
   }
   void fence(ThreadId actor, Scope scope) { ordering_.fence(actor, scope); }
 
   /// Gives the earlier accesses that race with `access`. The result is valid until the next call.
-  std::span<const Conflict> access(const TracedAccess& access);
-  /// Updates the clocks for an access, and does not look for races. Use it outside the candidates.
+  std::span<const Conflict> access(const TracedAccess& access) {
+    conflicts_.clear();
+    ordering_.read(access);
+    history_at(access.actor, access.location).record(ordering_, access, conflicts_);
+    ordering_.write(access);
+    return conflicts_;
+  }
+
+  /// Updates the clocks, and looks for no race. Use it for memory that is not a race candidate.
   void unchecked_access(const TracedAccess& access) {
-    read_side(access);
-    write_side(access);
+    ordering_.read(access);
+    ordering_.write(access);
   }
   /// Notes the value that a word holds after the write that was recorded last.
   void set_value(ThreadId actor, Location word, std::uint32_t value) {
@@ -45,8 +64,6 @@ class Detector {
   History& history_at(ThreadId actor, Location location) {
     return location.shared ? shared_.at(actor.block) : global_;
   }
-  void read_side(const TracedAccess& access);
-  void write_side(const TracedAccess& access);
 
   std::size_t long_list_;
   Ordering ordering_;

@@ -93,11 +93,6 @@ WordHistory CompactHistories::take(std::size_t word) {
   return history;
 }
 
-WordHistory* History::Page::find_full(std::size_t word) {
-  const auto found = full.find(word);
-  return found != full.end() ? &found->second : nullptr;
-}
-
 History::Page* History::page_at(Address address) {
   if (address < window_.begin || (window_end_ && address >= *window_end_)) {
     return nullptr;

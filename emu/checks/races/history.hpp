@@ -89,7 +89,7 @@ class History {
   /// Notes what the word at an address holds after the write that was recorded last. Reads may
   /// have been recorded since.
   void set_value(Address address, std::uint32_t value);
-  /// Forgets everything. A barrier orders all earlier accesses to shared memory, so it calls this.
+  /// Forgets all accesses. The detector calls this for shared memory at each barrier.
   void clear();
 
   [[nodiscard]] std::size_t bytes_held() const { return bytes_held_; }
@@ -105,7 +105,10 @@ class History {
     std::unordered_map<std::size_t, WordHistory> full;
     std::size_t bytes_held = 0;
 
-    WordHistory* find_full(std::size_t word);
+    WordHistory* find_full(std::size_t word) {
+      const auto found = full.find(word);
+      return found != full.end() ? &found->second : nullptr;
+    }
   };
 
   static std::size_t place_in_page(Address word) { return word % page_bytes / word_size; }

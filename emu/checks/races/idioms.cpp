@@ -26,9 +26,9 @@ void Idioms::fence(const Thread& thread) {
            .fenced_in = phase};
 }
 
-/// Whether a volatile store to shared memory may be a flag. It is not one if a barrier followed the
-/// thread's fence, since the barrier has already ordered the block. Nor is it one if the thread has
-/// read another volatile word, which marks a step of a reduction that assumes lock-step.
+/// Whether a volatile store to shared memory may be a flag. It is not a flag if a barrier followed
+/// the thread's fence, since the barrier has already ordered the block. Nor is it a flag if the
+/// thread has read another volatile word, as a reduction that assumes lock-step does.
 bool Idioms::may_signal_in_block(const ThreadState& state, const MemoryAccess& store) {
   const Address address = store.object.begin + store.offset;
   return state.fenced_in == store.thread.block->phase() &&
@@ -51,7 +51,7 @@ AccessType Idioms::classify(const MemoryAccess& access, bool fenced) {
 
   const bool was_publishing = std::exchange(state.publishing, false);
   if (access.operation == Operation::atomic) {
-    // A narrow read may seed a swap of the wider word that contains it, as for half of a pair.
+    // The read may be narrower than the compare-and-swap, such as one half of a __half2.
     for (const Read& read : state.reads) {
       if (access.form.kind == AtomicKind::compare_exchange &&
           read.address - address < access.size) {

@@ -37,7 +37,8 @@ class PerThread {
 };
 
 /// Recognises two idioms of CUDA's programming guide that would otherwise count as races: a
-/// volatile flag that is set after a fence, and a plain read that seeds a compare-and-swap loop.
+/// volatile flag that is set after a fence, and a plain read that seeds a compare-and-swap loop
+/// with its first expected value.
 class Idioms {
  public:
   void start_block(const Block& block) { states_.start_block(block); }
@@ -60,8 +61,8 @@ class Idioms {
   struct ThreadState {
     /// The thread's latest reads since its last fence, newest first, with one entry for each site.
     std::array<Read, 8> reads{};
-    /// Whether the thread has stored data since its last atomic or fence, and the phase of that
-    /// operation. A later phase means that a barrier has given the thread others' work to publish.
+    /// Whether the thread has stored data since its last atomic or fence, and the block's phase
+    /// then. If the phase has changed since, the next fence publishes other threads' stores too.
     bool stored = false;
     std::uint32_t phase = 0;
     /// The thread's last fence had work to publish, and no store has followed yet.

@@ -7,15 +7,6 @@
 
 namespace warpdiff::detail::emu {
 
-void ScopedClock::join(const ScopedClock& other) {
-  block.join(other.block);
-  device.join(other.device);
-}
-
-bool ReleaseClocks::Release::is_observed_by(const TracedAccess& access) const {
-  return are_morally_strong(instruction, access.instruction, block == access.actor.block);
-}
-
 ScopedClock ReleaseClocks::read(const TracedAccess& access) const {
   const auto found = locations_.find(access.location.address);
   if (found == locations_.end() || !found->second.is_observed_by(access)) {
@@ -86,19 +77,6 @@ bool covers(const VectorClock& clock, Epoch epoch) {
          clock.at(clock_key(epoch.actor)) > epoch.time;
 }
 
-void Ordering::ThreadClocks::join(const ThreadClocks& other) {
-  acquired.join(other.acquired);
-  observed.join(other.observed);
-  released.join(other.released);
-}
-
-void Ordering::ThreadClocks::acquire(const ScopedClock& clock, Scope scope) {
-  acquired.join(clock.block);
-  if (scope != Scope::block) {
-    acquired.join(clock.device);
-  }
-}
-
 /// Whether program order, barriers and warp syncs alone order two threads of this block.
 bool Ordering::BlockState::orders(Epoch earlier, std::uint32_t thread) const {
   const std::uint32_t other = earlier.actor.thread;
@@ -107,10 +85,6 @@ bool Ordering::BlockState::orders(Epoch earlier, std::uint32_t thread) const {
   }
   return !warps.empty() && other / warp_size == thread / warp_size &&
          earlier.time < warps[thread / warp_size][thread % warp_size][other % warp_size];
-}
-
-Ordering::ThreadAndLocation Ordering::thread_and_location(const TracedAccess& access) {
-  return {access.actor.thread, access.location.shared, access.location.address, access.size};
 }
 
 const Ordering::BlockState& Ordering::state_of(std::uint32_t block) const {
@@ -239,13 +213,16 @@ void Ordering::fence(ThreadId actor, Scope scope) {
   release(actor, scope, clocks.released);
 }
 
-void Ordering::strong_read(const TracedAccess& access) {
+void Ordering::read(const TracedAccess& access) {
+  if (!is_strong(access.instruction.type) || !is_read(access.instruction.type)) {
+    return;
+  }
   const ScopedClock observed = release_clocks_at(access).read(access);
   if (observed.empty() && !acquires(access.order)) {
     return;
   }
   ThreadClocks& clocks = clocks_of(access.actor);
-  Pending& here = state_of(access.actor.block).pending_at[thread_and_location(access)];
+  Pending& here = state_of(access.actor.block).pending_at[ThreadAndLocation::of(access)];
   clocks.observed.join(observed);
   here.observed.join(observed);
   if (acquires(access.order)) {
@@ -256,7 +233,7 @@ void Ordering::strong_read(const TracedAccess& access) {
 ScopedClock Ordering::released_by(const TracedAccess& strong_write) {
   const ThreadId actor = strong_write.actor;
   BlockState& state = state_of(actor.block);
-  const ThreadAndLocation key = thread_and_location(strong_write);
+  const ThreadAndLocation key = ThreadAndLocation::of(strong_write);
   if (releases(strong_write.order)) {
     release(actor, strong_write.instruction.scope, state.pending_at[key].released);
   }
@@ -271,8 +248,9 @@ ScopedClock Ordering::released_by(const TracedAccess& strong_write) {
 }
 
 void Ordering::write(const TracedAccess& access) {
-  const bool strong = is_strong(access.instruction.type);
-  release_clocks_at(access).write(access, strong ? released_by(access) : ScopedClock());
+  if (const AccessType type = access.instruction.type; is_write(type)) {
+    release_clocks_at(access).write(access, is_strong(type) ? released_by(access) : ScopedClock());
+  }
 }
 
 Epoch Ordering::now(ThreadId actor) const {
@@ -298,16 +276,8 @@ Order Ordering::order(Epoch earlier, ThreadId actor) const {
   if (earlier.actor.block == actor.block && state.orders(earlier, actor.thread)) {
     return Order::happens_before;
   }
-  if (state.clocks.empty()) {
-    return Order::none;
-  }
-  const ThreadClocks& clocks = state.clocks[actor.thread];
-  if (covers(clocks.acquired, earlier)) {
-    return Order::happens_before;
-  }
-  const bool observed =
-      covers(clocks.observed.block, earlier) || covers(clocks.observed.device, earlier);
-  return observed ? Order::observed : Order::none;
+  return state.order_by_clocks(actor.thread,
+                               [&](const VectorClock& clock) { return covers(clock, earlier); });
 }
 
 Order Ordering::order(const EpochSet& earlier, ThreadId actor) const {
@@ -325,16 +295,8 @@ Order Ordering::order(const EpochSet& earlier, ThreadId actor) const {
       return Order::happens_before;
     }
   }
-  if (state.clocks.empty()) {
-    return Order::none;
-  }
-  const ThreadClocks& clocks = state.clocks[actor.thread];
-  if (clocks.acquired.exceeds_any(times)) {
-    return Order::happens_before;
-  }
-  const bool observed =
-      clocks.observed.block.exceeds_any(times) || clocks.observed.device.exceeds_any(times);
-  return observed ? Order::observed : Order::none;
+  return state.order_by_clocks(actor.thread,
+                               [&](const VectorClock& clock) { return clock.exceeds_any(times); });
 }
 
 VectorClock Ordering::acquired_clock(ThreadId actor, Order least) const {

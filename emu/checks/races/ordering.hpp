@@ -18,7 +18,10 @@ struct ScopedClock {
   VectorClock device;
 
   [[nodiscard]] bool empty() const { return block.empty() && device.empty(); }
-  void join(const ScopedClock& other);
+  void join(const ScopedClock& other) {
+    block.join(other.block);
+    device.join(other.device);
+  }
 };
 
 /// The release clock of each memory location: what the writes that led to its value released. This
@@ -40,7 +43,9 @@ class ReleaseClocks {
     VectorClock to_device;
     std::unordered_map<std::uint32_t, VectorClock> to_block;
 
-    [[nodiscard]] bool is_observed_by(const TracedAccess& access) const;
+    [[nodiscard]] bool is_observed_by(const TracedAccess& access) const {
+      return are_morally_strong(instruction, access.instruction, block == access.actor.block);
+    }
   };
 
   void erase_overlapping(const TracedAccess& access);
@@ -81,9 +86,8 @@ class Ordering {
   void barrier(std::uint32_t block);
   void sync_warp(std::uint32_t block, std::uint32_t warp, SyncedLanes lanes);
   void fence(ThreadId actor, Scope scope);
-  /// An atomic or volatile read, or the first half of an atomic update.
-  void strong_read(const TracedAccess& access);
-  /// Any write, or the second half of an atomic update.
+  /// Call both for every access, `read` first. Each ignores the accesses that do not concern it.
+  void read(const TracedAccess& access);
   void write(const TracedAccess& access);
 
   [[nodiscard]] Epoch now(ThreadId actor) const;
@@ -96,9 +100,10 @@ class Ordering {
   /// Whether a strong write by the thread would release anything.
   [[nodiscard]] bool has_fenced(ThreadId actor) const;
 
-  /// The clock of all that fences and atomics have ordered before a thread, at least as `least`.
+  /// The clock of the accesses that fences and atomics have ordered before a thread, with an order
+  /// of at least `least`.
   [[nodiscard]] VectorClock acquired_clock(ThreadId actor, Order least) const;
-  /// The clock of all that a block's barriers have ordered before its threads.
+  /// The clock of the accesses that a block's threads made before its last barrier.
   [[nodiscard]] VectorClock before_barrier(std::uint32_t block) const;
 
  private:
@@ -110,12 +115,22 @@ class Ordering {
     ScopedClock released;
   };
 
-  /// What a thread has learnt through fences and atomics.
+  /// The clocks that fences and atomics have given a thread.
   struct ThreadClocks : Pending {
     VectorClock acquired;
 
-    void join(const ThreadClocks& other);
-    void acquire(const ScopedClock& clock, Scope scope);
+    void join(const ThreadClocks& other) {
+      acquired.join(other.acquired);
+      observed.join(other.observed);
+      released.join(other.released);
+    }
+
+    void acquire(const ScopedClock& clock, Scope scope) {
+      acquired.join(clock.block);
+      if (scope != Scope::block) {
+        acquired.join(clock.device);
+      }
+    }
   };
 
   struct ThreadAndLocation {
@@ -124,6 +139,9 @@ class Ordering {
     Address address;
     std::size_t size;
 
+    static ThreadAndLocation of(const TracedAccess& access) {
+      return {access.actor.thread, access.location.shared, access.location.address, access.size};
+    }
     auto operator<=>(const ThreadAndLocation&) const = default;
   };
 
@@ -143,9 +161,22 @@ class Ordering {
     ReleaseClocks shared;
 
     [[nodiscard]] bool orders(Epoch earlier, std::uint32_t thread) const;
+
+    /// The order that fences and atomics give. `covers` tests one clock for the earlier access.
+    template <class Covers>
+    [[nodiscard]] Order order_by_clocks(std::uint32_t thread, Covers covers) const {
+      if (clocks.empty()) {
+        return Order::none;
+      }
+      const ThreadClocks& own = clocks[thread];
+      if (covers(own.acquired)) {
+        return Order::happens_before;
+      }
+      return covers(own.observed.block) || covers(own.observed.device) ? Order::observed
+                                                                       : Order::none;
+    }
   };
 
-  static ThreadAndLocation thread_and_location(const TracedAccess& access);
   [[nodiscard]] const BlockState& state_of(std::uint32_t block) const;
   BlockState& state_of(std::uint32_t block);
   static bool have_all_just_fenced(std::uint32_t block, const BlockState& state);

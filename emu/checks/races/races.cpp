@@ -1,52 +1,201 @@
 #include "emu/checks/races/races.hpp"
 
+#include <algorithm>
+#include <cstdint>
 #include <cstring>
 #include <set>
 #include <span>
+#include <unordered_map>
 #include <utility>
 #include <vector>
-
+#include "emu/checks/collector.hpp"
 #include "emu/checks/races/detector.hpp"
-#include "emu/checks/races/explanation.hpp"
 #include "emu/checks/races/idioms.hpp"
+#include "emu/checks/races/word_history.hpp"
 
 namespace warpdiff::detail::emu {
-
-bool RaceCandidates::overlap(const MemoryObject& object, std::size_t offset,
-                             std::size_t size) const {
-  const auto own = stretches_.find(object.identity);
-  if (own == stretches_.end()) {
-    return false;
-  }
-  for (std::size_t stretch = offset / stretch_bytes; stretch * stretch_bytes < offset + size;
-       ++stretch) {
-    if (own->second.contains(stretch)) {
-      return true;
-    }
-  }
-  return false;
-}
-
-bool RaceCandidates::merge(const RaceCandidates& other) {
-  bool has_grown = false;
-  for (const auto& [identity, theirs] : other.stretches_) {
-    IndexSet& own = stretches_[identity];
-    const std::uint64_t before = own.size();
-    own.merge(theirs);
-    has_grown = has_grown || own.size() != before;
-  }
-  return has_grown;
-}
-
 namespace {
-
-ThreadId actor_of(const Thread& thread) {
-  return {static_cast<std::uint32_t>(thread.block->id()), thread.rank};
-}
 
 std::uint32_t id_of(const Block& block) {
   return static_cast<std::uint32_t>(block.id());
 }
+
+ThreadId actor_of(const Thread& thread) {
+  return {id_of(*thread.block), thread.rank};
+}
+
+/// An access, and an earlier access that it races with.
+struct Race {
+  const Thread& thread;
+  const MemoryObject& object;
+  Instruction instruction;
+  Conflict earlier;
+  /// Both accesses are plain writes, and they write the same value.
+  bool same_value = false;
+
+  [[nodiscard]] Severity severity() const {
+    return same_value || earlier.order == Order::observed ? Severity::warning : Severity::error;
+  }
+  [[nodiscard]] bool both_write() const {
+    return is_write(instruction.type) && is_write(earlier.instruction.type);
+  }
+
+  [[nodiscard]] std::int64_t offset() const {
+    return static_cast<std::int64_t>(earlier.first_byte() - object.begin);
+  }
+};
+
+bool is_atomic(AccessType type) {
+  return type == AccessType::atomic_read || type == AccessType::atomic_store ||
+         type == AccessType::atomic_update;
+}
+
+bool is_volatile(AccessType type) {
+  return !is_atomic(type) && type != AccessType::read && type != AccessType::write;
+}
+
+Operation operation_of(AccessType type) {
+  if (is_atomic(type)) {
+    return Operation::atomic;
+  }
+  return is_write(type) ? Operation::write : Operation::read;
+}
+
+/// Orders a race's two accesses for the report. The write, or the lower thread's write, is first.
+std::vector<RawAccess> accesses_of(const Race& race) {
+  const Block& block = *race.thread.block;
+  const Launch& shape = block.worker().run.job.shape;
+  const ThreadId other = race.earlier.epoch.actor;
+  const RawAccess later =
+      raw_access(race.thread, race.instruction.site, operation_of(race.instruction.type),
+                 race.object, race.offset());
+  RawAccess earlier{{race.earlier.instruction.site}, later.access};
+  earlier.access.operation = operation_of(race.earlier.instruction.type);
+  earlier.access.block = index_at(other.block, shape.grid);
+  earlier.access.thread = index_at(other.thread, shape.block);
+
+  const bool later_is_lower =
+      std::pair(block.id(), race.thread.rank) < std::pair(std::uint64_t{other.block}, other.thread);
+  if (race.both_write() ? later_is_lower : is_write(race.instruction.type)) {
+    return {later, earlier};
+  }
+  return {earlier, later};
+}
+
+Extent shape_of(const MemoryObject& object, const Job& job) {
+  const std::uint64_t elements = object.size / object.element_bytes;
+  const auto buffer = std::ranges::find(job.regions, object.identity, &Region::address);
+  return buffer == job.regions.end() ? Extent{elements} : extent_of(elements, buffer->shape);
+}
+
+/// Works out which synchronisation a race lacks, from the fences and atomics that each block used.
+class RaceExplainer {
+ public:
+  void note_fence(Epoch epoch, Scope scope) {
+    Signals& signals = signals_[epoch.actor.block];
+    Time& latest = scope == Scope::block ? signals.block_fence : signals.device_fence;
+    latest = std::max(latest, epoch.time + 1);
+  }
+
+  void note_strong_access(Epoch epoch, const Instruction& instruction, bool shared) {
+    if (shared) {
+      return;
+    }
+    Signals& signals = signals_[epoch.actor.block];
+    const auto raise = [&](Time& latest) { latest = std::max(latest, epoch.time + 1); };
+    if (instruction.scope == Scope::block) {
+      raise(signals.block_scoped_atomic);
+    }
+    if (is_write(instruction.type)) {
+      raise(signals.strong_write);
+    }
+    if (is_read(instruction.type)) {
+      raise(signals.strong_read);
+    }
+  }
+
+  [[nodiscard]] Draft draft_for(const Race& race) const {
+    const Flaw flaw = diagnose(race);
+    Draft draft{
+        .fact = fact::DataRace{flaw, name_of(race.object, race.offset()), race.both_write()},
+        .accesses = accesses_of(race),
+        .unit = Draft::Unit::element,
+        .raced = shape_of(race.object, race.thread.block->worker().run.job)};
+    if (flaw == Flaw::no_barrier) {
+      const bool same_warp = race.earlier.epoch.actor.thread / warp_size == race.thread.warp();
+      draft.detail_from_lines = [same_warp](std::span<const Access> accesses) {
+        const SourcePlace& first = accesses.front().place;
+        const SourcePlace& second = accesses.back().place;
+        return fact::MissingBarrier{first.file == second.file, first.line, second.line, same_warp};
+      };
+    }
+    return draft;
+  }
+
+ private:
+  using Flaw = fact::DataRace::Flaw;
+
+  /// The latest time, plus 1, at which any thread of a block did each operation, or 0 for never.
+  struct Signals {
+    Time block_fence = 0;
+    Time device_fence = 0;
+    /// These three members count only accesses to global memory.
+    Time block_scoped_atomic = 0;
+    Time strong_write = 0;
+    Time strong_read = 0;
+  };
+
+  [[nodiscard]] Signals signals_of(std::uint32_t block) const {
+    const auto found = signals_.find(block);
+    return found == signals_.end() ? Signals{} : found->second;
+  }
+
+  [[nodiscard]] Flaw diagnose(const Race& race) const {
+    const Instruction& first = race.earlier.instruction;
+    const Instruction& second = race.instruction;
+    const ThreadId other = race.earlier.epoch.actor;
+    const std::uint32_t block = id_of(*race.thread.block);
+    if (race.same_value) {
+      return Flaw::same_value_written;
+    }
+    if (race.earlier.order == Order::observed) {
+      const bool is_narrow = other.block != block && signals_of(block).block_fence != 0;
+      return is_narrow ? Flaw::acquire_fence_too_narrow : Flaw::no_acquire_fence;
+    }
+    const bool both_volatile = is_volatile(first.type) && is_volatile(second.type);
+    if (is_strong(first.type) && is_strong(second.type) && !both_volatile) {
+      return first.bytes != second.bytes ? Flaw::atomic_sizes_differ : Flaw::atomic_too_narrow;
+    }
+    if (is_atomic(first.type) || is_atomic(second.type)) {
+      return Flaw::atomic_and_plain;
+    }
+    if (other.block != block) {
+      return diagnose_between_blocks(race);
+    }
+    if (other.thread / warp_size == race.thread.warp() &&
+        (is_volatile(first.type) || is_volatile(second.type))) {
+      return Flaw::assumes_lock_step;
+    }
+    return race.both_write() ? Flaw::no_barrier_between_writes : Flaw::no_barrier;
+  }
+
+  [[nodiscard]] Flaw diagnose_between_blocks(const Race& race) const {
+    const Time then = race.earlier.epoch.time;
+    const Signals first = signals_of(race.earlier.epoch.actor.block);
+    const Signals second = signals_of(id_of(*race.thread.block));
+    if (first.strong_write > then && second.strong_read != 0) {
+      if (first.block_scoped_atomic > then || second.block_scoped_atomic != 0) {
+        return Flaw::signal_too_narrow;
+      }
+      if (first.device_fence <= then) {
+        return first.block_fence > then ? Flaw::release_fence_too_narrow : Flaw::no_release_fence;
+      }
+    }
+    return Flaw::blocks_unordered;
+  }
+
+  std::unordered_map<std::uint32_t, Signals> signals_;
+};
 
 /// Objects start at aligned addresses, so a word is mapped even if it overhangs an object's end.
 std::uint32_t word_at(Address word) {
@@ -63,11 +212,6 @@ bool has_same_value(const Conflict& earlier) {
     }
   }
   return true;
-}
-
-bool is_plain_write(AccessType type) {
-  return type == AccessType::write || type == AccessType::volatile_write ||
-         type == AccessType::flag_write;
 }
 
 class RaceCheck final : public AccessObserver {
@@ -97,7 +241,7 @@ class RaceCheck final : public AccessObserver {
     }
   }
 
-  void on_fence(const Thread& thread, Scope scope, CodeAddress /*site*/) override {
+  void on_fence(const Thread& thread, Scope scope) override {
     explainer_.note_fence(detector_.ordering().now(actor_of(thread)), scope);
     detector_.fence(actor_of(thread), scope);
     idioms_.fence(thread);
@@ -171,7 +315,8 @@ class RaceCheck final : public AccessObserver {
     }
     const TracedAccess& access = store_->access;
     for (const Conflict& conflict : store_conflicts_) {
-      const bool same_value = is_plain_write(conflict.instruction.type) && has_same_value(conflict);
+      const bool same_value =
+          operation_of(conflict.instruction.type) == Operation::write && has_same_value(conflict);
       report({*store_->thread, *store_->object, access.instruction, conflict, same_value});
     }
     const Address first = access.location.address;
@@ -192,7 +337,7 @@ class RaceCheck final : public AccessObserver {
       }
     }
     const auto element = static_cast<std::uint64_t>(race.object.element_at(race.offset()));
-    const std::uint64_t reads = is_write(first.type) && is_write(second.type) ? 0 : 1;
+    const std::uint64_t reads = race.both_write() ? 0 : 1;
     const std::uint64_t block = race.thread.block->id();
     const ThreadId other = race.earlier.epoch.actor;
     collector_.add(
@@ -226,6 +371,32 @@ class RaceCheck final : public AccessObserver {
 };
 
 }  // namespace
+
+bool RaceCandidates::overlap(const MemoryObject& object, std::size_t offset,
+                             std::size_t size) const {
+  const auto own = stretches_.find(object.identity);
+  if (own == stretches_.end()) {
+    return false;
+  }
+  for (std::size_t stretch = offset / stretch_bytes; stretch * stretch_bytes < offset + size;
+       ++stretch) {
+    if (own->second.contains(stretch)) {
+      return true;
+    }
+  }
+  return false;
+}
+
+bool RaceCandidates::merge(const RaceCandidates& other) {
+  bool has_grown = false;
+  for (const auto& [identity, theirs] : other.stretches_) {
+    IndexSet& own = stretches_[identity];
+    const std::uint64_t before = own.size();
+    own.merge(theirs);
+    has_grown = has_grown || own.size() != before;
+  }
+  return has_grown;
+}
 
 std::unique_ptr<Observer> check_races(FindingCollector& collector, RaceSearch& search) {
   return std::make_unique<RaceCheck>(collector, search);

@@ -85,9 +85,8 @@ struct Instruction {
   bool operator==(const Instruction&) const = default;
 };
 
-/// "Morally strong" is PTX's term for two overlapping accesses that cannot race, and can
-/// synchronise: both are strong, they have one size, and the scope of each includes the other's
-/// thread.
+/// "Morally strong" is PTX's term for two overlapping accesses that can synchronise and cannot
+/// race: both are strong, they have one size, and each one's scope includes the other's thread.
 constexpr bool are_morally_strong(const Instruction& first, const Instruction& second,
                                   bool same_block) {
   return is_strong(first.type) && is_strong(second.type) && first.bytes == second.bytes &&
@@ -105,7 +104,7 @@ struct TracedAccess {
 /// The lanes in the mask of a __syncwarp.
 struct SyncedLanes {
   unsigned arrived = 0;
-  /// The earlier accesses of these lanes are ordered before the rest, but they acquire nothing.
+  /// Lanes that have ended. Their accesses are ordered before the lanes that arrived.
   unsigned ended = 0;
 };
 

@@ -48,9 +48,8 @@ class VectorClock {
     Link one;
     /// Identifies the node. Unlike the node's address, it is never reused.
     std::uint64_t serial;
-    /// Caches earlier joins: the serial of a node that includes this node, and of one that includes
-    /// it and more. Without this, two large clocks that share no nodes are compared in full at each
-    /// join.
+    /// The serial of a node that is known to include this node, and of one known to exceed it. They
+    /// save comparing two large clocks in full at each join, when the clocks share no nodes.
     mutable std::uint64_t included_in = 0;
     mutable std::uint64_t exceeded_by = 0;
   };

@@ -1,15 +1,13 @@
 #include "emu/checks/races/word_history.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <iterator>
 #include <unordered_set>
 
 namespace warpdiff::detail::emu {
 namespace {
 
-/// Keeps only the least ordered conflict for each instruction, whose accesses may be in several
-/// lists.
+/// Adds a conflict, but keeps only the least ordered one for each earlier instruction.
 void keep_worst(const Conflict& conflict, std::vector<Conflict>& conflicts) {
   for (auto known = conflicts.rbegin(); known != conflicts.rend() && known->word == conflict.word;
        ++known) {
@@ -31,8 +29,7 @@ std::uint32_t list_for(std::vector<AccessList>& lists, const WordUse& use) {
   return index;
 }
 
-/// Notes any race with the list. Returns whether all its conflicting accesses happen before
-/// `access`.
+/// Notes any race with a list. Returns whether `access` follows all the entries it conflicts with.
 bool check_list(const WordAccess& access, AccessList& list, std::vector<Conflict>& conflicts) {
   if (!access.use.conflicts_with(list.use())) {
     return true;
@@ -43,10 +40,6 @@ bool check_list(const WordAccess& access, AccessList& list, std::vector<Conflict
 }
 
 }  // namespace
-
-Address Conflict::first_byte() const {
-  return word + static_cast<Address>(std::countr_zero(bytes));
-}
 
 Order WordAccess::order_after(const Instruction& earlier, const PastAccess& past) const {
   if (are_morally_strong(earlier, use.instruction, past.epoch.actor.block == epoch.actor.block)) {
@@ -179,13 +172,8 @@ void AccessList::drop_repeats() {
   accesses_.erase(accesses_.begin(), kept.base());
 }
 
-void AccessList::clear() {
-  accesses_.clear();
-  shortcuts_.reset();
-}
-
-/// A store reads nothing, but counts as an observer if the last write happens before it. A thread
-/// that sees the store can then no longer see that write, just as after an atomic update.
+/// A store reads nothing, but counts as an observer if the last write happens before the store. A
+/// thread that sees the store can then no longer see that write, just as after an atomic update.
 bool WordHistory::is_observed_by(const WordAccess& access) const {
   const auto last = std::find_if(sources_.rbegin(), sources_.rend(), [&](const Source& source) {
     return source.use.bytes == access.use.bytes;
@@ -202,13 +190,6 @@ bool WordHistory::is_observed_by(const WordAccess& access) const {
           access.ordering.order(written, actor) == Order::happens_before);
 }
 
-void WordHistory::record(const WordAccess& access, bool observes, MemoryOrder order,
-                         std::vector<Conflict>& conflicts) {
-  find_conflicts(access, conflicts);
-  remember(access, observes);
-  note_contribution(access, order);
-}
-
 void WordHistory::adopt(const WordUse& use, PastAccess access) {
   const std::uint32_t own = list_for(lists_, use);
   lists_[own].push_back(std::move(access));
@@ -217,7 +198,8 @@ void WordHistory::adopt(const WordUse& use, PastAccess access) {
   }
 }
 
-void WordHistory::find_conflicts(const WordAccess& access, std::vector<Conflict>& conflicts) {
+void WordHistory::record(const WordAccess& access, bool observes, MemoryOrder order,
+                         std::vector<Conflict>& conflicts) {
   for (AccessList& list : lists_) {
     const bool follows_all = check_list(access, list, conflicts);
     if (follows_all && access.use.overwrites(list.use())) {
@@ -235,6 +217,8 @@ void WordHistory::find_conflicts(const WordAccess& access, std::vector<Conflict>
       check_list(access, list, conflicts);
     }
   }
+  remember(access, observes);
+  note_contribution(access, order);
 }
 
 void WordHistory::remember(const WordAccess& access, bool observes) {

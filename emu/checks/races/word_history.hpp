@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -39,7 +40,7 @@ struct Conflict {
   /// If the earlier access is a plain write: the value of the word afterwards.
   std::uint32_t value = 0;
 
-  [[nodiscard]] Address first_byte() const;
+  [[nodiscard]] Address first_byte() const { return word + std::countr_zero(bytes); }
 };
 
 /// An instruction, and the bytes of a word that it touches.
@@ -69,7 +70,7 @@ struct WordAccess {
   Epoch epoch;
   WordUse use;
   Address word;
-  /// History's constructor explains this threshold.
+  /// The length at which a list counts as long; see History's constructor.
   std::size_t long_list;
 
   /// How `past` is ordered before this access. A morally strong pair counts as ordered.
@@ -99,11 +100,14 @@ class AccessList {
   void make_room(const WordAccess& next);
   void push_back(PastAccess access) { accesses_.push_back(std::move(access)); }
   void set_newest_value(std::uint32_t value) { accesses_.back().value = value; }
-  void clear();
+  void clear() {
+    accesses_.clear();
+    shortcuts_.reset();
+  }
 
  private:
-  /// The first `count` accesses are ordered before any thread whose clock includes `basis`.
-  /// Remembering that saves each of many threads from checking a long list in full.
+  /// The first `count` accesses are ordered before any thread whose clock includes `basis`. This
+  /// saves each of many threads from checking a long list in full.
   struct Shortcut {
     std::size_t count = 0;
     VectorClock basis;
@@ -148,7 +152,6 @@ class WordHistory {
     PastAccess access;
   };
 
-  void find_conflicts(const WordAccess& access, std::vector<Conflict>& conflicts);
   void remember(const WordAccess& access, bool observes);
   void note_contribution(const WordAccess& access, MemoryOrder order);
   void retire_sources(const WordAccess& overwriter);
@@ -157,9 +160,9 @@ class WordHistory {
   /// Oldest first. Only sources can gain observers. A source that is overwritten moves to `lists_`.
   std::vector<Source> sources_;
   std::vector<AccessList> lists_;
-  /// The atomic updates, made without a fence, since the word was last stored to or polled. They
-  /// accumulate data, so a plain read must happen after all of them, even if the reader's own
-  /// update happened to come last.
+  /// The atomic updates, made without a fence, since the word was last stored to or read by an
+  /// atomic or volatile load. They accumulate data, so a plain read must happen after all of them,
+  /// even if the reader's own update happened to come last.
   std::vector<AccessList> contributions_;
   /// The index of the list that holds the last write, unless that write was strong.
   std::optional<std::uint32_t> last_written_;

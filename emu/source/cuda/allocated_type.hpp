@@ -18,7 +18,7 @@ inline constexpr bool is_element = false;
 template <class T>
 inline constexpr bool is_element<T, std::enable_if_t<std::is_object_v<T> && sizeof(T) != 0>> = true;
 
-/// Returns `target`. It is static because element_type is.
+/// Returns `target`. The function is static because element_type, which it calls, is static.
 template <class Target>
 static Target note_allocated_type(Target target) {
   using Pointer = std::remove_pointer_t<Target>;

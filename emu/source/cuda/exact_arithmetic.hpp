@@ -18,8 +18,7 @@ WARPDIFF_DETAIL_OPERATION(multiply_add(T x, T y, T z), std::fma(x, y, z))
 WARPDIFF_DETAIL_OPERATION(reciprocal(T x), 1 / x)
 WARPDIFF_DETAIL_OPERATION(square_root(T x), std::sqrt(x))
 
-/// Going through double is safe: no float's reciprocal root is near enough to a tie to round
-/// wrongly.
+/// Going through double is safe: no float's reciprocal root is near enough to a tie to misround.
 WARPDIFF_DETAIL_OPERATION(reciprocal_root(T x),
                           static_cast<T>(1 / std::sqrt(static_cast<double>(x))))
 

@@ -1,8 +1,8 @@
 #pragma once
 #pragma GCC system_header
 
-// CUDA's keywords and predefined macros. This comes after the toolkit's runtime headers, which
-// would otherwise take the host compiler for nvcc.
+// CUDA's keywords and predefined macros. This file must be read after the toolkit's runtime
+// headers, which would otherwise take the host compiler for nvcc.
 
 #include <cuda_runtime_api.h>
 
@@ -55,7 +55,7 @@
 #define __managed__ __device__
 #endif
 
-// Hints to nvcc's optimiser. What they mean for a launch is read from the GPU image.
+// These are hints to nvcc's optimiser. The limits that they set are read from the cubin.
 #undef __forceinline__
 #undef __inline_hint__
 #undef __launch_bounds__

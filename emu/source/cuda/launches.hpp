@@ -60,7 +60,7 @@ bool kernel_probe(const std::type_info& self, const unsigned char* image,
                       {nullptr, &invoke<Plain<Parameters>...>, arguments, sizeof...(Parameters)});
 }
 
-/// The compile step appends this to a runtime call whose result is unused: `cudaFree(p),
+/// The compile step appends this to a runtime call whose result is unused, as in `cudaFree(p),
 /// Dropped{};`.
 struct Dropped {};
 void operator,(cudaError_t status, Dropped /*unused*/);

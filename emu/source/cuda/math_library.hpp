@@ -151,36 +151,22 @@ T cyl_bessel_i1(T x) {
 }
 
 /// A vector's Euclidean length. An infinite coordinate makes it infinite, even if another is NaN.
-template <class T>
-class Length {
- public:
-  Length& add(T coordinate) {
-    infinite_ = infinite_ || std::isinf(coordinate);
-    squares_ += coordinate * coordinate;
-    return *this;
+template <class T, class Coordinate>
+T length_of_array(int dimensions, const Coordinate* coordinates) {
+  T squares = 0;
+  bool is_infinite = false;
+  for (int i = 0; i < dimensions; ++i) {
+    const T coordinate = coordinates[i];
+    is_infinite = is_infinite || std::isinf(coordinate);
+    squares += coordinate * coordinate;
   }
-
-  [[nodiscard]] T value() const { return infinite_ ? infinity<T> : std::sqrt(squares_); }
-
- private:
-  T squares_ = 0;
-  bool infinite_ = false;
-};
+  return is_infinite ? infinity<T> : std::sqrt(squares);
+}
 
 template <class T, class... Coordinates>
 T length_of(Coordinates... coordinates) {
-  Length<T> length;
-  (length.add(coordinates), ...);
-  return length.value();
-}
-
-template <class T, class Coordinate>
-T length_of_array(int dimensions, const Coordinate* coordinates) {
-  Length<T> length;
-  for (int i = 0; i < dimensions; ++i) {
-    length.add(coordinates[i]);
-  }
-  return length.value();
+  const T all[] = {coordinates...};
+  return length_of_array<T>(sizeof...(coordinates), all);
 }
 
 }  // namespace warpdiff::detail::special

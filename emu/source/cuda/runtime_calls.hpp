@@ -1,8 +1,7 @@
 #pragma once
 
 // The functions through which device code, as g++ compiles it, calls the emulator. The intrinsics
-// and the compile step's rewrites are built on them. Each finds its source line by its return
-// address.
+// and the compile step's rewrites use them. Each finds its source line by its return address.
 
 #include <vector_types.h>
 

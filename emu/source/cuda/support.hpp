@@ -16,8 +16,7 @@
 #include <type_traits>
 
 /// Attributes a function's code to the caller's source line, so that a report names that line. Do
-/// not use it for arithmetic, since users pass those functions by pointer, which GCC may then
-/// reject.
+/// not use it for arithmetic: users pass those functions by pointer, which GCC may then reject.
 #define WARPDIFF_DETAIL_INLINE inline __attribute__((always_inline, artificial))
 
 /// Defines a function template on T whose body is one expression.

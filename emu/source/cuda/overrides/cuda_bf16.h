@@ -32,7 +32,7 @@ WARPDIFF_DETAIL_NARROW_OPERATORS(__nv_bfloat16, , , __float2bfloat16_rn(1))
 WARPDIFF_DETAIL_NARROW_OPERATORS(__nv_bfloat162, 2, b, __float2bfloat162_rn(1))
 #endif
 
-// Rounding twice in one direction is the same as rounding once.
+// Converting through float is exact enough: rounding twice in one direction equals rounding once.
 #define WARPDIFF_DETAIL_TO_BFLOAT16(name, mode, Integer)                           \
   inline __nv_bfloat16 name(Integer i) {                                           \
     namespace detail = warpdiff::detail;                                           \

@@ -53,8 +53,7 @@ WARPDIFF_DETAIL_INLINE void ptx_mbarrier_init_shared(Register barrier, Register 
       count * (mbarrier::pending + mbarrier::expected);
 }
 
-/// This does not count as a write, since the last thread to leave a cuda::pipeline does it
-/// unordered.
+/// This is not checked as a write, since cuda::pipeline does it without synchronising.
 template <class F>
 WARPDIFF_DETAIL_INLINE void ptx_mbarrier_inval_shared(Register /*barrier*/) {}
 
