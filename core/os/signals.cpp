@@ -73,30 +73,51 @@ constexpr auto handler_entries = []<std::size_t... Slots>(std::index_sequence<Sl
 struct Handover {
   void (*work)(void*);
   void* data;
-  Handover* next = nullptr;
   sem_t done{};
 };
 
-/// A lock-free stack, and a semaphore that is posted after each push.
-constinit std::atomic<Handover*> pending_handovers = nullptr;
-sem_t handover_posted;
+/// Passes work from signal handlers to ordinary threads. It uses only semaphores, which on Linux
+/// are plain futexes and so are safe in a handler.
+struct Mailbox {
+  /// The process that has the threads. A forked child inherits the mailbox without them.
+  std::atomic<pid_t> process;
+  std::atomic<int> idle_threads;
+  /// Guards `handover` and `is_closed`. The thread that takes a handover releases it.
+  sem_t vacant;
+  sem_t filled;
+  Handover* handover;
+  bool is_closed;
+};
 
-/// On Linux this is only a futex wait, so it is safe in a signal handler.
+constinit Mailbox mailbox{};
+
 void wait_for_post(sem_t& semaphore) {
   while (sem_wait(&semaphore) != 0) {
   }
 }
 
-/// Each piece of work gets its own thread, since it may have to wait for another handler's work.
-[[noreturn]] void serve_handovers() {
-  while (true) {
-    wait_for_post(handover_posted);
-    for (Handover* next = pending_handovers.exchange(nullptr); next != nullptr;) {
-      std::thread([handover = std::exchange(next, next->next)] {
-        handover->work(handover->data);
-        sem_post(&handover->done);
-      }).detach();
+void serve_handovers() {
+  for (wait_for_post(mailbox.filled); !mailbox.is_closed; wait_for_post(mailbox.filled)) {
+    Handover& handover = *mailbox.handover;
+    sem_post(&mailbox.vacant);
+    // One thread always stays idle, since this work may have to wait for another handler's work.
+    if (--mailbox.idle_threads == 0) {
+      ++mailbox.idle_threads;
+      std::thread(serve_handovers).detach();
     }
+    handover.work(handover.data);
+    ++mailbox.idle_threads;
+    sem_post(&handover.done);
+  }
+  sem_post(&mailbox.filled);  // Wakes the next thread, so that it ends too.
+}
+
+void close_mailbox(void* /*unused*/) {
+  if (mailbox.process == getpid()) {
+    wait_for_post(mailbox.vacant);
+    mailbox.is_closed = true;
+    sem_post(&mailbox.filled);
+    sem_post(&mailbox.vacant);
   }
 }
 
@@ -149,12 +170,19 @@ SignalHandler::~SignalHandler() {
 }
 
 void start_handover_thread() {
-  static std::atomic<pid_t> started_in = 0;
-  if (started_in.exchange(getpid()) == getpid()) {
+  if (mailbox.process == getpid()) {
     return;
   }
-  pending_handovers = nullptr;
-  sem_init(&handover_posted, 0, 0);
+  sem_init(&mailbox.vacant, 0, 1);
+  sem_init(&mailbox.filled, 0, 0);
+  mailbox.idle_threads = 1;
+  mailbox.is_closed = false;
+  mailbox.process = getpid();
+  // If main() ends with pthread_exit, the process lasts until all of its threads have ended.
+  pthread_key_t at_thread_exit{};
+  if (pthread_key_create(&at_thread_exit, close_mailbox) == 0) {
+    pthread_setspecific(at_thread_exit, &mailbox);
+  }
   // The new thread inherits the full mask, so it never takes a signal that the program expects.
   sigset_t all{};
   sigset_t before{};
@@ -165,12 +193,19 @@ void start_handover_thread() {
 }
 
 void hand_over(void (*work)(void*), void* data) {
-  Handover handover{work, data};
-  sem_init(&handover.done, 0, 0);
-  while (!pending_handovers.compare_exchange_weak(handover.next, &handover)) {
+  if (mailbox.process == getpid()) {
+    wait_for_post(mailbox.vacant);
+    if (!mailbox.is_closed) {
+      Handover handover{work, data};
+      sem_init(&handover.done, 0, 0);
+      mailbox.handover = &handover;
+      sem_post(&mailbox.filled);
+      wait_for_post(handover.done);
+      return;
+    }
+    sem_post(&mailbox.vacant);
   }
-  sem_post(&handover_posted);
-  wait_for_post(handover.done);
+  work(data);
 }
 
 void restore_default_action(int signal) {

@@ -35,11 +35,13 @@ class SignalHandler {
   std::size_t slot_;
 };
 
-/// Makes hand_over() usable in this process. A forked child must call this again.
+/// Starts the thread that serves hand_over(), once in a process. That thread ends when the caller's
+/// thread does. Calls must not overlap.
 void start_handover_thread();
 
 /// Runs `work(data)` on an ordinary thread, and waits until it is done. A signal handler may call
-/// this, to do work that takes locks or allocates memory.
+/// this, to do work that takes locks or allocates memory. If there is no handover thread, as in a
+/// forked child, the work runs on the caller's thread.
 void hand_over(void (*work)(void*), void* data);
 
 template <class Work>

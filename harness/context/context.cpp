@@ -16,18 +16,6 @@ Context& process_context() {
   return context;
 }
 
-/// Releases a locked mutex until the end of the scope.
-class Unlocked {
- public:
-  explicit Unlocked(std::mutex& mutex) : mutex_(mutex) { mutex_.unlock(); }
-  Unlocked(const Unlocked&) = delete;
-  Unlocked& operator=(const Unlocked&) = delete;
-  ~Unlocked() { mutex_.lock(); }
-
- private:
-  std::mutex& mutex_;
-};
-
 }  // namespace
 
 cudaError_t Context::execute(const RuntimeCall& call, const Command& command, cudaStream_t stream) {
@@ -48,11 +36,8 @@ AppliedLaunch Context::execute(HarnessState& harness, const LaunchRequest& reque
   };
   const auto history = [&](Address address) { return allocations.history(address, harness.id); };
   const auto gpu = [&]() -> device::LiveGpu& { return live_gpu(); };
-  AppliedLaunch result{[&] {
-    const Unlocked for_callbacks(mutex_);
-    return check_launch(request, {harness.options, harness.suppressions, take_snapshot, history,
-                                  stacks_, gpu, memo});
-  }()};
+  AppliedLaunch result{check_launch(request, {harness.options, harness.suppressions, take_snapshot,
+                                              history, stacks_, gpu, memo})};
 
   save_files(result, harness.options);
   if (snapshot) {
@@ -102,25 +87,16 @@ device::LiveGpu& Context::live_gpu() {
   return live_gpu_;
 }
 
-ContextLock::ContextLock() : ContextLock(std::thread::id()) {}
-
-ContextLock::ContextLock(std::thread::id interrupted) : context(process_context()) {
-  const std::thread::id nobody;
-  const std::thread::id self = std::this_thread::get_id();
-  if (interrupted != nobody && context.owner_ == interrupted) {
-    return;
+ContextLock::ContextLock(std::thread::id thread) : context(process_context()) {
+  if (context.owner_ != thread) {
+    lock_ = std::unique_lock(context.mutex_);
+    context.owner_ = std::this_thread::get_id();
   }
-  lock_ = std::unique_lock(context.mutex_);
-  context.owner_left_.wait(lock_,
-                           [&] { return context.owner_ == nobody || context.owner_ == self; });
-  previous_owner_ = context.owner_.exchange(self);
 }
 
 ContextLock::~ContextLock() {
   if (lock_) {
-    context.owner_ = previous_owner_;
-    lock_.unlock();
-    context.owner_left_.notify_all();
+    context.owner_ = std::thread::id();
   }
 }
 

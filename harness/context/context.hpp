@@ -12,7 +12,6 @@
 
 #include <atomic>
 #include <chrono>
-#include <condition_variable>
 #include <deque>
 #include <map>
 #include <memory>
@@ -121,23 +120,19 @@ class Context {
   std::optional<HarnessState> process_harness_;
   std::unique_ptr<ReportSink> process_sink_;
   std::mutex mutex_;
-  /// The thread that has the ContextLock, if any has.
+  /// The thread that has locked the mutex, if any.
   std::atomic<std::thread::id> owner_;
-  std::condition_variable owner_left_;
 };
 
-/// Gives a thread sole use of the process's Context. An entry point makes one, and nothing that the
-/// entry point calls may make another.
+/// Gives a thread sole use of the process's Context. Each entry point makes one.
 ///
-/// A launch calls the test's references and comparison functions, and those may use warpdiff again.
-/// So the mutex is released while a launch is checked. The launching thread remains the owner, and
-/// other threads wait for it, because the emulator is using the device's addresses.
+/// The user's code can run while the lock is held: a launch calls the test's references and
+/// comparison functions, and those may use warpdiff again. A lock for a thread that already owns
+/// the Context therefore borrows that ownership and does not wait.
 class ContextLock {
  public:
-  ContextLock();
-  /// For work on behalf of a thread that is waiting in a signal handler. If that thread is the
-  /// owner, the work borrows its ownership.
-  explicit ContextLock(std::thread::id interrupted);
+  /// Name another thread only to work on its behalf while it waits in a signal handler.
+  explicit ContextLock(std::thread::id thread = std::this_thread::get_id());
   ContextLock(const ContextLock&) = delete;
   ContextLock& operator=(const ContextLock&) = delete;
   ~ContextLock();
@@ -148,8 +143,6 @@ class ContextLock {
 
  private:
   std::unique_lock<std::mutex> lock_;
-  /// The owner to restore: this thread itself inside a launch's callback, and otherwise nobody.
-  std::thread::id previous_owner_;
 };
 
 /// One call of CUDA's runtime API, or one launch by host code. It holds the ContextLock.

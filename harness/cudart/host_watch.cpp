@@ -1,6 +1,5 @@
 #include "harness/cudart/host_watch.hpp"
 
-#include <pthread.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -12,8 +11,10 @@
 #include "core/os/elf/elf_file.hpp"
 
 // Clang declares these only with -fsized-deallocation.
-void operator delete(void* memory, std::size_t bytes) noexcept;    // NOLINT
-void operator delete[](void* memory, std::size_t bytes) noexcept;  // NOLINT
+void operator delete(void* memory, std::size_t bytes) noexcept;                      // NOLINT
+void operator delete[](void* memory, std::size_t bytes) noexcept;                    // NOLINT
+void operator delete(void* memory, std::size_t bytes, std::align_val_t) noexcept;    // NOLINT
+void operator delete[](void* memory, std::size_t bytes, std::align_val_t) noexcept;  // NOLINT
 
 namespace warpdiff::detail::harness {
 namespace {
@@ -48,7 +49,7 @@ void report_host_access(Context& context, Address address, bool is_write, const 
   ReportSink& sink = context.sink();
   if (Allocation* const buffer = context.allocations.in_slot_of(address)) {
     if (buffer->view && is_write) {
-      // Earlier stores within the last page belong to this overrun, whose line is known.
+      // Stores past the end but within the last page began this same overrun. Report it only once.
       buffer->view->take_overrun();
     }
     sink.add(
@@ -66,20 +67,20 @@ void report_host_access(Context& context, Address address, bool is_write, const 
   map_stand_in_page(context, address);
 }
 
-/// Reports an attempt to free CUDA's memory with free or delete. Returns false for any other
-/// memory.
-bool refuse_host_free(const void* pointer) {
+/// Returns the pointer that free or delete should be given. For CUDA's memory, this reports the
+/// mistake and returns null, so the memory stays allocated.
+void* check_host_free(void* pointer) {
   if (!address_space::contains(address_of(pointer))) {
-    return false;
+    return pointer;
   }
   const RuntimeCall call("free");
   const Allocation* buffer = call.context.allocations.in_slot_of(address_of(pointer));
   if (buffer == nullptr || !call.sink.is_reported()) {
-    return false;
+    return pointer;
   }
   call.report({.kind = Kind::invalid_free,
                .fact = fact::BadFree{fact::BadFree::host_free, call.name, buffer->name}});
-  return true;
+  return nullptr;
 }
 
 }  // namespace
@@ -93,11 +94,6 @@ HostWatch::HostWatch(Context& context) : context_(context) {
   // The first backtrace loads the unwinder, which a signal handler must not do.
   static_cast<void>(CallSite::here());
   start_handover_thread();
-  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] {
-    if (active_watch != nullptr) {
-      start_handover_thread();
-    }
-  });
   handler_.emplace(std::array{SIGSEGV}, on_segfault);
 
   const std::vector<LoadedFile> files = LoadedFile::all();
@@ -149,8 +145,8 @@ bool HostWatch::on_segfault(const Signal& signal) {
     } else if (buffer == nullptr || !buffer->view || !buffer->view->range().contains(address)) {
       report_host_access(context, address, is_write, site);
     } else if (lock.is_borrowed()) {
-      // A launch has unmapped the buffer's host view. Another thread's launch has restored it by
-      // now, but here the fault comes from a callback of a launch that is still running.
+      // A launch unmaps the buffer's host view, and restores the view before it releases the lock.
+      // A borrowed lock means that the fault comes from a callback of that launch, so restore now.
       buffer->view->restore(buffer->bytes, buffer->defined);
     }
   });
@@ -173,21 +169,37 @@ bool HostWatch::unblock_library(ReportSink& sink, Address instruction, const Cal
   return true;
 }
 
-// The linker's --wrap option sends the program's calls of free and operator delete to these
-// functions. tools/cmake/runtime_names.cmake lists the same symbols.
-#define WARPDIFF_WRAP_FREE(symbol, function, arguments, ...) \
-  extern "C" void __wrap_##symbol(__VA_ARGS__) noexcept {    \
-    if (!refuse_host_free(memory)) {                         \
-      function arguments;                                    \
-    }                                                        \
-  }
+// The linker's --wrap option sends the program's calls of free, realloc and operator delete to
+// these functions. tools/cmake/runtime_names.cmake lists the same symbols.
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl*,readability-identifier-naming)
-WARPDIFF_WRAP_FREE(free, std::free, (memory), void* memory)
-WARPDIFF_WRAP_FREE(_ZdlPv, ::operator delete, (memory), void* memory)
-WARPDIFF_WRAP_FREE(_ZdaPv, ::operator delete[], (memory), void* memory)
-WARPDIFF_WRAP_FREE(_ZdlPvm, ::operator delete, (memory, bytes), void* memory, std::size_t bytes)
-WARPDIFF_WRAP_FREE(_ZdaPvm, ::operator delete[], (memory, bytes), void* memory, std::size_t bytes)
+extern "C" {
+
+void __wrap_free(void* memory) noexcept {
+  std::free(check_host_free(memory));
+}
+
+void* __wrap_realloc(void* memory, std::size_t bytes) noexcept {
+  return std::realloc(check_host_free(memory), bytes);
+}
+
+// Wraps one overload of operator delete, and the same overload of operator delete[]. `mangled` is
+// the end of their symbols, which encodes the parameters.
+#define WARPDIFF_WRAP_DELETE(mangled, arguments, ...) \
+  void __wrap__Zdl##mangled(__VA_ARGS__) noexcept {   \
+    ::operator delete arguments;                      \
+  }                                                   \
+  void __wrap__Zda##mangled(__VA_ARGS__) noexcept {   \
+    ::operator delete[] arguments;                    \
+  }
+WARPDIFF_WRAP_DELETE(Pv, (check_host_free(memory)), void* memory)
+WARPDIFF_WRAP_DELETE(Pvm, (check_host_free(memory), bytes), void* memory, std::size_t bytes)
+WARPDIFF_WRAP_DELETE(PvSt11align_val_t, (check_host_free(memory), alignment), void* memory,
+                     std::align_val_t alignment)
+WARPDIFF_WRAP_DELETE(PvmSt11align_val_t, (check_host_free(memory), bytes, alignment), void* memory,
+                     std::size_t bytes, std::align_val_t alignment)
+#undef WARPDIFF_WRAP_DELETE
+
+}  // extern "C"
 // NOLINTEND(bugprone-reserved-identifier,cert-dcl*,readability-identifier-naming)
-#undef WARPDIFF_WRAP_FREE
 
 }  // namespace warpdiff::detail::harness

@@ -1,6 +1,7 @@
 #include "harness/cudart/stoppable.hpp"
 
 #include <cxxabi.h>
+#include <pthread.h>
 #include <sys/resource.h>
 
 #include <algorithm>
@@ -34,15 +35,23 @@ Stoppable* running_stoppable = nullptr;
 /// Empty before the first run, and after a coroutine has been abandoned on it.
 AddressRange coroutine_stack;
 
-/// A stack at least as large as the main thread's, with a guard below it.
-AddressRange new_coroutine_stack() {
+/// Replaces the coroutine's stack unless it is already as large as the calling thread's stack.
+void prepare_coroutine_stack() {
   constexpr std::size_t megabyte = std::size_t{1} << 20;
   rlimit limit{};
   getrlimit(RLIMIT_STACK, &limit);
-  const std::size_t bytes = std::clamp<std::size_t>(limit.rlim_cur / megabyte, 8, 4096) * megabyte;
-  const AddressRange stack{emu::reserve_addresses(megabyte + bytes).begin + megabyte, bytes};
-  emu::make_accessible(stack);
-  return stack;
+  std::size_t bytes = limit.rlim_cur;
+  if (pthread_attr_t own; gettid() != getpid() && pthread_getattr_np(pthread_self(), &own) == 0) {
+    pthread_attr_getstacksize(&own, &bytes);
+    pthread_attr_destroy(&own);
+  }
+  bytes = std::clamp<std::size_t>(bytes / megabyte, 8, 4096) * megabyte;
+  if (coroutine_stack.size < bytes) {
+    // The lowest megabyte stays inaccessible, as a guard.
+    const AddressRange stack{emu::reserve_addresses(megabyte + bytes).begin + megabyte, bytes};
+    emu::make_accessible(stack);
+    coroutine_stack = stack;
+  }
 }
 
 }  // namespace
@@ -57,9 +66,7 @@ struct Stoppable::Stopped {
 };
 
 bool Stoppable::run(const std::function<void()>& code) {
-  if (coroutine_stack.size == 0) {
-    coroutine_stack = new_coroutine_stack();
-  }
+  prepare_coroutine_stack();
   auto& exceptions = *reinterpret_cast<ExceptionState*>(abi::__cxa_get_globals());
   const ExceptionState exceptions_before = exceptions;
   code_ = &code;

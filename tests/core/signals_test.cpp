@@ -65,6 +65,8 @@ TEST(SignalHandler, HandsWorkOverToAnotherThreadAndWaits) {
     return true;
   });
   EXPECT_EQ(handlers_of_signal(), "other");
+  // A forked child has no handover thread.
+  EXPECT_EXIT(_exit(handlers_of_signal() == "same" ? 0 : 1), testing::ExitedWithCode(0), "");
 }
 
 }  // namespace

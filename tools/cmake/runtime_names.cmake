@@ -37,8 +37,11 @@ function(_warpdiff_write_runtime_names)
   list(JOIN lines "" text)
   file(CONFIGURE OUTPUT "${warpdiff_BINARY_DIR}/generated/runtime_names.inc" CONTENT "${text}")
 
-  # free and operator delete are wrapped too, to catch device memory that is given to them.
-  list(APPEND symbols free _ZdlPv _ZdaPv _ZdlPvm _ZdaPvm)
+  # free, realloc and operator delete are wrapped too, to catch device memory that is given to them.
+  list(APPEND symbols free realloc)
+  foreach(parameters IN ITEMS Pv Pvm PvSt11align_val_t PvmSt11align_val_t)
+    list(APPEND symbols _Zdl${parameters} _Zda${parameters})
+  endforeach()
   list(TRANSFORM symbols REPLACE ".+" "--wrap=\\0\n" OUTPUT_VARIABLE lines)
   list(JOIN lines "" text)
   file(GENERATE OUTPUT "${warpdiff_build_prefix}/lib/warpdiff-wrap.rsp" CONTENT "${text}")

@@ -108,6 +108,13 @@ TEST_F(Misuse, TheHostsFreeIsNotForDeviceMemory) {
   EXPECT_THAT(only_error(report, Kind::invalid_free).message, HasSubstr("CUDA allocated"));
 }
 
+TEST_F(Misuse, NorAreReallocAndAnAlignedDelete) {
+  const Report grown = h.observe([&] { std::free(std::realloc(device, 8)); });
+  EXPECT_THAT(only_error(grown, Kind::invalid_free).message, HasSubstr("CUDA allocated"));
+  const Report deleted = h.observe([&] { ::operator delete (device, std::align_val_t{256}); });
+  EXPECT_THAT(only_error(deleted, Kind::invalid_free).message, HasSubstr("CUDA allocated"));
+}
+
 TEST_F(Misuse, ACopyNeedsALiveStreamAndEndsThatAreApart) {
   const Report dead = h.observe([&] {
     cudaStream_t stream = nullptr;
