@@ -50,8 +50,8 @@ void pass_on(struct sigaction& previous, int signal, siginfo_t* info, void* cont
   }
 }
 
-/// Each slot has an entry point of its own, so that a user's handler which calls the handler that
-/// it replaced reaches the right slot.
+/// Each slot has an entry point of its own. A user's handler may save and later call the handler
+/// that it replaced, and such a call must reach the right slot.
 template <std::size_t Slot>
 void enter_handler(int signal, siginfo_t* info, void* context) {
   const int interrupted_errno = errno;
@@ -124,7 +124,7 @@ void close_mailbox(void* /*unused*/) {
 }  // namespace
 
 SignalHandler::SignalHandler(std::span<const int> signals, Function function) {
-  // A forked child must not inherit the mutex from a thread that the child does not have.
+  // A forked child must not inherit the mutex while another of the parent's threads has it locked.
   static const int fork_handlers [[maybe_unused]] =
       pthread_atfork([] { handler_slots_mutex.lock(); }, [] { handler_slots_mutex.unlock(); },
                      [] { handler_slots_mutex.unlock(); });

@@ -47,23 +47,19 @@ class HostLines {
     if (!file || file->contains(own_code)) {
       return std::nullopt;
     }
-    for (const Frame& frame : frames_at(*file, address)) {
+    if (!symbolizers_.contains(file->path)) {
+      std::optional<ElfFile> elf = ElfFile::try_open(file->path);
+      if (!elf) {
+        return std::nullopt;
+      }
+      symbolizers_.try_emplace(file->path, std::move(*elf));
+    }
+    for (const Frame& frame : symbolizers_.at(file->path).frames_at(address - file->bias)) {
       if (!frame.file.empty() && !is_library_header(frame.file)) {
         return SourcePlace{frame.file, frame.line, frame.function, text_of(frame)};
       }
     }
     return std::nullopt;
-  }
-
-  std::vector<Frame> frames_at(const LoadedFile& file, Address address) {
-    if (!symbolizers_.contains(file.path)) {
-      std::optional<ElfFile> elf = ElfFile::try_open(file.path);
-      if (!elf) {
-        return {};
-      }
-      symbolizers_.try_emplace(file.path, std::move(*elf));
-    }
-    return symbolizers_.at(file.path).frames_at(address - file.bias);
   }
 
   std::string text_of(const Frame& frame) {
@@ -93,13 +89,14 @@ CallSite CallSite::here() {
 
 CallSite CallSite::interrupted_at(Address instruction) {
   CallSite site = here();
-  // Lookups expect a return address, which lies after the instruction that it stands for.
+  // A lookup expects a return address, and finds the line of the byte before that address.
   std::ranges::replace(site.frames_, pointer_at<void>(instruction),
                        pointer_at<void>(instruction + 1));
   return site;
 }
 
 SourcePlace CallSite::place() const {
+  // Never destroyed, since a static destructor may make a call that needs its line.
   static auto& lines = *new HostLines;
   for (void* const frame : frames_) {
     if (const std::optional<SourcePlace> place = lines.at(address_of(frame))) {

@@ -4,8 +4,8 @@
 #include <cstdlib>
 #include <utility>
 
-#include "harness/context/memory/snapshot.hpp"
-#include "harness/pipeline/pipeline.hpp"
+#include "core/os/standard_error.hpp"
+#include "harness/report/journal.hpp"
 
 namespace warpdiff::detail::harness {
 namespace {
@@ -23,8 +23,8 @@ cudaError_t Context::execute(const RuntimeCall& call, const Command& command, cu
     return std::visit([&](const auto& work) { return perform(call, work); }, command);
   }
   return std::holds_alternative<LaunchRequest>(command)
-             ? reject_launch(call, cudaErrorInvalidResourceHandle,
-                             fact::BadCall::launch_in_dead_stream)
+             ? call.reject_launch(cudaErrorInvalidResourceHandle,
+                                  fact::BadCall::launch_in_dead_stream)
              : call.reject_stream();
 }
 
@@ -81,7 +81,8 @@ bool Context::is_live_stream(cudaStream_t stream) const {
 }
 
 device::LiveGpu& Context::live_gpu() {
-  // A launch from a later static destructor starts a new worker, which ends with the process.
+  // Idle GPU workers are ended at exit. If a static destructor launches after that, it starts a new
+  // worker, which ends with the process.
   [[maybe_unused]] static const int registered =
       std::atexit([] { process_context().live_gpu_.end_idle_workers(); });
   return live_gpu_;
@@ -127,13 +128,23 @@ cudaError_t RuntimeCall::reject_stream() const {
   return cudaErrorInvalidResourceHandle;
 }
 
+cudaError_t RuntimeCall::reject_launch(cudaError_t code, fact::BadCall::Reason reason) const {
+  report({.kind = Kind::invalid_launch, .fact = fact::BadCall{reason}});
+  sink.errors.raise({code, fact::UncheckedError::rejected_launch, "", site});
+  return code;
+}
+
 cudaError_t RuntimeCall::deliver(cudaError_t status) const {
   sink.errors.deliver(status, site);
   return status;
 }
 
-HarnessState* RuntimeCall::harness() const {
-  return sink.is_reported() ? &sink.harness : nullptr;
+void say_once_that_no_gpu_was_compared(const GpuSummary& gpu) {
+  static std::once_flag said;
+  if (gpu.source == GpuSource::none && !reports_are_diverted()) {
+    std::call_once(
+        said, [&] { print_to_stderr("warpdiff: no GPU was compared: " + gpu.absence + "\n"); });
+  }
 }
 
 }  // namespace warpdiff::detail::harness

@@ -24,7 +24,6 @@
 #include "emu/checks/launch_limits.hpp"
 #include "emu/source/fiber.hpp"
 #include "harness/context/commands.hpp"
-#include "harness/context/launch.hpp"
 #include "harness/context/memory/device_variables.hpp"
 #include "harness/context/memory/heap.hpp"
 #include "harness/context/report_sink.hpp"
@@ -38,6 +37,18 @@ struct CUmemPoolHandle_st {  // NOLINT(readability-identifier-naming)
 };
 
 namespace warpdiff::detail::harness {
+
+/// What a Harness keeps from one launch to the next.
+struct HarnessState {
+  HarnessId id = 0;
+  Options options;
+  std::vector<Suppression> suppressions;
+  /// This harness's own values of the device variables that it has used.
+  std::map<const DeviceVariable*, Contents> variables;
+};
+
+/// Throws Error for an option that is out of range, or a suppressions file that is not valid.
+HarnessState new_state(Options options);
 
 struct Stream {
   unsigned flags = 0;
@@ -80,7 +91,7 @@ class Context {
   cudaError_t execute(const RuntimeCall& call, const Command& command,
                       cudaStream_t stream = nullptr);
   /// Checks one launch and applies its result: stores the memory, prints the kernel's output and
-  /// writes the launch's files. Harness::run calls this directly, since it has a report of its own.
+  /// writes the launch's files. Harness::run calls this directly, since its report needs no sink.
   AppliedLaunch execute(HarnessState& harness, const LaunchRequest& request,
                         LaunchMemo* memo = nullptr);
 
@@ -99,7 +110,7 @@ class Context {
   std::map<Address, emu::Mapping> stand_in_pages;
   std::map<cudaStream_t, Stream> streams;
   std::map<cudaEvent_t, Event> events;
-  /// No stream or event handle is used twice. They start well above the default streams' handles.
+  /// Numbers the streams and events. It starts well above the handles of the default streams.
   std::uintptr_t last_handle = 0x1000;
   /// The first pool is the default one.
   std::deque<CUmemPoolHandle_st> pools{1};
@@ -107,7 +118,7 @@ class Context {
   std::uint64_t last_sink_id = 0;
   /// Null outside Harness::observe.
   ReportSink* observe_sink = nullptr;
-  /// Makes the process's own sink on first use. If this is null, nobody reads that sink's findings.
+  /// Makes the process's own sink on first use. Null unless `warpdiff run` started the process.
   std::unique_ptr<ReportSink> (*make_process_sink)(Context&, HarnessState&) = nullptr;
 
  private:
@@ -158,10 +169,14 @@ struct RuntimeCall {
                                         const std::string& variable = {}) const;
   /// Reports that the call names a stream that is not live, and returns CUDA's error for that.
   [[nodiscard]] cudaError_t reject_stream() const;
+  /// Reports a launch that cannot be made at all. `code` becomes the last error, and is returned.
+  [[nodiscard]] cudaError_t reject_launch(cudaError_t code, fact::BadCall::Reason reason) const;
   /// Records that the program is being given a status, and returns the status.
   [[nodiscard]] cudaError_t deliver(cudaError_t status) const;
   /// The harness whose device variables the call uses. Null outside an observation.
-  [[nodiscard]] HarnessState* harness() const;
+  [[nodiscard]] HarnessState* harness() const {
+    return sink.is_reported() ? &sink.harness : nullptr;
+  }
 
   const std::string name;
   const CallSite site;
@@ -169,5 +184,9 @@ struct RuntimeCall {
   Context& context = lock.context;
   ReportSink& sink = context.sink();
 };
+
+/// Prints to stderr why no GPU was compared, once in a process. Silent during an exploration, which
+/// calls this again for its final report. Call it only for a launch that ran.
+void say_once_that_no_gpu_was_compared(const GpuSummary& gpu);
 
 }  // namespace warpdiff::detail::harness

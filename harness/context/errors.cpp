@@ -54,8 +54,8 @@ const char* text_of(cudaError_t code, std::span<const ErrorText> texts, const ch
   return found != texts.end() ? found->text : otherwise;
 }
 
-/// A new thread may get the std::thread::id of one that has ended, and would inherit its errors.
-/// These numbers are never reused.
+/// A number for the calling thread that is never reused. A new thread may get the std::thread::id
+/// of a thread that has ended, and would then inherit that thread's errors.
 std::uint64_t thread_number() {
   static std::atomic<std::uint64_t> count = 0;
   thread_local const std::uint64_t number = ++count;

@@ -49,9 +49,9 @@ class ErrorState {
   [[nodiscard]] cudaError_t peek_last() const;
   cudaError_t take_last();
 
-  /// A call returns a status to the program. The error counts as checked, unless drop() follows.
+  /// Records that a call returns a status. An error then counts as checked, unless drop() follows.
   void deliver(cudaError_t status, const CallSite& site);
-  /// The program ignored the status that this thread's latest call returned.
+  /// Records that the program ignored the status that this thread's latest call returned.
   void drop(cudaError_t status);
   /// Whether any call has returned an error to the program.
   [[nodiscard]] bool has_delivered() const { return has_delivered_; }

@@ -1,20 +1,15 @@
 // A launch by host code: whether to check it, which of its findings to trust, and which CUDA error
 // the program sees.
 
-#include "harness/context/launch.hpp"
-
 #include <cuda_runtime_api.h>
 #include <fnmatch.h>
 
 #include <algorithm>
-#include <mutex>
 #include <set>
 #include <utility>
 
 #include "core/findings/facts/kernel.hpp"
-#include "core/os/standard_error.hpp"
 #include "harness/context/context.hpp"
-#include "harness/report/journal.hpp"
 
 namespace warpdiff::detail::harness {
 namespace {
@@ -87,7 +82,7 @@ class HostLaunch {
   HostLaunch(const RuntimeCall& call, LaunchRequest request)
       : call_(call), sink_(call.sink), request_(std::move(request)) {}
 
-  /// Returns the error that CUDA would give at once. A fault shows only in later calls.
+  /// Returns the error that CUDA would give at once. A kernel's fault shows only in later calls.
   cudaError_t run() {
     if (request_.identity) {
       request_.shape.max_shared_bytes =
@@ -117,7 +112,7 @@ class HostLaunch {
       return error.code;
     }
     sink_.errors.set_sticky(fault);
-    // A program cannot check for a fault that the GPU lets pass, or for a launch that never ends.
+    // A program cannot check for a fault that the GPU missed, or for a launch that never ends.
     if (fault != cudaSuccess && fault != cudaErrorLaunchTimeout && result_.gpu_error != 0) {
       sink_.errors.expect_check(error);
     }
@@ -141,7 +136,7 @@ class HostLaunch {
     return false;
   }
 
-  /// Why the launch's errors may not be the kernel's fault. Absent if the errors can be trusted.
+  /// Why the kernel may not be to blame for the errors. Absent if the errors can be trusted.
   std::optional<fact::LaunchNotJudged::Reason> doubt() {
     if (!request_.is_checked) {
       return fact::LaunchNotJudged::ran_unchecked;
@@ -158,7 +153,7 @@ class HostLaunch {
   }
 
   /// Replaces errors that may be false with a warning that the launch was not checked. Returns
-  /// whether there were any.
+  /// whether it replaced any.
   bool withdraw_doubtful_findings() {
     const auto is_doubtful = [](const Diagnostic& finding) {
       return finding.severity == Severity::error || finding.kind == Kind::uninitialized_read;
@@ -177,7 +172,7 @@ class HostLaunch {
     return true;
   }
 
-  /// A later launch that reads these outputs gets an uninitialised read, and so is doubted too.
+  /// Marks the launch's outputs as unwritten, so that a later launch which reads them is doubted.
   void mark_outputs_undefined() {
     sink_.note_skipped_work();
     for (const LaunchBuffer& buffer : result_.buffers) {
@@ -188,7 +183,7 @@ class HostLaunch {
   }
 
   /// The GPU's error if it gave one, and otherwise the error that the findings imply. An overrun
-  /// that is not suppressed is a fault even if the GPU let it pass, so that checking ends at the
+  /// that is not suppressed counts as a fault even if the GPU missed it. Checking then ends at the
   /// same launch with a GPU and without one.
   cudaError_t sticky_error() {
     if (result_.gpu_error.value_or(0) != 0) {
@@ -220,9 +215,8 @@ class HostLaunch {
         }
       }
     }
-    if (broken.erase(Of::block_extent) + broken.erase(Of::grid_extent) +
-            broken.erase(Of::block_threads) !=
-        0) {
+    if (broken.contains(Of::block_extent) || broken.contains(Of::grid_extent) ||
+        broken.contains(Of::block_threads)) {
       return CUDART_VERSION >= 13000 ? cudaErrorInvalidValue : cudaErrorInvalidConfiguration;
     }
     const bool lacks_registers = broken.erase(Of::registers) != 0;
@@ -258,20 +252,6 @@ class HostLaunch {
 
 cudaError_t perform(const RuntimeCall& call, const LaunchRequest& request) {
   return HostLaunch(call, request).run();
-}
-
-cudaError_t reject_launch(const RuntimeCall& call, cudaError_t code, fact::BadCall::Reason reason) {
-  call.report({.kind = Kind::invalid_launch, .fact = fact::BadCall{reason}});
-  call.sink.errors.raise({code, fact::UncheckedError::rejected_launch, "", call.site});
-  return code;
-}
-
-void say_once_that_no_gpu_was_compared(const GpuSummary& gpu) {
-  static std::once_flag said;
-  if (gpu.source == GpuSource::none && !reports_are_diverted()) {
-    std::call_once(
-        said, [&] { print_to_stderr("warpdiff: no GPU was compared: " + gpu.absence + "\n"); });
-  }
 }
 
 }  // namespace warpdiff::detail::harness

@@ -1,13 +1,27 @@
 #include "harness/context/report_sink.hpp"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
+#include "core/findings/facts/common.hpp"
+#include "core/findings/facts/outputs.hpp"
+#include "harness/compare/elements.hpp"
 #include "harness/context/context.hpp"
 #include "harness/pipeline/policy.hpp"
 
 namespace warpdiff::detail::harness {
 namespace {
+
+/// A loop may allocate a new buffer for each launch, and those buffers must share one key. So the
+/// key of a finding in a kernel names no buffer, and any other key names only the allocating line.
+FindingKey key_across_launches(const Diagnostic& finding) {
+  FindingKey key = key_of(finding);
+  const bool is_in_kernel = std::ranges::any_of(
+      finding.accesses, [](const Access& access) { return access.operation != Operation::call; });
+  key.memory = is_in_kernel ? "" : allocation_line(key.memory);
+  return key;
+}
 
 // Host code that launches or calls this often after a fault is waiting for a result that will never
 // come. Code that is only cleaning up makes far fewer calls.
@@ -40,8 +54,8 @@ void mention_unchecked(const RaisedError& error, std::vector<Diagnostic>& findin
   }
 }
 
-/// Reports work that a fault kept from running. That is only a note, unless the fault was
-/// suppressed and the report would otherwise be clean.
+/// Reports work that a kernel's fault kept from running. The finding is a note, or a warning if the
+/// fault was suppressed and the report would otherwise be clean.
 void add_refused_work(std::vector<Diagnostic>& findings, const fact::NotChecked& what) {
   const bool is_clean = verdict_of(findings) == Verdict::clean;
   findings.push_back(not_checked(is_clean ? Severity::warning : Severity::note, what));
@@ -49,10 +63,115 @@ void add_refused_work(std::vector<Diagnostic>& findings, const fact::NotChecked&
 
 }  // namespace
 
-ReportSink::ReportSink(Context& context, HarnessState& state)
+void LaunchLog::add(ReportData launch) {
+  if (launch.gpu.source == GpuSource::none) {
+    absence_ = launches_without_gpu_++ == 0 ? launch.gpu.absence : absence_;
+  } else if (report_.gpu.source == GpuSource::none) {
+    report_.gpu = launch.gpu;
+  }
+  if (report_.target.empty()) {
+    report_.target = launch.target;
+  }
+  report_.suppressed += launch.suppressed;
+
+  // Two findings of one launch are never merged with each other.
+  std::map<FindingKey, int> seen;
+  for (Diagnostic& finding : launch.findings) {
+    finding.launch = launch_count();
+    const FindingKey key = key_across_launches(finding);
+    add_to_group({key, seen[key]++}, std::move(finding));
+  }
+  report_.launches.push_back(std::move(launch.launches.front()));
+}
+
+void LaunchLog::add(Diagnostic finding) {
+  const FindingKey key = key_across_launches(finding);
+  add_to_group({key, 0}, std::move(finding));
+}
+
+void LaunchLog::add_to_group(const GroupKey& key, Diagnostic finding) {
+  const auto [entry, is_new] = groups_.try_emplace(key, Group{finding_count()});
+  if (is_new) {
+    report_.findings.push_back(std::move(finding));
+    return;
+  }
+  Group& group = entry->second;
+  ++group.repeats;
+  group.last_launch = finding.launch;
+  Diagnostic& first = report_.findings[group.index];
+  first.count += finding.count;
+  for (Symptom& consequence : finding.consequences) {
+    if (std::ranges::count(first.consequences, consequence.kind, &Symptom::kind) == 0) {
+      consequence.fact = fact::InLaunch{finding.launch, consequence.fact};
+      first.consequences.push_back(std::move(consequence));
+    }
+  }
+}
+
+ReportData LaunchLog::report() const {
+  ReportData report = report_;
+  for (const auto& [key, group] : groups_) {
+    if (group.repeats != 0) {
+      const bool is_of_launch = group.last_launch < launch_count();
+      report.findings[group.index].details.emplace_back(fact::Repeated{
+          group.repeats, is_of_launch ? std::optional(group.last_launch) : std::nullopt});
+    }
+  }
+  if (launches_without_gpu_ != 0 && report.gpu.source == GpuSource::none) {
+    report.gpu.absence = absence_;
+  } else if (launches_without_gpu_ != 0) {
+    report.findings.push_back(
+        {.kind = Kind::gpu_unavailable,
+         .severity = Severity::note,
+         .fact = fact::SomeLaunchesHadNoGpu{launches_without_gpu_, launch_count(), absence_},
+         .launch = Finding::no_launch});
+  }
+  return report;
+}
+
+void PartialOutputs::track(const AppliedLaunch& launch) {
+  for (const LaunchBuffer& used : launch.buffers) {
+    const Allocation& buffer = *used.allocation;
+    const auto warns_of_buffer = [&](const Diagnostic& finding) {
+      return finding.fact.is<fact::UnwrittenOutput>() && finding.memory == buffer.name;
+    };
+    if (!outputs_.contains(buffer.serial) &&
+        std::ranges::none_of(launch.report.findings, warns_of_buffer)) {
+      continue;
+    }
+    if (buffer.defined.is_all(1)) {
+      outputs_.erase(buffer.serial);
+    } else {
+      outputs_[buffer.serial] = {buffer.name, buffer.address, used.element, buffer.defined};
+    }
+  }
+}
+
+void PartialOutputs::withdraw_filled(std::vector<Diagnostic>& findings,
+                                     const AllocationTable& allocations) const {
+  // The log merges the warnings about all allocations from one line. The merged warning stands if
+  // any of those allocations is still unfilled.
+  std::set<std::string> unfilled;
+  for (const auto& [serial, output] : outputs_) {
+    const std::string line = allocation_line(output.name);
+    const Allocation* buffer = allocations.in_slot_of(output.address);
+    const bool is_alive = buffer != nullptr && buffer->serial == serial;
+    const Contents& defined = is_alive ? buffer->defined : output.defined;
+    if (!unfilled.contains(line) && find_unwritten(defined, output.element, {}).count != 0) {
+      unfilled.insert(line);
+    }
+  }
+  std::erase_if(findings, [&](const Diagnostic& finding) {
+    return finding.fact.is<fact::UnwrittenOutput>() &&
+           !unfilled.contains(allocation_line(finding.memory));
+  });
+}
+
+ReportSink::ReportSink(Context& context, HarnessState& state, Scope scope)
     : id(++context.last_sink_id),
       harness(state),
       context_(context),
+      scope_(scope),
       log_(blank_report(state.options)) {}
 
 void ReportSink::add(Diagnostic finding) {
@@ -89,7 +208,9 @@ bool ReportSink::admit_launch(const CallSite& site) {
     warning.accesses = {call_at(site)};
     add(std::move(warning));
   }
-  on_launch_cap();
+  if (scope_ == Scope::callable) {
+    stop_host_code();
+  }
   return false;
 }
 
@@ -109,27 +230,25 @@ void ReportSink::finish(bool was_cut_short) {
   context_.heap.report_host_overruns(*this);
   // Code that has met an error or a fault is not expected to free its memory.
   if (!was_cut_short && errors.sticky() == cudaSuccess && !errors.has_delivered()) {
-    context_.heap.report_leaks(*this, sees_whole_program() ? Severity::warning : Severity::note);
+    context_.heap.report_leaks(*this,
+                               scope_ == Scope::callable ? Severity::note : Severity::warning);
   }
-}
-
-bool ReportSink::is_left_to_caller(const RaisedError& error) const {
-  return !sees_whole_program() && !error.dropped_at;
 }
 
 ReportData ReportSink::report() const {
   LaunchLog log = log_;
+  std::vector<RaisedError> left_to_caller;
   for (const auto& [code, error] : errors.unchecked()) {
-    if (!is_left_to_caller(error)) {
+    if (scope_ == Scope::callable && !error.dropped_at) {
+      left_to_caller.push_back(error);
+    } else {
       add_to(log, unchecked_finding(error));
     }
   }
   ReportData report = log.report();
   partial_outputs.withdraw_filled(report.findings, context_.allocations);
-  for (const auto& [code, error] : errors.unchecked()) {
-    if (is_left_to_caller(error)) {
-      mention_unchecked(error, report.findings);
-    }
+  for (const RaisedError& error : left_to_caller) {
+    mention_unchecked(error, report.findings);
   }
   if (refused_calls_ >= most_refused_calls) {
     add_refused_work(report.findings, {fact::NotChecked::polling_after_fault});

@@ -1,28 +1,95 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
 
+#include "core/findings/report_data.hpp"
 #include "harness/context/errors.hpp"
-#include "harness/context/harness_state.hpp"
-#include "harness/context/launch_log.hpp"
+#include "harness/context/memory/snapshot.hpp"
 #include "harness/pipeline/pipeline.hpp"
 
 namespace warpdiff::detail::harness {
 
+/// Merges the findings of many launches and calls into one report. A finding that recurs is kept
+/// once and counted, so the report stays small however long the program runs.
+class LaunchLog {
+ public:
+  explicit LaunchLog(ReportData blank) : report_(std::move(blank)) {}
+
+  /// Adds the report of one launch.
+  void add(ReportData launch);
+  /// Adds a finding about host code.
+  void add(Diagnostic finding);
+  void count_suppressed() { ++report_.suppressed; }
+
+  [[nodiscard]] std::size_t launch_count() const { return report_.launches.size(); }
+  [[nodiscard]] std::size_t finding_count() const { return report_.findings.size(); }
+  [[nodiscard]] ReportData report() const;
+
+ private:
+  /// A finding's key, and how many earlier findings of the same launch had that key.
+  using GroupKey = std::pair<FindingKey, int>;
+
+  struct Group {
+    /// An index into the report's findings.
+    std::size_t index = 0;
+    std::uint64_t repeats = 0;
+    std::size_t last_launch = 0;
+  };
+
+  void add_to_group(const GroupKey& key, Diagnostic finding);
+
+  ReportData report_;
+  std::map<GroupKey, Group> groups_;
+  std::uint64_t launches_without_gpu_ = 0;
+  /// Why the first launch without a GPU had none.
+  std::string absence_;
+};
+
+/// Tracks the buffers that a launch left partly unwritten. Host code may fill an output with
+/// several launches, so the warning about such a buffer is withdrawn if the rest is written later.
+class PartialOutputs {
+ public:
+  /// Call this after every launch.
+  void track(const AppliedLaunch& launch);
+  /// Removes the warnings about buffers that have been filled since.
+  void withdraw_filled(std::vector<Diagnostic>& findings, const AllocationTable& allocations) const;
+
+ private:
+  struct Output {
+    std::string name;
+    Address address = 0;
+    Layout element;
+    /// The buffer's `defined` flags after its last launch, for use once the buffer is freed.
+    Contents defined;
+  };
+
+  /// The key is Allocation::serial.
+  std::map<std::uint64_t, Output> outputs_;
+};
+
 class Context;
+struct HarnessState;
 
 /// Collects the launches and findings of host code into one report. Harness::observe and `warpdiff
 /// run` each derive a sink, and the time during which such a sink is current is an observation.
 /// The base class serves host code outside any observation, and nobody reads its report.
 class ReportSink {
  public:
-  ReportSink(Context& context, HarnessState& state);
+  /// The host code that is observed. After a `callable`, its caller may still free memory and check
+  /// errors. A `program` has no such caller.
+  enum class Scope { none, callable, program };
+
+  ReportSink(Context& context, HarnessState& state, Scope scope = Scope::none);
   ReportSink(const ReportSink&) = delete;
   ReportSink& operator=(const ReportSink&) = delete;
   virtual ~ReportSink() = default;
 
   /// Whether anyone will read the report.
-  [[nodiscard]] virtual bool is_reported() const { return false; }
+  [[nodiscard]] bool is_reported() const { return scope_ != Scope::none; }
 
   /// Adds a finding about host code, unless a suppression allows it.
   void add(Diagnostic finding);
@@ -33,13 +100,13 @@ class ReportSink {
   void note_skipped_work() { has_skipped_work_ = true; }
   [[nodiscard]] bool has_skipped_work() const { return has_skipped_work_; }
 
-  /// Called by each thread that is about to run a launch.
+  /// Called before each launch, on the launching thread.
   virtual void on_launch() {}
   /// Counts a launch, and returns whether to check it. Past Options::max_launches, this adds a
-  /// warning and calls on_launch_cap().
+  /// warning and tries to stop a callable. A whole program goes on unchecked.
   bool admit_launch(const CallSite& site);
-  /// These count the launches and the other calls that fail because of an earlier fault. When there
-  /// have been very many, they call stop_host_code().
+  /// These two count the launches and the other calls that fail because of a kernel's earlier
+  /// fault. After very many such failures, they stop the host code.
   void refuse_launch();
   void refuse_call();
 
@@ -49,7 +116,7 @@ class ReportSink {
   /// The report of all that has happened so far.
   [[nodiscard]] ReportData report() const;
 
-  /// Tells the allocations that were made under this sink from those made under others.
+  /// Heap records this with each allocation, so that a sink reports only its own leaks.
   const std::uint64_t id;
   HarnessState& harness;
   /// Each observation starts with no CUDA error, and leaves none to the code around it.
@@ -58,21 +125,17 @@ class ReportSink {
   PartialOutputs partial_outputs;
 
  protected:
-  /// May stop the host code. If it returns, further launches run unchecked.
-  virtual void on_launch_cap() {}
   /// Stops the host code, or returns if that is not possible now.
   virtual void stop_host_code() {}
-  /// Called before and after each launch, and after each finding. `is_news` is true for the first
-  /// launch, and for a finding that the report did not have yet.
+  /// Called before and after a checked launch, and after each finding. `is_news` is true for the
+  /// first launch, and for a finding that the report did not have yet.
   virtual void on_change(bool /*is_news*/) {}
-  /// False if code that runs after the observation may still free memory and check errors.
-  [[nodiscard]] virtual bool sees_whole_program() const { return true; }
 
  private:
   void add_to(LaunchLog& log, Diagnostic finding) const;
-  [[nodiscard]] bool is_left_to_caller(const RaisedError& error) const;
 
   Context& context_;
+  const Scope scope_;
   LaunchLog log_;
   std::uint64_t admitted_launches_ = 0;
   std::uint64_t refused_launches_ = 0;

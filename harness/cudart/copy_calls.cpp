@@ -20,8 +20,8 @@ cudaError_t copy_3d(const char* name, const cudaMemcpy3DParms* copy,
     if (copy == nullptr) {
       return cudaErrorInvalidValue;
     }
-    // An end with no pitch is a cudaArray. Its handle may be null, since cudaMallocArray is
-    // skipped.
+    // A source or destination with no pitch is a cudaArray. The array's handle cannot show that,
+    // because warpdiff skips cudaMallocArray and so the handle may be null.
     if (copy->srcPtr.pitch == 0 || copy->dstPtr.pitch == 0) {
       return call.unsupported(fact::UnsupportedCall::array_copy);
     }
@@ -54,31 +54,24 @@ cudaError_t symbol_call(
   });
 }
 
-cudaError_t copy_to_symbol(const char* name, const void* symbol, std::size_t offset,
-                           const void* source, std::size_t bytes, cudaMemcpyKind kind,
-                           cudaStream_t stream = nullptr) {
+/// Copies between a device variable and `other`. `operation` is what happens to the variable.
+cudaError_t copy_symbol(const char* name, Operation operation, const void* symbol,
+                        std::size_t offset, const void* other, std::size_t bytes,
+                        cudaMemcpyKind kind, cudaStream_t stream = nullptr) {
   return symbol_call(name, symbol, stream, [&](const RuntimeCall& call, DeviceVariable& variable) {
-    if (variable.record()->is_const) {
+    const bool writes = operation == Operation::write;
+    if (writes && variable.record()->is_const) {
       // The compilers may have folded the variable's initial value into the kernels.
       return call.unsupported(fact::UnsupportedCall::const_variable, variable.record()->name);
     }
-    const void* destination = pointer_at(variable.open(call.harness()).address + offset);
-    const cudaError_t status = call.context.execute(
-        call, CopyCommand{{destination}, {source}, one_row(bytes), kind}, stream);
-    variable.note_write(call.harness());
-    const bool is_reversed = kind == cudaMemcpyDeviceToHost || kind == cudaMemcpyHostToHost;
-    return status != cudaSuccess && is_reversed ? cudaErrorInvalidMemcpyDirection : status;
-  });
-}
-
-cudaError_t copy_from_symbol(const char* name, const void* symbol, std::size_t offset,
-                             void* destination, std::size_t bytes, cudaMemcpyKind kind,
-                             cudaStream_t stream = nullptr) {
-  return symbol_call(name, symbol, stream, [&](const RuntimeCall& call, DeviceVariable& variable) {
-    const void* source = pointer_at(variable.open(call.harness()).address + offset);
-    const cudaError_t status = call.context.execute(
-        call, CopyCommand{{destination}, {source}, one_row(bytes), kind}, stream);
-    const bool is_reversed = kind == cudaMemcpyHostToDevice || kind == cudaMemcpyHostToHost;
+    const void* own = pointer_at(variable.open(call.harness()).address + offset);
+    const CopyCommand copy{{writes ? own : other}, {writes ? other : own}, one_row(bytes), kind};
+    const cudaError_t status = call.context.execute(call, copy, stream);
+    if (writes) {
+      variable.note_write(call.harness());
+    }
+    const bool is_reversed = kind == cudaMemcpyHostToHost ||
+                             kind == (writes ? cudaMemcpyDeviceToHost : cudaMemcpyHostToDevice);
     return status != cudaSuccess && is_reversed ? cudaErrorInvalidMemcpyDirection : status;
   });
 }
@@ -98,24 +91,19 @@ cudaError_t warpdiff_cudaMemcpyAsync(void* destination, const void* source, std:
                 stream);
 }
 
-cudaError_t warpdiff_cudaMemcpy2D(void* destination, std::size_t destination_pitch,
-                                  const void* source, std::size_t source_pitch, std::size_t width,
-                                  std::size_t height, cudaMemcpyKind kind) {
-  return submit(
-      "cudaMemcpy2D",
-      CopyCommand{
-          {destination, destination_pitch}, {source, source_pitch}, {width, height, 1}, kind});
+cudaError_t warpdiff_cudaMemcpy2D(void* to, std::size_t to_pitch, const void* from,
+                                  std::size_t from_pitch, std::size_t width, std::size_t height,
+                                  cudaMemcpyKind kind) {
+  const CopyCommand copy{{to, to_pitch}, {from, from_pitch}, {width, height, 1}, kind};
+  return submit("cudaMemcpy2D", copy);
 }
 
-cudaError_t warpdiff_cudaMemcpy2DAsync(void* destination, std::size_t destination_pitch,
-                                       const void* source, std::size_t source_pitch,
-                                       std::size_t width, std::size_t height, cudaMemcpyKind kind,
+cudaError_t warpdiff_cudaMemcpy2DAsync(void* to, std::size_t to_pitch, const void* from,
+                                       std::size_t from_pitch, std::size_t width,
+                                       std::size_t height, cudaMemcpyKind kind,
                                        cudaStream_t stream) {
-  return submit(
-      "cudaMemcpy2DAsync",
-      CopyCommand{
-          {destination, destination_pitch}, {source, source_pitch}, {width, height, 1}, kind},
-      stream);
+  const CopyCommand copy{{to, to_pitch}, {from, from_pitch}, {width, height, 1}, kind};
+  return submit("cudaMemcpy2DAsync", copy, stream);
 }
 
 cudaError_t warpdiff_cudaMemcpy3D(const cudaMemcpy3DParms* copy) {
@@ -155,7 +143,7 @@ cudaError_t warpdiff_cudaMemset3DAsync(cudaPitchedPtr destination, int value, cu
   return submit("cudaMemset3DAsync", SetCommand{rows_at(destination), extent, value}, stream);
 }
 
-/// This returns a struct and not a status, so the fallback for unsupported functions cannot serve.
+/// Defined because it returns a struct, and the fallback for an unsupported call returns a status.
 cudaChannelFormatDesc warpdiff_cudaCreateChannelDesc(int x, int y, int z, int w,
                                                      cudaChannelFormatKind format) {
   return {x, y, z, w, format};
@@ -163,25 +151,27 @@ cudaChannelFormatDesc warpdiff_cudaCreateChannelDesc(int x, int y, int z, int w,
 
 cudaError_t warpdiff_cudaMemcpyToSymbol(const void* symbol, const void* source, std::size_t bytes,
                                         std::size_t offset, cudaMemcpyKind kind) {
-  return copy_to_symbol("cudaMemcpyToSymbol", symbol, offset, source, bytes, kind);
+  return copy_symbol("cudaMemcpyToSymbol", Operation::write, symbol, offset, source, bytes, kind);
 }
 
 cudaError_t warpdiff_cudaMemcpyToSymbolAsync(const void* symbol, const void* source,
                                              std::size_t bytes, std::size_t offset,
                                              cudaMemcpyKind kind, cudaStream_t stream) {
-  return copy_to_symbol("cudaMemcpyToSymbolAsync", symbol, offset, source, bytes, kind, stream);
+  return copy_symbol("cudaMemcpyToSymbolAsync", Operation::write, symbol, offset, source, bytes,
+                     kind, stream);
 }
 
 cudaError_t warpdiff_cudaMemcpyFromSymbol(void* destination, const void* symbol, std::size_t bytes,
                                           std::size_t offset, cudaMemcpyKind kind) {
-  return copy_from_symbol("cudaMemcpyFromSymbol", symbol, offset, destination, bytes, kind);
+  return copy_symbol("cudaMemcpyFromSymbol", Operation::read, symbol, offset, destination, bytes,
+                     kind);
 }
 
 cudaError_t warpdiff_cudaMemcpyFromSymbolAsync(void* destination, const void* symbol,
                                                std::size_t bytes, std::size_t offset,
                                                cudaMemcpyKind kind, cudaStream_t stream) {
-  return copy_from_symbol("cudaMemcpyFromSymbolAsync", symbol, offset, destination, bytes, kind,
-                          stream);
+  return copy_symbol("cudaMemcpyFromSymbolAsync", Operation::read, symbol, offset, destination,
+                     bytes, kind, stream);
 }
 
 cudaError_t warpdiff_cudaGetSymbolAddress(void** target, const void* symbol) {

@@ -1,6 +1,5 @@
 // The runtime API's calls about the device. There is one device, described by Context::target.
 
-#include <array>
 #include <cstdint>
 #include <map>
 
@@ -10,106 +9,77 @@
 namespace warpdiff::detail::harness {
 namespace {
 
-/// Properties that a Target lacks have an H100's values. Features that warpdiff lacks are absent.
-cudaDeviceProp properties_of(const Target& target) {
+/// What cudaGetDeviceProperties and cudaDeviceGetAttribute say about the target. Values that a
+/// Target lacks are an H100's. Anything that is not set here is 0.
+struct DeviceDescription {
+  explicit DeviceDescription(const RuntimeCall& call) {
+    const Target target = call.context.target(call.sink.harness.options);
+    target.name.copy(device.name, sizeof device.name - 1);
+    device.totalGlobalMem = device_memory_bytes;
+    set(cudaDevAttrComputeCapabilityMajor, device.major, target.architecture / 10);
+    set(cudaDevAttrComputeCapabilityMinor, device.minor, target.architecture % 10);
+    set(cudaDevAttrMultiProcessorCount, device.multiProcessorCount, target.multiprocessors);
+    set(cudaDevAttrMaxThreadsPerMultiProcessor, device.maxThreadsPerMultiProcessor,
+        target.threads_per_multiprocessor);
+    set(cudaDevAttrMaxBlocksPerMultiprocessor, device.maxBlocksPerMultiProcessor,
+        target.blocks_per_multiprocessor);
+    set(cudaDevAttrMaxRegistersPerBlock, device.regsPerBlock, target.registers_per_block);
+    set(cudaDevAttrMaxRegistersPerMultiprocessor, device.regsPerMultiprocessor,
+        target.registers_per_block);
+    set(cudaDevAttrMaxSharedMemoryPerBlock, device.sharedMemPerBlock, emu::default_shared_limit);
+    set(cudaDevAttrMaxSharedMemoryPerBlockOptin, device.sharedMemPerBlockOptin,
+        target.max_shared_bytes);
+    set(cudaDevAttrMaxSharedMemoryPerMultiprocessor, device.sharedMemPerMultiprocessor,
+        target.shared_bytes_per_multiprocessor);
+    set(cudaDevAttrReservedSharedMemoryPerBlock, device.reservedSharedMemPerBlock,
+        emu::reserved_shared_bytes);
+    set(cudaDevAttrWarpSize, device.warpSize, emu::warp_size);
+    set(cudaDevAttrMaxThreadsPerBlock, device.maxThreadsPerBlock, emu::most_threads_per_block);
+    set(cudaDevAttrMaxBlockDimX, device.maxThreadsDim[0], emu::largest_block.x);
+    set(cudaDevAttrMaxBlockDimY, device.maxThreadsDim[1], emu::largest_block.y);
+    set(cudaDevAttrMaxBlockDimZ, device.maxThreadsDim[2], emu::largest_block.z);
+    set(cudaDevAttrMaxGridDimX, device.maxGridSize[0], emu::largest_grid.x);
+    set(cudaDevAttrMaxGridDimY, device.maxGridSize[1], emu::largest_grid.y);
+    set(cudaDevAttrMaxGridDimZ, device.maxGridSize[2], emu::largest_grid.z);
+    set(cudaDevAttrTotalConstantMemory, device.totalConstMem, std::size_t{64} << 10);
+    set(cudaDevAttrMaxPitch, device.memPitch, INT32_MAX);
+    set(cudaDevAttrTextureAlignment, device.textureAlignment, 512);
+    set(cudaDevAttrTexturePitchAlignment, device.texturePitchAlignment, 32);
+    set(cudaDevAttrGlobalMemoryBusWidth, device.memoryBusWidth, 5120);
+    set(cudaDevAttrL2CacheSize, device.l2CacheSize, 50 << 20);
+    set(cudaDevAttrMaxPersistingL2CacheSize, device.persistingL2CacheMaxSize, 30 << 20);
+    set(cudaDevAttrMaxAccessPolicyWindowSize, device.accessPolicyMaxWindowSize, 128 << 20);
+    set(cudaDevAttrAsyncEngineCount, device.asyncEngineCount, 3);
+    set(cudaDevAttrCanMapHostMemory, device.canMapHostMemory, 1);
+    set(cudaDevAttrConcurrentKernels, device.concurrentKernels, 1);
+    set(cudaDevAttrUnifiedAddressing, device.unifiedAddressing, 1);
+    set(cudaDevAttrStreamPrioritiesSupported, device.streamPrioritiesSupported, 1);
+    set(cudaDevAttrGlobalL1CacheSupported, device.globalL1CacheSupported, 1);
+    set(cudaDevAttrLocalL1CacheSupported, device.localL1CacheSupported, 1);
+    set(cudaDevAttrManagedMemory, device.managedMemory, 1);
+    set(cudaDevAttrConcurrentManagedAccess, device.concurrentManagedAccess, 1);
+    set(cudaDevAttrComputePreemptionSupported, device.computePreemptionSupported, 1);
+    set(cudaDevAttrCooperativeLaunch, device.cooperativeLaunch, 1);
+    set(cudaDevAttrHostRegisterSupported, device.hostRegisterSupported, 1);
+    set(cudaDevAttrMemoryPoolsSupported, device.memoryPoolsSupported, 1);
+  }
+
+  template <class Property, class Value>
+  void set(cudaDeviceAttr attribute, Property& property, Value value) {
+    property = static_cast<Property>(value);
+    attributes[attribute] = static_cast<int>(value);
+  }
+
   cudaDeviceProp device{};
-  target.name.copy(device.name, sizeof device.name - 1);
-  device.major = target.architecture / 10;
-  device.minor = target.architecture % 10;
-  device.multiProcessorCount = target.multiprocessors;
-  device.maxThreadsPerMultiProcessor = target.threads_per_multiprocessor;
-  device.maxBlocksPerMultiProcessor = target.blocks_per_multiprocessor;
-  device.regsPerBlock = target.registers_per_block;
-  device.regsPerMultiprocessor = target.registers_per_block;
-  device.sharedMemPerBlock = emu::default_shared_limit;
-  device.sharedMemPerBlockOptin = target.max_shared_bytes;
-  device.sharedMemPerMultiprocessor = target.shared_bytes_per_multiprocessor;
-  device.reservedSharedMemPerBlock = emu::reserved_shared_bytes;
-  device.warpSize = emu::warp_size;
-  device.maxThreadsPerBlock = emu::most_threads_per_block;
-  const std::array block{emu::largest_block.x, emu::largest_block.y, emu::largest_block.z};
-  const std::array grid{emu::largest_grid.x, emu::largest_grid.y, emu::largest_grid.z};
-  for (std::size_t axis = 0; axis < block.size(); ++axis) {
-    device.maxThreadsDim[axis] = static_cast<int>(block[axis]);
-    device.maxGridSize[axis] = static_cast<int>(grid[axis]);
-  }
-  device.totalGlobalMem = device_memory_bytes;
-  device.totalConstMem = std::size_t{64} << 10;
-  device.memPitch = INT32_MAX;
-  device.textureAlignment = 512;
-  device.texturePitchAlignment = 32;
-  device.memoryBusWidth = 5120;
-  device.l2CacheSize = 50 << 20;
-  device.persistingL2CacheMaxSize = 30 << 20;
-  device.accessPolicyMaxWindowSize = 128 << 20;
-  device.asyncEngineCount = 3;
-  for (int* feature :
-       {&device.canMapHostMemory, &device.concurrentKernels, &device.unifiedAddressing,
-        &device.streamPrioritiesSupported, &device.globalL1CacheSupported,
-        &device.localL1CacheSupported, &device.managedMemory, &device.concurrentManagedAccess,
-        &device.computePreemptionSupported, &device.cooperativeLaunch,
-        &device.hostRegisterSupported, &device.memoryPoolsSupported}) {
-    *feature = 1;
-  }
-  return device;
-}
+  std::map<cudaDeviceAttr, int> attributes{{cudaDevAttrGpuOverlap, 1},
+                                           {cudaDevAttrClockRate, 1'980'000},
+                                           {cudaDevAttrMemoryClockRate, 2'619'000},
+                                           {cudaDevAttrSingleToDoublePrecisionPerfRatio, 2}};
+};
 
-/// An attribute that is not listed here is 0.
-std::map<cudaDeviceAttr, std::int64_t> attributes_of(const cudaDeviceProp& device) {
-  return {
-      {cudaDevAttrComputeCapabilityMajor, device.major},
-      {cudaDevAttrComputeCapabilityMinor, device.minor},
-      {cudaDevAttrMultiProcessorCount, device.multiProcessorCount},
-      {cudaDevAttrMaxThreadsPerMultiProcessor, device.maxThreadsPerMultiProcessor},
-      {cudaDevAttrMaxBlocksPerMultiprocessor, device.maxBlocksPerMultiProcessor},
-      {cudaDevAttrMaxRegistersPerBlock, device.regsPerBlock},
-      {cudaDevAttrMaxRegistersPerMultiprocessor, device.regsPerMultiprocessor},
-      {cudaDevAttrMaxSharedMemoryPerBlock, device.sharedMemPerBlock},
-      {cudaDevAttrMaxSharedMemoryPerBlockOptin, device.sharedMemPerBlockOptin},
-      {cudaDevAttrMaxSharedMemoryPerMultiprocessor, device.sharedMemPerMultiprocessor},
-      {cudaDevAttrReservedSharedMemoryPerBlock, device.reservedSharedMemPerBlock},
-      {cudaDevAttrWarpSize, device.warpSize},
-      {cudaDevAttrMaxThreadsPerBlock, device.maxThreadsPerBlock},
-      {cudaDevAttrMaxBlockDimX, device.maxThreadsDim[0]},
-      {cudaDevAttrMaxBlockDimY, device.maxThreadsDim[1]},
-      {cudaDevAttrMaxBlockDimZ, device.maxThreadsDim[2]},
-      {cudaDevAttrMaxGridDimX, device.maxGridSize[0]},
-      {cudaDevAttrMaxGridDimY, device.maxGridSize[1]},
-      {cudaDevAttrMaxGridDimZ, device.maxGridSize[2]},
-      {cudaDevAttrTotalConstantMemory, device.totalConstMem},
-      {cudaDevAttrMaxPitch, device.memPitch},
-      {cudaDevAttrTextureAlignment, device.textureAlignment},
-      {cudaDevAttrTexturePitchAlignment, device.texturePitchAlignment},
-      {cudaDevAttrGlobalMemoryBusWidth, device.memoryBusWidth},
-      {cudaDevAttrL2CacheSize, device.l2CacheSize},
-      {cudaDevAttrMaxPersistingL2CacheSize, device.persistingL2CacheMaxSize},
-      {cudaDevAttrMaxAccessPolicyWindowSize, device.accessPolicyMaxWindowSize},
-      {cudaDevAttrAsyncEngineCount, device.asyncEngineCount},
-      {cudaDevAttrCanMapHostMemory, device.canMapHostMemory},
-      {cudaDevAttrConcurrentKernels, device.concurrentKernels},
-      {cudaDevAttrUnifiedAddressing, device.unifiedAddressing},
-      {cudaDevAttrStreamPrioritiesSupported, device.streamPrioritiesSupported},
-      {cudaDevAttrGlobalL1CacheSupported, device.globalL1CacheSupported},
-      {cudaDevAttrLocalL1CacheSupported, device.localL1CacheSupported},
-      {cudaDevAttrManagedMemory, device.managedMemory},
-      {cudaDevAttrConcurrentManagedAccess, device.concurrentManagedAccess},
-      {cudaDevAttrComputePreemptionSupported, device.computePreemptionSupported},
-      {cudaDevAttrCooperativeLaunch, device.cooperativeLaunch},
-      {cudaDevAttrHostRegisterSupported, device.hostRegisterSupported},
-      {cudaDevAttrMemoryPoolsSupported, device.memoryPoolsSupported},
-      {cudaDevAttrGpuOverlap, 1},
-      {cudaDevAttrClockRate, 1'980'000},
-      {cudaDevAttrMemoryClockRate, 2'619'000},
-      {cudaDevAttrSingleToDoublePrecisionPerfRatio, 2},
-  };
-}
-
-cudaDeviceProp properties_for(const RuntimeCall& call) {
-  return properties_of(call.context.target(call.sink.harness.options));
-}
-
-cudaError_t status_of_device(int device) {
-  return device == 0 ? cudaSuccess : cudaErrorInvalidDevice;
+cudaError_t check_device(const char* name, int device) {
+  return runtime_query(
+      name, [&](const RuntimeCall&) { return device == 0 ? cudaSuccess : cudaErrorInvalidDevice; });
 }
 
 /// A call that does nothing, but returns the sticky error after a kernel's fault.
@@ -147,13 +117,11 @@ cudaError_t warpdiff_cudaChooseDevice(int* device, const cudaDeviceProp* /*wante
 }
 
 cudaError_t warpdiff_cudaSetDevice(int device) {
-  return runtime_query("cudaSetDevice",
-                       [&](const RuntimeCall&) { return status_of_device(device); });
+  return check_device("cudaSetDevice", device);
 }
 
 cudaError_t warpdiff_cudaInitDevice(int device, unsigned /*device_flags*/, unsigned /*flags*/) {
-  return runtime_query("cudaInitDevice",
-                       [&](const RuntimeCall&) { return status_of_device(device); });
+  return check_device("cudaInitDevice", device);
 }
 
 cudaError_t warpdiff_cudaDeviceCanAccessPeer(int* can, int device, int peer) {
@@ -164,7 +132,8 @@ cudaError_t warpdiff_cudaDeviceCanAccessPeer(int* can, int device, int peer) {
 
 cudaError_t warpdiff_cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
   return runtime_query("cudaGetDeviceProperties", [&](const RuntimeCall& call) {
-    return device != 0 ? cudaErrorInvalidDevice : answer(properties, properties_for(call));
+    return device != 0 ? cudaErrorInvalidDevice
+                       : answer(properties, DeviceDescription(call).device);
   });
 }
 
@@ -174,7 +143,7 @@ cudaError_t warpdiff_cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute
       return cudaErrorInvalidValue;
     }
     return device != 0 ? cudaErrorInvalidDevice
-                       : answer(value, attributes_of(properties_for(call))[attribute]);
+                       : answer(value, DeviceDescription(call).attributes[attribute]);
   });
 }
 

@@ -1,10 +1,12 @@
 #include "harness/cudart/host_watch.hpp"
 
+#include <dlfcn.h>
 #include <sys/mman.h>
 
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <map>
 #include <new>
 
 #include "core/findings/phrases.hpp"
@@ -17,6 +19,16 @@ void operator delete(void* memory, std::size_t bytes, std::align_val_t) noexcept
 void operator delete[](void* memory, std::size_t bytes, std::align_val_t) noexcept;  // NOLINT
 
 namespace warpdiff::detail::harness {
+
+/// Where a wrapped symbol jumps to. binding/entry_points.cpp defines the array of routes.
+struct Route {
+  Address target;
+  const char* symbol;
+};
+
+extern "C" Route warpdiff_first_route[];
+extern "C" Route warpdiff_routes_end[];
+
 namespace {
 
 /// The bit of an x86 page fault's error code that is set for a write.
@@ -83,7 +95,46 @@ void* check_host_free(void* pointer) {
   return nullptr;
 }
 
+/// A wrapped function that exists twice in the program: as warpdiff's own, and as the toolkit's.
+struct RouteChoice {
+  Route* route;
+  Address own;
+  Address real;
+};
+
+std::vector<RouteChoice> find_choices() {
+  const LoadedFile program = LoadedFile::all().front();
+  if (!has_nvcc_kernels(program.path)) {
+    return {};
+  }
+  // The static cudart exports no symbols, so its functions are found in the program's symbol table.
+  const ElfFile file(program.path);
+  std::map<std::string_view, Address> linked;
+  for (const ElfSymbol& symbol : file.symbols()) {
+    if (symbol.is_function) {
+      linked[symbol.name] = program.bias + symbol.address;
+    }
+  }
+  std::vector<RouteChoice> choices;
+  for (Route& route : std::span(+warpdiff_first_route, +warpdiff_routes_end)) {
+    const auto found = linked.find(route.symbol);
+    const Address real =
+        found != linked.end() ? found->second : address_of(dlsym(RTLD_DEFAULT, route.symbol));
+    if (real != 0) {
+      choices.push_back({&route, route.target, real});
+    }
+  }
+  return choices;
+}
+
 }  // namespace
+
+void route_foreign_calls(bool is_observed) {
+  static const auto& choices = *new std::vector<RouteChoice>(find_choices());
+  for (const RouteChoice& choice : choices) {
+    choice.route->target = is_observed ? choice.own : choice.real;
+  }
+}
 
 HostWatch::HostWatch(Context& context) : context_(context) {
   if (active_watch != nullptr) {

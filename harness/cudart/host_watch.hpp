@@ -13,7 +13,7 @@ namespace warpdiff::detail::harness {
 /// device memory, that gives device memory to free(), or that calls into a shared library with a
 /// CUDA runtime of its own. The code then goes on.
 ///
-/// Make and destroy it under a ContextLock. A watch that is made while another lives does nothing.
+/// Make and destroy it under a ContextLock. If a HostWatch already exists, a new one does nothing.
 class HostWatch {
  public:
   explicit HostWatch(Context& context);

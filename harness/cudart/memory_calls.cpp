@@ -20,7 +20,7 @@ struct ExpectedAllocation {
 
 thread_local ExpectedAllocation expected_allocation;
 
-/// Gives an allocation the announced element type, if its size and its pitch are multiples of that.
+/// Gives an allocation the announced element type, if its size and pitch are whole elements.
 AllocateCommand typed(AllocateCommand request, std::size_t pitch = 0) {
   const ExpectedAllocation expected = std::exchange(expected_allocation, {});
   const std::size_t size = expected.element.size;
@@ -99,7 +99,7 @@ cudaError_t give_default_pool(const char* name, cudaMemPool_t* pool, int device)
   });
 }
 
-/// Copies one of a pool's settings from `value` for Operation::write, and otherwise to `value`.
+/// Operation::write sets one of a pool's settings from `value`. Operation::read gets the setting.
 cudaError_t copy_pool_setting(const char* name, cudaMemPool_t pool, cudaMemPoolAttr attribute,
                               void* value, Operation operation) {
   return runtime_call(name, [&](const RuntimeCall& call) {
@@ -231,12 +231,9 @@ cudaError_t warpdiff_cudaPointerGetAttributes(cudaPointerAttributes* attributes,
 
 cudaError_t warpdiff_cudaMemGetInfo(std::size_t* free, std::size_t* total) {
   return runtime_call("cudaMemGetInfo", [&](const RuntimeCall& call) {
-    if (free != nullptr) {
-      *free = call.context.heap.free_device_bytes();
-    }
-    if (total != nullptr) {
-      *total = device_memory_bytes;
-    }
+    // Either pointer may be null.
+    answer(free, call.context.heap.free_device_bytes());
+    answer(total, device_memory_bytes);
     return cudaSuccess;
   });
 }

@@ -40,8 +40,23 @@ void operator,(cudaError_t status, Dropped /*unused*/) {
   }
 }
 
-// The runtime API's calls about errors.
 extern "C" {
+
+/// Stands in for every toolkit function that warpdiff lacks. All the toolkit's libraries return 0
+/// for success, so cudaSuccess suits each of them.
+cudaError_t warpdiff_missing_function(const char* name) {
+  return runtime_query(name, [&](const RuntimeCall& call) {
+    return call.unsupported(fact::UnsupportedCall::function);
+  });
+}
+
+/// The code that nvcc makes for <<<>>> calls this first, and skips the launch unless it returns 0.
+unsigned warpdiff___cudaPushCallConfiguration() {
+  runtime_query("<<<>>>", [](const RuntimeCall& call) {
+    return call.unsupported(fact::UnsupportedCall::foreign_launch);
+  });
+  return 1;
+}
 
 const char* warpdiff_cudaGetErrorName(cudaError_t code) {
   return error_name(code);

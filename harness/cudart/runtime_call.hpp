@@ -22,18 +22,7 @@ cudaError_t runtime_query(const char* name, const CallBody& body);
 /// A runtime_call that only executes one command.
 cudaError_t submit(const char* name, const Command& command, cudaStream_t stream = nullptr);
 
-/// The runtime API takes a kernel as a pointer to data.
-inline KernelAddress kernel_at(const void* function) {
-  return reinterpret_cast<KernelAddress>(const_cast<void*>(function));
-}
-
-/// Absent for null, and for a function that the compile step did not see. This calls the function,
-/// which may be any of the user's, so call it before taking the ContextLock.
-inline std::optional<emu::KernelIdentity> identify_kernel(const void* function) {
-  return function != nullptr ? emu::identify(kernel_at(function)) : std::nullopt;
-}
-
-/// Stores a call's answer. As in CUDA, a null `place` is an error.
+/// Stores a value in a call's output parameter. As in CUDA, a null `place` is an error.
 template <class T, class Value>
 cudaError_t answer(T* place, const Value& value) {
   if (place == nullptr) {

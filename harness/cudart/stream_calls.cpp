@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <cstdint>
 #include <functional>
 #include <map>
 #include <optional>
@@ -31,7 +30,7 @@ cudaError_t handle_status(bool is_valid) {
   return is_valid ? cudaSuccess : cudaErrorInvalidResourceHandle;
 }
 
-/// A runtime_call that fails if its stream is not live. `body` may be null.
+/// A runtime_call that fails if its stream is not live. `body` is optional.
 cudaError_t stream_call(const char* name, cudaStream_t handle,
                         const std::function<cudaError_t(Context&, const Stream&)>& body = {}) {
   return runtime_call(name, [&](const RuntimeCall& call) {
@@ -63,7 +62,7 @@ cudaError_t warpdiff_cudaDeviceGetStreamPriorityRange(int* least, int* greatest)
 
 cudaError_t warpdiff_cudaStreamCreateWithPriority(cudaStream_t* stream, unsigned flags,
                                                   int priority) {
-  // Invalid flags give the same error as a null pointer does.
+  // CUDA gives the same error for invalid flags as for a null pointer.
   return create("cudaStreamCreate", &Context::streams,
                 flags > cudaStreamNonBlocking ? nullptr : stream,
                 Stream{flags, std::clamp(priority, highest_priority, 0)});
@@ -172,11 +171,11 @@ cudaError_t warpdiff_cudaEventDestroy(cudaEvent_t event) {
 
 cudaError_t warpdiff_cudaEventRecord(cudaEvent_t handle, cudaStream_t stream) {
   return stream_call("cudaEventRecord", stream, [&](Context& context, const Stream&) {
-    const auto event = context.events.find(handle);
-    if (event != context.events.end()) {
-      event->second.recorded = std::chrono::steady_clock::now();
+    if (!context.events.contains(handle)) {
+      return cudaErrorInvalidResourceHandle;
     }
-    return handle_status(event != context.events.end());
+    context.events.at(handle).recorded = std::chrono::steady_clock::now();
+    return cudaSuccess;
   });
 }
 

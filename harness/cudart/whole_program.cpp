@@ -21,32 +21,21 @@
 namespace warpdiff::detail::harness {
 namespace {
 
-/// What `warpdiff run` asked of this process.
-struct ProgramRequest {
-  std::string report_path;
-  pid_t process = getpid();
-};
+constexpr const char* report_variable = "WARPDIFF_PROGRAM_REPORT";
+/// Empty unless the program is observed. It is never destroyed, since end_program() runs very late.
+const std::string& program_report_path = *new std::string(environment(report_variable));
+/// A forked child has another id, and saves no report.
+const pid_t observed_process = getpid();
 
-/// Reads an environment variable and removes it, so that child programs do not inherit it.
-std::string take_variable(const char* name) {
-  std::string text = environment(name);
-  unsetenv(name);  // NOLINT(concurrency-mt-unsafe)
-  return text;
-}
-
-/// This is read when the library loads, before the program's own static initialisers run.
-const ProgramRequest& program_request =
-    *new ProgramRequest{take_variable("WARPDIFF_PROGRAM_REPORT")};
-
-/// Saves its report again and again, since a program can end in ways that run no handler.
+/// The sink of a whole program. It saves its report often, since a crash may run no handler.
 class ProgramSink final : public ReportSink {
  public:
-  using ReportSink::ReportSink;
-
-  [[nodiscard]] bool is_reported() const override { return true; }
+  ProgramSink(Context& context, HarnessState& state) : ReportSink(context, state, Scope::program) {
+    save(false);
+  }
 
   void save(bool has_ended) {
-    if (getpid() != program_request.process) {
+    if (getpid() != observed_process) {
       return;
     }
     const Clock::time_point start = Clock::now();
@@ -56,7 +45,7 @@ class ProgramSink final : public ReportSink {
     }
     const std::string json =
         render_json(TestRecord{.report = Report(std::move(data)).detail_data()});
-    replace_file(program_request.report_path, Bytes(json.begin(), json.end()));
+    replace_file(program_report_path, Bytes(json.begin(), json.end()));
     const Clock::time_point end = Clock::now();
     next_save_ = end + (end - start) * wait_factor;
   }
@@ -88,22 +77,21 @@ class ProgramSink final : public ReportSink {
 /// ends. The sink is made on first use instead, because reading the options may throw.
 [[maybe_unused]] const HostWatch* const program_watch = []() -> HostWatch* {
   route_foreign_calls(false);
-  if (program_request.report_path.empty()) {
+  unsetenv(report_variable);  // NOLINT(concurrency-mt-unsafe): child programs must not inherit it.
+  if (program_report_path.empty()) {
     return nullptr;
   }
   const ContextLock lock;
   lock.context.make_process_sink = [](Context& context,
                                       HarnessState& harness) -> std::unique_ptr<ReportSink> {
-    auto sink = std::make_unique<ProgramSink>(context, harness);
-    sink->save(false);
-    return sink;
+    return std::make_unique<ProgramSink>(context, harness);
   };
   return new HostWatch(lock.context);
 }();
 
 /// Runs after the program's static destructors, which may still free memory.
 __attribute__((destructor)) void end_program() {
-  if (program_request.report_path.empty() || getpid() != program_request.process) {
+  if (program_report_path.empty() || getpid() != observed_process) {
     return;
   }
   try {

@@ -13,7 +13,7 @@
 #include "core/findings/facts/testing.hpp"
 #include "core/model/options.hpp"
 #include "core/os/standard_error.hpp"
-#include "harness/context/launch.hpp"
+#include "harness/context/context.hpp"
 #include "harness/explore/case.hpp"
 #include "harness/explore/generator.hpp"
 #include "harness/explore/trial.hpp"

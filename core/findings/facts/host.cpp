@@ -42,9 +42,8 @@ Words BadFree::words() const {
       return given(fmt::format("`{}`, which is memory of another kind", name),
                    "call " + right_call);
     default:
-      return {fmt::format("free or delete is given `{}`, which CUDA allocated", name),
-              {},
-              "release it with cudaFree, or with cudaFreeHost if it is pinned"};
+      return {.message = fmt::format("free or delete is given `{}`, which CUDA allocated", name),
+              .help = "release it with cudaFree, or with cudaFreeHost if it is pinned"};
   }
 }
 
@@ -53,10 +52,9 @@ std::string BadFree::subject() const {
 }
 
 Words Leak::words() const {
-  return {fmt::format("`{}` is not freed: {} in {}", line, counted(bytes, "byte"),
-                      counted(allocations, "allocation")),
-          {},
-          fmt::format("call {} when the memory is no longer needed", right_call)};
+  return {.message = fmt::format("`{}` is not freed: {} in {}", line, counted(bytes, "byte"),
+                                 counted(allocations, "allocation")),
+          .help = fmt::format("call {} when the memory is no longer needed", right_call)};
 }
 
 Words BadHostAccess::words() const {
@@ -72,10 +70,9 @@ Words BadHostAccess::words() const {
             {crash},
             "copy with cudaMemcpy, or allocate with cudaMallocManaged"};
   }
-  Words overrun{fmt::format("{} `{}[{}]`, outside its {}", action, name, element,
-                            counted(element_count, "element")),
-                {},
-                "check the index against the allocation's size, which is in bytes"};
+  Words overrun{.message = fmt::format("{} `{}[{}]`, outside its {}", action, name, element,
+                                       counted(element_count, "element")),
+                .help = "check the index against the allocation's size, which is in bytes"};
   if (reason == out_of_bounds_seen_later) {
     overrun.details = {"the line shown is the allocation's, since the store was seen only later"};
   }
@@ -89,28 +86,25 @@ std::string BadHostAccess::subject() const {
 Words BadCopyOperand::words() const {
   const char* const role = is_source ? "source" : "destination";
   const auto points_to = [&](const std::string& what) {
-    return Words{fmt::format("the {} of {} is {}", role, call, what),
-                 {},
-                 "allocate the memory first, and free it after its last use"};
+    return Words{.message = fmt::format("the {} of {} is {}", role, call, what),
+                 .help = "allocate the memory first, and free it after its last use"};
   };
   const auto wrong_side = [&](const char* stated, const std::string& truth) {
     return Words{
-        fmt::format("{} takes its {} to be on the {}, but it is {}", call, role, stated, truth),
-        {},
-        "the destination comes first; check the order of the pointers, and the direction"};
+        .message =
+            fmt::format("{} takes its {} to be on the {}, but it is {}", call, role, stated, truth),
+        .help = "the destination comes first; check the order of the pointers, and the direction"};
   };
   const auto overrun = [&](const std::string& where) {
-    return Words{fmt::format("{} {} {} {}", call, is_source ? "reads" : "writes",
-                             counted(bytes, "byte"), where),
-                 {},
-                 "sizes are in bytes; check this one against the allocation's"};
+    return Words{.message = fmt::format("{} {} {} {}", call, is_source ? "reads" : "writes",
+                                        counted(bytes, "byte"), where),
+                 .help = "sizes are in bytes; check this one against the allocation's"};
   };
   switch (reason) {
     case pitch_too_small:
-      return {fmt::format("{} is given rows of {}, but its {}'s pitch is {}", call,
-                          counted(bytes, "byte"), role, pitch),
-              {},
-              "widths and pitches are both in bytes"};
+      return {.message = fmt::format("{} is given rows of {}, but its {}'s pitch is {}", call,
+                                     counted(bytes, "byte"), role, pitch),
+              .help = "widths and pitches are both in bytes"};
     case null_pointer:
       return points_to("a null pointer");
     case unmapped_host_memory:
@@ -134,28 +128,24 @@ std::string BadCopyOperand::subject() const {
 }
 
 Words UnwrittenFetch::words() const {
-  return {fmt::format("{} fetches {} that nothing has written, first `{}[{}]`", call,
-                      counted(count, "element"), name, first_element),
-          {},
-          "round the grid up to cover the output, or copy back only what it wrote"};
+  return {.message = fmt::format("{} fetches {} that nothing has written, first `{}[{}]`", call,
+                                 counted(count, "element"), name, first_element),
+          .help = "round the grid up to cover the output, or copy back only what it wrote"};
 }
 
 Words BadCall::words() const {
   switch (reason) {
     case overlapping_copy:
-      return {fmt::format("the two ends of {} overlap, which is undefined", call),
-              {},
-              "copy by way of another allocation"};
+      return {.message = fmt::format("the two ends of {} overlap, which is undefined", call),
+              .help = "copy by way of another allocation"};
     case changed_no_memory:
       return {"the call fails, and changes no memory"};
     case dead_stream:
-      return {call + " is given a stream that was never made, or has been destroyed",
-              {},
-              "destroy a stream after its last use"};
+      return {.message = call + " is given a stream that was never made, or has been destroyed",
+              .help = "destroy a stream after its last use"};
     case not_a_symbol:
-      return {call + " is given no __device__ or __constant__ variable",
-              {},
-              "pass the variable itself, and not its address or its name in quotes"};
+      return {.message = call + " is given no __device__ or __constant__ variable",
+              .help = "pass the variable itself, and not its address or its name in quotes"};
     case launch_in_dead_stream:
       return {"a kernel is launched in a stream that was never made, or is destroyed"};
     case null_kernel:
@@ -179,10 +169,9 @@ Words UnsupportedCall::words() const {
     case foreign_launch:
       return left_out("a launch from an object that nvcc built");
     case foreign_library:
-      return {
-          fmt::format("host code calls into {}, whose use of the GPU warpdiff cannot see", name),
-          {},
-          "list the library among warpdiff_add_test's CUDA_TARGETS"};
+      return {.message = fmt::format(
+                  "host code calls into {}, whose use of the GPU warpdiff cannot see", name),
+              .help = "list the library among warpdiff_add_test's CUDA_TARGETS"};
     case cluster_launch:
       return left_out("a launch in clusters");
     case array_copy:
@@ -213,11 +202,11 @@ Words UncheckedError::words() const {
       source == rejected_launch
           ? "a launch"
           : fmt::format("{}`{}`", source == launch ? "the launch of " : "", name);
-  Words unchecked{
-      fmt::format("{} failed with {} ({}), and the program never checked", what, error_name, code),
-      {},
-      "check what each call returns, and after a launch what cudaGetLastError and "
-      "cudaDeviceSynchronize return"};
+  Words unchecked{.message = fmt::format("{} failed with {} ({}), and the program never checked",
+                                         what, error_name, code),
+                  .help =
+                      "check what each call returns, and after a launch what cudaGetLastError and "
+                      "cudaDeviceSynchronize return"};
   if (was_dropped) {
     unchecked.details = {"the second call returned the error, and its result was dropped"};
   }
@@ -237,9 +226,8 @@ Words NotChecked::words() const {
     case other_kernels:
       return {fmt::format("kernels other than `{}` ran unchecked", kernels)};
     case past_launch_cap:
-      return {fmt::format("checking stopped at the cap of {} on launches", count),
-              {},
-              "raise WARPDIFF_MAX_LAUNCHES, or make the program launch less often"};
+      return {.message = fmt::format("checking stopped at the cap of {} on launches", count),
+              .help = "raise WARPDIFF_MAX_LAUNCHES, or make the program launch less often"};
     case launches_after_fault:
       return {count == 1 ? "the launch after the fault was not run"
                          : fmt::format("{} launches after the fault were not run", count)};

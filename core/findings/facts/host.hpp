@@ -154,7 +154,7 @@ struct UncheckedError {
   [[nodiscard]] std::string subject() const { return name + error_name; }
 };
 
-/// A launch had errors that may not be the kernel's fault, so they were withdrawn.
+/// A launch had errors that the kernel may not be to blame for, so they were withdrawn.
 struct LaunchNotJudged {
   enum Reason { ran_unchecked, follows_skipped_work, needs_larger_stack } reason{};
   Fact first_error;
@@ -173,7 +173,7 @@ struct NotChecked {
     no_launch,
     abrupt_end
   } reason{};
-  /// The cap, or the number of launches after the fault.
+  /// Options::max_launches for past_launch_cap, or the number of launches_after_fault.
   std::uint64_t count = 0;
   /// The value of Options::kernels.
   std::string kernels;

@@ -13,7 +13,7 @@
 namespace warpdiff::detail::harness {
 namespace {
 
-/// Once only this many wide slots are free, they are kept for buffers that need them.
+/// The last few free wide slots are kept for buffers that are too large for a narrow slot.
 constexpr std::size_t spare_wide_slots = 16;
 
 std::size_t checked_bytes(const std::string& name, std::size_t count, std::size_t element_bytes) {

@@ -39,7 +39,7 @@ struct Allocation {
   /// The index of the element at an address. The address may lie outside the buffer.
   [[nodiscard]] std::int64_t element_at(Address place) const;
 
-  // These three use the host view if there is one. `flags` holds a `defined` flag for each value.
+  // read, write and fill use the host view if there is one. `flags` has a `defined` flag per byte.
   void read(std::size_t offset, std::span<std::uint8_t> values,
             std::span<std::uint8_t> flags) const;
   void write(std::size_t offset, ByteView values, ByteView flags);
@@ -60,15 +60,14 @@ struct Allocation {
   HostReference reference;
   bool partial = false;
   std::vector<std::size_t> shape{count};
-  /// The element type that the last kernel used the buffer with. It takes the place of `type`.
+  /// The element type that the latest kernel used for the buffer. If set, it overrides `type`.
   std::optional<Layout> seen_as;
   /// Set if host code may touch the buffer. Between launches the view then holds the buffer's
   /// contents, and `bytes` and `defined` are out of date.
   std::optional<HostView> view;
 };
 
-/// Gives each live Allocation a slot of the address space, and remembers what a free slot last
-/// held.
+/// Gives each live Allocation a slot of the address space, and remembers what each free slot held.
 class AllocationTable {
  public:
   AllocationTable();
@@ -92,8 +91,8 @@ class AllocationTable {
   [[nodiscard]] Allocation* holding(const void* pointer) const;
   /// Translates an address in a view that set_view() made. Any other address is returned unchanged.
   [[nodiscard]] Address device_address(Address address) const;
-  /// Why the harness `user` cannot use an address that its launch did not take. Absent if the
-  /// address's slot has never held a buffer. The emulator's workers may all call this at once.
+  /// Explains a stray address in a launch of the harness `user`: the buffer there was freed, or was
+  /// not given to the launch. Absent if the slot never held a buffer. This call is thread-safe.
   [[nodiscard]] std::optional<fact::UnusableBuffer> history(Address address,
                                                             HarnessId user = runtime_owner) const;
 

@@ -1,4 +1,5 @@
-// Copies and sets of any shape. They are checked, and they carry the `defined` flags along.
+// Checks and runs cudaMemcpy and cudaMemset in 1, 2 or 3 dimensions. A copy also carries each
+// byte's `defined` flag to the destination.
 
 #include <algorithm>
 #include <cstring>
@@ -34,9 +35,7 @@ class CopyOperand {
         !emu::is_mapped(address_)) {
       return call_.unsupported(fact::UnsupportedCall::use_of_skipped_allocation);
     }
-    std::optional<Diagnostic> finding = check_pointer();
-    finding = finding ? finding : check_side(side);
-    finding = finding ? finding : check_bounds();
+    std::optional<Diagnostic> finding = find_mistake(side);
     if (!finding) {
       return std::nullopt;
     }
@@ -75,8 +74,8 @@ class CopyOperand {
     }
   }
 
-  /// If the whole buffer is about to be written, this marks it as defined in one step. That saves
-  /// the memory for a flag for each byte.
+  /// If the whole buffer is about to be written, this marks it as defined in one step. Its flags
+  /// then take no memory.
   void define_if_whole() const {
     if (is_device_only() && extent_.width == buffer_->bytes.size()) {
       buffer_->defined = Contents(extent_.width, 1);
@@ -109,28 +108,20 @@ class CopyOperand {
     return bad;
   }
 
-  [[nodiscard]] std::optional<Diagnostic> check_pointer() const {
+  /// Checks the pointer, then the side that the call states, and then the bounds.
+  [[nodiscard]] std::optional<Diagnostic> find_mistake(Side side) const {
     const bool is_on_device = address_space::contains(address_);
-    if (is_on_device ? buffer_ != nullptr : emu::is_mapped(address_)) {
-      return std::nullopt;
+    if (is_on_device ? buffer_ == nullptr : !emu::is_mapped(address_)) {
+      const Bad::Reason on_host = address_ == 0 ? Bad::null_pointer : Bad::unmapped_host_memory;
+      return Diagnostic{.kind = Kind::invalid_pointer,
+                        .fact = describe(is_on_device ? Bad::no_buffer : on_host)};
     }
-    const Bad::Reason on_host = address_ == 0 ? Bad::null_pointer : Bad::unmapped_host_memory;
-    return Diagnostic{.kind = Kind::invalid_pointer,
-                      .fact = describe(is_on_device ? Bad::no_buffer : on_host)};
-  }
-
-  [[nodiscard]] std::optional<Diagnostic> check_side(Side side) const {
-    const bool is_wrong = side == Side::host ? is_device_only() : buffer_ == nullptr;
-    if (side == Side::either || !is_wrong) {
-      return std::nullopt;
+    if ((side == Side::host && is_device_only()) || (side == Side::device && buffer_ == nullptr)) {
+      return Diagnostic{.kind = Kind::invalid_copy,
+                        .cause = Cause::wrong_direction,
+                        .fact = describe(side == Side::host ? Bad::is_on_device : Bad::is_on_host),
+                        .accesses = {access_at(address_)}};
     }
-    return Diagnostic{.kind = Kind::invalid_copy,
-                      .cause = Cause::wrong_direction,
-                      .fact = describe(side == Side::host ? Bad::is_on_device : Bad::is_on_host),
-                      .accesses = {access_at(address_)}};
-  }
-
-  [[nodiscard]] std::optional<Diagnostic> check_bounds() const {
     const std::size_t offset = buffer_ != nullptr ? address_ - buffer_->address : 0;
     const std::size_t size = buffer_ != nullptr ? buffer_->bytes.size() : SIZE_MAX - address_;
     // The size of a host object is not known, so only an overrun into an unmapped page is found.
@@ -157,7 +148,8 @@ bool is_empty(const cudaExtent& extent) {
   return extent.width == 0 || extent.height == 0 || extent.depth == 0;
 }
 
-/// `crossing` is cudaMemcpyHostToDevice for a destination, and cudaMemcpyDeviceToHost for a source.
+/// Where a copy's kind says that an operand lies. `crossing` is cudaMemcpyHostToDevice for the
+/// destination, and cudaMemcpyDeviceToHost for the source.
 Side side_of(cudaMemcpyKind kind, cudaMemcpyKind crossing) {
   if (kind == cudaMemcpyDefault) {
     return Side::either;

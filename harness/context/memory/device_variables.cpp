@@ -6,14 +6,13 @@
 
 #include "emu/emulator.hpp"
 #include "emu/source/identify.hpp"
-#include "harness/context/harness_state.hpp"
+#include "harness/context/context.hpp"
 
 namespace warpdiff::detail::harness {
 namespace {
 
-/// Records arrive from static constructors, which may run inside dlopen. They wait here with a
-/// mutex of their own, because the thread that has the ContextLock may be waiting to call dlopen
-/// itself.
+/// Records are registered by static constructors, which may run inside dlopen. Those must not wait
+/// for the ContextLock, whose owner may itself be waiting to call dlopen.
 std::mutex unread_records_mutex;
 
 std::vector<const VariableRecord*>& unread_records() {

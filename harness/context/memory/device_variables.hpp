@@ -82,7 +82,7 @@ class DeviceVariables {
   /// Adds the variables of the sources that have been loaded since the last call. Call this before
   /// looking up a pointer, since the pointer may be to a managed variable.
   void read_records();
-  /// Writes each variable's initial value as host code would, for cudaDeviceReset.
+  /// Sets each variable back to its initial value, for cudaDeviceReset.
   void reset(HarnessState* state);
 
  private:

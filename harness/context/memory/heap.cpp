@@ -115,8 +115,8 @@ Address Heap::allocate(const RuntimeCall& call, const AllocateCommand& request) 
       runtime_owner,
       counts.last_number == 1 ? line : fmt::format("{}#{}", line, counts.last_number),
       request.bytes / request.element.size, request.element);
-  // Programs fill device memory piece by piece. A part that they miss is reported when it is copied
-  // back to the host.
+  // A kernel need not fill the whole buffer. Unwritten elements are reported later, by the copy
+  // that takes them to the host. Managed memory has no such copy.
   buffer->partial = request.kind != MemoryKind::managed;
   allocations_.add(*buffer);
   const Address address = buffer->address;

@@ -3,7 +3,6 @@
 #include <cstddef>
 #include <map>
 #include <memory>
-#include <optional>
 #include <string>
 
 #include "harness/context/call_site.hpp"
@@ -13,7 +12,7 @@ namespace warpdiff::detail::harness {
 
 class ReportSink;
 
-/// The size of device memory that the runtime API reports, and holds allocations to.
+/// The size of device memory. The runtime API reports this size, and refuses to allocate more.
 inline constexpr std::size_t device_memory_bytes = std::size_t{80} << 30;
 
 /// The memory that the runtime API has allocated. As in CUDA it belongs to the process, so an

@@ -8,7 +8,7 @@
 namespace warpdiff::detail::harness {
 namespace {
 
-/// The marker is not poison_byte repeated, since real data such as a flat grey image may hold that.
+/// Marks a word as unwritten. poison_byte would not do, since an image may repeat any one byte.
 constexpr std::array<std::uint8_t, 4> unwritten_mark{0x9b, 0x17, 0xe6, 0xcd};
 /// Larger views are not marked, because marking touches every page.
 constexpr std::size_t most_marked_bytes = std::size_t{1} << 30;

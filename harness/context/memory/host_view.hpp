@@ -42,7 +42,7 @@ class HostView {
 
   AddressRange range_;
   emu::Mapping mapping_;
-  /// No hook sees the host's stores, so a word counts as unwritten while it holds a marker value.
+  /// Whether a word that holds a marker value counts as unwritten. No hook sees the host's stores.
   bool marks_unwritten_ = false;
   /// An overrun that save() found, kept here because a launch replaces the page that showed it.
   std::optional<Address> overrun_;

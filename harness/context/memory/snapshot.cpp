@@ -53,7 +53,7 @@ bool holds_floats(const Layout& layout) {
 
 /// Whether a pointer's type tells more about a buffer's elements than the allocation's type does.
 bool is_more_specific(const Layout& passed, const Layout& allocated) {
-  // A pointer to bytes tells nothing, and all kinds of integer are compared in the same way.
+  // Only floats make a difference, since bytes and all integers are compared in the same way.
   const auto is_new = [&](const Field& field) {
     return field.size > 1 && (is_float(field.scalar) || holds_floats(allocated)) &&
            std::ranges::count(allocated.fields, field.scalar, &Field::scalar) == 0;
@@ -61,8 +61,8 @@ bool is_more_specific(const Layout& passed, const Layout& allocated) {
   return allocated.size == 1 || std::ranges::any_of(passed.fields, is_new);
 }
 
-/// Looks for the type in the source that made the buffer, and then in the kernel's source. Returns
-/// null if neither describes it.
+/// Looks up an element type in the source that made the buffer, and then in the kernel's source.
+/// Returns null if neither source describes the type.
 const ElementDescription* describe_element(const ElementType& type, const Build& build) {
   if (type.anchor == nullptr) {
     return nullptr;
@@ -157,8 +157,8 @@ void use_device_addresses(Bytes& argument, const Layout& layout,
   }
 }
 
-/// Finds the buffers that a launch's pointers lead to. A field of pointer type counts as a pointer.
-/// So does an aligned word of bytes, or a 64-bit integer, that points into an optional buffer.
+/// Finds the buffers that a launch's pointers lead to. Besides fields of pointer type, it follows a
+/// 64-bit integer, or 8 aligned bytes, whose value is an address in a buffer that is_optional().
 class PointerSearch {
  public:
   /// `owner` is the harness whose buffers are optional, if there is one.
@@ -349,7 +349,7 @@ class Snapshot::Builder {
     }
   }
 
-  /// Follows every chain of pointers, and adds the optional buffers and layout conflicts on it.
+  /// Follows every chain of pointers, and adds the optional buffers and layout conflicts found.
   void follow_pointers() {
     for (std::size_t next = 0; next < search_.buffers().size(); ++next) {
       Allocation& buffer = *search_.buffers()[next];

@@ -19,9 +19,13 @@ struct LaunchBuffer {
   bool passed_for_writing = false;
 };
 
+/// The result of a launch whose effects have been applied to the Context.
+struct AppliedLaunch : LaunchResult {
+  std::vector<LaunchBuffer> buffers;
+};
+
 /// Copies the memory that a launch may use out of the Context, and stores the launch's result back.
-/// Buffers that have a host view are copied out of their views, and the destructor copies them
-/// back.
+/// A buffer that has a host view is read from the view, and the destructor writes the view again.
 class Snapshot {
  public:
   Snapshot(Context& context, HarnessState& harness) : context_(context), harness_(harness) {}

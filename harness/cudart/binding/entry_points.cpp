@@ -1,10 +1,9 @@
 // For each function X of the toolkit's libraries, this file defines the two symbols that a
 // program's calls of X are bound to:
-//   warpdiff_X  is the name that the compile step gives to X. The definition here is weak and
-//   reports
-//               the call as unsupported, so any other definition of warpdiff_X replaces it.
+//   warpdiff_X  is the name that the compile step gives to X. The definition here reports the
+//               call as unsupported. It is weak, so any other definition of warpdiff_X replaces it.
 //   __wrap_X    is the name that the linker gives to X in all other objects. It jumps through a
-//               Route (see foreign_code.cpp), either to warpdiff_X or to the real X.
+//               Route (see host_watch.cpp), either to warpdiff_X or to the real X.
 
 // clang-format off
 asm(R"(
