@@ -5,9 +5,6 @@
 #include <cstring>
 #include <limits>
 
-#include "harness/compare/elements.hpp"
-#include "harness/compare/scalars.hpp"
-
 namespace warpdiff::detail::harness {
 namespace {
 
@@ -28,8 +25,8 @@ Gap outright_gap(const Field& field, ScalarValue left, ScalarValue right) {
   if (!is_float(field.scalar)) {
     return {infinity, static_cast<long double>(rank_distance(left, right))};
   }
-  const double distance = std::abs(left.number() - right.number());
-  return {infinity, std::isnan(distance) ? infinity : distance};
+  const double apart = distance(left, right);
+  return {infinity, std::isnan(apart) ? infinity : apart};
 }
 
 std::optional<Gap> gap_beyond(long double distance, long double tolerance) {
@@ -99,8 +96,7 @@ bool ElementComparator::is_out_of_reach(ByteView left, ByteView right) {
   for (const ScalarPlace place : sort_key_) {
     const bool same_rank = place.in(left).rank() == place.in(right).rank();
     if (is_float(place.field->scalar)) {
-      // A poison value has a tighter tolerance, so the values beyond it may still agree with
-      // `left`.
+      // A poison value has a tighter tolerance, so values beyond it may still agree with `left`.
       return !same_rank && !place.in(right).is_poison() && scalar_gap(place, left, right);
     }
     if (!same_rank) {
@@ -123,26 +119,23 @@ std::optional<Gap> ElementComparator::scalar_gap(ScalarPlace place, ByteView lef
   if (!is_float(field.scalar) || !a.is_finite() || !b.is_finite()) {
     return a.rank() == b.rank() ? std::nullopt : std::optional(outright_gap(field, a, b));
   }
-  const double distance = std::abs(a.number() - b.number());
+  const double apart = distance(a, b);
   switch (rule_.method) {
     case Method::exact:
       return outright_gap(field, a, b);
     case Method::ulps:
       return gap_beyond(static_cast<long double>(rank_distance(a, b)), rule_.ulps);
     case Method::tolerance:
-      return distance == 0
+      return apart == 0
                  ? std::nullopt
-                 : gap_beyond(distance, rule_.absolute + rule_.relative * larger_magnitude(a, b));
+                 : gap_beyond(apart, rule_.absolute + rule_.relative * larger_magnitude(a, b));
     default:
-      return gap_beyond(distance, coarse_tolerance(field.scalar, a, b, scale_of(field)));
+      if (scales_.empty()) {
+        scales_ = field_scales(reference_, element_);
+      }
+      return gap_beyond(
+          apart, coarse_tolerance(field.scalar, a, b, scales_[&field - element_.fields.data()]));
   }
-}
-
-double ElementComparator::scale_of(const Field& field) {
-  if (scales_.empty()) {
-    scales_ = field_scales(reference_, element_);
-  }
-  return scales_[&field - element_.fields.data()];
 }
 
 }  // namespace warpdiff::detail::harness

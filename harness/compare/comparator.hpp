@@ -6,14 +6,12 @@
 #include <vector>
 #include <warpdiff/compare.hpp>
 
-#include "core/model/contents.hpp"
-#include "core/model/layout.hpp"
 #include "harness/compare/elements.hpp"
 #include "harness/compare/scalars.hpp"
 
 namespace warpdiff::detail::harness {
 
-/// How far apart two values are. The greater gap is the worse.
+/// How far apart two values are. Gaps are ordered by `excess` first.
 struct Gap {
   /// The distance divided by the tolerance. Infinite if there is no tolerance.
   double excess = 0;
@@ -42,8 +40,8 @@ struct Disagreement {
 /// Compares pairs of elements under a rule. The elements' padding must be zeroed.
 class ElementComparator {
  public:
-  /// The standard rule takes its scales from `reference`. All three arguments must outlive this
-  /// object.
+  /// The standard rule's tolerance depends on the typical magnitude of the floats in `reference`.
+  /// All three arguments must outlive this object.
   ElementComparator(const Layout& element, const Rule& rule, const Contents& reference);
 
   /// Nothing if the elements agree.
@@ -57,7 +55,6 @@ class ElementComparator {
 
  private:
   std::optional<Gap> scalar_gap(ScalarPlace place, ByteView left, ByteView right);
-  double scale_of(const Field& field);
 
   const Layout& element_;
   const Rule& rule_;

@@ -2,10 +2,7 @@
 #include <array>
 #include <cmath>
 #include <map>
-#include <optional>
 #include <set>
-#include <span>
-#include <tuple>
 #include <utility>
 
 #include "harness/compare/scalars.hpp"
@@ -14,7 +11,8 @@
 namespace warpdiff::detail::harness {
 namespace {
 
-/// Whether the bytes, read as a float, would be tiny or NaN. False for zero and for minus infinity.
+/// Whether the bytes are more likely an integer than a float: as a float they would be tiny or NaN.
+/// False for zero and for minus infinity.
 bool looks_like_small_integer(ByteView bytes) {
   const ByteView top = bytes.last(2);
   const bool is_zero = std::ranges::count(bytes, 0) == std::ssize(bytes);
@@ -24,8 +22,8 @@ bool looks_like_small_integer(ByteView bytes) {
 /// Tells whether a value that one side wrote agrees with the other side's.
 class WrittenValueComparator {
  public:
-  /// The scale of each memory is taken from `writes`. A store to the scalar at `exact` gets no
-  /// tolerance.
+  /// The typical magnitude of each memory's floats is taken from `writes`. A store to the scalar at
+  /// `exact` gets no tolerance.
   WrittenValueComparator(std::span<const device::Write> writes, const device::WatchedByte& exact,
                          Regions regions)
       : exact_(exact), regions_(regions) {
@@ -63,9 +61,11 @@ class WrittenValueComparator {
     if (!is_float(type.scalar) || is_exact) {
       return false;
     }
+    const auto seen = magnitudes_.find(write.memory);
+    const double scale =
+        seen != magnitudes_.end() ? std::exp2(seen->second.exponents / seen->second.count) : 0;
     const double apart = distance(own, theirs);
-    return std::isfinite(apart) &&
-           apart <= coarse_tolerance(type.scalar, own, theirs, scale_of(write.memory));
+    return std::isfinite(apart) && apart <= coarse_tolerance(type.scalar, own, theirs, scale);
   }
 
  private:
@@ -101,47 +101,34 @@ class WrittenValueComparator {
     return std::nullopt;
   }
 
-  [[nodiscard]] double scale_of(device::MemoryId memory) const {
-    const auto found = magnitudes_.find(memory);
-    return found != magnitudes_.end() ? std::exp2(found->second.exponents / found->second.count)
-                                      : 0;
-  }
-
   device::WatchedByte exact_;
   Regions regions_;
   std::map<device::MemoryId, Magnitudes> magnitudes_;
 };
 
 /// One thread's writes in one run. A write's ordinal is its index among them.
-class ThreadWrites {
- public:
+struct ThreadWrites {
   void add(const device::Write& write) {
     for (std::size_t byte = write.offset; byte < write.offset + write.size; ++byte) {
-      ordinals_[{write.memory, byte}].push_back(writes_.size());
+      by_byte[{write.memory, byte}].push_back(writes.size());
     }
-    writes_.push_back(&write);
-  }
-
-  [[nodiscard]] std::size_t size() const { return writes_.size(); }
-  [[nodiscard]] const device::Write& operator[](std::size_t ordinal) const {
-    return *writes_[ordinal];
+    writes.push_back(&write);
   }
 
   /// The ordinals of the writes to a byte, in rising order.
   [[nodiscard]] std::span<const std::size_t> ordinals(device::MemoryId memory,
                                                       std::size_t byte) const {
-    const auto found = ordinals_.find({memory, byte});
-    return found != ordinals_.end() ? std::span(found->second) : std::span<const std::size_t>();
+    const auto found = by_byte.find({memory, byte});
+    return found != by_byte.end() ? std::span(found->second) : std::span<const std::size_t>();
   }
 
   [[nodiscard]] bool touches(device::MemoryId memory, std::size_t offset, std::size_t size) const {
-    const auto next = ordinals_.lower_bound({memory, offset});
-    return next != ordinals_.end() && next->first < std::pair(memory, offset + size);
+    const auto next = by_byte.lower_bound({memory, offset});
+    return next != by_byte.end() && next->first < std::pair(memory, offset + size);
   }
 
- private:
-  std::vector<const device::Write*> writes_;
-  std::map<std::pair<device::MemoryId, std::size_t>, std::vector<std::size_t>> ordinals_;
+  std::vector<const device::Write*> writes;
+  std::map<std::pair<device::MemoryId, std::size_t>, std::vector<std::size_t>> by_byte;
 };
 
 struct BothRuns {
@@ -157,7 +144,7 @@ struct Counterpart {
 
 std::optional<Counterpart> find_counterpart(const BothRuns& runs, std::size_t ordinal,
                                             const WrittenScalar& scalar) {
-  const device::Write& write = runs.on_gpu[ordinal];
+  const device::Write& write = *runs.on_gpu.writes[ordinal];
   Counterpart counterpart;
   for (std::size_t byte = scalar.offset; byte < scalar.offset + scalar.type.size; ++byte) {
     const std::span own = runs.on_gpu.ordinals(write.memory, byte);
@@ -166,11 +153,11 @@ std::optional<Counterpart> find_counterpart(const BothRuns& runs, std::size_t or
     if (write.form == device::WriteForm::store && own.size() != theirs.size()) {
       nth = nth + 1 == own.size() ? theirs.size() - 1 : theirs.size();
     }
-    if (nth >= theirs.size() || runs.emulated[theirs[nth]].form != write.form) {
+    if (nth >= theirs.size() || runs.emulated.writes[theirs[nth]]->form != write.form) {
       return std::nullopt;
     }
     counterpart.ordinal = theirs[nth];
-    const device::Write& other = runs.emulated[counterpart.ordinal];
+    const device::Write& other = *runs.emulated.writes[counterpart.ordinal];
     counterpart.value.at(byte - scalar.offset) = other.value.at(byte - other.offset);
   }
   return counterpart;
@@ -181,10 +168,6 @@ struct RankedDivergence {
   /// The write's position among the thread's writes in the emulator.
   std::size_t position = 0;
   device::DivergentWrite divergence;
-
-  bool operator<(const RankedDivergence& other) const {
-    return std::tie(barriers, position) < std::tie(other.barriers, other.position);
-  }
 };
 
 class DivergenceFinder {
@@ -199,8 +182,8 @@ class DivergenceFinder {
   }
 
  private:
-  /// In shared memory the whole write is tested, since part of it may be padding that only one
-  /// compiler copies.
+  /// Whether the other run leaves the scalar alone. In shared memory the whole write is tested,
+  /// since part of it may be padding that only one compiler copies.
   [[nodiscard]] bool is_one_sided(const device::Write& write, const WrittenScalar& scalar,
                                   const ThreadWrites& other) const {
     if (write.memory.is_shared) {
@@ -217,28 +200,31 @@ class DivergenceFinder {
     return write.form == device::WriteForm::store ? ScalarValue(type, 0, bytes).text() : "";
   }
 
-  static RankedDivergence divergence_at(const device::Write& write, const WrittenScalar& scalar,
-                                        std::size_t position) {
-    return {write.barriers.value_or(0),
-            position,
-            {.write = scalar_write(write, scalar.offset),
-             .is_atomic = write.form != device::WriteForm::store}};
+  /// Completes `divergence`, which says only what each side wrote.
+  static RankedDivergence ranked(const device::Write& write, const WrittenScalar& scalar,
+                                 std::size_t position, device::DivergentWrite divergence) {
+    divergence.write = scalar_write(write, scalar.offset);
+    divergence.is_atomic = write.form != device::WriteForm::store;
+    return {write.barriers.value_or(0), position, std::move(divergence)};
   }
 
   [[nodiscard]] std::optional<RankedDivergence> first_made_on_gpu(const BothRuns& runs) const {
     std::size_t position = 0;
-    for (std::size_t ordinal = 0; ordinal < runs.on_gpu.size(); ++ordinal) {
-      const device::Write& write = runs.on_gpu[ordinal];
+    for (std::size_t ordinal = 0; ordinal < runs.on_gpu.writes.size(); ++ordinal) {
+      const device::Write& write = *runs.on_gpu.writes[ordinal];
       for (const WrittenScalar& scalar : scalars_of(write, regions_)) {
         if (is_one_sided(write, scalar, runs.emulated)) {
-          RankedDivergence found = divergence_at(write, scalar, position);
-          found.divergence.made_on_gpu = true;
-          found.divergence.gpu_value = one_sided_text(write, scalar);
-          return found;
+          return ranked(write, scalar, position,
+                        {.made_on_gpu = true, .gpu_value = one_sided_text(write, scalar)});
         }
         const std::optional<Counterpart> other = find_counterpart(runs, ordinal, scalar);
         if (other && write.has_value() && !comparator_.agree(write, scalar, other->value)) {
-          return divergence_in_value(write, scalar, *other);
+          const Field type = comparator_.type_of(write, scalar, other->value);
+          return ranked(write, scalar, other->ordinal,
+                        {.made_on_gpu = true,
+                         .emulated_ordinal = other->ordinal,
+                         .gpu_value = ScalarValue(type, 0, scalar.bytes_in(write)).text(),
+                         .emulated_value = ScalarValue(type, 0, other->value).text()});
         }
         position = other ? std::max(position, other->ordinal + 1) : position;
       }
@@ -246,27 +232,14 @@ class DivergenceFinder {
     return std::nullopt;
   }
 
-  [[nodiscard]] RankedDivergence divergence_in_value(const device::Write& write,
-                                                     const WrittenScalar& scalar,
-                                                     const Counterpart& other) const {
-    const Field type = comparator_.type_of(write, scalar, other.value);
-    RankedDivergence found = divergence_at(write, scalar, other.ordinal);
-    found.divergence.made_on_gpu = true;
-    found.divergence.emulated_ordinal = other.ordinal;
-    found.divergence.gpu_value = ScalarValue(type, 0, scalar.bytes_in(write)).text();
-    found.divergence.emulated_value = ScalarValue(type, 0, other.value).text();
-    return found;
-  }
-
   [[nodiscard]] std::optional<RankedDivergence> first_left_out(const BothRuns& runs) const {
-    for (std::size_t ordinal = 0; ordinal < runs.emulated.size(); ++ordinal) {
-      const device::Write& write = runs.emulated[ordinal];
+    for (std::size_t ordinal = 0; ordinal < runs.emulated.writes.size(); ++ordinal) {
+      const device::Write& write = *runs.emulated.writes[ordinal];
       for (const WrittenScalar& scalar : scalars_of(write, regions_)) {
         if (is_one_sided(write, scalar, runs.on_gpu)) {
-          RankedDivergence found = divergence_at(write, scalar, ordinal);
-          found.divergence.emulated_ordinal = ordinal;
-          found.divergence.emulated_value = one_sided_text(write, scalar);
-          return found;
+          return ranked(
+              write, scalar, ordinal,
+              {.emulated_ordinal = ordinal, .emulated_value = one_sided_text(write, scalar)});
         }
       }
     }
@@ -296,17 +269,17 @@ std::vector<device::DivergentWrite> find_divergent_writes(std::span<const device
     }
   }
   const WrittenValueComparator comparator(on_gpu, exact, regions);
-  std::multiset<RankedDivergence> ranked;
+  const DivergenceFinder finder(comparator, regions);
+  std::multimap<std::pair<std::uint32_t, std::size_t>, device::DivergentWrite> sorted;
   for (const auto& [thread, runs] : threads) {
-    if (std::optional<RankedDivergence> found =
-            DivergenceFinder(comparator, regions).first_in(runs)) {
-      ranked.insert(*std::move(found));
+    if (const std::optional<RankedDivergence> found = finder.first_in(runs)) {
+      sorted.emplace(std::pair(found->barriers, found->position), found->divergence);
     }
   }
   std::vector<device::DivergentWrite> divergences;
-  divergences.reserve(ranked.size());
-  for (const RankedDivergence& found : ranked) {
-    divergences.push_back(found.divergence);
+  divergences.reserve(sorted.size());
+  for (const auto& [rank, divergence] : sorted) {
+    divergences.push_back(divergence);
   }
   return divergences;
 }

@@ -4,7 +4,7 @@
 #include <array>
 #include <bitset>
 #include <cmath>
-#include <cstdint>
+#include <random>
 #include <stdexcept>
 
 #include "core/findings/pictures.hpp"
@@ -21,7 +21,7 @@ class Median {
     ++seen_;
     if (sample_.size() < capacity) {
       sample_.push_back(value);
-    } else if (const std::uint64_t slot = next_random() % seen_; slot < capacity) {
+    } else if (const std::uint64_t slot = (random_() >> 16) % seen_; slot < capacity) {
       sample_[slot] = value;
     }
   }
@@ -39,15 +39,11 @@ class Median {
  private:
   static constexpr std::size_t capacity = std::size_t{1} << 16;
 
-  /// Knuth's 64-bit linear congruential generator, without its weak low bits.
-  std::uint64_t next_random() {
-    state_ = state_ * 6364136223846793005U + 1442695040888963407U;
-    return state_ >> 16;
-  }
-
   std::vector<double> sample_;
   std::uint64_t seen_ = 0;
-  std::uint64_t state_ = 0;
+  /// Knuth's 64-bit generator. Its low bits are weak, so add() drops them.
+  std::linear_congruential_engine<std::uint64_t, 6364136223846793005U, 1442695040888963407U, 0>
+      random_{0};
 };
 
 /// Calls `visit` with the field's index and the value of each float that is finite, not zero and

@@ -86,8 +86,7 @@ inline Bytes window_of(const Contents& contents, const Layout& element, ElementR
 }
 
 /// Calls `visit` with the row of each scalar in the windows.
-template <class Visit>
-void for_each_row(std::span<const Bytes> windows, const Layout& element, Visit visit) {
+void for_each_row(std::span<const Bytes> windows, const Layout& element, auto visit) {
   for (std::size_t start = 0; start < windows.front().size(); start += element.size) {
     for (const Field& field : element.fields) {
       for (std::size_t item = 0; item < field.count; ++item) {

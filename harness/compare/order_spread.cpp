@@ -8,16 +8,15 @@
 #include <unordered_set>
 
 #include "harness/compare/comparison.hpp"
-#include "harness/compare/scalars.hpp"
 
 namespace warpdiff::detail::harness {
 namespace {
 
-/// With fewer scalars than this, their mean spacing is no guide to which other values may occur.
+/// The fewest scalars whose mean spacing is a guide to which other values may occur.
 constexpr std::size_t least_spaced_scalars = 16;
 
-/// A 16-bit sum may be exact in most orders and lose whole terms in another. So the GPU's value may
-/// lie this many range widths outside the emulator's range, where other floats get one width.
+/// The GPU's value of a float may lie outside the range of the emulator's values by that range's
+/// width. A 16-bit sum gets this many widths, since it may lose whole terms in a rare order.
 constexpr long double narrow_float_widths = 3;
 
 /// A sum's range is widened to the usual range of its field, but to at most this many times its own

@@ -21,7 +21,7 @@ constexpr Slot nobody = SIZE_MAX;
 /// of differences.
 constexpr std::uint64_t tries_after_proof = std::uint64_t{1} << 22;
 
-/// One side's elements, sorted.
+/// The elements of one of the two results, sorted.
 class Side {
  public:
   Side(const Elements& elements, const ElementComparator& comparator)

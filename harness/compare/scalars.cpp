@@ -1,10 +1,8 @@
 #include "harness/compare/scalars.hpp"
 
 #include <fmt/format.h>
-#include <algorithm>
 #include <bit>
 #include <climits>
-#include <cmath>
 #include <cstring>
 #include <limits>
 

@@ -8,6 +8,8 @@
 #include "core/model/contents.hpp"
 #include "core/model/layout.hpp"
 
+// Reads scalars of any type, and gives the fixed limits on how far apart two floats may be.
+
 namespace warpdiff::detail::harness {
 
 /// Wide enough for any scalar, including __int128.
@@ -56,16 +58,13 @@ inline ScalarBits rank_distance(ScalarValue left, ScalarValue right) {
   return std::max(left.rank(), right.rank()) - std::min(left.rank(), right.rank());
 }
 
-// Reads the scalars of any type, and gives the fixed limits on how far apart two floats may be.
-
-/// A few ULP. A difference within this limit needs no explanation.
+/// A limit of a few ULP, within which a difference needs no explanation.
 double last_bits_tolerance(Scalar scalar, ScalarValue left, ScalarValue right);
-
-/// The coarse tolerance, as a fraction of a magnitude.
-double coarse_fraction(Scalar scalar);
 
 /// The limit that ordinary rounding errors stay within. `scale` is the typical magnitude of the
 /// values' field.
 double coarse_tolerance(Scalar scalar, ScalarValue left, ScalarValue right, double scale);
+/// The coarse tolerance as a fraction of the magnitude of the values.
+double coarse_fraction(Scalar scalar);
 
 }  // namespace warpdiff::detail::harness

@@ -4,17 +4,15 @@
 #include <tbb/task_arena.h>
 
 #include <algorithm>
-#include <cmath>
 #include <initializer_list>
 #include <mutex>
 #include <utility>
 #include <vector>
 
 #include "harness/compare/elements.hpp"
-#include "harness/compare/scalars.hpp"
 
-// In each ScalarRow of this file, row[0] is the emulator's value and row[1] the other result's,
-// unless the code names them otherwise.
+// Except in include() and joined_with(), row[0] of a ScalarRow is the emulator's value, and row[1]
+// is the other result's.
 
 namespace warpdiff::detail::harness {
 namespace {
@@ -25,8 +23,7 @@ constexpr double bound_factor = 4;
 /// Copies the first result, and overwrites each scalar that `take` accepts with its value in the
 /// second result. `take` sees only scalars that differ, may read the further results, and is called
 /// from several threads at once.
-template <class Take>
-Contents overlay(std::initializer_list<const Contents*> results, const Layout& element, Take take) {
+Contents overlay(std::initializer_list<const Contents*> results, const Layout& element, auto take) {
   const Contents& base = *results.begin()[0];
   const Contents& source = *results.begin()[1];
   Contents merged = base;
@@ -70,12 +67,11 @@ bool is_beyond_last_bits(const ScalarRow& row) {
 }  // namespace
 
 void RoundingBound::include(const Contents& rerun) {
-  farthest_ = overlay({&farthest_, &rerun, &baseline_}, *element_, [](const ScalarRow& row) {
-    const ScalarValue farthest = row[0];
+  farthest = overlay({&farthest, &rerun, &baseline}, element, [](const ScalarRow& row) {
     const ScalarValue fresh = row[1];
-    const ScalarValue baseline = row[2];
-    return holds_finite_floats(row) && !fresh.is_poison() && !baseline.is_poison() &&
-           distance(fresh, baseline) > distance(farthest, baseline);
+    const ScalarValue usual = row[2];
+    return holds_finite_floats(row) && !fresh.is_poison() && !usual.is_poison() &&
+           distance(fresh, usual) > distance(row[0], usual);
   });
 }
 
@@ -92,9 +88,8 @@ UnexplainedDifferences UnexplainedDifferences::with(Contents other) const {
   return differences;
 }
 
-template <class Keep>
-UnexplainedDifferences UnexplainedDifferences::where(Keep keep) const {
-  return with(overlay({own_, &other_}, *element_, keep));
+UnexplainedDifferences UnexplainedDifferences::where(auto keep, const auto&... further) const {
+  return with(overlay({own_, &other_, &further...}, *element_, keep));
 }
 
 std::optional<Mismatch> UnexplainedDifferences::mismatch() const {
@@ -131,7 +126,7 @@ UnexplainedDifferences UnexplainedDifferences::beyond(const RoundingBound& bound
       return last_bits_tolerance(row.field().scalar, row[0], row[1]) + bound_factor * moved;
     });
   };
-  return with(overlay({own_, &other_, &bound.baseline_, &bound.farthest_}, *element_, keep));
+  return where(keep, bound.baseline, bound.farthest);
 }
 
 UnexplainedDifferences UnexplainedDifferences::not_reproduced_by(const Contents& rerun) const {
@@ -147,8 +142,7 @@ UnexplainedDifferences UnexplainedDifferences::not_reproduced_by(const Contents&
 
 UnexplainedDifferences UnexplainedDifferences::common_with(
     const UnexplainedDifferences& other) const {
-  return with(overlay({own_, &other_, &other.other_}, *element_,
-                      [](const ScalarRow& row) { return row[2].bits() != row[0].bits(); }));
+  return where([](const ScalarRow& row) { return row[2].bits() != row[0].bits(); }, other.other_);
 }
 
 UnexplainedDifferences UnexplainedDifferences::joined_with(

@@ -8,27 +8,22 @@
 
 namespace warpdiff::detail::harness {
 
-/// For each float of one memory, how far reruns with other rounding have moved it.
-class RoundingBound {
- public:
-  /// `baseline` is the result of a rerun with ordinary rounding. The layout must outlive this
-  /// object.
-  RoundingBound(const Contents& baseline, const Layout& element)
-      : element_(&element), baseline_(baseline), farthest_(baseline) {}
+/// How far reruns with other rounding have moved each float of one memory.
+struct RoundingBound {
+  RoundingBound(const Contents& usual, const Layout& layout)
+      : element(layout), baseline(usual), farthest(usual) {}
 
   void include(const Contents& rerun);
 
- private:
-  friend class UnexplainedDifferences;
-
-  const Layout* element_;
-  Contents baseline_;
+  const Layout& element;
+  /// The result of a rerun with ordinary rounding.
+  Contents baseline;
   /// For each float, the finite value that lay furthest from its baseline value.
-  Contents farthest_;
+  Contents farthest;
 };
 
-/// The scalars in which a result differs from the emulator's, and that nothing has explained yet.
-/// Each explanation that is tried gives a smaller set. `own` and the layout must outlive the set.
+/// The scalars in which a result differs from `own`, the emulator's result, and that nothing has
+/// explained yet. Each explanation gives a smaller set. `own` and the layout must outlive the set.
 class UnexplainedDifferences {
  public:
   /// Starts with every scalar that differs. All NaNs count as equal, and so do the two zeros.
@@ -66,8 +61,8 @@ class UnexplainedDifferences {
   [[nodiscard]] bool exceeds(double fraction) const;
 
  private:
-  template <class Keep>
-  [[nodiscard]] UnexplainedDifferences where(Keep keep) const;
+  /// The subset that `keep` accepts. Its ScalarRow holds `own`, `other_` and then `further`.
+  [[nodiscard]] UnexplainedDifferences where(auto keep, const auto&... further) const;
   [[nodiscard]] UnexplainedDifferences with(Contents other) const;
 
   const Contents* own_;

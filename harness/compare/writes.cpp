@@ -5,7 +5,6 @@
 #include <cmath>
 #include <iterator>
 #include <limits>
-#include <map>
 #include <numeric>
 #include <unordered_map>
 #include <unordered_set>
@@ -44,47 +43,39 @@ bool conflict_at(const device::Write& one, const device::Write& other, std::size
   return one.form == device::WriteForm::store || other.form == device::WriteForm::store;
 }
 
-/// Finds the write conflicts in one memory.
-class WriteConflictFinder {
- public:
-  /// Compares a write only with the previous write to the same byte: if each is ordered after its
-  /// predecessor, all are ordered.
-  void add(const device::Write& write, const device::WriteOrdering& ordering, Regions regions) {
-    for (const WrittenScalar& scalar : scalars_of(write, regions)) {
+/// Finds the conflicts among the writes to one memory. A write is compared only with the previous
+/// write to the same byte: if each is ordered after its predecessor, all are ordered.
+std::optional<device::WriteConflict> conflict_among(const std::vector<const device::Write*>& writes,
+                                                    const device::WriteOrdering& ordering,
+                                                    Regions regions) {
+  std::unordered_map<std::size_t, const device::Write*> latest_to_byte;
+  std::unordered_set<std::size_t> elements;
+  std::optional<device::WriteConflict> lowest;
+  for (const device::Write* write : writes) {
+    for (const WrittenScalar& scalar : scalars_of(*write, regions)) {
       for (std::size_t byte = scalar.offset; byte < scalar.offset + scalar.type.size; ++byte) {
-        const device::Write* earlier = std::exchange(latest_[byte], &write);
-        if (earlier != nullptr && are_unordered(*earlier, write, ordering) &&
-            conflict_at(*earlier, write, byte)) {
-          note(scalar_write(*earlier, scalar.offset), scalar_write(write, scalar.offset), regions);
+        const device::Write* earlier = std::exchange(latest_to_byte[byte], write);
+        if (earlier == nullptr || !are_unordered(*earlier, *write, ordering) ||
+            !conflict_at(*earlier, *write, byte)) {
+          continue;
         }
+        const auto [first, second] =
+            std::ranges::minmax(*earlier, *write, {}, &device::Write::thread);
+        elements.insert(element_of(scalar_write(first, scalar.offset), regions));
+        if (!lowest || scalar.offset < lowest->first.offset) {
+          lowest = {0, scalar_write(first, scalar.offset), scalar_write(second, scalar.offset)};
+        }
+        lowest->elements = elements.size();
       }
     }
   }
+  return lowest;
+}
 
-  [[nodiscard]] const std::optional<device::WriteConflict>& conflict() const { return conflict_; }
-
- private:
-  void note(device::ScalarWrite one, device::ScalarWrite other, Regions regions) {
-    if (other.thread < one.thread) {
-      std::swap(one, other);
-    }
-    elements_.insert(element_of(one, regions));
-    if (!conflict_ || one.offset < conflict_->first.offset) {
-      conflict_ = device::WriteConflict{.first = one, .second = other};
-    }
-    conflict_->elements = elements_.size();
-  }
-
-  /// The latest write to each byte.
-  std::unordered_map<std::size_t, const device::Write*> latest_;
-  std::unordered_set<std::size_t> elements_;
-  std::optional<device::WriteConflict> conflict_;
-};
-
-/// Shorter sums are not checked: a missing term shows in their result, and they have no typical
-/// term.
+/// Sums with fewer terms than this are not checked. A missing term shows in their result, and they
+/// have no typical term.
 constexpr std::size_t least_terms = 16;
-/// A sum must be off by at least this share of a typical term.
+/// A sum is reported only if it is off by more than this share of a typical term.
 constexpr double least_share_of_a_term = 0.25;
 
 double total_of(const std::vector<double>& values) {
@@ -163,20 +154,17 @@ std::size_t element_of(const device::ScalarWrite& write, Regions regions) {
 
 std::vector<device::SiteWrites> writers_of(std::span<const device::Write> writes,
                                            const device::WatchedByte& byte) {
-  std::map<std::size_t, device::SiteWrites> by_site;
+  std::vector<device::SiteWrites> sites;
   for (const device::Write& write : writes) {
     if (write.covers({.index = byte.region}, byte.offset)) {
-      const device::SiteWrites fresh{write.site, 0, write.thread, write.thread};
-      device::SiteWrites& site = by_site.try_emplace(write.site, fresh).first->second;
-      ++site.count;
-      site.lowest = std::min(site.lowest, write.thread);
-      site.highest = std::max(site.highest, write.thread);
+      auto site = std::ranges::lower_bound(sites, write.site, {}, &device::SiteWrites::site);
+      if (site == sites.end() || site->site != write.site) {
+        site = sites.insert(site, {write.site, 0, write.thread, write.thread});
+      }
+      ++site->count;
+      site->lowest = std::min(site->lowest, write.thread);
+      site->highest = std::max(site->highest, write.thread);
     }
-  }
-  std::vector<device::SiteWrites> sites;
-  sites.reserve(by_site.size());
-  for (const auto& [number, site] : by_site) {
-    sites.push_back(site);
   }
   return sites;
 }
@@ -217,13 +205,13 @@ std::optional<device::WriteConflict> find_write_conflict(std::span<const device:
   if (ordering.by_other_means) {
     return std::nullopt;
   }
-  std::map<device::MemoryId, WriteConflictFinder> finders;
+  std::map<device::MemoryId, std::vector<const device::Write*>> by_memory;
   for (const device::Write& write : writes) {
-    finders[write.memory].add(write, ordering, regions);
+    by_memory[write.memory].push_back(&write);
   }
-  for (const auto& [memory, finder] : finders) {
-    if (finder.conflict()) {
-      return finder.conflict();
+  for (const auto& [memory, own] : by_memory) {
+    if (auto conflict = conflict_among(own, ordering, regions)) {
+      return conflict;
     }
   }
   return std::nullopt;

@@ -10,8 +10,8 @@ using Effect = fact::ExperimentResult::Effect;
 using What = fact::MismatchDetail::What;
 
 /// Fused multiply-adds seldom move a sum by more than this share of the coarse tolerance, although
-/// random rounding does. A larger difference may be a missing term, and is worth a build without
-/// fusing to find out.
+/// random rounding does. A larger difference may be a missing term, so the kernel is then rebuilt
+/// without fusing to find out.
 constexpr double doubtful_share = 0.125;
 /// The share for sums in which no terms cancel. Fusing moves those by only a few ULP.
 constexpr double doubtful_share_of_one_sign = 1.0 / 64;
@@ -20,8 +20,8 @@ constexpr double doubtful_share_of_one_sign = 1.0 / 64;
 /// value.
 constexpr double most_from_rounding = 0.1;
 constexpr double most_from_approximation = 0.001;
-/// In a smaller buffer the largest value is no measure, since terms may have cancelled in every
-/// element.
+/// In a buffer with fewer elements than this, even the largest value may be tiny only because its
+/// terms cancelled.
 constexpr std::uint64_t least_elements_for_scale = 32;
 
 /// An experiment that ran, and the differences that it did not end.
@@ -159,9 +159,8 @@ UnexplainedDifferences notable_differences(RoundingExperiments& experiments, std
   const Runs& runs = experiments.runs();
   const Contents& own = runs.emulated(region);
   const Layout& element = runs.element(region);
-  const Rule& rule = runs.rule(region);
-  if (!is_standard(rule)) {
-    return {own, compare_contents(own, result, element, rule) ? result : own, element};
+  if (!is_standard(runs.rule(region))) {
+    return {own, runs.compare(region, own, result) ? result : own, element};
   }
   UnexplainedDifferences differences =
       UnexplainedDifferences::beyond_last_bits(own, result, element);

@@ -9,23 +9,20 @@
 
 #include <warpdiff/error.hpp>
 
-#include "core/findings/facts/outputs.hpp"
-#include "harness/compare/comparison.hpp"
 #include "harness/pipeline/instrumented_kernels.hpp"
 
 namespace warpdiff::detail::harness {
 namespace {
 
 using Changes = fact::UndefinedValueEffect::Changes;
+using Delays = device::InstrumentedKernel::Delays;
 
 /// Together with the emulator's usual fill, these bytes give every type a zero, a large positive
 /// value, a large negative value, and -1 or a NaN.
 constexpr std::array<std::uint8_t, 3> other_memory_bytes{0x00, 0x7e, 0xff};
 constexpr std::array<std::uint8_t, 3> other_lane_bytes{0x7e, poison_byte, 0xff};
 
-constexpr std::array delays_in_turn = {device::InstrumentedKernel::Delays::by_thread,
-                                       device::InstrumentedKernel::Delays::by_warp,
-                                       device::InstrumentedKernel::Delays::by_block};
+constexpr std::array delays_in_turn = {Delays::by_thread, Delays::by_warp, Delays::by_block};
 
 fact::UndefinedValueEffect difference_between(const emu::Trial& usual, const emu::Trial& trial,
                                               const Runs& runs) {
@@ -49,8 +46,8 @@ fact::UndefinedValueEffect difference_between(const emu::Trial& usual, const emu
   return {trial.run.printed != usual.run.printed ? Changes::printing : Changes::nothing};
 }
 
-/// Reruns the launch with other values in a memory's unwritten bytes, or, for Kind::warp_mask, in
-/// the lanes that a shuffle reads and that take no part in it.
+/// Reruns the launch with other values in a memory's unwritten bytes. For Kind::warp_mask, it
+/// varies instead the value that a shuffle reads from an absent lane.
 fact::UndefinedValueEffect vary_undefined_value(const Runs& runs, const emu::Trial& usual,
                                                 Kind kind, const std::string& memory) {
   const bool is_lane = kind == Kind::warp_mask;
@@ -143,8 +140,8 @@ void count_run(device::Shaking& shaking, const device::InstrumentedKernel::Run& 
     return;
   }
   for (std::size_t region = 0; run.result && region < usual.size(); ++region) {
-    const std::optional<Mismatch> mismatch = compare_contents(
-        usual[region], (*run.result)[region], runs.element(region), runs.rule(region));
+    const std::optional<Mismatch> mismatch =
+        runs.compare(region, usual[region], (*run.result)[region]);
     if (!mismatch) {
       continue;
     }
@@ -160,7 +157,7 @@ void count_run(device::Shaking& shaking, const device::InstrumentedKernel::Run& 
 }
 
 /// Runs the instrumented kernel with random delays, Options::shaken_runs times. It stops at the
-/// first run that fails, since each failure costs a GPU worker.
+/// first run that fails, since the GPU worker process must be restarted after each failure.
 device::Shaking inject_delays(const Runs& runs, const device::GpuOutcome& plain) {
   device::Shaking shaking;
   if (plain.status != Status::completed || !plain.instrumented.failure.empty() ||

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/findings/facts/outputs.hpp"
+#include "device/instrument/write_trace.hpp"
 #include "emu/observers.hpp"
 #include "harness/compare/order_spread.hpp"
 #include "harness/compare/unexplained.hpp"
@@ -20,7 +21,7 @@
 
 namespace warpdiff::detail::harness {
 
-/// The findings so far, merged and suppressed.
+/// The explanation's findings so far, after merging and suppression.
 Findings findings_so_far(const Runs& runs, const Explanation& explanation);
 
 /// Checks what the emulator left in memory against the GPU's results, the host references and the
@@ -34,14 +35,17 @@ Job with_disturbed_inputs(const Job& job, std::uint64_t seed);
 /// The Variation that reruns a job with random rounding. The job must outlive the Variation.
 emu::Variation random_rounding(const Job& job, std::uint64_t seed);
 
-/// The first two trials run the threads forward and in reverse, and later trials shuffle them.
+/// The schedule for a numbered rerun. Trials 0 and 1 run the threads forward and in reverse, and
+/// later trials shuffle them.
 Schedule schedule_of_trial(std::size_t trial);
 
 /// Finds out which differences rounding can explain. It reruns the emulator with random rounding or
 /// with errors in the maths functions, and it runs other builds of the kernel on the GPU.
 class RoundingExperiments {
  public:
-  explicit RoundingExperiments(const Runs& runs) : runs_(runs) {}
+  /// Each run of another build on a live GPU is appended to `variant_runs`.
+  RoundingExperiments(const Runs& runs, std::vector<Recording>& variant_runs)
+      : runs_(runs), variant_runs_(variant_runs) {}
 
   [[nodiscard]] const Runs& runs() const { return runs_; }
 
@@ -59,17 +63,15 @@ class RoundingExperiments {
   /// The GPU's result for another build of the kernel.
   const device::GpuAnswer& run_variant(const Variant& variant);
 
-  /// The runs of other builds that the GPU has made so far.
-  [[nodiscard]] const std::vector<Recording>& variant_runs() const { return variant_runs_; }
-
  private:
   void run_baseline();
   void rerun_with_random_rounding();
   const emu::Emulation& with_math_error(std::size_t trial);
 
   const Runs& runs_;
-  /// The footprint of a rerun with ordinary rounding. The first run cannot serve as the baseline,
-  /// since its atomics may have run in another order.
+  std::vector<Recording>& variant_runs_;
+  /// The Trial::footprint of the baseline, which is a rerun with ordinary rounding. The first run
+  /// cannot serve as the baseline, since its atomics may have run in another order.
   std::optional<std::uint64_t> baseline_footprint_;
   /// The bound of each region. Empty until the baseline has run.
   std::vector<RoundingBound> bounds_;
@@ -78,7 +80,6 @@ class RoundingExperiments {
   std::size_t usable_reruns_ = 0;
   std::vector<emu::Emulation> math_error_runs_;
   std::map<const Variant*, device::GpuAnswer> answers_;
-  std::vector<Recording> variant_runs_;
 };
 
 /// Finds out whether the order of atomics explains a difference, by rerunning the emulator's
@@ -88,8 +89,8 @@ class OrderExperiments {
   explicit OrderExperiments(RoundingExperiments& rounding)
       : runs_(rounding.runs()), rounding_(rounding) {}
 
-  /// Gives Cause::clock or Cause::atomic_order if that makes `other` as right as the emulator's
-  /// result.
+  /// Gives Cause::clock or Cause::atomic_order if, for that reason, `other` is as valid a result as
+  /// the emulator's.
   std::optional<Cause> harmless_cause(std::size_t region, const Contents& other);
 
   /// Whether the region has the standard rule, and random rounding accounts for all of `other`'s
@@ -105,8 +106,6 @@ class OrderExperiments {
     emu::WriteFootprintObserver writes;
   };
 
-  [[nodiscard]] bool agrees(std::size_t region, const Contents& other, const Rule& rule) const;
-  [[nodiscard]] Writers writers_of(std::size_t region) const;
   bool order_explains(std::size_t region, const Contents& other);
   bool spread_explains(std::size_t region, const Contents& other, std::size_t orders);
   /// The region's results in the first `orders` orders, without the runs that ended differently
@@ -135,5 +134,31 @@ struct Diagnosis {
 /// difference. `differences` must come from notable_differences(), and must not be empty.
 Diagnosis diagnose(RoundingExperiments& experiments, std::size_t region,
                    const UnexplainedDifferences& differences);
+
+// The functions below log who wrote what on both sides, and compare the logs. A live GPU is run
+// again to get its log, and what the log shows is added to `conclusions`, so that it can be
+// recorded. A recording holds only those conclusions, and no log.
+
+/// Reruns the emulator, and logs the writes that pass the filter.
+device::WriteTrace log_emulated_writes(const Runs& runs, const device::WriteFilter& filter,
+                                       emu::Variation variation = {});
+
+/// The emulator's write at a divergence, if the emulator made one.
+std::optional<Access> emulated_write_at(const Runs& runs, const device::DivergentWrite& divergence);
+
+/// Adds to a mismatch who wrote a byte on the GPU, which writes only one side made, and the first
+/// write at which the two sides diverge.
+void describe_writes(const Runs& runs, device::InstrumentedResult& conclusions,
+                     const device::WatchedByte& byte, Diagnostic& mismatch);
+
+/// The elements of a region that several GPU threads wrote with nothing to order them.
+std::optional<fact::UnorderedGpuWrites> write_conflict_in(const Runs& runs,
+                                                          device::InstrumentedResult& conclusions,
+                                                          std::size_t region);
+
+/// Reports the first float of a region to which the GPU's atomics add other terms than the
+/// emulator's do, in any order and under any rounding.
+std::optional<Diagnostic> wrong_sum_in(const Runs& runs, device::InstrumentedResult& conclusions,
+                                       std::size_t region);
 
 }  // namespace warpdiff::detail::harness

@@ -35,23 +35,17 @@ std::optional<Cause> OrderExperiments::harmless_cause(std::size_t region, const 
 std::vector<Contents> OrderExperiments::reordered_results(std::size_t region, std::size_t orders) {
   for (std::size_t trial = reordered_.size(); trial < orders; ++trial) {
     Reordered& next = reordered_.emplace_back();
-    next.run =
-        runs_.emulator
-            ->try_with(
-                {.schedule = schedule_of_trial(trial), .reseed = trial, .observer = &next.writes})
-            .run;
+    const emu::Variation order{
+        .schedule = schedule_of_trial(trial), .reseed = trial, .observer = &next.writes};
+    next.run = runs_.emulator->try_with(order).run;
   }
   std::vector<Contents> results;
   for (const auto& [run, writes] : std::span(reordered_).first(orders)) {
-    if (run.finished && run.behaviour.faulted == runs_.emulation.behaviour.faulted) {
+    if (runs_.ended_alike(run)) {
       results.push_back(run.memory.bytes[region]);
     }
   }
   return results;
-}
-
-bool OrderExperiments::agrees(std::size_t region, const Contents& other, const Rule& rule) const {
-  return !compare_contents(runs_.emulated(region), other, runs_.element(region), rule);
 }
 
 bool OrderExperiments::rounding_explains(std::size_t region, const Contents& other) {
@@ -60,26 +54,26 @@ bool OrderExperiments::rounding_explains(std::size_t region, const Contents& oth
 }
 
 bool OrderExperiments::order_matters(std::size_t region) {
+  const auto differs = [&](const Contents& result) {
+    return compare_contents(runs_.emulated(region), result, runs_.element(region), compare::exact())
+        .has_value();
+  };
   return runs_.emulation.behaviour.used_atomics &&
-         !std::ranges::all_of(reordered_results(region, few_orders), [&](const Contents& result) {
-           return agrees(region, result, compare::exact());
-         });
-}
-
-Writers OrderExperiments::writers_of(std::size_t region) const {
-  const Address address = runs_.job.regions[region].address;
-  const bool all_alike = std::ranges::all_of(reordered_, [&](const Reordered& order) {
-    return order.writes.footprint(address) == reordered_.front().writes.footprint(address);
-  });
-  return all_alike ? Writers::stay : Writers::move;
+         std::ranges::any_of(reordered_results(region, few_orders), differs);
 }
 
 bool OrderExperiments::order_explains(std::size_t region, const Contents& other) {
   const std::vector<Contents> reordered = reordered_results(region, few_orders);
+  const Contents& own = runs_.emulated(region);
   const Layout& element = runs_.element(region);
+  const Address address = runs_.job.regions[region].address;
+  const bool writers_stay = std::ranges::all_of(reordered_, [&](const Reordered& order) {
+    return order.writes.footprint(address) == reordered_.front().writes.footprint(address);
+  });
   const OrderEffect effect =
-      effect_of_order(runs_.emulated(region), reordered, element, writers_of(region));
-  if (effect != OrderEffect::changes_values && agrees(region, other, compare::unordered())) {
+      effect_of_order(own, reordered, element, writers_stay ? Writers::stay : Writers::move);
+  if (effect != OrderEffect::changes_values &&
+      !compare_contents(own, other, element, compare::unordered())) {
     return true;
   }
   // If all orders only move the same elements around, a result with other elements is wrong.

@@ -10,23 +10,22 @@
 
 #include "harness/compare/elements.hpp"
 #include "harness/explain/explain.hpp"
-#include "harness/explain/write_diff.hpp"
 
 namespace warpdiff::detail::harness {
 namespace {
 
-using Other = fact::OutputMismatch::Other;
 using What = fact::MismatchDetail::What;
 
-/// The host branches run without hooks, so all memory must be filled in before they start.
+/// The most memory that a launch may have if its host branches are to run. They run without hooks,
+/// so all memory must be filled in before they start.
 constexpr std::size_t most_host_branch_bytes = std::size_t{1} << 30;
 
 /// What a buffer's host reference says that the launch should leave in the buffer.
 struct Expected {
   Contents bytes;
-  /// The first number that is too large for the buffer's type. `bytes` has the largest finite value
-  /// there.
-  std::optional<fact::ReferenceOverflow> overflow;
+  /// Names the first number that is too large for the buffer's type, if there is one. In place of
+  /// such numbers, `bytes` has the largest finite value.
+  std::vector<Fact> overflow;
 };
 
 /// Replaces an infinity that came from rounding the finite `number` with the largest finite value,
@@ -67,8 +66,9 @@ std::optional<Expected> call_reference(const Runs& runs, std::size_t region) {
     if (use.partial && std::ranges::count(flags, 1) == 0) {
       result.read(index * element.size, own);
     } else if (has_numbers && keep_finite(own, element.fields.front(), values.numbers[index]) &&
-               !expected.overflow) {
-      expected.overflow = {{buffer.name, index}, values.numbers[index]};
+               expected.overflow.empty()) {
+      expected.overflow = {fact::MismatchDetail{
+          What::reference_overflows, {buffer.name, index}, values.numbers[index]}};
     }
   }
   expected.bytes.write(0, values.bytes);
@@ -98,53 +98,42 @@ std::optional<fact::NoHostBranchResult> reason_to_skip_host_branches(const Runs&
 class OutputCheck {
  public:
   OutputCheck(const Runs& runs, const Findings& known, Explanation& explanation)
-      : runs_(runs),
-        known_(known),
-        explanation_(explanation),
-        rounding_(runs),
-        order_(rounding_),
-        has_suppressed_(!known.suppressed.empty()) {}
+      : runs_(runs), known_(known), explanation_(explanation) {}
 
-  void against_gpu(const device::GpuOutcome& gpu, const std::vector<Memory>& results,
+  void against_gpu(const std::vector<Memory>& results,
                    const std::vector<std::size_t>& differing_regions) {
-    WriteDiff writes(runs_, gpu);
     for (const std::size_t region : differing_regions) {
-      if (!races_are_allowed_in(region)) {
-        check_region(region, {gpu, results, writes});
+      if (!races_are_suppressed_in(region)) {
+        check_region(region, results);
       }
     }
     if (const Diagnostic* race = known_.primary();
         race != nullptr && race->kind == Kind::data_race && !race->accesses.empty()) {
       const std::vector<Region>& regions = runs_.job.regions;
       const auto region = std::ranges::find(regions, race->accesses.front().memory, &Region::name);
-      if (const auto conflict = region != regions.end()
-                                    ? writes.conflict_in(region - regions.begin())
-                                    : std::nullopt) {
+      const auto conflict =
+          region != regions.end()
+              ? write_conflict_in(runs_, explanation_.instrumented, region - regions.begin())
+              : std::nullopt;
+      if (conflict) {
         add({.severity = Severity::note, .fact = *conflict});
       }
     }
-    note_changes_by_instrumentation(gpu);
-    explanation_.instrumented = writes.result();
-    explanation_.variant_runs = rounding_.variant_runs();
+    note_changes_by_instrumentation();
   }
 
-  /// Skips the buffers whose reference has already been consulted about a mismatch with the GPU.
+  /// Compares each buffer with its host reference, unless that reference has already been consulted
+  /// about a mismatch with the GPU.
   void against_references() {
     for (std::size_t region = 0; region < runs_.job.regions.size(); ++region) {
       const auto expected =
           consulted_.contains(region) ? std::nullopt : call_reference(runs_, region);
       const auto mismatch = expected ? compare_with_reference(*expected, region) : std::nullopt;
-      if (!mismatch) {
-        continue;
+      if (mismatch) {
+        add(mismatch_finding(region,
+                             {Cause::reference, Severity::error, *mismatch, expected->overflow},
+                             runs_.emulated(region), expected->bytes));
       }
-      Diagnostic finding = mismatch_finding(region, *mismatch, runs_.emulated(region),
-                                            expected->bytes, Other::reference);
-      finding.cause = Cause::reference;
-      if (expected->overflow) {
-        finding.details.emplace_back(*expected->overflow);
-      }
-      name_writers(finding, region, *mismatch);
-      add(std::move(finding));
     }
   }
 
@@ -198,24 +187,10 @@ class OutputCheck {
   }
 
  private:
-  struct GpuSide {
-    const device::GpuOutcome& outcome;
-    const std::vector<Memory>& results;
-    WriteDiff& writes;
-  };
+  void add(Diagnostic finding) { explanation_.findings.push_back(std::move(finding)); }
 
-  void add(Diagnostic finding) {
-    has_suppressed_ |= is_suppressed(finding, runs_.plan.inputs.suppressions);
-    explanation_.findings.push_back(std::move(finding));
-  }
-
-  [[nodiscard]] bool races_are_allowed_in(std::size_t region) const {
+  [[nodiscard]] bool races_are_suppressed_in(std::size_t region) const {
     return known_.has_suppressed_error(Kind::data_race, runs_.job.regions[region].name);
-  }
-
-  [[nodiscard]] std::optional<Mismatch> compare(std::size_t region, const Contents& left,
-                                                const Contents& right) const {
-    return compare_contents(left, right, runs_.element(region), runs_.rule(region));
   }
 
   [[nodiscard]] fact::ValuePair values_of(std::size_t region, const Difference& difference) const {
@@ -224,29 +199,36 @@ class OutputCheck {
             difference.right};
   }
 
-  [[nodiscard]] Diagnostic mismatch_finding(std::size_t region, const Mismatch& mismatch,
-                                            const Contents& left, const Contents& right,
-                                            Other other) const {
+  /// `own` is the emulator's result. Naming the writers takes further runs, so that is not done for
+  /// a note, nor for a mismatch that has no cause because a known bug explains it.
+  [[nodiscard]] Diagnostic mismatch_finding(std::size_t region, const Diagnosis& diagnosis,
+                                            const Contents& own, const Contents& other) const {
+    const auto& [cause, severity, mismatch, details] = diagnosis;
     const Region& memory = runs_.job.regions[region];
-    fact::OutputMismatch fact{other, other == Other::gpu ? runs_.which_gpu() : fact::WhichGpu{},
-                              mismatch.count, mismatch.total, values_of(region, mismatch.first)};
+    const bool is_harmless = severity == Severity::note;
+    fact::OutputMismatch fact{cause, is_harmless, runs_.which_gpu(), mismatch.count,
+                              mismatch.total};
+    fact.first = values_of(region, mismatch.first);
     if (mismatch.worst.offset != mismatch.first.offset) {
       fact.worst = values_of(region, mismatch.worst);
     }
     Diagnostic finding{.kind = Kind::output_mismatch,
+                       .severity = severity,
+                       .cause = cause,
                        .fact = std::move(fact),
                        .count = mismatch.count,
+                       .details = details,
                        .memory = memory.name};
     add_pictures(finding,
-                 {.maps = {map_of_mismatch(memory, runs_.rule(region), mismatch, left, right)}});
+                 {.maps = {map_of_mismatch(memory, runs_.rule(region), mismatch, own, other)}});
+    if (!is_harmless && cause != Cause::none && emu::has_hooks(*runs_.job.build)) {
+      name_writers(finding, region, mismatch);
+    }
     return finding;
   }
 
   /// Adds the emulator's last writers of the first and the worst differing element.
   void name_writers(Diagnostic& finding, std::size_t region, const Mismatch& mismatch) const {
-    if (!emu::has_hooks(*runs_.job.build)) {
-      return;
-    }
     std::vector<emu::RegionByte> bytes{{region, mismatch.first.offset}};
     if (mismatch.worst.element != mismatch.first.element) {
       bytes.push_back({region, mismatch.worst.offset});
@@ -268,7 +250,7 @@ class OutputCheck {
   [[nodiscard]] std::optional<Mismatch> disagreement_among(const std::vector<Memory>& results,
                                                            std::size_t region) const {
     for (const Memory& result : results) {
-      if (auto change = compare(region, results.front()[region], result[region])) {
+      if (auto change = runs_.compare(region, results.front()[region], result[region])) {
         return change;
       }
     }
@@ -277,19 +259,15 @@ class OutputCheck {
 
   /// Adds at most one finding: the first error in any GPU result, else a wrong sum, else the first
   /// note.
-  void check_region(std::size_t region, const GpuSide& gpu) {
-    // If a known bug can explain any difference, no experiment is needed.
-    const bool is_explained = known_.primary() != nullptr;
+  void check_region(std::size_t region, const std::vector<Memory>& results) {
     std::optional<Diagnostic> note;
-    for (const Memory& result : gpu.results) {
-      std::optional<Diagnostic> finding = is_explained
-                                              ? plain_mismatch(region, result[region])
-                                              : diagnosed_mismatch(region, result[region], gpu);
+    for (const Memory& result : results) {
+      std::optional<Diagnostic> finding = examine(region, result[region], results);
       if (finding && finding->severity == Severity::error) {
-        if (const std::optional<Mismatch> change = disagreement_among(gpu.results, region)) {
+        if (const std::optional<Mismatch> change = disagreement_among(results, region)) {
           finding->consequences.push_back(
-              {Kind::gpu_nondeterminism, fact::GpuRunsDisagree{gpu.outcome.completed_runs,
-                                                               values_of(region, change->first)}});
+              {Kind::gpu_nondeterminism,
+               fact::GpuRunsDisagree{runs_.gpu->completed_runs, values_of(region, change->first)}});
         }
         add(*std::move(finding));
         return;
@@ -298,8 +276,8 @@ class OutputCheck {
         note = std::move(finding);
       }
     }
-    if (auto wrong = !is_explained && can_check_sums(region) ? gpu.writes.wrong_sum_in(region)
-                                                             : std::nullopt) {
+    if (auto wrong = can_check_sums(region) ? wrong_sum_in(runs_, explanation_.instrumented, region)
+                                            : std::nullopt) {
       add(*std::move(wrong));
     } else if (note) {
       add(*std::move(note));
@@ -311,26 +289,28 @@ class OutputCheck {
     const bool has_fast_math = std::ranges::count(runs_.job.build->recipe.variants,
                                                   Cause::fast_math, &Variant::cause) != 0;
     const emu::Behaviour& behaviour = runs_.emulation.behaviour;
-    return behaviour.used_atomics && !behaviour.read_clock && !has_fast_math && !has_suppressed_ &&
-           is_standard(runs_.rule(region)) && has_floats(runs_.element(region));
+    return known_.primary() == nullptr && behaviour.used_atomics && !behaviour.read_clock &&
+           !has_fast_math && is_standard(runs_.rule(region)) && has_floats(runs_.element(region)) &&
+           findings_so_far(runs_, explanation_).suppressed.empty();
   }
 
-  [[nodiscard]] std::optional<Diagnostic> plain_mismatch(std::size_t region,
-                                                         const Contents& result) const {
-    if (const auto mismatch = compare(region, runs_.emulated(region), result)) {
-      return mismatch_finding(region, *mismatch, runs_.emulated(region), result, Other::gpu);
+  /// Compares the emulator's result for a region with `result`, which is from one of `results`.
+  std::optional<Diagnostic> examine(std::size_t region, const Contents& result,
+                                    const std::vector<Memory>& results) {
+    const Contents& own = runs_.emulated(region);
+    if (known_.primary() != nullptr) {
+      // A known bug can explain any difference, so no experiment is needed.
+      if (const auto mismatch = runs_.compare(region, own, result)) {
+        return mismatch_finding(region, {.cause = Cause::none, .mismatch = *mismatch}, own, result);
+      }
+      return std::nullopt;
     }
-    return std::nullopt;
-  }
-
-  std::optional<Diagnostic> diagnosed_mismatch(std::size_t region, const Contents& result,
-                                               const GpuSide& gpu) {
     const bool has_standard_rule = is_standard(runs_.rule(region));
     const UnexplainedDifferences differences = notable_differences(rounding_, region, result);
     if (has_standard_rule && differences.empty()) {
       return std::nullopt;
     }
-    const std::optional<Mismatch> by_rule = compare(region, runs_.emulated(region), result);
+    const std::optional<Mismatch> by_rule = runs_.compare(region, own, result);
     const std::optional<Mismatch> notable = has_standard_rule ? differences.mismatch() : by_rule;
     if (!notable) {
       return std::nullopt;
@@ -342,21 +322,18 @@ class OutputCheck {
       }
       const What why = cause == Cause::clock ? What::reads_clock : What::depends_on_atomic_order;
       diagnosis = {*cause, Severity::note, *by_rule, {fact::MismatchDetail{why}}};
-    } else if (!differences.empty() && !disagreement_among(gpu.results, region)) {
+    } else if (!differences.empty() && !disagreement_among(results, region)) {
       // Diagnose only if the GPU's runs agree with each other. Otherwise an experiment could match
       // the emulator by chance.
       diagnosis = diagnose(rounding_, region, differences);
     }
-    const Mismatch& shown = has_standard_rule ? diagnosis.mismatch : *notable;
-    Diagnostic finding =
-        mismatch_finding(region, shown, runs_.emulated(region), result, Other::gpu);
-    finding.severity = diagnosis.severity;
-    finding.cause = diagnosis.cause;
-    finding.details = std::move(diagnosis.details);
+    if (!has_standard_rule) {
+      diagnosis.mismatch = *notable;
+    }
+    Diagnostic finding = mismatch_finding(region, diagnosis, own, result);
     if (finding.severity == Severity::error) {
-      finding.details.emplace_back(fact::MismatchHelp{finding.cause});
-      name_writers(finding, region, shown);
-      gpu.writes.describe({region, shown.first.offset}, finding);
+      describe_writes(runs_, explanation_.instrumented, {region, diagnosis.mismatch.first.offset},
+                      finding);
       consult_reference(finding, region, result);
     }
     return finding;
@@ -364,8 +341,9 @@ class OutputCheck {
 
   /// Notes that the instrumented kernel changed a result, unless anything else could explain the
   /// change.
-  void note_changes_by_instrumentation(const device::GpuOutcome& gpu) {
-    if (gpu.instrumented.changed_regions.empty() || runs_.emulation.behaviour.read_clock) {
+  void note_changes_by_instrumentation() {
+    const std::vector<std::size_t>& changed = runs_.gpu->instrumented.changed_regions;
+    if (changed.empty() || runs_.emulation.behaviour.read_clock) {
       return;
     }
     const Findings now = findings_so_far(runs_, explanation_);
@@ -373,7 +351,7 @@ class OutputCheck {
         !now.suppressed.empty()) {
       return;
     }
-    for (const std::size_t region : gpu.instrumented.changed_regions) {
+    for (const std::size_t region : changed) {
       if (runs_.rule(region).method != Rule::Method::ignored && !order_.order_matters(region)) {
         add({.kind = Kind::unsupported,
              .severity = Severity::note,
@@ -388,7 +366,7 @@ class OutputCheck {
   /// rounding bound.
   std::optional<Mismatch> compare_with_reference(const Expected& expected, std::size_t region) {
     const Contents& own = runs_.emulated(region);
-    std::optional<Mismatch> mismatch = compare(region, own, expected.bytes);
+    std::optional<Mismatch> mismatch = runs_.compare(region, own, expected.bytes);
     if (mismatch && is_standard(runs_.rule(region))) {
       const UnexplainedDifferences differences(own, expected.bytes, runs_.element(region));
       mismatch =
@@ -405,7 +383,7 @@ class OutputCheck {
     }
     consulted_.insert(region);
     const bool backs_emulator = !compare_with_reference(*expected, region);
-    const bool backs_gpu = !compare(region, expected->bytes, on_gpu);
+    const bool backs_gpu = !runs_.compare(region, expected->bytes, on_gpu);
     if (backs_emulator != backs_gpu) {
       finding.details.emplace_back(fact::MismatchDetail{
           backs_gpu ? What::reference_agrees_with_gpu : What::reference_agrees_with_emulator});
@@ -420,28 +398,26 @@ class OutputCheck {
     std::optional<emu::Trial> same_order;
     for (std::size_t region = 0; region < runs_.job.regions.size(); ++region) {
       const Contents& result = host.memory[region];
-      if (runs_.job.regions[region].variable != nullptr || races_are_allowed_in(region) ||
-          !compare(region, runs_.emulated(region), result)) {
+      if (runs_.job.regions[region].variable != nullptr || races_are_suppressed_in(region) ||
+          !runs_.compare(region, runs_.emulated(region), result)) {
         continue;
       }
       if (!same_order) {
         same_order = runs_.emulator->try_with({.schedule = Schedule::forward});
       }
       const Contents& own = same_order->run.memory.bytes[region];
-      const auto mismatch = compare(region, own, result);
+      const auto mismatch = runs_.compare(region, own, result);
       if (!mismatch || order_.harmless_cause(region, result) ||
           order_.rounding_explains(region, result)) {
         continue;
       }
-      Diagnostic finding = mismatch_finding(region, *mismatch, own, result, Other::host_branches);
-      finding.cause = Cause::host_branch;
+      Diagnosis diagnosis{Cause::host_branch, Severity::error, *mismatch};
       if (host.end == emu::HostBranchRun::End::completed_without_sync &&
           runs_.emulation.behaviour.synchronised) {
-        finding.severity = Severity::warning;
-        finding.details.emplace_back(fact::MismatchDetail{What::host_branches_do_not_synchronise});
+        diagnosis.severity = Severity::warning;
+        diagnosis.details = {fact::MismatchDetail{What::host_branches_do_not_synchronise}};
       }
-      name_writers(finding, region, *mismatch);
-      add(std::move(finding));
+      add(mismatch_finding(region, diagnosis, own, result));
     }
   }
 
@@ -449,10 +425,8 @@ class OutputCheck {
   /// The merged findings from before this check began.
   const Findings& known_;
   Explanation& explanation_;
-  RoundingExperiments rounding_;
-  OrderExperiments order_;
-  /// Whether any finding so far is suppressed, including this check's.
-  bool has_suppressed_;
+  RoundingExperiments rounding_{runs_, explanation_.variant_runs};
+  OrderExperiments order_{rounding_};
   /// The regions whose host reference has been consulted about a mismatch with the GPU.
   std::set<std::size_t> consulted_;
 };
@@ -467,8 +441,8 @@ void explain_outputs(const Runs& runs, const Comparison& comparison, Explanation
     return;
   }
   OutputCheck check(runs, known, explanation);
-  if (runs.gpu && comparison.gpu_results) {
-    check.against_gpu(*runs.gpu, *comparison.gpu_results, comparison.differing_regions);
+  if (comparison.gpu_results) {
+    check.against_gpu(*comparison.gpu_results, comparison.differing_regions);
   }
   if (faulted || known.primary() != nullptr || runs.emulation.is_sample) {
     return;

@@ -6,7 +6,6 @@
 #include <charconv>
 #include <filesystem>
 #include <map>
-#include <mutex>
 #include <variant>
 
 #include "core/os/files.hpp"
@@ -83,10 +82,9 @@ std::string private_namespace(std::string_view ptx, std::string_view marker) {
 
 const Build& rebuild(const Image& image, const Build& build, const Variant& variant,
                      int gpu_architecture) {
-  static std::mutex mutex;
-  // Each variant has its build, or the reason why it has none.
+  // Each variant has its build, or the reason why it has none. Launches are checked one at a time,
+  // so this needs no lock.
   static auto& cache = *new std::map<const Variant*, std::variant<std::string, Build>>;
-  const std::scoped_lock lock(mutex);
   if (!cache.contains(&variant)) {
     try {
       cache.emplace(&variant, compile_variant(image, build, variant, gpu_architecture));

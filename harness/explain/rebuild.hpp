@@ -12,8 +12,8 @@ namespace warpdiff::detail::harness {
 const Build& rebuild(const Image& image, const Build& build, const Variant& variant,
                      int gpu_architecture);
 
-/// nvcc names private kernels and variables after the source's path, and sometimes after its own
-/// process id. This renames them in `ptx` to the names that they have in `original`.
+/// Renames the file-private kernels and variables in `ptx` to their names in `original`. nvcc makes
+/// those names from the source's path, and sometimes from its own process id.
 std::string with_private_names_of(std::string_view original, std::string ptx);
 
 }  // namespace warpdiff::detail::harness

@@ -27,9 +27,9 @@ constexpr std::size_t reruns_per_plain_input = 4;
 constexpr std::array math_error_fractions{1.0, -1.0, 0.5, -0.5, 0.25, -0.25, 0.75, -0.75};
 constexpr std::size_t math_error_trials = 16;
 
-/// Moves a float by -1, 0 or 1 ULP, and moves equal floats alike. A float with few significant
-/// digits is probably exact, and the largest float is probably a sentinel, so those stay as they
-/// are.
+/// Moves a float by -1, 0 or 1 ULP. Equal floats move by the same amount. A float with few
+/// significant digits is probably exact, and the largest float is probably a sentinel, so those
+/// stay as they are.
 template <class Real, class Word>
 void perturb_float(std::uint8_t* bytes, std::uint64_t seed) {
   using Limits = std::numeric_limits<Real>;
@@ -75,10 +75,6 @@ bool may_round_in_other_ways(const Runs& runs) {
   return behaviour.used_atomics || find_variant(runs.job, Cause::fast_math) != nullptr ||
          (behaviour.approximated &&
           std::ranges::any_of(runs.job.regions, has_narrow_floats, &Region::element));
-}
-
-bool ended_alike(const emu::Emulation& rerun, const emu::Emulation& first) {
-  return rerun.finished && rerun.behaviour.faulted == first.behaviour.faulted;
 }
 
 }  // namespace
@@ -132,7 +128,7 @@ UnexplainedDifferences RoundingExperiments::beyond_rounding(std::size_t region,
 
 void RoundingExperiments::run_baseline() {
   const emu::Trial baseline = runs_.emulator->try_with({});
-  if (ended_alike(baseline.run, runs_.emulation)) {
+  if (runs_.ended_alike(baseline.run)) {
     baseline_footprint_ = baseline.footprint;
   }
   for (std::size_t index = 0; index < runs_.job.regions.size(); ++index) {
@@ -146,7 +142,7 @@ void RoundingExperiments::rerun_with_random_rounding() {
   const emu::Trial trial = runs_.emulator->try_with(random_rounding(job, seed));
   // A rerun in which a thread took another branch shows the effect of that branch, and not of
   // rounding.
-  if (!ended_alike(trial.run, runs_.emulation) || trial.footprint != baseline_footprint_) {
+  if (!runs_.ended_alike(trial.run) || trial.footprint != baseline_footprint_) {
     return;
   }
   ++usable_reruns_;
@@ -196,11 +192,10 @@ UnexplainedDifferences RoundingExperiments::surely_not_rounding(
   }
   RoundingBound bound(own, element);
   left = left.beyond(bound);
-  for (std::size_t trial = 0;
-       runs_.emulation.behaviour.approximated && trial < math_error_trials && !left.empty();
-       ++trial) {
-    if (with_math_error(trial).finished) {
-      bound.include(with_math_error(trial).memory.bytes[region]);
+  const std::size_t trials = runs_.emulation.behaviour.approximated ? math_error_trials : 0;
+  for (std::size_t trial = 0; trial < trials && !left.empty(); ++trial) {
+    if (const emu::Emulation& rerun = with_math_error(trial); rerun.finished) {
+      bound.include(rerun.memory.bytes[region]);
       left = left.beyond(bound);
     }
   }
@@ -219,13 +214,13 @@ const device::GpuAnswer& RoundingExperiments::run_variant(const Variant& variant
   try {
     // A recording is found by the variant's name, so only a live GPU needs the variant's code.
     if (plan.has_live_gpu()) {
-      job.build = &rebuild(*job.image, *job.build, variant, plan.gpu_architecture);
+      job.build = &rebuild(*job.image, *job.build, variant, runs_.gpu->gpu.target.architecture);
     }
     answer = plan.gpu->run(job, {plan.options.timeout, plan.options.gpu_runs});
   } catch (const Error& error) {
     answer = {.state = device::GpuAnswer::State::failed, .reason = error.what()};
   }
-  if (answer.outcome) {
+  if (answer.outcome && plan.has_live_gpu()) {
     variant_runs_.push_back({std::move(job), *answer.outcome});
   }
   return answer;

@@ -1,5 +1,3 @@
-#include "harness/explain/write_diff.hpp"
-
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -12,6 +10,8 @@
 
 namespace warpdiff::detail::harness {
 namespace {
+
+using device::instrumentation::Site;
 
 /// If the writes to a whole region do not fit in the log, windows of this many elements are tried.
 constexpr std::array<std::size_t, 3> window_elements{1U << 16, 1U << 8, 1};
@@ -72,11 +72,11 @@ std::optional<device::GpuThread> thread_to_follow(const device::WatchedByte& byt
   return last != emulated.rend() ? std::optional(last->thread) : std::nullopt;
 }
 
-bool may_add_floats(const device::instrumentation::Site& site) {
+bool may_add_floats(const Site& site) {
   return site.form == device::WriteForm::sum || site.form == device::WriteForm::swap;
 }
 
-// The functions below translate a log's numbers into names. The numbers may come from a recording,
+// The functions below turn the indices in a log into names. The indices may come from a recording,
 // so they are checked for range first.
 
 bool is_in_range(const device::ScalarWrite& write, const Job& job) {
@@ -102,9 +102,8 @@ fact::ScalarName name_of(const device::WatchedByte& byte, const Job& job) {
 }
 
 Access access_at(const device::GpuThread& thread, std::size_t site, const Job& job) {
-  const std::vector<device::instrumentation::Site>& sites = code_of(job).sites;
-  return access_of(thread, site < sites.size() ? sites[site] : device::instrumentation::Site{},
-                   job);
+  const std::vector<Site>& sites = code_of(job).sites;
+  return access_of(thread, site < sites.size() ? sites[site] : Site{}, job);
 }
 
 Access access_at(const device::ScalarWrite& write, const Job& job) {
@@ -309,78 +308,82 @@ std::optional<device::ExactSum> find_wrong_sum(const Runs& runs, std::size_t reg
 
 }  // namespace
 
-void WriteDiff::describe(const device::WatchedByte& byte, Diagnostic& mismatch) {
-  std::vector<device::WriteComparison>& known = result_.write_comparisons;
+void describe_writes(const Runs& runs, device::InstrumentedResult& conclusions,
+                     const device::WatchedByte& byte, Diagnostic& mismatch) {
+  std::vector<device::WriteComparison>& known = conclusions.write_comparisons;
   auto comparison = std::ranges::find(known, byte, &device::WriteComparison::byte);
   if (comparison == known.end()) {
     std::optional<device::WriteComparison> fresh =
-        can_log_on_gpu(runs_) ? compare_writes_to(runs_, byte) : std::nullopt;
+        can_log_on_gpu(runs) ? compare_writes_to(runs, byte) : std::nullopt;
     if (!fresh) {
       return;
     }
     comparison = known.insert(known.end(), *std::move(fresh));
   }
-  mismatch.details.emplace_back(writers_fact(*comparison, runs_.job));
-  describe_one_sided_writes(runs_, *comparison, mismatch);
+  mismatch.details.emplace_back(writers_fact(*comparison, runs.job));
+  describe_one_sided_writes(runs, *comparison, mismatch);
   if (const auto& divergence = comparison->divergence;
-      divergence && is_in_range(divergence->write, runs_.job)) {
-    const std::optional<Access> emulated = emulated_write_at(runs_, *divergence);
+      divergence && is_in_range(divergence->write, runs.job)) {
+    const std::optional<Access> emulated = emulated_write_at(runs, *divergence);
     if (emulated.has_value() == divergence->emulated_ordinal.has_value()) {
-      mismatch.details.emplace_back(divergence_fact(*divergence, emulated, runs_.job));
+      mismatch.details.emplace_back(divergence_fact(*divergence, emulated, runs.job));
     }
   }
-  if (const auto conflict = conflict_fact(comparison->conflict, runs_.job)) {
+  if (const auto conflict = conflict_fact(comparison->conflict, runs.job)) {
     mismatch.consequences.push_back({Kind::data_race, *conflict});
   }
 }
 
-std::optional<fact::UnorderedGpuWrites> WriteDiff::conflict_in(std::size_t region) {
-  const Job& job = runs_.job;
-  for (const device::WriteConflict& known : result_.conflicts) {
+std::optional<fact::UnorderedGpuWrites> write_conflict_in(const Runs& runs,
+                                                          device::InstrumentedResult& conclusions,
+                                                          std::size_t region) {
+  const Job& job = runs.job;
+  for (const device::WriteConflict& known : conclusions.conflicts) {
     if (known.first.memory == device::MemoryId{.index = region}) {
       return conflict_fact(known, job);
     }
   }
-  if (!can_log_on_gpu(runs_) || code_of(job).ordering.by_other_means) {
+  if (!can_log_on_gpu(runs) || code_of(job).ordering.by_other_means) {
     return std::nullopt;
   }
-  const std::optional<device::WriteTrace> trace = log_on_gpu(runs_, whole_of(job, region));
+  const std::optional<device::WriteTrace> trace = log_on_gpu(runs, whole_of(job, region));
   const std::optional<device::WriteConflict> conflict =
       trace ? find_write_conflict(trace->writes, code_of(job).ordering, job.regions) : std::nullopt;
   if (conflict) {
-    result_.conflicts.push_back(*conflict);
+    conclusions.conflicts.push_back(*conflict);
   }
   return conflict_fact(conflict, job);
 }
 
-std::optional<Diagnostic> WriteDiff::wrong_sum_in(std::size_t region) {
+std::optional<Diagnostic> wrong_sum_in(const Runs& runs, device::InstrumentedResult& conclusions,
+                                       std::size_t region) {
   const auto is_here = [&](const device::ExactSum& sum) { return sum.scalar.region == region; };
-  if (std::ranges::none_of(result_.sums, is_here)) {
-    const std::optional<device::ExactSum> found = find_wrong_sum(runs_, region);
+  if (std::ranges::none_of(conclusions.sums, is_here)) {
+    const std::optional<device::ExactSum> found = find_wrong_sum(runs, region);
     if (!found) {
       return std::nullopt;
     }
-    result_.sums.push_back(*found);
+    conclusions.sums.push_back(*found);
   }
   // The emulator's sum is computed afresh, since its code may have changed since the recording.
-  const device::ExactSum on_gpu = *std::ranges::find_if(result_.sums, is_here);
+  const device::ExactSum on_gpu = *std::ranges::find_if(conclusions.sums, is_here);
   const device::WriteTrace trace =
-      log_emulated_writes(runs_, {.window = device::RegionWindow{region, on_gpu.scalar.offset, 1}});
-  const device::ExactSum emulated = SumTerms(trace.writes, runs_.job.regions).sum_at(on_gpu.scalar);
+      log_emulated_writes(runs, {.window = device::RegionWindow{region, on_gpu.scalar.offset, 1}});
+  const device::ExactSum emulated = SumTerms(trace.writes, runs.job.regions).sum_at(on_gpu.scalar);
   if (emulated.terms == 0 || std::abs(emulated.sum - on_gpu.sum) <= on_gpu.tolerance) {
     return std::nullopt;
   }
   Diagnostic finding{.kind = Kind::output_mismatch,
                      .cause = Cause::unknown,
-                     .fact = fact::WrongAtomicSum{runs_.which_gpu(),
-                                                  name_of(on_gpu.scalar, runs_.job),
+                     .fact = fact::WrongAtomicSum{runs.which_gpu(),
+                                                  name_of(on_gpu.scalar, runs.job),
                                                   {on_gpu.terms, on_gpu.sum},
                                                   {emulated.terms, emulated.sum}},
-                     .memory = runs_.job.regions[region].name};
-  if (const auto writer = last_emulated_writer(runs_, {region, on_gpu.scalar.offset})) {
+                     .memory = runs.job.regions[region].name};
+  if (const auto writer = last_emulated_writer(runs, {region, on_gpu.scalar.offset})) {
     finding.accesses.push_back(*writer);
   }
-  describe(on_gpu.scalar, finding);
+  describe_writes(runs, conclusions, on_gpu.scalar, finding);
   return finding;
 }
 

@@ -8,7 +8,7 @@
 #include "emu/engine/events.hpp"
 #include "emu/engine/mapping.hpp"
 #include "emu/engine/shared_memory.hpp"
-#include "harness/explain/write_diff.hpp"
+#include "harness/explain/explain.hpp"
 #include "harness/pipeline/instrumented_kernels.hpp"
 
 namespace warpdiff::detail::harness {
@@ -49,9 +49,7 @@ class WriteLogger final : public emu::Observer {
 
   [[nodiscard]] bool watches_accesses() const override { return true; }
   void on_access(const emu::MemoryAccess& access) override {
-    const bool is_swap =
-        access.operation == Operation::atomic && access.form.kind == AtomicKind::compare_exchange;
-    if (!access.writes() && !is_swap) {
+    if (!access.writes() && form_of(access) != device::WriteForm::swap) {
       return;
     }
     const Address start = access.object.begin + access.offset;

@@ -83,14 +83,12 @@ std::vector<Diagnostic> findings_of_stops(std::vector<device::Stop> stops, const
   std::ranges::stable_sort(stops, {}, &device::Stop::lowest);
   std::vector<Diagnostic> findings;
   for (const device::Stop& stop : stops) {
-    const std::vector<device::instrumentation::Site>& sites =
-        instrumented_kernel(runs.job).code().sites;
+    const auto& sites = instrumented_kernel(runs.job).code().sites;
     if (stop.site >= sites.size()) {
       continue;
     }
     Diagnostic finding = finding_of(stop, sites[stop.site], runs);
-    const auto same = std::ranges::find(findings, key_of(finding),
-                                        [](const Diagnostic& earlier) { return key_of(earlier); });
+    const auto same = std::ranges::find(findings, key_of(finding), core::key_of);
     if (same != findings.end()) {
       same->count += finding.count;
     } else {
@@ -155,18 +153,6 @@ void describe_ending(const Runs& runs, const device::GpuOutcome& gpu,
   }
 }
 
-/// The distinct results of the GPU, as far as the blocks that the emulator sampled wrote them.
-std::vector<Memory> sampled_parts(const Runs& runs, const device::GpuOutcome& gpu) {
-  std::vector<Memory> parts;
-  for (const Memory& result : gpu.results) {
-    Memory part = emu::sampled_part(runs.job, runs.emulation.memory.bytes, result);
-    if (std::ranges::find(parts, part) == parts.end()) {
-      parts.push_back(std::move(part));
-    }
-  }
-  return parts;
-}
-
 }  // namespace
 
 Comparison compare_runs(const Runs& runs) {
@@ -179,12 +165,19 @@ Comparison compare_runs(const Runs& runs) {
   if (!emulation.finished || (emulation.is_sample && emulation.behaviour.blocks_may_communicate)) {
     return comparison;
   }
-  comparison.gpu_results = emulation.is_sample ? sampled_parts(runs, *runs.gpu) : runs.gpu->results;
+  std::vector<Memory>& results = comparison.gpu_results.emplace();
+  for (const Memory& whole : runs.gpu->results) {
+    Memory result =
+        emulation.is_sample ? emu::sampled_part(runs.job, emulation.memory.bytes, whole) : whole;
+    if (!emulation.is_sample || std::ranges::find(results, result) == results.end()) {
+      results.push_back(std::move(result));
+    }
+  }
   for (std::size_t region = 0; region < runs.job.regions.size(); ++region) {
     const auto differs = [&](const Memory& result) {
       return result[region] != runs.emulated(region);
     };
-    if (std::ranges::any_of(*comparison.gpu_results, differs)) {
+    if (std::ranges::any_of(results, differs)) {
       comparison.differing_regions.push_back(region);
     }
   }

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <filesystem>
 #include <map>
-#include <mutex>
 #include <thread>
 #include <utility>
 
@@ -19,60 +18,42 @@ using device::instrumentation::Purpose;
 
 constexpr unsigned most_compiled_at_once = 8;
 
-struct Cache {
-  std::mutex mutex;
-  std::map<std::pair<const Kernel*, Purpose>, device::InstrumentedKernel> kernels;
-
-  [[nodiscard]] bool has(const Kernel& kernel, Purpose purpose) const {
-    return kernels.contains({&kernel, purpose});
-  }
-
-  const device::InstrumentedKernel& add(const ptx::Module& module, const Build& build,
-                                        const Kernel& kernel, Purpose purpose) {
-    return kernels.try_emplace({&kernel, purpose}, module, build, kernel, purpose).first->second;
-  }
-};
-
-/// The cache lasts as long as the process, as the images and kernels that it refers to do.
-Cache& cache() {
-  static auto& only = *new Cache;
+/// The cache lasts as long as the process, as its kernels do. It needs no lock, since launches are
+/// checked one at a time, and a launch's own thread uses it only after its GPU thread has ended.
+auto& cache() {
+  static auto& only = *new std::map<std::pair<const Kernel*, Purpose>, device::InstrumentedKernel>;
   return only;
 }
 
-/// The job's kernel, then others of its build that are not instrumented yet. The list is short
-/// enough to leave half of the cores to the emulator.
-std::vector<const Kernel*> likely_kernels(const Job& job) {
-  const std::size_t most = std::min(std::thread::hardware_concurrency() / 2, most_compiled_at_once);
-  std::vector<const Kernel*> kernels{job.kernel};
-  for (const Kernel& other : job.build->kernels) {
-    if (kernels.size() < most && &other != job.kernel &&
-        !cache().has(other, Purpose::check_accesses) && other.problem.empty()) {
-      kernels.push_back(&other);
-    }
-  }
-  return kernels;
+const device::InstrumentedKernel& instrument(const ptx::Module& module, const Build& build,
+                                             const Kernel& kernel, Purpose purpose) {
+  return cache().try_emplace({&kernel, purpose}, module, build, kernel, purpose).first->second;
 }
 
 }  // namespace
 
 const device::InstrumentedKernel& instrumented_kernel(const Job& job, Purpose purpose) {
-  const std::scoped_lock lock(cache().mutex);
-  if (cache().has(*job.kernel, purpose)) {
-    return cache().kernels.at({job.kernel, purpose});
-  }
-  return cache().add(ptx::Module(job.build->ptx), *job.build, *job.kernel, purpose);
+  const auto known = cache().find({job.kernel, purpose});
+  return known != cache().end()
+             ? known->second
+             : instrument(ptx::Module(job.build->ptx), *job.build, *job.kernel, purpose);
 }
 
 std::vector<std::string> upcoming_ptx(const Job& job) {
-  const std::scoped_lock lock(cache().mutex);
+  constexpr Purpose purpose = Purpose::check_accesses;
   std::vector<std::string> texts;
-  if (cache().has(*job.kernel, Purpose::check_accesses)) {
+  if (cache().contains({job.kernel, purpose})) {
     return texts;
   }
+  // The driver compiles these in parallel, and half of the cores are left to the emulator.
+  const std::size_t most = std::min(std::thread::hardware_concurrency() / 2, most_compiled_at_once);
   try {
     const ptx::Module module(job.build->ptx);
-    for (const Kernel* kernel : likely_kernels(job)) {
-      texts.push_back(cache().add(module, *job.build, *kernel, Purpose::check_accesses).code().ptx);
+    texts.push_back(instrument(module, *job.build, *job.kernel, purpose).code().ptx);
+    for (const Kernel& other : job.build->kernels) {
+      if (texts.size() < most && !cache().contains({&other, purpose}) && other.problem.empty()) {
+        texts.push_back(instrument(module, *job.build, other, purpose).code().ptx);
+      }
     }
   } catch (const Error&) {
     // instrumented_kernel() throws the same error later, and its caller reports it.

@@ -8,8 +8,8 @@
 
 #include "device/instrument/instrumented_kernel.hpp"
 
-// The cache of instrumented kernels, and the translation of their sites and variables to the
-// source.
+// An instrumented kernel is a kernel's PTX with code added that checks or logs its accesses on the
+// GPU. These functions cache such kernels, and map their instructions and variables to the source.
 
 namespace warpdiff::detail::harness {
 

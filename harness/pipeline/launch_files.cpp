@@ -9,7 +9,6 @@
 
 #include <warpdiff/error.hpp>
 
-#include "core/model/job.hpp"
 #include "core/os/files.hpp"
 #include "core/os/standard_error.hpp"
 #include "device/client/live_gpu.hpp"
@@ -31,19 +30,6 @@ break {kernel}
 run
 )";
 
-void write_script(const Job& job, int gpu_architecture, const std::filesystem::path& script) {
-  const std::vector<std::string> worker = device::installed_worker();
-  if (worker.empty()) {
-    throw Error(device::no_worker);
-  }
-  const std::filesystem::path launch = std::filesystem::path(script).replace_extension("launch");
-  std::filesystem::create_directories(script.parent_path());
-  write_bytes(launch, device::lone_request(job, gpu_architecture));
-  write_text(script, fmt::format(script_text, fmt::arg("worker", worker.front()),
-                                 fmt::arg("launch", shell_word(launch.string())),
-                                 fmt::arg("kernel", job.kernel->gpu_symbol)));
-}
-
 /// Writes the launch in the form that the GPU worker reads, and a script that runs the worker on it
 /// in cuda-gdb. Only a process's first launch of each kernel and shape is saved. A failure is
 /// printed to stderr, and changes no verdict.
@@ -53,9 +39,19 @@ void save_for_cuda_gdb(const Job& job, int gpu_architecture, const std::filesyst
   try {
     const std::filesystem::path script =
         absolute(folder) / cuda_gdb_script({job.kernel->display_name, job.shape});
-    if (saved.insert(script).second) {
-      write_script(job, gpu_architecture, script);
+    if (!saved.insert(script).second) {
+      return;
     }
+    const std::vector<std::string> worker = device::installed_worker();
+    if (worker.empty()) {
+      throw Error(device::no_worker);
+    }
+    const std::filesystem::path launch = std::filesystem::path(script).replace_extension("launch");
+    std::filesystem::create_directories(script.parent_path());
+    write_bytes(launch, device::lone_request(job, gpu_architecture));
+    write_text(script, fmt::format(script_text, fmt::arg("worker", worker.front()),
+                                   fmt::arg("launch", shell_word(launch.string())),
+                                   fmt::arg("kernel", job.kernel->gpu_symbol)));
   } catch (const std::runtime_error& error) {
     print_to_stderr(fmt::format("warpdiff: the launch was not saved for cuda-gdb: {}\n",
                                 printable(error.what())));
@@ -89,9 +85,8 @@ void save_region(const std::string& path, const Region& region, const Contents& 
 }
 
 /// Writes each region as .npy files in a new folder: its input, and the result of each side.
-fact::LaunchSaved save_launch(const std::string& parent, const Job& job, const Memory& emulated,
-                              const Memory& on_gpu) try {
-  const std::filesystem::path root = parent;
+fact::LaunchSaved save_launch(const std::filesystem::path& root, const Job& job,
+                              const LaunchFiles& files) try {
   std::filesystem::create_directories(root);
   const std::filesystem::path folder =
       make_numbered_folder(root / file_name_for(job.kernel->display_name));
@@ -110,22 +105,16 @@ fact::LaunchSaved save_launch(const std::string& parent, const Job& job, const M
       stem = folder / numbered(name, ++namesakes[name]);
     } while (!stems.insert(stem).second);
     save_region(stem + ".input.npy", region, region.bytes);
-    if (!emulated.empty()) {
-      save_region(stem + ".emulator.npy", region, emulated[index]);
+    if (!files.emulated.empty()) {
+      save_region(stem + ".emulator.npy", region, files.emulated[index]);
     }
-    if (!on_gpu.empty()) {
-      save_region(stem + ".gpu.npy", region, on_gpu[index]);
+    if (files.gpu && !files.gpu->results.empty()) {
+      save_region(stem + ".gpu.npy", region, files.gpu->results.front()[index]);
     }
   }
   return saved;
 } catch (const std::runtime_error& problem) {
   return {.error = problem.what()};
-}
-
-void save_recordings(const std::vector<Recording>& recordings, const Options& options) {
-  for (const auto& [job, outcome] : recordings) {
-    device::RecordedGpu(recordings_folder(options, *job.image)).store(job, outcome);
-  }
 }
 
 }  // namespace
@@ -137,7 +126,13 @@ void save_files(LaunchResult& result, const Options& options) {
   }
   std::vector<Diagnostic>& findings = result.report.findings;
   try {
-    save_recordings(files->recordings, options);
+    if (files->gpu && options.gpu == GpuMode::record) {
+      device::RecordedGpu folder(recordings_folder(options, *result.job.image));
+      folder.store(result.job, *files->gpu);
+      for (const auto& [job, outcome] : files->variant_runs) {
+        folder.store(job, outcome);
+      }
+    }
   } catch (const Error& error) {
     findings.push_back(*warning_for({fact::NoGpu::Why::cannot_record, {error.what()}}));
     result.is_repeatable = false;
@@ -147,11 +142,10 @@ void save_files(LaunchResult& result, const Options& options) {
   }
   const auto error = std::ranges::find(findings, Severity::error, &Diagnostic::severity);
   if (error != findings.end()) {
-    error->details.emplace_back(
-        save_launch(options.save_dir, result.job, files->emulated, files->on_gpu));
+    error->details.emplace_back(save_launch(options.save_dir, result.job, *files));
   }
-  if (files->gpu_architecture != 0 && std::ranges::any_of(findings, is_gpu_finding)) {
-    save_for_cuda_gdb(result.job, files->gpu_architecture, options.save_dir);
+  if (files->gpu && std::ranges::any_of(findings, is_gpu_finding)) {
+    save_for_cuda_gdb(result.job, files->gpu->gpu.target.architecture, options.save_dir);
   }
 }
 

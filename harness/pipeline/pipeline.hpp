@@ -27,7 +27,8 @@
 
 namespace warpdiff::detail::harness {
 
-/// What the test says about one of a job's regions. A variable has the defaults.
+/// What the test says about one of a job's regions. For a variable, all members keep their
+/// defaults.
 struct RegionUse {
   Rule rule;
   /// An argument points into the region, and that pointer is not to const.
@@ -54,7 +55,7 @@ class LaunchMemo;
 struct LaunchRequest {
   Launch shape;
   KernelCall call;
-  /// Absent for a function that the compile step did not see.
+  /// Absent if the compile step did not see the launched function.
   std::optional<emu::KernelIdentity> identity;
   bool cooperative = false;
   /// If false, only the emulator runs the launch, and reports only faults that stop a thread.
@@ -81,15 +82,14 @@ struct Recording {
   device::GpuOutcome outcome;
 };
 
-/// What save_files() is to write.
+/// The data for a launch's recordings, and for the files in Options::save_dir.
 struct LaunchFiles {
-  /// Empty unless Options::gpu says to record.
-  std::vector<Recording> recordings;
-  /// What each side left in memory, for Options::save_dir. Empty for a side with no result.
+  /// What the emulator left in memory. Empty if the emulator has no result.
   Memory emulated;
-  Memory on_gpu;
-  /// The GPU's architecture, or 0 if no GPU ran the launch.
-  int gpu_architecture = 0;
+  /// Absent if no GPU ran the launch.
+  std::optional<device::GpuOutcome> gpu;
+  /// The GPU's runs of other builds of the kernel.
+  std::vector<Recording> variant_runs;
 };
 
 struct LaunchResult {
@@ -111,6 +111,7 @@ struct LaunchResult {
   emu::MemoryResult memory;
   /// What the kernel printed.
   std::string printed;
+  /// Absent unless the options ask for a recording or for saved files.
   std::optional<LaunchFiles> files;
 };
 

@@ -52,7 +52,6 @@ void choose_live_gpu(Plan& plan, const emu::KernelIdentity& identity) {
   take_snapshot(plan, identity, *builds.front());
   plan.gpu = &gpu;
   plan.target = target;
-  plan.gpu_architecture = target.architecture;
 }
 
 /// Chooses the first build for which the launch has a usable recording.
@@ -84,7 +83,7 @@ void choose_recording(Plan& plan, const emu::KernelIdentity& identity) {
 }
 
 void choose_gpu_and_build(Plan& plan, const emu::KernelIdentity& identity) {
-  const GpuMode mode = plan.options.gpu;
+  const GpuMode mode = plan.request.is_checked ? plan.options.gpu : GpuMode::off;
   if (mode == GpuMode::off) {
     plan.no_gpu = {fact::NoGpu::Why::turned_off};
   } else if (mode != GpuMode::replay) {
@@ -104,10 +103,7 @@ void choose_gpu_and_build(Plan& plan, const emu::KernelIdentity& identity) {
 }  // namespace
 
 Plan make_plan(const LaunchRequest& request, const LaunchInputs& inputs) {
-  Plan plan{request, inputs, inputs.options, "(unknown)"};
-  if (!request.is_checked) {
-    plan.options.gpu = GpuMode::off;
-  }
+  Plan plan{request, inputs};
   std::optional<Fact> problem = problem_with(request);
   if (const std::optional<emu::KernelIdentity>& identity = request.identity) {
     const Kernel* kernel = find_kernel(identity->image->builds.front(), identity->name);

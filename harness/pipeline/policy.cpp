@@ -63,7 +63,7 @@ bool same_line(const Access& first, const Access& second) {
   return first.place.line == second.place.line && first.place.file == second.place.file;
 }
 
-/// Whether a warning or note of the emulator's is only a side effect of the error `origin`.
+/// Whether a warning or note from the emulator is only a side effect of the error `origin`.
 bool follows_from(const Diagnostic& secondary, const Diagnostic& origin) {
   const Access& own = secondary.accesses.front();
   const auto at_same_line = [&](const Access& other) { return same_line(own, other); };
@@ -142,7 +142,9 @@ class Merger {
     } else if (fact.is<fact::GuardOverwritten>()) {
       add_guard_damage(std::move(finding));
     } else if (fact.is<fact::DelayedRuns>() || fact.is<fact::UnorderedGpuWrites>()) {
-      add_detail_to_primary(fact);
+      if (Diagnostic* origin = primary()) {
+        origin->details.push_back(fact);
+      }
     } else if (finding.kind == Kind::output_mismatch) {
       add_symptom(std::move(finding));
     } else {
@@ -180,12 +182,6 @@ class Merger {
     }
   }
 
-  void add_detail_to_primary(const Fact& fact) {
-    if (Diagnostic* origin = primary()) {
-      origin->details.push_back(fact);
-    }
-  }
-
   void add_bad_access(Diagnostic finding) {
     const Access on_gpu = finding.accesses.front();
     const auto is_same_access = [&](const Diagnostic& other) {
@@ -204,7 +200,7 @@ class Merger {
     } else if (std::ranges::any_of(findings_.suppressed, is_same_access)) {
       return;
     } else if (has_primary_error()) {
-      // A known bug can lead a thread to a bad address, and so can the stopping of another thread.
+      // The known bug may have caused this access, directly or by stopping another thread.
       add_symptom({.kind = finding.kind, .fact = finding.fact});
     } else {
       add_alone(std::move(finding));
@@ -234,7 +230,7 @@ class Merger {
     };
     if (failure.status != Status::timed_out &&
         std::ranges::any_of(findings_.suppressed, explains)) {
-      failure.may_be_allowed = true;
+      failure.may_follow_suppressed = true;
       add_alone({.kind = Kind::unsupported, .severity = Severity::warning, .fact = failure});
     } else if (const Diagnostic* origin = find_kept(explains)) {
       finding.kind = origin->kind;

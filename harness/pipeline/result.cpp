@@ -7,14 +7,14 @@
 
 #include "emu/source/loaded_image.hpp"
 #include "harness/compare/elements.hpp"
-#include "harness/pipeline/pipeline.hpp"
 #include "harness/pipeline/policy.hpp"
 #include "harness/pipeline/stages.hpp"
 
 namespace warpdiff::detail::harness {
 namespace {
 
-/// Marks as defined the elements that only the GPU wrote, as it may under another order of atomics.
+/// Marks as defined the elements that only the GPU wrote. There may be some if the GPU ran the
+/// atomics in another order.
 void define_changed_elements(const Region& region, const Contents& emulated, const Contents& on_gpu,
                              Contents& defined) {
   const Layout& element = region.element;
@@ -55,21 +55,6 @@ emu::MemoryResult memory_from_gpu(const Job& job, const emu::Emulation& emulatio
     }
   }
   return result;
-}
-
-LaunchFiles files_of(const Runs& runs, Explanation explanation) {
-  LaunchFiles files{.emulated = runs.emulation.memory.bytes};
-  if (!runs.gpu) {
-    return files;
-  }
-  files.on_gpu = runs.gpu->results.empty() ? Memory{} : runs.gpu->results.front();
-  files.gpu_architecture = runs.gpu->gpu.target.architecture;
-  if (runs.plan.options.gpu == GpuMode::record) {
-    files.recordings = std::move(explanation.variant_runs);
-    Recording& own = files.recordings.emplace_back(Recording{runs.job, *runs.gpu});
-    own.outcome.instrumented = std::move(explanation.instrumented);
-  }
-  return files;
 }
 
 constexpr std::size_t most_past_launches = 8;
@@ -114,8 +99,11 @@ LaunchResult make_result(const Runs& runs, Explanation explanation, Findings fin
                          !emulation.behaviour.read_clock &&
                          !(runs.no_gpu && warning_for(*runs.no_gpu)) &&
                          !emu::debugger_is_attached();
-  if (result.was_run) {
-    result.files = files_of(runs, std::move(explanation));
+  if (result.was_run && (plan.options.gpu == GpuMode::record || !plan.options.save_dir.empty())) {
+    result.files = {emulation.memory.bytes, runs.gpu, std::move(explanation.variant_runs)};
+    if (runs.gpu) {
+      result.files->gpu->instrumented = std::move(explanation.instrumented);
+    }
   }
 
   ReportData& report = result.report;
@@ -128,13 +116,13 @@ LaunchResult make_result(const Runs& runs, Explanation explanation, Findings fin
                   runs.gpu->gpu.target.name, runs.gpu->gpu.driver};
     result.gpu_error = runs.gpu->error_code;
   } else if (runs.no_gpu) {
-    report.gpu.absence = runs.no_gpu->phrase();
+    report.gpu.absence = runs.no_gpu->words().message;
   }
   return result;
 }
 
 ReportData blank_report(const Options& options) {
-  return {.gpu = {.absence = fact::NoGpu{fact::NoGpu::Why::launch_not_run}.phrase()},
+  return {.gpu = {.absence = fact::NoGpu{fact::NoGpu::Why::launch_not_run}.words().message},
           .seed = options.seed,
           .schedule = options.schedule,
           .program = program_invocation_name};

@@ -5,7 +5,6 @@
 #include <warpdiff/error.hpp>
 
 #include "emu/checks/launch_limits.hpp"
-#include "harness/compare/comparison.hpp"
 #include "harness/pipeline/instrumented_kernels.hpp"
 #include "harness/pipeline/policy.hpp"
 #include "harness/pipeline/stages.hpp"

@@ -8,23 +8,23 @@
 #include "core/findings/facts/gpu.hpp"
 #include "device/gpu.hpp"
 #include "emu/emulator.hpp"
+#include "harness/compare/comparison.hpp"
 #include "harness/pipeline/pipeline.hpp"
 
 // The values that pass between the stages of the pipeline. pipeline.cpp calls the stages in order.
-// A stage only appends to the list of findings. Those raw findings become the report's in
-// policy.hpp.
+// A stage only appends to the list of findings. policy.hpp turns those raw findings into the ones
+// that the report shows.
 
 namespace warpdiff::detail::harness {
 
 struct Findings;
 
-/// Where a launch will run, and with what.
+/// Which GPU, build and memory a launch will run with.
 struct Plan {
   const LaunchRequest& request;
   const LaunchInputs& inputs;
-  /// The inputs' options, with the GPU turned off for a launch that is not checked.
-  Options options;
-  std::string kernel_name;
+  const Options& options = inputs.options;
+  std::string kernel_name = "(unknown)";
   Setup setup;
   /// The GPU whose limits the emulator models.
   Target target;
@@ -33,10 +33,8 @@ struct Plan {
   /// Points to the live GPU or to `recordings`. If it is null, `no_gpu` says why.
   device::Gpu* gpu = nullptr;
   std::optional<fact::NoGpu> no_gpu;
-  /// The live GPU's real architecture, which Options::target may hide from `target`.
-  int gpu_architecture = 0;
   std::unique_ptr<device::Gpu> recordings;
-  /// The recording that decided which build to use.
+  /// The recorded outcome, if `gpu` points to `recordings`.
   std::optional<device::GpuOutcome> recorded;
 
   [[nodiscard]] bool has_live_gpu() const { return gpu != nullptr && gpu->is_live(); }
@@ -63,9 +61,17 @@ struct Runs {
     return job.regions[region].element;
   }
   [[nodiscard]] const Rule& rule(std::size_t region) const { return plan.setup.uses[region].rule; }
-  /// Call this only if `gpu` is present.
+  /// Compares two results for a region under the region's rule.
+  [[nodiscard]] std::optional<Mismatch> compare(std::size_t region, const Contents& left,
+                                                const Contents& right) const {
+    return compare_contents(left, right, element(region), rule(region));
+  }
+  /// Whether a rerun finished, and had a fault if and only if the first run had one.
+  [[nodiscard]] bool ended_alike(const emu::Emulation& rerun) const {
+    return rerun.finished && rerun.behaviour.faulted == emulation.behaviour.faulted;
+  }
   [[nodiscard]] fact::WhichGpu which_gpu() const {
-    return {gpu->gpu.target.name, plan.has_live_gpu()};
+    return {gpu ? gpu->gpu.target.name : "", plan.has_live_gpu()};
   }
 };
 

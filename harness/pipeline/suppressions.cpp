@@ -7,33 +7,23 @@
 #include <charconv>
 #include <stdexcept>
 #include <string_view>
-#include <system_error>
+#include <utility>
 
 #include <warpdiff/error.hpp>
 
-#include "core/findings/kinds.hpp"
-#include "core/findings/report_data.hpp"
 #include "core/os/files.hpp"
+#include "harness/report/escaping.hpp"
 
 namespace warpdiff::detail::harness {
 namespace {
 
-/// A malformed rule. The caller knows where the rule came from, and rethrows this as an Error that
-/// says so.
-class BadRule : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
-};
+/// The exception for a malformed rule. Callers turn it into an Error that says where the rule is.
+using BadRule = std::invalid_argument;
 
 constexpr std::string_view rule_form = "a rule is KIND [memory=NAME] [at=FILE[:LINE]]";
 
-struct Replacement {
-  std::string_view from;
-  std::string_view to;
-};
-
 /// The UTF-8 characters that editors and web pages put in place of plain ASCII.
-constexpr auto plain_forms = std::to_array<Replacement>({
+constexpr auto plain_forms = std::to_array<std::pair<std::string_view, std::string_view>>({
     {"\ufeff", ""},    // Byte order mark.
     {"\u200b", ""},    // Zero-width space.
     {"\u00a0", " "},   // No-break space.
@@ -43,23 +33,15 @@ constexpr auto plain_forms = std::to_array<Replacement>({
     {"\u201d", "\""},  //
 });
 
-std::string made_plain(std::string text) {
-  for (const auto& [from, to] : plain_forms) {
-    std::size_t at = 0;
-    while ((at = text.find(from, at)) != std::string::npos) {
-      text.replace(at, from.size(), to);
-      at += to.size();
-    }
-  }
-  return text;
-}
-
 std::vector<std::string> read_lines(const std::filesystem::path& path) try {
-  const std::string text = read_text(path);
+  std::string text = read_text(path);
   if (text.find('\0') != std::string::npos) {
     throw Error(path.string() + " holds NUL bytes, as UTF-16 does; save it as UTF-8");
   }
-  return split_lines(made_plain(text));
+  for (const auto& [from, to] : plain_forms) {
+    text = replaced(text, from, to);
+  }
+  return split_lines(text);
 } catch (const Error& error) {
   throw Error(fmt::format("warpdiff: the suppressions file: {}", error.what()));
 }
@@ -110,23 +92,19 @@ std::optional<Kind> parse_kind(const std::string& word) {
 }
 
 void set_place(Suppression& suppression, const std::string& place) {
-  const auto malformed = [&] {
-    return BadRule(fmt::format(
-        "\"{}\" is not a place: write FILE or FILE:LINE, with lines counted from 1", place));
-  };
   // A folder's name may hold a colon.
   const std::size_t last_slash = place.rfind('/');
   const std::size_t colon = place.find(':', last_slash == std::string::npos ? 0 : last_slash);
   suppression.file = place.substr(0, colon);
-  if (suppression.file.empty() || suppression.file.ends_with('/')) {
-    throw malformed();
-  }
+  bool is_valid = !suppression.file.empty() && !suppression.file.ends_with('/');
   if (colon != std::string::npos) {
     const char* end = place.data() + place.size();
     const auto parsed = std::from_chars(place.data() + colon + 1, end, suppression.line);
-    if (parsed.ec != std::errc{} || parsed.ptr != end || suppression.line < 1) {
-      throw malformed();
-    }
+    is_valid = is_valid && parsed.ec == std::errc{} && parsed.ptr == end && suppression.line >= 1;
+  }
+  if (!is_valid) {
+    throw BadRule(fmt::format(
+        "\"{}\" is not a place: write FILE or FILE:LINE, with lines counted from 1", place));
   }
 }
 

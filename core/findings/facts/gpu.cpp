@@ -44,37 +44,26 @@ std::string WhichGpu::phrase() const {
   return fmt::format("on the GPU ({}, {})", name, is_live ? "live" : "recorded");
 }
 
-std::string NoGpu::phrase() const {
-  std::string text = fmt::to_string(fmt::join(reasons, "; "));
+Words NoGpu::words() const {
+  const std::string text = fmt::to_string(fmt::join(reasons, "; "));
   switch (why) {
     case Why::launch_not_run:
-      return "the kernel was not run";
+      return {"the kernel was not run"};
     case Why::turned_off:
-      return "WARPDIFF_GPU is off";
+      return {"WARPDIFF_GPU is off"};
     case Why::required:
-      return fmt::format("WARPDIFF_GPU is {}, but {}", to_string(mode), text);
+      return {.message = fmt::format("WARPDIFF_GPU is {}, but {}", to_string(mode), text),
+              .help = "run on a machine with a GPU, or set WARPDIFF_GPU to auto, replay or off"};
     case Why::too_old:
-      return fmt::format("the {} is sm_{}, and the test was built for sm_{} and newer", text,
-                         gpu_architecture, oldest_built_architecture);
-    default:
-      return text;
-  }
-}
-
-Words NoGpu::words() const {
-  switch (why) {
-    case Why::required:
-      return {
-          phrase(), {}, "run on a machine with a GPU, or set WARPDIFF_GPU to auto, replay or off"};
-    case Why::too_old:
-      return {
-          phrase(), {}, fmt::format("give warpdiff_add_test `ARCHITECTURES {}`", gpu_architecture)};
+      return {.message = fmt::format("the {} is sm_{}, and the test was built for sm_{} and newer",
+                                     text, gpu_architecture, oldest_built_architecture),
+              .help = fmt::format("give warpdiff_add_test `ARCHITECTURES {}`", gpu_architecture)};
     case Why::unusable_recording:
-      return {phrase(), {}, "run the test once on a machine with a GPU, with WARPDIFF_GPU=record"};
+      return {text, {}, "run the test once on a machine with a GPU, with WARPDIFF_GPU=record"};
     case Why::cannot_record:
-      return {phrase(), {}, "name a folder that can be written in WARPDIFF_RECORDINGS"};
+      return {text, {}, "name a folder that can be written in WARPDIFF_RECORDINGS"};
     default:
-      return {phrase()};
+      return {text};
   }
 }
 
@@ -115,7 +104,7 @@ Words GpuLaunchFailed::words() const {
       status == Status::timed_out
           ? gpu.phrase() + ", the launch did not end in time, and was killed"
           : fmt::format("{}, the launch failed with {} ({})", gpu.phrase(), error_name, error_code);
-  if (may_be_allowed) {
+  if (may_follow_suppressed) {
     return {message + ", so no output was compared",
             {"a finding that was allowed may account for the failure"}};
   }

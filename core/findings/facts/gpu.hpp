@@ -21,7 +21,7 @@ struct WhichGpu {
   std::string name;
   bool is_live = false;
 
-  /// "on the GPU (NVIDIA H100, live)".
+  /// For example, "on the GPU (NVIDIA H100, live)".
   [[nodiscard]] std::string phrase() const;
 };
 
@@ -30,7 +30,7 @@ struct NoGpu {
   enum class Why {
     launch_not_run,
     turned_off,
-    /// Options::gpu lets the launch do without a GPU.
+    /// There is no GPU and no recording, and Options::gpu requires neither.
     none_found,
     /// `mode` requires a live GPU.
     required,
@@ -47,10 +47,10 @@ struct NoGpu {
   int gpu_architecture = 0;
   int oldest_built_architecture = 0;
 
-  /// The text for GpuSummary::absence.
-  [[nodiscard]] std::string phrase() const;
+  /// The message is also the text of GpuSummary::absence.
   [[nodiscard]] Words words() const;
-  /// Each launch has a recording of its own, so only failed runs are told apart by their reason.
+  /// Only a failed run has a subject. The other reasons may name a launch's own recording, which
+  /// would keep the findings of different launches from being merged.
   [[nodiscard]] std::string subject() const {
     return why == Why::run_failed ? reasons.front() : "";
   }
@@ -91,8 +91,8 @@ struct GpuLaunchFailed {
   Status status{};
   std::string error_name;
   int error_code = 0;
-  /// A finding that the user allowed may have caused the failure.
-  bool may_be_allowed = false;
+  /// A finding that the user suppressed may have caused the failure.
+  bool may_follow_suppressed = false;
 
   [[nodiscard]] Words words() const;
   [[nodiscard]] std::string subject() const { return error_name; }
@@ -188,7 +188,7 @@ struct DelayedRuns {
   int deviant_runs = 0;
   /// The GPU's output differed from the emulator's even without delays.
   bool showed_without_delays = false;
-  /// The first deviation, as the recording words it. Empty if a thread faulted instead.
+  /// The first deviation, such as "out[3] was 7 in place of 9". Empty if a thread faulted instead.
   std::string example;
 
   [[nodiscard]] Words words() const;

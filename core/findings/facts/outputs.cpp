@@ -15,25 +15,49 @@ std::string text_of(const ScalarName& scalar) {
                      scalar.member);
 }
 
+const char* help_for(Cause cause) {
+  switch (cause) {
+    case Cause::host_branch:
+      return "make both sides of `#ifdef __CUDA_ARCH__` compute the same, or clear "
+             "Options::check_host_branches";
+    case Cause::reference:
+      return "look for a bug that both sides share, such as a sum in too narrow a type; if the "
+             "difference is harmless, say so with Buffer::compare";
+    case Cause::fma_contraction:
+      return "nvcc fuses a * b + c into one operation with one rounding; where that matters, "
+             "write __fmul_rn or fmaf, or build with --fmad=false";
+    case Cause::flush_to_zero:
+      return "build with --ftz=false, or scale the data away from subnormals";
+    case Cause::fast_math:
+      return "build without --use_fast_math, and call intrinsics such as __sinf only where "
+             "their error is harmless";
+    case Cause::math_library:
+      return "the GPU's maths functions may be a few ULP off, so let no result hang on their "
+             "last bits";
+    case Cause::optimization:
+      return "look for undefined behaviour, such as a cast that breaks aliasing rules, or for "
+             "code that only a debug build has";
+    case Cause::rounding:
+      return "compute in a wider type, or in an order that cancels less";
+    default:
+      return "look for code that only one side compiles, or for a value that is never set; if "
+             "the difference is harmless, say so with Buffer::compare";
+  }
+}
+
 }  // namespace
 
 Words OutputMismatch::words() const {
   std::string where = gpu.phrase();
   const char* source = "on the GPU";
-  Words words;
-  if (other == Other::host_branches) {
+  if (cause == Cause::host_branch) {
     where = "without __CUDA_ARCH__";
     source = "from the host branches";
-    words.help =
-        "make both sides of `#ifdef __CUDA_ARCH__` compute the same, or clear "
-        "Options::check_host_branches";
-  } else if (other == Other::reference) {
+  } else if (cause == Cause::reference) {
     where = "against the host reference";
     source = "from the reference";
-    words.help =
-        "look for a bug that both sides share, such as a sum in too narrow a type; if the "
-        "difference is harmless, say so with Buffer::compare";
   }
+  Words words{.help = is_harmless ? "" : help_for(cause)};
   const auto values = [&](const ValuePair& pair) {
     return fmt::format("{}: {} in the emulator, {} {}", text_of(pair.scalar), pair.first,
                        pair.second, source);
@@ -72,6 +96,9 @@ Words MismatchDetail::words() const {
       return {"the host reference agrees with the emulator"};
     case What::reference_agrees_with_neither:
       return {"the host reference agrees with neither"};
+    case What::reference_overflows:
+      return {fmt::format("the reference's own value for {}, {:g}, is too large for its type",
+                          text_of(scalar), number)};
     case What::no_emulated_writer:
       return {"no thread of the emulator wrote " + text_of(scalar)};
     case What::changes_integer:
@@ -82,7 +109,7 @@ Words MismatchDetail::words() const {
       return {error_since + "flushes a result to zero"};
     default:
       return {fmt::format("{}is more than {:g}% of the largest value in `{}`", error_since,
-                          100 * fraction, scalar.memory)};
+                          100 * number, scalar.memory)};
   }
 }
 
@@ -101,35 +128,6 @@ Words ExperimentResult::words() const {
     default:
       return {fmt::format("a build {} could not be tried: {}", variant.value_or(""),
                           effect == Effect::not_run ? reason : "its launch did not complete")};
-  }
-}
-
-Words MismatchHelp::words() const {
-  switch (cause) {
-    case Cause::fma_contraction:
-      return {.help =
-                  "nvcc fuses a * b + c into one operation with one rounding; where that matters, "
-                  "write __fmul_rn or fmaf, or build with --fmad=false"};
-    case Cause::flush_to_zero:
-      return {.help = "build with --ftz=false, or scale the data away from subnormals"};
-    case Cause::fast_math:
-      return {.help =
-                  "build without --use_fast_math, and call intrinsics such as __sinf only where "
-                  "their error is harmless"};
-    case Cause::math_library:
-      return {.help =
-                  "the GPU's maths functions may be a few ULP off, so let no result hang on their "
-                  "last bits"};
-    case Cause::optimization:
-      return {.help =
-                  "look for undefined behaviour, such as a cast that breaks aliasing rules, or for "
-                  "code that only a debug build has"};
-    case Cause::rounding:
-      return {.help = "compute in a wider type, or in an order that cancels less"};
-    default:
-      return {.help =
-                  "look for code that only one side compiles, or for a value that is never set; if "
-                  "the difference is harmless, say so with Buffer::compare"};
   }
 }
 
@@ -190,11 +188,6 @@ Words WrongAtomicSum::words() const {
                       text_of(scalar), terms(on_gpu), terms(emulated)),
           {"no other order or rounding moves the emulator's terms as far"},
           "look for code that only one side compiles"};
-}
-
-Words ReferenceOverflow::words() const {
-  return {fmt::format("the reference's own value for {}, {:g}, is too large for its type",
-                      text_of(scalar), value)};
 }
 
 Words NoHostBranchResult::words() const {

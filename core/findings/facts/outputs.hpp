@@ -21,18 +21,19 @@ struct ScalarName {
   bool is_shared = false;
 };
 
-/// A scalar's value in two results. The first result is the emulator's, where one of them is.
+/// A scalar's value in two results. If either result is the emulator's, it is `first`.
 struct ValuePair {
   ScalarName scalar;
   std::string first;
   std::string second;
 };
 
+/// The emulator's result differs from another result. That is the GPU's, unless `cause` is
+/// Cause::host_branch or Cause::reference.
 struct OutputMismatch {
-  /// What the emulator's result was compared with.
-  enum class Other { gpu, host_branches, reference };
-
-  Other other{};
+  Cause cause{};
+  /// A harmless mismatch gets no help.
+  bool is_harmless = false;
   WhichGpu gpu;
   std::uint64_t differing_elements = 0;
   std::uint64_t elements = 0;
@@ -59,19 +60,21 @@ struct MismatchDetail {
     reference_agrees_with_gpu,
     reference_agrees_with_emulator,
     reference_agrees_with_neither,
+    /// The host reference computed `number` for `scalar`, whose type cannot hold it.
+    reference_overflows,
     /// No thread of the emulator wrote `scalar`.
     no_emulated_writer,
     // The reasons why a difference that rounding explains is still an error.
     changes_integer,
     not_finite,
     flushes_to_zero,
-    /// The difference exceeds `fraction` of the largest value in `scalar.memory`.
+    /// The difference exceeds the fraction `number` of the largest value in `scalar.memory`.
     too_large,
   };
 
   What what{};
   ScalarName scalar;
-  double fraction = 0;
+  double number = 0;
 
   [[nodiscard]] Words words() const;
 };
@@ -86,13 +89,6 @@ struct ExperimentResult {
   std::uint64_t ended_elements = 0;
   /// For `not_run`, the device layer's or nvcc's explanation.
   std::string reason;
-
-  [[nodiscard]] Words words() const;
-};
-
-/// Adds only the help for a mismatch with this cause.
-struct MismatchHelp {
-  Cause cause{};
 
   [[nodiscard]] Words words() const;
 };
@@ -167,14 +163,6 @@ struct WrongAtomicSum {
   ScalarName scalar;
   Side on_gpu;
   Side emulated;
-
-  [[nodiscard]] Words words() const;
-};
-
-/// The host reference computed a number that does not fit the buffer's type.
-struct ReferenceOverflow {
-  ScalarName scalar;
-  double value = 0;
 
   [[nodiscard]] Words words() const;
 };
