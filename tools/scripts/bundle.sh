@@ -81,7 +81,7 @@ pack_bundle() {
   add_libraries_of "$bundle/unpack/zstd" "$bundle/unpack"
   # Programs repeat most of each other, which only a window as long as the archive can see.
   tar -c -C "$payload" . | zstd -q -T0 -12 --long=30 -o "$bundle/payload.tar.zst"
-  install "$root/scripts/bundle_run.sh" "$bundle/run"
+  install "$root/tools/scripts/bundle_run.sh" "$bundle/run"
   rm -rf "$payload"
   say "made bundle/ ($(du -sh "$bundle" | cut -f1)). Copy it to a GPU machine and run: bundle/run test"
 }

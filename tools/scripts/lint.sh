@@ -31,7 +31,7 @@ command_lint() {
   clang-format --dry-run --Werror "${files[@]}" || status=1
   python3 -B "$root/tools/scripts/layers.py" "$root" || status=1
   if ((${#sources[@]} > 0)); then
-    python3 -B "$root/scripts/tidy.py" "$build" "${sources[@]}" || status=1
+    python3 -B "$root/tools/scripts/tidy.py" "$build" "${sources[@]}" || status=1
   fi
   ((status == 0)) || die "lint failed; clang-format -i FILE mends a file's formatting"
 }
