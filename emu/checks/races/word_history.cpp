@@ -208,8 +208,8 @@ void WordHistory::record(const WordAccess& access, bool observes, MemoryOrder or
   }
   for (const Source& source : sources_) {
     if (source.use.overlaps(access.use)) {
-      const Order order = access.order_after(source.use.instruction, source.access);
-      access.note_if_race(source.use, {order, &source.access}, conflicts);
+      const Order found = access.order_after(source.use.instruction, source.access);
+      access.note_if_race(source.use, {found, &source.access}, conflicts);
     }
   }
   if (access.use.instruction.type == AccessType::read) {

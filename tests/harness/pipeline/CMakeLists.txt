@@ -2,4 +2,4 @@ warpdiff_add_unit_test(policy_test
   SOURCES policy_test.cpp settings_test.cpp
           ${warpdiff_SOURCE_DIR}/harness/pipeline/policy.cpp
           ${warpdiff_SOURCE_DIR}/harness/pipeline/suppressions.cpp
-  LIBRARIES warpdiff_core)
+  LIBRARIES warpdiff_report)
