@@ -4,6 +4,7 @@
 
 #include <iterator>
 
+#include "core/findings/facts/common.hpp"
 #include "core/findings/phrases.hpp"
 #include "core/model/names.hpp"
 
@@ -79,6 +80,20 @@ Finding render(const Diagnostic& diagnostic) {
     finding.consequences.push_back({symptom.kind, symptom.fact.wording().message});
   }
   return finding;
+}
+
+std::string fact::Stored::subject() const {
+  std::string words = has_only_words ? message : "";
+  std::erase_if(words, [](char character) { return character >= '0' && character <= '9'; });
+  return words;
+}
+
+Words fact::InEmulator::words() const {
+  return {"in the emulator, " + fact.wording().message};
+}
+
+Words fact::InLaunch::words() const {
+  return {fmt::format("in launch {}: {}", launch + 1, fact.wording().message)};
 }
 
 }  // namespace warpdiff::detail::inline core

@@ -180,7 +180,7 @@ void start_handover_thread() {
   mailbox.process = getpid();
   // If main() ends with pthread_exit, the process lasts until all of its threads have ended.
   pthread_key_t at_thread_exit{};
-  if (pthread_key_create(&at_thread_exit, close_mailbox) == 0) {
+  if (gettid() == getpid() && pthread_key_create(&at_thread_exit, close_mailbox) == 0) {
     pthread_setspecific(at_thread_exit, &mailbox);
   }
   // The new thread inherits the full mask, so it never takes a signal that the program expects.

@@ -35,8 +35,7 @@ class SignalHandler {
   std::size_t slot_;
 };
 
-/// Starts the thread that serves hand_over(), once in a process. That thread ends when the caller's
-/// thread does. Calls must not overlap.
+/// Starts the thread that serves hand_over(), once in a process. Calls must not overlap.
 void start_handover_thread();
 
 /// Runs `work(data)` on an ordinary thread, and waits until it is done. A signal handler may call

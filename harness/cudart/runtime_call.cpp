@@ -34,12 +34,6 @@ cudaError_t submit(const char* name, const Command& command, cudaStream_t stream
       name, [&](const RuntimeCall& call) { return call.context.execute(call, command, stream); });
 }
 
-void operator,(cudaError_t status, Dropped /*unused*/) {
-  if (status != cudaSuccess) {
-    ContextLock().context.sink().errors.drop(status);
-  }
-}
-
 extern "C" {
 
 /// Stands in for every toolkit function that warpdiff lacks. All the toolkit's libraries return 0
@@ -79,3 +73,9 @@ cudaError_t warpdiff_cudaPeekAtLastError() {
 }  // extern "C"
 
 }  // namespace warpdiff::detail::harness
+
+void warpdiff::detail::operator,(cudaError_t status, Dropped /*unused*/) {
+  if (status != cudaSuccess) {
+    harness::ContextLock().context.sink().errors.drop(status);
+  }
+}

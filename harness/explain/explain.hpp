@@ -135,6 +135,15 @@ struct Diagnosis {
 Diagnosis diagnose(RoundingExperiments& experiments, std::size_t region,
                    const UnexplainedDifferences& differences);
 
+/// Compiles a variant of a build's GPU code with this machine's nvcc. That takes seconds, so the
+/// result is cached for the process. Throws Error, whose message is a phrase for a finding.
+const Build& rebuild(const Image& image, const Build& build, const Variant& variant,
+                     int gpu_architecture);
+
+/// Renames the file-private kernels and variables in `ptx` to their names in `original`. nvcc makes
+/// those names from the source's path, and sometimes from its own process id.
+std::string with_private_names_of(std::string_view original, std::string ptx);
+
 // The functions below log who wrote what on both sides, and compare the logs. A live GPU is run
 // again to get its log, and what the log shows is added to `conclusions`, so that it can be
 // recorded. A recording holds only those conclusions, and no log.

@@ -1,4 +1,4 @@
-#include "harness/explain/rebuild.hpp"
+#include "harness/explain/explain.hpp"
 
 #include <fmt/core.h>
 #include <unistd.h>

@@ -10,7 +10,6 @@
 #include "emu/engine/random.hpp"
 #include "harness/compare/elements.hpp"
 #include "harness/explain/explain.hpp"
-#include "harness/explain/rebuild.hpp"
 
 namespace warpdiff::detail::harness {
 namespace {

@@ -3,8 +3,10 @@
 #include <cstdio>
 #include <filesystem>
 #include <iosfwd>
+#include <map>
 #include <string>
 #include <string_view>
+
 #include "core/findings/report_data.hpp"
 #include "harness/report/test_record.hpp"
 
@@ -28,6 +30,24 @@ std::string render_text(const ReportData& data, const std::string& test_name,
 std::string render_text(const TestRecord& record);
 /// For a terminal: a line for each finding and each file that was not read, then the verdict.
 std::string render_summary(const TestRun& run, Colour colour);
+
+/// Makes the paths of source files relative to their repository.
+class SourcePaths {
+ public:
+  /// If `root` is empty, each path is made relative to the first of these folders that holds it:
+  /// the git work tree of the current folder, the git work tree of the file, and the current
+  /// folder.
+  explicit SourcePaths(const std::filesystem::path& root);
+
+  /// Absolute for a file that lies outside the root.
+  const std::filesystem::path& operator()(const std::string& file);
+
+ private:
+  [[nodiscard]] std::filesystem::path resolve(const std::filesystem::path& file) const;
+
+  std::filesystem::path root_;
+  std::map<std::string, std::filesystem::path> known_;
+};
 
 std::string render_junit(const TestRun& run);
 std::string render_sarif(const TestRun& run, const std::filesystem::path& root);

@@ -33,9 +33,8 @@ class RecordFile {
  public:
   RecordFile(const std::filesystem::path& folder, std::string_view test_name);
 
-  /// If the file cannot be written, this says so once on stderr, and creates an empty marker file,
-  /// for which even a full disk has room. Until a later write succeeds, the marker makes the run
-  /// inconclusive.
+  /// Replaces the file. On failure, warns once on stderr and leaves an empty marker file, which
+  /// fits even on a full disk. The marker makes the run inconclusive until a later write succeeds.
   void replace(const std::string& json);
   void remove() const;
 

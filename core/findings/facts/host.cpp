@@ -42,7 +42,8 @@ Words BadFree::words() const {
       return given(fmt::format("`{}`, which is memory of another kind", name),
                    "call " + right_call);
     default:
-      return {.message = fmt::format("free or delete is given `{}`, which CUDA allocated", name),
+      return {.message =
+                  fmt::format("free, realloc or delete is given `{}`, which CUDA allocated", name),
               .help = "release it with cudaFree, or with cudaFreeHost if it is pinned"};
   }
 }

@@ -157,8 +157,8 @@ void use_device_addresses(Bytes& argument, const Layout& layout,
   }
 }
 
-/// Finds the buffers that a launch's pointers lead to. Besides fields of pointer type, it follows a
-/// 64-bit integer, or 8 aligned bytes, whose value is an address in a buffer that is_optional().
+/// Finds the buffers that a launch's pointers lead to. A 64-bit integer or 8 aligned bytes also
+/// count as a pointer, if they point into an optional buffer (see is_optional).
 class PointerSearch {
  public:
   /// `owner` is the harness whose buffers are optional, if there is one.
@@ -349,7 +349,8 @@ class Snapshot::Builder {
     }
   }
 
-  /// Follows every chain of pointers, and adds the optional buffers and layout conflicts found.
+  /// Follows every chain of pointers, adds the optional buffers that it reaches to the job, and
+  /// records layout conflicts.
   void follow_pointers() {
     for (std::size_t next = 0; next < search_.buffers().size(); ++next) {
       Allocation& buffer = *search_.buffers()[next];

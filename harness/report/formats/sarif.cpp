@@ -7,7 +7,6 @@
 #include "core/findings/phrases.hpp"
 #include "harness/report/escaping.hpp"
 #include "harness/report/formats.hpp"
-#include "harness/report/formats/source_paths.hpp"
 #include "harness/report/phrases.hpp"
 #include "harness/report/test_record.hpp"
 

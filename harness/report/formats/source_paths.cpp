@@ -1,4 +1,4 @@
-#include "harness/report/formats/source_paths.hpp"
+#include "harness/report/formats.hpp"
 
 #include <vector>
 

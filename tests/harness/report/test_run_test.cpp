@@ -10,7 +10,6 @@
 #include "core/findings/pictures.hpp"
 #include "core/os/files.hpp"
 #include "harness/report/formats.hpp"
-#include "harness/report/formats/source_paths.hpp"
 
 namespace warpdiff::detail::harness {
 namespace {

@@ -6,7 +6,7 @@
 
 #include <list>
 
-#include "harness/explain/rebuild.hpp"
+#include "harness/explain/explain.hpp"
 
 namespace warpdiff::detail::tools {
 namespace {

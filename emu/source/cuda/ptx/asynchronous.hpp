@@ -19,8 +19,8 @@ namespace warpdiff::detail::instructions {
 namespace mbarrier {
 
 inline constexpr Register count_mask = (1 << 20) - 1;
-/// The units of the fields: arrivals still pending in this phase, arrivals expected in each phase,
-/// the phase bit, and bytes still in flight.
+/// Each constant is the value 1 in one field of the word. `pending` counts the arrivals that this
+/// phase still needs, `expected` the arrivals of a whole phase, and `bytes` the bytes in flight.
 inline constexpr Register pending = 1;
 inline constexpr Register expected = Register{1} << 20;
 inline constexpr Register phase = Register{1} << 40;

@@ -5,8 +5,7 @@
 #include <string_view>
 
 #include "core/findings/pictures.hpp"
-#include "harness/report/formats/source_paths.hpp"
-#include "harness/report/test_record.hpp"
+#include "harness/report/formats.hpp"
 
 // Each function returns a piece of the page as HTML, and escapes the text that it is given.
 
