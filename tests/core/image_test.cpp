@@ -128,7 +128,7 @@ std::string own_name(T /*value*/) {
 TEST(Names, ComeFromALocalType) {
   EXPECT_THAT(own_name(1), testing::EndsWith("<int>(int)"));
   EXPECT_THAT(own_name(1),
-              testing::StartsWith("warpdiff::detail::(anonymous namespace)::own_name"));
+              testing::StartsWith("warpdiff::detail::core::(anonymous namespace)::own_name"));
 }
 
 }  // namespace

@@ -20,12 +20,13 @@ namespace fs = std::filesystem;
 
 std::set<fs::path> built_ptx_files() {
   std::set<fs::path> files;
-  for (const char* part : {"bench", "examples", "tests"}) {
+  for (const char* part : {"examples", "tests"}) {
     for (const auto& entry : fs::recursive_directory_iterator(
              fs::path(BUILD_FOLDER) / part, fs::directory_options::skip_permission_denied)) {
       // Skip each source's own PTX: the program's PTX repeats it, and with -rdc only that is
-      // complete.
-      if (entry.path().extension() == ".ptx" && !entry.path().stem().string().starts_with("gpu_")) {
+      // complete. Skip the sources that the compile step must reject, too.
+      if (entry.path().extension() == ".ptx" && !entry.path().stem().string().starts_with("gpu_") &&
+          entry.path().parent_path().parent_path().filename() != "rejected") {
         files.insert(entry.path());
       }
     }

@@ -36,7 +36,7 @@ class Launcher {
   [[nodiscard]] std::filesystem::path cut_file() const { return folder_.path() / "cut"; }
 
   [[nodiscard]] std::string wrapped_worker() const {
-    return shell_word(built(RELAY).string()) + " cut " +
+    return harness::shell_word(built(RELAY).string()) + " cut " +
            harness::shell_word(built(COMMAND).replace_filename("warpdiff-worker").string());
   }
 

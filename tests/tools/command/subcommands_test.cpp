@@ -37,7 +37,7 @@ TEST_F(Command, DoctorTellsWhatIsAbsentFromWhatIsBroken) {
 class RecordingsFolder : public Command {
  protected:
   /// Gives the new file.
-  fs::path record(const TestJob& test) {
+  fs::path record(const device::TestJob& test) {
     device::RecordedGpu(recordings).store(test.job, {.status = Status::aborted});
     for (const fs::directory_entry& file : fs::directory_iterator(recordings)) {
       if (recorded_.insert(file).second) {
@@ -60,8 +60,8 @@ class RecordingsFolder : public Command {
 
 TEST_F(RecordingsFolder, IsListedVerifiedAndRidOfDamage) {
   EXPECT_THAT(on_folder({"list"}), ends_with(2, "cannot read the folder recordings"));
-  const fs::path sound = record(TestJob("sound"));
-  const fs::path cut = record(TestJob("cut"));
+  const fs::path sound = record(device::TestJob("sound"));
+  const fs::path cut = record(device::TestJob("cut"));
   EXPECT_THAT(on_folder({"list"}), ends_with(0, "sound on ", "nvcc 13.0.88", "2 recordings"));
   EXPECT_THAT(on_folder({"verify", recordings}), ends_with(0, "2 of 2"));
 
@@ -88,7 +88,7 @@ TEST_F(RecordingsFolder, LosesWhatItsTestsDoNotUseOnlyIfTheyPass) {
                            "WARPDIFF_GPU=record"};
   ASSERT_THAT(execute(join({fake_gpu, tests}), folder), ends_with(0, ""));
   const fs::path used = fs::directory_iterator(recordings)->path();
-  TestJob obsolete("obsolete");
+  device::TestJob obsolete("obsolete");
   device::RecordedGpu(recordings).store(obsolete.job, {.status = Status::aborted});
 
   EXPECT_THAT(on_folder({"prune", "--", "false"}), ends_with(2, "nothing was removed"));
