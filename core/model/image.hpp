@@ -163,7 +163,8 @@ struct Build {
   std::string ptx;
   /// The first cubin is for `architecture` itself.
   std::vector<Cubin> cubins;
-  /// A shared object that holds the kernels, with debug information.
+  /// A shared object that holds the kernels, with debug information. Empty if only nvcc compiled
+  /// the source.
   Bytes emulator;
   BuildMode mode = BuildMode::checked;
   /// The largest stack frame of any function in `emulator`.
@@ -177,6 +178,10 @@ struct Build {
   std::vector<Subscript> subscripts;
   Recipe recipe;
 };
+
+inline bool has_source_build(const Build& build) {
+  return !build.emulator.empty();
+}
 
 struct Image {
   /// nvcc's full version, such as "13.0.88".

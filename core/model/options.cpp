@@ -38,6 +38,12 @@ constexpr auto schedules = std::to_array<Spelling<Schedule>>({
     {"preemptive", Schedule::preemptive},
 });
 
+constexpr auto executors = std::to_array<Spelling<ExecutorKind>>({
+    {"auto", ExecutorKind::automatic},
+    {"source", ExecutorKind::source},
+    {"ptx", ExecutorKind::ptx},
+});
+
 constexpr auto switches = std::to_array<Spelling<bool>>({
     {"0", false},
     {"1", true},
@@ -155,6 +161,10 @@ std::string to_string(GpuMode mode) {
   return spell(mode, gpu_modes, "gpu");
 }
 
+std::string to_string(ExecutorKind executor) {
+  return spell(executor, executors, "executor");
+}
+
 std::string to_string(Schedule schedule) {
   return spell(schedule, schedules, "schedule");
 }
@@ -182,6 +192,10 @@ double default_timeout() {
 
 Schedule default_schedule() {
   return read_choice("WARPDIFF_SCHEDULE", schedules, Schedule::random);
+}
+
+ExecutorKind default_executor() {
+  return read_choice("WARPDIFF_EXECUTOR", executors, ExecutorKind::automatic);
 }
 
 std::string default_suppressions() {

@@ -16,8 +16,9 @@ inline std::string environment(const char* variable) {
 /// Throws an Error that names the first option that is out of range.
 void validate(const Options& options);
 
-/// The spellings that WARPDIFF_GPU and WARPDIFF_SCHEDULE accept.
+/// The spellings that WARPDIFF_GPU, WARPDIFF_EXECUTOR and WARPDIFF_SCHEDULE accept.
 std::string to_string(GpuMode mode);
+std::string to_string(ExecutorKind executor);
 std::string to_string(Schedule schedule);
 
 }  // namespace warpdiff::detail::inline core

@@ -25,6 +25,13 @@ enum class Schedule {
   preemptive,  ///< Shuffled by the seed, and threads are also switched at memory accesses.
 };
 
+/// Which form of a kernel the emulator runs.
+enum class ExecutorKind {
+  automatic,  ///< The source, with the PTX as a second opinion; else the PTX.
+  source,     ///< The C++ source, as g++ compiled it.
+  ptx,        ///< The PTX that nvcc made.
+};
+
 namespace detail {
 // Each function reads its WARPDIFF_* variable, and throws Error if the value is not valid.
 GpuMode default_gpu_mode();
@@ -43,6 +50,7 @@ std::uint64_t default_explored_cases();
 double default_explore_seconds();
 std::string default_explore_folder();
 std::string default_only_case();
+ExecutorKind default_executor();
 }  // namespace detail
 
 /// What warpdiff::explore tries.
@@ -97,6 +105,8 @@ struct Options {
   /// WARPDIFF_SAMPLE: the emulator runs only this many of a launch's blocks. 0 is all.
   std::uint64_t sampled_blocks = detail::default_sampled_blocks();
   ExploreOptions explore = {};
+  /// WARPDIFF_EXECUTOR
+  ExecutorKind executor = detail::default_executor();
 };
 
 }  // namespace warpdiff

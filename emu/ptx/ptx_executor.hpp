@@ -1,0 +1,37 @@
+#pragma once
+
+// The PTX executor runs a kernel from the PTX that nvcc made, a warp at a time.
+//
+//   loaded_module.hpp  parses a build's PTX once, and gives its variables and functions addresses.
+//   decoder.hpp        turns a kernel and its callees into a Program (program.hpp).
+//   ptx_block.hpp      runs a block's warps. Each *_steps.cpp has one family of instructions.
+//   arithmetic/        has the instructions that only compute.
+//   unset.hpp          follows unset bits through registers.
+
+#include <span>
+#include <vector>
+
+#include "emu/engine/engine.hpp"
+
+namespace warpdiff::detail::emu {
+
+class LoadedModule;
+
+class PtxExecutor final : public Executor {
+ public:
+  /// Throws Error if the build's PTX cannot be parsed. The build must last as long as the process.
+  explicit PtxExecutor(const Build& build);
+
+  RunResult execute(const Job& job, const DeviceMemory& memory, const RunSettings& settings,
+                    std::span<const Observers> observers) const override;
+
+  [[nodiscard]] bool reports_accesses() const override { return true; }
+  [[nodiscard]] std::vector<Frame> frames_at(CodeAddress site) const override;
+  [[nodiscard]] Address address_of(const Variable& variable) const override;
+  [[nodiscard]] const Contents& initial_bytes(const Variable& variable) const override;
+
+ private:
+  LoadedModule& module_;
+};
+
+}  // namespace warpdiff::detail::emu
