@@ -2,7 +2,7 @@
 add_library(warpdiff SHARED)
 add_library(warpdiff::warpdiff ALIAS warpdiff)
 
-foreach(part IN ITEMS core elf emu device compare report harness)
+foreach(part IN ITEMS core elf ptx_arithmetic emu device compare report harness)
   # Every object, since only emulator images refer to the hooks.
   target_sources(warpdiff PRIVATE $<TARGET_OBJECTS:warpdiff_${part}>)
   target_link_libraries(warpdiff PRIVATE $<BUILD_INTERFACE:warpdiff_${part}>)
