@@ -68,8 +68,11 @@ double logarithm(ErrorMode mode, double x) {
 }
 
 double exponential(ErrorMode mode, double x) {
-  const double of_half = is_bfloat(mode) ? 0x1p-7 : 1.072 * 0x1p-10;
-  return off_by(mode, std::exp2(x), 0, mode.type == Type::f32 ? 2 * ulp : of_half);
+  if (mode.type == Type::f32 || is_bfloat(mode)) {
+    return off_by(mode, std::exp2(x), 0, is_bfloat(mode) ? 0x1p-7 : 2 * ulp);
+  }
+  // PTX states only the relative error. A subnormal result may be a whole step too low.
+  return std::max(off_by(mode, std::exp2(x), 0x1p-25, 1.072 * 0x1p-10), 0.0);
 }
 
 double hyperbolic_tangent(ErrorMode mode, double x) {

@@ -51,7 +51,13 @@ uint64_t add_float(uint64_t old, uint64_t first, uint64_t /*second*/, bool is_sh
   return to_word(with_gpu_nan(flush_if(!is_shared, read(old) + read(first))));
 }
 
-uint64_t add_double(uint64_t old, uint64_t first, uint64_t /*second*/, bool /*is_shared*/) {
+/// The two adders also differ in which NaN they pass on, and in whether they make it quiet.
+uint64_t add_double(uint64_t old, uint64_t first, uint64_t /*second*/, bool is_shared) {
+  for (const uint64_t operand : {is_shared ? old : first, is_shared ? first : old}) {
+    if (std::isnan(from_word<double>(operand))) {
+      return is_shared ? operand | quiet_bit : operand;
+    }
+  }
   return to_word(from_word<double>(old) + from_word<double>(first));
 }
 

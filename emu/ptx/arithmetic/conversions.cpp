@@ -86,14 +86,20 @@ To float_to_integer(FloatMode mode, From a) {
 }
 
 template <class To, class From>
-To to_float(FloatMode mode, From a) {
-  if constexpr (std::is_same_v<From, float>) {
-    return flush_if(mode.ftz, a);
-  } else if constexpr (std::is_same_v<From, double>) {
-    return flush_if(mode.ftz, static_cast<To>(a));
-  } else {
-    return static_cast<To>(a);
-  }
+To to_float(FloatMode /*mode*/, From a) {
+  return static_cast<To>(a);
+}
+
+/// The GPU flushes with an instruction of its own, which also replaces a NaN.
+double flush_to_double(float a) {
+  return with_gpu_nan(flush_if(true, a));
+}
+
+/// Rounds a tie away from zero. The GPU does this with integer instructions, blind to NaNs.
+uint32_t round_to_tf32(FloatMode mode, float a) {
+  constexpr uint32_t last_place = 1U << 13;
+  const uint32_t bits = (to_word(a) + (std::isfinite(a) ? last_place / 2 : 0)) & ~(last_place - 1);
+  return mode.satfinite && !std::isfinite(from_word<float>(bits)) ? bits - last_place : bits;
 }
 
 float round_float(FloatMode mode, float a) {
@@ -113,14 +119,16 @@ double to_odd_double(Int128 value) {
   return value < 0 ? -static_cast<double>(magnitude) : static_cast<double>(magnitude);
 }
 
-/// In a conversion, .ftz applies only to single precision.
+// In a conversion, .ftz applies only to single precision, and not on the way to .f16.
+
 uint64_t write_float(double value, FloatMode mode) {
   mode.ftz = mode.ftz && mode.type == Type::f32;
   return encode(value, mode);
 }
 
 double read_float(uint64_t word, FloatMode mode, unsigned element) {
-  const double value = decode(word, mode.source, element, mode.ftz && mode.source == Type::f32);
+  const bool flushes = mode.ftz && mode.source == Type::f32 && mode.type != Type::f16;
+  const double value = decode(word, mode.source, element, flushes);
   return mode.integral ? std::nearbyint(value) : value;
 }
 
@@ -197,9 +205,14 @@ Computation find_vectorised(FloatMode mode) {
   if (mode.sat || mode.relu || mode.satfinite) {
     return {};
   }
-  if (is(Type::f32, Type::f64) || is(Type::f64, Type::f32)) {
-    return mode.type == Type::f32 ? vectorised<to_float<float, double>>(mode)
-                                  : vectorised<to_float<double, float>>(mode);
+  if (is(Type::f32, Type::f64)) {
+    return vectorised<to_float<float, double>>(mode);
+  }
+  if (is(Type::f64, Type::f32)) {
+    return mode.ftz ? vectorised<flush_to_double>() : vectorised<to_float<double, float>>(mode);
+  }
+  if (is(Type::f32, Type::f32) && !mode.ftz) {
+    return find_resize({.type = Type::u32, .source = Type::u32});
   }
   if (is(Type::f32, Type::bf16) && !mode.ftz) {
     return vectorised<widen_bfloat>();
@@ -223,13 +236,14 @@ FloatMode take_mode(Form& form) {
   if (const std::optional position = form.take_one_of({".rni", ".rmi", ".rpi", ".rzi"})) {
     mode.rounding = static_cast<Rounding>(*position);
     mode.integral = true;
-  } else if (form.take(".rna")) {
-    mode.rounding = Rounding::away;
   }
   return mode;
 }
 
-Computation find_by_mode(const Form& form, FloatMode mode) {
+Computation find_by_mode(Form& form, FloatMode mode) {
+  if (mode.type == Type::tf32 && form.take(".rna")) {
+    return lane_by_lane<round_to_tf32>(mode);
+  }
   if (form.source_count() == 2) {
     const bool fits = mode.source == Type::f32 && layout_of(mode.type).elements == 2;
     return fits && mode.type != Type::f32x2 ? lane_by_lane<convert_two>(mode) : Computation{};

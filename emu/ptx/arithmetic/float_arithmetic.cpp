@@ -18,7 +18,6 @@ float fix_nan(float result, Operands... /*operands*/) {
 /// Double-precision arithmetic passes on a NaN operand, made quiet. The last one listed wins.
 template <class... Operands>
 double fix_nan(double result, Operands... operands) {
-  constexpr std::uint64_t quiet_bit = std::uint64_t{1} << 51;
   ((result = std::isnan(operands) ? from_word<double>(to_word(operands) | quiet_bit) : result),
    ...);
   return result;
@@ -85,7 +84,7 @@ T with_modifiers(FloatMode mode, Operands... operands) {
   if constexpr (std::is_same_v<T, double>) {
     return Operation(operands...);
   } else {
-    const T result = flush_if(mode.ftz, Operation(flush_if(mode.ftz, operands)...));
+    const T result = Operation(flush_if(mode.ftz, operands)...);
     const uint32_t mask = 0 - uint32_t{mode.sat};
     return from_word<T>((to_word(saturate(result)) & mask) | (to_word(result) & ~mask));
   }
@@ -170,6 +169,23 @@ Computation find_half_fma(Form& form, FloatMode mode) {
       mode.type, mode.type);
 }
 
+/// The factors, or the first term, are halves, and the rest is in single precision.
+template <auto Operation, class... Halves>
+float in_mixed_precision(FloatMode mode, Halves... halves, float last) {
+  const float result = Operation(static_cast<float>(decode(halves, mode.source))..., last);
+  return mode.sat ? saturate(result) : result;
+}
+
+Computation find_mixed_precision(const Form& form, FloatMode mode) {
+  using Half = std::uint16_t;
+  if (form.is("add") || form.is("sub")) {
+    return form.is("add") ? lane_by_lane<in_mixed_precision<add<float>, Half>>(mode)
+                          : lane_by_lane<in_mixed_precision<subtract<float>, Half>>(mode);
+  }
+  return form.is("fma") ? lane_by_lane<in_mixed_precision<multiply_add<float>, Half, Half>>(mode)
+                        : Computation{};
+}
+
 template <class T>
 Computation find_operation(Form& form, FloatMode mode) {
   if (form.is("add") || form.is("sub")) {
@@ -201,9 +217,13 @@ Computation find_float_arithmetic(Form& form) {
   const Type type = form.take_type();
   const Rounding rounding = form.take_rounding().value_or(Rounding::nearest);
   const FloatMode mode{.type = type,
+                       .source = type == Type::f32 ? form.take_type() : Type::none,
                        .rounding = rounding == Rounding::nearest ? Rounding::ambient : rounding,
                        .ftz = type != Type::f64 && form.take(".ftz"),
                        .sat = type != Type::f64 && form.take(".sat")};
+  if (mode.source != Type::none) {
+    return is_half(mode.source) ? floats::find_mixed_precision(form, mode) : Computation{};
+  }
   if (type == Type::f32 || type == Type::f32x2) {
     return floats::find_operation<float>(form, mode);
   }

@@ -49,8 +49,6 @@ std::uint64_t round_off(std::uint64_t bits, int count, Rounding rounding, bool i
   const std::uint64_t half = std::uint64_t{1} << (count - 1);
   if (rounding == Rounding::nearest) {
     bits += half - 1 + (bits >> count & 1);
-  } else if (rounding == Rounding::away) {
-    bits += half;
   } else if (rounds_outward(rounding, is_negative)) {
     bits += 2 * half - 1;
   }
@@ -73,12 +71,24 @@ std::uint64_t encode_magnitude(double value, const Format& format, FloatMode mod
   const Rounding rounding = mode.rounding == Rounding::ambient ? ambient_rounding() : mode.rounding;
   const std::uint64_t magnitude = round_magnitude(value, format, rounding);
   if (magnitude <= format.largest) {
-    return mode.ftz && magnitude >> format.fraction_bits == 0 ? 0 : magnitude;
+    // Doubling a number just below the normal ones lets it be rounded to full precision.
+    const bool flushes =
+        mode.ftz && round_magnitude(2 * value, format, rounding) >> format.fraction_bits < 2;
+    return flushes ? 0 : magnitude;
   }
   const bool reaches_infinity = std::isinf(value) || rounding == Rounding::nearest ||
-                                rounding == Rounding::away ||
+
                                 rounds_outward(rounding, std::signbit(value));
   return format.largest + (reaches_infinity && format.has_infinity && !mode.satfinite ? 1 : 0);
+}
+
+/// Only a conversion from a double keeps a NaN's sign and the top of its payload.
+std::uint64_t encode_nan(double value, const Format& format, FloatMode mode) {
+  if (mode.source != Type::f64) {
+    return format.all_ones;
+  }
+  const std::uint64_t payload = (to_word(value) | quiet_bit) >> (52 - format.fraction_bits);
+  return std::uint64_t{std::signbit(value)} << format.sign_position | (payload & format.all_ones);
 }
 
 // .ue8m0 is a bare exponent, with no sign, zero or infinity.
@@ -114,7 +124,9 @@ double decode(std::uint64_t word, Type type, unsigned element, bool ftz) {
   const auto field = static_cast<int>(magnitude >> format.fraction_bits);
   double value = 0;
   if (magnitude > format.largest) {
-    value = format.has_infinity && magnitude == format.largest + 1 ? infinity : not_a_number;
+    const std::uint64_t fraction = magnitude & low_bits(format.fraction_bits);
+    const std::uint64_t payload = fraction << (52 - format.fraction_bits);
+    value = fraction == 0 ? infinity : from_word<double>(to_word(not_a_number) | payload);
   } else if (field != 0 || !ftz) {
     const int above_least = std::max(field - 1, 0);
     const int significand = static_cast<int>(magnitude) - (above_least << format.fraction_bits);
@@ -137,8 +149,8 @@ std::uint64_t encode(double value, FloatMode mode) {
   }
   const Format format(mode.type);
   const std::uint64_t sign = std::uint64_t{std::signbit(value)} << format.sign_position;
-  const std::uint64_t bits =
-      std::isnan(value) ? format.all_ones : sign | encode_magnitude(value, format, mode);
+  const std::uint64_t bits = std::isnan(value) ? encode_nan(value, format, mode)
+                                               : sign | encode_magnitude(value, format, mode);
   return mode.type == Type::tf32 ? bits << 13 : bits;
 }
 

@@ -10,10 +10,13 @@
 
 namespace warpdiff::detail::emu::arithmetic {
 
+/// The bit that makes a double's NaN quiet.
+inline constexpr std::uint64_t quiet_bit = std::uint64_t{1} << 51;
+
 /// The modifiers of a floating-point instruction.
 struct FloatMode {
   Type type = Type::none;
-  /// For cvt.
+  /// For cvt, and for arithmetic in mixed precision.
   Type source = Type::none;
   Rounding rounding = Rounding::ambient;
   /// Subnormal operands and results become zero.
@@ -35,8 +38,8 @@ struct FloatMode {
 /// The value of one element of a word.
 double decode(std::uint64_t word, Type type, unsigned element = 0, bool ftz = false);
 
-/// The bits of one element of `mode.type`, after the mode's clamps and rounding. A NaN becomes the
-/// GPU's own, in which every bit but the sign is set.
+/// The bits of one element of `mode.type`, after the mode's clamps and rounding. A NaN usually
+/// becomes the GPU's own, in which every bit but the sign is set.
 std::uint64_t encode(double value, FloatMode mode);
 
 /// Computes a * b + c for narrow floats, and rounds an inexact result to the neighbour whose last

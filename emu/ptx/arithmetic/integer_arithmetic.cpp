@@ -92,7 +92,7 @@ T divide(T a, T b) {
 
 template <class T>
 T remainder(T a, T b) {
-  return subtract(a, low_product(divide(a, b), b));
+  return b == 0 ? static_cast<T>(-1) : subtract(a, low_product(divide(a, b), b));
 }
 
 template <int Sign>

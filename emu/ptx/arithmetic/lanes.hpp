@@ -5,7 +5,7 @@
 // The function's signature gives the operands' types, with bool for a predicate and a pair or array
 // for several results. If its first parameter is a struct, that is its mode: up to four bytes of
 // modifiers, which it reads at run time. The loop fills in a mode's member `error`, if it has one,
-// and makes the processor round as a member `rounding` says.
+// and makes the processor round as its members `rounding` and `ftz` say.
 
 #include <array>
 #include <bit>
@@ -82,11 +82,11 @@ Mode mode_of(const LaneCall& call) {
 }
 
 template <class Mode>
-Rounding rounding_of(const Mode& mode) {
+RoundingScope rounding_for(const Mode& mode) {
   if constexpr (requires { mode.rounding; }) {
-    return mode.rounding;
+    return {mode.rounding, mode.ftz};
   } else {
-    return Rounding::ambient;
+    return {Rounding::ambient, false};
   }
 }
 
@@ -118,7 +118,7 @@ struct Loops<Function, Mode, Results, std::index_sequence<R...>, std::index_sequ
 
   static void active_lanes(const LaneCall& call) {
     const auto mode = mode_of<Mode>(call);
-    const RoundingScope scope(rounding_of(mode));
+    const RoundingScope scope = rounding_for(mode);
     for (std::uint32_t rest = call.active; rest != 0; rest &= rest - 1) {
       compute(call.operands, mode, std::countr_zero(rest));
     }
@@ -126,7 +126,7 @@ struct Loops<Function, Mode, Results, std::index_sequence<R...>, std::index_sequ
 
   [[gnu::flatten, gnu::target("avx2,fma")]] static void all_lanes(const LaneCall& call) {
     const auto mode = mode_of<Mode>(call);
-    const RoundingScope scope(rounding_of(mode));
+    const RoundingScope scope = rounding_for(mode);
     void* const operands[] = {call.operands[R]..., call.operands[sizeof...(R) + S]...};
 #pragma GCC ivdep
     for (unsigned lane = 0; lane < 32; ++lane) {

@@ -10,8 +10,6 @@ enum class Rounding : std::uint8_t {
   down,
   up,
   zero,
-  /// To the nearest, and a tie away from zero. The processor has no such mode.
-  away,
   /// As the processor rounds now. That is to nearest, except in an experiment that varies it.
   ambient,
 };
@@ -22,35 +20,38 @@ inline Rounding ambient_rounding() {
   return static_cast<Rounding>(__builtin_ia32_stmxcsr() >> mxcsr_rounding_shift & 3);
 }
 
-/// Sets the processor's rounding mode while it lives.
+/// Sets how the processor rounds while it lives. With `flushes`, a result becomes zero if it is
+/// below the least normal number after rounding to full precision, which is also the GPU's rule.
 class RoundingScope {
  public:
-  explicit RoundingScope(Rounding rounding) {
-    if (rounding < Rounding::away) {
-      const Rounding before = ambient_rounding();
-      if (before != rounding) {
-        to_restore_ = before;
-        set(rounding);
-      }
+  RoundingScope(Rounding rounding, bool flushes) {
+    if (rounding == Rounding::ambient && !flushes) {
+      return;
     }
+    before_ = __builtin_ia32_stmxcsr();
+    during_ = flushes ? before_ | flush_bit : before_;
+    if (rounding != Rounding::ambient) {
+      during_ &= ~(3U << mxcsr_rounding_shift);
+      during_ |= static_cast<unsigned>(rounding) << mxcsr_rounding_shift;
+    }
+    load(during_);
   }
   RoundingScope(const RoundingScope&) = delete;
   RoundingScope& operator=(const RoundingScope&) = delete;
-  ~RoundingScope() {
-    if (to_restore_ != Rounding::ambient) {
-      set(to_restore_);
+  ~RoundingScope() { load(before_); }
+
+ private:
+  static constexpr unsigned flush_bit = 1U << 15;
+
+  /// The compiler moves no load or store across this, and so no arithmetic between them.
+  void load(unsigned control) const {
+    if (during_ != before_) {
+      asm volatile("ldmxcsr %0" : : "m"(control) : "memory");
     }
   }
 
- private:
-  /// The compiler moves no load or store across this, and so no arithmetic between them.
-  static void set(Rounding rounding) {
-    const unsigned control = (__builtin_ia32_stmxcsr() & ~(3U << mxcsr_rounding_shift)) |
-                             static_cast<unsigned>(rounding) << mxcsr_rounding_shift;
-    asm volatile("ldmxcsr %0" : : "m"(control) : "memory");
-  }
-
-  Rounding to_restore_ = Rounding::ambient;
+  unsigned before_ = 0;
+  unsigned during_ = 0;
 };
 
 }  // namespace warpdiff::detail::emu::arithmetic

@@ -84,6 +84,16 @@ uint32_t on_parts(VideoMode mode, uint32_t a, uint32_t b, uint32_t c) {
   return mode.secondary == Secondary::add ? c : packed;
 }
 
+/// The GPU's results for these forms on a whole word contradict PTX's definition.
+bool is_unreliable(VideoMode mode) {
+  const bool is_sum = mode.operation == Operation::add || mode.operation == Operation::sub;
+  if (is_sum && mode.secondary > Secondary::add) {
+    return true;
+  }
+  const bool is_unsigned_sum = mode.operation == Operation::add && !mode.result_is_signed;
+  return mode.saturates && (is_unsigned_sum || mode.operation == Operation::shl);
+}
+
 /// Fills in the operation and the width. The width stays 0 for any other opcode.
 VideoMode take_operation(const Form& form) {
   const std::optional<unsigned> positions[] = {
@@ -120,6 +130,9 @@ Computation find_video_operation(Form& form) {
       static_cast<Secondary>(form.take_one_of({"", ".add", ".min", ".max"}).value_or(0));
   if (mode.width < 32) {
     return lane_by_lane<on_parts>(mode);
+  }
+  if (is_unreliable(mode)) {
+    return {};
   }
   return mode.secondary == Secondary::none ? lane_by_lane<on_word>(mode)
                                            : lane_by_lane<on_word_and_third>(mode);
