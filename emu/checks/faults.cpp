@@ -125,7 +125,9 @@ class FaultCheck final : public Observer {
 
   void report(const Thread& thread, CodeAddress site, const fault::Misaligned& fault) {
     const MemoryObject& object = *fault.object;
-    const std::uint64_t bytes = fault.attempt.address - object.begin;
+    // Local memory has no start, so its offset counts from the nearest aligned address.
+    const std::uint64_t bytes = object.begin != 0 ? fault.attempt.address - object.begin
+                                                  : fault.attempt.address % fault.alignment;
     const auto offset = static_cast<std::int64_t>(bytes);
     collector_.add({Kind::misaligned, 0, {site}, object.identity}, thread, [&] {
       return Draft{fact::Misaligned{fault.attempt, name_of(object, offset), fault.alignment, bytes},
@@ -135,7 +137,7 @@ class FaultCheck final : public Observer {
 
   void report(const Thread& thread, CodeAddress site, const fault::BadPointer& fault) {
     collector_.add({Kind::invalid_pointer, static_cast<int>(fault.is), {site}}, thread, [&] {
-      fact::InvalidPointer pointer{fault.is, fault.attempt};
+      fact::InvalidPointer pointer{fault.is, fault.attempt, fault.buffer};
       if (fault.is == Is::never_allocated) {
         pointer.is = classify_stray(fault.attempt.address);
       } else if (fault.is == Is::in_unused_slot) {
@@ -160,6 +162,12 @@ class FaultCheck final : public Observer {
 
   void report(const Thread& thread, CodeAddress site, const fact::StackOverflow& fault) {
     collector_.add({Kind::stack_overflow, 0, {site}}, thread, [&] {
+      return Draft{fault, {raw_access(thread, site)}};
+    });
+  }
+
+  void report(const Thread& thread, CodeAddress site, const fact::BadFree& fault) {
+    collector_.add({Kind::invalid_free, fault.reason, {site}}, thread, [&] {
       return Draft{fault, {raw_access(thread, site)}};
     });
   }

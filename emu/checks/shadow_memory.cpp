@@ -52,6 +52,16 @@ class UninitializedReadCheck final : public Observer {
     }
   }
 
+  void on_unset_use(const MemoryAccess& read) override {
+    if (!follows_a_fault(read.thread)) {
+      const fact::UninitializedRead unwritten{
+          name_of(read.object, static_cast<std::int64_t>(read.offset))};
+      collector_.add(
+          {Kind::uninitialized_read, 0, {read.site}, read.object.identity, Severity::warning},
+          read.thread, [&] { return Draft{unwritten, {raw_access(read)}}; });
+    }
+  }
+
   void on_fault(const Thread& thread, CodeAddress /*site*/, const Fault& /*fault*/) override {
     faulted_blocks_.try_emplace(thread.block, false);
   }

@@ -65,6 +65,8 @@ class Block {
   virtual void start(std::uint64_t id);
   /// Runs threads until all have ended or are waiting, or the run is halted.
   virtual void run() = 0;
+  /// Brings each live thread's `state` and `site` up to date, when the run has been halted.
+  virtual void prepare_for_halt() {}
   /// Releases what the live threads hold, when a halted run gives up the block.
   virtual void drop() = 0;
   /// A hash of everything that decides what a spinning thread does next, apart from memory.

@@ -187,7 +187,10 @@ DeviceMemory::Backing& DeviceMemory::add_backing(Space space, std::string_view n
                     .identity = range.begin,
                     .name = name,
                     .element_bytes = element_bytes,
-                    .value_mask = backing.value_mask.data()};
+                    .value_mask = backing.value_mask.data(),
+                    .is_typed = std::ranges::any_of(element.fields, [](const Field& field) {
+                      return field.scalar != Scalar::opaque;
+                    })};
   return backing;
 }
 

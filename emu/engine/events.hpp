@@ -10,6 +10,7 @@
 
 #include <warpdiff/finding.hpp>
 
+#include "core/findings/facts/host.hpp"
 #include "core/findings/facts/kernel.hpp"
 #include "core/findings/facts/kernel_memory.hpp"
 #include "emu/engine/memory_object.hpp"
@@ -67,6 +68,8 @@ struct BadPointer {
   Attempt attempt;
   /// The check may refine `never_allocated` and `in_unused_slot` into a more exact cause.
   fact::InvalidPointer::Is is;
+  /// Only for `unusable_buffer`.
+  fact::UnusableBuffer buffer;
 };
 
 struct Misaligned {
@@ -93,7 +96,7 @@ struct Unsupported {
 /// Why a thread cannot go on.
 using Fault =
     std::variant<fault::OutsideObject, fault::OutsideArray, fault::OutsideLocal, fault::BadPointer,
-                 fault::Misaligned, fault::Assertion, fault::Unsupported, fact::StackOverflow>;
+                 fault::Misaligned, fault::Assertion, fault::Unsupported, fact::StackOverflow, fact::BadFree>;
 
 using Feature = fact::CannotEmulate::Feature;
 using fact::UndefinedArithmetic;
@@ -142,6 +145,9 @@ class Observer {
 
   /// Comes before a read of bytes that have not all been written.
   virtual void on_undefined_read(const MemoryAccess& /*access*/) {}
+  /// A value was used that came from this earlier read of an unwritten byte. An executor that
+  /// follows such values sends this in place of on_undefined_read.
+  virtual void on_unset_use(const MemoryAccess& /*read*/) {}
   /// The race filter cannot rule out a race in the granule at this offset.
   virtual void on_race_candidate(const MemoryObject& /*object*/, std::size_t /*offset*/) {}
 

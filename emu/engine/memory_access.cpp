@@ -18,6 +18,8 @@ bool filter_granule(const Thread& thread, const MemoryObject& object, std::size_
   }
 }
 
+}  // namespace
+
 void filter_access(const MemoryAccess& access) {
   const MemoryObject& object = access.object;
   const bool is_unexpected = object.filter_mode == FilterMode::writes;
@@ -35,8 +37,6 @@ void filter_access(const MemoryAccess& access) {
     }
   }
 }
-
-}  // namespace
 
 Fault fault_in(const MemoryObject& object, const Attempt& attempt, std::size_t alignment) {
   if (attempt.address - object.begin < object.size && attempt.address % alignment != 0) {
@@ -56,12 +56,15 @@ std::optional<Fault> stray_access_fault(const Block& block, const Attempt& attem
 }
 
 void record_access(Thread& thread, const MemoryAccess& access) {
-  const Worker& worker = thread.block->worker();
   if (access.reads() && !is_defined(access.object, access.offset, access.size)) [[unlikely]] {
-    worker.notify(&Observer::on_undefined_read, access);
+    thread.block->worker().notify(&Observer::on_undefined_read, access);
   }
+  record_use(thread, access);
+}
+
+void record_use(Thread& thread, const MemoryAccess& access) {
   filter_access(access);
-  for (Observer* watcher : worker.watchers) {
+  for (Observer* watcher : thread.block->worker().watchers) {
     watcher->on_access(access);
   }
   if (access.writes()) {

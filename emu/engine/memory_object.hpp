@@ -51,6 +51,8 @@ struct MemoryObject {
   std::size_t element_bytes = 1;
   /// For each byte of an element, non-zero unless it is padding. Null if the layout is unknown.
   const std::uint8_t* value_mask = nullptr;
+  /// The element's type is known.
+  bool is_typed = false;
   /// Replaces `cells` for FilterMode::by_warps.
   WarpCell* warp_cells = nullptr;
   /// Replaces `cells` for FilterMode::by_bytes.

@@ -51,6 +51,9 @@ class SharedMemory {
   /// that block is recognised as stale.
   void start_block();
 
+  /// Where the block's arena starts. PTX's addresses in shared memory count from here.
+  [[nodiscard]] Address window() const { return arena_; }
+
   /// Gives null if the block has not added the variable yet.
   [[nodiscard]] const MemoryObject* find(const SharedDeclaration& declaration) const {
     const Address identity = identity_of(declaration);

@@ -179,6 +179,7 @@ void Worker::work() {
   run_blocks();
   dropped_blocks = !resident_.empty();
   for (const std::unique_ptr<Block>& block : resident_) {
+    block->prepare_for_halt();
     notify(&Observer::on_halt, *block, run.halt_reason());
     block->drop();
   }

@@ -16,6 +16,7 @@
 #include <string>
 #include <string_view>
 
+#include "emu/engine/printf.hpp"
 #include "emu/source/access.hpp"
 
 namespace warpdiff::detail::emu {
@@ -60,72 +61,20 @@ std::string_view checked_string(CodeAddress site, const char* text, std::size_t 
   return {text, length};
 }
 
-/// The width and precision of a printf conversion.
-struct FieldSize {
-  std::size_t width = 0;
-  std::optional<std::size_t> precision;
+class VariadicArguments final : public PrintfArguments {
+ public:
+  VariadicArguments(CodeAddress site, std::va_list& list) : site_(site), list_(list) {}
+
+  std::uint64_t next_integer(std::size_t /*bytes*/) override { return va_arg(list_, std::uint64_t); }
+  double next_double() override { return va_arg(list_, double); }
+  std::string text_at(Address address, std::size_t most) override {
+    return std::string(checked_string(site_, pointer_at<char>(address), most));
+  }
+
+ private:
+  CodeAddress site_;
+  std::va_list& list_;
 };
-
-/// `modifiers` is the text from the `%` up to the conversion letter. Each `*` takes an argument.
-FieldSize field_size(std::string_view modifiers, std::va_list arguments) {
-  FieldSize size;
-  for (std::size_t at = 1; at < modifiers.size(); ++at) {
-    const bool is_precision = modifiers[at - 1] == '.';
-    std::int64_t number = 0;
-    if (modifiers[at] == '*') {
-      number = va_arg(arguments, int);
-    } else if (std::isdigit(modifiers[at]) != 0) {
-      number = std::strtol(&modifiers[at], nullptr, 10);
-    }
-    if (is_precision && number >= 0) {
-      size.precision = number;
-    } else if (!is_precision && !size.precision) {
-      size.width = std::max<std::size_t>(size.width, std::abs(number));
-    }
-  }
-  return size;
-}
-
-/// Checks the fields of a format and the strings that it refers to, and counts its arguments.
-int check_arguments(CodeAddress site, std::string_view format, std::va_list arguments) {
-  int count = 0;
-  for (std::size_t at = format.find('%'); at < format.size(); at = format.find('%', at + 1)) {
-    const std::size_t end = format.find_first_not_of("#-+ 0123456789.*hljzt", at + 1);
-    const std::string_view modifiers = format.substr(at, end - at);
-    const FieldSize size = field_size(modifiers, arguments);
-    count += static_cast<int>(std::ranges::count(modifiers, '*'));
-    at += modifiers.size();
-    if (at == format.size() || format[at] == '%') {
-      continue;
-    }
-    ++count;
-    if (format[at] == 'n') {
-      fail(site, fault::Unsupported{Feature::printf_count});
-    }
-    // Refuse huge fields, since a time-out cannot interrupt libc while it writes the padding.
-    const std::size_t digits = format[at] == 's' ? 0 : size.precision.value_or(0);
-    if (std::max(size.width, digits) > PrintLog::most_bytes) {
-      fail(site, fault::Unsupported{Feature::printf_wide_field});
-    }
-    if (std::string_view("aAeEfFgG").find(format[at]) != std::string_view::npos) {
-      va_arg(arguments, double);
-    } else if (const char* word = va_arg(arguments, const char*);
-               format[at] == 's' && word != nullptr) {
-      checked_string(site, word, size.precision.value_or(std::string_view::npos));
-    }
-  }
-  return count;
-}
-
-std::string formatted(const char* format, std::va_list arguments) {
-  std::va_list again;
-  va_copy(again, arguments);
-  const int length = std::vsnprintf(nullptr, 0, format, again);
-  va_end(again);
-  std::string text(std::clamp<std::size_t>(std::max(length, 0), 0, PrintLog::most_bytes), '\0');
-  static_cast<void>(std::vsnprintf(text.data(), text.size() + 1, format, arguments));
-  return text;
-}
 
 }  // namespace
 
@@ -185,18 +134,18 @@ int warpdiff_hook_printf(const char* format, ...) {  // NOLINT(cert-dcl50-cpp)
     return -1;
   }
   const CodeAddress site = WARPDIFF_CALL_SITE();
-  std::va_list arguments;
-  va_start(arguments, format);
-  const int count =
-      check_arguments(site, checked_string(site, format, std::string_view::npos), arguments);
-  va_end(arguments);
-
+  std::va_list list;
+  va_start(list, format);
+  VariadicArguments arguments(site, list);
+  Printed printed = format_printf(checked_string(site, format, std::string_view::npos), arguments);
+  va_end(list);
+  if (printed.refused) {
+    fail(site, fault::Unsupported{*printed.refused});
+  }
   const Block& block = *running_thread->block;
-  va_start(arguments, format);
   block.worker().printed.add({block.id(), block.phase(), running_thread->rank},
-                             formatted(format, arguments));
-  va_end(arguments);
-  return count;
+                             std::move(printed.text));
+  return printed.arguments;
 }
 
 [[noreturn]] void warpdiff_hook_assert_fail(const char* condition, const char* /*file*/,

@@ -38,6 +38,9 @@ Words BadFree::words() const {
       return given(
           fmt::format("a pointer to element {} of `{}`, and not to its start", element, name),
           "keep the pointer that the allocation gave, and free that");
+    case not_from_device_heap:
+      return given("a pointer that device code did not allocate",
+                   "memory from cudaMalloc goes back through cudaFree");
     case wrong_call:
       return given(fmt::format("`{}`, which is memory of another kind", name),
                    "call " + right_call);

@@ -27,6 +27,7 @@ struct BadFree {
     harness_buffer,
     not_the_start,
     wrong_call,
+    not_from_device_heap,
     host_free
   } reason{};
   std::string call;

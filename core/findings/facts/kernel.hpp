@@ -66,6 +66,7 @@ struct CannotEmulate {
     named,
     deep_recursion,
     device_heap,
+    lasting_heap,
     misaligned_local_vector,
     many_shared_variables,
     printf_count,

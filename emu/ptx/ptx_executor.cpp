@@ -1,0 +1,67 @@
+#include "emu/ptx/ptx_executor.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include <warpdiff/error.hpp>
+
+#include "emu/ptx/ptx_block.hpp"
+
+namespace warpdiff::detail::emu {
+
+PtxExecutor::PtxExecutor(const Build& build) : module_(LoadedModule::of(build)) {}
+
+RunResult PtxExecutor::execute(const Job& job, const DeviceMemory& memory,
+                               const RunSettings& settings,
+                               std::span<const Observers> observers) const {
+  const ptx::Function* entry = module_.syntax().find_function(job.kernel->gpu_symbol);
+  if (entry == nullptr || !entry->is_entry || !entry->is_defined ||
+      entry->parameters.size() != job.arguments.size()) {
+    throw Error(fmt::format("warpdiff: the PTX has no kernel that matches `{}`",
+                            job.kernel->display_name));
+  }
+  const DecodedFunction& kernel = module_.decoded(*entry);
+  const std::vector<FramePart>& parts = kernel.signature.parameters;
+  const std::size_t parameter_bytes = parts.empty() ? 0 : parts.back().offset + parts.back().size;
+  std::vector<Lanes<std::uint64_t>> storage(parameter_bytes / sizeof(Lanes<std::uint64_t>) + 1);
+  const Address parameters = core::address_of(storage.data());
+  for (std::size_t index = 0; index < parts.size(); ++index) {
+    const Bytes& argument = job.arguments[index];
+    std::copy_n(argument.begin(), std::min<std::size_t>(argument.size(), parts[index].size),
+                pointer_at(parameters + parts[index].offset));
+  }
+  PtxRun ptx_run{module_,
+                 kernel,
+                 module_.stack_bytes(*entry),
+                 {.begin = parameters,
+                  .size = parameter_bytes,
+                  .space = Space::constant,
+                  .name = "the kernel's parameters"},
+                 DeviceHeap(memory.has_race_filter(), settings.fill)};
+
+  Run run(job, memory, settings, observers.size() == 1);
+  std::vector<std::unique_ptr<Worker>> workers;
+  for (const Observers& own : observers) {
+    workers.push_back(std::make_unique<PtxWorker>(run, own, ptx_run));
+  }
+  RunResult result = run.execute(workers);
+  if (result.halt == Halt::none && !result.behaviour.faulted) {
+    result.halt = ptx_run.heap.report_survivors();
+  }
+  return result;
+}
+
+std::vector<Frame> PtxExecutor::frames_at(CodeAddress site) const {
+  return site != 0 ? *pointer_at<const PtxInstruction>(site)->frames : std::vector<Frame>();
+}
+
+Address PtxExecutor::address_of(const Variable& variable) const {
+  return module_.address_of(variable);
+}
+
+const Contents& PtxExecutor::initial_bytes(const Variable& variable) const {
+  return module_.initial_bytes(variable);
+}
+
+}  // namespace warpdiff::detail::emu
