@@ -12,6 +12,7 @@
 #include "emu/checks/launch_limits.hpp"
 #include "emu/debugger/replay.hpp"
 #include "emu/observers.hpp"
+#include "emu/ptx/ptx_executor.hpp"
 #include "emu/sample.hpp"
 
 namespace warpdiff::detail::emu {
@@ -67,6 +68,14 @@ std::size_t worker_count(const Job& job, const Options& options, std::uint64_t m
   return std::min({static_cast<std::uint64_t>(wanted), volume(job.shape.grid), most_resident});
 }
 
+std::unique_ptr<const Executor> make_executor(ExecutorKind kind, const Build& build, Invoker invoke,
+                                              StackPools& stacks) {
+  if (kind == ExecutorKind::ptx) {
+    return std::make_unique<PtxExecutor>(build);
+  }
+  return std::make_unique<SourceExecutor>(build, invoke, stacks);
+}
+
 /// A rerun times out at this multiple of the checked run's time, plus a margin in seconds.
 constexpr double repeat_time_factor = 20;
 constexpr double repeat_time_margin = 2;
@@ -86,7 +95,10 @@ Emulator::Emulator(const Job& job, Invoker invoke, const Options& options, const
                    SlotHistory slot_history, StackPools& stacks)
     : job_(job),
       invoke_(invoke),
-      executor_(std::make_unique<SourceExecutor>(*job.build, invoke, stacks)),
+      kind_(options.executor != ExecutorKind::ptx && has_source_build(*job.build)
+                ? ExecutorKind::source
+                : ExecutorKind::ptx),
+      executor_(make_executor(kind_, *job.build, invoke, stacks)),
       settings_{.schedule = options.schedule,
                 .seed = options.seed,
                 .most_resident_blocks = most_resident_blocks(job, target),
@@ -216,7 +228,8 @@ CheckedEmulation Emulator::run_unchecked() {
 }
 
 const Contents& initial_bytes(const Build& build, const Variable& variable) {
-  return LoadedImage::of(build).initial_bytes(variable);
+  return has_source_build(build) ? LoadedImage::of(build).initial_bytes(variable)
+                                 : PtxExecutor(build).initial_bytes(variable);
 }
 
 // The runs after the checked one, each of which answers a question about the launch.
@@ -328,7 +341,7 @@ HostBranchRun Emulator::run_host_branches(KernelAddress host_kernel) const {
 }
 
 void Emulator::replay_for_debugger(std::span<const Diagnostic> findings, bool has_finished) const {
-  if (executor_->reports_accesses() && debugger_is_attached()) {
+  if (kind_ == ExecutorKind::source && executor_->reports_accesses() && debugger_is_attached()) {
     replay_in_debugger({job_, invoke_, settings_, findings, has_finished, depends_on_timing_});
   }
 }

@@ -112,6 +112,7 @@ class Emulator {
 
   const Job& job_;
   Invoker invoke_;
+  ExecutorKind kind_;
   std::unique_ptr<const Executor> executor_;
   RunSettings settings_;
   SlotHistory slot_history_;
