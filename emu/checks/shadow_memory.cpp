@@ -58,7 +58,9 @@ class UninitializedReadCheck final : public Observer {
           name_of(read.object, static_cast<std::int64_t>(read.offset))};
       collector_.add(
           {Kind::uninitialized_read, 0, {read.site}, read.object.identity, Severity::warning},
-          read.thread, [&] { return Draft{unwritten, {raw_access(read)}}; });
+          read.thread, [&] {
+            return Draft{unwritten, {raw_access(read)}};
+          });
     }
   }
 

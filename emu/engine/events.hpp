@@ -94,9 +94,9 @@ struct Unsupported {
 }  // namespace fault
 
 /// Why a thread cannot go on.
-using Fault =
-    std::variant<fault::OutsideObject, fault::OutsideArray, fault::OutsideLocal, fault::BadPointer,
-                 fault::Misaligned, fault::Assertion, fault::Unsupported, fact::StackOverflow, fact::BadFree>;
+using Fault = std::variant<fault::OutsideObject, fault::OutsideArray, fault::OutsideLocal,
+                           fault::BadPointer, fault::Misaligned, fault::Assertion,
+                           fault::Unsupported, fact::StackOverflow, fact::BadFree>;
 
 using Feature = fact::CannotEmulate::Feature;
 using fact::UndefinedArithmetic;

@@ -204,8 +204,8 @@ Slot Assembler::symbol_address(std::string_view name, std::int64_t offset) {
   }
   require_form(symbol->kind == Symbol::Kind::in_frame || symbol->kind == Symbol::Kind::parameter);
   const Slot address = temporary(wide_type);
-  emit({.step = symbol->kind == Symbol::Kind::in_frame ? step::frame_address
-                                                       : step::parameter_address,
+  emit({.step =
+            symbol->kind == Symbol::Kind::in_frame ? step::frame_address : step::parameter_address,
         .immediate = symbol->place + offset},
        {address});
   return address;
@@ -311,11 +311,12 @@ void Assembler::emit(const Computation& computation, const Slots& results, const
 void Assembler::emit(std::string_view form, Slot result, const Slots& sources) {
   const Computation*& known = known_forms_[form];
   if (known == nullptr) {
-    const std::string text = fmt::format("{} d{};", form, std::string_view(", a, b, c", 3 * sources.size()));
+    const std::string text =
+        fmt::format("{} d{};", form, std::string_view(", a, b, c", 3 * sources.size()));
     const std::vector<ptx::Token> tokens = ptx::tokenize(text);
     ptx::Tokens rest = tokens;
-    known = &function_.computations.emplace_back(
-        find_computation(ptx::take_statement(rest)).value());
+    known =
+        &function_.computations.emplace_back(find_computation(ptx::take_statement(rest)).value());
   }
   emit({.step = step::compute, .detail = known}, {result}, sources);
 }

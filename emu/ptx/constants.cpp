@@ -185,11 +185,11 @@ std::size_t alignment_of(ptx::Tokens declaration) {
   constexpr std::size_t most = 4096;
   const auto name = std::ranges::find_if(declaration, &ptx::Token::is_word);
   // In `.param .u64 .ptr .align 16 p`, the alignment is that of what p points to.
-  const ptx::Tokens specifiers(declaration.begin(),
-                               std::ranges::find(declaration.begin(), name, ".ptr", &ptx::Token::text));
+  const ptx::Tokens specifiers(
+      declaration.begin(), std::ranges::find(declaration.begin(), name, ".ptr", &ptx::Token::text));
   const auto keyword = std::ranges::find(specifiers, ".align", &ptx::Token::text);
-  const std::size_t stated = specifiers.end() - keyword > 1 ? ptx::integer_value(keyword[1])
-                                                            : ptx::type_size(specifiers);
+  const std::size_t stated =
+      specifiers.end() - keyword > 1 ? ptx::integer_value(keyword[1]) : ptx::type_size(specifiers);
   return std::bit_ceil(std::min(stated, most));
 }
 

@@ -43,7 +43,8 @@ void call_function(PtxWarp& warp, std::uint32_t lanes, const PtxInstruction& cal
   // The driver grows the stack to fit any kernel that does not recurse.
   const std::size_t limit = worker.run.settings.device_stack_bytes;
   if (callee.is_recursive && callee.device_stack_bytes > limit) {
-    fail_all(warp, lanes, call, fact::StackOverflow{callee.depth, callee.device_stack_bytes, limit});
+    fail_all(warp, lanes, call,
+             fact::StackOverflow{callee.depth, callee.device_stack_bytes, limit});
     return;
   }
   if (callee.frame_end() > worker.ptx.stack_bytes) {

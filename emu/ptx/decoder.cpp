@@ -174,7 +174,9 @@ class Decoder {
     std::size_t decoded = function_.code.size();
     try {
       const bool is_negated = statement.guard.size() == 3;
-      const auto guard = [&] { return out_.source({.tokens = statement.guard.last(1)}, predicate_type); };
+      const auto guard = [&] {
+        return out_.source({.tokens = statement.guard.last(1)}, predicate_type);
+      };
       if (statement.guard.empty()) {
         decode_instruction(statement);
       } else if (statement.has_opcode("bra")) {
@@ -367,11 +369,12 @@ class Decoder {
       out_.emit("selp.b32", read_bytes,
                 {out_.constant(0, narrow_type), out_.constant(bytes, narrow_type), is_ignored});
     }
-    out_.emit({.step = step::start_copy,
-               .access = {.element = narrow_type, .elements = static_cast<std::uint8_t>(bytes / 4)}},
-              {},
-              {out_.whole_address(statement.operands[0]), out_.whole_address(statement.operands[1]),
-               read_bytes});
+    out_.emit(
+        {.step = step::start_copy,
+         .access = {.element = narrow_type, .elements = static_cast<std::uint8_t>(bytes / 4)}},
+        {},
+        {out_.whole_address(statement.operands[0]), out_.whole_address(statement.operands[1]),
+         read_bytes});
   }
 
   void fence(const Statement& statement) {
@@ -416,8 +419,8 @@ class Decoder {
   // Control flow.
 
   void emit_branch(Slot value, std::int64_t wanted, std::uint32_t label) {
-    out_.emit({.step = step::branch, .flow = Flow::branch, .target = label, .immediate = wanted}, {},
-              {value});
+    out_.emit({.step = step::branch, .flow = Flow::branch, .target = label, .immediate = wanted},
+              {}, {value});
   }
 
   void emit_return() {
@@ -464,7 +467,8 @@ class Decoder {
     if (statement.has_opcode("ret")) {
       emit_return();
     } else {
-      out_.emit({.step = statement.has_opcode("exit") ? step::exit : step::trap, .flow = Flow::end});
+      out_.emit(
+          {.step = statement.has_opcode("exit") ? step::exit : step::trap, .flow = Flow::end});
     }
   }
 
@@ -474,10 +478,9 @@ class Decoder {
 
   void barrier(const Statement& statement) {
     if (statement.has_modifier(".warp")) {
-      out_.emit({.step = step::collective,
-                 .immediate = static_cast<std::int64_t>(WarpOperation::sync)},
-                {},
-                {out_.source(operand_at(statement, 0), narrow_type), out_.constant(0, narrow_type)});
+      out_.emit(
+          {.step = step::collective, .immediate = static_cast<std::int64_t>(WarpOperation::sync)},
+          {}, {out_.source(operand_at(statement, 0), narrow_type), out_.constant(0, narrow_type)});
       return;
     }
     require_form(!statement.has_any_modifier({".arrive", ".cluster"}));
@@ -514,11 +517,11 @@ class Decoder {
     };
     out_.emit({.step = step::shuffle,
                .moved_count = 1,
-               .immediate = as_immediate(by_modifier<WarpOperation>(statement,
-                                                                    {{".idx", shuffle_index},
-                                                                     {".up", shuffle_up},
-                                                                     {".down", shuffle_down},
-                                                                     {".bfly", shuffle_xor}}))},
+               .immediate =
+                   as_immediate(by_modifier<WarpOperation>(statement, {{".idx", shuffle_index},
+                                                                       {".up", shuffle_up},
+                                                                       {".down", shuffle_down},
+                                                                       {".bfly", shuffle_xor}}))},
               {}, {source(4), source(2), source(3), source(1)});
     out_.emit({.step = step::take_shuffle_result}, value_and_predicate(statement.operands[0]));
   }

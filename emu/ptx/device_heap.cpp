@@ -60,7 +60,8 @@ std::optional<Fault> DeviceHeap::release(Address address, const PtxInstruction& 
   fact::BadFree bad{.call = "free", .name = std::string(heap_name)};
   if (exact == allocations_.end()) {
     const Allocation* near = find(address);
-    bad.reason = near != nullptr ? fact::BadFree::not_the_start : fact::BadFree::not_from_device_heap;
+    bad.reason =
+        near != nullptr ? fact::BadFree::not_the_start : fact::BadFree::not_from_device_heap;
     bad.element = near != nullptr ? static_cast<std::int64_t>(address - near->object.begin) : 0;
     return bad;
   }

@@ -30,8 +30,8 @@ class DeviceHeap {
   [[nodiscard]] const MemoryObject* allocation_near(Address address) const;
   /// What is wrong with an access to an allocation that has been freed.
   [[nodiscard]] std::optional<Fault> stray_fault(const Attempt& attempt) const;
-  /// Call at the end of a run. The heap does not last, so an allocation that is still live makes the
-  /// launch unsupported.
+  /// Call at the end of a run. The heap does not last, so an allocation that is still live makes
+  /// the launch unsupported.
   [[nodiscard]] Halt report_survivors() const;
 
  private:

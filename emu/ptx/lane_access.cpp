@@ -79,7 +79,8 @@ const MemoryObject* find_object(const PtxWarp& warp, Address address) {
     return nullptr;
   }
   const PtxWorker& worker = warp.worker();
-  for (const MemoryObject* object : {&std::as_const(worker.ptx.parameters), &worker.run.memory.grid_workspace()}) {
+  for (const MemoryObject* object :
+       {&std::as_const(worker.ptx.parameters), &worker.run.memory.grid_workspace()}) {
     if (address - object->begin < object->size) {
       return object;
     }
@@ -113,8 +114,8 @@ std::optional<LaneAccess> LaneAccess::check(PtxWarp& warp, const PtxInstruction&
   if (!is_valid(attempt, *object, alignment)) {
     return fail(fault_in(*object, attempt, alignment));
   }
-  const bool writes = attempt.operation == Operation::write ||
-                      instruction.access.atomic.kind != AtomicKind::load;
+  const bool writes =
+      attempt.operation == Operation::write || instruction.access.atomic.kind != AtomicKind::load;
   if (object->space == Space::constant && writes) {
     return fail(fault::BadPointer{attempt, Is::constant});
   }
@@ -134,15 +135,16 @@ std::uint8_t* LaneAccess::defined() const {
 
 MemoryAccess LaneAccess::describe() const {
   const AccessForm& form = instruction_.access;
-  return {.thread = thread_,
-          .object = *object_,
-          .offset = attempt_.address - object_->begin,
-          .size = attempt_.size,
-          .site = instruction_.site(),
-          .operation = attempt_.operation,
-          .is_volatile = form.is_volatile,
-          .form = form.atomic,
-          .stored = attempt_.operation == Operation::atomic && form.atomic.kind == AtomicKind::store};
+  return {
+      .thread = thread_,
+      .object = *object_,
+      .offset = attempt_.address - object_->begin,
+      .size = attempt_.size,
+      .site = instruction_.site(),
+      .operation = attempt_.operation,
+      .is_volatile = form.is_volatile,
+      .form = form.atomic,
+      .stored = attempt_.operation == Operation::atomic && form.atomic.kind == AtomicKind::store};
 }
 
 /// An atomic vector counts as one access for each part that the memory model keeps whole.

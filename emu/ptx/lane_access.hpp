@@ -28,7 +28,11 @@ class LaneAccess {
  private:
   LaneAccess(PtxWarp& warp, const PtxInstruction& instruction, Thread& thread,
              const Attempt& attempt, const MemoryObject* object)
-      : warp_(warp), instruction_(instruction), thread_(thread), attempt_(attempt), object_(object) {}
+      : warp_(warp),
+        instruction_(instruction),
+        thread_(thread),
+        attempt_(attempt),
+        object_(object) {}
 
   /// The flags that say which of the bytes have been written, or null if all have.
   [[nodiscard]] std::uint8_t* defined() const;

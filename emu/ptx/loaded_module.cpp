@@ -107,12 +107,11 @@ LoadedModule::Storage& LoadedModule::add_storage(std::string_view name, std::siz
   const Address end =
       storage_.empty() ? 0 : storage_.back().object.begin + storage_.back().object.size;
   const Address begin = (end + 2 * variable_gap - 1) / variable_gap * variable_gap;
-  return storage_.emplace_back(
-      Storage{{.begin = begin,
-               .size = size,
-               .space = Space::constant,
-               .name = name.starts_with("$str") ? "string literal" : name},
-              declared});
+  return storage_.emplace_back(Storage{{.begin = begin,
+                                        .size = size,
+                                        .space = Space::constant,
+                                        .name = name.starts_with("$str") ? "string literal" : name},
+                                       declared});
 }
 
 void LoadedModule::initialise(Storage& storage) const {
@@ -199,9 +198,9 @@ const LoadedModule::Storage* LoadedModule::storage_near(Address address) const {
   if (!memory_.range().contains(address)) {
     return nullptr;
   }
-  const auto after = std::ranges::upper_bound(
-      storage_, address + variable_gap / 2, {},
-      [](const Storage& storage) { return storage.object.begin; });
+  const auto after =
+      std::ranges::upper_bound(storage_, address + variable_gap / 2, {},
+                               [](const Storage& storage) { return storage.object.begin; });
   return after != storage_.begin() ? &after[-1] : nullptr;
 }
 
@@ -219,7 +218,8 @@ const SharedDeclaration& LoadedModule::shared_declaration(const ptx::Variable& v
                                                           const ptx::Function& user) {
   const std::scoped_lock lock(mutex_);
   // Each function may use dynamic shared memory with elements of its own.
-  const auto [entry, is_new] = shared_.try_emplace({&variable, variable.size == 0 ? &user : nullptr});
+  const auto [entry, is_new] =
+      shared_.try_emplace({&variable, variable.size == 0 ? &user : nullptr});
   auto& [name, declaration] = entry->second;
   if (is_new) {
     name = source_name(variable.name);

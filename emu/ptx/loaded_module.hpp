@@ -76,7 +76,9 @@ class LoadedModule {
   std::recursive_mutex mutex_;
   std::unordered_map<const ptx::Function*, std::unique_ptr<const DecodedFunction>> decoded_;
   std::unordered_map<const ptx::Function*, std::size_t> stack_bytes_;
-  std::map<std::pair<const ptx::Variable*, const ptx::Function*>, std::pair<std::string, SharedDeclaration>> shared_;
+  std::map<std::pair<const ptx::Variable*, const ptx::Function*>,
+           std::pair<std::string, SharedDeclaration>>
+      shared_;
 };
 
 }  // namespace warpdiff::detail::emu

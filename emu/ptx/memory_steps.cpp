@@ -102,10 +102,10 @@ class FastAccess {
         return !next.is_candidate;
       });
     }
-    return with_cells([is_contended = !warp_.worker().run.serial](std::uint64_t& cell,
-                                                                  std::uint64_t owner) {
-      return !race_filter::update_cell(cell, is_contended, owner, use);
-    });
+    return with_cells(
+        [is_contended = !warp_.worker().run.serial](std::uint64_t& cell, std::uint64_t owner) {
+          return !race_filter::update_cell(cell, is_contended, owner, use);
+        });
   }
 
  private:
@@ -256,9 +256,9 @@ void load(PtxWarp& warp, const PtxInstruction& instruction) {
   const Lanes<Address> addresses = addresses_of(warp, instruction);
   Staging staging;
   const bool is_direct = is_one_register(form);
-  std::uint8_t* const staged = is_direct
-                                   ? static_cast<std::uint8_t*>(warp.place_of(instruction.operands[0]))
-                                   : bytes_of(staging);
+  std::uint8_t* const staged =
+      is_direct ? static_cast<std::uint8_t*>(warp.place_of(instruction.operands[0]))
+                : bytes_of(staging);
   const std::size_t size = form.bytes();
   const std::uint32_t left =
       try_fast_path<false>(warp, instruction, addresses, staged, warp.active());
@@ -294,7 +294,8 @@ void store(PtxWarp& warp, const PtxInstruction& instruction) {
   Staging staging;
   const bool is_direct = is_one_register(form);
   std::uint8_t* const staged =
-      is_direct ? static_cast<std::uint8_t*>(warp.place_of(instruction.source(1))) : bytes_of(staging);
+      is_direct ? static_cast<std::uint8_t*>(warp.place_of(instruction.source(1)))
+                : bytes_of(staging);
   const std::size_t size = form.bytes();
   std::uint32_t unset_lanes = 0;
   for (std::size_t element = 0; element < form.elements; ++element) {
@@ -318,7 +319,8 @@ void store(PtxWarp& warp, const PtxInstruction& instruction) {
   in_scheduled_order(warp, left | unset_lanes, [&](unsigned lane) {
     const UnsetBytes unset =
         (unset_lanes >> lane & 1) != 0 ? unset_in_stored(warp, instruction, lane) : UnsetBytes();
-    if (const auto access = check_lane(warp, instruction, lane, addresses[lane], Operation::write)) {
+    if (const auto access =
+            check_lane(warp, instruction, lane, addresses[lane], Operation::write)) {
       access->store(staged + lane * size, unset);
     }
   });
@@ -353,7 +355,9 @@ void update_atomically(PtxWarp& warp, const PtxInstruction& instruction) {
 void start_copy(PtxWarp& warp, const PtxInstruction& instruction) {
   const std::size_t size = instruction.access.bytes();
   in_scheduled_order(warp, warp.active(), [&](unsigned lane) {
-    const auto value = [&](std::size_t index) { return warp.value(instruction.source(index), lane); };
+    const auto value = [&](std::size_t index) {
+      return warp.value(instruction.source(index), lane);
+    };
     PendingPtxCopy copy{lane, &instruction, shared_to_generic(warp, value(0))};
     if (const std::size_t read = std::min<std::size_t>(value(2), size); read != 0) {
       const auto source =
@@ -363,7 +367,8 @@ void start_copy(PtxWarp& warp, const PtxInstruction& instruction) {
       }
       copy.unset = source->load(copy.bytes.data());
     }
-    if (const auto access = check_lane(warp, instruction, lane, copy.destination, Operation::write)) {
+    if (const auto access =
+            check_lane(warp, instruction, lane, copy.destination, Operation::write)) {
       access->store_unwritten();
       warp.copies.push_back(copy);
     }

@@ -44,7 +44,8 @@ class PtxWorker final : public Worker {
       activations_;
 };
 
-/// The stacks of a block's threads, and a flag for each of their bytes that is 1 once it is written.
+/// The stacks of a block's threads, and a flag for each of their bytes that is 1 once it is
+/// written.
 class LocalMemory {
  public:
   LocalMemory(std::size_t threads, std::size_t stack_bytes, const UndefinedFill& fill);

@@ -18,8 +18,8 @@ RunResult PtxExecutor::execute(const Job& job, const DeviceMemory& memory,
   const ptx::Function* entry = module_.syntax().find_function(job.kernel->gpu_symbol);
   if (entry == nullptr || !entry->is_entry || !entry->is_defined ||
       entry->parameters.size() != job.arguments.size()) {
-    throw Error(fmt::format("warpdiff: the PTX has no kernel that matches `{}`",
-                            job.kernel->display_name));
+    throw Error(
+        fmt::format("warpdiff: the PTX has no kernel that matches `{}`", job.kernel->display_name));
   }
   const DecodedFunction& kernel = module_.decoded(*entry);
   const std::vector<FramePart>& parts = kernel.signature.parameters;

@@ -63,9 +63,9 @@ inline std::uint32_t lanes_equal_to(const Lanes<std::uint32_t>& values, std::uin
 
 /// One warp's registers and control flow.
 ///
-/// Lanes that are at the same instruction form a group. The group that is deepest in calls, and then
-/// earliest in the code, runs until it catches up with another group, waits or ends. That is only
-/// for speed: the checks treat every lane as an independent thread, as the memory model does.
+/// Lanes that are at the same instruction form a group. The group that is deepest in calls, and
+/// then earliest in the code, runs until it catches up with another group, waits or ends. That is
+/// only for speed: the checks treat every lane as an independent thread, as the memory model does.
 class PtxWarp {
  public:
   PtxWarp(PtxBlock& block, PtxWorker& worker, std::span<Thread> threads);
@@ -168,7 +168,8 @@ class PtxWarp {
   };
 
   [[nodiscard]] std::size_t register_number(Slot slot) const {
-    return 2 * std::size_t{running_.activation->first_registers[slot.file] + slot.index} + slot.file;
+    return 2 * std::size_t{running_.activation->first_registers[slot.file] + slot.index} +
+           slot.file;
   }
   void add_group(const Group& group);
   void leave_group(std::uint32_t lanes) {

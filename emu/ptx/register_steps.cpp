@@ -107,7 +107,8 @@ constexpr auto special_registers = std::to_array<SpecialRegister>({
     {"%lanemask_lt", lane_mask<true, false, false>, false},
     {"%lanemask_ge", lane_mask<false, true, true>, false},
     {"%lanemask_gt", lane_mask<false, false, true>, false},
-    {"%warpid", [](PtxWarp& warp, unsigned, int) { return unrepeatable(warp, warp.thread(0).warp()); }},
+    {"%warpid",
+     [](PtxWarp& warp, unsigned, int) { return unrepeatable(warp, warp.thread(0).warp()); }},
     {"%nwarpid", [](PtxWarp& warp, unsigned, int) { return unrepeatable(warp, 64); }},
     {"%smid", [](PtxWarp& warp, unsigned, int) { return unrepeatable(warp, 0); }},
     {"%nsmid", [](PtxWarp& warp, unsigned, int) { return unrepeatable(warp, 1); }},
@@ -190,9 +191,9 @@ void read_special(PtxWarp& warp, const PtxInstruction& instruction) {
     warp.fill(result, special.read(warp, 0, axis));
   } else {
     for_each_lane(warp.active(), [&](unsigned lane) {
-      warp.set_value(result, lane,
-                     special.read != nullptr ? special.read(warp, lane, axis)
-                                             : warp.thread_index[axis][lane]);
+      warp.set_value(
+          result, lane,
+          special.read != nullptr ? special.read(warp, lane, axis) : warp.thread_index[axis][lane]);
     });
   }
 }

@@ -68,7 +68,8 @@ void unsupported(PtxWarp& warp, const PtxInstruction& instruction);
 /// Runs a call of a function that the driver supplies, such as vprintf, for one lane.
 void call_system(PtxWarp& warp, const PtxInstruction& call, unsigned lane, std::string_view name);
 
-// sync_steps.cpp. An instruction that waits is two steps: one arrives, and the next takes the result.
+// sync_steps.cpp. An instruction that waits is two steps: one arrives, and the next takes the
+// result.
 
 /// nothing <- predicate, thread count. A count of 0 means the whole block.
 void barrier(PtxWarp& warp, const PtxInstruction& instruction);

@@ -26,8 +26,8 @@ void offer_unset_values(PtxWarp& warp, Slot values) {
   });
 }
 
-/// Whether the running group holds every lane that its masks name, and the masks agree. No lane then
-/// has to wait, and the checks have nothing to find.
+/// Whether the running group holds every lane that its masks name, and the masks agree. No lane
+/// then has to wait, and the checks have nothing to find.
 bool has_all_partners(const PtxWarp& warp, const Lanes<std::uint32_t>& masks) {
   for (std::uint32_t left = warp.active(); left != 0;) {
     const std::uint32_t mask = masks[std::countr_zero(left)];
@@ -182,10 +182,9 @@ void take_shuffle_result(PtxWarp& warp, const PtxInstruction& instruction) {
 void collective(PtxWarp& warp, const PtxInstruction& instruction) {
   const Slot values = instruction.source(1);
   for_each_lane(warp.active(), [&](unsigned lane) {
-    warp.thread(lane).request = {
-        .operation = static_cast<WarpOperation>(instruction.immediate),
-        .mask = warp.lanes<std::uint32_t>(instruction.source(0))[lane],
-        .value = warp.value(values, lane)};
+    warp.thread(lane).request = {.operation = static_cast<WarpOperation>(instruction.immediate),
+                                 .mask = warp.lanes<std::uint32_t>(instruction.source(0))[lane],
+                                 .value = warp.value(values, lane)};
   });
   offer_unset_values(warp, values);
   warp.exchange.waiting_in_collective |= warp.active();

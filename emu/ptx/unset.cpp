@@ -142,8 +142,8 @@ void UnsetRegisters::mark(std::size_t number, unsigned lane, const Unset& unset)
 
 void step_with_unset_bits(PtxWarp& warp, const PtxInstruction& instruction) {
   const std::span operands(instruction.operands.data(), instruction.operands.size());
-  for (const Slot slot :
-       operands.first(operands.size() - instruction.moved_count).subspan(instruction.result_count)) {
+  for (const Slot slot : operands.first(operands.size() - instruction.moved_count)
+                             .subspan(instruction.result_count)) {
     const std::uint32_t lanes = warp.unset_lanes(slot);
     if (lanes != 0 && instruction.step == step::compute) {
       Propagation(warp, instruction).run();
@@ -161,8 +161,8 @@ void report_use(PtxWarp& warp, const Unset& unset) {
   Thread& thread = warp.block().thread(unset.rank);
   const Worker& worker = warp.worker();
   if (unset.object != nullptr) {
-    worker.notify(&Observer::on_unset_use,
-                  MemoryAccess{thread, *unset.object, unset.offset, 1, unset.site, Operation::read});
+    worker.notify(&Observer::on_unset_use, MemoryAccess{thread, *unset.object, unset.offset, 1,
+                                                        unset.site, Operation::read});
     return;
   }
   const CodeAddress site = std::exchange(thread.site, unset.site);

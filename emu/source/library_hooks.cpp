@@ -65,7 +65,9 @@ class VariadicArguments final : public PrintfArguments {
  public:
   VariadicArguments(CodeAddress site, std::va_list& list) : site_(site), list_(list) {}
 
-  std::uint64_t next_integer(std::size_t /*bytes*/) override { return va_arg(list_, std::uint64_t); }
+  std::uint64_t next_integer(std::size_t /*bytes*/) override {
+    return va_arg(list_, std::uint64_t);
+  }
   double next_double() override { return va_arg(list_, double); }
   std::string text_at(Address address, std::size_t most) override {
     return std::string(checked_string(site_, pointer_at<char>(address), most));
