@@ -32,7 +32,7 @@ inline void require_form(bool holds) {
 /// `%tid.x` or `!p`, is computed by extra instructions.
 class Assembler {
  public:
-  using Slots = boost::container::small_vector<Slot, 4>;
+  using Slots = std::vector<Slot>;
 
   struct MemoryOperand {
     Slot base;

@@ -4,7 +4,6 @@
 // that runs it for the active lanes of a warp) and the places of its operands.
 
 #include <array>
-#include <boost/container/small_vector.hpp>
 #include <cstdint>
 #include <deque>
 #include <string>
@@ -73,7 +72,7 @@ struct PtxInstruction {
 
   Step step = nullptr;
   /// The results, then the sources.
-  boost::container::small_vector<Slot, 4> operands;
+  std::vector<Slot> operands;
   std::uint8_t result_count = 0;
   /// How many of the last operands are only moved, so that their unset bits are no error.
   std::uint8_t moved_count = 0;

@@ -141,7 +141,7 @@ void UnsetRegisters::mark(std::size_t number, unsigned lane, const Unset& unset)
 }
 
 void step_with_unset_bits(PtxWarp& warp, const PtxInstruction& instruction) {
-  const std::span operands(instruction.operands.data(), instruction.operands.size());
+  const std::span operands(instruction.operands);
   for (const Slot slot : operands.first(operands.size() - instruction.moved_count)
                              .subspan(instruction.result_count)) {
     const std::uint32_t lanes = warp.unset_lanes(slot);
