@@ -1,3 +1,4 @@
+add_subdirectory(audit)
 add_subdirectory(command)
 add_subdirectory(compile)
 add_subdirectory(debug_info)

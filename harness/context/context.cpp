@@ -56,7 +56,8 @@ AppliedLaunch Context::execute(HarnessState& harness, const LaunchRequest& reque
 
 ReportSink& Context::process_sink() {
   if (!process_sink_) {
-    HarnessState& harness = process_harness_.emplace(new_state({}));
+    HarnessState& harness =
+        process_harness_ ? *process_harness_ : process_harness_.emplace(new_state({}));
     process_sink_ = make_process_sink != nullptr ? make_process_sink(*this, harness)
                                                  : std::make_unique<ReportSink>(*this, harness);
   }
@@ -110,14 +111,11 @@ void RuntimeCall::report(Diagnostic finding) const {
 
 cudaError_t RuntimeCall::unsupported(fact::UnsupportedCall::Reason reason,
                                      const std::string& variable) const {
-  if (!sink.is_reported()) {
-    return cudaErrorNotSupported;
-  }
   sink.note_skipped_work();
   report({.kind = Kind::unsupported,
           .severity = Severity::warning,
           .fact = fact::UnsupportedCall{reason, name, variable}});
-  return cudaSuccess;
+  return sink.is_reported() ? cudaSuccess : cudaErrorNotSupported;
 }
 
 cudaError_t RuntimeCall::reject_stream() const {

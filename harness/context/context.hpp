@@ -98,6 +98,8 @@ class Context {
   /// The sink of Harness::observe while that runs, and otherwise the process's own sink.
   ReportSink& sink() { return observe_sink != nullptr ? *observe_sink : process_sink(); }
   ReportSink& process_sink();
+  /// Removes the process's own sink, if it has been made. The next use makes a new one.
+  std::unique_ptr<ReportSink> take_process_sink() { return std::move(process_sink_); }
   /// The GPU that the runtime API describes: Options::target, else the live GPU, else the default.
   Target target(const Options& options);
   /// True for a default stream, and for a stream that was created and is not yet destroyed.
@@ -118,7 +120,7 @@ class Context {
   std::uint64_t last_sink_id = 0;
   /// Null outside Harness::observe.
   ReportSink* observe_sink = nullptr;
-  /// Makes the process's own sink on first use. Null unless `warpdiff run` started the process.
+  /// Makes the process's own sink on first use. If null, that sink observes nothing.
   std::unique_ptr<ReportSink> (*make_process_sink)(Context&, HarnessState&) = nullptr;
 
  private:
@@ -159,7 +161,9 @@ class ContextLock {
 /// One call of CUDA's runtime API, or one launch by host code. It holds the ContextLock.
 struct RuntimeCall {
   explicit RuntimeCall(std::string call_name, const CallSite& call_site = CallSite::here())
-      : name(std::move(call_name)), site(call_site) {}
+      : name(std::move(call_name)), site(call_site) {
+    sink.on_call();
+  }
 
   /// Adds a finding to the sink. A finding that has no access is placed at the line of the call.
   void report(Diagnostic finding) const;

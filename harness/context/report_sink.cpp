@@ -177,12 +177,16 @@ ReportSink::ReportSink(Context& context, HarnessState& state, Scope scope)
 void ReportSink::add(Diagnostic finding) {
   const std::size_t known = log_.finding_count();
   finding.launch = Finding::no_launch;
+  annotate(finding);
   add_to(log_, std::move(finding));
   on_change(log_.finding_count() != known);
 }
 
 std::size_t ReportSink::add(ReportData launch) {
   const std::size_t known = log_.finding_count();
+  for (Diagnostic& finding : launch.findings) {
+    annotate(finding);
+  }
   log_.add(std::move(launch));
   on_change(log_.finding_count() != known || log_.launch_count() == 1);
   return log_.launch_count() - 1;

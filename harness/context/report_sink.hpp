@@ -74,9 +74,10 @@ class PartialOutputs {
 class Context;
 struct HarnessState;
 
-/// Collects the launches and findings of host code into one report. Harness::observe and `warpdiff
-/// run` each derive a sink, and the time during which such a sink is current is an observation.
-/// The base class serves host code outside any observation, and nobody reads its report.
+/// Collects the launches and findings of host code into one report. Harness::observe, a
+/// GoogleTest test and a whole program each derive a sink, and the time during which such a sink is
+/// current is an observation. The base class serves host code outside any observation, and nobody
+/// reads its report.
 class ReportSink {
  public:
   /// The host code that is observed. After a `callable`, its caller may still free memory and check
@@ -91,6 +92,9 @@ class ReportSink {
   /// Whether anyone will read the report.
   [[nodiscard]] bool is_reported() const { return scope_ != Scope::none; }
 
+  /// Whether a launch would be checked. A sink may start its observation here.
+  virtual bool accepts_launches() { return is_reported(); }
+
   /// Adds a finding about host code, unless a suppression allows it.
   void add(Diagnostic finding);
   /// Adds the report of one launch, and returns the launch's index.
@@ -100,6 +104,8 @@ class ReportSink {
   void note_skipped_work() { has_skipped_work_ = true; }
   [[nodiscard]] bool has_skipped_work() const { return has_skipped_work_; }
 
+  /// Called at the start of each call of the runtime API.
+  virtual void on_call() {}
   /// Called before each launch, on the launching thread.
   virtual void on_launch() {}
   /// Counts a launch, and returns whether to check it. Past Options::max_launches, this adds a
@@ -125,6 +131,9 @@ class ReportSink {
   PartialOutputs partial_outputs;
 
  protected:
+  void start_observing(Scope scope) { scope_ = scope; }
+  /// Called for each finding before it is added.
+  virtual void annotate(Diagnostic& /*finding*/) const {}
   /// Stops the host code, or returns if that is not possible now.
   virtual void stop_host_code() {}
   /// Called before and after a checked launch, and after each finding. `is_news` is true for the
@@ -135,7 +144,7 @@ class ReportSink {
   void add_to(LaunchLog& log, Diagnostic finding) const;
 
   Context& context_;
-  const Scope scope_;
+  Scope scope_;
   LaunchLog log_;
   std::uint64_t admitted_launches_ = 0;
   std::uint64_t refused_launches_ = 0;

@@ -58,7 +58,7 @@ const PendingLaunch* take_pending_launch() {
 
 /// Returns the error that CUDA would give at once. Throws Error outside an observation.
 cudaError_t submit_launch(const RuntimeCall& call, LaunchRequest request, cudaStream_t stream) {
-  if (!call.sink.is_reported()) {
+  if (!call.sink.accepts_launches()) {
     throw Error(
         "warpdiff: a kernel was launched where nothing would check it; launch it inside "
         "Harness::observe, or pass it to Harness::run");

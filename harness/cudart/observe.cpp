@@ -1,14 +1,11 @@
 // Harness::observe: runs host code under a sink of its own, and can stop that code.
 
 #include <cxxabi.h>
-#include <fmt/core.h>
 #include <pthread.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
-#include <cstdio>
 #include <cstdlib>
 #include <exception>
 #include <mutex>
@@ -17,9 +14,8 @@
 #include <warpdiff/error.hpp>
 #include <warpdiff/harness.hpp>
 
-#include "core/os/standard_error.hpp"
+#include "harness/cudart/exit_guard.hpp"
 #include "harness/cudart/host_watch.hpp"
-#include "harness/report/formats.hpp"
 #include "harness/report/journal.hpp"
 
 // These are null in a program without OpenMP, or without AddressSanitizer.
@@ -205,21 +201,24 @@ class Stoppable {
 class ObserveSink final : public ReportSink {
  public:
   ObserveSink(const ContextLock& lock, HarnessState& state)
-      : ReportSink(lock.context, state, Scope::callable), watch_(std::in_place, lock.context) {
-    [[maybe_unused]] static const int registered = on_exit(print_at_exit, nullptr);
-    lock.context.observe_sink = running = this;
+      : ReportSink(lock.context, state, Scope::callable),
+        watch_(std::in_place, lock.context),
+        exit_guard_(std::in_place, *this, "the code in Harness::observe") {
+    lock.context.observe_sink = this;
   }
 
   ~ObserveSink() override {
     const ContextLock lock;
+    exit_guard_.reset();
     watch_.reset();
-    lock.context.observe_sink = running = nullptr;
+    lock.context.observe_sink = nullptr;
   }
 
   /// Whether the calling thread is inside Harness::observe.
   static bool is_caller_observing() {
     const ContextLock lock;
-    return running != nullptr && running.load()->thread_ == std::this_thread::get_id();
+    const auto* running = static_cast<const ObserveSink*>(lock.context.observe_sink);
+    return running != nullptr && running->thread_ == std::this_thread::get_id();
   }
 
   ReportData run(const std::function<void()>& host_code) {
@@ -233,7 +232,7 @@ class ObserveSink final : public ReportSink {
       // failure, the report is returned and the exception is dropped.
       if (!has_bug || !errors.has_delivered()) {
         if (has_bug) {
-          print("threw an exception");
+          exit_guard_->print("threw an exception");
         }
         throw;
       }
@@ -247,53 +246,11 @@ class ObserveSink final : public ReportSink {
   void on_launch() override { stoppable_.note_thread(); }
   void stop_host_code() override { stoppable_.stop(); }
 
-  /// Prints the report when observe will not return it. Returns whether the report is clean.
-  bool print(const char* ending) const {
-    const Report so_far(report());
-    print_to_stderr(fmt::format("warpdiff: the code in Harness::observe {}. Until then:\n{}",
-                                ending, render_text(so_far.detail_data(), "", colour_for(stderr))));
-    publish(so_far);
-    return so_far.clean();
-  }
-
-  static void print_at_exit(int status, void* /*unused*/) {
-    // A forked child prints nothing, and must not wait for a lock that a parent's thread held.
-    if (running == nullptr || running.load()->process_ != getpid()) {
-      return;
-    }
-    const ContextLock lock;
-    ObserveSink* const sink = running;
-    if (sink == nullptr) {
-      return;
-    }
-    sink->finish(true);
-    if (!sink->print("called exit") && status == EXIT_SUCCESS) {
-      finish_journal();
-      static_cast<void>(std::fflush(nullptr));
-      _exit(EXIT_FAILURE);
-    }
-  }
-
-  /// C allows a handler to call any function when abort() raised the signal. The ContextLock is not
-  /// taken, because its owner may be waiting for the thread that aborted.
-  static bool print_at_abort(const Signal& /*signal*/) {
-    ObserveSink* const sink = running;
-    if (sink != nullptr && sink->process_ == getpid() && !sink->has_aborted_.exchange(true)) {
-      sink->print("aborted");
-    }
-    return false;
-  }
-
-  /// The same as Context::observe_sink, for the handlers that must read it without the lock.
-  static inline std::atomic<ObserveSink*> running = nullptr;
-
-  const pid_t process_ = getpid();
   const std::thread::id thread_ = std::this_thread::get_id();
-  std::atomic<bool> has_aborted_ = false;
   Stoppable stoppable_;
-  /// Optional so that the destructor can end the watch while it holds the lock.
+  /// These two are optional so that the destructor can end them while it holds the lock.
   std::optional<HostWatch> watch_;
-  const SignalHandler abort_handler_{std::array{SIGABRT}, print_at_abort};
+  std::optional<ExitGuard> exit_guard_;
 };
 
 }  // namespace

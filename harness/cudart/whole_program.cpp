@@ -1,21 +1,29 @@
-// Observes a whole program. `warpdiff run` asks for that by naming a file in
-// WARPDIFF_PROGRAM_REPORT, and the report is written to that file as JSON.
+// Observes a whole program, and saves its report as JSON where WARPDIFF_PROGRAM_REPORT says.
+//   `warpdiff run` names a file. Only the process that it starts is observed.
+//   `warpdiff exec` names a folder, with a final slash. Each process that calls CUDA saves a file
+//   of its own there.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
+#include <filesystem>
+#include <sstream>
 #include <string>
 #include <utility>
 
 #include <warpdiff/report.hpp>
 
+#include "core/findings/facts/testing.hpp"
 #include "core/model/options.hpp"
 #include "core/os/files.hpp"
 #include "core/os/standard_error.hpp"
+#include "harness/cudart/gtest_spy.hpp"
 #include "harness/cudart/host_watch.hpp"
+#include "harness/report/escaping.hpp"
 #include "harness/report/formats.hpp"
 
 namespace warpdiff::detail::harness {
@@ -24,30 +32,37 @@ namespace {
 constexpr const char* report_variable = "WARPDIFF_PROGRAM_REPORT";
 /// Empty unless the program is observed. It is never destroyed, since end_program() runs very late.
 const std::string& program_report_path = *new std::string(environment(report_variable));
-/// A forked child has another id, and saves no report.
-const pid_t observed_process = getpid();
+
+/// The process whose report end_program() saves, or 0. A forked child has another id.
+pid_t observed_process = 0;
 
 /// The sink of a whole program. It saves its report often, since a crash may run no handler.
-class ProgramSink final : public ReportSink {
+class ProgramSink : public ReportSink {
  public:
-  ProgramSink(Context& context, HarnessState& state) : ReportSink(context, state, Scope::program) {
-    save(false);
-  }
+  ProgramSink(Context& context, HarnessState& state) : ReportSink(context, state, Scope::program) {}
 
   void save(bool has_ended) {
-    if (getpid() != observed_process) {
-      return;
-    }
     const Clock::time_point start = Clock::now();
     ReportData data = report();
     if (!has_ended) {
       data.findings.push_back(not_checked(Severity::warning, {fact::NotChecked::abrupt_end}));
     }
-    const std::string json =
-        render_json(TestRecord{.report = Report(std::move(data)).detail_data()});
-    replace_file(program_report_path, Bytes(json.begin(), json.end()));
+    write(std::move(data));
     const Clock::time_point end = Clock::now();
     next_save_ = end + (end - start) * wait_factor;
+  }
+
+ protected:
+  static void write_file(const std::string& path, ReportData data) {
+    const std::string json =
+        render_json(TestRecord{.report = Report(std::move(data)).detail_data()});
+    replace_file(path, Bytes(json.begin(), json.end()));
+  }
+
+  virtual void write(ReportData data) {
+    if (getpid() == observed_process) {
+      write_file(program_report_path, std::move(data));
+    }
   }
 
  private:
@@ -73,25 +88,113 @@ class ProgramSink final : public ReportSink {
   int prompt_saves_ = 0;
 };
 
-/// The watch starts when the library loads, to cover the program's static initialisers, and never
-/// ends. The sink is made on first use instead, because reading the options may throw.
-[[maybe_unused]] const HostWatch* const program_watch = []() -> HostWatch* {
-  route_foreign_calls(false);
+/// This process's command line, quoted for a shell.
+std::string own_command() {
+  std::istringstream text(read_text("/proc/self/cmdline"));
+  std::vector<std::string> words;
+  for (std::string word; std::getline(text, word, '\0');) {
+    words.push_back(shell_word(word));
+  }
+  return fmt::to_string(fmt::join(words, " "));
+}
+
+/// The sink of one process among the many that `warpdiff exec` may observe.
+class ProcessSink final : public ProgramSink {
+ public:
+  ProcessSink(Context& context, HarnessState& state, const GtestSpy& gtest)
+      : ProgramSink(context, state), gtest_(gtest), watch_(context) {}
+
+  /// A test's fault does not stop the checking of later tests.
+  void on_call() override {
+    std::string test = gtest_.running_test();
+    if (!test.empty() && test != test_ && errors.sticky() != cudaSuccess) {
+      errors.reset();
+    }
+    test_ = std::move(test);
+    if (path_.empty() || getpid() != observed_process) {
+      start_file();
+    }
+  }
+
+ private:
+  /// A forked child that calls CUDA starts a file of its own too.
+  void start_file() {
+    observed_process = getpid();
+    // The names sort in the order of the processes' first calls.
+    path_ = fmt::format("{}/{:020}-{}.json", program_report_path,
+                        std::chrono::steady_clock::now().time_since_epoch().count(), getpid());
+    start_handover_thread();
+    save(false);
+  }
+
+  void annotate(Diagnostic& finding) const override {
+    if (!test_.empty()) {
+      finding.details.emplace_back(fact::InTest{test_});
+    }
+  }
+
+  void write(ReportData data) override {
+    // Only the command as a whole has to launch a kernel.
+    std::erase_if(data.findings, [](const Diagnostic& finding) {
+      const auto* what = finding.fact.as<fact::NotChecked>();
+      return what != nullptr && what->reason == fact::NotChecked::no_launch;
+    });
+    data.command = command_;
+    try {
+      write_file(path_, std::move(data));
+    } catch (const std::system_error&) {
+      // A process may outlive the command, which removes the folder as it ends.
+      if (std::filesystem::exists(program_report_path)) {
+        throw;
+      }
+    }
+  }
+
+  const GtestSpy& gtest_;
+  const HostWatch watch_;
+  const std::string command_ = own_command();
+  std::string path_;
+  std::string test_;
+};
+
+/// The watch starts at once, to cover the program's static initialisers, and never ends. The sink
+/// is made on first use instead, because reading the options may throw.
+void observe_this_process(Context& context) {
   unsetenv(report_variable);  // NOLINT(concurrency-mt-unsafe): child programs must not inherit it.
+  observed_process = getpid();
+  [[maybe_unused]] static const auto* const watch = new HostWatch(context);
+  context.make_process_sink = [](Context& owner, HarnessState& state) {
+    auto sink = std::make_unique<ProgramSink>(owner, state);
+    sink->save(false);
+    return std::unique_ptr<ReportSink>(std::move(sink));
+  };
+}
+
+/// Nothing starts before the first call of CUDA, so a process that makes none is left alone.
+void observe_each_process(Context& context) {
+  static const auto* const gtest = new GtestSpy;
+  context.make_process_sink = [](Context& owner, HarnessState& state) {
+    return std::unique_ptr<ReportSink>(std::make_unique<ProcessSink>(owner, state, *gtest));
+  };
+}
+
+[[maybe_unused]] const bool is_program_observed = [] {
+  route_foreign_calls(false);
   if (program_report_path.empty()) {
-    return nullptr;
+    return false;
   }
   const ContextLock lock;
-  lock.context.make_process_sink = [](Context& context,
-                                      HarnessState& harness) -> std::unique_ptr<ReportSink> {
-    return std::make_unique<ProgramSink>(context, harness);
-  };
-  return new HostWatch(lock.context);
+  if (program_report_path.ends_with('/')) {
+    observe_each_process(lock.context);
+  } else {
+    observe_this_process(lock.context);
+  }
+  return true;
 }();
 
 /// Runs after the program's static destructors, which may still free memory.
 __attribute__((destructor)) void end_program() {
-  if (program_report_path.empty() || getpid() != observed_process) {
+  if (getpid() != observed_process) {
     return;
   }
   try {

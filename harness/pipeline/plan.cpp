@@ -1,5 +1,6 @@
 #include <utility>
 
+#include "core/model/options.hpp"
 #include "device/recording/recorded_gpu.hpp"
 #include "emu/checks/launch_limits.hpp"
 #include "harness/pipeline/stages.hpp"
@@ -122,7 +123,11 @@ Plan make_plan(const LaunchRequest& request, const LaunchInputs& inputs) {
 }
 
 std::string recordings_folder(const Options& options, const Image& image) {
-  return options.recordings.empty() ? image.recordings : options.recordings;
+  if (!options.recordings.empty()) {
+    return options.recordings;
+  }
+  // The warpdiff command chooses the folder for a program that has none of its own.
+  return image.recordings.empty() ? environment("WARPDIFF_PROGRAM_RECORDINGS") : image.recordings;
 }
 
 }  // namespace warpdiff::detail::harness

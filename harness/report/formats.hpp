@@ -27,7 +27,7 @@ Colour colour_for(const std::ostream& stream);
 /// empty.
 std::string render_text(const ReportData& data, const std::string& test_name,
                         Colour colour = Colour::off);
-std::string render_text(const TestRecord& record);
+std::string render_text(const TestRecord& record, Colour colour = Colour::off);
 /// For a terminal: a line for each finding and each file that was not read, then the verdict.
 std::string render_summary(const TestRun& run, Colour colour);
 

@@ -216,6 +216,34 @@ bool add_report(TestRecord& record, const ReportData& data) {
   return is_new_header || found_more;
 }
 
+TestRecord merge_processes(std::vector<ReportData> processes, const std::string& command) {
+  std::map<std::pair<FindingKey, std::string>, fact::InProcesses> origins;
+  for (const ReportData& process : processes) {
+    for (const Diagnostic& finding : process.findings) {
+      auto& commands = origins[{key_of(finding), kernel_of(finding, process)}].commands;
+      if (std::ranges::count(commands, process.command) == 0) {
+        commands.push_back(process.command);
+      }
+    }
+  }
+  const auto launching = std::ranges::find_if(
+      processes, [](const ReportData& process) { return !process.launches.empty(); });
+  TestRecord record;
+  for (ReportData& process : processes) {
+    for (Diagnostic& finding : process.findings) {
+      finding.details.emplace_back(origins.at({key_of(finding), kernel_of(finding, process)}));
+    }
+    // A process that launched nothing does not tell whether a GPU was compared.
+    if (process.launches.empty() && launching != processes.end()) {
+      process.gpu = launching->gpu;
+    }
+    process.command = command;
+    add_report(record, process);
+  }
+  record.report.command = command;
+  return record;
+}
+
 std::string name_of(const TestRecord& record) {
   if (!record.test.empty()) {
     return record.test;

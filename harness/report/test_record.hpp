@@ -42,6 +42,10 @@ struct TestRecord {
 /// Merges a report into the record. Returns whether anything but the counts has changed.
 bool add_report(TestRecord& record, const ReportData& data);
 
+/// Merges the reports of the processes that one command started. Each finding names the processes
+/// that had it, by their ReportData::command.
+TestRecord merge_processes(std::vector<ReportData> processes, const std::string& command);
+
 /// The name of the test, or else the command, or else the program.
 std::string name_of(const TestRecord& record);
 Verdict verdict_of(const TestRecord& record);

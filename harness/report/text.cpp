@@ -177,8 +177,8 @@ std::string render_text(const ReportData& data, const std::string& test_name, Co
   return lines.text();
 }
 
-std::string render_text(const TestRecord& record) {
-  Lines lines(Colour::off);
+std::string render_text(const TestRecord& record, Colour colour) {
+  Lines lines(colour);
   for (const Diagnostic& finding : record.report.findings) {
     add_finding(lines, finding, record.report, "");
   }

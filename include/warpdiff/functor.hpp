@@ -8,7 +8,7 @@
 // nvcc's host pass rejects __shared__ and __syncthreads() in a __host__ __device__ function.
 #if !defined(__CUDACC__)
 #define WARPDIFF_HD
-#elif defined(WARPDIFF_EMULATOR) || defined(__CUDA_ARCH__)
+#elif (defined(WARPDIFF_EMULATOR) && !defined(WARPDIFF_DETAIL_NVCC_BUILD)) || defined(__CUDA_ARCH__)
 #define WARPDIFF_HD __host__ __device__
 #else
 #define WARPDIFF_HD __device__

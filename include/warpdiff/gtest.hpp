@@ -2,38 +2,34 @@
 
 #include <gtest/gtest.h>
 
-#include <string>
-
 #include <warpdiff/detail/current_test.hpp>
+#include <warpdiff/detail/gtest_listener.hpp>
 #include <warpdiff/warpdiff.hpp>
 
 namespace warpdiff {
 
-namespace detail {
-
-class TestListener final : public ::testing::EmptyTestEventListener {
-  void OnTestStart(const ::testing::TestInfo& test) override {
-    begin_test(std::string(test.test_suite_name()) + "." + test.name(), test.file(), test.line());
-  }
-
-  void OnTestEnd(const ::testing::TestInfo& test) override { end_test(test.result()->Failed()); }
-};
-
-inline bool listen_to_tests() {
-  ::testing::UnitTest::GetInstance()->listeners().Append(new TestListener);
-  return true;
-}
-
-inline const bool is_listening = listen_to_tests();
-
-}  // namespace detail
-
 /// For EXPECT_TRUE and ASSERT_TRUE. A failure prints the report.
 inline ::testing::AssertionResult is_clean(const Report& report) {
-  const bool only_printed =
-      ::testing::UnitTest::GetInstance()->listeners().default_xml_generator() == nullptr;
-  return ::testing::AssertionResult(report.clean()) << "\n"
-                                                    << detail::failure_text(report, only_printed);
+  return ::testing::AssertionResult(report.clean())
+         << "\n"
+         << detail::failure_text(report, detail::failures_are_only_printed());
 }
 
 }  // namespace warpdiff
+
+#ifdef WARPDIFF_DETAIL_NVCC_BUILD
+// nvcc refuses an extended lambda in a private function, and GoogleTest makes a test's body
+// private. TEST and TEST_F expand to GTEST_TEST_, and this version of it makes the body public.
+#undef GTEST_TEST_
+#define GTEST_TEST_(suite, name, Fixture, fixture_id)                            \
+  class GTEST_TEST_CLASS_NAME_(suite, name) : public Fixture {                   \
+   public:                                                                       \
+    void TestBody() override;                                                    \
+    static ::testing::TestInfo* const test_info_;                                \
+  };                                                                             \
+  ::testing::TestInfo* const GTEST_TEST_CLASS_NAME_(suite, name)::test_info_ =   \
+      ::testing::RegisterTest(                                                   \
+          #suite, #name, nullptr, nullptr, __FILE__, __LINE__,                   \
+          []() -> Fixture* { return new GTEST_TEST_CLASS_NAME_(suite, name); }); \
+  void GTEST_TEST_CLASS_NAME_(suite, name)::TestBody()
+#endif

@@ -49,7 +49,7 @@ class Harness {
     return result;
   }
 
-  /// Runs `functor()` once in every thread of the launch.
+  /// Runs `functor()` once in every thread of the launch. It may be an extended lambda.
   template <class Functor,
             std::enable_if_t<!std::is_function_v<std::remove_pointer_t<Functor>>, bool> = true>
   Report run(const Launch& launch, const Functor& functor) {

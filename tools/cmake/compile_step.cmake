@@ -110,7 +110,7 @@ function(_warpdiff_short_hash result text)
 endfunction()
 
 # Adds a .cu file of `target` to the test. `folder` has the target's settings. Relocatable code is
-# left as a part, whose folder is added to the test's WARPDIFF_PARTS.
+# left as a part, which is added to the test's WARPDIFF_PARTS and WARPDIFF_PART_FILES.
 function(_warpdiff_compile_source name target source folder is_relocatable)
   if(source MATCHES ">$")
     message(FATAL_ERROR "warpdiff_add_test(${name}): a .cu file cannot be named by a generator "
@@ -120,19 +120,21 @@ function(_warpdiff_compile_source name target source folder is_relocatable)
   _warpdiff_short_hash(id "${name} ${source}")
   string(MAKE_C_IDENTIFIER "${file_name}_${id}" outputs)
   set(outputs "${folder}/${outputs}")
+  get_target_property(directory ${target} SOURCE_DIR)
   if(is_relocatable)
     _warpdiff_short_hash(id "${name}")
     set(step part)
-    set(result part.bin)
-    set_property(TARGET ${name} APPEND PROPERTY WARPDIFF_PARTS "${outputs}")
+    set(results "${outputs}/part.bin")
+    set_property(TARGET ${name} APPEND PROPERTY WARPDIFF_PART_FILES ${results})
+    set_property(TARGET ${name} APPEND PROPERTY WARPDIFF_PARTS
+                 "${directory}" "${folder}/settings.txt" "${outputs}" "${source}")
   else()
     set(step whole)
-    set(result embedded.o)
+    set(results "${outputs}/host.o" "${outputs}/embedded.o")
   endif()
 
-  get_target_property(directory ${target} SOURCE_DIR)
   add_custom_command(
-    OUTPUT "${outputs}/host.o" "${outputs}/${result}"
+    OUTPUT ${results}
     COMMAND warpdiff::compile ${step} "${folder}/settings.txt" warpdiff_image_${id} "${outputs}"
             "${source}"
     DEPENDS warpdiff::compile "${folder}/settings.txt" "${folder}/cuda_settings.txt" "${source}"
@@ -140,23 +142,24 @@ function(_warpdiff_compile_source name target source folder is_relocatable)
     WORKING_DIRECTORY "${directory}"
     COMMENT "Building ${file_name} for the GPU, the emulator and the host"
     VERBATIM)
-  target_sources(${name} PRIVATE "${outputs}/host.o" "${outputs}/${result}")
+  target_sources(${name} PRIVATE ${results})
 endfunction()
 
-# Adds to the test the one image of all its parts, if it has any.
+# Adds to the test the host code and the one image of all its parts, if it has any.
 function(_warpdiff_link_parts name folder)
   get_property(parts TARGET ${name} PROPERTY WARPDIFF_PARTS)
   if(NOT parts)
     return()
   endif()
-  list(TRANSFORM parts APPEND /part.bin OUTPUT_VARIABLE inputs)
+  get_property(inputs TARGET ${name} PROPERTY WARPDIFF_PART_FILES)
+  set(results "${folder}/linked/host.o" "${folder}/linked/embedded.o")
   _warpdiff_short_hash(id "${name}")
   add_custom_command(
-    OUTPUT "${folder}/linked/embedded.o"
+    OUTPUT ${results}
     COMMAND warpdiff::compile link "${folder}/settings.txt" warpdiff_image_${id} "${folder}/linked"
             ${parts}
     DEPENDS warpdiff::compile ${inputs}
     COMMENT "Linking the device code of ${name}"
     VERBATIM)
-  target_sources(${name} PRIVATE "${folder}/linked/embedded.o")
+  target_sources(${name} PRIVATE ${results})
 endfunction()

@@ -7,6 +7,7 @@ install(TARGETS warpdiff warpdiff_compile EXPORT warpdiff-targets
   LIBRARY DESTINATION lib
   RUNTIME DESTINATION libexec/warpdiff)
 install(TARGETS warpdiff_command EXPORT warpdiff-targets RUNTIME DESTINATION bin)
+install(TARGETS warpdiff_audit LIBRARY DESTINATION lib/warpdiff)
 install(TARGETS warpdiff_worker RUNTIME DESTINATION bin)
 install(FILES "${warpdiff_build_prefix}/lib/warpdiff-wrap.rsp" DESTINATION lib)
 

@@ -73,5 +73,7 @@ endfunction()
 function(warpdiff_add_gpu_test target)
   warpdiff_add_test(${target} ${ARGN} RECORDINGS ${warpdiff_SOURCE_DIR}/tests/recordings)
   target_compile_options(${target} PRIVATE -O0)
+  # Their sources include <warpdiff/gtest.hpp>, so compiling its listener again would only cost time.
+  set_target_properties(${target} PROPERTIES WARPDIFF_HAS_LISTENER ON)
   set_tests_properties(${target} PROPERTIES LABELS gpu)
 endfunction()

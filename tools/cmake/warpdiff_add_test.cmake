@@ -105,7 +105,7 @@ function(_warpdiff_project_architectures result)
 endfunction()
 
 function(_warpdiff_finish_test name)
-  _warpdiff_link_gtest(${name})
+  _warpdiff_link_gtest(has_gtest ${name})
 
   set(folder "${CMAKE_CURRENT_BINARY_DIR}/${name}.warpdiff")
   get_property(is_multi_config GLOBAL PROPERTY GENERATOR_IS_MULTI_CONFIG)
@@ -138,10 +138,25 @@ function(_warpdiff_finish_test name)
   endforeach()
   _warpdiff_drop_nvcc_code(${name} ${libraries})
   _warpdiff_link_parts(${name} "${folder}")
+  _warpdiff_add_program_source(${name} "${folder}" ${has_gtest})
 endfunction()
 
-# A main() in the sources wins over gtest_main's.
-function(_warpdiff_link_gtest name)
+# Adds a source with what the program needs whatever its own sources hold: the folder of recordings
+# for kernels that nvcc built, and the listener that checks each GoogleTest test's launches.
+function(_warpdiff_add_program_source name folder has_gtest)
+  set(text "extern \"C\" [[gnu::visibility(\"default\")]] const char warpdiff_recordings[] =
+    R\"folder($<TARGET_GENEX_EVAL:${name},$<TARGET_PROPERTY:${name},WARPDIFF_RECORDINGS>>)folder\";\n")
+  get_target_property(has_listener ${name} WARPDIFF_HAS_LISTENER)
+  if(has_gtest AND NOT has_listener)
+    string(APPEND text "#include <warpdiff/detail/gtest_listener.hpp>\n")
+  endif()
+  file(GENERATE OUTPUT "${folder}/program.cpp" CONTENT "${text}")
+  target_sources(${name} PRIVATE "${folder}/program.cpp")
+endfunction()
+
+# Sets `result` to whether GoogleTest is linked. A main() in the sources wins over gtest_main's.
+function(_warpdiff_link_gtest result name)
+  set(${result} FALSE PARENT_SCOPE)
   get_target_property(no_gtest ${name} WARPDIFF_NO_GTEST)
   if(no_gtest)
     return()
@@ -155,5 +170,7 @@ function(_warpdiff_link_gtest name)
     set_property(TARGET ${name} APPEND PROPERTY LINK_LIBRARIES gtest_main)
   else()
     message(STATUS "warpdiff_add_test(${name}): GoogleTest was not found, so it is not linked")
+    return()
   endif()
+  set(${result} TRUE PARENT_SCOPE)
 endfunction()

@@ -11,6 +11,7 @@ target_compile_definitions(warpdiff_subcommands
 add_executable(warpdiff_command main.cpp)
 add_executable(warpdiff::command ALIAS warpdiff_command)
 warpdiff_own_target(warpdiff_command)
+add_dependencies(warpdiff_command warpdiff_audit)
 # CLI11 is slow to compile with optimisation, and parsing one command line needs none.
 target_compile_options(warpdiff_command PRIVATE -O0)
 target_link_libraries(warpdiff_command PRIVATE warpdiff_subcommands CLI11::CLI11)

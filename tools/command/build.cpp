@@ -46,7 +46,7 @@ SettingValues setting_values(const BuildSetup& setup, const std::string& emulato
           {"toolkit_include", toolkit.include_folders},
           {"public_includes", {installation.public_includes}},
           {"support", {installation.support}},
-          {"recordings", {request.sources.front().path.parent_path() / "recordings"}},
+          {"recordings", {recordings_of(request)}},
           {"host_branches", {"FALSE"}},
           {"emulator", {emulator}},
           {"architecture", chosen_architectures(request.architectures)}};
@@ -180,12 +180,22 @@ std::set<std::string> inputs_of(const CompileTask& task) {
   return inputs;
 }
 
+std::set<std::string> objects_in(const fs::path& folder) {
+  std::set<std::string> objects;
+  for (const fs::path& path : fs::directory_iterator(folder)) {
+    if (path.extension() == ".o") {
+      objects.insert(path);
+    }
+  }
+  return objects;
+}
+
 StepFiles compile_source(const CompileTask& task) {
   print_to_stderr(fmt::format("warpdiff: building {}\n", task.source.filename().string()));
   print_to_stderr(compile(task));
-  StepFiles files{.inputs = inputs_of(task), .outputs = {task.folder / output::host_object}};
-  if (task.language == Language::cuda) {
-    files.outputs.insert(task.folder / (task.is_part ? output::part : output::image_object));
+  StepFiles files{.inputs = inputs_of(task), .outputs = objects_in(task.folder)};
+  if (task.is_part) {
+    files.outputs.insert(task.folder / output::part);
   }
   return files;
 }
@@ -207,11 +217,12 @@ void compile_sources(const std::vector<CompileTask>& tasks) {
   leave_running(0);
 }
 
-StepFiles link_device_code(const CompileTask& task, const std::vector<fs::path>& part_folders) {
-  print_to_stderr(link_parts(task, part_folders));
-  StepFiles files{.outputs = {task.folder / output::image_object}};
-  for (const fs::path& folder : part_folders) {
-    files.inputs.insert(folder / output::part);
+StepFiles link_device_code(const CompileTask& task, const std::vector<CompileTask>& parts) {
+  print_to_stderr(link_parts(task, parts));
+  StepFiles files{.outputs = objects_in(task.folder)};
+  for (const CompileTask& part : parts) {
+    files.inputs.insert(part.folder / output::part);
+    files.inputs.merge(objects_in(part.folder));
   }
   return files;
 }
@@ -231,21 +242,26 @@ fs::path build_program(const BuildRequest& request, const std::string& emulator,
   compile_sources(tasks);
 
   Arguments objects;
-  std::vector<fs::path> part_folders;
-  for (const CompileTask& task : tasks) {
+  const auto add_objects = [&objects](const CompileTask& task) {
     objects.push_back(task.folder / output::host_object);
-    if (task.is_part) {
-      part_folders.push_back(task.folder);
-    } else if (task.language == Language::cuda) {
+    if (task.language == Language::cuda) {
       objects.push_back(task.folder / output::image_object);
     }
+  };
+  std::vector<CompileTask> parts;
+  for (const CompileTask& task : tasks) {
+    if (task.is_part) {
+      parts.push_back(task);
+    } else {
+      add_objects(task);
+    }
   }
-  if (!part_folders.empty()) {
+  if (!parts.empty()) {
     const CompileTask whole{.settings = settings,
-                            .image_symbol = tasks.front().image_symbol,
+                            .image_symbol = parts.front().image_symbol,
                             .folder = entry.folder / "parts"};
-    run_if_changed(whole.folder, [&] { return link_device_code(whole, part_folders); });
-    objects.push_back(whole.folder / output::image_object);
+    run_if_changed(whole.folder, [&] { return link_device_code(whole, parts); });
+    add_objects(whole);
   }
 
   fs::path program = entry.folder / "bin" / tasks.front().source.stem();

@@ -32,6 +32,11 @@ struct BuildRequest {
 /// Throws Error if the command line has no source, or names a file that does not exist.
 BuildRequest parse_build_request(const Arguments& words);
 
+/// The program's default folder of recordings, which lies beside its first source.
+inline std::filesystem::path recordings_of(const BuildRequest& request) {
+  return request.sources.front().path.parent_path() / "recordings";
+}
+
 /// Builds whatever is not in the cache, prints the compilers' warnings, and returns the program's
 /// path. `emulator` is the build mode: checked, debug or fast. Throws Error or ToolFailure.
 std::filesystem::path build_program(const BuildRequest& request, const std::string& emulator,

@@ -21,6 +21,14 @@ constexpr const char* run_footer =
 Exit status: 0 clean, 1 a bug, 2 could not build or run, 3 inconclusive.
 WARPDIFF_GPU is auto, off, require, record or replay.)";
 
+constexpr const char* exec_footer =
+    R"(After -- goes the command. Build its programs as always, but with
+  export NVCC_APPEND_FLAGS="-cudart shared -lineinfo -g"
+  warpdiff exec -- ctest --test-dir build
+
+Exit status: 0 clean, 1 a bug, 2 could not run, 3 inconclusive.
+WARPDIFF_GPU is auto, off, require, record or replay.)";
+
 constexpr const char* prune_footer = R"(With `-- COMMAND`, such as `-- ctest --test-dir build`, it
 runs that from recordings, and if it passes also removes those that it did not use.)";
 
@@ -31,16 +39,31 @@ std::string check_count(const std::string& text) {
   return parsed.ec == std::errc{} && parsed.ptr == end ? "" : text + " is not a whole number";
 }
 
-CLI::App* add_run(CLI::App& app, RunRequest& request) {
-  CLI::App* run = app.add_subcommand("run", "Build a CUDA program, run it, and check every launch");
-  run->allow_extras()->footer(run_footer);
-  run->add_option("--kernels,--kernel", request.kernels,
+void add_check_options(CLI::App& subcommand, CheckRequest& request) {
+  subcommand
+      .add_option("--kernels,--kernel", request.kernels,
                   "Check only these kernels; * matches any text")
       ->type_name("NAME,...")
       ->allow_extra_args(false);
-  run->add_option("--max-launches", request.max_launches, "Check only the first N launches")
+  subcommand.add_option("--max-launches", request.max_launches, "Check only the first N launches")
       ->type_name("N")
       ->check(check_count);
+  subcommand
+      .add_option("--executor", request.executor,
+                  "Run kernels from source or from PTX (default: auto)")
+      ->check(CLI::IsMember({"auto", "source", "ptx"}));
+}
+
+CLI::App* add_exec(CLI::App& app, CheckRequest& request) {
+  CLI::App* exec =
+      app.add_subcommand("exec", "Run a command that is already built, and check every launch");
+  add_check_options(*exec->footer(exec_footer), request);
+  return exec;
+}
+
+CLI::App* add_run(CLI::App& app, RunRequest& request) {
+  CLI::App* run = app.add_subcommand("run", "Build a CUDA program, run it, and check every launch");
+  add_check_options(*run->allow_extras()->footer(run_footer), request.check);
   run->add_option("--emulator", request.emulator, "The emulator's build (default: checked)")
       ->check(CLI::IsMember({"checked", "debug", "fast"}));
   run->add_flag("--debug", request.debug, "Start the program in gdb, on the debug emulator");
@@ -65,7 +88,7 @@ CLI::App* add_report(CLI::App& app, ReportRequest& request) {
 ExitStatus execute(const Arguments& words) {
   const auto dashes = std::ranges::find(words, "--");
   const Arguments after_dashes(dashes == words.end() ? dashes : dashes + 1, words.end());
-  RunRequest run_request{.program_arguments = after_dashes, .command_line = words};
+  RunRequest run_request{.check = {.after_dashes = after_dashes, .command_line = words}};
   ReportRequest report_request;
   std::string folder = default_recordings().empty() ? "recordings" : default_recordings();
   bool dry_run = false;
@@ -76,6 +99,7 @@ ExitStatus execute(const Arguments& words) {
   // A subcommand is not required here, so that CLI11's error names a misspelt one.
   app.require_subcommand(0, 1);
   const CLI::App* run = add_run(app, run_request);
+  const CLI::App* exec = add_exec(app, run_request.check);
   const CLI::App* doctor =
       app.add_subcommand("doctor", "Say what works on this machine, and how to mend the rest");
   const CLI::App* report = add_report(app, report_request);
@@ -96,7 +120,7 @@ ExitStatus execute(const Arguments& words) {
     if (app.get_subcommands().empty()) {
       throw CLI::RequiredError::Subcommand(1);
     }
-    if (!after_dashes.empty() && !run->parsed() && !prune->parsed()) {
+    if (!after_dashes.empty() && !run->parsed() && !exec->parsed() && !prune->parsed()) {
       throw CLI::ExtrasError(after_dashes);
     }
   } catch (const CLI::ParseError& error) {
@@ -106,6 +130,9 @@ ExitStatus execute(const Arguments& words) {
   if (run->parsed()) {
     run_request.build = app.remaining(/*recurse=*/true);
     return run_program(run_request);
+  }
+  if (exec->parsed()) {
+    return exec_command(run_request.check);
   }
   if (doctor->parsed()) {
     return run_doctor();

@@ -1,4 +1,4 @@
-// `warpdiff run` and `warpdiff report`, the two subcommands that print reports.
+// `warpdiff run`, `exec` and `report`, the subcommands that print reports.
 
 #include <fmt/format.h>
 #include <sys/prctl.h>
@@ -14,6 +14,7 @@
 #include <warpdiff/options.hpp>
 #include <warpdiff/report.hpp>
 
+#include "core/findings/facts/host.hpp"
 #include "core/findings/facts/testing.hpp"
 #include "core/model/options.hpp"
 #include "core/os/files.hpp"
@@ -65,9 +66,16 @@ int wait_passing_signals_on(pid_t child, const sigset_t& signals) {
   return status;
 }
 
-std::map<std::string, std::string> variables_for(const RunRequest& request,
-                                                 const fs::path& report) {
-  std::map<std::string, std::string> variables{{"WARPDIFF_PROGRAM_REPORT", report}};
+/// `report` is where the processes save their reports (see harness/cudart/whole_program.cpp).
+/// `recordings` is the folder for a program that has none of its own.
+std::map<std::string, std::string> variables_for(const CheckRequest& request,
+                                                 const fs::path& report,
+                                                 const fs::path& recordings) {
+  std::map<std::string, std::string> variables{{"WARPDIFF_PROGRAM_REPORT", report},
+                                               {"WARPDIFF_PROGRAM_RECORDINGS", recordings}};
+  if (!request.executor.empty()) {
+    variables["WARPDIFF_EXECUTOR"] = request.executor;
+  }
   if (!request.kernels.empty()) {
     variables["WARPDIFF_KERNELS"] = fmt::to_string(fmt::join(request.kernels, ","));
   }
@@ -89,6 +97,13 @@ std::string shell_line(Arguments words) {
   return fmt::to_string(fmt::join(words, " "));
 }
 
+Diagnostic failure_finding(const std::string& failure, Verdict verdict) {
+  return {.kind = Kind::not_checked,
+          .severity = verdict == Verdict::clean ? Severity::warning : Severity::note,
+          .fact = fact::ProgramFailed{failure},
+          .launch = Finding::no_launch};
+}
+
 /// Prints and publishes the program's report. `failure` is the result of run_in_foreground().
 ExitStatus conclude(ReportData data, const std::optional<std::string>& failure) {
   // The failure is not blamed on the program if warpdiff found a bug, or could not check a program
@@ -97,14 +112,68 @@ ExitStatus conclude(ReportData data, const std::optional<std::string>& failure) 
   const bool is_own_failure =
       failure && verdict != Verdict::bug && (verdict == Verdict::clean || data.launches.empty());
   if (failure) {
-    data.findings.push_back(
-        {.kind = Kind::not_checked,
-         .severity = verdict == Verdict::clean ? Severity::warning : Severity::note,
-         .fact = fact::ProgramFailed{*failure},
-         .launch = Finding::no_launch});
+    data.findings.push_back(failure_finding(*failure, verdict));
   }
   const Report report(std::move(data));
   print_to_stderr(harness::render_text(report.detail_data(), "", harness::colour_for(stderr)));
+  harness::publish(report);
+  return is_own_failure ? ExitStatus::could_not_run : status_of(verdict);
+}
+
+/// The value of LD_AUDIT that makes processes load warpdiff in place of CUDA's libraries.
+std::string audit_libraries(const Installation& installation) {
+  const std::string library = installation.library.parent_path() / "warpdiff/libwarpdiff_audit.so";
+  if (!fs::exists(library)) {
+    throw Error(fmt::format("{} is missing; install warpdiff again", library));
+  }
+  if (library.find(':') != std::string::npos) {
+    throw Error(fmt::format("exec cannot load {}, since its path has a colon", library));
+  }
+  const std::string others = environment("LD_AUDIT");
+  return others.empty() ? library : library + ":" + others;
+}
+
+/// Processes may change their working folder, so the paths that they are given must be absolute.
+void add_absolute_paths(std::map<std::string, std::string>& variables) {
+  for (const char* name : {"WARPDIFF_RECORDINGS", "WARPDIFF_SUPPRESSIONS", "WARPDIFF_SAVE_DIR",
+                           "WARPDIFF_REPORT_DIR"}) {
+    if (const std::string path = environment(name); !path.empty()) {
+      variables[name] = fs::absolute(path);
+    }
+  }
+}
+
+/// The reports in the order in which their processes first called CUDA.
+std::vector<ReportData> read_process_reports(const fs::path& folder) {
+  std::vector<fs::path> paths(fs::directory_iterator(folder), {});
+  std::erase_if(paths, [](const fs::path& path) { return path.extension() != ".json"; });
+  std::ranges::sort(paths);
+  std::vector<ReportData> reports(paths.size());
+  std::ranges::transform(paths, reports.begin(), [](const fs::path& path) {
+    return harness::parse_record(read_text(path)).report;
+  });
+  return reports;
+}
+
+/// Prints and publishes the merged report of a command's processes.
+ExitStatus conclude(harness::TestRecord merged, const std::string& kernels,
+                    const std::optional<std::string>& failure) {
+  std::vector<Diagnostic>& findings = merged.report.findings;
+  // If anything else is wrong, that may be why the command failed.
+  const bool is_own_failure = failure && verdict_of(findings) == Verdict::clean;
+  if (merged.launches == 0) {
+    findings.push_back({.kind = Kind::not_checked,
+                        .severity = Severity::warning,
+                        .fact = fact::NotChecked{fact::NotChecked::no_launch, 0, kernels},
+                        .launch = Finding::no_launch});
+  }
+  const Verdict verdict = verdict_of(findings);
+  if (failure) {
+    findings.push_back(failure_finding(*failure, verdict));
+  }
+  const Report report(merged.report);
+  merged.report = report.detail_data();
+  print_to_stderr(harness::render_text(merged, harness::colour_for(stderr)));
   harness::publish(report);
   return is_own_failure ? ExitStatus::could_not_run : status_of(verdict);
 }
@@ -142,21 +211,40 @@ ExitStatus run_program(const RunRequest& request) {
   const Installation installation = find_installation();
   const Arguments debugger = request.debug ? debugger_command(installation) : Arguments{};
   const std::string usual_emulator = request.debug ? "debug" : "checked";
-  const fs::path program =
-      build_program(parse_build_request(request.build),
-                    request.emulator.empty() ? usual_emulator : request.emulator, installation);
+  const BuildRequest build = parse_build_request(request.build);
+  const fs::path program = build_program(
+      build, request.emulator.empty() ? usual_emulator : request.emulator, installation);
 
   const ScratchFolder scratch;
   const fs::path report = scratch.path() / "report.json";
-  const std::optional<std::string> failure = run_in_foreground(
-      join({debugger, {program}, request.program_arguments}), variables_for(request, report));
+  const std::optional<std::string> failure =
+      run_in_foreground(join({debugger, {program}, request.check.after_dashes}),
+                        variables_for(request.check, report, recordings_of(build)));
   if (!fs::exists(report)) {
     throw Error(
         fmt::format("the program {} before anything was checked", failure.value_or("ended")));
   }
   ReportData data = harness::parse_record(read_text(report)).report;
-  data.command = shell_line(request.command_line);
+  data.command = shell_line(request.check.command_line);
   return conclude(std::move(data), failure);
+}
+
+ExitStatus exec_command(const CheckRequest& request) {
+  const Options options;
+  validate(options);
+  if (request.after_dashes.empty()) {
+    throw Error("name a command to run, as in: warpdiff exec -- ./app input.txt");
+  }
+  const ScratchFolder scratch;
+  std::map<std::string, std::string> variables =
+      variables_for(request, fs::absolute(scratch.path()) / "", fs::absolute("recordings"));
+  variables["LD_AUDIT"] = audit_libraries(find_installation());
+  add_absolute_paths(variables);
+  const std::optional<std::string> failure = run_in_foreground(request.after_dashes, variables);
+  return conclude(harness::merge_processes(read_process_reports(scratch.path()),
+                                           shell_line(request.command_line)),
+                  request.kernels.empty() ? options.kernels : variables["WARPDIFF_KERNELS"],
+                  failure);
 }
 
 ExitStatus merge_reports(const ReportRequest& request) {

@@ -28,21 +28,32 @@ inline ExitStatus status_of(Verdict verdict) {
   return verdict == Verdict::clean ? ExitStatus::clean : ExitStatus::inconclusive;
 }
 
-/// The arguments of `warpdiff run`. An empty string means that the option was not given.
-struct RunRequest {
-  /// Sources and nvcc's options.
-  Arguments build;
-  Arguments program_arguments;
+/// The arguments of `warpdiff exec`, which `warpdiff run` has too. An empty string means that the
+/// option was not given.
+struct CheckRequest {
+  /// The words after `--`: the command for `exec`, and the program's arguments for `run`.
+  Arguments after_dashes;
   Arguments kernels;
   std::string max_launches;
-  std::string emulator;
-  bool debug = false;
+  std::string executor;
   /// The whole command line, which the report prints as the way to repeat the run.
   Arguments command_line;
 };
 
+struct RunRequest {
+  CheckRequest check;
+  /// Sources and nvcc's options.
+  Arguments build;
+  /// Empty if the option was not given.
+  std::string emulator;
+  bool debug = false;
+};
+
 /// Builds the program, runs it with every launch checked, and prints the report.
 ExitStatus run_program(const RunRequest& request);
+
+/// Runs a command with every launch in each of its processes checked, and prints one report.
+ExitStatus exec_command(const CheckRequest& request);
 
 /// `warpdiff doctor`: prints what works on this machine, and how to mend the rest. A missing GPU is
 /// a fault only if WARPDIFF_GPU asks for one.

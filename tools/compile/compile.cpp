@@ -1,7 +1,16 @@
+// Chooses between a source build and an nvcc build. The source build checks more, so it is used
+// unless it fails or leaves a kernel that it cannot run. If nvcc then fails too, a source build
+// that runs only some of the kernels is still better than none.
+
 #include "tools/compile/compile.hpp"
 
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+#include <deque>
 #include <future>
-#include <memory>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -13,178 +22,202 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string escaped_for_make(std::string_view path) {
-  std::string escaped;
-  for (const char c : path) {
-    if (c == ' ' || c == '\t' || c == '#') {
-      escaped += '\\';
-    } else if (c == '$') {
-      escaped += '$';
-    }
-    escaped += c;
-  }
-  return escaped;
+/// Work that is done when its result is first asked for. The result, or the exception, is kept.
+template <class Work>
+auto lazily(Work work) {
+  return std::async(std::launch::deferred, std::move(work)).share();
 }
 
-constexpr const char* unsupported_by_emulator =
-    "warpdiff: nvcc accepts this source, and the host compiler does not. If the error is in device "
-    "code, the emulator lacks what it uses (docs/intrinsics.md); give it a C++ branch under "
-    "`#ifdef WARPDIFF_EMULATOR`\n";
+/// Does the work if it is not yet done. Returns its error, if it threw one.
+template <class Result>
+std::optional<ToolFailure> failure_of(const std::shared_future<Result>& work) {
+  try {
+    work.get();
+    return std::nullopt;
+  } catch (const ToolFailure& failure) {
+    return failure;
+  } catch (const Error& error) {
+    return ToolFailure(error.what(), "");
+  }
+}
 
-/// The passes that are running for one architecture.
-struct PendingBuild {
-  Architecture architecture;
-  std::shared_future<GpuCode> gpu;
-  std::shared_future<std::unique_ptr<TranslationUnit>> device;
-  std::shared_future<EmulatorCode> emulator;
+std::string first_error_in(const ToolFailure& failure) {
+  for (const std::string& line : split_lines(failure.output())) {
+    // The word is left out, or an editor would take a successful build's remark for an error.
+    if (const std::size_t word = line.find("error: "); word != std::string::npos) {
+      return line.substr(0, word) + line.substr(word + std::strlen("error: "));
+    }
+  }
+  return failure.what();
+}
+
+/// The error to show when both builds have failed.
+ToolFailure combined(const ToolFailure& by_nvcc, const ToolFailure& from_source) {
+  const std::string other = first_error_in(from_source);
+  const bool is_same = other == first_error_in(by_nvcc);
+  return {by_nvcc.what(),
+          is_same ? by_nvcc.output()
+                  : fmt::format("{}warpdiff: nvcc had to build this alone, because of: {}\n",
+                                by_nvcc.output(), other)};
+}
+
+/// One CUDA source, and the two ways to compile it.
+class Candidate {
+ public:
+  explicit Candidate(CompileTask given) : task(std::move(given)) {
+    fs::create_directories(task.folder);
+  }
+  Candidate(const Candidate&) = delete;
+  Candidate& operator=(const Candidate&) = delete;
+
+  /// Compiles the source in one way at least. Returns why it needs an nvcc build, or an empty
+  /// string if it does not. Throws if neither way compiles it.
+  [[nodiscard]] std::string reason_for_nvcc() const {
+    // Asking nvcc first spares the three passes, which are slowest for exactly such sources.
+    const bool is_suspected = !failure_of(device_) && seems_to_need_nvcc(*device_.get());
+    if (is_suspected && !failure_of(by_nvcc) && by_nvcc.get().has_kernels_that_need_it) {
+      return "it has a lambda, Thrust or CUB in a kernel's type";
+    }
+    const std::optional<ToolFailure> source_failure = failure_of(from_source);
+    if (!source_failure) {
+      return {};
+    }
+    if (!is_suspected) {
+      rethrow_error_in_device_code();
+    }
+    if (const std::optional<ToolFailure> nvcc_failure = failure_of(by_nvcc)) {
+      throw is_suspected ? *nvcc_failure : combined(*nvcc_failure, *source_failure);
+    }
+    return first_error_in(*source_failure);
+  }
+
+  const CompileTask task;
+  std::shared_future<CompiledSource> from_source =
+      lazily([this] { return run_passes(task, device_); });
+  std::shared_future<NvccObject> by_nvcc = lazily([this] { return compile_with_nvcc(task); });
+
+ private:
+  /// An nvcc build compiles the same device code as the GPU pass, but with extended lambdas on. So
+  /// it can mend no other error of that pass.
+  void rethrow_error_in_device_code() const {
+    try {
+      from_source.get();
+    } catch (const DeviceCodeError& error) {
+      if (error.output().find("extended-lambda") == std::string::npos) {
+        throw;
+      }
+    } catch (const Error&) {
+      return;
+    }
+  }
+
+  const FutureUnit device_ = lazily(
+      [this] { return preprocess_device_branches(task, task.settings.architectures.front()); });
 };
 
-PendingBuild start_passes(const CompileTask& task, const Architecture& architecture) {
-  PendingBuild pending{architecture};
-  pending.gpu = std::async(std::launch::async, compile_for_gpu, std::cref(task), architecture);
-  pending.device =
-      std::async(std::launch::async, preprocess_device_branches, std::cref(task), architecture);
-  pending.emulator = std::async(std::launch::async, [&task, architecture, device = pending.device] {
-    return compile_for_emulator(task, architecture, *device.get());
+/// Sources whose device code is linked as one.
+using Candidates = std::deque<Candidate>;
+
+template <class Result>
+std::vector<Result> results_of(const Candidates& sources,
+                               std::shared_future<Result> Candidate::*build) {
+  std::vector<Result> results;
+  for (const Candidate& source : sources) {
+    results.push_back((source.*build).get());
+  }
+  return results;
+}
+
+template <class Result>
+std::string warnings_of(const std::vector<Result>& results) {
+  std::string warnings;
+  for (const Result& result : results) {
+    warnings += result.warnings;
+  }
+  return warnings;
+}
+
+/// Links one of the two builds of the sources into the task's outputs, and returns the warnings.
+/// `reason` is why an nvcc build is needed, if that is known already.
+std::string link_best_build(const CompileTask& task, const Candidates& sources,
+                            std::string reason) {
+  const auto from_source = lazily([&] {
+    const std::vector<CompiledSource> compiled = results_of(sources, &Candidate::from_source);
+    LinkedImage linked = make_image(task, compiled);
+    linked.warnings.insert(0, warnings_of(compiled));
+    return linked;
   });
-  return pending;
-}
+  const auto by_nvcc = lazily([&] {
+    const std::vector<NvccObject> objects = results_of(sources, &Candidate::by_nvcc);
+    link_nvcc_objects(task, objects);
+    return warnings_of(objects);
+  });
 
-/// Runs the host pass. Returns the architectures whose __CUDA_ARCH__ changes code that the host and
-/// the device share, such as a __host__ __device__ function.
-std::set<int> run_host_pass(const CompileTask& task, const std::vector<PendingBuild>& builds) {
-  const std::unique_ptr<TranslationUnit> host = preprocess_for_host(task);
-  HostRewrite rewrite{task.image_symbol};
-  std::set<int> differing;
-  for (const PendingBuild& pending : builds) {
-    const TranslationUnit& device = *pending.device.get();
-    rewrite.ptx_places.merge(asm_places(device));
-    if (task.settings.host_branches) {
-      continue;
+  if (reason.empty()) {
+    const std::optional<ToolFailure> failure = failure_of(from_source);
+    if (!failure && !from_source.get().has_kernels_that_need_nvcc) {
+      return from_source.get().warnings;
     }
-    BranchDifferences differences = compare_branches(*host, device);
-    rewrite.device_only_bodies.merge(differences.device_only_bodies);
-    if (differences.in_common_code) {
-      differing.insert(pending.architecture.number);
-    }
+    reason = failure ? first_error_in(*failure) : "one of its kernels cannot run from source";
   }
-  compile_for_host(task, *host, rewrite);
-  return differing;
+  const std::string name =
+      task.source.empty() ? "the relocatable device code" : task.source.filename().string();
+  const std::optional<ToolFailure> nvcc_failure = failure_of(by_nvcc);
+  if (!nvcc_failure) {
+    return fmt::format("{}warpdiff: nvcc built {} alone, so its kernels run from PTX: {}\n",
+                       by_nvcc.get(), name, reason);
+  }
+  if (const std::optional<ToolFailure> source_failure = failure_of(from_source)) {
+    throw combined(*nvcc_failure, *source_failure);
+  }
+  return fmt::format(
+      "{}warpdiff: warning: some kernels of {} may go unchecked, because nvcc cannot build it "
+      "alone:\n{}",
+      from_source.get().warnings, name, nvcc_failure->output());
 }
 
-void add_builds(const PendingBuild& pending, bool host_branches_differ, Image& image) {
-  const EmulatorCode& emulator = pending.emulator.get();
-  Build& build = image.builds.emplace_back(emulator.build);
-  build.ptx = pending.gpu.get().ptx;
-  build.recipe = pending.gpu.get().recipe;
-  build.host_branches_differ = host_branches_differ;
-  if (emulator.debug_build) {
-    image.debug_builds.push_back(*emulator.debug_build);
-  }
-  for (const std::string& path : pending.device.get()->source.users_files()) {
-    image.sources.try_emplace(path);
-  }
-}
-
-std::vector<fs::path> depfiles_in(const fs::path& folder) {
-  std::vector<fs::path> paths(fs::directory_iterator(folder), {});
-  std::erase_if(paths, [](const fs::path& path) { return path.extension() != ".d"; });
-  return paths;
-}
-
-/// Merges the passes' depfiles into one. Relative paths are left out: they name intermediate files.
-void write_depfile(const CompileTask& task) {
-  std::set<std::string> inputs;
-  for (const fs::path& path : depfiles_in(task.folder)) {
-    inputs.merge(parse_depfile(read_text(path)));
-  }
-  std::erase_if(inputs, [](const std::string& path) { return !path.starts_with('/'); });
-  write_text(task.folder / output::depfile,
-             format_depfile(task.folder / output::host_object, inputs));
-}
-
-/// Runs the three passes at once.
-CompiledSource run_passes(const CompileTask& task) {
-  fs::create_directories(task.folder);
-  // An earlier run, perhaps for other architectures, may have left depfiles that would be merged.
-  for (const fs::path& path : depfiles_in(task.folder)) {
-    fs::remove(path);
-  }
-
-  std::vector<PendingBuild> builds;
-  for (const Architecture& architecture : task.settings.architectures) {
-    builds.push_back(start_passes(task, architecture));
-  }
-  std::future<std::set<int>> host_pass =
-      std::async(std::launch::async, run_host_pass, std::cref(task), std::cref(builds));
-
-  CompiledSource compiled{task.folder};
-  for (const PendingBuild& pending : builds) {
-    add_warnings(pending.gpu.get().warnings, compiled.warnings);
-  }
-  try {
-    const std::set<int> differing = host_pass.get();
-    for (const PendingBuild& pending : builds) {
-      add_builds(pending, differing.contains(pending.architecture.number), compiled.image);
-    }
-  } catch (const ToolFailure& failure) {
-    throw ToolFailure(failure.what(), failure.output() + unsupported_by_emulator);
-  }
-  register_variables(task, compiled.image.builds.front().ptx);
-  write_depfile(task);
-  return compiled;
+/// A part's file holds its Image before linking. An Image with no builds stands for an nvcc build.
+std::string save_part(const Candidate& source, bool is_by_nvcc) {
+  write_bytes(source.task.folder / output::part,
+              encode_image(is_by_nvcc ? Image{} : source.from_source.get().image));
+  return is_by_nvcc ? source.by_nvcc.get().warnings : source.from_source.get().warnings;
 }
 
 }  // namespace
-
-std::set<std::string> parse_depfile(std::string_view text) {
-  std::set<std::string> paths;
-  std::string path;
-  for (std::size_t index = text.find(':') + 1; index < text.size(); ++index) {
-    const std::string_view rest = text.substr(index);
-    if (rest.starts_with("\\ ") || rest.starts_with("\\\t") || rest.starts_with("\\#") ||
-        rest.starts_with("$$")) {
-      path += text[++index];
-    } else if (rest.front() == ' ' || rest.front() == '\n' || rest.starts_with("\\\n")) {
-      paths.insert(std::exchange(path, {}));
-    } else {
-      path += rest.front();
-    }
-  }
-  paths.insert(path);
-  paths.erase("");
-  return paths;
-}
-
-std::string format_depfile(const std::filesystem::path& target,
-                           const std::set<std::string>& prerequisites) {
-  std::string text = escaped_for_make(target.string()) + ":";
-  for (const std::string& path : prerequisites) {
-    text += " \\\n  " + escaped_for_make(path);
-  }
-  return text + "\n";
-}
 
 std::string compile(const CompileTask& task) {
   if (task.language != Language::cuda) {
     return compile_host_code(task);
   }
-  const CompiledSource compiled = run_passes(task);
-  if (task.is_part) {
-    write_bytes(task.folder / output::part, encode_image(compiled.image));
-    return compiled.warnings;
-  }
-  return compiled.warnings + make_image(task, {compiled});
+  Candidates sources;
+  const Candidate& source = sources.emplace_back(task);
+  remove_depfiles(task);
+  const std::string reason = source.reason_for_nvcc();
+  std::string warnings =
+      task.is_part ? save_part(source, !reason.empty()) : link_best_build(task, sources, reason);
+  write_depfile(task);
+  return warnings;
 }
 
-std::string link_parts(const CompileTask& task, const std::vector<fs::path>& folders) {
-  fs::create_directories(task.folder);
-  std::vector<CompiledSource> parts;
-  parts.reserve(folders.size());
-  for (const fs::path& folder : folders) {
-    parts.push_back({folder, decode_image(read_bytes(folder / output::part).data())});
+std::string link_parts(const CompileTask& task, const std::vector<CompileTask>& parts) {
+  Candidates sources;
+  std::string reason;
+  for (CompileTask part : parts) {
+    const fs::path compiled = part.folder;
+    // If a part has to be compiled again in the other way, that must not touch its own outputs.
+    part.folder = task.folder / std::to_string(sources.size());
+    Candidate& source = sources.emplace_back(std::move(part));
+    Image image = decode_image(read_bytes(compiled / output::part).data());
+    if (image.builds.empty()) {
+      reason = source.task.source.filename().string() + " needs that";
+      source.by_nvcc = lazily([compiled] { return NvccObject{compiled}; });
+    } else {
+      source.from_source = lazily([compiled, image = std::move(image)] {
+        return CompiledSource{compiled, image};
+      });
+    }
   }
-  return make_image(task, parts);
+  return link_best_build(task, sources, reason);
 }
 
 }  // namespace warpdiff::detail::tools

@@ -1,8 +1,10 @@
 #pragma once
 
 // The compile step. It turns one .cu file into two object files for the user's program: the host
-// code, and an embedded Image that holds the kernels for the GPU and for the emulator. Three passes
-// (passes.hpp) compile the source at once, and link.cpp then makes the Image from their outputs.
+// code, and an embedded Image. It does so in one of two ways, between which compile.cpp chooses:
+//   A source build has three passes (passes.hpp), from whose outputs link.cpp makes an Image that
+//   holds the kernels for the GPU and for the emulator.
+//   An nvcc build (nvcc_build.cpp) leaves the whole source to nvcc. Its kernels run from PTX.
 
 #include <filesystem>
 #include <set>
@@ -38,13 +40,13 @@ inline constexpr const char* part = "part.bin";
 inline constexpr const char* depfile = "inputs.d";
 }  // namespace output
 
-/// Writes output::host_object and output::depfile. For a CUDA source it also writes output::part or
-/// output::image_object. Returns the compilers' warnings. If several passes fail, nvcc's failure is
-/// the one thrown, because only nvcc sees the source as it was written.
+/// Writes output::depfile, and either output::part or output::host_object. A CUDA source that is
+/// not a part also gets output::image_object. Returns the compilers' warnings.
 std::string compile(const CompileTask& task);
-/// Links the parts in these absolute folders into output::image_object, and returns the assembler's
-/// warnings. The task needs no source.
-std::string link_parts(const CompileTask& task, const std::vector<std::filesystem::path>& folders);
+/// Links parts that are already compiled into output::host_object and output::image_object, and
+/// returns the warnings. If one part needs an nvcc build, the others are compiled again for it. The
+/// task needs no source.
+std::string link_parts(const CompileTask& task, const std::vector<CompileTask>& parts);
 
 /// The prerequisites in a Make rule that GCC wrote with -MD.
 std::set<std::string> parse_depfile(std::string_view text);

@@ -24,9 +24,15 @@ struct Hint {
 };
 
 constexpr std::array hints = {
+    Hint{
+        "private or protected access",
+        "nvcc takes a lambda in a TEST or TEST_F only if the source includes <warpdiff/gtest.hpp>; "
+        "elsewhere, move the lambda to a free function or a public member"},
     Hint{"closure type for a lambda",
-         "a lambda cannot be a kernel; write a struct with a `__host__ __device__ void "
-         "operator()() const`, at namespace scope"},
+         "a lambda that is a kernel must be marked, as in `[=] __device__() { ... }`"},
+    Hint{"not allowed inside a host function body",
+         "in a source that nvcc builds alone, a function with __shared__ variables must be "
+         "`__device__` or WARPDIFF_HD"},
     Hint{"type defined inside a __host__ function",
          "a functor cannot be defined inside a function or a TEST; move it to namespace scope"},
     Hint{"calling a __host__ function",
@@ -39,38 +45,6 @@ constexpr std::array hints = {
          "device code uses a function or variable that is defined elsewhere; compile all of the "
          "sources together, with the nvcc option -rdc=true"},
 };
-
-/// Runs nvcc, and appends advice to its errors. Only the first matching hint is given, because the
-/// mistake behind one hint often causes the errors of later hints too.
-std::string run_nvcc(const CompileTask& task, const Arguments& command) {
-  try {
-    return run_tool(command, task.folder);
-  } catch (const ToolFailure& failure) {
-    for (const Hint& hint : hints) {
-      if (failure.output().find(hint.in_error) != std::string::npos) {
-        throw ToolFailure(failure.what(),
-                          fmt::format("{}warpdiff: {}\n", failure.output(), hint.advice));
-      }
-    }
-    throw;
-  }
-}
-
-/// The text of a response file, which GCC reads when it is given `@file`.
-std::string response_file(const Arguments& arguments) {
-  std::ostringstream text;
-  for (const std::string& argument : arguments) {
-    text << std::quoted(argument) << '\n';
-  }
-  return text.str();
-}
-
-Arguments nvcc_command(const Settings& settings) {
-  return join({{settings.nvcc, "-ccbin", settings.nvcc_host_compiler, settings.options.standard,
-                "-Wno-deprecated-gpu-targets"},
-               has_nvcc_option(settings.options.nvcc, "-G") ? Arguments{} : Arguments{"-lineinfo"},
-               settings.options.nvcc});
-}
 
 /// Makes `stem`.ptx, keeps its preprocessed source as `stem`.cpp1.ii, and returns nvcc's warnings.
 std::string compile_ptx(const CompileTask& task, const Architecture& architecture,
@@ -85,19 +59,15 @@ std::string compile_ptx(const CompileTask& task, const Architecture& architectur
                  {settings.options.preprocessor,
                   {"-DWARPDIFF_DETAIL_GPU_PASS", "-DWARPDIFF_DETAIL_IMAGE=" + task.image_symbol,
                    "-MD", "-MT", stem, "-MF", stem + ".d"}})));
-  // By default nvcc only warns of a call to host code, and silently empties the caller.
-  const Arguments host_calls_are_errors = {"-Werror", "cross-execution-space-call", "--diag-error",
-                                           "20011,20013,20014,20015"};
-  // nvcc wrongly warns that `report = h.run(...)` discards a result. The warning for a result that
-  // really is discarded has another number, and stays on.
-  const Arguments no_false_warning = {"--diag-suppress", "2810"};
-  return run_nvcc(
-      task, join({nvcc_command(settings),
-                  host_calls_are_errors,
-                  no_false_warning,
-                  settings.options.relocatable ? Arguments{"-rdc=true"} : Arguments{},
-                  {"-Xcompiler", "@" + stem + ".options", "-arch=compute_" + architecture.name,
-                   "-ptx", "--keep", stem + ".cu", "-o", stem + ".ptx"}}));
+  try {
+    return run_nvcc(
+        task, join({nvcc_command(settings),
+                    source_options(settings),
+                    {"-Xcompiler", "@" + stem + ".options", "-arch=compute_" + architecture.name,
+                     "-ptx", "--keep", stem + ".cu", "-o", stem + ".ptx"}}));
+  } catch (const ToolFailure& failure) {
+    throw DeviceCodeError(failure);
+  }
 }
 
 /// The architectures to assemble one build's PTX for. The default Target's is added if that Target
@@ -188,6 +158,47 @@ Recipe make_recipe(const CompileTask& task, const Architecture& architecture,
 }
 
 }  // namespace
+
+std::string run_nvcc(const CompileTask& task, const Arguments& command) {
+  try {
+    return run_tool(command, task.folder);
+  } catch (const ToolFailure& failure) {
+    // Only the first matching hint is given, because its mistake often causes the other errors too.
+    for (const Hint& hint : hints) {
+      if (failure.output().find(hint.in_error) != std::string::npos) {
+        throw ToolFailure(failure.what(),
+                          fmt::format("{}warpdiff: {}\n", failure.output(), hint.advice));
+      }
+    }
+    throw;
+  }
+}
+
+std::string response_file(const Arguments& arguments) {
+  std::ostringstream text;
+  for (const std::string& argument : arguments) {
+    text << std::quoted(argument) << '\n';
+  }
+  return text.str();
+}
+
+Arguments nvcc_command(const Settings& settings) {
+  return join({{settings.nvcc, "-ccbin", settings.nvcc_host_compiler, settings.options.standard,
+                "-Wno-deprecated-gpu-targets"},
+               has_nvcc_option(settings.options.nvcc, "-G") ? Arguments{} : Arguments{"-lineinfo"},
+               settings.options.nvcc});
+}
+
+Arguments source_options(const Settings& settings) {
+  // By default nvcc only warns of a call to host code, and silently empties the caller.
+  const Arguments host_calls_are_errors = {"-Werror", "cross-execution-space-call", "--diag-error",
+                                           "20011,20013,20014,20015"};
+  // nvcc wrongly warns that `report = h.run(...)` discards a result. The warning for a result that
+  // really is discarded has another number, and stays on.
+  const Arguments no_false_warning = {"--diag-suppress", "2810"};
+  return join({host_calls_are_errors, no_false_warning,
+               settings.options.relocatable ? Arguments{"-rdc=true"} : Arguments{}});
+}
 
 GpuCode compile_for_gpu(const CompileTask& task, const Architecture& architecture) {
   const std::string stem = "gpu_" + architecture.name;

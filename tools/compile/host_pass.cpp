@@ -78,20 +78,6 @@ void edit_host_object(const CompileTask& task, const Arguments& edits) {
   }
 }
 
-/// Renames the host object's references to the toolkit's functions, so that they bind to warpdiff's
-/// even in a program that links the real cudart.
-void rename_runtime_calls(const CompileTask& task) {
-  const ElfFile object(task.folder / output::host_object);
-  const std::set<std::string_view> undefined = object.undefined_symbols();
-  Arguments edits;
-  for (const RuntimeName& name : runtime_names) {
-    if (undefined.contains(name.symbol)) {
-      edits.push_back(fmt::format("--redefine-sym={}=warpdiff_{}", name.symbol, name.function));
-    }
-  }
-  edit_host_object(task, edits);
-}
-
 /// Flags that the host pass needs. They come after the user's flags, and so override them.
 Arguments required_flags() {
   return {
@@ -122,6 +108,22 @@ Arguments required_flags() {
 }
 
 }  // namespace
+
+Arguments host_flags(const Settings& settings) {
+  return join({settings.options.host, required_flags()});
+}
+
+void rename_runtime_calls(const CompileTask& task) {
+  const ElfFile object(task.folder / output::host_object);
+  const std::set<std::string_view> undefined = object.undefined_symbols();
+  Arguments edits;
+  for (const RuntimeName& name : runtime_names) {
+    if (undefined.contains(name.symbol)) {
+      edits.push_back(fmt::format("--redefine-sym={}=warpdiff_{}", name.symbol, name.function));
+    }
+  }
+  edit_host_object(task, edits);
+}
 
 void register_variables(const CompileTask& task, const std::string& ptx) {
   const std::size_t source_id = std::hash<std::string>{}(task.source.string());
@@ -155,9 +157,8 @@ void register_variables(const CompileTask& task, const std::string& ptx) {
 void compile_for_host(const CompileTask& task, const TranslationUnit& host,
                       const HostRewrite& rewrite) {
   write_text(task.folder / "host.ii", rewrite_for_host(host, rewrite));
-  const Arguments compiler = join({{task.settings.cxx, task.settings.options.standard},
-                                   task.settings.options.host,
-                                   required_flags()});
+  const Arguments compiler =
+      join({{task.settings.cxx, task.settings.options.standard}, host_flags(task.settings)});
   run_tool(join({compiler, {"-S", "host.ii", "-o", "host.s"}}), task.folder);
   write_text(task.folder / "host.s", with_probes_in_prologues(read_text(task.folder / "host.s")));
   run_tool(join({compiler, {"-c", "host.s", "-o", output::host_object}}), task.folder);
@@ -169,7 +170,7 @@ std::string compile_host_code(const CompileTask& task) {
   const Settings& settings = task.settings;
   return run_tool(
       join({{settings.cxx, "-g", "-DWARPDIFF_EMULATOR"},
-            settings.toolkit_options,
+            toolkit_options(settings),
             task.language == Language::c ? Arguments{"-x", "c"}
                                          : Arguments{settings.options.standard},
             settings.options.preprocessor,

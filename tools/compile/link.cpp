@@ -99,25 +99,6 @@ constexpr std::string_view embedding = R"(
   .section .note.GNU-stack, "", @progbits
 )";
 
-/// Makes output::image_object, which defines the task's image symbol.
-void embed_image(const CompileTask& task, const Image& image) {
-  write_bytes(task.folder / "embedded.bin", encode_image(image));
-  write_text(task.folder / "embedded.s", fmt::format(embedding, task.image_symbol));
-  run_tool({task.settings.cxx, "-c", "embedded.s", "-o", output::image_object}, task.folder);
-}
-
-/// One object file with the symbols and debug information of all the sources' host objects.
-fs::path joined_host_object(const CompileTask& task, const std::vector<CompiledSource>& sources) {
-  const std::vector<fs::path> objects = in_each(sources, output::host_object);
-  if (objects.size() == 1) {
-    return objects.front();
-  }
-  run_tool(join({{task.settings.cxx, "-r", "-nostdlib", "-fuse-ld=bfd", "-o", "hosts.o"},
-                 Arguments(objects.begin(), objects.end())}),
-           task.folder);
-  return task.folder / "hosts.o";
-}
-
 /// Merges the sources' builds at `index` of `list` into one, which has the first source's PTX.
 Build joined_build(const std::vector<CompiledSource>& sources, std::vector<Build> Image::*list,
                    std::size_t index) {
@@ -178,11 +159,26 @@ void add_emulator_image(const std::vector<CompiledSource>& sources, const PassOu
 
 }  // namespace
 
-std::string make_image(const CompileTask& task, const std::vector<CompiledSource>& sources) {
+void embed_image(const CompileTask& task, const Image& image) {
+  write_bytes(task.folder / "embedded.bin", encode_image(image));
+  write_text(task.folder / "embedded.s", fmt::format(embedding, task.image_symbol));
+  run_tool({task.settings.cxx, "-c", "embedded.s", "-o", output::image_object}, task.folder);
+}
+
+void join_host_objects(const CompileTask& task, const Arguments& objects) {
+  run_tool(join({{task.settings.cxx, "-r", "-nostdlib", "-fuse-ld=bfd", "-o", output::host_object},
+                 objects}),
+           task.folder);
+}
+
+LinkedImage make_image(const CompileTask& task, const std::vector<CompiledSource>& sources) {
   const Settings& settings = task.settings;
-  const fs::path host_object = joined_host_object(task, sources);
+  if (sources.front().folder != task.folder) {
+    const std::vector<fs::path> objects = in_each(sources, output::host_object);
+    join_host_objects(task, {objects.begin(), objects.end()});
+  }
   Image image{settings.nvcc_version, settings.recordings};
-  std::string warnings;
+  LinkedImage linked;
   for (std::size_t index = 0; index < settings.architectures.size(); ++index) {
     const Architecture& architecture = settings.architectures[index];
     Build& build = image.builds.emplace_back(joined_build(sources, &Image::builds, index));
@@ -192,15 +188,17 @@ std::string make_image(const CompileTask& task, const std::vector<CompiledSource
     std::future<MachineCode> assembly =
         std::async(std::launch::async, assemble_for_gpu, std::cref(task), architecture, build.ptx);
     PassOutputs outputs{
-        .host_object = host_object,
+        .host_object = task.folder / output::host_object,
         .emulator_image = link_image(task, sources, emulator_stem(architecture, build.mode)),
         .ptx = build.ptx,
         .ptxas_options = ptxas_options(settings.options.nvcc)};
     MachineCode code = assembly.get();
     build.cubins = std::move(code.cubins);
     outputs.ptxas_logs = std::move(code.ptxas_logs);
-    add_warnings(code.warnings, warnings);
+    add_warnings(code.warnings, linked.warnings);
+    refuse_calls_of_gpu_functions(outputs.emulator_image, build.ptx);
     add_emulator_image(sources, outputs, build, image);
+    linked.has_kernels_that_need_nvcc |= has_kernels_that_need_nvcc(build);
     if (sources.size() > 1) {
       refuse_duplicate_names(build.variables);
     }
@@ -213,7 +211,7 @@ std::string make_image(const CompileTask& task, const std::vector<CompiledSource
     }
   }
   embed_image(task, image);
-  return warnings;
+  return linked;
 }
 
 }  // namespace warpdiff::detail::tools

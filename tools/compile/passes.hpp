@@ -1,10 +1,11 @@
 #pragma once
 
-// The stages that compile.cpp runs. The GPU pass uses nvcc. The emulator pass and the host pass
-// each preprocess, rewrite and compile with g++. A stage throws ToolFailure with its compiler's
-// errors.
+// The stages that compile.cpp runs. In a source build, the GPU pass uses nvcc, and the emulator
+// pass and the host pass each preprocess, rewrite and compile with g++. An nvcc build has one pass.
+// A stage throws ToolFailure with its compiler's errors.
 
 #include <filesystem>
+#include <future>
 #include <map>
 #include <memory>
 #include <optional>
@@ -16,6 +17,14 @@
 #include "tools/compile/rewrite/rewrite.hpp"
 
 namespace warpdiff::detail::tools {
+
+// depfile.cpp
+
+/// Removes the depfiles of an earlier run, which may have been for other architectures.
+void remove_depfiles(const CompileTask& task);
+/// Merges the passes' depfiles into output::depfile. Relative paths are left out: they name
+/// intermediate files.
+void write_depfile(const CompileTask& task);
 
 // preprocess.cpp: g++ preprocesses the source, with warpdiff's CUDA headers in front. Each call
 // leaves a depfile in the task's folder.
@@ -44,7 +53,21 @@ struct MachineCode {
   std::string warnings;
 };
 
-/// Compiles the source's device code to PTX with nvcc.
+/// The failure of the GPU pass, which is an error in the source itself.
+struct DeviceCodeError : ToolFailure {
+  explicit DeviceCodeError(const ToolFailure& failure) : ToolFailure(failure) {}
+};
+
+/// nvcc and the options that every use of it gets.
+Arguments nvcc_command(const Settings& settings);
+/// The further options for compiling the user's source.
+Arguments source_options(const Settings& settings);
+/// Runs nvcc in the task's folder, and adds advice to its errors. Returns its warnings.
+std::string run_nvcc(const CompileTask& task, const Arguments& command);
+/// The text of a response file, which GCC reads when it is given `@file`.
+std::string response_file(const Arguments& arguments);
+
+/// Compiles the source's device code to PTX with nvcc. Throws DeviceCodeError.
 GpuCode compile_for_gpu(const CompileTask& task, const Architecture& architecture);
 /// Assembles PTX that is already linked into cubins.
 MachineCode assemble_for_gpu(const CompileTask& task, const Architecture& architecture,
@@ -73,6 +96,11 @@ std::string shorten_hook_calls(std::string_view assembly);
 
 // host_pass.cpp
 
+/// The user's flags for host code, and then those that warpdiff needs.
+Arguments host_flags(const Settings& settings);
+/// Renames output::host_object's references to the toolkit's functions, so that they bind to
+/// warpdiff's even in a program that links the real cudart.
+void rename_runtime_calls(const CompileTask& task);
 /// Makes output::host_object. `host` comes from preprocess_for_host().
 void compile_for_host(const CompileTask& task, const TranslationUnit& host,
                       const HostRewrite& rewrite);
@@ -83,7 +111,7 @@ void register_variables(const CompileTask& task, const std::string& ptx);
 /// warnings.
 std::string compile_host_code(const CompileTask& task);
 
-// link.cpp
+// source_passes.cpp
 
 /// What the three passes made of one source.
 struct CompiledSource {
@@ -95,8 +123,55 @@ struct CompiledSource {
   std::string warnings;
 };
 
+using FutureUnit = std::shared_future<std::unique_ptr<TranslationUnit>>;
+
+/// Runs the three passes at once. `first_device` is preprocess_device_branches() for the first
+/// architecture. If several passes fail, the GPU pass's failure is the one thrown.
+CompiledSource run_passes(const CompileTask& task, const FutureUnit& first_device);
+
+// link.cpp
+
+struct LinkedImage {
+  std::string warnings;
+  bool has_kernels_that_need_nvcc = false;
+};
+
 /// Links the sources' device code for the GPU and for the emulator, reads the debug information,
-/// and writes output::image_object. Returns the assembler's warnings.
-std::string make_image(const CompileTask& task, const std::vector<CompiledSource>& sources);
+/// and writes output::host_object and output::image_object.
+LinkedImage make_image(const CompileTask& task, const std::vector<CompiledSource>& sources);
+/// Links object files into output::host_object.
+void join_host_objects(const CompileTask& task, const Arguments& objects);
+/// Makes output::image_object, which defines the task's image symbol.
+void embed_image(const CompileTask& task, const Image& image);
+
+// nvcc_build.cpp
+
+struct NvccObject {
+  /// The folder that holds the object file.
+  std::filesystem::path folder;
+  std::string warnings;
+  bool has_kernels_that_need_it = false;
+};
+
+NvccObject compile_with_nvcc(const CompileTask& task);
+/// Writes output::host_object and output::image_object.
+void link_nvcc_objects(const CompileTask& task, const std::vector<NvccObject>& objects);
+
+// needs_nvcc.cpp
+
+/// A guess from the tokens: whether the user's code has an extended lambda, or names Thrust or one
+/// of CUB's device-wide algorithms. A wrong guess only costs time.
+bool seems_to_need_nvcc(const TranslationUnit& device);
+/// Whether a kernel involves a lambda, or belongs to Thrust or CUB.
+bool has_kernels_that_need_nvcc(std::string_view ptx);
+/// Whether a finished source build has a kernel that only an nvcc build can run.
+bool has_kernels_that_need_nvcc(const Build& build);
+/// Throws Error if output::host_object would not link, because g++ compiled a call of a function
+/// that exists only in device code.
+void refuse_calls_of_missing_device_functions(const CompileTask& task, const TranslationUnit& host);
+/// Throws Error if the emulator image would not load, because it calls one of the GPU's system
+/// calls.
+void refuse_calls_of_gpu_functions(const std::filesystem::path& emulator_image,
+                                   const std::string& ptx);
 
 }  // namespace warpdiff::detail::tools

@@ -23,7 +23,7 @@ Arguments cuda_header_options(const Settings& settings) {
   // <string.h> comes first, because every __builtin_memcpy is rewritten to ::memcpy.
   return join(
       {{"-DWARPDIFF_EMULATOR", architecture_list(settings), "-isystem", headers / "overrides"},
-       settings.toolkit_options,
+       toolkit_options(settings),
        {"-include", "string.h", "-include", headers / "prelude.hpp", "-include",
         headers / "rewritten.hpp"}});
 }
@@ -35,6 +35,7 @@ std::unique_ptr<TranslationUnit> preprocess(const CompileTask& task, const std::
   run_tool(join({{settings.cxx, "-E", "-ftrack-macro-expansion=0", settings.options.standard},
                  cuda_header_options(settings),
                  option_macros(settings.options.nvcc),
+                 settings.options.relocatable ? Arguments{"-D__CUDACC_RDC__"} : Arguments{},
                  settings.options.preprocessor,
                  pass_options,
                  {"-DWARPDIFF_DETAIL_IMAGE=" + task.image_symbol, "-MD", "-MT", stem, "-MF",

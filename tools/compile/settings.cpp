@@ -160,6 +160,7 @@ Settings make_settings(SettingValues values, SortedOptions options) {
                     .nvcc_host_compiler = one("nvcc_host_compiler"),
                     .nvcc_version = one("nvcc_version"),
                     .objcopy = one("objcopy"),
+                    .toolkit_includes = values["toolkit_include"],
                     .public_includes = one("public_includes"),
                     .support = one("support"),
                     .recordings = one("recordings"),
@@ -167,11 +168,6 @@ Settings make_settings(SettingValues values, SortedOptions options) {
                     .mode = build_mode_named(values["emulator"]),
                     .architectures = sorted_architectures(values["architecture"]),
                     .options = std::move(options)};
-  for (const std::string& folder : values["toolkit_include"]) {
-    // Since CUDA 13, libcu++, CUB and Thrust are in a folder of their own.
-    settings.toolkit_options =
-        join({settings.toolkit_options, {"-isystem", folder, "-isystem", folder + "/cccl"}});
-  }
   add_debugging_options(settings);
   return settings;
 }
@@ -183,6 +179,15 @@ Settings parse_settings(std::string_view text) {
     read_values(read_text(path), values);
   }
   return make_settings(values, sort_cmake_options(values));
+}
+
+Arguments toolkit_options(const Settings& settings) {
+  Arguments options;
+  for (const std::string& folder : settings.toolkit_includes) {
+    // Since CUDA 13, libcu++, CUB and Thrust are in a folder of their own.
+    options = join({options, {"-isystem", folder, "-isystem", folder + "/cccl"}});
+  }
+  return options;
 }
 
 Arguments suffix_macros(const Architecture& architecture) {

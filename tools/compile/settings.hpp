@@ -26,8 +26,7 @@ struct Settings {
   /// A version such as "13.0.88".
   std::string nvcc_version;
   std::string objcopy;
-  /// The -isystem options with which g++ finds the toolkit's headers.
-  Arguments toolkit_options;
+  Arguments toolkit_includes;
   /// The folder that holds warpdiff/warpdiff.hpp.
   std::filesystem::path public_includes;
   /// The folder that holds emu/source/cuda and device/worker.
@@ -50,6 +49,9 @@ Settings make_settings(SettingValues values, SortedOptions options);
 /// element, and the key `more` names a further file to read. Relative include folders are taken
 /// from the working directory. Throws Error for an option that warpdiff cannot honour.
 Settings parse_settings(std::string_view text);
+
+/// The -isystem options with which g++ finds the toolkit's headers.
+Arguments toolkit_options(const Settings& settings);
 
 /// The -D options that nvcc adds for the suffix of an architecture such as 90a or 100f.
 Arguments suffix_macros(const Architecture& architecture);

@@ -56,7 +56,8 @@ const Type* anchored_type(CompiledFile& program, const ElfSymbol* anchor) {
   return type != nullptr && type->size != 0 ? type : nullptr;
 }
 
-std::vector<ElementDescription> read_elements(OpenedOutputs& opened,
+/// `emulator` may be null. If it is not, a type that it lays out differently gets a conflict.
+std::vector<ElementDescription> read_elements(CompiledFile& program, CompiledFile* emulator,
                                               const std::vector<MarkedFunction>& anchors) {
   std::vector<ElementDescription> elements;
   for (const MarkedFunction& anchor : anchors) {
@@ -64,13 +65,15 @@ std::vector<ElementDescription> read_elements(OpenedOutputs& opened,
     if (std::ranges::count(anchors, anchor.name, &MarkedFunction::name) > 1) {
       continue;
     }
-    const Type* host = anchored_type(opened.host, anchor.symbol);
+    const Type* host = anchored_type(program, anchor.symbol);
     if (host == nullptr) {
       continue;
     }
     ConflictFinder finder;
-    const ElfSymbol* device_anchor = opened.emulator.find_function(anchor.symbol->name);
-    if (const Type* device = anchored_type(opened.emulator, device_anchor)) {
+    const Type* device =
+        emulator != nullptr ? anchored_type(*emulator, emulator->find_function(anchor.symbol->name))
+                            : nullptr;
+    if (device != nullptr) {
       finder.compare(*host, *device, "an element");
     }
     elements.push_back({.name = anchor.name, .layout = flatten(*host)});
@@ -129,6 +132,11 @@ std::vector<DeviceFunction> read_functions(const OpenedOutputs& opened) {
 
 }  // namespace
 
+std::vector<ElementDescription> read_element_types(const std::filesystem::path& host_object) {
+  CompiledFile program(host_object);
+  return read_elements(program, nullptr, marked_functions(program));
+}
+
 void read_debug_info(const PassOutputs& outputs, Build& build) {
   OpenedOutputs opened{.host = CompiledFile(outputs.host_object),
                        .emulator = CompiledFile(outputs.emulator_image),
@@ -143,7 +151,7 @@ void read_debug_info(const PassOutputs& outputs, Build& build) {
   for (const MarkedFunction& function : marked_functions(opened.host)) {
     (instantiates(function.name, "type_anchor") ? anchors : kernels).push_back(function);
   }
-  build.elements = read_elements(opened, anchors);
+  build.elements = read_elements(opened.host, &opened.emulator, anchors);
   for (const MarkedFunction& kernel : kernels) {
     if (kernel.symbol != nullptr) {
       for (const TypedParameter& parameter : opened.host.parameters_of(*kernel.symbol)) {

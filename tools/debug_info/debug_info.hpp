@@ -30,6 +30,9 @@ struct PassOutputs {
 /// cannot be read.
 void read_debug_info(const PassOutputs& outputs, Build& build);
 
+/// The element types of the Buffers that an object of an nvcc build makes.
+std::vector<ElementDescription> read_element_types(const std::filesystem::path& host_object);
+
 /// The host program's copy of a device variable. Host code names the variable by the copy's
 /// address.
 struct HostCopy {

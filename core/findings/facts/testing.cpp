@@ -77,6 +77,22 @@ Words ReplayedBy::words() const {
   return {"replay: " + command};
 }
 
+Words InTest::words() const {
+  return {"in the test " + name};
+}
+
+Words InProcesses::words() const {
+  constexpr std::size_t most_named = 4;
+  Words words{fmt::format("in the process `{}`", commands.front())};
+  for (std::size_t index = 1; index < std::min(commands.size(), most_named); ++index) {
+    words.details.push_back(fmt::format("also in `{}`", commands[index]));
+  }
+  if (commands.size() > most_named) {
+    words.details.push_back(fmt::format("and in {} more", commands.size() - most_named));
+  }
+  return words;
+}
+
 Words ProgramFailed::words() const {
   return {"the program " + ending};
 }

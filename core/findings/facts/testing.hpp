@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "core/findings/fact.hpp"
 
@@ -91,7 +92,22 @@ struct ReplayedBy {
   [[nodiscard]] Words words() const;
 };
 
-/// The program that `warpdiff run` started exited with an error, or was killed.
+/// The GoogleTest test that was running.
+struct InTest {
+  std::string name;
+
+  [[nodiscard]] Words words() const;
+};
+
+/// The processes that had a finding, among those that `warpdiff exec` observed.
+struct InProcesses {
+  /// Their command lines. The finding is the first one's.
+  std::vector<std::string> commands;
+
+  [[nodiscard]] Words words() const;
+};
+
+/// The program that the warpdiff command started exited with an error, or was killed.
 struct ProgramFailed {
   /// The text from describe_ending().
   std::string ending;

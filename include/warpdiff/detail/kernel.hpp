@@ -5,7 +5,9 @@
 //   WARPDIFF_DETAIL_GPU_PASS    nvcc, device side only
 //   WARPDIFF_DETAIL_IMAGE_PASS  the host compiler, for the instrumented emulator image
 //   WARPDIFF_DETAIL_HOST_PASS   the host compiler, for the program itself
-// In all three, WARPDIFF_DETAIL_IMAGE is the name of the source's embedded image.
+// If nvcc builds the source alone, it defines WARPDIFF_DETAIL_NVCC_BUILD, and on the host side
+// WARPDIFF_DETAIL_HOST_PASS. WARPDIFF_DETAIL_IMAGE is always the name of the source's embedded
+// image.
 
 #include <cstddef>
 #include <cstring>

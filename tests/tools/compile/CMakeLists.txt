@@ -8,13 +8,20 @@ target_compile_definitions(compile_step_test PRIVATE
 
 warpdiff_add_test(cuda_syntax_test SOURCES cuda_syntax_test.cu)
 
-# Checks that the compile step fails on rejected/NAME.cu, with a message that matches.
-function(add_rejection_test name message)
+# Checks that what the compile step prints for FOLDER/NAME.cu matches a pattern.
+function(add_compile_test test folder name pattern)
   set(settings "${CMAKE_CURRENT_BINARY_DIR}/cuda_syntax_test.warpdiff/settings.txt")
-  add_test(NAME rejects_${name} COMMAND warpdiff_compile
-    whole "${settings}" image rejected/${name} "${CMAKE_CURRENT_SOURCE_DIR}/rejected/${name}.cu")
-  set_tests_properties(rejects_${name} PROPERTIES
-    PASS_REGULAR_EXPRESSION "${message}.*warpdiff-compile: error")
+  add_test(NAME ${test} COMMAND warpdiff_compile
+    whole "${settings}" image ${folder}/${name} "${CMAKE_CURRENT_SOURCE_DIR}/${folder}/${name}.cu")
+  set_tests_properties(${test} PROPERTIES PASS_REGULAR_EXPRESSION "${pattern}")
+endfunction()
+
+foreach(name IN ITEMS unsupported_intrinsic system_call long_name)
+  add_compile_test(nvcc_builds_${name} nvcc_only ${name} "nvcc built ${name}.cu alone")
+endforeach()
+
+function(add_rejection_test name message)
+  add_compile_test(rejects_${name} rejected ${name} "${message}.*warpdiff-compile: error")
 endfunction()
 
 add_rejection_test(not_copyable "must be trivially copyable")
@@ -24,8 +31,9 @@ add_rejection_test(calls_std_max "calls_std_max.cu.9.: error.*--expt-relaxed-con
 add_rejection_test(calls_host_helper "calls_host_helper.cu.12.: error.*can call only device code")
 add_rejection_test(local_functor "warpdiff: a functor cannot be defined inside a function")
 add_rejection_test(calls_other_source "Unresolved extern.*-rdc=true")
-add_rejection_test(unsupported_intrinsic "__nv_atomic_add.*warpdiff: nvcc accepts this source")
-add_rejection_test(lambda "warpdiff: a lambda cannot be a kernel")
+add_rejection_test(lambda "warpdiff: a lambda that is a kernel must be marked")
+add_rejection_test(lambda_calls_host "lambda_calls_host.cu.11.: error.*can call only device code")
+add_rejection_test(shared_beside_lambda "must be `__device__` or WARPDIFF_HD")
 
 # Checks that a CMake script, run with the -D options that follow, gives a message that matches.
 function(add_refusal_test name script message)

@@ -3,8 +3,6 @@
 // What compiles but cannot be emulated.
 
 #include <mma.h>
-#include <thrust/device_ptr.h>
-#include <thrust/fill.h>
 
 #include <vector>
 
@@ -16,7 +14,6 @@ namespace conformance {
 
 using cases::at_line_with;
 using testing::Contains;
-using testing::Field;
 using testing::HasSubstr;
 
 enum class Feature { none, texture, surface, tensor_core, ptx };
@@ -69,20 +66,6 @@ TEST(Unsupported, IsNamedWithItsLineOnlyIfReached) {
   expect_unsupported(reach(Feature::texture, no_gpu), "textures (tex2D)", at_line_with("tex2D"));
   expect_unsupported(reach(Feature::surface, no_gpu), "surfaces (surf2Dwrite)",
                      at_line_with("surf2Dwrite"));
-}
-
-TEST(Unsupported, ThrustRunsOnTheGpuAlone) {
-  warpdiff::Harness h;
-  auto out = h.buffer("out", std::vector<int>(64));
-  const thrust::device_ptr<int> first(out.data());
-  // The text of a host line is known only where the source is.
-  const int line = __LINE__ + 1;
-  const warpdiff::Report report = h.observe([&] { thrust::fill(first, first + 64, 5); });
-  expect_unsupported(report, "Thrust",
-                     Field(&warpdiff::Access::place, Field(&warpdiff::SourcePlace::line, line)));
-  if (cases::compared_a_gpu(report)) {
-    EXPECT_THAT(out.to_vector(), testing::Each(5));
-  }
 }
 
 }  // namespace conformance
