@@ -13,4 +13,7 @@ Bytes compress(ByteView plain, int level);
 /// Returns nothing if the bytes are damaged, or would expand to more than `limit` bytes.
 std::optional<Bytes> decompress(ByteView packed, std::size_t limit);
 
+/// The same for LZ4's block format, in which nvcc may compress device code.
+std::optional<Bytes> decompress_lz4_block(ByteView packed, std::size_t limit);
+
 }  // namespace warpdiff::detail::inline core

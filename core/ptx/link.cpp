@@ -189,4 +189,27 @@ std::string without_managed_memory(std::string module) {
   return module;
 }
 
+bool is_in_device_runtime(std::string_view function) {
+  return function.starts_with("__cudaCDP");
+}
+
+std::string with_device_runtime_stubs(const std::string& program) {
+  const Module module(program);
+  // The offsets of each declaration's `.extern` and `;`. The last declaration is edited first, so
+  // that the other offsets stay valid.
+  std::map<std::size_t, std::size_t, std::greater<>> declarations;
+  for (const auto& [name, function] : module.functions()) {
+    if (!function.is_defined && is_in_device_runtime(name)) {
+      const std::size_t begin = function.header.front().text.data() - program.data();
+      declarations[begin] = program.find(';', begin);
+    }
+  }
+  std::string result = program;
+  for (const auto& [begin, end] : declarations) {
+    result.replace(end, 1, "\n{\n\ttrap;\n}");
+    result.erase(begin, std::string_view(".extern").size());
+  }
+  return result;
+}
+
 }  // namespace warpdiff::detail::inline core::ptx

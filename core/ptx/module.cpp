@@ -4,6 +4,9 @@
 
 #include <algorithm>
 #include <utility>
+#include <charconv>
+
+#include <warpdiff/error.hpp>
 
 namespace warpdiff::detail::inline core::ptx {
 
@@ -77,8 +80,23 @@ class Module::Parser {
     } else if (!keyword.is(".file") && !keyword.is(".loc")) {
       module_.preamble_.push_back(line);
     }
+    if (keyword.is(".version")) {
+      require_known_version(line);
+    }
     if (keyword.is(".target")) {
       module_.target_ = line.subspan(1);
+    }
+  }
+
+  /// A new minor version only adds instructions, which are refused one by one when they are run.
+  static void require_known_version(Tokens directive) {
+    constexpr int newest_major_version = 9;
+    const std::string_view version = text_of(directive.subspan(1));
+    int major = 0;
+    std::from_chars(version.begin(), version.end(), major);
+    if (major > newest_major_version) {
+      throw Error(fmt::format("the PTX has version {}, and warpdiff reads up to {}.x", version,
+                              newest_major_version));
     }
   }
 

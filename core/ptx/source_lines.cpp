@@ -16,8 +16,9 @@ std::array<std::size_t, 3> position_after(Tokens tokens) {
   return {integer_value(tokens[1]), integer_value(tokens[2]), integer_value(tokens[3])};
 }
 
-/// nvcc writes a path with C's escapes, and each byte beyond ASCII in octal.
-std::string unescaped(std::string_view text) {
+}  // namespace
+
+std::string unescaped_path(std::string_view text) {
   constexpr std::size_t octal_digits = 3;
   std::string path;
   while (!text.empty()) {
@@ -31,8 +32,6 @@ std::string unescaped(std::string_view text) {
   }
   return path;
 }
-
-}  // namespace
 
 void LineTracker::read(Tokens directive) {
   const Position position = position_after(directive);
@@ -55,7 +54,7 @@ std::vector<SourceLine> LineTracker::line_at(const Position& position) const {
   if (path == module_.files().end() || line == 0) {
     return {};
   }
-  return {{unescaped(path->second), static_cast<int>(line)}};
+  return {{unescaped_path(path->second), static_cast<int>(line)}};
 }
 
 }  // namespace warpdiff::detail::inline core::ptx

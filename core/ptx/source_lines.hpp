@@ -17,6 +17,9 @@ struct SourceLine {
   bool operator==(const SourceLine&) const = default;
 };
 
+/// Decodes one of Module::files(). nvcc writes C's escapes, and each byte beyond ASCII in octal.
+std::string unescaped_path(std::string_view text);
+
 /// Follows a function's .loc directives, to give each instruction its source line.
 class LineTracker {
  public:

@@ -118,7 +118,7 @@ std::string linked_ptx(const std::vector<CompiledSource>& sources, std::size_t i
   std::ranges::transform(sources, modules.begin(), [&](const CompiledSource& source) {
     return source.image.builds[index].ptx;
   });
-  return with_device_runtime_stubs(ptx::link(modules));
+  return ptx::with_device_runtime_stubs(ptx::link(modules));
 }
 
 /// Throws if several sources each have a private variable of one name. Such a variable cannot be

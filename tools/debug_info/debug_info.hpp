@@ -50,8 +50,4 @@ struct HostCopy {
 std::vector<HostCopy> find_host_copies(const std::filesystem::path& host_object,
                                        const std::string& ptx);
 
-/// Defines the PTX's device runtime functions (for dynamic parallelism) as traps. warpdiff does not
-/// link the device runtime, and without these stubs none of the PTX's kernels could be assembled.
-std::string with_device_runtime_stubs(const std::string& program);
-
 }  // namespace warpdiff::detail::tools

@@ -1,14 +1,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <climits>
 #include <map>
 #include <string_view>
 
 #include "core/model/names.hpp"
-#include "core/model/serial.hpp"
+#include "core/ptx/describe.hpp"
 #include "tools/debug_info/debug_info.hpp"
-#include "tools/debug_info/demangled_names.hpp"
+#include "core/model/demangled_names.hpp"
 #include "tools/debug_info/outputs.hpp"
 
 namespace warpdiff::detail::tools {
@@ -77,19 +76,6 @@ std::string problem_of(const MarkedFunction& kernel, const Match& gpu, const Mat
   return matching_problem(emulator, "the emulator image");
 }
 
-Kernel named_kernel(const std::string& name) {
-  Kernel kernel{.name = name,
-                .display_name = readable(without_parameters(name)),
-                .is_functor = instantiates(name, "functor_kernel") ||
-                              instantiates(name, "bounded_functor_kernel")};
-  const std::size_t open = kernel.display_name.find('<');
-  if (kernel.is_functor && open != std::string::npos) {
-    kernel.display_name.erase(0, open + 1);
-    kernel.display_name.pop_back();
-  }
-  return kernel;
-}
-
 void read_parameters(const std::vector<TypedParameter>& host,
                      const std::vector<TypedParameter>& emulator,
                      const std::vector<ptx::Variable>& gpu, Kernel& kernel) {
@@ -127,35 +113,9 @@ void read_parameters(const std::vector<TypedParameter>& host,
   }
 }
 
-/// The device runtime implements `<<<>>>` and the runtime API inside kernels. warpdiff does not
-/// link that library, so it cannot run a kernel that calls such a function.
-bool is_in_device_runtime(const ptx::Function* function) {
-  return function->name.starts_with("__cudaCDP");
-}
-
-bool syncs_warps(const ptx::Function* function) {
-  return std::ranges::any_of(function->body, [](const ptx::Statement& statement) {
-    const ptx::Token* opcode = statement.opcode;
-    return opcode != nullptr && opcode->is("bar") && opcode[1].is(".warp");
-  });
-}
-
 void read_code(const OpenedOutputs& opened, const ptx::Function& entry,
                const std::vector<Variable>& variables, Kernel& kernel) {
-  kernel.gpu_symbol = entry.name;
-  kernel.max_threads = static_cast<int>(std::min<std::size_t>(entry.max_threads, INT_MAX));
-  const ptx::Reach reach = ptx::reach_of(opened.gpu, entry);
-  if (std::ranges::any_of(reach.functions, is_in_device_runtime)) {
-    kernel.problem = "it launches kernels or calls the runtime API, which is dynamic parallelism";
-  }
-  kernel.syncs_warps = std::ranges::any_of(reach.functions, syncs_warps);
-  kernel.code_hash = code_hash(reach, opened.ptxas_options);
-  for (const ptx::Variable* reached : reach.variables) {
-    const auto variable = std::ranges::find(variables, reached->name, &Variable::gpu_symbol);
-    if (variable != variables.end()) {
-      kernel.variables.push_back(variable - variables.begin());
-    }
-  }
+  ptx::describe_code(opened.gpu, entry, variables, opened.ptxas_options, kernel);
   for (const auto& [architecture, table] : opened.resources) {
     if (const auto found = table.find(entry.name); found != table.end()) {
       kernel.resources[architecture] = found->second;
@@ -164,29 +124,6 @@ void read_code(const OpenedOutputs& opened, const ptx::Function& entry,
 }
 
 }  // namespace
-
-std::string code_hash(const ptx::Reach& reach, std::string_view ptxas_options) {
-  return digest(bytes_of(fmt::format("{}\n{}", ptxas_options, reach.canonical_text)));
-}
-
-std::string with_device_runtime_stubs(const std::string& program) {
-  const ptx::Module module(program);
-  // The offsets of each declaration's `.extern` and `;`. The last declaration is edited first, so
-  // that the other offsets stay valid.
-  std::map<std::size_t, std::size_t, std::greater<>> declarations;
-  for (const auto& [name, function] : module.functions()) {
-    if (!function.is_defined && is_in_device_runtime(&function)) {
-      const std::size_t begin = function.header.front().text.data() - program.data();
-      declarations[begin] = program.find(';', begin);
-    }
-  }
-  std::string result = program;
-  for (const auto& [begin, end] : declarations) {
-    result.replace(end, 1, "\n{\n\ttrap;\n}");
-    result.erase(begin, std::string_view(".extern").size());
-  }
-  return result;
-}
 
 std::vector<Kernel> read_kernels(OpenedOutputs& opened, const std::vector<MarkedFunction>& kernels,
                                  const std::vector<Variable>& variables) {

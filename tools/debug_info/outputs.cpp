@@ -11,7 +11,7 @@
 
 #include "core/model/names.hpp"
 #include "core/os/files.hpp"
-#include "tools/debug_info/demangled_names.hpp"
+#include "core/model/demangled_names.hpp"
 
 namespace warpdiff::detail::tools {
 namespace {

@@ -13,7 +13,6 @@
 #include "core/model/image.hpp"
 #include "core/os/elf/elf_file.hpp"
 #include "core/ptx/module.hpp"
-#include "core/ptx/reach.hpp"
 #include "tools/debug_info/types.hpp"
 
 namespace warpdiff::detail::tools {
@@ -81,8 +80,5 @@ std::vector<Variable> read_variables(OpenedOutputs& opened);
 /// cannot run. Kernel::variables will hold indices into `variables`.
 std::vector<Kernel> read_kernels(OpenedOutputs& opened, const std::vector<MarkedFunction>& kernels,
                                  const std::vector<Variable>& variables);
-
-/// Computes Kernel::code_hash, as 32 hex digits.
-std::string code_hash(const ptx::Reach& reach, std::string_view ptxas_options);
 
 }  // namespace warpdiff::detail::tools

@@ -4,7 +4,7 @@
 #include <cfloat>
 #include <climits>
 
-#include "tools/debug_info/demangled_names.hpp"
+#include "core/model/demangled_names.hpp"
 #include "tools/debug_info/types.hpp"
 
 namespace warpdiff::detail::tools {

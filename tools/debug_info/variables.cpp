@@ -3,15 +3,11 @@
 
 #include "core/model/names.hpp"
 #include "tools/debug_info/debug_info.hpp"
-#include "tools/debug_info/demangled_names.hpp"
+#include "core/model/demangled_names.hpp"
 #include "tools/debug_info/outputs.hpp"
 
 namespace warpdiff::detail::tools {
 namespace {
-
-bool is_local_static(std::string_view symbol) {
-  return symbol.starts_with("_ZZ");
-}
 
 /// A key that is equal for g++'s and nvcc's symbols for one variable.
 std::string matching_key(std::string_view symbol) {
@@ -21,11 +17,6 @@ std::string matching_key(std::string_view symbol) {
     key += symbol.substr(symbol.find_last_not_of("_0123456789") + 1);
   }
   return key;
-}
-
-std::string display_name(std::string_view symbol) {
-  const std::string name = function_name(symbol);
-  return is_local_static(symbol) ? unqualified(name) : readable(name);
 }
 
 /// Whether a data object comes from the user's source. `type` is null if DWARF does not give one.
@@ -86,7 +77,7 @@ std::vector<Variable> read_variables(OpenedOutputs& opened) {
     if (!is_users(symbol, type)) {
       continue;
     }
-    Variable variable{.name = display_name(symbol.name),
+    Variable variable{.name = variable_name(symbol.name),
                       .emulator_address = symbol.address,
                       .size = symbol.size,
                       .element = element_layout(symbol, type),
@@ -118,7 +109,7 @@ std::vector<HostCopy> find_host_copies(const std::filesystem::path& host_object,
       copies.push_back({.symbol = std::string(symbol.name),
                         .is_local = symbol.is_local,
                         .size = symbol.size,
-                        .name = display_name(symbol.name),
+                        .name = variable_name(symbol.name),
                         .gpu_symbol = std::string(gpu->name),
                         .holds_addresses = gpu->holds_addresses,
                         .is_managed = symbol.section == ".data.warpdiff_managed",

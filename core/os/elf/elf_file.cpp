@@ -162,7 +162,7 @@ Dwarf* ElfFile::dwarf() const {
 
 bool has_nvcc_kernels(const std::filesystem::path& path) {
   const std::optional<ElfFile> file = ElfFile::try_open(path);
-  return file && file->section(".nvFatBinSegment");
+  return file && file->section(".nv_fatbin");
 }
 
 Bytes without_symbols(Bytes library) {

@@ -11,7 +11,7 @@
 
 #include "core/os/elf/dwarf.hpp"
 #include "tests/tools/debug_info/fixture_files.hpp"
-#include "tools/debug_info/demangled_names.hpp"
+#include "core/model/demangled_names.hpp"
 #include "tools/debug_info/outputs.hpp"
 
 namespace warpdiff::detail::tools {

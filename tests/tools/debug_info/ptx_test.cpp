@@ -7,8 +7,9 @@
 
 #include "core/model/names.hpp"
 #include "tests/tools/debug_info/fixture_files.hpp"
-#include "tools/debug_info/demangled_names.hpp"
+#include "core/model/demangled_names.hpp"
 #include "tools/debug_info/outputs.hpp"
+#include "core/ptx/describe.hpp"
 
 namespace warpdiff::detail::tools {
 namespace {
@@ -103,7 +104,7 @@ std::map<std::string, std::string> hashes_of(const std::string& source,
   for (const auto& [symbol, function] : module.functions()) {
     if (function.is_entry) {
       hashes[readable(without_parameters(function_name(symbol)))] =
-          code_hash(ptx::reach_of(module, function), ptxas_options);
+          ptx::code_hash(ptx::reach_of(module, function), ptxas_options);
     }
   }
   return hashes;

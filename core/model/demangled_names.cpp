@@ -1,4 +1,4 @@
-#include "tools/debug_info/demangled_names.hpp"
+#include "core/model/demangled_names.hpp"
 
 #include <algorithm>
 #include <array>
@@ -6,8 +6,11 @@
 #include <map>
 #include <set>
 #include <utility>
+#include <charconv>
 
-namespace warpdiff::detail::tools {
+#include "core/model/names.hpp"
+
+namespace warpdiff::detail::inline core {
 namespace {
 
 constexpr std::size_t none = std::string_view::npos;
@@ -82,6 +85,33 @@ std::string_view without_last_parentheses(std::string_view text) {
   return text;
 }
 
+/// Replaces each list of template arguments that lies inside `depth` others with `<...>`.
+std::string with_arguments_elided(std::string_view name, int depth) {
+  std::string result;
+  for (const char character : name) {
+    depth += character == '>' ? 1 : 0;
+    if (depth >= 0) {
+      result += character;
+    }
+    if (character == '<' && depth-- == 0) {
+      result += "...";
+    }
+  }
+  return result;
+}
+
+/// Erases namespaces such as `THRUST_300001_SM_900_NS` and `CUB_300001_SM_900`.
+void erase_version_namespaces(std::string& name) {
+  for (const std::string_view start : {"::THRUST_", "::CUB_"}) {
+    for (std::size_t at = name.find(start); at != none; at = name.find(start, at + 1)) {
+      const std::size_t end = name.find("::", at + start.size());
+      if (end != none && std::isdigit(static_cast<unsigned char>(name[at + start.size()])) != 0) {
+        name.erase(at, end - at);
+      }
+    }
+  }
+}
+
 }  // namespace
 
 std::string readable(std::string name) {
@@ -107,6 +137,82 @@ std::string without_parameters(std::string_view function) {
       const std::string inner = without_parameters(name.substr(open + 1, close - open - 1));
       name.replace(open, close + 1 - open, inner);
     }
+  }
+  return name;
+}
+
+std::vector<std::string> parameter_types(std::string_view function) {
+  function.remove_prefix(without_last_parentheses(function).size());
+  if (function.size() <= 2) {
+    return {};
+  }
+  std::vector<std::string> types(1);
+  int depth = 0;
+  for (const char character : function.substr(1, function.size() - 2)) {
+    depth += character == '<' || character == '(' ? 1 : 0;
+    depth -= character == '>' || character == ')' ? 1 : 0;
+    if (character == ',' && depth == 0) {
+      types.emplace_back();
+    } else if (character != ' ' || !types.back().empty()) {
+      types.back() += character;
+    }
+  }
+  return types;
+}
+
+Kernel named_kernel(const std::string& name) {
+  Kernel kernel{.name = name,
+                .display_name = readable(without_parameters(name)),
+                .is_functor = instantiates(name, "functor_kernel") ||
+                              instantiates(name, "bounded_functor_kernel")};
+  const std::size_t open = kernel.display_name.find('<');
+  if (kernel.is_functor && open != std::string::npos) {
+    kernel.display_name.erase(0, open + 1);
+    kernel.display_name.pop_back();
+  }
+  return kernel;
+}
+
+bool is_local_static(std::string_view symbol) {
+  return symbol.starts_with("_ZZ");
+}
+
+std::string variable_name(std::string_view symbol) {
+  const std::string name = function_name(symbol);
+  return is_local_static(symbol) ? unqualified(name) : readable(name);
+}
+
+std::string outline_of_symbol(std::string_view symbol) {
+  // After `_Z` or `_ZN` comes each part of the name: its length, and then its letters.
+  std::string name;
+  std::string_view rest = symbol.substr(std::min(symbol.find_first_not_of("_ZNL"), symbol.size()));
+  while (true) {
+    rest.remove_prefix(rest.starts_with('L') ? 1 : 0);
+    std::size_t length = 0;
+    rest = {std::from_chars(rest.begin(), rest.end(), length).ptr, rest.end()};
+    if (length == 0 || length > rest.size()) {
+      break;
+    }
+    if (!rest.starts_with("_GLOBAL__N") && !rest.starts_with("_INTERNAL_")) {
+      name.append(name.empty() ? "" : "::").append(rest.substr(0, length));
+    }
+    rest.remove_prefix(length);
+    if (!symbol.starts_with("_ZN")) {
+      break;
+    }
+  }
+  return name.empty() ? std::string(symbol) : name + (rest.starts_with('I') ? "<...>" : "");
+}
+
+std::string cut_to_line(std::string name) {
+  constexpr std::size_t longest_name = 100;
+  constexpr int deepest_arguments = 4;
+  if (name.starts_with("_Z")) {
+    name = outline_of_symbol(name);
+  }
+  erase_version_namespaces(name);
+  for (int depth = deepest_arguments; depth >= 0 && name.size() > longest_name; --depth) {
+    name = with_arguments_elided(name, depth);
   }
   return name;
 }
@@ -152,4 +258,4 @@ std::vector<Match> match_functions(const std::vector<std::string>& wanted,
   return matches;
 }
 
-}  // namespace warpdiff::detail::tools
+}  // namespace warpdiff::detail::inline core
