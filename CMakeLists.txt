@@ -24,6 +24,7 @@ add_subdirectory(device)
 add_subdirectory(harness)
 add_subdirectory(tools)
 include(tools/cmake/library.cmake)
+include(tools/cmake/preload.cmake)
 
 if(WARPDIFF_INSTALL)
   include(tools/cmake/install.cmake)

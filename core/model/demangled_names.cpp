@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <charconv>
 #include <map>
 #include <set>
 #include <utility>
-#include <charconv>
 
 #include "core/model/names.hpp"
 

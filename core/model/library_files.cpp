@@ -9,17 +9,40 @@ namespace warpdiff::detail::inline core {
 
 bool is_library_file(std::string_view path) {
   // The toolkit's headers may lie anywhere, and nvcc's generated files lie in a temporary folder.
-  constexpr auto file_names = std::to_array<std::string_view>(
-      {"Kokkos_", "cuda_runtime.h", "cuda_device_runtime_api.h", "cuda_fp16.", "cuda_bf16.",
-       "cuda_fp8.", "cuda_pipeline", "cuda_awbarrier", "cuda_surface_types.h", "cooperative_groups.h",
-       "device_atomic_functions.h", "sm_20_", "sm_30_", "sm_32_", "sm_35_", "sm_60_", "sm_61_",
-       "vector_functions.h", "vector_types.h", "curand_", "tmpxft_", "nvcc_internal_"});
-  constexpr auto folders = std::to_array<std::string_view>(
-      {"/usr/include/", "/include/c++/", "/lib/gcc/", "/libsanitizer/", "/include/warpdiff/",
-       "/emu/source/cuda/", "/include/crt/", "/include/cccl/", "/include/cuda/",
-       "/include/cooperative_groups/", "/include/thrust/", "/thrust/thrust/", "/include/cub/",
-       "/cub/cub/", "/include/RAJA/", "/include/camp/", "/include/desul/", "/include/cutlass/",
-       "/include/cute/", "/src/moderngpu/", "/include/moderngpu/"});
+  constexpr auto file_names = std::to_array<std::string_view>({"Kokkos_",
+                                                               "cuda_runtime.h",
+                                                               "cuda_device_runtime_api.h",
+                                                               "cuda_fp16.",
+                                                               "cuda_bf16.",
+                                                               "cuda_fp8.",
+                                                               "cuda_pipeline",
+                                                               "cuda_awbarrier",
+                                                               "cuda_surface_types.h",
+                                                               "cooperative_groups.h",
+                                                               "device_atomic_functions.h",
+                                                               "sm_20_",
+                                                               "sm_30_",
+                                                               "sm_32_",
+                                                               "sm_35_",
+                                                               "sm_60_",
+                                                               "sm_61_",
+                                                               "vector_functions.h",
+                                                               "vector_types.h",
+                                                               "curand_",
+                                                               "tmpxft_",
+                                                               "nvcc_internal_"});
+  constexpr auto folders =
+      std::to_array<std::string_view>({"/usr/include/",      "/include/c++/",
+                                       "/lib/gcc/",          "/libsanitizer/",
+                                       "/include/warpdiff/", "/emu/source/cuda/",
+                                       "/include/crt/",      "/include/cccl/",
+                                       "/include/cuda/",     "/include/cooperative_groups/",
+                                       "/include/thrust/",   "/thrust/thrust/",
+                                       "/include/cub/",      "/cub/cub/",
+                                       "/include/RAJA/",     "/include/camp/",
+                                       "/include/desul/",    "/include/cutlass/",
+                                       "/include/cute/",     "/src/moderngpu/",
+                                       "/include/moderngpu/"});
   const std::filesystem::path normal = std::filesystem::path(path).lexically_normal();
   const std::string whole = "/" + normal.string();
   const std::string name = normal.filename();

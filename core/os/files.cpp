@@ -156,6 +156,16 @@ std::vector<std::string> split_lines(std::string_view text) {
   return lines;
 }
 
+std::vector<std::string> read_source_lines(const std::filesystem::path& path) {
+  constexpr std::size_t largest_source_bytes = std::size_t{64} << 20;
+  try {
+    const Bytes text = read_plain_file(path, largest_source_bytes);
+    return split_lines(std::string(text.begin(), text.end()));
+  } catch (const std::runtime_error&) {
+    return {};
+  }
+}
+
 ScratchFolder::ScratchFolder() {
   std::error_code error;
   std::string pattern = fs::temp_directory_path(error) / "warpdiff-XXXXXX";

@@ -77,6 +77,9 @@ std::string file_name_for(std::string_view text);
 /// Splits text into lines, and drops the line breaks (LF, CRLF or CR) and any byte order mark.
 std::vector<std::string> split_lines(std::string_view text);
 
+/// The lines of a source file that debug information names. Empty if it cannot be read.
+std::vector<std::string> read_source_lines(const std::filesystem::path& path);
+
 /// A new temporary folder, which the destructor removes with all of its contents.
 class ScratchFolder {
  public:

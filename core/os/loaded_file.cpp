@@ -3,6 +3,8 @@
 #include <link.h>
 
 #include <algorithm>
+#include <cerrno>
+#include <filesystem>
 #include <span>
 
 namespace warpdiff::detail::inline core {
@@ -36,6 +38,12 @@ std::optional<LoadedFile> LoadedFile::holding(Address address) {
     }
   }
   return std::nullopt;
+}
+
+std::string LoadedFile::name_at(Address address) {
+  const std::optional<LoadedFile> file = holding(address);
+  const bool is_library = file && file->path != all().front().path;
+  return is_library ? std::filesystem::path(file->path).filename() : program_invocation_short_name;
 }
 
 bool LoadedFile::contains(Address address) const {

@@ -15,6 +15,8 @@ struct LoadedFile {
   static std::vector<LoadedFile> all();
   /// The file that has a segment at this address, if there is one.
   static std::optional<LoadedFile> holding(Address address);
+  /// The name in messages of the library at this address, or else of the program.
+  static std::string name_at(Address address);
 
   [[nodiscard]] bool contains(Address address) const;
 

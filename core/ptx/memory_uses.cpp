@@ -323,7 +323,8 @@ class UseFinder {
   }
 
   [[nodiscard]] bool is_reached(const Term& term) const {
-    return std::ranges::all_of(term.names, [&](std::size_t id) { return names_[id].holding.has_value(); });
+    return std::ranges::all_of(term.names,
+                               [&](std::size_t id) { return names_[id].holding.has_value(); });
   }
 
   [[nodiscard]] Holding holding_of(const Term& term) const {
@@ -473,9 +474,9 @@ class UseFinder {
     const Statement& statement = *step.statement;
     const std::size_t value = step.has_result ? 0 : step.terms.size() - 1;
     const Operand& operand = statement.operands[value];
-    const std::size_t count =
-        operand.kind == Operand::Kind::vector ? std::max<std::size_t>(operand.elements().size(), 1)
-                                              : 1;
+    const std::size_t count = operand.kind == Operand::Kind::vector
+                                  ? std::max<std::size_t>(operand.elements().size(), 1)
+                                  : 1;
     const std::size_t bytes = type_size(statement.modifiers) / count;
     const std::vector<std::size_t>& registers = step.terms[value].names;
     const std::vector<const FloatType*> stated = types_of(statement);

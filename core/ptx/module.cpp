@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <utility>
 #include <charconv>
+#include <utility>
 
 #include <warpdiff/error.hpp>
 

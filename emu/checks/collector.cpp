@@ -1,4 +1,5 @@
 #include "emu/checks/collector.hpp"
+#include "core/os/files.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -15,6 +16,13 @@ std::vector<Frame> frames_of(const RawAccess& raw, const Executor& executor) {
     frames.insert(frames.end(), inlined.begin(), inlined.end());
   }
   return frames;
+}
+
+/// A line of a library's own kernel, with its text from the disk.
+SourcePlace library_place(const Frame& frame) {
+  const std::vector<std::string> lines = read_source_lines(frame.file);
+  const auto index = static_cast<std::size_t>(frame.line) - 1;
+  return {frame.file, frame.line, frame.function, index < lines.size() ? lines[index] : ""};
 }
 
 /// A draft whose source lines have been looked up.
@@ -118,8 +126,9 @@ RawAccess raw_access(const MemoryAccess& access, std::optional<std::size_t> offs
 
 Access resolve(const RawAccess& raw, const Job& job, const Executor& executor) {
   std::vector<SourcePlace> places;
-  for (const Frame& frame : frames_of(raw, executor)) {
-    // Frames in other files are inside warpdiff's or the system's headers.
+  const std::vector<Frame> frames = frames_of(raw, executor);
+  for (const Frame& frame : frames) {
+    // Frames in other files are inside a library's, warpdiff's or the system's headers.
     const auto source = job.image->sources.find(frame.file);
     if (source != job.image->sources.end()) {
       const auto line = static_cast<std::size_t>(frame.line);
@@ -127,6 +136,9 @@ Access resolve(const RawAccess& raw, const Job& job, const Executor& executor) {
       places.push_back(
           {frame.file, frame.line, frame.function, has_text ? source->second[line - 1] : ""});
     }
+  }
+  if (places.empty() && !frames.empty() && !has_source_build(*job.build)) {
+    places.push_back(library_place(frames.front()));
   }
   Access access = raw.access;
   if (!places.empty()) {

@@ -1,32 +1,19 @@
 #include "harness/context/call_site.hpp"
 
 #include <execinfo.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <map>
 #include <mutex>
 #include <optional>
 
-#include "core/findings/phrases.hpp"
+#include "core/model/library_files.hpp"
 #include "core/os/elf/dwarf.hpp"
 #include "core/os/files.hpp"
 #include "core/os/loaded_file.hpp"
 
 namespace warpdiff::detail::harness {
 namespace {
-
-/// Whether a header belongs to the system, to the CUDA toolkit or to warpdiff.
-bool is_library_header(std::string_view path) {
-  constexpr auto folders = std::to_array<std::string_view>(
-      {"/usr/include/", "/include/c++/", "/lib/gcc/", "/cccl/", "/include/thrust/",
-       "/include/warpdiff/", "/emu/source/cuda/", "/libsanitizer/"});
-  return base_name(path) == "cuda_runtime.h" ||
-         std::ranges::any_of(folders, [&](std::string_view folder) {
-           return path.find(folder) != std::string_view::npos;
-         });
-}
 
 /// Looks up the source lines of host code, and caches the answers.
 class HostLines {
@@ -42,7 +29,7 @@ class HostLines {
 
  private:
   std::optional<SourcePlace> look_up(Address address) {
-    const auto own_code = reinterpret_cast<Address>(&is_library_header);
+    const auto own_code = reinterpret_cast<Address>(&CallSite::here);
     const std::optional<LoadedFile> file = LoadedFile::holding(address);
     if (!file || file->contains(own_code)) {
       return std::nullopt;
@@ -55,7 +42,7 @@ class HostLines {
       symbolizers_.try_emplace(file->path, std::move(*elf));
     }
     for (const Frame& frame : symbolizers_.at(file->path).frames_at(address - file->bias)) {
-      if (!frame.file.empty() && !is_library_header(frame.file)) {
+      if (!frame.file.empty() && !is_library_file(frame.file)) {
         return SourcePlace{frame.file, frame.line, frame.function, text_of(frame)};
       }
     }
@@ -63,10 +50,8 @@ class HostLines {
   }
 
   std::string text_of(const Frame& frame) {
-    std::error_code ignored;
-    if (!sources_.contains(frame.file) && std::filesystem::is_regular_file(frame.file, ignored) &&
-        access(frame.file.c_str(), R_OK) == 0) {
-      sources_[frame.file] = split_lines(read_text(frame.file));
+    if (!sources_.contains(frame.file)) {
+      sources_[frame.file] = read_source_lines(frame.file);
     }
     const std::vector<std::string>& lines = sources_[frame.file];
     const auto index = static_cast<std::size_t>(frame.line - 1);

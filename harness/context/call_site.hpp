@@ -20,8 +20,9 @@ class CallSite {
   [[nodiscard]] SourcePlace place() const;
 
  private:
-  /// Return addresses, innermost first. Unused entries are null.
-  std::array<void*, 24> frames_{};
+  /// Return addresses, innermost first. Unused entries are null. In an unoptimised build, a call
+  /// of Thrust is some 30 frames deep.
+  std::array<void*, 64> frames_{};
 };
 
 }  // namespace warpdiff::detail::harness

@@ -16,6 +16,11 @@ Context& process_context() {
   return context;
 }
 
+bool lacks_line_information(const Build& build) {
+  // The list of files is near the end.
+  return !has_source_build(build) && build.ptx.rfind(".file") == std::string::npos;
+}
+
 }  // namespace
 
 cudaError_t Context::execute(const RuntimeCall& call, const Command& command, cudaStream_t stream) {
@@ -39,6 +44,10 @@ AppliedLaunch Context::execute(HarnessState& harness, const LaunchRequest& reque
   AppliedLaunch result{check_launch(request, {harness.options, harness.suppressions, take_snapshot,
                                               history, stacks_, gpu, memo})};
 
+  if (result.was_run && lacks_line_information(*result.job.build)) {
+    result.report.findings.push_back(
+        not_checked(Severity::note, {fact::NotChecked::no_line_information}));
+  }
   save_files(result, harness.options);
   if (snapshot) {
     snapshot->store(result.memory);

@@ -12,6 +12,7 @@
 
 #include "core/model/options.hpp"
 #include "harness/context/context.hpp"
+#include "harness/context/nvcc_modules.hpp"
 #include "harness/report/journal.hpp"
 
 namespace warpdiff {
@@ -51,7 +52,9 @@ detail::BufferHandle Harness::allocate(const std::string& name, std::size_t size
 }
 
 Report Harness::run_call(const Launch& launch, const detail::KernelCall& call) {
-  const detail::harness::LaunchRequest request{launch, call, detail::emu::identify(call)};
+  const auto from_nvcc = detail::harness::find_nvcc_kernel(reinterpret_cast<void*>(call.kernel));
+  const detail::harness::LaunchRequest request{launch, call,
+                                               from_nvcc ? from_nvcc : detail::emu::identify(call)};
   Report report(detail::harness::ContextLock().context.execute(state(), request).report);
   detail::harness::publish(report);
   return report;

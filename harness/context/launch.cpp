@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "core/findings/facts/kernel.hpp"
+#include "core/model/library_files.hpp"
 #include "harness/context/context.hpp"
 
 namespace warpdiff::detail::harness {
@@ -236,7 +237,17 @@ class HostLaunch {
       if (!has_line &&
           (finding.kind == Kind::invalid_launch || finding.kind == Kind::unsupported)) {
         finding.accesses.push_back(call_at(call_.site));
-      } else if (const SourcePlace place = call_.site.place(); place.line != 0) {
+        continue;
+      }
+      const SourcePlace place = call_.site.place();
+      const auto is_in_library = [](const Access& access) {
+        return is_library_file(access.place.file);
+      };
+      if (place.line != 0 && !finding.accesses.empty() &&
+          std::ranges::all_of(finding.accesses, is_in_library)) {
+        // The call is then the only line of the user's own, so it comes first.
+        finding.accesses.insert(finding.accesses.begin(), call_at(call_.site));
+      } else if (place.line != 0 || finding.severity == Severity::error) {
         finding.details.emplace_back(fact::LaunchedAt{place.file, place.line});
       }
     }

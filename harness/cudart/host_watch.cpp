@@ -102,9 +102,23 @@ struct RouteChoice {
   Address real;
 };
 
+/// Whether warpdiff's stand-ins have taken the place of CUDA's libraries, as in `warpdiff exec`.
+bool has_stand_ins() {
+  return std::ranges::any_of(LoadedFile::all(), [](const LoadedFile& file) {
+    return file.path.find("/warpdiff/libcudart.so") != std::string::npos;
+  });
+}
+
+/// Whether a library may reach the GPU without warpdiff's knowledge.
+bool bypasses_warpdiff(const LoadedFile& library) {
+  return base_name(library.path).starts_with("libcudart.") ||
+         (has_nvcc_kernels(library.path) &&
+          !ElfFile(library.path).undefined_symbols().contains("__wrap___cudaRegisterFatBinary"));
+}
+
 std::vector<RouteChoice> find_choices() {
   const LoadedFile program = LoadedFile::all().front();
-  if (!has_nvcc_kernels(program.path)) {
+  if (has_stand_ins() || !has_nvcc_kernels(program.path)) {
     return {};
   }
   // The static cudart exports no symbols, so its functions are found in the program's symbol table.
@@ -127,13 +141,34 @@ std::vector<RouteChoice> find_choices() {
   return choices;
 }
 
+const std::vector<RouteChoice>& route_choices() {
+  static const auto& choices = *new std::vector<RouteChoice>(find_choices());
+  return choices;
+}
+
+/// The function that a symbol leads to outside observations. Of those that only nvcc's code calls,
+/// most stay warpdiff's, since both runtimes must know the kernels. warpdiff's handle of a kernel
+/// is its address in host code, which is what cudaLaunchKernel takes.
+Address unobserved_target(const RouteChoice& choice) {
+  const std::string_view symbol = choice.route->symbol;
+  if (symbol.starts_with("__cudaLaunchKernel")) {
+    return real_function(symbol.substr(2));
+  }
+  return symbol.starts_with("__cuda") && symbol != "__cudaInitModule" ? choice.own : choice.real;
+}
+
 }  // namespace
 
 void route_foreign_calls(bool is_observed) {
-  static const auto& choices = *new std::vector<RouteChoice>(find_choices());
-  for (const RouteChoice& choice : choices) {
-    choice.route->target = is_observed ? choice.own : choice.real;
+  for (const RouteChoice& choice : route_choices()) {
+    choice.route->target = is_observed ? choice.own : unobserved_target(choice);
   }
+}
+
+Address real_function(std::string_view symbol) {
+  const auto found = std::ranges::find_if(
+      route_choices(), [&](const RouteChoice& choice) { return choice.route->symbol == symbol; });
+  return found == route_choices().end() ? 0 : found->real;
 }
 
 HostWatch::HostWatch(Context& context) : context_(context) {
@@ -147,11 +182,10 @@ HostWatch::HostWatch(Context& context) : context_(context) {
   start_handover_thread();
   handler_.emplace(std::array{SIGSEGV}, on_segfault);
 
-  const std::vector<LoadedFile> files = LoadedFile::all();
-  std::copy_if(
-      files.begin() + 1, files.end(), std::back_inserter(blocked_), [](const LoadedFile& library) {
-        return base_name(library.path).starts_with("libcudart.") || has_nvcc_kernels(library.path);
-      });
+  // With the stand-ins, a library's own runtime gives itself away when it calls the driver.
+  if (const std::vector<LoadedFile> files = LoadedFile::all(); !has_stand_ins()) {
+    std::copy_if(files.begin() + 1, files.end(), std::back_inserter(blocked_), bypasses_warpdiff);
+  }
   for (const LoadedFile& library : blocked_) {
     protect_code(library, PROT_READ);
   }

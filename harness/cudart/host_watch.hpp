@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string_view>
 #include <vector>
 
 #include "core/os/loaded_file.hpp"
@@ -36,5 +37,8 @@ class HostWatch {
 /// that nvcc built. If the program holds kernels that nvcc built, such code calls the real runtime
 /// unless `is_observed` is true. In any other program it always calls warpdiff's runtime.
 void route_foreign_calls(bool is_observed);
+
+/// The real runtime's function of this name, if route_foreign_calls() may choose it. Otherwise 0.
+Address real_function(std::string_view symbol);
 
 }  // namespace warpdiff::detail::harness

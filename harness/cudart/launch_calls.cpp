@@ -14,6 +14,7 @@
 #include "emu/engine/thread.hpp"
 #include "emu/source/built_ins.hpp"
 #include "emu/source/cuda/launches.hpp"
+#include "harness/context/nvcc_modules.hpp"
 #include "harness/cudart/runtime_call.hpp"
 
 namespace warpdiff::detail::harness {
@@ -24,10 +25,11 @@ KernelAddress kernel_at(const void* function) {
   return reinterpret_cast<KernelAddress>(const_cast<void*>(function));
 }
 
-/// Absent for null, and for a function that the compile step did not see. This calls `function`,
-/// which may be any of the user's code, so the ContextLock must not be held.
+/// Absent for null, and for a function that neither the compile step nor nvcc made known. This may
+/// call `function`, which may be any of the user's code, so the ContextLock must not be held.
 std::optional<emu::KernelIdentity> identify_kernel(const void* function) {
-  return function != nullptr ? emu::identify(kernel_at(function)) : std::nullopt;
+  std::optional<emu::KernelIdentity> identity = find_nvcc_kernel(function);
+  return identity || function == nullptr ? identity : emu::identify(kernel_at(function));
 }
 
 /// The values between <<< and >>>. They wait here until the host's copy of the kernel is called.
@@ -39,21 +41,31 @@ struct PendingLaunch {
   CallSite site = CallSite::here();
   int exceptions = std::uncaught_exceptions();
   bool is_taken = false;
+  /// False for a launch in nvcc's code, which has no LaunchConfiguration to remove it.
+  bool has_owner = true;
 };
 
 /// The top of this thread's stack of pending launches. A raw pointer still works in static
 /// destructors, when a thread_local container would already be destroyed.
 thread_local PendingLaunch* innermost_launch = nullptr;
 
-const PendingLaunch* take_pending_launch() {
-  PendingLaunch* pending = innermost_launch;
-  while (pending != nullptr && pending->is_taken) {
-    pending = pending->outer;
+/// The line of the <<<>>> whose kernel nvcc's code is about to launch by its address.
+thread_local std::optional<CallSite> popped_site;
+
+std::optional<PendingLaunch> take_pending_launch() {
+  PendingLaunch** link = &innermost_launch;
+  while (*link != nullptr && (*link)->is_taken) {
+    link = &(*link)->outer;
   }
-  if (pending != nullptr) {
-    pending->is_taken = true;
+  if (*link == nullptr) {
+    return std::nullopt;
   }
-  return pending;
+  (*link)->is_taken = true;
+  const PendingLaunch taken = **link;
+  if (!taken.has_owner) {
+    delete std::exchange(*link, taken.outer);
+  }
+  return taken;
 }
 
 /// Returns the error that CUDA would give at once. Throws Error outside an observation.
@@ -79,7 +91,8 @@ void launch_pending(const PendingLaunch& pending, const KernelCall& call,
 cudaError_t launch_by_address(const char* name, const void* function, void** values,
                               LaunchRequest request, cudaStream_t stream) {
   request.identity = identify_kernel(function);
-  const RuntimeCall call(name);
+  const std::optional<CallSite> chevrons = std::exchange(popped_site, std::nullopt);
+  const RuntimeCall call(chevrons ? "<<<>>>" : name, chevrons ? *chevrons : CallSite::here());
   if (function == nullptr) {
     return call.deliver(
         call.reject_launch(cudaErrorInvalidDeviceFunction, fact::BadCall::null_kernel));
@@ -96,7 +109,9 @@ cudaError_t launch_by_address(const char* name, const void* function, void** val
     request.call = {kernel_at(function), request.identity->invoke, arguments.data(),
                     arguments.size()};
   }
-  return call.deliver(submit_launch(call, std::move(request), stream));
+  const cudaError_t status = submit_launch(call, std::move(request), stream);
+  // <<<>>> gives its status to nobody.
+  return chevrons ? status : call.deliver(status);
 }
 
 /// A kernel, in the build that the target GPU would run.
@@ -151,6 +166,51 @@ cudaError_t warpdiff_cudaLaunchKernel(const void* function, dim3 grid, dim3 bloc
                                       std::size_t shared_bytes, cudaStream_t stream) {
   return launch_by_address("cudaLaunchKernel", function, arguments,
                            {.shape = {grid, block, shared_bytes}}, stream);
+}
+
+// nvcc turns `k<<<shape>>>(arguments)` into a push of the shape and a call of k's stand-in. That
+// pops the shape and launches. A cudaKernel_t is simply the stand-in's address.
+
+unsigned warpdiff___cudaPushCallConfiguration(dim3 grid, dim3 block, std::size_t shared_bytes,
+                                              cudaStream_t stream) {
+  innermost_launch = new PendingLaunch{{grid, block, shared_bytes}, stream, innermost_launch};
+  innermost_launch->has_owner = false;
+  return 0;
+}
+
+cudaError_t warpdiff___cudaPopCallConfiguration(dim3* grid, dim3* block, std::size_t* shared_bytes,
+                                                cudaStream_t* stream) {
+  const std::optional<PendingLaunch> pending = take_pending_launch();
+  if (!pending) {
+    return RuntimeCall("a kernel")
+        .reject_launch(cudaErrorMissingConfiguration, fact::BadCall::missing_configuration);
+  }
+  *grid = pending->shape.grid;
+  *block = pending->shape.block;
+  *shared_bytes = pending->shape.shared_bytes;
+  *stream = pending->stream;
+  popped_site = pending->site;
+  return cudaSuccess;
+}
+
+cudaError_t warpdiff___cudaGetKernel(const void** kernel, const void* function) {
+  return answer(kernel, function);
+}
+
+cudaError_t warpdiff___cudaLaunchKernel(const void* kernel, dim3 grid, dim3 block, void** arguments,
+                                        std::size_t shared_bytes, cudaStream_t stream) {
+  return warpdiff_cudaLaunchKernel(kernel, grid, block, arguments, shared_bytes, stream);
+}
+
+cudaError_t warpdiff_cudaGetKernel(const void** kernel, const void* function) {
+  return kernel_call("cudaGetKernel", function,
+                     [&](const TargetKernel&) { return answer(kernel, function); });
+}
+
+cudaError_t warpdiff_cudaFuncGetName(const char** name, const void* function) {
+  return kernel_call("cudaFuncGetName", function, [&](const TargetKernel& kernel) {
+    return answer(name, kernel.kernel->gpu_symbol.c_str());
+  });
 }
 
 cudaError_t warpdiff_cudaLaunchCooperativeKernel(const void* function, dim3 grid, dim3 block,
@@ -219,6 +279,12 @@ cudaError_t warpdiff_cudaFuncSetAttribute(const void* function, cudaFuncAttribut
   });
 }
 
+cudaError_t warpdiff_cudaKernelSetAttributeForDevice(const void* kernel,
+                                                     cudaFuncAttribute attribute, int value,
+                                                     int /*device*/) {
+  return warpdiff_cudaFuncSetAttribute(kernel, attribute, value);
+}
+
 cudaError_t warpdiff_cudaFuncSetCacheConfig(const void* function, cudaFuncCache /*hint*/) {
   return kernel_call("cudaFuncSetCacheConfig", function,
                      [](const TargetKernel&) { return cudaSuccess; });
@@ -283,6 +349,10 @@ LaunchConfiguration::LaunchConfiguration(dim3 grid, dim3 block, std::size_t shar
 }
 
 LaunchConfiguration::~LaunchConfiguration() noexcept(false) {
+  // An exception may have kept nvcc's code from taking its launch.
+  while (!innermost_launch->has_owner) {
+    delete std::exchange(innermost_launch, innermost_launch->outer);
+  }
   const std::unique_ptr<PendingLaunch> pending(innermost_launch);
   innermost_launch = pending->outer;
   if (!pending->is_taken && std::uncaught_exceptions() == pending->exceptions) {
@@ -298,7 +368,7 @@ bool enter_kernel(const std::type_info& self, const unsigned char* image, const 
   if (emu::answer_identify(identity)) {
     return true;
   }
-  if (const PendingLaunch* pending = take_pending_launch()) {
+  if (const std::optional<PendingLaunch> pending = take_pending_launch()) {
     launch_pending(*pending, call, std::move(identity));
   } else {
     const RuntimeCall plain_call("a kernel");

@@ -44,14 +44,6 @@ cudaError_t warpdiff_missing_function(const char* name) {
   });
 }
 
-/// The code that nvcc makes for <<<>>> calls this first, and skips the launch unless it returns 0.
-unsigned warpdiff___cudaPushCallConfiguration() {
-  runtime_query("<<<>>>", [](const RuntimeCall& call) {
-    return call.unsupported(fact::UnsupportedCall::foreign_launch);
-  });
-  return 1;
-}
-
 const char* warpdiff_cudaGetErrorName(cudaError_t code) {
   return error_name(code);
 }

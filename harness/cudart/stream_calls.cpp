@@ -98,6 +98,12 @@ cudaError_t warpdiff_cudaStreamGetDevice(cudaStream_t stream, int* device) {
                      [&](Context&, const Stream&) { return answer(device, 0); });
 }
 
+cudaError_t warpdiff_cudaStreamGetId(cudaStream_t stream, unsigned long long* id) {
+  return stream_call("cudaStreamGetId", stream, [&](Context&, const Stream&) {
+    return answer(id, address_of(stream != nullptr ? stream : cudaStreamLegacy));
+  });
+}
+
 cudaError_t warpdiff_cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* status) {
   return stream_call("cudaStreamIsCapturing", stream, [&](Context&, const Stream&) {
     return answer(status, cudaStreamCaptureStatusNone);

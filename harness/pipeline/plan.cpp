@@ -1,5 +1,6 @@
 #include <utility>
 
+#include "core/model/demangled_names.hpp"
 #include "core/model/options.hpp"
 #include "device/recording/recorded_gpu.hpp"
 #include "emu/checks/launch_limits.hpp"
@@ -108,7 +109,7 @@ Plan make_plan(const LaunchRequest& request, const LaunchInputs& inputs) {
   std::optional<Fact> problem = problem_with(request);
   if (const std::optional<emu::KernelIdentity>& identity = request.identity) {
     const Kernel* kernel = find_kernel(identity->image->builds.front(), identity->name);
-    plan.kernel_name = kernel != nullptr ? kernel->display_name : identity->name;
+    plan.kernel_name = cut_to_line(kernel != nullptr ? kernel->display_name : identity->name);
     if (!problem) {
       choose_gpu_and_build(plan, *identity);
       problem = plan.setup.problem;

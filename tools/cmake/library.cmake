@@ -17,6 +17,8 @@ target_include_directories(warpdiff SYSTEM INTERFACE "$<BUILD_INTERFACE:${CUDATo
 target_link_options(warpdiff INTERFACE
   "$<BUILD_INTERFACE:LINKER:@${warpdiff_build_prefix}/lib/warpdiff-wrap.rsp>"
   "$<INSTALL_INTERFACE:LINKER:@$<INSTALL_PREFIX>/lib/warpdiff-wrap.rsp>")
+# dlclose must not unload the library, whose threads and signal handlers last until the exit.
+target_link_options(warpdiff PRIVATE "LINKER:-z,nodelete")
 target_link_options(warpdiff PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_LIST_DIR}/exports.map")
 set_target_properties(warpdiff PROPERTIES
   LINKER_LANGUAGE CXX

@@ -9,13 +9,12 @@ function(_warpdiff_toolkit_functions result)
   endforeach()
   list(APPEND files "${CUDAToolkit_LIBRARY_DIR}/stubs/libcuda.so")
 
-  # nvcc's <<<>>> starts with this one.
-  set(symbols __cudaPushCallConfiguration)
+  set(symbols "")
   foreach(file IN LISTS files)
     if(EXISTS "${file}")
       execute_process(COMMAND ${CMAKE_NM} --dynamic --defined-only "${file}"
                       OUTPUT_VARIABLE listing COMMAND_ERROR_IS_FATAL ANY)
-      string(REGEX MATCHALL " T (cu|nccl)[A-Za-z0-9_]+" found "${listing}")
+      string(REGEX MATCHALL " T (cu|nccl|__cuda)[A-Za-z0-9_]+" found "${listing}")
       list(TRANSFORM found REPLACE "^ T " "")
       list(APPEND symbols ${found})
     endif()
@@ -34,8 +33,14 @@ function(_warpdiff_write_runtime_names)
   # Each symbol, and the function that it is a version of.
   list(TRANSFORM symbols REPLACE ".+" "WARPDIFF_RUNTIME_NAME(\\0, \\0)\n" OUTPUT_VARIABLE lines)
   list(TRANSFORM lines REPLACE "(_v[0-9]|_ptds|_ptsz)+\\)" ")")
+  # These two versions have one more parameter.
+  list(TRANSFORM lines REPLACE "\\((cuGetProcAddress_v2|cuStreamGetCtx_v2)([a-z_]*), .*\\)"
+       "(\\1\\2, \\1)")
   list(JOIN lines "" text)
   file(CONFIGURE OUTPUT "${warpdiff_BINARY_DIR}/generated/runtime_names.inc" CONTENT "${text}")
+  list(FILTER lines INCLUDE REGEX "\\(cu[A-Z]")
+  list(JOIN lines "" text)
+  file(CONFIGURE OUTPUT "${warpdiff_BINARY_DIR}/generated/driver_names.inc" CONTENT "${text}")
 
   # free, realloc and operator delete are wrapped too, to catch device memory that is given to them.
   list(APPEND symbols free realloc)
@@ -43,6 +48,8 @@ function(_warpdiff_write_runtime_names)
     list(APPEND symbols _Zdl${parameters} _Zda${parameters})
   endforeach()
   list(TRANSFORM symbols REPLACE ".+" "--wrap=\\0\n" OUTPUT_VARIABLE lines)
+  # With every reference wrapped, the linker would leave out a real runtime that the user lists.
+  list(APPEND lines "--undefined=__cudaRegisterFatBinary\n")
   list(JOIN lines "" text)
   file(GENERATE OUTPUT "${warpdiff_build_prefix}/lib/warpdiff-wrap.rsp" CONTENT "${text}")
 endfunction()

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/model/names.hpp"
 #include "core/model/demangled_names.hpp"
+#include "core/model/names.hpp"
 #include "tools/debug_info/outputs.hpp"
 
 namespace warpdiff::detail::tools {

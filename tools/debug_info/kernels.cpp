@@ -4,10 +4,10 @@
 #include <map>
 #include <string_view>
 
+#include "core/model/demangled_names.hpp"
 #include "core/model/names.hpp"
 #include "core/ptx/describe.hpp"
 #include "tools/debug_info/debug_info.hpp"
-#include "core/model/demangled_names.hpp"
 #include "tools/debug_info/outputs.hpp"
 
 namespace warpdiff::detail::tools {

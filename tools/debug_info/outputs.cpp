@@ -9,9 +9,9 @@
 
 #include <warpdiff/error.hpp>
 
+#include "core/model/demangled_names.hpp"
 #include "core/model/names.hpp"
 #include "core/os/files.hpp"
-#include "core/model/demangled_names.hpp"
 
 namespace warpdiff::detail::tools {
 namespace {

@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <map>
 
+#include "core/model/demangled_names.hpp"
 #include "core/model/names.hpp"
 #include "tools/debug_info/debug_info.hpp"
-#include "core/model/demangled_names.hpp"
 #include "tools/debug_info/outputs.hpp"
 
 namespace warpdiff::detail::tools {

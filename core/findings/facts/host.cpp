@@ -169,13 +169,20 @@ Words UnsupportedCall::words() const {
     case function:
       return left_out(fmt::format("`{}`", call));
     case foreign_kernel:
-      return left_out(fmt::format("`{}` of a kernel that warpdiff did not compile", call));
-    case foreign_launch:
-      return left_out("a launch from an object that nvcc built");
+      return left_out(fmt::format("`{}` of a function that is no known kernel", call));
+    case own_runtime:
+      return {.message = fmt::format("{} has a CUDA runtime of its own, static or of another major "
+                                     "version, so its use of the GPU was refused and not checked",
+                                     name),
+              .help =
+                  "build it with warpdiff's toolkit and `-cudart shared`, as with `export "
+                  "NVCC_APPEND_FLAGS=\"-cudart shared -lineinfo -g\"`"};
     case foreign_library:
       return {.message = fmt::format(
                   "host code calls into {}, whose use of the GPU warpdiff cannot see", name),
-              .help = "list the library among warpdiff_add_test's CUDA_TARGETS"};
+              .help =
+                  "list the library among warpdiff_add_test's CUDA_TARGETS, or build it with "
+                  "`-cudart shared` and run the program with `warpdiff exec`"};
     case cluster_launch:
       return left_out("a launch in clusters");
     case array_copy:
@@ -237,6 +244,11 @@ Words NotChecked::words() const {
                          : fmt::format("{} launches after the fault were not run", count)};
     case polling_after_fault:
       return {"the code went on polling after the fault, and was stopped"};
+    case no_line_information:
+      return {.message =
+                  "kernels were built without line information, so findings in them have no source "
+                  "lines",
+              .help = "build them with nvcc's -lineinfo"};
     case no_launch:
       return {kernels.empty() ? "no kernel was launched"
                               : fmt::format("no kernel named `{}` was launched", kernels)};
@@ -246,6 +258,9 @@ Words NotChecked::words() const {
 }
 
 Words LaunchedAt::words() const {
+  if (file.empty()) {
+    return {"build with -g to see the lines of host code that launched and allocated"};
+  }
   return {fmt::format("launched at {}:{}", base_name(file), line)};
 }
 

@@ -121,7 +121,7 @@ struct UnsupportedCall {
   enum Reason {
     function,
     foreign_kernel,
-    foreign_launch,
+    own_runtime,
     foreign_library,
     cluster_launch,
     array_copy,
@@ -172,7 +172,8 @@ struct NotChecked {
     launches_after_fault,
     polling_after_fault,
     no_launch,
-    abrupt_end
+    abrupt_end,
+    no_line_information
   } reason{};
   /// Options::max_launches for past_launch_cap, or the number of launches_after_fault.
   std::uint64_t count = 0;
@@ -184,6 +185,7 @@ struct NotChecked {
 };
 
 struct LaunchedAt {
+  /// Empty if the host code has no debug information.
   std::string file;
   int line = 0;
 

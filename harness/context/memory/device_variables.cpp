@@ -1,5 +1,6 @@
 #include "harness/context/memory/device_variables.hpp"
 
+#include <algorithm>
 #include <mutex>
 #include <utility>
 #include <vector>
@@ -7,6 +8,7 @@
 #include "emu/emulator.hpp"
 #include "emu/source/identify.hpp"
 #include "harness/context/context.hpp"
+#include "harness/context/nvcc_modules.hpp"
 
 namespace warpdiff::detail::harness {
 namespace {
@@ -15,38 +17,54 @@ namespace {
 /// for the ContextLock, whose owner may itself be waiting to call dlopen.
 std::mutex unread_records_mutex;
 
-std::vector<const VariableRecord*>& unread_records() {
-  static auto& records = *new std::vector<const VariableRecord*>;
+using RecordQueue = std::vector<std::pair<const VariableRecord*, const Image*>>;
+
+RecordQueue& unread_records() {
+  static auto& records = *new RecordQueue;
   return records;
 }
 
-/// The variable's element type. Absent if no kernel uses the variable.
-std::optional<Layout> variable_element(const VariableRecord& record) {
-  for (const Variable& variable : emu::image_at(record.image).builds.front().variables) {
-    if (variable.gpu_symbol == record.gpu_symbol) {
-      return variable.element;
-    }
+/// Null if no kernel uses the variable.
+const Variable* find_variable(const Build& build, const VariableRecord& record) {
+  const auto found = std::ranges::find(build.variables, record.gpu_symbol, &Variable::gpu_symbol);
+  return found == build.variables.end() || found->size != record.size ? nullptr : &*found;
+}
+
+Contents initial_value(const Build& build, const VariableRecord& record) {
+  if (!has_source_build(build)) {
+    const Variable* variable = find_variable(build, record);
+    return variable != nullptr ? emu::initial_bytes(build, *variable) : Contents(record.size, 0);
   }
-  return std::nullopt;
+  Contents value(record.size, poison_byte);
+  value.write(0, {static_cast<const std::uint8_t*>(record.host_copy), record.size});
+  return value;
 }
 
 }  // namespace
 
-extern "C" void warpdiff_register_variable(const VariableRecord* record) {
+void add_variable_record(const VariableRecord& record, const Image* image) {
   const std::scoped_lock lock(unread_records_mutex);
-  unread_records().push_back(record);
+  unread_records().emplace_back(&record, image);
+}
+
+extern "C" void warpdiff_register_variable(const VariableRecord* record) {
+  add_variable_record(*record, nullptr);
 }
 
 void DeviceVariables::read_records() {
   std::unique_lock lock(unread_records_mutex);
-  const std::vector<const VariableRecord*> records = std::exchange(unread_records(), {});
+  const RecordQueue records = std::exchange(unread_records(), {});
   lock.unlock();
-  for (const VariableRecord* record : records) {
-    DeviceVariable& variable = of(emu::image_at(record->image), record->gpu_symbol);
+  for (const auto& [record, given_image] : records) {
+    const Image& image = given_image != nullptr ? *given_image : emu::image_at(record->image);
+    DeviceVariable& variable = of(image, record->gpu_symbol);
+    variable.image_ = &image;
     variable.record_ = record;
     by_host_copy_[record->host_copy] = &variable;
     if (record->is_managed) {
-      allocations_.set_view(variable.open(nullptr), {address_of(record->host_copy), record->size});
+      Allocation& buffer = variable.open(nullptr);
+      buffer.bytes.read(0, {static_cast<std::uint8_t*>(record->host_copy), record->size});
+      allocations_.set_view(buffer, {address_of(record->host_copy), record->size});
       variable.share();
     }
   }
@@ -70,6 +88,7 @@ DeviceVariable& DeviceVariables::of(const Image& image, const std::string& gpu_s
 }
 
 DeviceVariable* DeviceVariables::named_by(const void* symbol) {
+  load_module_of_variable(symbol);
   read_records();
   const auto found = by_host_copy_.find(symbol);
   return found == by_host_copy_.end() ? nullptr : found->second;
@@ -99,16 +118,16 @@ void DeviceVariable::store(HarnessState& state, const Contents& result) {
 
 Allocation& DeviceVariable::open(HarnessState* state) {
   if (!initial_) {
-    value_ = Contents(record_->size, poison_byte);
-    value_.write(0, {static_cast<const std::uint8_t*>(record_->host_copy), record_->size});
-    initial_ = start_ = value_;
+    initial_ = start_ = value_ = initial_value(image_->builds.front(), *record_);
   }
   if (!memory_) {
     auto buffer =
         std::make_unique<Allocation>(variables_owner, record_->name, record_->size, raw_bytes);
     allocations_.add(*buffer);
     memory_ = std::move(buffer);
-    memory_->seen_as = variable_element(*record_);
+    if (const Variable* variable = find_variable(image_->builds.front(), *record_)) {
+      memory_->seen_as = variable->element;
+    }
     memory_->bytes = std::exchange(value_, {});
     memory_->defined = Contents(record_->size, 1);
     memory_->partial = true;

@@ -13,10 +13,12 @@ namespace warpdiff::detail::harness {
 
 struct HarnessState;
 
-/// The compile step's description of a device variable that host code can name.
+/// The description of a device variable that host code can name.
 struct VariableRecord {
+  /// Null for a variable that plain nvcc built.
   const unsigned char* image;
-  /// The host program's copy of the variable. It keeps the initial value, unless it is managed.
+  /// The host program's copy of the variable. It keeps the initial value, unless it is managed or
+  /// plain nvcc built it.
   void* host_copy;
   std::size_t size;
   const char* gpu_symbol;
@@ -25,6 +27,9 @@ struct VariableRecord {
   bool is_const;
   bool holds_addresses;
 };
+
+/// Queues a record for DeviceVariables::read_records(). `image` is null if the record has its own.
+void add_variable_record(const VariableRecord& record, const Image* image);
 
 /// A __device__, __constant__ or __managed__ variable between launches.
 ///
@@ -60,6 +65,8 @@ class DeviceVariable {
 
   AllocationTable& allocations_;
   const VariableRecord* record_ = nullptr;
+  /// Set together with `record_`.
+  const Image* image_ = nullptr;
   /// Absent until the variable is first used.
   std::optional<Contents> initial_;
   /// The value that a new harness starts with.

@@ -181,16 +181,10 @@ class PointerSearch {
   }
 
   void add_contents(const Contents& contents, const Layout& element) {
-    if (std::ranges::none_of(element.fields, may_hold_pointer)) {
-      return;
-    }
-    Bytes window;
-    for (const auto& [index, chunk] : contents.chunks()) {
-      // A packed struct's pointer may lie across two chunks.
-      const std::size_t start = index * Contents::chunk_bytes;
-      window.resize(std::min(Contents::chunk_bytes + address_bytes - 1, contents.size() - start));
-      contents.read(start, window);
-      search(window, start, element);
+    search_contents(contents, element);
+    // A type that was inferred from PTX may miss a pointer.
+    if (!has_source_build(build_) && element.size != 1) {
+      search_contents(contents, opaque_layout("", 1));
     }
   }
 
@@ -205,6 +199,20 @@ class PointerSearch {
   }
 
  private:
+  void search_contents(const Contents& contents, const Layout& element) {
+    if (std::ranges::none_of(element.fields, may_hold_pointer)) {
+      return;
+    }
+    Bytes window;
+    for (const auto& [index, chunk] : contents.chunks()) {
+      // A packed struct's pointer may lie across two chunks.
+      const std::size_t start = index * Contents::chunk_bytes;
+      window.resize(std::min(Contents::chunk_bytes + address_bytes - 1, contents.size() - start));
+      contents.read(start, window);
+      search(window, start, element);
+    }
+  }
+
   /// `bytes` are the part of an array of `element` that begins at the offset `start`.
   void search(ByteView bytes, std::size_t start, const Layout& element) {
     const std::size_t step = is_packed(element) ? 1 : address_bytes;
@@ -265,6 +273,10 @@ class Snapshot::Builder {
 
   void add_argument(const Argument& argument, const Layout& layout) {
     Bytes& bytes = setup_.job.arguments.emplace_back(without_padding(argument, layout));
+    if (!has_source_build(build_)) {
+      // The host's copy of an extended lambda ends with a pointer that the kernel does not get.
+      bytes.resize(layout.size);
+    }
     use_device_addresses(bytes, layout, allocations_);
     search_.add_argument(bytes, layout);
   }

@@ -9,9 +9,9 @@
 
 #include <warpdiff/error.hpp>
 
+#include "core/model/demangled_names.hpp"
 #include "core/os/elf/dwarf.hpp"
 #include "tests/tools/debug_info/fixture_files.hpp"
-#include "core/model/demangled_names.hpp"
 #include "tools/debug_info/outputs.hpp"
 
 namespace warpdiff::detail::tools {

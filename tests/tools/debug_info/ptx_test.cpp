@@ -5,11 +5,11 @@
 
 #include <warpdiff/error.hpp>
 
-#include "core/model/names.hpp"
-#include "tests/tools/debug_info/fixture_files.hpp"
 #include "core/model/demangled_names.hpp"
-#include "tools/debug_info/outputs.hpp"
+#include "core/model/names.hpp"
 #include "core/ptx/describe.hpp"
+#include "tests/tools/debug_info/fixture_files.hpp"
+#include "tools/debug_info/outputs.hpp"
 
 namespace warpdiff::detail::tools {
 namespace {
