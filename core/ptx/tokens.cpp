@@ -144,7 +144,9 @@ std::size_t integer_value(const Token& token) {
   const std::string text(token.text);
   char* end = nullptr;
   errno = 0;
-  const std::size_t value = std::strtoull(text.c_str(), &end, 0);
+  const bool is_binary = text.starts_with("0b") || text.starts_with("0B");
+  const std::size_t value =
+      std::strtoull(text.c_str() + (is_binary ? 2 : 0), &end, is_binary ? 2 : 0);
   const std::string_view suffix(end);
   if (token.kind != TokenKind::number || errno != 0 || !(suffix.empty() || suffix == "U")) {
     throw_syntax_error(token.line, fmt::format("`{}` stands where an integer should", text));

@@ -134,12 +134,9 @@ std::optional<std::uint64_t> float_literal(std::string_view text, ValueType type
   std::uint64_t raw = 0;
   if ((prefix == 'f' || prefix == 'd') &&
       std::from_chars(text.begin() + 2, text.end(), raw, 16).ptr == text.end()) {
-    if ((prefix == 'd') == type.is_wide()) {
-      return raw ^ sign;
-    }
-    const double value = prefix == 'd' ? std::bit_cast<double>(raw)
-                                       : std::bit_cast<float>(static_cast<std::uint32_t>(raw));
-    return bits_of(value, type) ^ sign;
+    // ptxas narrows a double's value to a float, but gives a double a float's bits as they are.
+    return (prefix == 'd' && !type.is_wide() ? bits_of(std::bit_cast<double>(raw), type) : raw) ^
+           sign;
   }
   double value = 0;
   if (text.find_first_of(".eE") != std::string_view::npos &&

@@ -188,14 +188,20 @@ Computation find_mixed_precision(const Form& form, FloatMode mode) {
 
 template <class T>
 Computation find_operation(Form& form, FloatMode mode) {
-  if (form.is("add") || form.is("sub")) {
-    return form.is("add") ? in_mode<add<T>>(mode) : in_mode<subtract<T>>(mode);
+  if (form.is("add")) {
+    return in_mode<add<T>>(mode);
+  }
+  if (form.is("sub")) {
+    return in_mode<subtract<T>>(mode);
   }
   if (form.is("fma") || form.is("mad")) {
     return is_half(mode.type) ? find_half_fma(form, mode) : in_mode<multiply_add<T>>(mode);
   }
-  if (form.is("mul") || form.is("div")) {
-    return form.is("mul") ? in_mode<multiply<T>>(mode) : in_mode<divide<T>>(mode);
+  if (form.is("mul")) {
+    return in_mode<multiply<T>>(mode);
+  }
+  if (form.is("div")) {
+    return in_mode<divide<T>>(mode);
   }
   if (form.is("rcp") || form.is("sqrt")) {
     return form.is("rcp") ? in_mode<reciprocal<T>>(mode) : in_mode<square_root<T>>(mode);

@@ -90,8 +90,11 @@ bool is_unreliable(VideoMode mode) {
   if (is_sum && mode.secondary > Secondary::add) {
     return true;
   }
-  const bool is_unsigned_sum = mode.operation == Operation::add && !mode.result_is_signed;
-  return mode.saturates && (is_unsigned_sum || mode.operation == Operation::shl);
+  const bool may_exceed_32_bits =
+      mode.operation == Operation::add || mode.a_is_signed != mode.b_is_signed;
+  const bool is_shift = mode.operation == Operation::shl || mode.operation == Operation::shr;
+  return mode.saturates && (is_shift ? mode.operation == Operation::shl
+                                     : may_exceed_32_bits && !mode.result_is_signed);
 }
 
 /// Fills in the operation and the width. The width stays 0 for any other opcode.
