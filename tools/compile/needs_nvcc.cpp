@@ -4,12 +4,12 @@
 
 #include <algorithm>
 
+#include "core/model/demangled_names.hpp"
 #include "core/model/names.hpp"
 #include "core/os/elf/elf_file.hpp"
 #include "core/os/files.hpp"
 #include "core/ptx/module.hpp"
 #include "tools/compile/passes.hpp"
-#include "tools/debug_info/demangled_names.hpp"
 
 namespace warpdiff::detail::tools {
 namespace {
