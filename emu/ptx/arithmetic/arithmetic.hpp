@@ -5,7 +5,8 @@
 //
 // A register is an array of 32 values. They are 64 bits wide if its type is, and otherwise 32 bits
 // wide. A function reads only the bits that its source's type has, and extends its result to the
-// full width, by sign for a signed integer and with zeros for any other type. A predicate is 0 or 1.
+// full width, by sign for a signed integer and with zeros for any other type. A predicate is 0
+// or 1.
 
 #include <cstdint>
 #include <optional>
