@@ -63,7 +63,7 @@ class Module::Parser {
     } else if (is_line_directive(keyword)) {
       add_line_directive(take_line(rest_));
     } else if (keyword.is(".section")) {
-      take_until("}");
+      add_section(take_until("}"));
     } else if (keyword.is(".alias")) {
       add_alias(take_until(";"));
     } else if (keyword.is(".pragma")) {
@@ -97,6 +97,19 @@ class Module::Parser {
     if (major > newest_major_version) {
       throw Error(fmt::format("the PTX has version {}, and warpdiff reads up to {}.x", version,
                               newest_major_version));
+    }
+  }
+
+  /// A string is a label, and then its characters as numbers.
+  void add_section(Tokens section) {
+    std::string* text = nullptr;
+    for (const Token& token :
+         section.size() > 1 && section[1].is(".debug_str") ? section : Tokens()) {
+      if (token.is_word()) {
+        text = &module_.debug_strings_[token.text];
+      } else if (text != nullptr && token.kind == TokenKind::number && !token.is("0")) {
+        *text += static_cast<char>(integer_value(token));
+      }
     }
   }
 
@@ -200,6 +213,11 @@ const Function* Module::find_function(std::string_view name) const {
 const Variable* Module::find_variable(std::string_view name) const {
   const auto found = variables_.find(name);
   return found == variables_.end() ? nullptr : &found->second;
+}
+
+std::string_view Module::debug_string(std::string_view label) const {
+  const auto found = debug_strings_.find(label);
+  return found == debug_strings_.end() ? std::string_view() : found->second;
 }
 
 Tokens prototype_of(const Function& function) {

@@ -7,6 +7,7 @@
 
 #include <cstddef>
 #include <map>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -54,6 +55,8 @@ class Module {
   /// Null if there is no such function. An .alias resolves to the function that it stands for.
   [[nodiscard]] const Function* find_function(std::string_view name) const;
   [[nodiscard]] const Variable* find_variable(std::string_view name) const;
+  /// The text at a label of the .debug_str section. Empty if there is no such label.
+  [[nodiscard]] std::string_view debug_string(std::string_view label) const;
 
  private:
   class Parser;
@@ -65,6 +68,7 @@ class Module {
   std::map<std::string_view, Function> functions_;
   std::map<std::string_view, Variable> variables_;
   std::map<std::string_view, std::string_view> aliases_;
+  std::map<std::string_view, std::string> debug_strings_;
 };
 
 }  // namespace warpdiff::detail::inline core::ptx

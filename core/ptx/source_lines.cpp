@@ -34,27 +34,48 @@ std::string unescaped_path(std::string_view text) {
 }
 
 void LineTracker::read(Tokens directive) {
-  const Position position = position_after(directive);
-  lines_ = line_at(position);
+  const SourceLocation* caller = nullptr;
   const auto keyword = std::ranges::find(directive, "inlined_at", &Token::text);
   if (keyword != directive.end()) {
     const Position call = position_after({keyword, directive.end()});
     const auto known = latest_.find(call);
-    const std::vector<SourceLine> callers = known != latest_.end() ? known->second : line_at(call);
-    lines_.insert(lines_.end(), callers.begin(), callers.end());
-    lines_.resize(std::min(lines_.size(), deepest_inlining));
+    caller = known != latest_.end() ? known->second : add(call, {}, nullptr);
   }
-  latest_[position] = lines_;
+  const auto name = std::ranges::find(directive, "function_name", &Token::text);
+  const Position position = position_after(directive);
+  location_ =
+      add(position, directive.end() - name > 1 ? module_.debug_string(name[1].text) : "", caller);
+  latest_[position] = location_;
 }
 
-std::vector<SourceLine> LineTracker::line_at(const Position& position) const {
+const SourceLocation* LineTracker::add(const Position& position, std::string_view function,
+                                       const SourceLocation* caller) {
   const auto [file, line, column] = position;
   const auto path = module_.files().find(file);
   // Line 0 marks an instruction that the optimiser made from several lines.
   if (path == module_.files().end() || line == 0) {
-    return {};
+    return caller;
   }
-  return {{unescaped_path(path->second), static_cast<int>(line)}};
+  return &*locations_
+               .insert({path->second, static_cast<int>(line), static_cast<int>(column), function,
+                        caller})
+               .first;
+}
+
+std::vector<SourceLine> LineTracker::lines() const {
+  std::vector<SourceLine> lines;
+  for (const SourceLocation* location : call_chain(location_)) {
+    lines.push_back({unescaped_path(location->file), location->line});
+  }
+  return lines;
+}
+
+std::vector<const SourceLocation*> call_chain(const SourceLocation* innermost) {
+  std::vector<const SourceLocation*> chain;
+  for (; innermost != nullptr && chain.size() < deepest_inlining; innermost = innermost->caller) {
+    chain.push_back(innermost);
+  }
+  return chain;
 }
 
 }  // namespace warpdiff::detail::inline core::ptx

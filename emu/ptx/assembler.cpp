@@ -37,10 +37,9 @@ std::uint32_t slots_for(ValueType type) {
 
 Assembler::Assembler(const ptx::Function& source, LoadedModule& module, DecodedFunction& function)
     : source_(source), module_(module), function_(function), carry_(temporary(predicate_type)) {
-  std::uint32_t parameter_bytes = 0;
   for (const ptx::Variable& parameter : source.parameters) {
     function.signature.parameters.push_back(
-        source.is_entry ? place(parameter, Symbol::Kind::parameter, parameter_bytes)
+        source.is_entry ? place(parameter, Symbol::Kind::parameter, parameter_bytes_)
                         : place(parameter, Symbol::Kind::in_frame, function.frame_bytes));
   }
   for (const ptx::Variable& result : source.results) {
@@ -294,7 +293,8 @@ void Assembler::emit(PtxInstruction instruction, const Slots& results, const Slo
   instruction.operands.insert(instruction.operands.end(), sources.begin(), sources.end());
   instruction.result_count = results.size();
   instruction.is_in_place = std::ranges::find_first_of(results, sources) != results.end();
-  instruction.frames = frames;
+  instruction.location = location;
+  instruction.function = &source_;
   function_.code.push_back(std::move(instruction));
   if (!results.empty()) {
     for (const Widening& widening : std::exchange(widenings_, {})) {

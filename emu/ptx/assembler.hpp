@@ -18,6 +18,8 @@ inline constexpr ValueType predicate_type{ValueType::Class::predicate, 1};
 inline constexpr ValueType narrow_type{ValueType::Class::unsigned_integer, 32};
 inline constexpr ValueType wide_type{ValueType::Class::unsigned_integer, 64};
 
+using Slots = std::vector<Slot>;
+
 /// Thrown for an instruction whose form the executor does not know.
 struct UnknownForm {};
 
@@ -32,8 +34,6 @@ inline void require_form(bool holds) {
 /// `%tid.x` or `!p`, is computed by extra instructions.
 class Assembler {
  public:
-  using Slots = std::vector<Slot>;
-
   struct MemoryOperand {
     Slot base;
     std::int64_t offset = 0;
@@ -68,6 +68,7 @@ class Assembler {
   Slot whole_address(const ptx::Operand& operand);
   /// The offset in the kernel's parameters that a memory operand names, if it names one.
   [[nodiscard]] std::optional<std::int64_t> parameter_offset(const ptx::Operand& operand) const;
+  [[nodiscard]] std::size_t parameter_bytes() const { return parameter_bytes_; }
   /// Where a .param variable lies in the frame.
   [[nodiscard]] FramePart frame_part(const ptx::Operand& operand) const;
 
@@ -79,8 +80,8 @@ class Assembler {
   /// Drops the instructions from an index on.
   void rewind(std::size_t size);
 
-  /// The source lines of the instructions that are appended.
-  const std::vector<Frame>* frames = nullptr;
+  /// The source place of the instructions that are appended.
+  const ptx::SourceLocation* location = nullptr;
 
  private:
   struct Symbol {
@@ -115,6 +116,7 @@ class Assembler {
   std::map<std::string_view, const Computation*> known_forms_;
   std::vector<Widening> widenings_;
   Slot carry_;
+  std::uint32_t parameter_bytes_ = 0;
 };
 
 }  // namespace warpdiff::detail::emu

@@ -69,10 +69,11 @@ std::optional<Fault> DeviceHeap::release(Address address, const PtxInstruction& 
     bad.former = *exact->second.freed;
     return bad;
   }
-  const std::vector<Frame>& frames = *call.frames;
-  exact->second.freed = {
-      bad.name, fact::UnusableBuffer::Reason::freed,
-      frames.empty() ? "an unknown line" : fmt::format("{}:{}", frames[0].file, frames[0].line)};
+  const ptx::SourceLocation* at = call.location;
+  exact->second.freed = {bad.name, fact::UnusableBuffer::Reason::freed,
+                         at == nullptr
+                             ? "an unknown line"
+                             : fmt::format("{}:{}", ptx::unescaped_path(at->file), at->line)};
   return std::nullopt;
 }
 

@@ -224,8 +224,11 @@ void order_blocks(std::vector<PtxInstruction>& code) {
     if (last.flow == Flow::jump && last.target == follower) {
       ordered.pop_back();
     } else if (falls_through(last) && block.end != follower) {
-      ordered.push_back(
-          {.step = step::jump, .flow = Flow::jump, .target = block.end, .frames = last.frames});
+      ordered.push_back({.step = step::jump,
+                         .flow = Flow::jump,
+                         .target = block.end,
+                         .location = last.location,
+                         .function = last.function});
     }
   }
   for (PtxInstruction& instruction : ordered) {

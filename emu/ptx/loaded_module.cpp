@@ -7,7 +7,7 @@
 
 #include <warpdiff/error.hpp>
 
-#include "core/model/names.hpp"
+#include "core/model/demangled_names.hpp"
 #include "core/ptx/origins.hpp"
 #include "core/ptx/reach.hpp"
 #include "emu/engine/random.hpp"
@@ -22,13 +22,6 @@ constexpr std::size_t variable_gap = 4096;
 constexpr std::size_t most_variable_bytes = std::size_t{1} << 38;
 /// The stack that a kernel which makes calls gets for recursion and for calls through pointers.
 constexpr std::size_t spare_stack_bytes = std::size_t{32} << 10;
-
-/// A variable's name in the source, without its namespace or function.
-std::string source_name(std::string_view symbol) {
-  std::string name = demangle(std::string(symbol)).value_or(std::string(symbol));
-  const std::size_t scope_end = name.rfind("::");
-  return name.ends_with('>') || scope_end == std::string::npos ? name : name.substr(scope_end + 2);
-}
 
 /// PTX declares a shared array as bytes. Its elements are taken to be as large as the smallest
 /// scalar that the function loads or stores through it.
@@ -222,7 +215,7 @@ const SharedDeclaration& LoadedModule::shared_declaration(const ptx::Variable& v
       shared_.try_emplace({&variable, variable.size == 0 ? &user : nullptr});
   auto& [name, declaration] = entry->second;
   if (is_new) {
-    name = source_name(variable.name);
+    name = unqualified(variable_name(variable.name));
     declaration = {name.c_str(), variable.size, element_bytes_of(variable, user)};
   }
   return declaration;

@@ -6,10 +6,11 @@
 #include <array>
 #include <cstdint>
 #include <deque>
+#include <optional>
 #include <string>
 #include <vector>
 
-#include "core/os/elf/dwarf.hpp"
+#include "core/ptx/source_lines.hpp"
 #include "emu/engine/thread.hpp"
 #include "emu/ptx/arithmetic/arithmetic.hpp"
 
@@ -86,8 +87,9 @@ struct PtxInstruction {
   /// Data whose type depends on the step. The decoded function or its module owns it.
   const void* detail = nullptr;
   AccessForm access;
-  /// The source line, then the inlined calls that led there.
-  const std::vector<Frame>* frames = nullptr;
+  /// Null if the PTX has no line information.
+  const ptx::SourceLocation* location = nullptr;
+  const ptx::Function* function = nullptr;
 
   [[nodiscard]] Slot source(std::size_t index) const { return operands[result_count + index]; }
   [[nodiscard]] std::size_t source_count() const { return operands.size() - result_count; }
@@ -118,11 +120,11 @@ struct DecodedFunction {
   /// A kernel's parameters lie in the launch's parameter block instead of the frame.
   Signature signature;
 
-  /// The storage for the instructions' `detail` and `frames`.
+  /// The storage for the instructions' `detail` and `location`.
   std::deque<Computation> computations;
   std::deque<Signature> calls;
   std::deque<std::string> names;
-  std::deque<std::vector<Frame>> frames;
+  std::optional<ptx::LineTracker> lines;
 };
 
 }  // namespace warpdiff::detail::emu

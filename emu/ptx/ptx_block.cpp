@@ -227,7 +227,8 @@ void PtxBlock::end_lanes(PtxWarp& warp, std::uint32_t lanes) {
 }
 
 void PtxBlock::maybe_preempt(PtxWarp& warp) {
-  if (worker_.run.settings.schedule == Schedule::preemptive &&
+  // A warp that waits yields by itself. Switching away from it would look like progress.
+  if (worker_.run.settings.schedule == Schedule::preemptive && !warp.seems_to_wait() &&
       random_.below(accesses_per_warp_switch) == 0) [[unlikely]] {
     warp.pause();
     wants_other_block_ = random_.below(warp_switches_per_block_switch) == 0;

@@ -6,6 +6,8 @@
 
 #include <warpdiff/error.hpp>
 
+#include "core/model/demangled_names.hpp"
+#include "core/model/names.hpp"
 #include "emu/ptx/ptx_block.hpp"
 
 namespace warpdiff::detail::emu {
@@ -53,7 +55,16 @@ RunResult PtxExecutor::execute(const Job& job, const DeviceMemory& memory,
 }
 
 std::vector<Frame> PtxExecutor::frames_at(CodeAddress site) const {
-  return site != 0 ? *pointer_at<const PtxInstruction>(site)->frames : std::vector<Frame>();
+  const auto* instruction = pointer_at<const PtxInstruction>(site);
+  std::vector<Frame> frames;
+  for (const ptx::SourceLocation* at :
+       ptx::call_chain(site != 0 ? instruction->location : nullptr)) {
+    const std::string_view symbol =
+        at->function.empty() ? instruction->function->name : at->function;
+    frames.push_back({ptx::unescaped_path(at->file), at->line, at->column,
+                      cut_to_line(readable(without_parameters(function_name(symbol))))});
+  }
+  return frames;
 }
 
 Address PtxExecutor::address_of(const Variable& variable) const {

@@ -3,7 +3,7 @@
 // The PTX executor runs a kernel from the PTX that nvcc made, a warp at a time.
 //
 //   loaded_module.hpp  parses a build's PTX once, and gives its variables and functions addresses.
-//   decoder.hpp        turns a kernel and its callees into a Program (program.hpp).
+//   decoder.hpp        turns a function into a list of instructions (program.hpp).
 //   ptx_block.hpp      runs a block's warps. Each *_steps.cpp has one family of instructions.
 //   arithmetic/        has the instructions that only compute.
 //   unset.hpp          follows unset bits through registers.

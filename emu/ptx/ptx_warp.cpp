@@ -53,6 +53,7 @@ void PtxWarp::start() {
   poll_digest_ = 0;
   recent_polls_ = {};
   repeats_ = 0;
+  seems_to_wait_ = false;
   last_state_ = 0;
   running_ = {};
   enter(live_, worker_.kernel_activation());
@@ -167,7 +168,8 @@ void PtxWarp::check_loop(const PtxInstruction& branch) {
       recent_polls_.front() = polls;
     }
     const bool is_idle = std::exchange(effects_at_last_poll_, worker_.effects) == worker_.effects;
-    repeats_ = is_known && is_idle ? repeats_ + 1 : 0;
+    seems_to_wait_ = is_known && is_idle;
+    repeats_ = seems_to_wait_ ? repeats_ + 1 : 0;
     fuel_ -= fuel_per_poll;
   }
   if (repeats_ >= repeats_per_spin) {

@@ -140,6 +140,9 @@ class PtxWarp {
     poll_digest_ = (poll_digest_ + address + value) * 0x9e3779b97f4a7c15 | 1;
   }
 
+  /// Whether the warp's latest loop polled what it had polled before, and nothing had changed.
+  [[nodiscard]] bool seems_to_wait() const { return seems_to_wait_; }
+
   // State that belongs to one family of steps.
 
   std::array<Lanes<std::uint32_t>, 3> thread_index{};
@@ -204,6 +207,7 @@ class PtxWarp {
   /// A hash of what this iteration of a loop has polled, or 0 if it has polled nothing.
   std::uint64_t poll_digest_ = 0;
   std::array<std::uint64_t, 4> recent_polls_{};
+  bool seems_to_wait_ = false;
   int repeats_ = 0;
   std::uint64_t effects_at_last_poll_ = 0;
   std::uint64_t last_state_ = 0;

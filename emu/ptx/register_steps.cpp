@@ -170,6 +170,23 @@ void compute(PtxWarp& warp, const PtxInstruction& instruction) {
   }
 }
 
+void check_division(PtxWarp& warp, const PtxInstruction& instruction) {
+  const ValueType element = instruction.access.element;
+  const IntegerType type{element.bits, element.of == ValueType::Class::signed_integer};
+  const std::int64_t lowest = type.truncate(std::uint64_t{1} << (type.bits - 1));
+  for_each_lane(warp.active(), [&](unsigned lane) {
+    const std::int64_t left = type.truncate(warp.value(instruction.source(0), lane));
+    const std::int64_t right = type.truncate(warp.value(instruction.source(1), lane));
+    if (right == 0 || (type.is_signed && right == -1 && left == lowest)) [[unlikely]] {
+      warp.worker().notify(&Observer::on_arithmetic, warp.thread(lane), instruction.site(),
+                           UndefinedArithmetic{.form = UndefinedArithmetic::Form::division,
+                                               .type = type,
+                                               .left = left,
+                                               .right = right});
+    }
+  });
+}
+
 std::optional<std::int64_t> find_special_register(std::string_view name) {
   const std::size_t dot = std::min(name.find('.'), name.size());
   const auto* found =

@@ -15,6 +15,8 @@ namespace warpdiff::detail::emu::step {
 
 /// `detail` is the Computation.
 void compute(PtxWarp& warp, const PtxInstruction& instruction);
+/// nothing <- dividend, divisor. Reports an integer division that has no result.
+void check_division(PtxWarp& warp, const PtxInstruction& instruction);
 /// value <- nothing. `immediate` is from find_special_register.
 void read_special(PtxWarp& warp, const PtxInstruction& instruction);
 /// Takes a name such as "%tid.x".
@@ -71,7 +73,8 @@ void call_system(PtxWarp& warp, const PtxInstruction& call, unsigned lane, std::
 // sync_steps.cpp. An instruction that waits is two steps: one arrives, and the next takes the
 // result.
 
-/// nothing <- predicate, thread count. A count of 0 means the whole block.
+/// nothing <- predicate, thread count. A count of 0 means the whole block. `detail` is the
+/// instruction that stands for this barrier in findings.
 void barrier(PtxWarp& warp, const PtxInstruction& instruction);
 /// result <- nothing. `immediate` is a BarrierReduction.
 void take_barrier_result(PtxWarp& warp, const PtxInstruction& instruction);

@@ -107,7 +107,7 @@ void barrier(PtxWarp& warp, const PtxInstruction& instruction) {
   }
   warp.block().arrive_at_barrier(
       warp, lanes_equal_to(warp.lanes<std::uint32_t>(instruction.source(0)), 1),
-      instruction.site());
+      instruction.detail_as<PtxInstruction>().site());
 }
 
 void take_barrier_result(PtxWarp& warp, const PtxInstruction& instruction) {

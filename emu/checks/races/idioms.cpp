@@ -42,10 +42,16 @@ AccessType Idioms::classify(const MemoryAccess& access, bool fenced) {
   const Address address = access.object.begin + access.offset;
   const bool is_volatile = access.is_volatile && access.size <= widest_strong_access;
   if (access.operation == Operation::read) {
-    const auto replaced =
-        std::ranges::find(state.reads.begin(), state.reads.end() - 1, access.site, &Read::site);
+    auto* replaced = std::ranges::find(state.reads, access.site, &Read::site);
+    if (replaced == state.reads.end()) {
+      // An unrolled loop reads one array at many sites, and must not push out all other reads.
+      const auto oldest_here = std::ranges::find(state.reads.rbegin(), state.reads.rend(),
+                                                 access.object.begin, &Read::object);
+      const bool is_full = state.reads.back().site != 0;
+      replaced = is_full && oldest_here != state.reads.rend() ? &*oldest_here : &state.reads.back();
+    }
     std::shift_right(state.reads.begin(), replaced + 1, 1);
-    state.reads.front() = {address, access.site, is_volatile};
+    state.reads.front() = {address, access.object.begin, access.site, is_volatile};
     return is_volatile ? AccessType::volatile_read : AccessType::read;
   }
 

@@ -54,6 +54,8 @@ class Idioms {
  private:
   struct Read {
     Address address = 0;
+    /// The start of the buffer or variable.
+    Address object = 0;
     CodeAddress site = 0;
     bool is_volatile = false;
   };
