@@ -123,6 +123,22 @@ TEST_F(Command, BuildsSeveralSourcesAndAgainOnlyWhatChanged) {
               ends_with(2, "cannot write /dev/full: No space left"));
 }
 
+TEST_F(Command, HasNvccBuildAllRelocatableCodeIfOneSourceNeedsIt) {
+  write("scaled.cu", "__device__ int scaled(int value) { return value * 10; }");
+  write("main.cu", R"(
+#include <cstdio>
+__device__ int scaled(int value);
+template <class Body> __global__ void once(Body body) { body(); }
+int main() { once<<<1, 1>>>([] __device__() { printf("it is %d\n", scaled(FROM_HEADER)); }); }
+)");
+  write("first.h", "constexpr int FROM_HEADER = 4;");
+  const Arguments words{"run", "main.cu", "scaled.cu", "-rdc=true", "-include", "first.h"};
+  EXPECT_THAT(warpdiff(words), ends_with(0, "nvcc built the relocatable", "it is 40"));
+  EXPECT_THAT(warpdiff(words).output, Not(HasSubstr("building")));
+  EXPECT_THAT(warpdiff(words, {"WARPDIFF_GPU=replay"}),
+              ends_with(3, (folder / "recordings").string()));
+}
+
 TEST_F(Command, NeverRunsAnOldBuild) {
   write("print.c", print_source);
   write("second/word.h", "#define WORD \"one\"");

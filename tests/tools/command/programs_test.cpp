@@ -1,4 +1,4 @@
-// Whole programs through `warpdiff run`, on whatever WARPDIFF_GPU gives.
+// Whole programs through `warpdiff run` and `exec`, on whatever WARPDIFF_GPU gives.
 
 #include "core/model/options.hpp"
 #include "tests/tools/command/support.hpp"
@@ -9,11 +9,14 @@ namespace {
 using testing::HasSubstr;
 using testing::Not;
 
+std::string recordings_variable() {
+  const std::string recordings = environment("WARPDIFF_RECORDINGS");
+  return "WARPDIFF_RECORDINGS=" + (recordings.empty() ? RECORDINGS : recordings);
+}
+
 Ended run_program(const std::string& name, int size, const Arguments& options = {}) {
   static const ScratchFolder cache;
-  const std::string recordings = environment("WARPDIFF_RECORDINGS");
-  return execute(join({{"XDG_CACHE_HOME=" + cache.path().string(),
-                        "WARPDIFF_RECORDINGS=" + (recordings.empty() ? RECORDINGS : recordings),
+  return execute(join({{"XDG_CACHE_HOME=" + cache.path().string(), recordings_variable(),
                         built(COMMAND), "run", built(PROGRAMS)},
                        options,
                        {"--", name, std::to_string(size)}}),
@@ -89,6 +92,17 @@ TEST(Program, IsCheckedOnlyAsFarAsTheOptionsSay) {
   const Ended capped = run_with({"--max-launches", "1"});
   EXPECT_THAT(capped, ends_with(3, "the cap of 1"));
   EXPECT_THAT(capped.output, Not(HasSubstr("data-race")));
+}
+
+TEST(Program, ThatIsAlreadyBuilt) {
+  const auto exec = [](const std::string& count) {
+    return execute(
+        {recordings_variable(), built(COMMAND), "exec", "--", built(ALREADY_BUILT), count}, ".");
+  };
+  EXPECT_THAT(exec("1024"), ends_with(0, "the last value is 2046"));
+  const Ended overrun = exec("1000");
+  EXPECT_THAT(overrun, ends_with(1, "error[out-of-bounds]", "block (3,0,0)", "thread (232,0,0)"));
+  expect_gpu_to_say(overrun, "no error");
 }
 
 }  // namespace
