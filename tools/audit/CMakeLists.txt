@@ -1,6 +1,7 @@
 # It lies beside the stand-ins for CUDA's libraries, which it finds from its own path.
 add_library(warpdiff_audit MODULE audit.cpp)
 warpdiff_own_target(warpdiff_audit)
+warpdiff_optimise(warpdiff_audit 2)
 target_compile_definitions(warpdiff_audit PRIVATE
   WARPDIFF_CUDART_NAME="libcudart.so.${CUDAToolkit_VERSION_MAJOR}")
 # An enclosing project's sanitizers must not get into every process that a command starts.
