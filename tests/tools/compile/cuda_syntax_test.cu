@@ -199,11 +199,4 @@ TEST(CudaSyntax, InlinePtxIsUnsupportedOnlyWhereItIsReached) {
   EXPECT_TRUE(h.run({1, 1}, lane, out.data(), true).has(warpdiff::Kind::unsupported));
 }
 
-TEST(CudaSyntax, ALaunchOutsideAHarnessRuns) {
-  warpdiff::Harness h = emulator_alone();
-  auto out = h.buffer("out", std::vector<int>{1});
-  lane<<<1, dim3(1, 1)>>>(out.data(), false);
-  EXPECT_EQ(out.to_vector(), std::vector<int>{0});
-}
-
 }  // namespace

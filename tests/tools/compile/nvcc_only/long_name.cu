@@ -2,9 +2,11 @@
 
 #include <utility>
 
+namespace library {
 template <class Numbers>
 static __global__ void kernel() {}
+}  // namespace library
 
 void launch() {
-  kernel<std::make_integer_sequence<int, 220>><<<1, 1>>>();
+  library::kernel<std::make_integer_sequence<int, 220>><<<1, 1>>>();
 }
