@@ -31,18 +31,29 @@ bool is_library_file(std::string_view path) {
                                                                "curand_",
                                                                "tmpxft_",
                                                                "nvcc_internal_"});
-  constexpr auto folders =
-      std::to_array<std::string_view>({"/usr/include/",      "/include/c++/",
-                                       "/lib/gcc/",          "/libsanitizer/",
-                                       "/include/warpdiff/", "/emu/source/cuda/",
-                                       "/include/crt/",      "/include/cccl/",
-                                       "/include/cuda/",     "/include/cooperative_groups/",
-                                       "/include/thrust/",   "/thrust/thrust/",
-                                       "/include/cub/",      "/cub/cub/",
-                                       "/include/RAJA/",     "/include/camp/",
-                                       "/include/desul/",    "/include/cutlass/",
-                                       "/include/cute/",     "/src/moderngpu/",
-                                       "/include/moderngpu/"});
+  constexpr auto folders = std::to_array<std::string_view>({"/usr/include/",
+                                                            "/include/c++/",
+                                                            "/lib/gcc/",
+                                                            "/libsanitizer/",
+                                                            "/include/warpdiff/",
+                                                            "/emu/source/cuda/",
+                                                            "/targets/x86_64-linux/include/",
+                                                            "/include/crt/",
+                                                            "/include/cccl/",
+                                                            "/include/cuda/",
+                                                            "/include/cooperative_groups/",
+                                                            "/include/thrust/",
+                                                            "/thrust/thrust/",
+                                                            "/include/cub/",
+                                                            "/cub/cub/",
+                                                            "/include/RAJA/",
+                                                            "/include/camp/",
+                                                            "/include/desul/",
+                                                            "/tpls/mdspan/",
+                                                            "/include/cutlass/",
+                                                            "/include/cute/",
+                                                            "/src/moderngpu/",
+                                                            "/include/moderngpu/"});
   const std::filesystem::path normal = std::filesystem::path(path).lexically_normal();
   const std::string whole = "/" + normal.string();
   const std::string name = normal.filename();

@@ -21,6 +21,8 @@ namespace {
 constexpr int deepest_pointer_chain = 3;
 /// A longer stride is taken for the pitch of a row, and not for the size of a struct.
 constexpr std::int64_t largest_struct_bytes = 4096;
+/// CUDA's limit on a kernel's parameters, and so on a struct that is no element of an array.
+constexpr std::int64_t largest_functor_bytes = 32764;
 
 struct BuiltInType {
   std::string_view name;
@@ -66,7 +68,7 @@ std::optional<Layout> built_in_layout(const std::string& name) {
 
 using PlaceSet = std::set<std::size_t>;
 
-/// A field, and for a pointer the places that it points to.
+/// A field, and for a pointer the places that it points to. Here an opaque field has any size.
 struct Slot {
   Field field;
   PlaceSet targets;
@@ -101,17 +103,21 @@ class TypeBuilder {
     return assemble(std::move(slots), is_read, 0);
   }
 
-  void type_variable(core::Variable& variable) {
+  void type_variable(std::string_view kernel_symbol, core::Variable& variable) {
     const auto place = uses_.named.find(variable.gpu_symbol);
-    if (place == uses_.named.end()) {
+    std::optional<Layout> element =
+        place == uses_.named.end() ? std::nullopt : element_of({place->second}, 0);
+    if (!element) {
       return;
     }
-    const std::optional<Layout> element = element_of({place->second}, 0);
-    const bool is_better =
-        element && (variable.element.size == 1 ||
-                    std::ranges::any_of(element->fields, is_float, &Field::scalar));
-    if (is_better && variable.size % element->size == 0) {
-      variable.element = *element;
+    const auto holds = [&](auto is_wanted) {
+      return std::ranges::any_of(element->fields, is_wanted, &Field::scalar);
+    };
+    if (holds([](Scalar scalar) { return scalar == Scalar::pointer; })) {
+      build_.elements.push_back({view_name(kernel_symbol, variable), std::move(*element)});
+    } else if (variable.size % element->size == 0 &&
+               (variable.element.size == 1 || holds(is_float))) {
+      variable.element = std::move(*element);
     }
   }
 
@@ -139,23 +145,21 @@ class TypeBuilder {
   }
 
   [[nodiscard]] Field field_for(const ScalarUse& use, std::size_t offset) const {
-    const Scalar integer = use.size == 1 ? Scalar::unsigned_integer : Scalar::signed_integer;
     const bool is_pointer = use.target && uses_.places[*use.target].is_addressed;
-    return {.scalar = is_pointer ? Scalar::pointer : use.float_type.value_or(integer),
-            .offset = offset,
-            .size = use.size};
+    return {
+        .scalar = is_pointer ? Scalar::pointer : use.scalar, .offset = offset, .size = use.size};
   }
 
   /// The fields of an element of `size` bytes, in order. Where uses overlap, a pointer is preferred
-  /// to a float, a float to an integer, and a narrow field to a wide one, which may be a copy.
+  /// to a float, a float to an integer, that to a mere copy, and a narrow field to a wide one.
   [[nodiscard]] std::vector<Slot> slots_of(std::span<const ScalarUse> uses,
                                            std::size_t size) const {
-    std::map<std::tuple<bool, bool, std::size_t, std::size_t>, Slot> by_preference;
+    std::map<std::tuple<bool, bool, bool, std::size_t, std::size_t>, Slot> by_preference;
     const auto period = static_cast<std::int64_t>(size);
     for (const ScalarUse& use : uses) {
       const Field field = field_for(use, (use.offset % period + period) % period);
       Slot& slot = by_preference[{field.scalar != Scalar::pointer, !is_float(field.scalar),
-                                  field.size, field.offset}];
+                                  field.scalar == Scalar::opaque, field.size, field.offset}];
       slot.field = field;
       if (use.target) {
         slot.targets.insert(*use.target);
@@ -183,6 +187,8 @@ class TypeBuilder {
     for (std::size_t at = 0; at < layout.size;) {
       std::vector<Field>& fields = layout.fields;
       const std::string path = fmt::format(".<byte {}>", at);
+      slot = std::find_if(slot, slots.end(),
+                          [](const Slot& next) { return next.field.scalar != Scalar::opaque; });
       if (slot != slots.end() && slot->field.offset == at) {
         slot->field.path = slot->field.size == layout.size ? "" : path;
         describe_pointer(layout, *slot, depth);
@@ -195,7 +201,7 @@ class TypeBuilder {
       if (has_value[at] != 0 && continues) {
         ++fields.back().count;
       } else if (has_value[at] != 0) {
-        fields.push_back({.path = path, .offset = at});
+        fields.push_back({.path = at == 0 && slot == slots.end() ? "" : path, .offset = at});
       }
       ++at;
     }
@@ -227,7 +233,9 @@ class TypeBuilder {
       widest = std::max(widest, size);
     }
     const std::int64_t bytes = stride != 0 ? stride : (extent + widest - 1) / widest * widest;
-    return bytes > 0 && bytes <= largest_struct_bytes ? bytes : widest;
+    return bytes > 0 && bytes <= (stride != 0 ? largest_struct_bytes : largest_functor_bytes)
+               ? bytes
+               : widest;
   }
 
   /// The element type of the memory at some places. Absent if the kernel shows no use of them.
@@ -243,7 +251,11 @@ class TypeBuilder {
     std::vector<Slot> slots = slots_of(uses, size);
     // Fields of one type are taken for neighbours in an array, which an unrolled loop also gives.
     const auto is_like_first = [&](const Slot& slot) {
-      return slot.field.scalar == slots[0].field.scalar && slot.field.size == slots[0].field.size;
+      const auto kind = [](const Field& field) {
+        const bool is_plain = !is_float(field.scalar) && field.scalar != Scalar::pointer;
+        return std::pair(is_plain ? Scalar::opaque : field.scalar, field.size);
+      };
+      return kind(slot.field) == kind(slots[0].field);
     };
     if (!slots.empty() && std::ranges::all_of(slots, is_like_first)) {
       size = slots[0].field.size;
@@ -259,8 +271,11 @@ class TypeBuilder {
 
 }  // namespace
 
+std::string view_name(std::string_view kernel_symbol, const core::Variable& variable) {
+  return fmt::format("{} in {}", variable.gpu_symbol, kernel_symbol);
+}
+
 std::vector<Parameter> infer_types(const Module& module, const Function& entry, Build& build) {
-  constexpr std::size_t most_parameter_bytes = 32764;
   std::vector<std::string> spellings = parameter_types(function_name(entry.name));
   if (spellings.size() != entry.parameters.size()) {
     spellings.assign(entry.parameters.size(), "");
@@ -268,7 +283,7 @@ std::vector<Parameter> infer_types(const Module& module, const Function& entry, 
   TypeBuilder builder(find_memory_uses(module, entry), build);
   std::vector<Parameter> parameters;
   for (const Variable& parameter : entry.parameters) {
-    if (parameter.size > most_parameter_bytes) {
+    if (parameter.size > largest_functor_bytes) {
       throw_syntax_error(parameter.declaration.front().line, "a parameter is too large");
     }
     const std::size_t index = parameters.size();
@@ -276,7 +291,7 @@ std::vector<Parameter> infer_types(const Module& module, const Function& entry, 
         {fmt::format("parameter {}", index + 1), builder.parameter(parameter, spellings[index])});
   }
   for (core::Variable& variable : build.variables) {
-    builder.type_variable(variable);
+    builder.type_variable(entry.name, variable);
   }
   return parameters;
 }

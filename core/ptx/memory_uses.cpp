@@ -89,13 +89,13 @@ std::optional<std::int64_t> literal_value(Tokens tokens) {
   return static_cast<std::int64_t>(sign * value);
 }
 
-struct FloatType {
+struct NumberType {
   std::string_view modifier;
   Scalar scalar;
   std::size_t size;
 };
 
-constexpr auto float_types = std::to_array<FloatType>({
+constexpr auto number_types = std::to_array<NumberType>({
     {".f16", Scalar::float16, 2},
     {".f16x2", Scalar::float16, 2},
     {".bf16", Scalar::bfloat16, 2},
@@ -103,14 +103,22 @@ constexpr auto float_types = std::to_array<FloatType>({
     {".f32", Scalar::float32, 4},
     {".f32x2", Scalar::float32, 4},
     {".f64", Scalar::float64, 8},
+    {".s16", Scalar::signed_integer, 2},
+    {".s32", Scalar::signed_integer, 4},
+    {".s64", Scalar::signed_integer, 8},
+    {".u16", Scalar::unsigned_integer, 2},
+    {".u32", Scalar::unsigned_integer, 4},
+    {".u64", Scalar::unsigned_integer, 8},
 });
 
-/// For each type among the instruction's modifiers: its FloatType, or null for an integer type.
-std::vector<const FloatType*> types_of(const Statement& instruction) {
-  std::vector<const FloatType*> types;
+/// For each type among the instruction's modifiers, its NumberType, or null if it says nothing
+/// about the value. An instruction that only moves a value may call anything an integer.
+std::vector<const NumberType*> types_of(const Statement& instruction) {
+  const bool only_moves = instruction.opcode->is_any({"ld", "ldu", "st", "mov", "selp"});
+  std::vector<const NumberType*> types;
   for (const Token& modifier : instruction.modifiers) {
-    const auto* type = std::ranges::find(float_types, modifier.text, &FloatType::modifier);
-    if (type != float_types.end()) {
+    const auto* type = std::ranges::find(number_types, modifier.text, &NumberType::modifier);
+    if (type != number_types.end() && (is_float(type->scalar) || !only_moves)) {
       types.push_back(type);
     } else if (type_size({&modifier, 1}) != 0 && !modifier.text.starts_with(".v")) {
       types.push_back(nullptr);
@@ -160,7 +168,7 @@ class UseFinder {
     std::size_t mentions = 0;
     /// Registers that are copied to one another form a tree, whose root has their type.
     std::size_t parent = 0;
-    const FloatType* type = nullptr;
+    const NumberType* type = nullptr;
   };
 
   /// An operand: a name plus a constant, a constant, or something else that mentions `names`.
@@ -262,7 +270,7 @@ class UseFinder {
     if (step.has_result) {
       read_results(step);
     }
-    find_float_types(step);
+    find_types(step);
     steps_.push_back(std::move(step));
   }
 
@@ -285,9 +293,13 @@ class UseFinder {
     return id;
   }
 
-  void set_type(std::size_t id, const FloatType* type) {
+  void set_type(std::size_t id, const NumberType* type) {
     Name& root = names_[root_of(id)];
-    root.type = root.type != nullptr ? root.type : type;
+    // The maths library also works on a float's bits, so a float wins over an integer.
+    if (root.type == nullptr ||
+        (type != nullptr && is_float(type->scalar) && !is_float(root.type->scalar))) {
+      root.type = type;
+    }
   }
 
   /// Gives the registers of `second` the same type as those of `first`.
@@ -300,9 +312,9 @@ class UseFinder {
     }
   }
 
-  /// Newer versions of nvcc load, store and copy floats as plain bits. So a register is a float if
-  /// it, or any copy of it, is an operand of an instruction that has a floating-point type.
-  void find_float_types(const Step& step) {
+  /// Newer versions of nvcc load, store and copy floats as plain bits. So a register gets its type
+  /// from the instructions that compute with it, or with any copy of it.
+  void find_types(const Step& step) {
     const Statement& statement = *step.statement;
     if (statement.opcode->is_any({"mov", "selp", "shfl"}) && step.terms.size() > 1) {
       unite(step.terms[0], step.terms[1]);
@@ -311,7 +323,7 @@ class UseFinder {
       unite(step.terms[0], step.terms[2]);
     }
     // A conversion's first type is its result's, and its second is its source's.
-    const std::vector<const FloatType*> types = types_of(statement);
+    const std::vector<const NumberType*> types = types_of(statement);
     const std::size_t typed_operands = types.size() <= 2 ? step.terms.size() : 1;
     for (std::size_t index = 0; index < typed_operands && !types.empty(); ++index) {
       if (statement.operands[index].kind != Operand::Kind::address) {
@@ -479,10 +491,10 @@ class UseFinder {
                                   : 1;
     const std::size_t bytes = type_size(statement.modifiers) / count;
     const std::vector<std::size_t>& registers = step.terms[value].names;
-    const std::vector<const FloatType*> stated = types_of(statement);
+    const std::vector<const NumberType*> stated = types_of(statement);
     std::vector<ScalarUse> scalars;
     for (std::size_t index = 0; index < count; ++index) {
-      const FloatType* type = stated.empty() ? nullptr : stated.front();
+      const NumberType* type = stated.empty() ? nullptr : stated.front();
       if (registers.size() == count) {
         if (statement.has_opcode("ld") && names_[registers[index]].mentions == 1) {
           continue;
@@ -490,10 +502,12 @@ class UseFinder {
         type = type != nullptr ? type : names_[root_of(registers[index])].type;
       }
       ScalarUse use{.stride = offset.stride, .size = bytes};
-      if (type != nullptr && type->size <= bytes) {
-        use.size = type->size;
-        use.float_type = type->scalar;
-      } else if (step.first_target && registers.size() == count) {
+      if (type != nullptr && (type->size <= bytes || !is_float(type->scalar))) {
+        // A register may hold several floats. An integer is often widened or narrowed instead.
+        use.size = is_float(type->scalar) ? type->size : bytes;
+        use.scalar = type->scalar;
+      }
+      if (step.first_target && registers.size() == count && !is_float(use.scalar)) {
         use.target = *step.first_target + index;
       }
       use.size = std::min(use.size, sizeof(std::uint64_t));

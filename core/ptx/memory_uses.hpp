@@ -24,8 +24,8 @@ struct ScalarUse {
   /// 0 if the offset is always the same.
   std::int64_t stride = 0;
   std::size_t size = 0;
-  /// Absent unless the value is known to be a floating-point number.
-  std::optional<Scalar> float_type;
+  /// Opaque unless the kernel computes with the value. It is never a pointer: see `target`.
+  Scalar scalar = Scalar::opaque;
   /// For a load of 64 bits, the place that the value would point to, in MemoryUses::places.
   std::optional<std::size_t> target;
 };

@@ -42,16 +42,19 @@ std::string as_text(const DeviceCode& entry) {
 }
 
 /// Links the parts' PTX. Each part gives its newest PTX that is not newer than the architecture.
-CodeByArchitecture linked_ptx(std::span<const ByteView> fat_binaries) {
+CodeByArchitecture linked_ptx(std::span<const ByteView> fat_binaries,
+                              const CodeByArchitecture& cubins) {
   std::vector<CodeByArchitecture> parts;
   CodeByArchitecture programs;
   for (const ByteView part : fat_binaries) {
     parts.push_back(code_of_kind(ptx::read_fat_binary(part), DeviceCode::Kind::ptx));
-    // The toolkit's device runtime is a part too, with PTX for an architecture of its own.
-    std::erase_if(parts.back(), [](const auto& entry) {
-      return as_text(entry.second).find(".entry _Z16memset_3d_device") != std::string::npos;
-    });
     programs.insert(parts.back().begin(), parts.back().end());
+  }
+  // A library, such as the toolkit's device runtime, may have PTX for a GPU that is newer than any
+  // that the program was linked for.
+  if (!cubins.empty() && !programs.empty()) {
+    const int newest = std::max(cubins.rbegin()->first, programs.begin()->first);
+    programs.erase(programs.upper_bound(newest), programs.end());
   }
   for (auto& [architecture, program] : programs) {
     std::vector<std::string> modules;
@@ -90,12 +93,16 @@ void add_resources(Build& build, const Cubin& cubin) {
 }
 
 Image read_image(const NvccCode& code) {
+  if (code.fat_binary.empty()) {
+    throw Error("the wrapper of its fat binary is damaged, or of a newer version");
+  }
   const std::vector<DeviceCode> entries = ptx::read_fat_binary(code.fat_binary);
   const CodeByArchitecture cubins = code_of_kind(entries, DeviceCode::Kind::cubin);
   const bool is_linked = !code.linked_parts.empty();
   Image image{.nvcc_version = cubins.empty() ? "" : nvcc_version_in(cubins.begin()->second)};
-  for (const auto& [architecture, entry] :
-       is_linked ? linked_ptx(code.linked_parts) : code_of_kind(entries, DeviceCode::Kind::ptx)) {
+  for (const auto& [architecture, entry] : is_linked
+                                               ? linked_ptx(code.linked_parts, cubins)
+                                               : code_of_kind(entries, DeviceCode::Kind::ptx)) {
     Build& build = image.builds.emplace_back(
         Build{.architecture = architecture, .ptx = ptx::without_managed_memory(as_text(entry))});
     for (const std::string& path : ptx::describe_build(build)) {

@@ -11,7 +11,7 @@ namespace warpdiff::detail::harness {
 struct NvccCode {
   /// The program or library that holds the code, for messages.
   std::string file;
-  /// Starts with the fat binary, and may go on past its end.
+  /// Starts with the fat binary, and may go on past its end. Empty if it could not be found.
   ByteView fat_binary;
   /// For relocatable device code, the fat binaries that were linked. Only these have PTX.
   std::vector<ByteView> linked_parts;

@@ -44,10 +44,12 @@ struct NvccModule {
   }
 
   [[nodiscard]] NvccCode code() const {
-    NvccCode found{LoadedFile::name_at(address_of(wrapper)),
-                   rest_of_segment(wrapper->data),
-                   {},
-                   kernel_symbols};
+    NvccCode found{.file = LoadedFile::name_at(address_of(wrapper)),
+                   .kernel_symbols = kernel_symbols};
+    if (wrapper->magic != FATBINC_MAGIC || wrapper->version > FATBINC_LINK_VERSION) {
+      return found;
+    }
+    found.fat_binary = rest_of_segment(wrapper->data);
     if (wrapper->version == FATBINC_LINK_VERSION) {
       for (auto* const* part = static_cast<void* const*>(wrapper->filename_or_fatbins);
            part != nullptr && *part != nullptr; ++part) {

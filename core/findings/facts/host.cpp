@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 
 #include "core/findings/phrases.hpp"
@@ -161,6 +162,16 @@ Words BadCall::words() const {
   }
 }
 
+namespace {
+
+bool is_toolkit_library(const std::string& name) {
+  constexpr std::array starts{"libcublas",   "libcufft", "libcurand", "libcusolver",
+                              "libcusparse", "libcudnn", "libnccl",   "libnpp"};
+  return std::ranges::any_of(starts, [&](const char* start) { return name.starts_with(start); });
+}
+
+}  // namespace
+
 Words UnsupportedCall::words() const {
   const auto left_out = [](const std::string& what) {
     return Words{what + " is not supported, and was left out"};
@@ -171,6 +182,10 @@ Words UnsupportedCall::words() const {
     case foreign_kernel:
       return left_out(fmt::format("`{}` of a function that is no known kernel", call));
     case own_runtime:
+      // The user cannot rebuild one of NVIDIA's libraries.
+      if (is_toolkit_library(name)) {
+        return {fmt::format("{} is not supported, so its use of the GPU was refused", name)};
+      }
       return {.message = fmt::format("{} has a CUDA runtime of its own, static or of another major "
                                      "version, so its use of the GPU was refused and not checked",
                                      name),

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "core/model/names.hpp"
+#include "core/ptx/inferred_types.hpp"
 #include "harness/context/context.hpp"
 
 namespace warpdiff::detail::harness {
@@ -357,7 +358,9 @@ class Snapshot::Builder {
     setup_.uses.emplace_back();
     snapshot_.owners_.push_back({.variable = &stored});
     if (searches) {
-      search_.add_contents(bytes, variable.element);
+      const ElementDescription* view =
+          find_element(build_, ptx::view_name(setup_.job.kernel->gpu_symbol, variable));
+      search_.add_contents(bytes, view != nullptr ? view->layout : variable.element);
     }
   }
 
