@@ -9,6 +9,7 @@
 #include <map>
 #include <utility>
 
+#include "core/os/standard_error.hpp"
 #include "emu/checks/launch_limits.hpp"
 #include "emu/debugger/replay.hpp"
 #include "emu/observers.hpp"
@@ -55,11 +56,51 @@ bool is_error(const Diagnostic& finding) {
   return finding.severity == Severity::error;
 }
 
-Emulation emulation_of(RunResult result, const DeviceMemory& memory) {
+std::vector<ChangedVariable> changed_variables(const Job& job, const Executor& executor) {
+  std::vector<ChangedVariable> changed;
+  for (const Variable& variable : job.build->variables) {
+    if (variable.writable && variable.holds_addresses &&
+        std::ranges::count(job.regions, &variable, &Region::variable) == 0) {
+      Contents bytes = executor.initial_bytes(variable);
+      bytes.write(0, {pointer_at(executor.address_of(variable)), variable.size});
+      if (bytes != executor.initial_bytes(variable)) {
+        changed.push_back({&variable, std::move(bytes)});
+      }
+    }
+  }
+  return changed;
+}
+
+Emulation emulation_of(RunResult result, const Job& job, const Executor& executor,
+                       const DeviceMemory& memory) {
   return {.finished = result.halt == Halt::none,
           .behaviour = result.behaviour,
           .memory = memory.collect(),
-          .printed = std::move(result.printed)};
+          .printed = std::move(result.printed),
+          .changed_variables = changed_variables(job, executor)};
+}
+
+/// Whether the run stored an aligned word that `is_address` accepts.
+bool stores_any(const Job& job, const Emulation& run, auto is_address) {
+  for (std::size_t region = 0; region < job.regions.size(); ++region) {
+    if (!changed_words(job.regions[region].bytes, run.memory.bytes[region], is_address).empty()) {
+      return true;
+    }
+  }
+  return false;
+}
+
+/// A copy of the build's PTX with the change, or null if nothing changes. It is made only once.
+const Build* with_rounding_change(const Build& build, ptx::RoundingChange change) {
+  static auto& builds =
+      *new std::map<std::pair<const Build*, ptx::RoundingChange>, std::optional<Build>>;
+  const auto [entry, is_new] = builds.try_emplace({&build, change});
+  std::optional<Build>& changed = entry->second;
+  if (auto text = is_new ? ptx::with_rounding_change(build.ptx, change) : std::nullopt) {
+    changed = Build{
+        .architecture = build.architecture, .ptx = *std::move(text), .variables = build.variables};
+  }
+  return changed ? &*changed : nullptr;
 }
 
 std::size_t worker_count(const Job& job, const Options& options, std::uint64_t most_resident) {
@@ -68,9 +109,9 @@ std::size_t worker_count(const Job& job, const Options& options, std::uint64_t m
   return std::min({static_cast<std::uint64_t>(wanted), volume(job.shape.grid), most_resident});
 }
 
-std::unique_ptr<const Executor> make_executor(ExecutorKind kind, const Build& build, Invoker invoke,
+std::unique_ptr<const Executor> make_executor(bool runs_ptx, const Build& build, Invoker invoke,
                                               StackPools& stacks) {
-  if (kind == ExecutorKind::ptx) {
+  if (runs_ptx) {
     return std::make_unique<PtxExecutor>(build);
   }
   return std::make_unique<SourceExecutor>(build, invoke, stacks);
@@ -95,10 +136,8 @@ Emulator::Emulator(const Job& job, Invoker invoke, const Options& options, const
                    SlotHistory slot_history, StackPools& stacks)
     : job_(job),
       invoke_(invoke),
-      kind_(options.executor != ExecutorKind::ptx && has_source_build(*job.build)
-                ? ExecutorKind::source
-                : ExecutorKind::ptx),
-      executor_(make_executor(kind_, *job.build, invoke, stacks)),
+      runs_ptx_(options.executor == ExecutorKind::ptx),
+      executor_(make_executor(runs_ptx_, *job.build, invoke, stacks)),
       settings_{.schedule = options.schedule,
                 .seed = options.seed,
                 .most_resident_blocks = most_resident_blocks(job, target),
@@ -119,12 +158,11 @@ Emulator::Pass Emulator::run_pass(std::size_t workers, RaceSearch* search) const
                             checks_all_ ? DeviceMemory::Use::checked : DeviceMemory::Use::trial,
                             workers_);
   const RunResult result = executor_->execute(job_, memory, settings_, observers);
-  Pass pass{emulation_of(result, memory), result.halt};
+  Pass pass{emulation_of(result, job_, *executor_, memory), result.halt};
   for (WorkerChecks& own : checks) {
     pass.collector.merge(std::move(own.collector));
     pass.candidates.merge(own.candidates);
   }
-  check_address_variables(*job_.build, *executor_, pass.collector);
   if (checks_all_) {
     check_unseen_writes(job_, memory, pass.run.memory.bytes, pass.collector);
   }
@@ -188,6 +226,13 @@ CheckedEmulation Emulator::check(const IsAllowed& is_allowed) {
   }
 
   CheckedEmulation result{std::move(pass.run), std::move(pass.findings)};
+  result.run.stored_addresses =
+      !result.run.changed_variables.empty() ||
+      (runs_ptx_
+           ? stores_any(job_, result.run, is_ptx_address)
+           : stores_any(job_, result.run, [&image = LoadedImage::of(*job_.build)](Address word) {
+               return image.contains(word);
+             }));
   const auto is_timeout = [](const Diagnostic& finding) { return finding.kind == Kind::timeout; };
   if (pass.halt == Halt::timed_out && std::ranges::none_of(result.findings, is_timeout)) {
     result.findings.push_back({.kind = Kind::timeout,
@@ -203,7 +248,7 @@ CheckedEmulation Emulator::check(const IsAllowed& is_allowed) {
   }
   checked_seconds_ =
       std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-  if (checks_all_ && result.run.finished && !result.run.behaviour.faulted) {
+  if (checks_all_ && result.run.completed()) {
     const auto run = [&](const Job& job, Observer& observer) {
       const Observers observers{&observer};
       const RunResult rerun = executor_->execute(job, unchecked_memory(job, settings_.fill),
@@ -220,7 +265,7 @@ CheckedEmulation Emulator::run_unchecked() {
   checks_all_ = false;
   settings_.sample.clear();
   CheckedEmulation result = check([](const Diagnostic& /*finding*/) { return false; });
-  if (result.run.finished && !result.run.behaviour.faulted) {
+  if (result.run.completed()) {
     std::erase_if(result.findings,
                   [](const Diagnostic& finding) { return finding.kind != Kind::unsupported; });
   }
@@ -228,8 +273,9 @@ CheckedEmulation Emulator::run_unchecked() {
 }
 
 const Contents& initial_bytes(const Build& build, const Variable& variable) {
-  return has_source_build(build) ? LoadedImage::of(build).initial_bytes(variable)
-                                 : PtxExecutor(build).initial_bytes(variable);
+  return has_source_build(build) && !variable.holds_addresses
+             ? LoadedImage::of(build).initial_bytes(variable)
+             : PtxExecutor(build).initial_bytes(variable);
 }
 
 // The runs after the checked one, each of which answers a question about the launch.
@@ -238,11 +284,15 @@ DeviceMemory Emulator::unchecked_memory(const Job& job, const UndefinedFill& fil
   return {job, *executor_, fill, DeviceMemory::Use::trial, workers_};
 }
 
+double Emulator::rerun_timeout() const {
+  const double all_cores = checked_seconds_ * static_cast<double>(workers_);
+  return std::min(settings_.timeout.value_or(0),
+                  all_cores * repeat_time_factor + repeat_time_margin);
+}
+
 RunSettings Emulator::repeat_settings() const {
   RunSettings settings = settings_;
-  const double all_cores = checked_seconds_ * static_cast<double>(workers_);
-  settings.timeout =
-      std::min(settings_.timeout.value_or(0), all_cores * repeat_time_factor + repeat_time_margin);
+  settings.timeout = rerun_timeout();
   return settings;
 }
 
@@ -267,11 +317,30 @@ Trial Emulator::try_with(const Variation& variation) const {
   }
   const Job& job = variation.job != nullptr ? *variation.job : job_;
   const DeviceMemory memory = unchecked_memory(job, settings.fill);
-  Trial trial{emulation_of(executor_->execute(job, memory, settings, observers), memory)};
+  Trial trial{
+      emulation_of(executor_->execute(job, memory, settings, observers), job, *executor_, memory)};
   for (const FootprintObserver& observer : watchers) {
     trial.footprint += observer.footprint;
   }
   return trial;
+}
+
+std::optional<Emulation> Emulator::try_with(ptx::RoundingChange change) const {
+  Job job = job_;
+  job.build = with_rounding_change(*job_.build, change);
+  if (job.build == nullptr) {
+    return std::nullopt;
+  }
+  for (Region& region : job.regions) {
+    if (region.variable != nullptr) {
+      region.variable = &job.build->variables.at(region.variable - job_.build->variables.data());
+    }
+  }
+  const PtxExecutor executor(*job.build);
+  const DeviceMemory memory(job, executor, settings_.fill, DeviceMemory::Use::trial, workers_);
+  const std::vector<Observers> observers(depends_on_timing_ ? 1 : workers_);
+  return emulation_of(executor.execute(job, memory, repeat_settings(), observers), job, executor,
+                      memory);
 }
 
 void Emulator::watch_writes(
@@ -341,7 +410,13 @@ HostBranchRun Emulator::run_host_branches(KernelAddress host_kernel) const {
 }
 
 void Emulator::replay_for_debugger(std::span<const Diagnostic> findings, bool has_finished) const {
-  if (kind_ == ExecutorKind::source && executor_->reports_accesses() && debugger_is_attached()) {
+  if (!executor_->reports_accesses() || !debugger_is_attached()) {
+    return;
+  }
+  if (runs_ptx_) {
+    print_to_stderr("warpdiff: " + job_.kernel->display_name +
+                    " ran from PTX, so the debugger cannot stop in it\n");
+  } else {
     replay_in_debugger({job_, invoke_, settings_, findings, has_finished, depends_on_timing_});
   }
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -13,12 +14,20 @@
 #include "core/findings/diagnostic.hpp"
 #include "core/findings/pictures.hpp"
 #include "core/model/job.hpp"
+#include "core/ptx/rounding.hpp"
 #include "emu/checks/checks.hpp"
 #include "emu/checks/races/races.hpp"
 #include "emu/engine/engine.hpp"
 #include "emu/source/source_executor.hpp"
 
 namespace warpdiff::detail::emu {
+
+/// The new value of a variable whose initialiser holds addresses, and that is not one of the job's
+/// regions because it still had that initial value.
+struct ChangedVariable {
+  const Variable* variable = nullptr;
+  Contents bytes;
+};
 
 /// The result of one run of a launch.
 struct Emulation {
@@ -29,6 +38,13 @@ struct Emulation {
   Behaviour behaviour;
   MemoryResult memory;
   std::string printed;
+  std::vector<ChangedVariable> changed_variables;
+  /// The run stored the address of a function, a variable or the device heap. Each executor and the
+  /// GPU have their own such addresses. Only check() and run_unchecked() set this.
+  bool stored_addresses = false;
+
+  /// Every thread ran until it returned.
+  [[nodiscard]] bool completed() const { return finished && !behaviour.faulted; }
 };
 
 struct CheckedEmulation {
@@ -67,15 +83,24 @@ struct RegionByte {
 /// check, and then again for each question that the harness has. Every run starts from the job's
 /// memory. Only one run may be in progress in a process.
 ///
-/// The parts are engine/ (memory, blocks and scheduling), source/ (the executor for g++'s build of
-/// the kernel), checks/ (observers that make findings) and debugger/ (a replay for gdb).
+/// The parts are engine/ (memory, blocks and scheduling), source/ and ptx/ (the executors for g++'s
+/// and nvcc's builds of the kernel), checks/ (observers that make findings) and debugger/ (a replay
+/// for gdb). An Emulator uses one executor for all its runs.
 class Emulator {
  public:
   /// Whether the user has suppressed a finding.
   using IsAllowed = std::function<bool(const Diagnostic&)>;
 
+  /// Options::executor must be `source` or `ptx`. Throws Error if the kernel's code cannot be
+  /// loaded.
   Emulator(const Job& job, Invoker invoke, const Options& options, const Target& target,
            SlotHistory slot_history, StackPools& stacks);
+
+  [[nodiscard]] bool runs_ptx() const { return runs_ptx_; }
+  /// False for a fast build of the source, whose writers cannot be found.
+  [[nodiscard]] bool reports_accesses() const { return executor_->reports_accesses(); }
+  /// The time limit of a rerun, in seconds.
+  [[nodiscard]] double rerun_timeout() const;
 
   /// Runs the launch with every check. Call this or run_unchecked before any other method.
   CheckedEmulation check(const IsAllowed& is_allowed);
@@ -84,6 +109,8 @@ class Emulator {
 
   /// Reruns the launch without checks. Two trials differ only as a result of their variations.
   [[nodiscard]] Trial try_with(const Variation& variation) const;
+  /// Reruns the launch from PTX that rounds in another way. Nothing if that is the same PTX.
+  [[nodiscard]] std::optional<Emulation> try_with(ptx::RoundingChange change) const;
   /// Reruns the launch to find the last write to each of the bytes, if there is one.
   [[nodiscard]] std::vector<std::optional<Access>> find_writers(
       std::span<const RegionByte> bytes) const;
@@ -112,7 +139,7 @@ class Emulator {
 
   const Job& job_;
   Invoker invoke_;
-  ExecutorKind kind_;
+  bool runs_ptx_;
   std::unique_ptr<const Executor> executor_;
   RunSettings settings_;
   SlotHistory slot_history_;
@@ -124,7 +151,27 @@ class Emulator {
   double checked_seconds_ = 0;
 };
 
-/// A variable's bytes before any kernel ran.
+/// The offsets of the aligned 8-byte words that differ between two values of one memory, and whose
+/// value in `after` is one that `accepts` takes.
+std::vector<std::size_t> changed_words(const Contents& before, const Contents& after,
+                                       auto accepts) {
+  std::vector<std::size_t> offsets;
+  for (const std::size_t index : after.differing_chunks(before)) {
+    const Bytes* chunk = after.find_chunk(index);
+    for (std::size_t at = 0; chunk != nullptr && at + sizeof(Address) <= chunk->size();
+         at += sizeof(Address)) {
+      Address word = 0;
+      std::memcpy(&word, &(*chunk)[at], sizeof word);
+      const std::size_t offset = index * Contents::chunk_bytes + at;
+      if (accepts(word) && word != before.read_value<Address>(offset)) {
+        offsets.push_back(offset);
+      }
+    }
+  }
+  return offsets;
+}
+
+/// A variable's bytes before any kernel ran. Any addresses in them are the PTX executor's.
 const Contents& initial_bytes(const Build& build, const Variable& variable);
 
 }  // namespace warpdiff::detail::emu

@@ -61,8 +61,9 @@ constexpr auto cause_names = std::to_array<std::string_view>({"",
                                                               "rounding",
                                                               "uninitialized_pointer",
                                                               "unknown",
-                                                              "wrong_direction"});
-static_assert(cause_names.size() == static_cast<std::size_t>(detail::Cause::wrong_direction) + 1);
+                                                              "wrong_direction",
+                                                              "compilers"});
+static_assert(cause_names.size() == static_cast<std::size_t>(detail::Cause::compilers) + 1);
 
 template <class Enum, std::size_t Count>
 std::string name_of(Enum value, const std::array<std::string_view, Count>& names) {
@@ -150,6 +151,14 @@ const LaunchInfo* launch_of(const Diagnostic& finding, const ReportData& data) {
 std::string kernel_of(const Diagnostic& finding, const ReportData& data) {
   const LaunchInfo* launch = launch_of(finding, data);
   return launch != nullptr ? launch->kernel : "";
+}
+
+ExecutorCounts& ExecutorCounts::operator+=(const ExecutorCounts& other) {
+  source += other.source;
+  ptx += other.ptx;
+  second_opinions += other.second_opinions;
+  gpu_equals_ptx += other.gpu_equals_ptx;
+  return *this;
 }
 
 std::string to_string(GpuSource source) {

@@ -33,6 +33,8 @@ enum class Cause {
   /// Experiments looked for the cause and did not find it.
   unknown,
   wrong_direction,
+  /// g++'s code and nvcc's compute different results, and neither rounding nor order is the reason.
+  compilers,
 };
 
 /// Empty for Cause::none.

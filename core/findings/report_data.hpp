@@ -23,6 +23,19 @@ struct GpuSummary {
   std::string absence;
 };
 
+/// How many launches each executor ran.
+struct ExecutorCounts {
+  /// The launches that each executor checked.
+  std::uint64_t source = 0;
+  std::uint64_t ptx = 0;
+  /// Those of `source` that also ran to their end from PTX.
+  std::uint64_t second_opinions = 0;
+  /// The launches in which every result of the GPU had the same bits as the PTX run's.
+  std::uint64_t gpu_equals_ptx = 0;
+
+  ExecutorCounts& operator+=(const ExecutorCounts& other);
+};
+
 struct ExplorationSummary {
   std::uint64_t cases = 0;
   /// The case that failed, in the form that WARPDIFF_CASE takes. Empty if no case failed.
@@ -46,6 +59,9 @@ struct ReportData {
   /// shell.
   std::string command;
   std::optional<ExplorationSummary> exploration;
+  /// Options::executor, for the replay line.
+  ExecutorKind executor = ExecutorKind::automatic;
+  ExecutorCounts executors;
 };
 
 Verdict verdict_of(const std::vector<Diagnostic>& findings);

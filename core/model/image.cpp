@@ -20,7 +20,7 @@ constexpr Scalar last_enumerator(Scalar /*tag*/) {
   return Scalar::opaque;
 }
 constexpr Cause last_enumerator(Cause /*tag*/) {
-  return Cause::wrong_direction;
+  return Cause::compilers;
 }
 constexpr BuildMode last_enumerator(BuildMode /*tag*/) {
   return BuildMode::fast;

@@ -249,6 +249,10 @@ Module& Runner::module_for(const Request& request) {
 }
 
 void Runner::prepare_memory(const Request& request, const Addresses& addresses, Module& module) {
+  // This comes first, since a restored variable may be a region too.
+  for (const std::string& symbol : request.restored_symbols) {
+    module.restore(symbol);
+  }
   for (std::size_t region = 0; region < addresses.size(); ++region) {
     const Contents& contents = request.memory[region];
     const AddressRange range{addresses[region], contents.size()};
@@ -258,9 +262,6 @@ void Runner::prepare_memory(const Request& request, const Addresses& addresses, 
     } else if (range.begin != 0) {
       copier_.upload(range.begin, contents, range, std::nullopt);
     }
-  }
-  for (const std::string& symbol : request.restored_symbols) {
-    module.restore(symbol);
   }
 }
 

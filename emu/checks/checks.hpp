@@ -37,11 +37,6 @@ std::unique_ptr<Observer> check_uninitialized_reads(FindingCollector& collector)
 void check_unseen_writes(const Job& job, const DeviceMemory& memory, const Memory& result,
                          FindingCollector& collector);
 
-/// Finds changes to variables whose initialisers hold addresses. Such a variable differs between
-/// the emulator and the GPU from the start, so its new value is neither compared nor kept.
-void check_address_variables(const Build& build, const Executor& executor,
-                             FindingCollector& collector);
-
 /// Runs a job with one worker, always in the same order. Returns whether it ran to its end.
 using WatchedRun = std::function<bool(const Job&, Observer&)>;
 

@@ -165,21 +165,4 @@ void check_unseen_writes(const Job& job, const DeviceMemory& memory, const Memor
   }
 }
 
-void check_address_variables(const Build& build, const Executor& executor,
-                             FindingCollector& collector) {
-  for (const Variable& variable : build.variables) {
-    if (!variable.writable || !variable.holds_addresses) {
-      continue;
-    }
-    const Address address = executor.address_of(variable);
-    const ByteView now(pointer_at(address), variable.size);
-    if (!std::ranges::equal(now, executor.initial_bytes(variable).to_bytes())) {
-      collector.add({Kind::unsupported, 0, {}, address, Severity::warning}, {address}, {}, [&] {
-        return Draft{.fact = fact::MemoryNotChecked{Gap::variable_holds_address, {variable.name}},
-                     .memory = variable.name};
-      });
-    }
-  }
-}
-
 }  // namespace warpdiff::detail::emu

@@ -63,6 +63,8 @@ struct Behaviour {
   /// The kernel used atomics or volatile reads outside shared memory.
   bool blocks_may_communicate = false;
   bool read_clock = false;
+  /// The source executor answered an __activemask(), for which other answers are as valid.
+  bool read_active_mask = false;
   /// The kernel called a maths function that a GPU only approximates.
   bool approximated = false;
   /// The kernel reached a barrier or a warp operation.

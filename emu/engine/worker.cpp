@@ -131,6 +131,7 @@ void Behaviour::merge(const Behaviour& other) {
   polled |= other.polled;
   blocks_may_communicate |= other.blocks_may_communicate;
   read_clock |= other.read_clock;
+  read_active_mask |= other.read_active_mask;
   approximated |= other.approximated;
   synchronised |= other.synchronised;
 }

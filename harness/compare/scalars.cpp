@@ -116,9 +116,14 @@ double ScalarValue::number() const {
   }
 }
 
+bool ScalarValue::is_filled_with(std::uint8_t byte) const {
+  constexpr ScalarBits one_in_each_byte = highest_rank / UINT8_MAX;
+  const ScalarBits used = field_->scalar == Scalar::opaque ? field_->bits : sign_bit() * 2 - 1;
+  return bits_ == (one_in_each_byte * byte & used);
+}
+
 bool ScalarValue::is_poison() const {
-  constexpr ScalarBits all_poison = highest_rank / UINT8_MAX * poison_byte;
-  return bits_ == (all_poison & (sign_bit() * 2 - 1));
+  return is_filled_with(poison_byte);
 }
 
 std::string ScalarValue::plain_text() const {

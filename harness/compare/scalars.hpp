@@ -35,6 +35,7 @@ class ScalarValue {
   [[nodiscard]] double number() const;
   /// Whether a float is neither NaN nor infinite.
   [[nodiscard]] bool is_finite() const { return std::isfinite(number()); }
+  [[nodiscard]] bool is_filled_with(std::uint8_t byte) const;
   /// Whether every byte is poison_byte, with which unwritten memory is filled.
   [[nodiscard]] bool is_poison() const;
   /// Prints enough digits to tell any two values apart.

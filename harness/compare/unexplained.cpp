@@ -140,6 +140,21 @@ UnexplainedDifferences UnexplainedDifferences::not_reproduced_by(const Contents&
   }));
 }
 
+UnexplainedDifferences UnexplainedDifferences::unmoved_by(const Contents& usual,
+                                                          const Contents& rerun) const {
+  const auto keep = [](const ScalarRow& row) {
+    if (!holds_finite_floats(row) || !row[2].is_finite() || !row[3].is_finite()) {
+      return row[2].rank() == row[3].rank();
+    }
+    return distance(row[0], row[1]) > bound_factor * distance(row[2], row[3]);
+  };
+  return where(keep, usual, rerun);
+}
+
+UnexplainedDifferences UnexplainedDifferences::not_filled_with(std::uint8_t fill) const {
+  return where([&](const ScalarRow& row) { return !row[0].is_filled_with(fill); });
+}
+
 UnexplainedDifferences UnexplainedDifferences::common_with(
     const UnexplainedDifferences& other) const {
   return where([](const ScalarRow& row) { return row[2].bits() != row[0].bits(); }, other.other_);

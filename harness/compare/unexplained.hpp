@@ -48,6 +48,12 @@ class UnexplainedDifferences {
   /// Drops the scalars for which `rerun` has the same value, and the floats that `rerun` moved
   /// further in the same direction.
   [[nodiscard]] UnexplainedDifferences not_reproduced_by(const Contents& rerun) const;
+  /// Drops the scalars that `rerun` shows to be sensitive: the finite floats that it moved from
+  /// `usual` by a fair part of their difference, and the other scalars that it changed at all.
+  [[nodiscard]] UnexplainedDifferences unmoved_by(const Contents& usual,
+                                                  const Contents& rerun) const;
+  /// Drops the scalars of `own` in which every byte is `fill`.
+  [[nodiscard]] UnexplainedDifferences not_filled_with(std::uint8_t fill) const;
   /// The intersection of two sets, with this set's values.
   [[nodiscard]] UnexplainedDifferences common_with(const UnexplainedDifferences& other) const;
   /// The union of two sets that come from the same result.

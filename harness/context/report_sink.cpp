@@ -73,6 +73,7 @@ void LaunchLog::add(ReportData launch) {
     report_.target = launch.target;
   }
   report_.suppressed += launch.suppressed;
+  report_.executors += launch.executors;
 
   // Two findings of one launch are never merged with each other.
   std::map<FindingKey, int> seen;

@@ -152,6 +152,56 @@ Diagnosis name_cause(const ExperimentLog& log, const UnexplainedDifferences& dif
   return diagnosis;
 }
 
+Diagnosis diagnose_with_other_builds(RoundingExperiments& experiments, std::size_t region,
+                                     const UnexplainedDifferences& differences) {
+  const ExperimentLog log = try_experiments(experiments, region, differences);
+  const UnexplainedDifferences unexplained =
+      is_standard(experiments.runs().rule(region))
+          ? experiments.beyond_rounding(region, log.left)
+                .joined_with(experiments.surely_not_rounding(region, log.left))
+          : log.left;
+  Diagnosis diagnosis;
+  if (unexplained.empty()) {
+    diagnosis = name_cause(log, differences);
+  } else {
+    diagnosis.mismatch = unexplained.mismatch().value_or(Mismatch{});
+    for (const Experiment& experiment : log.tried) {
+      diagnosis.details.emplace_back(fact::ExperimentResult{experiment.variant, Effect::remains});
+    }
+  }
+  if (!log.left.empty()) {
+    diagnosis.details.insert(diagnosis.details.end(), log.failures.begin(), log.failures.end());
+  }
+  return diagnosis;
+}
+
+/// The differences that remain when the CPU reruns the launch with one cause undone. Against a GPU,
+/// the PTX gets the fusing that ptxas may add. Against the source, it loses what nvcc added.
+UnexplainedDifferences not_ended_by(Cause cause, RoundingExperiments& experiments,
+                                    std::size_t region, UnexplainedDifferences differences) {
+  using enum ptx::RoundingChange;
+  const Runs& runs = experiments.runs();
+  if (cause == Cause::math_library) {
+    return runs.emulation.behaviour.approximated
+               ? experiments.beyond_math_errors(region, differences)
+               : differences;
+  }
+  if (!runs.checked_ptx()) {
+    const Memory* result =
+        experiments.with_change(cause == Cause::fma_contraction ? split_fma : keep_subnormals);
+    return result == nullptr ? differences
+                             : differences.common_with(UnexplainedDifferences::beyond_last_bits(
+                                   runs.emulated(region), (*result)[region], runs.element(region)));
+  }
+  for (const auto change : {fuse_first_product, fuse_second_product}) {
+    const bool applies = cause == Cause::fma_contraction && !differences.empty();
+    if (const Memory* result = applies ? experiments.with_change(change) : nullptr) {
+      differences = differences.not_reproduced_by((*result)[region]);
+    }
+  }
+  return differences;
+}
+
 }  // namespace
 
 UnexplainedDifferences notable_differences(RoundingExperiments& experiments, std::size_t region,
@@ -179,26 +229,62 @@ UnexplainedDifferences notable_differences(RoundingExperiments& experiments, std
   return found.joined_with(experiments.surely_not_rounding(region, doubtful));
 }
 
+Diagnosis diagnose_on_cpu(RoundingExperiments& experiments, std::size_t region,
+                          const UnexplainedDifferences& differences) {
+  const Runs& runs = experiments.runs();
+  Diagnosis diagnosis{Cause::rounding, Severity::note, differences.mismatch().value_or(Mismatch{})};
+  UnexplainedDifferences left = differences;
+  std::uint64_t most = 0;
+  for (const Cause cause : {Cause::fma_contraction, Cause::flush_to_zero, Cause::math_library}) {
+    const UnexplainedDifferences rest = not_ended_by(cause, experiments, region, differences);
+    if (rest.empty()) {
+      diagnosis.cause = cause;
+      diagnosis.details = {fact::RoundingRerun{cause, runs.checked_ptx()}};
+      return diagnosis;
+    }
+    const std::uint64_t ended =
+        diagnosis.mismatch.count - rest.mismatch().value_or(Mismatch{}).count;
+    if (ended != 0) {
+      diagnosis.details.emplace_back(fact::RoundingRerun{cause, runs.checked_ptx(), ended});
+      diagnosis.cause = ended > most ? cause : diagnosis.cause;
+      most = std::max(most, ended);
+    }
+    left = left.common_with(rest);
+  }
+  if (left.empty()) {
+    return diagnosis;
+  }
+  // Fast math has no bound on its error outside a narrow range of arguments.
+  if (!runs.checked_ptx() && runs.from_ptx()->behaviour.approximated &&
+      std::ranges::count(runs.job.build->recipe.variants, Cause::fast_math, &Variant::cause) != 0) {
+    return {Cause::fast_math,
+            Severity::note,
+            diagnosis.mismatch,
+            {fact::MismatchDetail{What::built_with_fast_math}}};
+  }
+  if (const auto unexplained = experiments.unmoved_by_rounding(region, left).mismatch()) {
+    return {.mismatch = *unexplained,
+            .details = {fact::MismatchDetail{What::unmoved_by_other_rounding}}};
+  }
+  return {Cause::rounding,
+          Severity::note,
+          diagnosis.mismatch,
+          {fact::MismatchDetail{What::moves_under_other_rounding}}};
+}
+
 Diagnosis diagnose(RoundingExperiments& experiments, std::size_t region,
                    const UnexplainedDifferences& differences) {
-  const ExperimentLog log = try_experiments(experiments, region, differences);
   const bool has_standard_rule = is_standard(experiments.runs().rule(region));
-  const UnexplainedDifferences unexplained =
-      has_standard_rule ? experiments.beyond_rounding(region, log.left)
-                              .joined_with(experiments.surely_not_rounding(region, log.left))
-                        : log.left;
-  Diagnosis diagnosis;
-  if (unexplained.empty()) {
-    diagnosis = name_cause(log, differences);
-  } else {
-    diagnosis.mismatch = unexplained.mismatch().value_or(Mismatch{});
-    for (const Experiment& experiment : log.tried) {
-      diagnosis.details.emplace_back(fact::ExperimentResult{experiment.variant, Effect::remains});
-    }
+  if (experiments.runs().checked_ptx()) {
+    Diagnosis diagnosis = diagnose_on_cpu(experiments, region, differences);
+    diagnosis.severity = has_standard_rule ? diagnosis.severity : Severity::error;
+    return diagnosis;
   }
-  if (!log.left.empty()) {
-    diagnosis.details.insert(diagnosis.details.end(), log.failures.begin(), log.failures.end());
-  }
+  Diagnosis diagnosis = experiments.ptx_shows_contraction()
+                            ? Diagnosis{.cause = Cause::fma_contraction,
+                                        .mismatch = differences.mismatch().value_or(Mismatch{}),
+                                        .details = {fact::RoundingRerun{Cause::fma_contraction}}}
+                            : diagnose_with_other_builds(experiments, region, differences);
   const bool is_rounding =
       diagnosis.cause != Cause::unknown && diagnosis.cause != Cause::optimization;
   if (is_rounding && has_standard_rule) {

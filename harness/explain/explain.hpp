@@ -24,8 +24,9 @@ namespace warpdiff::detail::harness {
 /// The explanation's findings so far, after merging and suppression.
 Findings findings_so_far(const Runs& runs, const Explanation& explanation);
 
-/// Checks what the emulator left in memory against the GPU's results, the host references and the
-/// kernel's host branches, and for unwritten elements. The emulation must have finished.
+/// Checks what the emulator left in memory against the GPU's results or the second opinion, the
+/// host references and the kernel's host branches, and for unwritten elements. The emulation must
+/// have finished.
 void explain_outputs(const Runs& runs, const Comparison& comparison, Explanation& explanation);
 
 /// A copy of the job whose input floats are moved by up to 1 ULP. Some seeds leave the inputs as
@@ -44,8 +45,8 @@ Schedule schedule_of_trial(std::size_t trial);
 class RoundingExperiments {
  public:
   /// Each run of another build on a live GPU is appended to `variant_runs`.
-  RoundingExperiments(const Runs& runs, std::vector<Recording>& variant_runs)
-      : runs_(runs), variant_runs_(variant_runs) {}
+  RoundingExperiments(const Runs& runs, bool gpu_equals_ptx, std::vector<Recording>& variant_runs)
+      : runs_(runs), gpu_equals_ptx_(gpu_equals_ptx), variant_runs_(variant_runs) {}
 
   [[nodiscard]] const Runs& runs() const { return runs_; }
 
@@ -60,6 +61,18 @@ class RoundingExperiments {
   UnexplainedDifferences surely_not_rounding(std::size_t region,
                                              const UnexplainedDifferences& differences);
 
+  /// The differences that nothing moves as far: no change to how the PTX rounds, no random rounding
+  /// and no error in a maths function. Reruns that take another path count too.
+  UnexplainedDifferences unmoved_by_rounding(std::size_t region,
+                                             UnexplainedDifferences differences);
+
+  /// The result of the PTX with a change. Null if nothing changes, or if the run does not complete.
+  const Memory* with_change(ptx::RoundingChange change);
+
+  /// Whether the GPU's result is the PTX run's, and that becomes the source's when its fused
+  /// multiply-adds are split. No other build needs to run on the GPU then.
+  bool ptx_shows_contraction();
+
   /// The GPU's result for another build of the kernel.
   const device::GpuAnswer& run_variant(const Variant& variant);
 
@@ -69,6 +82,7 @@ class RoundingExperiments {
   const emu::Emulation& with_math_error(std::size_t trial);
 
   const Runs& runs_;
+  bool gpu_equals_ptx_;
   std::vector<Recording>& variant_runs_;
   /// The Trial::footprint of the baseline, which is a rerun with ordinary rounding. The first run
   /// cannot serve as the baseline, since its atomics may have run in another order.
@@ -79,6 +93,7 @@ class RoundingExperiments {
   /// The reruns that took the same path as the baseline. Only these add to the bounds.
   std::size_t usable_reruns_ = 0;
   std::vector<emu::Emulation> math_error_runs_;
+  std::map<ptx::RoundingChange, std::optional<emu::Emulation>> changed_runs_;
   std::map<const Variant*, device::GpuAnswer> answers_;
 };
 
@@ -99,6 +114,9 @@ class OrderExperiments {
 
   /// Whether the emulator's own result for the region depends on the order of atomics.
   bool order_matters(std::size_t region);
+
+  /// Whether the result depends on the order of threads for any reason, such as volatile accesses.
+  bool varies_with_order(std::size_t region);
 
  private:
   struct Reordered {
@@ -143,6 +161,20 @@ const Build& rebuild(const Image& image, const Build& build, const Variant& vari
 /// Renames the file-private kernels and variables in `ptx` to their names in `original`. nvcc makes
 /// those names from the source's path, and sometimes from its own process id.
 std::string with_private_names_of(std::string_view original, std::string ptx);
+
+/// Finds out, with no GPU, whether rounding accounts for differences of which one side is a run
+/// from PTX. If it does, the severity is a note. Otherwise the cause is Cause::unknown.
+Diagnosis diagnose_on_cpu(RoundingExperiments& experiments, std::size_t region,
+                          const UnexplainedDifferences& differences);
+
+/// The finding for a mismatch between the emulator's result `own` and another result.
+Diagnostic mismatch_finding(const Runs& runs, std::size_t region, const Diagnosis& diagnosis,
+                            const Contents& own, const Contents& other,
+                            bool is_second_opinion = false);
+
+/// The findings for what differs between the run from source and its second opinion.
+std::vector<Diagnostic> judge_second_opinion(RoundingExperiments& rounding, OrderExperiments& order,
+                                             const Findings& known);
 
 // The functions below log who wrote what on both sides, and compare the logs. A live GPU is run
 // again to get its log, and what the log shows is added to `conclusions`, so that it can be

@@ -54,12 +54,20 @@ bool OrderExperiments::rounding_explains(std::size_t region, const Contents& oth
 }
 
 bool OrderExperiments::order_matters(std::size_t region) {
+  return runs_.emulation.behaviour.used_atomics && varies_with_order(region);
+}
+
+bool OrderExperiments::varies_with_order(std::size_t region) {
   const auto differs = [&](const Contents& result) {
     return compare_contents(runs_.emulated(region), result, runs_.element(region), compare::exact())
         .has_value();
   };
-  return runs_.emulation.behaviour.used_atomics &&
-         std::ranges::any_of(reordered_results(region, few_orders), differs);
+  for (std::size_t orders = 1; orders <= few_orders; ++orders) {
+    if (std::ranges::any_of(reordered_results(region, orders), differs)) {
+      return true;
+    }
+  }
+  return false;
 }
 
 bool OrderExperiments::order_explains(std::size_t region, const Contents& other) {

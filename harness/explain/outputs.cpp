@@ -77,6 +77,9 @@ std::optional<Expected> call_reference(const Runs& runs, std::size_t region) {
 
 std::optional<fact::NoHostBranchResult> reason_to_skip_host_branches(const Runs& runs) {
   using Why = fact::NoHostBranchResult::Why;
+  if (runs.plan.setup.holds_ptx_addresses || runs.emulation.stored_addresses) {
+    return {{Why::uses_addresses}};
+  }
   std::size_t bytes = 0;
   for (const Region& region : runs.job.regions) {
     bytes += region.bytes.size();
@@ -94,15 +97,47 @@ std::optional<fact::NoHostBranchResult> reason_to_skip_host_branches(const Runs&
   return std::nullopt;
 }
 
+fact::ValuePair values_of(const Runs& runs, std::size_t region, const Difference& difference) {
+  return {{runs.job.regions[region].name, difference.element, difference.member},
+          difference.left,
+          difference.right};
+}
+
+/// Adds the emulator's last writers of the first and the worst differing element. Of a second
+/// opinion, it adds the PTX's writer of an element that the source did not write.
+void name_writers(const Runs& runs, Diagnostic& finding, std::size_t region,
+                  const Mismatch& mismatch, bool is_second_opinion) {
+  std::vector<emu::RegionByte> bytes{{region, mismatch.first.offset}};
+  if (mismatch.worst.element != mismatch.first.element) {
+    bytes.push_back({region, mismatch.worst.offset});
+  }
+  const emu::Emulator* emulator = runs.emulator.get();
+  std::vector<std::optional<Access>> writers = emulator->find_writers(bytes);
+  if (!writers.front() && is_second_opinion) {
+    emulator = runs.second_opinion->emulator.get();
+    writers = emulator->find_writers(bytes);
+  }
+  for (const std::optional<Access>& writer : writers) {
+    if (writer) {
+      finding.accesses.push_back(*writer);
+    }
+  }
+  if (!writers.front()) {
+    finding.details.emplace_back(fact::MismatchDetail{
+        What::no_emulated_writer, values_of(runs, region, mismatch.first).scalar});
+  }
+  add_pictures(finding, {.involved = emulator->find_writing_threads(region, mismatch.elements)});
+}
+
 /// Compares the emulator's result with the other results of the same launch, and appends findings.
 class OutputCheck {
  public:
-  OutputCheck(const Runs& runs, const Findings& known, Explanation& explanation)
-      : runs_(runs), known_(known), explanation_(explanation) {}
+  OutputCheck(const Runs& runs, const Comparison& comparison, const Findings& known,
+              Explanation& explanation)
+      : runs_(runs), comparison_(comparison), known_(known), explanation_(explanation) {}
 
-  void against_gpu(const std::vector<Memory>& results,
-                   const std::vector<std::size_t>& differing_regions) {
-    for (const std::size_t region : differing_regions) {
+  void against_gpu(const std::vector<Memory>& results) {
+    for (const std::size_t region : comparison_.differing_regions) {
       if (!races_are_suppressed_in(region)) {
         check_region(region, results);
       }
@@ -122,6 +157,12 @@ class OutputCheck {
     note_changes_by_instrumentation();
   }
 
+  void against_second_opinion() {
+    for (Diagnostic& finding : judge_second_opinion(rounding_, order_, known_)) {
+      add(std::move(finding));
+    }
+  }
+
   /// Compares each buffer with its host reference, unless that reference has already been consulted
   /// about a mismatch with the GPU.
   void against_references() {
@@ -130,7 +171,7 @@ class OutputCheck {
           consulted_.contains(region) ? std::nullopt : call_reference(runs_, region);
       const auto mismatch = expected ? compare_with_reference(*expected, region) : std::nullopt;
       if (mismatch) {
-        add(mismatch_finding(region,
+        add(mismatch_finding(runs_, region,
                              {Cause::reference, Severity::error, *mismatch, expected->overflow},
                              runs_.emulated(region), expected->bytes));
       }
@@ -193,60 +234,6 @@ class OutputCheck {
     return known_.has_suppressed_error(Kind::data_race, runs_.job.regions[region].name);
   }
 
-  [[nodiscard]] fact::ValuePair values_of(std::size_t region, const Difference& difference) const {
-    return {{runs_.job.regions[region].name, difference.element, difference.member},
-            difference.left,
-            difference.right};
-  }
-
-  /// `own` is the emulator's result. Naming the writers takes further runs, so that is not done for
-  /// a note, nor for a mismatch that has no cause because a known bug explains it.
-  [[nodiscard]] Diagnostic mismatch_finding(std::size_t region, const Diagnosis& diagnosis,
-                                            const Contents& own, const Contents& other) const {
-    const auto& [cause, severity, mismatch, details] = diagnosis;
-    const Region& memory = runs_.job.regions[region];
-    const bool is_harmless = severity == Severity::note;
-    fact::OutputMismatch fact{cause, is_harmless, runs_.which_gpu(), mismatch.count,
-                              mismatch.total};
-    fact.first = values_of(region, mismatch.first);
-    if (mismatch.worst.offset != mismatch.first.offset) {
-      fact.worst = values_of(region, mismatch.worst);
-    }
-    Diagnostic finding{.kind = Kind::output_mismatch,
-                       .severity = severity,
-                       .cause = cause,
-                       .fact = std::move(fact),
-                       .count = mismatch.count,
-                       .details = details,
-                       .memory = memory.name};
-    add_pictures(finding,
-                 {.maps = {map_of_mismatch(memory, runs_.rule(region), mismatch, own, other)}});
-    if (!is_harmless && cause != Cause::none && emu::has_hooks(*runs_.job.build)) {
-      name_writers(finding, region, mismatch);
-    }
-    return finding;
-  }
-
-  /// Adds the emulator's last writers of the first and the worst differing element.
-  void name_writers(Diagnostic& finding, std::size_t region, const Mismatch& mismatch) const {
-    std::vector<emu::RegionByte> bytes{{region, mismatch.first.offset}};
-    if (mismatch.worst.element != mismatch.first.element) {
-      bytes.push_back({region, mismatch.worst.offset});
-    }
-    const std::vector<std::optional<Access>> writers = runs_.emulator->find_writers(bytes);
-    for (const std::optional<Access>& writer : writers) {
-      if (writer) {
-        finding.accesses.push_back(*writer);
-      }
-    }
-    if (!writers.front()) {
-      finding.details.emplace_back(
-          fact::MismatchDetail{What::no_emulated_writer, values_of(region, mismatch.first).scalar});
-    }
-    add_pictures(finding,
-                 {.involved = runs_.emulator->find_writing_threads(region, mismatch.elements)});
-  }
-
   [[nodiscard]] std::optional<Mismatch> disagreement_among(const std::vector<Memory>& results,
                                                            std::size_t region) const {
     for (const Memory& result : results) {
@@ -267,7 +254,8 @@ class OutputCheck {
         if (const std::optional<Mismatch> change = disagreement_among(results, region)) {
           finding->consequences.push_back(
               {Kind::gpu_nondeterminism,
-               fact::GpuRunsDisagree{runs_.gpu->completed_runs, values_of(region, change->first)}});
+               fact::GpuRunsDisagree{runs_.gpu->completed_runs,
+                                     values_of(runs_, region, change->first)}});
         }
         add(*std::move(finding));
         return;
@@ -301,7 +289,8 @@ class OutputCheck {
     if (known_.primary() != nullptr) {
       // A known bug can explain any difference, so no experiment is needed.
       if (const auto mismatch = runs_.compare(region, own, result)) {
-        return mismatch_finding(region, {.cause = Cause::none, .mismatch = *mismatch}, own, result);
+        return mismatch_finding(runs_, region, {.cause = Cause::none, .mismatch = *mismatch}, own,
+                                result);
       }
       return std::nullopt;
     }
@@ -330,7 +319,11 @@ class OutputCheck {
     if (!has_standard_rule) {
       diagnosis.mismatch = *notable;
     }
-    Diagnostic finding = mismatch_finding(region, diagnosis, own, result);
+    Diagnostic finding = mismatch_finding(runs_, region, diagnosis, own, result);
+    if (comparison_.gpu_equals_ptx && diagnosis.cause != Cause::clock &&
+        diagnosis.cause != Cause::atomic_order) {
+      finding.details.emplace_back(fact::MismatchDetail{What::gpu_equals_ptx});
+    }
     if (finding.severity == Severity::error) {
       describe_writes(runs_, explanation_.instrumented, {region, diagnosis.mismatch.first.offset},
                       finding);
@@ -408,7 +401,9 @@ class OutputCheck {
       const Contents& own = same_order->run.memory.bytes[region];
       const auto mismatch = runs_.compare(region, own, result);
       if (!mismatch || order_.harmless_cause(region, result) ||
-          order_.rounding_explains(region, result)) {
+          order_.rounding_explains(region, result) ||
+          (runs_.checked_ptx() &&
+           rounding_.unmoved_by_rounding(region, {own, result, runs_.element(region)}).empty())) {
         continue;
       }
       Diagnosis diagnosis{Cause::host_branch, Severity::error, *mismatch};
@@ -417,21 +412,50 @@ class OutputCheck {
         diagnosis.severity = Severity::warning;
         diagnosis.details = {fact::MismatchDetail{What::host_branches_do_not_synchronise}};
       }
-      add(mismatch_finding(region, diagnosis, own, result));
+      add(mismatch_finding(runs_, region, diagnosis, own, result));
     }
   }
 
   const Runs& runs_;
+  const Comparison& comparison_;
   /// The merged findings from before this check began.
   const Findings& known_;
   Explanation& explanation_;
-  RoundingExperiments rounding_{runs_, explanation_.variant_runs};
+  RoundingExperiments rounding_{runs_, comparison_.gpu_equals_ptx, explanation_.variant_runs};
   OrderExperiments order_{rounding_};
   /// The regions whose host reference has been consulted about a mismatch with the GPU.
   std::set<std::size_t> consulted_;
 };
 
 }  // namespace
+
+Diagnostic mismatch_finding(const Runs& runs, std::size_t region, const Diagnosis& diagnosis,
+                            const Contents& own, const Contents& other, bool is_second_opinion) {
+  const auto& [cause, severity, mismatch, details] = diagnosis;
+  const Region& memory = runs.job.regions[region];
+  const bool is_harmless = severity == Severity::note;
+  fact::OutputMismatch fact{cause, is_harmless, runs.which_gpu(), mismatch.count, mismatch.total};
+  fact.first = values_of(runs, region, mismatch.first);
+  if (mismatch.worst.offset != mismatch.first.offset) {
+    fact.worst = values_of(runs, region, mismatch.worst);
+  }
+  fact.is_second_opinion = is_second_opinion;
+  Diagnostic finding{.kind = Kind::output_mismatch,
+                     .severity = severity,
+                     .cause = cause,
+                     .fact = std::move(fact),
+                     .count = mismatch.count,
+                     .details = details,
+                     .memory = memory.name};
+  add_pictures(finding,
+               {.maps = {map_of_mismatch(memory, runs.rule(region), mismatch, own, other)}});
+  // Naming the writers takes further runs, so it is not done for a note, nor for a mismatch that
+  // has no cause because a known bug explains it.
+  if (!is_harmless && cause != Cause::none && runs.emulator->reports_accesses()) {
+    name_writers(runs, finding, region, mismatch, is_second_opinion);
+  }
+  return finding;
+}
 
 void explain_outputs(const Runs& runs, const Comparison& comparison, Explanation& explanation) {
   const Findings known = findings_so_far(runs, explanation);
@@ -440,16 +464,18 @@ void explain_outputs(const Runs& runs, const Comparison& comparison, Explanation
   if (faulted && known.primary() != nullptr) {
     return;
   }
-  OutputCheck check(runs, known, explanation);
+  OutputCheck check(runs, comparison, known, explanation);
   if (comparison.gpu_results) {
-    check.against_gpu(*comparison.gpu_results, comparison.differing_regions);
+    check.against_gpu(*comparison.gpu_results);
+  } else if (runs.second_opinion) {
+    check.against_second_opinion();
   }
   if (faulted || known.primary() != nullptr || runs.emulation.is_sample) {
     return;
   }
   check.against_references();
   if (runs.plan.options.check_host_branches && runs.job.build->host_branches_differ &&
-      runs.job.kernel->is_functor) {
+      runs.job.kernel->is_functor && has_source_build(*runs.job.build)) {
     check.against_host_branches();
   }
   check.check_unwritten();

@@ -26,6 +26,12 @@ constexpr std::size_t reruns_per_plain_input = 4;
 constexpr std::array math_error_fractions{1.0, -1.0, 0.5, -0.5, 0.25, -0.25, 0.75, -0.75};
 constexpr std::size_t math_error_trials = 16;
 
+emu::MathError math_error_of(std::size_t trial) {
+  return trial < math_error_fractions.size()
+             ? emu::MathError{.fraction = math_error_fractions[trial]}
+             : emu::MathError{.seed = trial};
+}
+
 /// Moves a float by -1, 0 or 1 ULP. Equal floats move by the same amount. A float with few
 /// significant digits is probably exact, and the largest float is probably a sentinel, so those
 /// stay as they are.
@@ -67,11 +73,13 @@ const Variant* find_variant(const Job& job, Cause cause) {
   return found == variants.end() ? nullptr : &*found;
 }
 
-/// Whether the launch may round in a way that surely_not_rounding() cannot rule out. A 16-bit maths
-/// function may be off by a whole 16-bit ULP, which is far more than any injected error.
+/// Whether the launch may round in a way that surely_not_rounding() cannot rule out. The other
+/// builds say nothing about a run from PTX. A 16-bit maths function may be off by a whole 16-bit
+/// ULP, which is far more than any injected error.
 bool may_round_in_other_ways(const Runs& runs) {
   const emu::Behaviour& behaviour = runs.emulation.behaviour;
-  return behaviour.used_atomics || find_variant(runs.job, Cause::fast_math) != nullptr ||
+  return runs.checked_ptx() || behaviour.used_atomics ||
+         find_variant(runs.job, Cause::fast_math) != nullptr ||
          (behaviour.approximated &&
           std::ranges::any_of(runs.job.regions, has_narrow_floats, &Region::element));
 }
@@ -155,10 +163,7 @@ void RoundingExperiments::rerun_with_random_rounding() {
 
 const emu::Emulation& RoundingExperiments::with_math_error(std::size_t trial) {
   for (std::size_t next = math_error_runs_.size(); next <= trial; ++next) {
-    const emu::MathError error = next < math_error_fractions.size()
-                                     ? emu::MathError{.fraction = math_error_fractions[next]}
-                                     : emu::MathError{.seed = next};
-    math_error_runs_.push_back(runs_.emulator->try_with({.math_error = error}).run);
+    math_error_runs_.push_back(runs_.emulator->try_with({.math_error = math_error_of(next)}).run);
   }
   return math_error_runs_[trial];
 }
@@ -175,7 +180,7 @@ UnexplainedDifferences RoundingExperiments::beyond_math_errors(std::size_t regio
 
 UnexplainedDifferences RoundingExperiments::surely_not_rounding(
     std::size_t region, const UnexplainedDifferences& differences) {
-  if (differences.empty() || may_round_in_other_ways(runs_)) {
+  if (differences.empty() || may_round_in_other_ways(runs_) || ptx_shows_contraction()) {
     return differences.none();
   }
   const Contents& own = runs_.emulated(region);
@@ -199,6 +204,55 @@ UnexplainedDifferences RoundingExperiments::surely_not_rounding(
     }
   }
   return differences.common_with(left);
+}
+
+const Memory* RoundingExperiments::with_change(ptx::RoundingChange change) {
+  const auto [entry, is_new] = changed_runs_.try_emplace(change);
+  std::optional<emu::Emulation>& run = entry->second;
+  if (is_new) {
+    run = runs_.emulator->try_with(change);
+  }
+  return run && run->completed() ? &run->memory.bytes : nullptr;
+}
+
+UnexplainedDifferences RoundingExperiments::unmoved_by_rounding(
+    std::size_t region, UnexplainedDifferences differences) {
+  using enum ptx::RoundingChange;
+  const auto drop_moved = [&](const emu::Emulation& usual, const emu::Emulation& rerun) {
+    if (rerun.completed()) {
+      differences = differences.unmoved_by(usual.memory.bytes[region], rerun.memory.bytes[region]);
+    }
+  };
+  for (const auto change : {split_fma, fuse_first_product, fuse_second_product, keep_subnormals}) {
+    if (const Memory* result = differences.empty() ? nullptr : with_change(change)) {
+      differences =
+          differences.unmoved_by(runs_.from_ptx()->memory.bytes[region], (*result)[region]);
+    }
+  }
+  const std::optional<SecondOpinion>& second = runs_.second_opinion;
+  for (std::size_t trial = 0; trial < math_error_trials && !differences.empty(); ++trial) {
+    const Job job = with_disturbed_inputs(runs_.job, trial + 1);
+    drop_moved(runs_.emulation, runs_.emulator->try_with(random_rounding(job, trial + 1)).run);
+    if (runs_.emulation.behaviour.approximated) {
+      drop_moved(runs_.emulation, with_math_error(trial));
+    }
+    if (second && second->emulation.behaviour.approximated) {
+      drop_moved(second->emulation,
+                 second->emulator->try_with({.math_error = math_error_of(trial)}).run);
+    }
+  }
+  return differences;
+}
+
+bool RoundingExperiments::ptx_shows_contraction() {
+  const Variant* uncontracted = find_variant(runs_.job, Cause::fma_contraction);
+  // A recording of the other build costs nothing, and is the better evidence.
+  if (!gpu_equals_ptx_ || uncontracted == nullptr ||
+      (!runs_.plan.has_live_gpu() && run_variant(*uncontracted).outcome)) {
+    return false;
+  }
+  const Memory* split = with_change(ptx::RoundingChange::split_fma);
+  return split != nullptr && has_same_bits(runs_, runs_.emulation.memory.bytes, *split);
 }
 
 const device::GpuAnswer& RoundingExperiments::run_variant(const Variant& variant) {

@@ -266,7 +266,7 @@ std::optional<device::WriteComparison> compare_writes_to(const Runs& runs,
   if (window.size != region.bytes.size()) {
     comparison.covered_elements = window.size / region.element.size;
   }
-  if (!emu::has_hooks(*runs.job.build)) {
+  if (!runs.emulator->reports_accesses()) {
     return comparison;  // A build without hooks logs no stores in the emulator.
   }
   comparison.only_on_gpu =

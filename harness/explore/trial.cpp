@@ -136,6 +136,7 @@ void append_report(ReportData& whole, const ReportData& part) {
   }
   whole.launches.insert(whole.launches.end(), part.launches.begin(), part.launches.end());
   whole.suppressed += part.suppressed;
+  whole.executors += part.executors;
 }
 
 bool is_about_gpu(const Diagnostic& finding) {

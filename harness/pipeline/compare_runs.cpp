@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "device/recording/unstable_bytes.hpp"
+#include "emu/ptx/ptx_executor.hpp"
 #include "emu/sample.hpp"
 #include "harness/pipeline/instrumented_kernels.hpp"
 #include "harness/pipeline/stages.hpp"
@@ -153,7 +155,37 @@ void describe_ending(const Runs& runs, const device::GpuOutcome& gpu,
   }
 }
 
+/// The GPU's result, with the emulator's address wherever both stored the address of a function, a
+/// variable or the device heap.
+Memory with_emulated_addresses(const Runs& runs, Memory on_gpu) {
+  for (std::size_t region = 0; runs.emulation.stored_addresses && region < on_gpu.size();
+       ++region) {
+    const Contents& before = runs.job.regions[region].bytes;
+    std::vector<device::Word> words;
+    for (const std::size_t offset :
+         emu::changed_words(before, runs.emulated(region), emu::is_ptx_address)) {
+      const auto theirs = on_gpu[region].read_value<Address>(offset);
+      if (theirs != 0 && theirs != before.read_value<Address>(offset) &&
+          !address_space::contains(theirs)) {
+        words.push_back({offset, runs.emulated(region).read_value<Address>(offset)});
+      }
+    }
+    device::write_words(on_gpu[region], words);
+  }
+  return on_gpu;
+}
+
 }  // namespace
+
+bool has_same_bits(const Runs& runs, const Memory& left, const Memory& right) {
+  for (std::size_t region = 0; region < left.size(); ++region) {
+    if (runs.rule(region).method != Rule::Method::ignored &&
+        compare_contents(left[region], right[region], runs.element(region), compare::exact())) {
+      return false;
+    }
+  }
+  return true;
+}
 
 Comparison compare_runs(const Runs& runs) {
   Comparison comparison{runs.findings};
@@ -167,8 +199,9 @@ Comparison compare_runs(const Runs& runs) {
   }
   std::vector<Memory>& results = comparison.gpu_results.emplace();
   for (const Memory& whole : runs.gpu->results) {
-    Memory result =
-        emulation.is_sample ? emu::sampled_part(runs.job, emulation.memory.bytes, whole) : whole;
+    Memory result = with_emulated_addresses(
+        runs,
+        emulation.is_sample ? emu::sampled_part(runs.job, emulation.memory.bytes, whole) : whole);
     if (!emulation.is_sample || std::ranges::find(results, result) == results.end()) {
       results.push_back(std::move(result));
     }
@@ -181,6 +214,12 @@ Comparison compare_runs(const Runs& runs) {
       comparison.differing_regions.push_back(region);
     }
   }
+  const emu::Emulation* ptx = runs.from_ptx();
+  comparison.gpu_equals_ptx = ptx != nullptr && ptx->completed() && !ptx->is_sample &&
+                              !results.empty() &&
+                              std::ranges::all_of(results, [&](const Memory& result) {
+                                return has_same_bits(runs, ptx->memory.bytes, result);
+                              });
   return comparison;
 }
 

@@ -22,7 +22,7 @@ LaunchResult check_launch(const LaunchRequest& request, const LaunchInputs& inpu
   if (runs.emulator) {
     runs.emulator->replay_for_debugger(findings.kept, runs.emulation.finished);
   }
-  return make_result(runs, std::move(explanation), std::move(findings));
+  return make_result(runs, comparison, std::move(explanation), std::move(findings));
 }
 
 }  // namespace warpdiff::detail::harness

@@ -16,7 +16,7 @@
 #include "core/model/job.hpp"
 #include "device/client/live_gpu.hpp"
 #include "emu/checks/checks.hpp"
-#include "emu/engine/device_memory.hpp"
+#include "emu/emulator.hpp"
 #include "emu/source/fiber.hpp"
 #include "emu/source/identify.hpp"
 #include "harness/pipeline/suppressions.hpp"
@@ -48,6 +48,9 @@ struct Setup {
   std::vector<LayoutConflict> layout_conflicts;
   /// Why the launch cannot be checked, if it cannot.
   std::optional<Fact> problem;
+  /// The arguments, or memory that they lead to, hold an address that only the PTX executor knows:
+  /// that of a function, a variable or the device heap. Nothing else can then run the launch.
+  bool holds_ptx_addresses = false;
 };
 
 class LaunchMemo;
@@ -109,6 +112,9 @@ struct LaunchResult {
   Job job;
   /// The job's regions after the launch. Empty if the launch leaves memory as it was.
   emu::MemoryResult memory;
+  std::vector<emu::ChangedVariable> changed_variables;
+  /// The launch left addresses of the PTX executor in memory.
+  bool stored_addresses = false;
   /// What the kernel printed.
   std::string printed;
   /// Absent unless the options ask for a recording or for saved files.

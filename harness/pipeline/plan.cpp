@@ -100,6 +100,25 @@ void choose_gpu_and_build(Plan& plan, const emu::KernelIdentity& identity) {
     const Build* build = select_build(*identity.image, plan.target.architecture);
     take_snapshot(plan, identity, build != nullptr ? *build : identity.image->builds.front());
   }
+  const bool wanted_gpu =
+      plan.gpu != nullptr || plan.no_gpu->why == fact::NoGpu::Why::unusable_recording;
+  if (plan.setup.holds_ptx_addresses && wanted_gpu) {
+    plan.gpu = nullptr;
+    plan.recorded.reset();
+    plan.no_gpu = {fact::NoGpu::Why::holds_addresses};
+  }
+}
+
+/// Returns why the executor that the options ask for cannot run the launch, if it cannot.
+std::optional<Fact> choose_executor(Plan& plan) {
+  const bool needs_ptx = !has_source_build(*plan.setup.job.build) || plan.setup.holds_ptx_addresses;
+  if (needs_ptx && plan.options.executor == ExecutorKind::source) {
+    return fact::NotEmulated{fact::NotEmulated::Why::needs_ptx};
+  }
+  if (needs_ptx || plan.options.executor == ExecutorKind::ptx) {
+    plan.executor = ExecutorKind::ptx;
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -112,7 +131,7 @@ Plan make_plan(const LaunchRequest& request, const LaunchInputs& inputs) {
     plan.kernel_name = cut_to_line(kernel != nullptr ? kernel->display_name : identity->name);
     if (!problem) {
       choose_gpu_and_build(plan, *identity);
-      problem = plan.setup.problem;
+      problem = plan.setup.problem ? plan.setup.problem : choose_executor(plan);
     }
   }
   if (problem) {

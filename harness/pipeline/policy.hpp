@@ -43,7 +43,8 @@ bool is_suppressed(const Diagnostic& finding, std::span<const Suppression> suppr
 /// Makes a warning an error, if Options::warnings_fail asks for that.
 void settle_severity(Diagnostic& finding, const Options& options);
 
-/// The warning for a missing GPU or recording. Nothing if the options require neither.
+/// The warning for a missing GPU or recording, or the note for a GPU that had to be left out.
+/// Nothing if the options require neither.
 std::optional<Diagnostic> warning_for(const fact::NoGpu& no_gpu);
 
 }  // namespace warpdiff::detail::harness

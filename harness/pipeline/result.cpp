@@ -13,18 +13,17 @@
 namespace warpdiff::detail::harness {
 namespace {
 
-/// Marks as defined the elements that only the GPU wrote. There may be some if the GPU ran the
+/// Marks as defined the elements that only the other run wrote. There may be some if it ran the
 /// atomics in another order.
-void define_changed_elements(const Region& region, const Contents& emulated, const Contents& on_gpu,
+void define_changed_elements(const Region& region, const Contents& emulated, const Contents& other,
                              Contents& defined) {
   const Layout& element = region.element;
   if (defined.fill() != 0) {
     return;
   }
-  for (const ElementRange& range :
-       elements_in(on_gpu.differing_chunks(emulated), on_gpu, element)) {
+  for (const ElementRange& range : elements_in(other.differing_chunks(emulated), other, element)) {
     const Bytes before = window_of(region.bytes, element, range);
-    const Bytes after = window_of(on_gpu, element, range);
+    const Bytes after = window_of(other, element, range);
     Bytes flags = window_of(defined, element, range);
     for (std::size_t offset = 0; offset < flags.size(); offset += element.size) {
       const std::span own = std::span(flags).subspan(offset, element.size);
@@ -37,11 +36,11 @@ void define_changed_elements(const Region& region, const Contents& emulated, con
   }
 }
 
-/// The memory that a launch leaves if the GPU completed it: the GPU's bytes, with the emulator's
-/// record of which bytes are defined.
-emu::MemoryResult memory_from_gpu(const Job& job, const emu::Emulation& emulation,
-                                  const Memory& on_gpu) {
-  emu::MemoryResult result{on_gpu, emulation.memory.defined};
+/// The bytes that the GPU or the second opinion left, with the checked run's record of which bytes
+/// are defined.
+emu::MemoryResult memory_from_other_run(const Job& job, const emu::Emulation& emulation,
+                                        const Memory& other) {
+  emu::MemoryResult result{other, emulation.memory.defined};
   result.defined.resize(job.regions.size());
   for (std::size_t index = 0; index < job.regions.size(); ++index) {
     const Region& region = job.regions[index];
@@ -55,6 +54,28 @@ emu::MemoryResult memory_from_gpu(const Job& job, const emu::Emulation& emulatio
     }
   }
   return result;
+}
+
+/// The result that is closest to a real GPU's: the GPU's own, else the PTX's, else the source's.
+/// The GPU's is no use to later launches if it holds the GPU's own addresses.
+emu::MemoryResult memory_to_keep(const Runs& runs) {
+  const emu::Emulation& emulation = runs.emulation;
+  if (runs.gpu && !runs.gpu->results.empty() &&
+      !(emulation.stored_addresses && emulation.completed() && runs.checked_ptx())) {
+    return memory_from_other_run(runs.job, emulation, runs.gpu->results.front());
+  }
+  return runs.second_opinion ? memory_from_other_run(runs.job, emulation,
+                                                     runs.second_opinion->emulation.memory.bytes)
+                             : emulation.memory;
+}
+
+ExecutorCounts executors_of(const Runs& runs, const Comparison& comparison) {
+  ExecutorCounts counts{.second_opinions = runs.second_opinion ? 1U : 0U,
+                        .gpu_equals_ptx = comparison.gpu_equals_ptx ? 1U : 0U};
+  if (runs.emulator) {
+    ++(runs.checked_ptx() ? counts.ptx : counts.source);
+  }
+  return counts;
 }
 
 constexpr std::size_t most_past_launches = 8;
@@ -79,21 +100,24 @@ bool is_same_job(const Job& first, const Job& second) {
 
 }  // namespace
 
-LaunchResult make_result(const Runs& runs, Explanation explanation, Findings findings) {
+LaunchResult make_result(const Runs& runs, const Comparison& comparison, Explanation explanation,
+                         Findings findings) {
   const Plan& plan = runs.plan;
   const emu::Emulation& emulation = runs.emulation;
+  const emu::Emulation* ptx = runs.from_ptx();
   const bool gpu_has_result = runs.gpu && !runs.gpu->results.empty();
-  LaunchResult result{
-      .report = blank_report(plan.options),
-      .suppressed = std::move(findings.suppressed),
-      .was_run = plan.obstacles.empty(),
-      .has_result = gpu_has_result || (emulation.finished && !emulation.is_sample),
-      .was_checked = plan.request.is_checked,
-      .job = runs.job,
-      .memory = gpu_has_result ? memory_from_gpu(runs.job, emulation, runs.gpu->results.front())
-                               : emulation.memory,
-      .printed =
-          emulation.finished || runs.gpu_printed.empty() ? emulation.printed : runs.gpu_printed};
+  LaunchResult result{.report = blank_report(plan.options),
+                      .suppressed = std::move(findings.suppressed),
+                      .was_run = plan.obstacles.empty(),
+                      .has_result = gpu_has_result || (emulation.finished && !emulation.is_sample),
+                      .was_checked = plan.request.is_checked,
+                      .job = runs.job,
+                      .memory = memory_to_keep(runs),
+                      .changed_variables = runs.checked_ptx() ? emulation.changed_variables
+                                                              : std::vector<emu::ChangedVariable>(),
+                      .stored_addresses = ptx != nullptr && ptx->stored_addresses,
+                      .printed = emulation.finished || runs.gpu_printed.empty() ? emulation.printed
+                                                                                : runs.gpu_printed};
   // Under a debugger every launch must run, so that its breakpoints fire.
   result.is_repeatable = result.has_result && emulation.finished && !emulation.behaviour.faulted &&
                          !emulation.behaviour.read_clock &&
@@ -110,6 +134,7 @@ LaunchResult make_result(const Runs& runs, Explanation explanation, Findings fin
   report.launches.push_back({plan.kernel_name, plan.request.shape});
   report.findings = std::move(findings.kept);
   report.suppressed = result.suppressed.size();
+  report.executors = executors_of(runs, comparison);
   report.target = runs.job.kernel != nullptr ? plan.target.name : "";
   if (runs.gpu) {
     report.gpu = {plan.has_live_gpu() ? GpuSource::live : GpuSource::recorded,
@@ -125,7 +150,8 @@ ReportData blank_report(const Options& options) {
   return {.gpu = {.absence = fact::NoGpu{fact::NoGpu::Why::launch_not_run}.words().message},
           .seed = options.seed,
           .schedule = options.schedule,
-          .program = program_invocation_name};
+          .program = program_invocation_name,
+          .executor = options.executor};
 }
 
 const LaunchResult* LaunchMemo::find(const Job& job, bool is_checked) const {

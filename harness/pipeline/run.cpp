@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <future>
+#include <iterator>
 #include <utility>
 
 #include <warpdiff/error.hpp>
@@ -61,6 +62,87 @@ device::GpuAnswer run_on_live_gpu(const Plan& plan) {
   return answer;
 }
 
+struct ExecutorRun {
+  std::unique_ptr<emu::Emulator> emulator;
+  emu::CheckedEmulation result;
+};
+
+ExecutorRun run_on(const Plan& plan, ExecutorKind executor, double timeout, bool is_checked) {
+  const auto is_allowed = [&](const Diagnostic& finding) {
+    return is_suppressed(finding, plan.inputs.suppressions);
+  };
+  ExecutorRun run{make_emulator(plan, executor, timeout)};
+  run.result = is_checked ? run.emulator->check(is_allowed) : run.emulator->run_unchecked();
+  return run;
+}
+
+bool has_error(const std::vector<Diagnostic>& findings) {
+  return std::ranges::count(findings, Severity::error, &Diagnostic::severity) != 0;
+}
+
+/// Makes this the run that the launch is judged by. If it replaces a run from source, that run's
+/// findings stay if they are of the kinds that nvcc may have compiled away.
+void adopt(Runs& runs, ExecutorRun run) {
+  std::vector<Diagnostic>& findings = run.result.findings;
+  std::erase_if(runs.findings, [&](const Diagnostic& earlier) {
+    return (earlier.kind != Kind::undefined_arithmetic && earlier.kind != Kind::out_of_bounds) ||
+           std::ranges::count(findings, earlier.kind, &Diagnostic::kind) != 0;
+  });
+  std::ranges::move(findings, std::back_inserter(runs.findings));
+  runs.emulator = std::move(run.emulator);
+  runs.emulation = std::move(run.result.run);
+}
+
+/// Whether the run from source met something that it cannot run or see, or stored addresses of its
+/// own. Between launches, memory holds only the PTX executor's.
+bool needs_ptx(const Runs& runs) {
+  const auto is_gap = [](const Diagnostic& finding) {
+    const auto* unchecked = finding.fact.as<fact::MemoryNotChecked>();
+    return finding.fact.is<fact::CannotEmulate>() ||
+           (unchecked != nullptr && unchecked->gap == fact::MemoryNotChecked::Gap::unseen_write);
+  };
+  return std::ranges::any_of(runs.findings, is_gap) || runs.emulation.stored_addresses;
+}
+
+/// After a bug the two runs may differ in any way. A sample, a fast build and an unchecked launch
+/// are all meant to save time.
+bool deserves_second_opinion(const Runs& runs) {
+  return runs.plan.request.is_checked && runs.emulation.completed() && !has_error(runs.findings) &&
+         !runs.emulation.is_sample && runs.emulator->reports_accesses();
+}
+
+/// Runs the launch from PTX as well. A run that times out, or that meets something unsupported,
+/// gives no opinion.
+void take_second_opinion(const Plan& plan, Runs& runs) try {
+  const double timeout = runs.emulator->rerun_timeout();
+  ExecutorRun second = run_on(plan, ExecutorKind::ptx, timeout, /*is_checked=*/false);
+  if (second.result.run.completed()) {
+    runs.second_opinion = {std::move(second.emulator), std::move(second.result.run)};
+  } else if (has_error(second.result.findings) && plan.gpu == nullptr) {
+    // Only nvcc's code has the fault. If there is a GPU, its instrumented kernel reports that.
+    ExecutorRun checked =
+        run_on(plan, ExecutorKind::ptx, plan.options.timeout, /*is_checked=*/true);
+    if (has_error(checked.result.findings)) {
+      adopt(runs, std::move(checked));
+    }
+  }
+} catch (const Error&) {
+  // The PTX cannot be read, as if a newer nvcc made it. The report says that only the source ran.
+}
+
+/// Reports each variable whose new value nothing was compared with.
+void note_changed_variables(Runs& runs, Severity severity) {
+  for (const emu::ChangedVariable& changed : runs.emulation.changed_variables) {
+    const std::string& name = changed.variable->name;
+    runs.findings.push_back(
+        {.kind = Kind::unsupported,
+         .severity = severity,
+         .fact =
+             fact::MemoryNotChecked{fact::MemoryNotChecked::Gap::variable_holds_address, {name}},
+         .memory = name});
+  }
+}
+
 void emulate(const Plan& plan, Runs& runs) {
   runs.findings = emu::check_launch_limits(runs.job, plan.target, plan.gpu != nullptr);
   const std::uint64_t blocks = emu::volume(runs.job.shape.grid);
@@ -73,19 +155,30 @@ void emulate(const Plan& plan, Runs& runs) {
   if (!runs.findings.empty()) {
     return;
   }
-  runs.emulator =
-      std::make_unique<emu::Emulator>(runs.job, plan.request.call.invoke, plan.options, plan.target,
-                                      plan.inputs.slot_history, plan.inputs.stacks);
-  const auto is_allowed = [&](const Diagnostic& finding) {
-    return is_suppressed(finding, plan.inputs.suppressions);
-  };
-  emu::CheckedEmulation checked =
-      plan.request.is_checked ? runs.emulator->check(is_allowed) : runs.emulator->run_unchecked();
-  runs.emulation = std::move(checked.run);
-  runs.findings = std::move(checked.findings);
+  const double timeout = plan.options.timeout;
+  adopt(runs, run_on(plan, plan.executor, timeout, plan.request.is_checked));
+  if (plan.executor == ExecutorKind::ptx) {
+    return;
+  }
+  if (plan.options.executor == ExecutorKind::source) {
+    note_changed_variables(runs, Severity::warning);
+  } else if (needs_ptx(runs)) {
+    adopt(runs, run_on(plan, ExecutorKind::ptx, timeout, plan.request.is_checked));
+  } else if (deserves_second_opinion(runs)) {
+    take_second_opinion(plan, runs);
+  }
 }
 
 }  // namespace
+
+std::unique_ptr<emu::Emulator> make_emulator(const Plan& plan, ExecutorKind executor,
+                                             double timeout) {
+  Options options = plan.options;
+  options.executor = executor;
+  options.timeout = timeout;
+  return std::make_unique<emu::Emulator>(plan.setup.job, plan.request.call.invoke, options,
+                                         plan.target, plan.inputs.slot_history, plan.inputs.stacks);
+}
 
 Runs run_both_sides(const Plan& plan) {
   if (!plan.obstacles.empty()) {
@@ -106,6 +199,9 @@ Runs run_both_sides(const Plan& plan) {
     if (!runs.gpu) {
       runs.no_gpu = {fact::NoGpu::Why::run_failed, {answer.reason}};
     }
+  }
+  if (runs.gpu && runs.checked_ptx()) {
+    note_changed_variables(runs, Severity::note);
   }
   return runs;
 }

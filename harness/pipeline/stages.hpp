@@ -28,6 +28,8 @@ struct Plan {
   Setup setup;
   /// The GPU whose limits the emulator models.
   Target target;
+  /// The executor to try first: `source` or `ptx`.
+  ExecutorKind executor = ExecutorKind::source;
   /// Findings that keep the launch from running at all.
   std::vector<Diagnostic> obstacles;
   /// Points to the live GPU or to `recordings`. If it is null, `no_gpu` says why.
@@ -40,6 +42,12 @@ struct Plan {
   [[nodiscard]] bool has_live_gpu() const { return gpu != nullptr && gpu->is_live(); }
 };
 
+/// An unchecked run from PTX of a launch that the source executor checked. Every thread returned.
+struct SecondOpinion {
+  std::unique_ptr<emu::Emulator> emulator;
+  emu::Emulation emulation;
+};
+
 /// The first run of each side. Later stages read these and never change them.
 struct Runs {
   const Plan& plan;
@@ -47,12 +55,21 @@ struct Runs {
   /// Null if the launch could not be emulated. Experiments use it for further runs.
   std::unique_ptr<emu::Emulator> emulator;
   emu::Emulation emulation;
+  std::optional<SecondOpinion> second_opinion;
   /// The GPU's outcome. If it is absent, `no_gpu` says why.
   std::optional<device::GpuOutcome> gpu;
   std::optional<fact::NoGpu> no_gpu;
   std::string gpu_printed;
   std::vector<Diagnostic> findings;
 
+  [[nodiscard]] bool checked_ptx() const { return emulator && emulator->runs_ptx(); }
+  /// The run from PTX, whether it was the checked one or the second opinion. Null if there is none.
+  [[nodiscard]] const emu::Emulation* from_ptx() const {
+    if (second_opinion) {
+      return &second_opinion->emulation;
+    }
+    return checked_ptx() ? &emulation : nullptr;
+  }
   /// What the emulator left in a region.
   [[nodiscard]] const Contents& emulated(std::size_t region) const {
     return emulation.memory.bytes[region];
@@ -83,6 +100,8 @@ struct Comparison {
   std::optional<std::vector<Memory>> gpu_results;
   /// The regions in which one of those results has other bytes than the emulator's.
   std::vector<std::size_t> differing_regions;
+  /// Every result of the GPU has the same bits as the run from PTX.
+  bool gpu_equals_ptx = false;
 };
 
 struct Explanation {
@@ -94,11 +113,19 @@ struct Explanation {
   std::vector<Recording> variant_runs;
 };
 
-/// Chooses the GPU, the build and the target, and takes the snapshot of memory.
+/// Chooses the GPU, the build, the target and the executor, and takes the snapshot of memory.
 Plan make_plan(const LaunchRequest& request, const LaunchInputs& inputs);
+
+/// An emulator for the plan's job on one executor, with the time limit given.
+std::unique_ptr<emu::Emulator> make_emulator(const Plan& plan, ExecutorKind executor,
+                                             double timeout);
 
 /// Runs the emulator and the GPU at the same time. Neither side depends on what the other finds.
 Runs run_both_sides(const Plan& plan);
+
+/// Whether two results of the launch are identical, but for padding, the payloads of NaNs and the
+/// buffers that the test ignores.
+bool has_same_bits(const Runs& runs, const Memory& left, const Memory& right);
 
 /// Compares how the two runs ended, and finds the regions that differ. It runs nothing.
 Comparison compare_runs(const Runs& runs);
@@ -108,6 +135,7 @@ Comparison compare_runs(const Runs& runs);
 Explanation explain(const Runs& runs, const Comparison& comparison);
 
 /// Gathers what the caller of check_launch needs.
-LaunchResult make_result(const Runs& runs, Explanation explanation, Findings findings);
+LaunchResult make_result(const Runs& runs, const Comparison& comparison, Explanation explanation,
+                         Findings findings);
 
 }  // namespace warpdiff::detail::harness

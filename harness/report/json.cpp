@@ -296,6 +296,13 @@ void fields(auto& io, LaunchInfo& launch) {
   io("max_shared_bytes", launch.shape.max_shared_bytes);
 }
 
+void fields(auto& io, ExecutorCounts& counts) {
+  io("source", counts.source);
+  io("ptx", counts.ptx);
+  io("second_opinions", counts.second_opinions);
+  io("gpu_equals_ptx", counts.gpu_equals_ptx);
+}
+
 template <class Io>
 void fields(Io& io, ReportData& data) {
   int schema = schema_version;
@@ -322,6 +329,9 @@ void fields(Io& io, ReportData& data) {
   io("target", data.target);
   io("seed", data.seed);
   io("schedule", data.schedule);
+  io.optional("executor", data.executor);
+  io.group("executors", data.executors.source + data.executors.ptx != 0,
+           [&](auto& counts) { fields(counts, data.executors); });
   io("suppressed", data.suppressed);
   io.group("exploration", data.exploration.has_value(), [&](auto& exploration) {
     exploration("cases", made(data.exploration).cases);

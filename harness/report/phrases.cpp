@@ -56,6 +56,27 @@ std::string gpu_line(const GpuSummary& gpu) {
                      gpu.driver.empty() ? "" : ", driver " + gpu.driver);
 }
 
+std::string executor_line(const ExecutorCounts& counts) {
+  const std::uint64_t launches = counts.source + counts.ptx;
+  if (launches == 0) {
+    return {};
+  }
+  const auto share = [&](std::uint64_t count) {
+    return count == launches ? "" : fmt::format(" in {} of {} launches", count, launches);
+  };
+  std::string line = counts.source == 0 ? "ran from PTX" : "ran from source" + share(counts.source);
+  if (counts.source != 0 && counts.ptx != 0) {
+    line += fmt::format(" and from PTX in {}", counts.ptx);
+  }
+  if (counts.second_opinions != 0) {
+    line += ", with a second opinion from PTX" + share(counts.second_opinions);
+  }
+  if (counts.gpu_equals_ptx != 0) {
+    line += "; the GPU's bits equal the PTX run's" + share(counts.gpu_equals_ptx);
+  }
+  return line;
+}
+
 std::string exploration_line(const ExplorationSummary& exploration) {
   const std::string line = "explored " + counted(exploration.cases, "case");
   return exploration.failing_case.empty() ? line
@@ -69,6 +90,9 @@ std::string replay_command(const ReportData& data, const std::string& test_name)
   }
   if (data.schedule != Schedule::random) {
     line += " WARPDIFF_SCHEDULE=" + to_string(data.schedule);
+  }
+  if (data.executor != ExecutorKind::automatic) {
+    line += " WARPDIFF_EXECUTOR=" + to_string(data.executor);
   }
   if (!data.command.empty()) {
     line += " " + data.command;

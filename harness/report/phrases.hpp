@@ -20,6 +20,8 @@ std::vector<std::string> further_lines(const Finding& finding);
 
 std::string launch_line(const LaunchInfo& launch);
 std::string gpu_line(const GpuSummary& gpu);
+/// Which executors ran the launches. Empty if none did.
+std::string executor_line(const ExecutorCounts& counts);
 std::string exploration_line(const ExplorationSummary& exploration);
 /// `test_name` is the GoogleTest test to name, or empty.
 std::string replay_command(const ReportData& data, const std::string& test_name);

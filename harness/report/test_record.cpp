@@ -54,6 +54,7 @@ void adopt_header(ReportData& kept, ReportData data) {
   data.launches = std::move(kept.launches);
   data.findings = std::move(kept.findings);
   data.suppressed = kept.suppressed;
+  data.executors = kept.executors;
   kept = std::move(data);
 }
 
@@ -206,6 +207,7 @@ bool add_report(TestRecord& record, const ReportData& data) {
   }
   const bool found_more = add_findings(record, data);
   kept.suppressed += data.suppressed;
+  kept.executors += data.executors;
   record.launches += data.launches.size();
   for (const LaunchInfo& launch : data.launches) {
     if (kept.launches.size() < most_kernels &&

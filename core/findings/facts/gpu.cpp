@@ -60,6 +60,10 @@ Words NoGpu::words() const {
               .help = fmt::format("give warpdiff_add_test `ARCHITECTURES {}`", gpu_architecture)};
     case Why::unusable_recording:
       return {text, {}, "run the test once on a machine with a GPU, with WARPDIFF_GPU=record"};
+    case Why::holds_addresses:
+      return {
+          "the launch is given the address of a device function, a device variable or the device "
+          "heap, which would be another on a GPU, so only the emulator ran it"};
     case Why::cannot_record:
       return {text, {}, "name a folder that can be written in WARPDIFF_RECORDINGS"};
     default:
@@ -77,6 +81,9 @@ Words NotEmulated::words() const {
     case Why::grid_too_large:
       return {.message = fmt::format("a grid of {} blocks is more than the emulator runs", blocks),
               .help = "test with a smaller launch"};
+    case Why::needs_ptx:
+      return {.message = "this launch can run only from PTX, and the source executor was asked for",
+              .help = "leave WARPDIFF_EXECUTOR and Options::executor at their default"};
     case Why::launch_stopped_at_allowed_finding:
       return {"a finding that was allowed kept the emulator from finishing the launch"};
     case Why::threads_stopped_at_allowed_finding:

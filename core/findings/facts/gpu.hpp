@@ -38,6 +38,8 @@ struct NoGpu {
     run_failed,
     unusable_recording,
     cannot_record,
+    /// The launch's memory holds addresses that mean something only to the PTX executor.
+    holds_addresses,
   };
 
   Why why{};
@@ -63,6 +65,8 @@ struct NotEmulated {
     not_described,
     refused_by_compile_step,
     grid_too_large,
+    /// Options::executor asks for the source, and only the PTX can run.
+    needs_ptx,
     launch_stopped_at_allowed_finding,
     threads_stopped_at_allowed_finding,
   };

@@ -210,8 +210,6 @@ Words UnsupportedCall::words() const {
       return left_out("freeing what a call that was left out may have allocated");
     case use_of_skipped_allocation:
       return left_out("using what a call that was left out may have allocated");
-    case variable_with_addresses:
-      return left_out(fmt::format("{} of `{}`, whose initialiser holds an address,", call, name));
     case const_variable:
       return left_out(fmt::format("a copy into the const `{}`", name));
     default:

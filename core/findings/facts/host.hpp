@@ -129,7 +129,6 @@ struct UnsupportedCall {
     too_many_allocations,
     free_of_skipped_allocation,
     use_of_skipped_allocation,
-    variable_with_addresses,
     const_variable,
     variable_by_name_and_pointer
   } reason{};

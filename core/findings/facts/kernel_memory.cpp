@@ -248,11 +248,9 @@ Words MemoryNotChecked::words() const {
               "if placement new takes the result of a recursive, virtual or indirect call, put "
               "that in a local variable first"};
     default:
-      return {
-          .message =
-              "the kernel changes " + name +
-              ", whose initialiser holds an address, so its new value is neither compared nor kept",
-          .help = "keep what changes in a variable that starts with no address in it"};
+      return {.message = "the kernel changes " + name +
+                         ", whose initialiser holds an address, so its new value is not compared "
+                         "with a GPU's"};
   }
 }
 

@@ -37,6 +37,10 @@ const char* help_for(Cause cause) {
     case Cause::optimization:
       return "look for undefined behaviour, such as a cast that breaks aliasing rules, or for "
              "code that only a debug build has";
+    case Cause::compilers:
+      return "look for undefined or unspecified behaviour, such as an order of evaluation, and for "
+             "code that only one compiler sees; if the difference is harmless, say so with "
+             "Buffer::compare";
     case Cause::rounding:
       return "compute in a wider type, or in an order that cancels less";
     default:
@@ -50,7 +54,10 @@ const char* help_for(Cause cause) {
 Words OutputMismatch::words() const {
   std::string where = gpu.phrase();
   const char* source = "on the GPU";
-  if (cause == Cause::host_branch) {
+  if (is_second_opinion) {
+    where = "between the source and nvcc's PTX";
+    source = "from the PTX";
+  } else if (cause == Cause::host_branch) {
     where = "without __CUDA_ARCH__";
     source = "from the host branches";
   } else if (cause == Cause::reference) {
@@ -59,8 +66,9 @@ Words OutputMismatch::words() const {
   }
   Words words{.help = is_harmless ? "" : help_for(cause)};
   const auto values = [&](const ValuePair& pair) {
-    return fmt::format("{}: {} in the emulator, {} {}", text_of(pair.scalar), pair.first,
-                       pair.second, source);
+    return fmt::format("{}: {} {}, {} {}", text_of(pair.scalar), pair.first,
+                       is_second_opinion ? "from the source" : "in the emulator", pair.second,
+                       source);
   };
   words.message = fmt::format("{}, `{}` differs in {} of {}, first {}", where, first.scalar.memory,
                               differing_elements, counted(elements, "element"), values(first));
@@ -86,6 +94,16 @@ Words MismatchDetail::words() const {
           "when its threads run in other orders"};
     case What::moves_under_other_rounding:
       return {"the emulator's own result moves as far under other rounding"};
+    case What::unmoved_by_other_rounding:
+      return {"no other rounding and no error of a maths function moves the result as far"};
+    case What::gpu_equals_ptx:
+      return {
+          "the GPU's bits equal those of the emulator's run of the PTX, so the difference is "
+          "between g++'s code and nvcc's"};
+    case What::built_with_fast_math:
+      return {"the PTX is built with fast math, and the source is not"};
+    case What::stores_unset_local:
+      return {"the source stores a local variable that was never set"};
     case What::host_branches_do_not_synchronise:
       return {
           "the host branches leave out the barriers or warp operations, and so may never be meant "
@@ -129,6 +147,20 @@ Words ExperimentResult::words() const {
       return {fmt::format("a build {} could not be tried: {}", variant.value_or(""),
                           effect == Effect::not_run ? reason : "its launch did not complete")};
   }
+}
+
+Words RoundingRerun::words() const {
+  const char* change = "with its maths functions off by no more than CUDA allows";
+  if (cause == Cause::flush_to_zero) {
+    change = "with subnormals kept, as with --ftz=false";
+  } else if (cause == Cause::fma_contraction) {
+    change = is_against_gpu ? "with products and sums fused, as ptxas may fuse them"
+                            : "with fused multiply-adds split, as with --fmad=false";
+  }
+  return {fmt::format(
+      "{}, {}{}", change,
+      is_against_gpu ? "the PTX gives the GPU's values" : "the source and the PTX agree",
+      ended_elements ? " in " + counted(*ended_elements, "element") : "")};
 }
 
 Words GpuWriters::words() const {
@@ -198,6 +230,8 @@ Words NoHostBranchResult::words() const {
   switch (why) {
     case Why::variable_changed:
       return not_run(fmt::format("an earlier launch has changed `{}`", variable));
+    case Why::uses_addresses:
+      return not_run("memory holds the address of a device function or variable");
     case Why::too_much_memory:
       return not_run("the buffers take more than 1 GiB");
     case Why::may_wait:

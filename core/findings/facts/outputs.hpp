@@ -29,7 +29,7 @@ struct ValuePair {
 };
 
 /// The emulator's result differs from another result. That is the GPU's, unless `cause` is
-/// Cause::host_branch or Cause::reference.
+/// Cause::host_branch or Cause::reference, or `is_second_opinion` is set.
 struct OutputMismatch {
   Cause cause{};
   /// A harmless mismatch gets no help.
@@ -40,6 +40,8 @@ struct OutputMismatch {
   ValuePair first;
   /// Absent if the first difference is also the worst.
   std::optional<ValuePair> worst;
+  /// The two results are the source executor's and the PTX executor's.
+  bool is_second_opinion = false;
 
   [[nodiscard]] Words words() const;
 };
@@ -56,6 +58,10 @@ struct MismatchDetail {
     reads_clock,
     depends_on_atomic_order,
     moves_under_other_rounding,
+    unmoved_by_other_rounding,
+    gpu_equals_ptx,
+    built_with_fast_math,
+    stores_unset_local,
     host_branches_do_not_synchronise,
     reference_agrees_with_gpu,
     reference_agrees_with_emulator,
@@ -89,6 +95,18 @@ struct ExperimentResult {
   std::uint64_t ended_elements = 0;
   /// For `not_run`, the device layer's or nvcc's explanation.
   std::string reason;
+
+  [[nodiscard]] Words words() const;
+};
+
+/// A rerun on the CPU, with one source of rounding changed, that ended all or part of a mismatch.
+struct RoundingRerun {
+  /// Cause::fma_contraction, Cause::flush_to_zero or Cause::math_library.
+  Cause cause{};
+  /// The mismatch is between the PTX run and the GPU, and not between the source and the PTX.
+  bool is_against_gpu = false;
+  /// Absent if the rerun ended the whole mismatch.
+  std::optional<std::uint64_t> ended_elements;
 
   [[nodiscard]] Words words() const;
 };
@@ -169,7 +187,14 @@ struct WrongAtomicSum {
 
 /// Why the kernel's host branches gave no result to compare.
 struct NoHostBranchResult {
-  enum class Why { variable_changed, too_much_memory, may_wait, crashed, timed_out };
+  enum class Why {
+    variable_changed,
+    uses_addresses,
+    too_much_memory,
+    may_wait,
+    crashed,
+    timed_out
+  };
 
   Why why{};
   std::string variable;

@@ -63,6 +63,9 @@ class Sections {
                          badge_of(verdict_of(record)), markup(name_of(record)));
     const ReportData& data = record.report;
     std::string circumstances = coverage_line(record) + "; " + gpu_line(data.gpu);
+    if (const std::string executors = executor_line(data.executors); !executors.empty()) {
+      circumstances += "; " + executors;
+    }
     if (data.exploration) {
       circumstances += "; " + exploration_line(*data.exploration);
     }
