@@ -59,7 +59,7 @@ bool is_error(const Diagnostic& finding) {
 std::vector<ChangedVariable> changed_variables(const Job& job, const Executor& executor) {
   std::vector<ChangedVariable> changed;
   for (const Variable& variable : job.build->variables) {
-    if (variable.writable && variable.holds_addresses &&
+    if (variable.writable && variable.holds_addresses && executor.address_of(variable) != 0 &&
         std::ranges::count(job.regions, &variable, &Region::variable) == 0) {
       Contents bytes = executor.initial_bytes(variable);
       bytes.write(0, {pointer_at(executor.address_of(variable)), variable.size});
@@ -273,7 +273,7 @@ CheckedEmulation Emulator::run_unchecked() {
 }
 
 const Contents& initial_bytes(const Build& build, const Variable& variable) {
-  return has_source_build(build) && !variable.holds_addresses
+  return variable.emulator_address != 0 && !variable.holds_addresses
              ? LoadedImage::of(build).initial_bytes(variable)
              : PtxExecutor(build).initial_bytes(variable);
 }
@@ -325,7 +325,7 @@ Trial Emulator::try_with(const Variation& variation) const {
   return trial;
 }
 
-std::optional<Emulation> Emulator::try_with(ptx::RoundingChange change) const {
+std::optional<Emulation> Emulator::try_rounding(ptx::RoundingChange change) const {
   Job job = job_;
   job.build = with_rounding_change(*job_.build, change);
   if (job.build == nullptr) {

@@ -39,7 +39,7 @@ struct Emulation {
   MemoryResult memory;
   std::string printed;
   std::vector<ChangedVariable> changed_variables;
-  /// The run stored the address of a function, a variable or the device heap. Each executor and the
+  /// The run stored the address of a function or a variable. Each executor and the
   /// GPU have their own such addresses. Only check() and run_unchecked() set this.
   bool stored_addresses = false;
 
@@ -110,7 +110,7 @@ class Emulator {
   /// Reruns the launch without checks. Two trials differ only as a result of their variations.
   [[nodiscard]] Trial try_with(const Variation& variation) const;
   /// Reruns the launch from PTX that rounds in another way. Nothing if that is the same PTX.
-  [[nodiscard]] std::optional<Emulation> try_with(ptx::RoundingChange change) const;
+  [[nodiscard]] std::optional<Emulation> try_rounding(ptx::RoundingChange change) const;
   /// Reruns the launch to find the last write to each of the bytes, if there is one.
   [[nodiscard]] std::vector<std::optional<Access>> find_writers(
       std::span<const RegionByte> bytes) const;

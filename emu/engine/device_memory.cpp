@@ -220,6 +220,10 @@ bool DeviceMemory::add_byte_filter(Backing& backing) const {
 
 void DeviceMemory::add_variable(const Variable& variable, const Executor& executor) {
   const AddressRange range{executor.address_of(variable), variable.size};
+  if (range.begin == 0) {
+    variables_.push_back(nullptr);
+    return;
+  }
   const Space space = variable.writable ? Space::variable : Space::constant;
   variables_.push_back(&add_backing(space, variable.name, range, variable.element));
   if (variable.writable) {
@@ -257,6 +261,9 @@ DeviceMemory::Backing& DeviceMemory::add_buffer(const Region& region, bool is_ea
 const MemoryObject* DeviceMemory::variable_near(Address address) const {
   const MemoryObject* beside = nullptr;
   for (const Backing* backing : variables_) {
+    if (backing == nullptr) {
+      continue;
+    }
     const MemoryObject& object = backing->object;
     if (AddressRange{object.begin, object.size}.contains(address)) {
       return &object;

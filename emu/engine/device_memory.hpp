@@ -129,7 +129,8 @@ class DeviceMemory {
   bool sees_accesses_;
   std::size_t workers_;
   std::deque<Backing> backings_;
-  /// In the order of the job's regions, and of the build's variables.
+  /// In the order of the job's regions, and of the build's variables. Null for a variable that the
+  /// executor lacks.
   std::vector<Backing*> regions_;
   std::vector<Backing*> variables_;
   std::vector<const MemoryObject*> by_slot_;

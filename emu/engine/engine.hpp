@@ -106,7 +106,7 @@ class Executor {
   [[nodiscard]] virtual bool reports_accesses() const = 0;
   /// The source line of a code address, then the inlined calls that led there. Empty if unknown.
   [[nodiscard]] virtual std::vector<Frame> frames_at(CodeAddress site) const = 0;
-  /// Where the executor's code expects a __device__ or __constant__ variable.
+  /// Where the executor's code expects a __device__ or __constant__ variable. 0 if it has none.
   [[nodiscard]] virtual Address address_of(const Variable& variable) const = 0;
   /// A variable's bytes before any kernel ran.
   [[nodiscard]] virtual const Contents& initial_bytes(const Variable& variable) const = 0;

@@ -89,8 +89,7 @@ void call(PtxWarp& warp, const PtxInstruction& instruction) {
     left &= ~lanes;
     const ptx::Function* function = warp.worker().ptx.module.function_at(target);
     if (function == nullptr || function->is_entry) {
-      fail_all(warp, lanes, instruction,
-               fault::BadPointer{{target}, fact::InvalidPointer::Is::never_allocated});
+      fail_all(warp, lanes, instruction, warp.worker().ptx.module.wild_pointer_fault({target}));
     } else if (function->is_defined) {
       call_function(warp, lanes, instruction, *function);
     } else {

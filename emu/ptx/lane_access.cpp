@@ -29,7 +29,7 @@ Fault stray_fault(const PtxWarp& warp, const PtxInstruction& instruction, const 
     return *fault;
   }
   return stray_access_fault(warp.block(), attempt)
-      .value_or(fault::BadPointer{attempt, Is::never_allocated});
+      .value_or(warp.worker().ptx.module.wild_pointer_fault(attempt));
 }
 
 /// Copies an aligned value in one access, so that another worker never sees half of it.

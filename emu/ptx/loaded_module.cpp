@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 
 #include <warpdiff/error.hpp>
@@ -13,10 +14,13 @@
 #include "emu/engine/random.hpp"
 #include "emu/ptx/constants.hpp"
 #include "emu/ptx/decoder.hpp"
+#include "emu/ptx/ptx_executor.hpp"
 
 namespace warpdiff::detail::emu {
 namespace {
 
+constexpr int function_tag_shift = 48;
+constexpr Address function_tag = Address{0x7fc0} << function_tag_shift;
 /// The gap between two variables, which is also their alignment.
 constexpr std::size_t variable_gap = 4096;
 constexpr std::size_t most_variable_bytes = std::size_t{1} << 38;
@@ -42,13 +46,41 @@ std::size_t element_bytes_of(const ptx::Variable& variable, const ptx::Function&
              : std::min(alignment_of(variable.declaration), word_size);
 }
 
+struct Registry {
+  std::mutex mutex;
+  std::map<const Build*, LoadedModule> modules;
+  /// Every module's variables lie between these two addresses.
+  std::atomic<Address> lowest = ~Address{0};
+  std::atomic<Address> highest = 0;
+};
+
+Registry& registry() {
+  static auto& only = *new Registry;
+  return only;
+}
+
 }  // namespace
 
+bool is_ptx_address(Address word) {
+  Registry& loaded = registry();
+  if ((word ^ function_tag) >> function_tag_shift != 0 &&
+      (word < loaded.lowest || word >= loaded.highest)) {
+    return false;
+  }
+  const std::scoped_lock lock(loaded.mutex);
+  return std::ranges::any_of(loaded.modules,
+                             [&](const auto& entry) { return entry.second.owns(word); });
+}
+
 LoadedModule& LoadedModule::of(const Build& build) {
-  static auto& mutex = *new std::mutex;
-  static auto& modules = *new std::map<const Build*, LoadedModule>;
-  const std::scoped_lock lock(mutex);
-  return modules.try_emplace(&build, build).first->second;
+  Registry& loaded = registry();
+  const std::scoped_lock lock(loaded.mutex);
+  LoadedModule& module = loaded.modules.try_emplace(&build, build).first->second;
+  if (const AddressRange variables = module.memory_.range(); variables.size != 0) {
+    loaded.lowest = std::min(loaded.lowest.load(), variables.begin);
+    loaded.highest = std::max(loaded.highest.load(), variables.end());
+  }
+  return module;
 }
 
 LoadedModule::LoadedModule(const Build& build) : text_(build.ptx), syntax_(text_) {
@@ -133,13 +165,12 @@ void LoadedModule::initialise(Storage& storage) const {
 }
 
 Address LoadedModule::address_of_function(std::string_view name) {
-  constexpr Address tag = Address{0x7fc0} << 48;
   std::uint64_t hash = 0;
   for (const char letter : name) {
     hash = mix(hash, static_cast<unsigned char>(letter));
   }
   // A pointer to a member function uses the lowest bit to mark a virtual one.
-  return tag | (hash >> 20 << 4);
+  return function_tag | (hash >> 20 << 4);
 }
 
 const ptx::Function* LoadedModule::function_at(Address address) const {
@@ -177,6 +208,14 @@ std::optional<Address> LoadedModule::address_of_symbol(std::string_view name) co
   }
   const auto found = by_symbol_.find(name);
   return found != by_symbol_.end() ? std::optional(found->second->object.begin) : std::nullopt;
+}
+
+Fault LoadedModule::wild_pointer_fault(const Attempt& attempt) const {
+  if (is_ptx_address(attempt.address) && !owns(attempt.address)) {
+    return fault::Unsupported{Feature::named,
+                              "a pointer to a device function or variable of another source file"};
+  }
+  return fault::BadPointer{attempt, fact::InvalidPointer::Is::never_allocated};
 }
 
 Address LoadedModule::address_of(const Variable& variable) const {

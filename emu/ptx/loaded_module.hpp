@@ -11,6 +11,7 @@
 
 #include "core/model/image.hpp"
 #include "core/ptx/module.hpp"
+#include "emu/engine/events.hpp"
 #include "emu/engine/mapping.hpp"
 #include "emu/engine/memory_object.hpp"
 #include "emu/ptx/program.hpp"
@@ -31,6 +32,10 @@ class LoadedModule {
   static Address address_of_function(std::string_view name);
   /// Null if the address is not that of one of the module's functions.
   [[nodiscard]] const ptx::Function* function_at(Address address) const;
+  /// Whether the address is that of one of the module's functions, or lies among its variables.
+  [[nodiscard]] bool owns(Address address) const {
+    return memory_.range().contains(address) || function_at(address) != nullptr;
+  }
   /// Decodes the function on first use. It must have a body.
   const DecodedFunction& decoded(const ptx::Function& function);
   /// The local memory that each thread of a kernel is given.
@@ -44,6 +49,9 @@ class LoadedModule {
   /// variables are string literals and other constants.
   [[nodiscard]] const MemoryObject* literal_near(Address address) const;
   [[nodiscard]] bool is_in_constant_bank(Address address) const;
+
+  /// The fault of an access or a call to an address at which the launch has nothing.
+  [[nodiscard]] Fault wild_pointer_fault(const Attempt& attempt) const;
 
   /// Describes a .shared variable that `user` declares or refers to.
   const SharedDeclaration& shared_declaration(const ptx::Variable& variable,

@@ -17,6 +17,9 @@ namespace warpdiff::detail::emu {
 
 class LoadedModule;
 
+/// Whether a word is the address of a function or a variable in any PTX that has been loaded.
+bool is_ptx_address(Address word);
+
 class PtxExecutor final : public Executor {
  public:
   /// Throws Error if the build's PTX cannot be parsed. The build must last as long as the process.

@@ -62,7 +62,7 @@ LoadedImage::LoadedImage(const Build& build)
   symbolizer_.emplace(std::move(elf));
   for (const Variable& variable : build.variables) {
     Contents& bytes = initial_bytes_.emplace_back(variable.size, poison_byte);
-    if (variable.writable) {
+    if (variable.writable && variable.emulator_address != 0) {
       bytes.write(0, {pointer_at(loaded(variable.emulator_address)), variable.size});
     }
   }

@@ -58,6 +58,9 @@ std::uint64_t warp_collective(WarpOperation operation, unsigned mask, std::uint6
                               int width) noexcept {
   Thread& thread = device_thread("a warp operation");
   thread.request = {operation, mask, value, lane, width};
+  if (operation == WarpOperation::active_mask) {
+    running_block->worker().behaviour.read_active_mask = true;
+  }
   return running_block->warp_collective(thread, WARPDIFF_CALL_SITE());
 }
 

@@ -38,7 +38,7 @@ class SourceExecutor final : public Executor {
     return image_.frames_at(site);
   }
   [[nodiscard]] Address address_of(const Variable& variable) const override {
-    return image_.loaded(variable.emulator_address);
+    return variable.emulator_address != 0 ? image_.loaded(variable.emulator_address) : 0;
   }
   [[nodiscard]] const Contents& initial_bytes(const Variable& variable) const override {
     return image_.initial_bytes(variable);

@@ -50,7 +50,7 @@ AppliedLaunch Context::execute(HarnessState& harness, const LaunchRequest& reque
   }
   save_files(result, harness.options);
   if (snapshot) {
-    snapshot->store(result.memory);
+    snapshot->store(result);
     result.buffers = snapshot->buffers();
   }
   static_cast<void>(std::fwrite(result.printed.data(), 1, result.printed.size(), stdout));

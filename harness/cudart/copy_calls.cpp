@@ -45,11 +45,6 @@ cudaError_t symbol_call(
           {.kind = Kind::invalid_copy, .fact = fact::BadCall{fact::BadCall::not_a_symbol, name}});
       return cudaErrorInvalidSymbol;
     }
-    if (variable->record()->holds_addresses) {
-      // The addresses in the variable differ between the emulator and the GPU.
-      return call.unsupported(fact::UnsupportedCall::variable_with_addresses,
-                              variable->record()->name);
-    }
     return body(call, *variable);
   });
 }

@@ -210,7 +210,7 @@ const Memory* RoundingExperiments::with_change(ptx::RoundingChange change) {
   const auto [entry, is_new] = changed_runs_.try_emplace(change);
   std::optional<emu::Emulation>& run = entry->second;
   if (is_new) {
-    run = runs_.emulator->try_with(change);
+    run = runs_.emulator->try_rounding(change);
   }
   return run && run->completed() ? &run->memory.bytes : nullptr;
 }

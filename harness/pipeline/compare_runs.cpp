@@ -155,8 +155,8 @@ void describe_ending(const Runs& runs, const device::GpuOutcome& gpu,
   }
 }
 
-/// The GPU's result, with the emulator's address wherever both stored the address of a function, a
-/// variable or the device heap.
+/// The GPU's result, with the emulator's address wherever both stored the address of a function or
+/// a variable.
 Memory with_emulated_addresses(const Runs& runs, Memory on_gpu) {
   for (std::size_t region = 0; runs.emulation.stored_addresses && region < on_gpu.size();
        ++region) {

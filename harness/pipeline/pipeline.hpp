@@ -49,7 +49,7 @@ struct Setup {
   /// Why the launch cannot be checked, if it cannot.
   std::optional<Fact> problem;
   /// The arguments, or memory that they lead to, hold an address that only the PTX executor knows:
-  /// that of a function, a variable or the device heap. Nothing else can then run the launch.
+  /// that of a function or a variable. Nothing else can then run the launch.
   bool holds_ptx_addresses = false;
 };
 

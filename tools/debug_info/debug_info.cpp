@@ -161,6 +161,7 @@ void read_debug_info(const PassOutputs& outputs, Build& build) {
   }
   build.variables = read_variables(opened);
   build.kernels = read_kernels(opened, kernels, build.variables);
+  add_ptx_variables(opened.gpu, build.variables);
   build.functions = read_functions(opened);
 }
 

@@ -76,6 +76,10 @@ struct OpenedOutputs {
 /// The user's variables and constant tables in the emulator image, in rising order of address.
 std::vector<Variable> read_variables(OpenedOutputs& opened);
 
+/// Appends the variables that only the PTX has. g++ drops those that no kernel names, although a
+/// kernel may still reach one through an address that the host copied from a symbol.
+void add_ptx_variables(const ptx::Module& gpu, std::vector<Variable>& variables);
+
 /// Makes a Kernel for each of the host program's `kernels`, and sets Kernel::problem in those that
 /// cannot run. Kernel::variables will hold indices into `variables`.
 std::vector<Kernel> read_kernels(OpenedOutputs& opened, const std::vector<MarkedFunction>& kernels,

@@ -93,6 +93,23 @@ std::vector<Variable> read_variables(OpenedOutputs& opened) {
   return variables;
 }
 
+void add_ptx_variables(const ptx::Module& gpu, std::vector<Variable>& variables) {
+  for (const auto& [name, variable] : gpu.variables()) {
+    // These prefixes are for string literals, nvcc's own tables, and vtables.
+    const bool is_compilers =
+        name.starts_with('$') || name.starts_with("__") || name.starts_with("_ZT");
+    if ((variable.space == ".global" || variable.space == ".const") && !is_compilers &&
+        variable.size != 0 && std::ranges::count(variables, name, &Variable::gpu_symbol) == 0) {
+      variables.push_back({.name = display_name(name),
+                           .gpu_symbol = std::string(name),
+                           .size = variable.size,
+                           .element = opaque_layout("byte", 1),
+                           .writable = variable.space == ".global",
+                           .holds_addresses = variable.holds_addresses});
+    }
+  }
+}
+
 std::vector<HostCopy> find_host_copies(const std::filesystem::path& host_object,
                                        const std::string& ptx) {
   const ptx::Module module(ptx);

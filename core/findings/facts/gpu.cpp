@@ -62,8 +62,8 @@ Words NoGpu::words() const {
       return {text, {}, "run the test once on a machine with a GPU, with WARPDIFF_GPU=record"};
     case Why::holds_addresses:
       return {
-          "the launch is given the address of a device function, a device variable or the device "
-          "heap, which would be another on a GPU, so only the emulator ran it"};
+          "the launch is given the address of a device function or variable, which would be "
+          "another on a GPU, so only the emulator ran it"};
     case Why::cannot_record:
       return {text, {}, "name a folder that can be written in WARPDIFF_RECORDINGS"};
     default:

@@ -24,14 +24,20 @@ RecordQueue& unread_records() {
   return records;
 }
 
-/// Null if no kernel uses the variable.
+/// The build that runs when no GPU does, as for a launch that is given an address from a variable.
+const Build& default_build(const Image& image) {
+  const Build* build = select_build(image, Target().architecture);
+  return build != nullptr ? *build : image.builds.front();
+}
+
+/// Null if the build does not describe the variable.
 const Variable* find_variable(const Build& build, const VariableRecord& record) {
   const auto found = std::ranges::find(build.variables, record.gpu_symbol, &Variable::gpu_symbol);
   return found == build.variables.end() || found->size != record.size ? nullptr : &*found;
 }
 
 Contents initial_value(const Build& build, const VariableRecord& record) {
-  if (!has_source_build(build)) {
+  if (!has_source_build(build) || record.holds_addresses) {
     const Variable* variable = find_variable(build, record);
     return variable != nullptr ? emu::initial_bytes(build, *variable) : Contents(record.size, 0);
   }
@@ -91,7 +97,11 @@ DeviceVariable* DeviceVariables::named_by(const void* symbol) {
   load_module_of_variable(symbol);
   read_records();
   const auto found = by_host_copy_.find(symbol);
-  return found == by_host_copy_.end() ? nullptr : found->second;
+  if (found == by_host_copy_.end()) {
+    return nullptr;
+  }
+  addresses_are_known |= found->second->record()->holds_addresses;
+  return found->second;
 }
 
 void DeviceVariable::switch_to(HarnessState& state) {
@@ -112,13 +122,20 @@ const Contents& DeviceVariable::value_for(HarnessState& state, const Build& buil
   return value();
 }
 
+bool DeviceVariable::is_initial_for(HarnessState& state) {
+  if (initial_) {
+    switch_to(state);
+  }
+  return !initial_ || value() == *initial_;
+}
+
 void DeviceVariable::store(HarnessState& state, const Contents& result) {
   state.variables[this] = value() = result;
 }
 
 Allocation& DeviceVariable::open(HarnessState* state) {
   if (!initial_) {
-    initial_ = start_ = value_ = initial_value(image_->builds.front(), *record_);
+    initial_ = start_ = value_ = initial_value(default_build(*image_), *record_);
   }
   if (!memory_) {
     auto buffer =

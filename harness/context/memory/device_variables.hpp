@@ -47,6 +47,8 @@ class DeviceVariable {
 
   /// The harness's value, for a launch to start from.
   const Contents& value_for(HarnessState& state, const Build& build, const Variable& variable);
+  /// Whether the harness's value is still the initial one.
+  [[nodiscard]] bool is_initial_for(HarnessState& state);
   /// Stores the value that the harness's launch left.
   void store(HarnessState& state, const Contents& result);
 
@@ -91,6 +93,10 @@ class DeviceVariables {
   void read_records();
   /// Sets each variable back to its initial value, for cudaDeviceReset.
   void reset(HarnessState* state);
+
+  /// Whether the program can have got the address of a device function or variable from the PTX
+  /// executor. Until then, no launch needs to look for one.
+  bool addresses_are_known = false;
 
  private:
   AllocationTable& allocations_;

@@ -6,6 +6,7 @@
 
 #include "core/model/names.hpp"
 #include "core/ptx/inferred_types.hpp"
+#include "emu/ptx/ptx_executor.hpp"
 #include "harness/context/context.hpp"
 
 namespace warpdiff::detail::harness {
@@ -198,6 +199,7 @@ class PointerSearch {
   [[nodiscard]] bool is_passed_for_writing(const Allocation& buffer) const {
     return passed_for_writing_.contains(&buffer);
   }
+  [[nodiscard]] bool has_found_ptx_address() const { return has_found_ptx_address_; }
 
  private:
   void search_contents(const Contents& contents, const Layout& element) {
@@ -224,6 +226,8 @@ class PointerSearch {
         if (const Field* field = pointer_field(element, start + at)) {
           add_word(word, element, *field);
         }
+      } else if (emu::is_ptx_address(word)) {
+        has_found_ptx_address_ = true;
       }
     }
   }
@@ -256,6 +260,7 @@ class PointerSearch {
   std::vector<Allocation*> buffers_;
   std::map<const Allocation*, std::vector<TypedPointer>> pointers_;
   std::set<const Allocation*> passed_for_writing_;
+  bool has_found_ptx_address_ = false;
 };
 
 }  // namespace
@@ -295,6 +300,7 @@ class Snapshot::Builder {
     }
     // The search reads every buffer that may hold pointers, so it is made only if it can matter.
     const bool searches = !takes_all_own() || allocations_.has_process_memory() ||
+                          snapshot_.context_.variables.addresses_are_known ||
                           std::ranges::any_of(buffers, [&](const Allocation* buffer) {
                             return conflict_in(*buffer) != nullptr;
                           });
@@ -302,6 +308,11 @@ class Snapshot::Builder {
       add_variable(build_.variables.at(index), searches);
     }
     if (searches) {
+      follow_pointers();
+    }
+    setup_.holds_ptx_addresses = search_.has_found_ptx_address();
+    if (setup_.holds_ptx_addresses) {
+      add_remaining_variables();
       follow_pointers();
     }
   }
@@ -343,7 +354,9 @@ class Snapshot::Builder {
         snapshot_.context_.variables.of(*setup_.job.image, variable.gpu_symbol);
     Allocation* const memory = stored.memory();
     const bool may_change = variable.writable || (memory != nullptr && !stored.record()->is_const);
-    if (!may_change || variable.holds_addresses) {
+    // Each executor and the GPU have their own addresses in an initial value, and start from those.
+    if (!may_change ||
+        (variable.holds_addresses && variable.writable && stored.is_initial_for(state_))) {
       return;
     }
     if (memory != nullptr) {
@@ -364,32 +377,48 @@ class Snapshot::Builder {
     }
   }
 
+  /// An address may lead to any variable, or to a function that uses any.
+  void add_remaining_variables() {
+    for (std::size_t index = 0; index < build_.variables.size(); ++index) {
+      const Variable& variable = build_.variables[index];
+      if (!variable.gpu_symbol.empty() &&
+          std::ranges::count(setup_.job.kernel->variables, index) == 0) {
+        add_variable(variable, /*searches=*/true);
+      }
+    }
+    for (const Allocation* buffer : search_.buffers()) {
+      refuse_if_used_by_name(*buffer);
+    }
+  }
+
   /// Follows every chain of pointers, adds the optional buffers that it reaches to the job, and
   /// records layout conflicts.
   void follow_pointers() {
-    for (std::size_t next = 0; next < search_.buffers().size(); ++next) {
-      Allocation& buffer = *search_.buffers()[next];
+    while (followed_ < search_.buffers().size()) {
+      Allocation& buffer = *search_.buffers()[followed_++];
       if (const LayoutConflict* conflict = conflict_in(buffer)) {
         setup_.layout_conflicts.push_back(*conflict);
         continue;
       }
       const Layout element = choose_element(buffer, search_.pointers_to(buffer), build_);
-      if (is_used_by_name(buffer)) {
-        // The variable and its buffer would be two separate regions of the job.
-        setup_.problem = fact::UnsupportedCall{fact::UnsupportedCall::variable_by_name_and_pointer,
-                                               "", buffer.name};
-      } else if (search_.is_optional(buffer)) {
+      if (!refuse_if_used_by_name(buffer) && search_.is_optional(buffer)) {
         add_buffer(buffer, element);
       }
       search_.add_contents(buffer.bytes, element);
     }
   }
 
-  [[nodiscard]] bool is_used_by_name(const Allocation& buffer) const {
-    return buffer.owner == variables_owner &&
-           std::ranges::any_of(snapshot_.owners_, [&](const RegionOwner& owner) {
-             return owner.variable != nullptr && owner.variable->memory() == &buffer;
-           });
+  /// A variable and its buffer would be two separate regions of the job.
+  bool refuse_if_used_by_name(const Allocation& buffer) {
+    const bool is_used = buffer.owner == variables_owner &&
+                         std::ranges::any_of(snapshot_.owners_, [&](const RegionOwner& owner) {
+                           return owner.variable != nullptr && owner.variable->memory() == &buffer;
+                         });
+    if (is_used) {
+      setup_.problem = fact::UnsupportedCall{fact::UnsupportedCall::variable_by_name_and_pointer,
+                                             "", buffer.name};
+    }
+    return is_used;
   }
 
   Snapshot& snapshot_;
@@ -400,6 +429,8 @@ class Snapshot::Builder {
   /// The harness's own buffers. The list stops once it is too long for takes_all_own().
   std::vector<Allocation*> own_;
   PointerSearch search_;
+  /// How many of the search's buffers follow_pointers() has read.
+  std::size_t followed_ = 0;
 };
 
 Snapshot::~Snapshot() {
@@ -420,7 +451,14 @@ Setup Snapshot::take(const LaunchRequest& request, const Build& build, const Ker
   return setup;
 }
 
-void Snapshot::store(const emu::MemoryResult& result) {
+void Snapshot::store(const LaunchResult& launch) {
+  context_.variables.addresses_are_known |= launch.stored_addresses;
+  for (const auto& [variable, bytes] : launch.changed_variables) {
+    DeviceVariable& stored = context_.variables.of(*launch.job.image, variable->gpu_symbol);
+    stored.value_for(harness_, *launch.job.build, *variable);
+    stored.store(harness_, bytes);
+  }
+  const emu::MemoryResult& result = launch.memory;
   for (std::size_t index = 0; index < result.bytes.size(); ++index) {
     if (const RegionOwner& owner = owners_.at(index); owner.buffer != nullptr) {
       owner.buffer->bytes = result.bytes[index];

@@ -35,8 +35,8 @@ class Snapshot {
 
   /// Call this once. `kernel` is the request's kernel in `build`.
   Setup take(const LaunchRequest& request, const Build& build, const Kernel& kernel);
-  /// `result` has an entry for each region that take() returned, or is empty to change nothing.
-  void store(const emu::MemoryResult& result);
+  /// Stores the memory and the variables that the launch left.
+  void store(const LaunchResult& launch);
   [[nodiscard]] const std::vector<LaunchBuffer>& buffers() const { return buffers_; }
 
  private:
