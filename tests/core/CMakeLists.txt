@@ -1,6 +1,6 @@
 warpdiff_add_unit_test(core_test
   SOURCES diagnostic_test.cpp image_test.cpp inferred_types_test.cpp memory_test.cpp
-          signals_test.cpp ptx_statement_test.cpp serial_test.cpp
+          ptx_rounding_test.cpp ptx_statement_test.cpp serial_test.cpp signals_test.cpp
   LIBRARIES warpdiff_core)
 
 warpdiff_add_unit_test(os_test SOURCES os_test.cpp LIBRARIES warpdiff_elf)

@@ -115,8 +115,15 @@ __global__ void take_from_arena() {
   arena.base[arena.used++] = 1;
 }
 
-TEST(Excuses, AChangedVariableThatCannotBeComparedIsNotClean) {
-  const Report report = Harness().run({1, 1}, take_from_arena);
+TEST(Excuses, AChangedVariableThatCannotBeComparedIsNamed) {
+  const Report kept = Harness().run({1, 1}, take_from_arena);
+  EXPECT_TRUE(warpdiff::is_clean(kept));
+  EXPECT_EQ(kept.has(Kind::unsupported), compared_a_gpu(kept)) << kept;
+
+  // The source executor cannot keep the new value either.
+  warpdiff::Options options;
+  options.executor = warpdiff::ExecutorKind::source;
+  const Report report = Harness(options).run({1, 1}, take_from_arena);
   EXPECT_EQ(report.verdict(), Verdict::inconclusive) << report;
   EXPECT_THAT(report.text(), testing::HasSubstr("changes `arena`"));
 }

@@ -222,8 +222,10 @@ __global__ void increment(int* values) {
   ++values[threadIdx.x];
 }
 
-TEST(InlinePtx, IsInconclusiveAndLeavesTheGpusResultForLaterLaunches) {
-  Harness h;
+TEST(SourceExecutor, CannotRunInlinePtxAndLeavesTheGpusResultForLaterLaunches) {
+  warpdiff::Options options;
+  options.executor = warpdiff::ExecutorKind::source;
+  Harness h(options);
   auto out = h.buffer<int>("out", 4);
   const Report report = h.run({1, 4}, write_lane, out.data());
   EXPECT_EQ(report.verdict(), Verdict::inconclusive);

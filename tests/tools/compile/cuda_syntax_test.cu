@@ -192,11 +192,14 @@ __global__ void lane(int* out, bool use_ptx) {
   *out = id;
 }
 
-TEST(CudaSyntax, InlinePtxIsUnsupportedOnlyWhereItIsReached) {
+TEST(CudaSyntax, InlinePtxRunsFromPtxOnlyWhereItIsReached) {
   warpdiff::Harness h = emulator_alone();
   auto out = h.buffer<int>("out", 1);
-  EXPECT_TRUE(warpdiff::is_clean(h.run({1, 1}, lane, out.data(), false)));
-  EXPECT_TRUE(h.run({1, 1}, lane, out.data(), true).has(warpdiff::Kind::unsupported));
+  for (const bool use_ptx : {false, true}) {
+    const warpdiff::Report report = h.run({1, 1}, lane, out.data(), use_ptx);
+    EXPECT_TRUE(warpdiff::is_clean(report));
+    EXPECT_EQ(report.text().find("ran from PTX") != std::string::npos, use_ptx) << report;
+  }
 }
 
 }  // namespace
