@@ -48,11 +48,17 @@ inline std::string details_of(const warpdiff::Finding& finding) {
   return text;
 }
 
-/// Expects one mismatch, which has this cause and a detail that holds this text.
+/// With a GPU, expects one mismatch, which has this cause and a detail that holds this text.
 inline void expect_cause(const warpdiff::Report& report, warpdiff::Severity severity,
                          const std::string& cause, const std::string& detail) {
-  if (report.clean() && !compared_a_gpu(report)) {
-    GTEST_SKIP() << "needs a GPU or its recordings";
+  if (!compared_a_gpu(report)) {
+    // The second opinion finds code that differs, and lets all rounding pass.
+    if (cause == "unknown" || cause == "optimization") {
+      EXPECT_EQ(only_error(report, warpdiff::Kind::output_mismatch).cause, "compilers");
+    } else {
+      EXPECT_TRUE(has_only_notes(report));
+    }
+    return;
   }
   ASSERT_EQ(report.findings().size(), 1U) << report;
   const warpdiff::Finding& finding = report.findings().front();

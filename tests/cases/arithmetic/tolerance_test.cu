@@ -29,7 +29,9 @@ void expect_caught(const Report& report) {
   if (report.clean() && !compared_a_gpu(report)) {
     GTEST_SKIP() << "the fault shows only on a GPU";
   }
-  EXPECT_EQ(only_error(report, warpdiff::Kind::output_mismatch).cause, "unknown") << report;
+  EXPECT_EQ(only_error(report, warpdiff::Kind::output_mismatch).cause,
+            compared_a_gpu(report) ? "unknown" : "compilers")
+      << report;
 }
 
 template <class T>

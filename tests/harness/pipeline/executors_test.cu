@@ -120,10 +120,10 @@ TEST(SecondOpinionBug, AWriteOrAFaultThatOnlyThePtxHas) {
 }
 
 /// Only a fused multiply-add makes a square differ from itself.
-__global__ void compare_squares(int* out, float one, bool slips) {
+__global__ void compare_squares(int* out, float minus_one, bool slips) {
   const float x = 1.1F + static_cast<float>(threadIdx.x) / 7;
-  const float twin = x * one;
-  out[threadIdx.x] = in_ptx && slips && threadIdx.x == 5 ? 7 : x * x + twin * -twin > 0;
+  const float negated = x * minus_one;
+  out[threadIdx.x] = in_ptx && slips && threadIdx.x == 5 ? 7 : x * x + x * negated != 0;
 }
 
 __global__ void truncate_exponential(int* out) {
@@ -137,7 +137,7 @@ void expect_note(const Report& report, const char* cause) {
 }
 
 TEST(SecondOpinionIdiom, RoundingIsANoteEvenIfItChangesAnInteger) {
-  const auto [report, out] = run_warp(compare_squares, 1.0F, false);
+  const auto [report, out] = run_warp(compare_squares, -1.0F, false);
   expect_note(report, "fma_contraction");
   EXPECT_THAT(out, Contains(1));
   expect_note(run_warp(truncate_exponential).report, "math_library");
@@ -145,7 +145,7 @@ TEST(SecondOpinionIdiom, RoundingIsANoteEvenIfItChangesAnInteger) {
 
 TEST(SecondOpinionBug, RoundingHidesNoOtherDifference) {
   EXPECT_THAT(
-      only_error(run_warp(compare_squares, 1.0F, true).report, Kind::output_mismatch).message,
+      only_error(run_warp(compare_squares, -1.0F, true).report, Kind::output_mismatch).message,
       HasSubstr("in 1 of 32 elements, first out[5]"));
 }
 

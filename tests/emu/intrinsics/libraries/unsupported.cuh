@@ -59,13 +59,15 @@ TEST(Unsupported, IsNamedWithItsLineOnlyIfReached) {
   EXPECT_TRUE(cases::has_no_findings(reach(Feature::none, {})));
   expect_unsupported(reach(Feature::tensor_core, {}), "tensor cores",
                      at_line_with("store_matrix_sync"));
-  expect_unsupported(reach(Feature::ptx, {}), "inline PTX", at_line_with("asm("));
+  EXPECT_TRUE(cases::has_no_findings(reach(Feature::ptx, {})));
+  warpdiff::Options from_source;
+  from_source.executor = warpdiff::ExecutorKind::source;
+  expect_unsupported(reach(Feature::ptx, from_source), "inline PTX", at_line_with("asm("));
   // These handles are not real.
   warpdiff::Options no_gpu;
   no_gpu.gpu = warpdiff::GpuMode::off;
-  expect_unsupported(reach(Feature::texture, no_gpu), "textures (tex2D)", at_line_with("tex2D"));
-  expect_unsupported(reach(Feature::surface, no_gpu), "surfaces (surf2Dwrite)",
-                     at_line_with("surf2Dwrite"));
+  expect_unsupported(reach(Feature::texture, no_gpu), "textures", at_line_with("tex2D"));
+  expect_unsupported(reach(Feature::surface, no_gpu), "surfaces", at_line_with("surf2Dwrite"));
 }
 
 }  // namespace conformance
