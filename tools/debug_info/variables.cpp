@@ -100,7 +100,7 @@ void add_ptx_variables(const ptx::Module& gpu, std::vector<Variable>& variables)
         name.starts_with('$') || name.starts_with("__") || name.starts_with("_ZT");
     if ((variable.space == ".global" || variable.space == ".const") && !is_compilers &&
         variable.size != 0 && std::ranges::count(variables, name, &Variable::gpu_symbol) == 0) {
-      variables.push_back({.name = display_name(name),
+      variables.push_back({.name = variable_name(name),
                            .gpu_symbol = std::string(name),
                            .size = variable.size,
                            .element = opaque_layout("byte", 1),
