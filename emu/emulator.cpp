@@ -11,6 +11,7 @@
 
 #include "core/os/standard_error.hpp"
 #include "emu/checks/launch_limits.hpp"
+#include "emu/checks/races/awaited_stores.hpp"
 #include "emu/debugger/replay.hpp"
 #include "emu/observers.hpp"
 #include "emu/ptx/ptx_executor.hpp"
@@ -170,6 +171,14 @@ Emulator::Pass Emulator::run_pass(std::size_t workers, RaceSearch* search) const
   return pass;
 }
 
+std::set<CodeAddress> Emulator::find_awaited_stores() const {
+  AwaitedStores stores;
+  const Observers observers{&stores};
+  executor_->execute(job_, unchecked_memory(job_, settings_.fill), repeat_settings(),
+                     {&observers, 1});
+  return stores.sites();
+}
+
 /// The detector's memory is bounded, so each run covers one window of the candidates. Each further
 /// window has twice the room. The search stops early once a race has failed the launch.
 Emulator::Pass Emulator::search_for_races(RaceCandidates candidates,
@@ -178,6 +187,13 @@ Emulator::Pass Emulator::search_for_races(RaceCandidates candidates,
   Pass pass = run_pass(1, &search);
   // The serial run may touch new candidates. It is deterministic, so one rerun covers them.
   if (pass.halt != Halt::timed_out && search.candidates.merge(pass.candidates)) {
+    pass = {};
+    pass = run_pass(1, &search);
+  }
+  if (search.has_racing_volatile_store && pass.halt == Halt::none) {
+    search.awaited_stores = find_awaited_stores();
+  }
+  if (!search.awaited_stores.empty()) {
     pass = {};
     pass = run_pass(1, &search);
   }
@@ -216,7 +232,12 @@ CheckedEmulation Emulator::check(const IsAllowed& is_allowed) {
                        (used_atomics && !pass.findings.empty() && pass.halt == Halt::none));
   const bool needs_exact_pass = may_vary || !pass.candidates.empty();
   depends_on_timing_ = used_atomics || needs_exact_pass;
+  const auto note_time = [&] {
+    checked_seconds_ =
+        std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  };
   if (needs_exact_pass) {
+    note_time();
     const std::vector<Diagnostic> first_findings = std::move(pass.findings);
     RaceCandidates candidates = std::exchange(pass, {}).candidates;
     pass = search_for_races(std::move(candidates), is_allowed);
@@ -246,8 +267,7 @@ CheckedEmulation Emulator::check(const IsAllowed& is_allowed) {
     result.findings.push_back(
         {.kind = Kind::not_checked, .severity = Severity::note, .fact = fact::FastBuild{}});
   }
-  checked_seconds_ =
-      std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  note_time();
   if (checks_all_ && result.run.completed()) {
     const auto run = [&](const Job& job, Observer& observer) {
       const Observers observers{&observer};

@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -131,6 +132,8 @@ class Emulator {
 
   [[nodiscard]] Pass run_pass(std::size_t workers, RaceSearch* search) const;
   [[nodiscard]] Pass search_for_races(RaceCandidates candidates, const IsAllowed& is_allowed) const;
+  /// Reruns the launch to find the sites of the volatile stores that threads wait for.
+  [[nodiscard]] std::set<CodeAddress> find_awaited_stores() const;
   /// Reruns the launch, and calls visit(worker, access) for each write, on that worker's thread.
   void watch_writes(const std::function<void(std::size_t, const MemoryAccess&)>& visit) const;
   [[nodiscard]] Address start_of(std::size_t region) const;

@@ -1,8 +1,10 @@
 #include "emu/checks/collector.hpp"
-#include "core/os/files.hpp"
 
 #include <algorithm>
 #include <utility>
+
+#include "core/model/library_files.hpp"
+#include "core/os/files.hpp"
 
 namespace warpdiff::detail::emu {
 namespace {
@@ -89,6 +91,23 @@ Diagnostic merge_group(std::vector<Example>& examples, const Job& job) {
   return finding;
 }
 
+/// Whether the example is a race in the synchronisation of a library's own kernel. No line of the
+/// user's takes part in it, so the user can neither have caused it nor cure it.
+bool is_librarys_own(const Example& example) {
+  return example.entry->draft.is_in_synchronisation &&
+         std::ranges::all_of(example.finding.accesses, [](const Access& access) {
+           return is_library_file(access.place.file);
+         });
+}
+
+/// One warning that stands for all of a launch's races for which is_librarys_own holds.
+Diagnostic as_one_warning(const std::vector<Diagnostic>& races) {
+  Diagnostic warning = *std::ranges::min_element(races, {}, &Diagnostic::severity);
+  warning.severity = Severity::warning;
+  warning.details.emplace_back(fact::RaceInLibrary{races.size() - 1});
+  return warning;
+}
+
 }  // namespace
 
 InvolvedThreads map_threads(const IndexSet& threads, const Launch& shape) {
@@ -103,10 +122,12 @@ InvolvedThreads map_threads(const IndexSet& threads, const Launch& shape) {
 RawAccess raw_access(const Thread& thread, CodeAddress site, Operation operation) {
   RawAccess raw{{site},
                 {.operation = operation, .block = thread.block->index(), .thread = thread.index}};
+  // Of a deep stack, keep the innermost calls and the kernel's own.
   constexpr std::size_t most_calls = 8;
-  for (std::size_t depth = thread.calls.size(); depth > 0 && raw.sites.size() <= most_calls;
-       --depth) {
-    raw.sites.push_back(thread.calls[depth - 1].site);
+  for (std::size_t depth = thread.calls.size(); depth > 0; --depth) {
+    if (raw.sites.size() < most_calls || depth == 1) {
+      raw.sites.push_back(thread.calls[depth - 1].site);
+    }
   }
   return raw;
 }
@@ -190,9 +211,13 @@ std::vector<Diagnostic> FindingCollector::findings(const Job& job, const Executo
     groups[group_of(example)].push_back(std::move(example));
   }
   std::vector<Diagnostic> findings;
-  findings.reserve(groups.size());
+  std::vector<Diagnostic> in_library;
   for (auto& [key, examples] : groups) {
-    findings.push_back(merge_group(examples, job));
+    const bool is_librarys = std::ranges::all_of(examples, is_librarys_own);
+    (is_librarys ? in_library : findings).push_back(merge_group(examples, job));
+  }
+  if (!in_library.empty()) {
+    findings.push_back(as_one_warning(in_library));
   }
   return findings;
 }

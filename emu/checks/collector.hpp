@@ -74,6 +74,9 @@ struct Draft {
   std::string memory;
   /// For a race: the shape of the memory whose elements are counted.
   std::optional<Extent> raced;
+  /// For a race: it lies in the means by which threads work together, and not in their data. That
+  /// is so in shared memory, between blocks that signal to each other, and for stores of one value.
+  bool is_in_synchronisation = false;
   /// Makes a further detail that depends on the source lines.
   std::function<Fact(std::span<const Access>)> detail_from_lines;
 };

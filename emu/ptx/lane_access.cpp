@@ -168,6 +168,11 @@ void LaneAccess::note_poll(std::uint64_t value) const {
 }
 
 UnsetBytes LaneAccess::load(std::uint8_t* to) const {
+  // Observers are told before a plain access, and after an atomic one.
+  const bool is_atomic = attempt_.operation == Operation::atomic;
+  if (!is_atomic) {
+    record();
+  }
   copy_whole(to, pointer_at(attempt_.address), attempt_.size);
   // A store marks its bytes before it writes them, so the flags are read after the bytes.
   std::atomic_thread_fence(std::memory_order_acquire);
@@ -187,13 +192,14 @@ UnsetBytes LaneAccess::load(std::uint8_t* to) const {
                                .offset = object_ != nullptr ? first - object_->begin : 0,
                                .rank = thread_.rank};
   }
-  if (object_ != nullptr &&
-      (instruction_.access.is_volatile || attempt_.operation == Operation::atomic)) {
+  if (object_ != nullptr && (instruction_.access.is_volatile || is_atomic)) {
     std::uint64_t value = 0;
     std::memcpy(&value, to, std::min(attempt_.size, sizeof value));
     note_poll(value);
   }
-  record();
+  if (is_atomic) {
+    record();
+  }
   return unset;
 }
 
@@ -229,7 +235,6 @@ void LaneAccess::store(const std::uint8_t* from, const UnsetBytes& unset) const 
     std::memset(flags, 1, attempt_.size);
   }
   std::atomic_thread_fence(std::memory_order_release);
-  // Observers are told before a plain store, and after an atomic one.
   if (attempt_.operation == Operation::atomic) {
     copy_whole(pointer_at(attempt_.address), from, attempt_.size);
     worker.behaviour.used_atomics = true;

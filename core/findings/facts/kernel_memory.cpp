@@ -218,6 +218,13 @@ Words RaceSearchCut::words() const {
           .help = "test with a smaller launch"};
 }
 
+Words RaceInLibrary::words() const {
+  return {.message =
+              "this race is in a library's own synchronisation, and no line of yours takes part" +
+              (others != 0 ? fmt::format("; the kernel has {} more like it", others) : ""),
+          .help = "only the library can cure it: report it to its authors, or suppress it"};
+}
+
 Words RestrictAlias::words() const {
   const auto phrase = [](const Use& use) {
     return fmt::format("{} through {}", use.writes ? "written" : "read",

@@ -152,6 +152,14 @@ struct RaceSearchCut {
   [[nodiscard]] Words words() const;
 };
 
+/// A detail of a race in which only a library's own code takes part.
+struct RaceInLibrary {
+  /// How many more such races the launch has.
+  std::size_t others = 0;
+
+  [[nodiscard]] Words words() const;
+};
+
 struct RestrictAlias {
   struct Use {
     bool writes = false;

@@ -121,6 +121,8 @@ class RaceExplainer {
         .accesses = accesses_of(race),
         .unit = Draft::Unit::element,
         .raced = shape_of(race.object, race.thread.block->worker().run.job)};
+    draft.is_in_synchronisation =
+        race.object.space == Space::shared || race.same_value || blocks_signal(race);
     if (flaw == Flaw::no_barrier) {
       const bool same_warp = race.earlier.epoch.actor.thread / warp_size == race.thread.warp();
       draft.detail_from_lines = [same_warp](std::span<const Access> accesses) {
@@ -148,6 +150,12 @@ class RaceExplainer {
   [[nodiscard]] Signals signals_of(std::uint32_t block) const {
     const auto found = signals_.find(block);
     return found == signals_.end() ? Signals{} : found->second;
+  }
+
+  /// Whether the first access's block has signalled since, and the second's has read a signal.
+  [[nodiscard]] bool blocks_signal(const Race& race) const {
+    return signals_of(race.earlier.epoch.actor.block).strong_write > race.earlier.epoch.time &&
+           signals_of(id_of(*race.thread.block)).strong_read != 0;
   }
 
   [[nodiscard]] Flaw diagnose(const Race& race) const {
@@ -183,7 +191,7 @@ class RaceExplainer {
     const Time then = race.earlier.epoch.time;
     const Signals first = signals_of(race.earlier.epoch.actor.block);
     const Signals second = signals_of(id_of(*race.thread.block));
-    if (first.strong_write > then && second.strong_read != 0) {
+    if (blocks_signal(race)) {
       if (first.block_scoped_atomic > then || second.block_scoped_atomic != 0) {
         return Flaw::signal_too_narrow;
       }
@@ -282,11 +290,15 @@ class RaceCheck final : public AccessObserver {
     TracedAccess access;
   };
 
+  [[nodiscard]] bool is_awaited(const MemoryAccess& access) const {
+    return access.is_volatile && search_.awaited_stores.contains(access.site);
+  }
+
   TracedAccess trace(const MemoryAccess& access) {
     const ThreadId actor = actor_of(access.thread);
     const bool fenced = access.is_volatile && detector_.ordering().has_fenced(actor);
     TracedAccess traced{actor,
-                        {access.site, idioms_.classify(access, fenced)},
+                        {access.site, idioms_.classify(access, fenced, is_awaited(access))},
                         {access.object.begin + access.offset, access.object.space == Space::shared},
                         access.size};
     if (is_strong(traced.instruction.type)) {
@@ -303,7 +315,8 @@ class RaceCheck final : public AccessObserver {
     const Ordering& ordering = detector_.ordering();
     explainer_.note_strong_access(ordering.now(traced.actor), traced.instruction,
                                   traced.location.shared);
-    const bool may_be_data = traced.instruction.type == AccessType::flag_write && !publishes;
+    const bool may_be_data =
+        traced.instruction.type == AccessType::flag_write && !publishes && !is_awaited(access);
     if (const auto conflict = messages_.note(ordering, access.thread, traced, may_be_data)) {
       report({access.thread, access.object, traced.instruction, *conflict});
     }
@@ -335,6 +348,8 @@ class RaceCheck final : public AccessObserver {
       if (one.type == AccessType::read && other.type == AccessType::atomic_update) {
         maybe_seeds_.emplace(one.site, key);
       }
+      search_.has_racing_volatile_store |=
+          is_write(one.type) && is_volatile(one.type) && is_volatile(other.type);
     }
     const auto element = static_cast<std::uint64_t>(race.object.element_at(race.offset()));
     const std::uint64_t reads = race.both_write() ? 0 : 1;

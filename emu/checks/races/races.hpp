@@ -17,6 +17,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 
 #include "core/model/index_set.hpp"
 #include "emu/checks/collector.hpp"
@@ -50,6 +51,10 @@ class RaceCandidates final : public Observer {
 struct RaceSearch {
   RaceCandidates candidates;
   HistoryWindow window;
+  /// The sites of the volatile stores that threads are known to wait for (awaited_stores.hpp).
+  std::set<CodeAddress> awaited_stores;
+  /// After the run: whether some race had a volatile store, which may yet prove to be awaited.
+  bool has_racing_volatile_store = false;
   /// After the run: the lowest address that was not covered, if the history ran out of room.
   std::optional<Address> window_end;
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <deque>
 #include <map>
@@ -36,6 +37,11 @@ struct Allocation {
 
   [[nodiscard]] bool belongs_to_process() const { return owner >= variables_owner; }
   [[nodiscard]] std::size_t element_bytes() const { return seen_as ? seen_as->size : type.size; }
+  /// Whether it holds bytes whose type neither the allocation nor any kernel has shown.
+  [[nodiscard]] bool is_untyped() const {
+    return element_bytes() == 1 && type.category == ElementType::Category::other &&
+           (!seen_as || std::ranges::count(seen_as->fields, Scalar::opaque, &Field::scalar) != 0);
+  }
   /// The index of the element at an address. The address may lie outside the buffer.
   [[nodiscard]] std::int64_t element_at(Address place) const;
 

@@ -14,8 +14,7 @@ namespace {
 
 std::string line_of(const CallSite& site) {
   const SourcePlace place = site.place();
-  return place.line == 0 ? "(unknown line)"
-                         : fmt::format("{}:{}", base_name(place.file), place.line);
+  return place.line == 0 ? "allocation" : fmt::format("{}:{}", base_name(place.file), place.line);
 }
 
 std::string freeing_call(MemoryKind kind) {
