@@ -78,7 +78,8 @@ Emulation emulation_of(RunResult result, const Job& job, const Executor& executo
           .behaviour = result.behaviour,
           .memory = memory.collect(),
           .printed = std::move(result.printed),
-          .changed_variables = changed_variables(job, executor)};
+          .changed_variables = changed_variables(job, executor),
+          .heap = std::move(result.heap)};
 }
 
 /// Whether the run stored an aligned word that `is_address` accepts.
@@ -171,12 +172,25 @@ Emulator::Pass Emulator::run_pass(std::size_t workers, RaceSearch* search) const
   return pass;
 }
 
-std::set<CodeAddress> Emulator::find_awaited_stores() const {
-  AwaitedStores stores;
-  const Observers observers{&stores};
-  executor_->execute(job_, unchecked_memory(job_, settings_.fill), repeat_settings(),
-                     {&observers, 1});
-  return stores.sites();
+bool Emulator::find_harmless_accesses(RaceSearch& search) const {
+  RunSettings settings = repeat_settings();
+  const auto run = [&](Observer& observer) {
+    const Observers observers{&observer};
+    return executor_->execute(job_, unchecked_memory(job_, settings.fill), settings,
+                              {&observers, 1});
+  };
+  if (search.has_racing_volatile_store) {
+    AwaitedStores stores;
+    run(stores);
+    search.awaited_stores = stores.sites();
+  }
+  if (runs_ptx_ && !search.racing_variable_reads.empty()) {
+    settings.traced_loads = search.racing_variable_reads;
+    if (DiscardedReads reads(settings.traced_loads); run(reads).halt == Halt::none) {
+      search.discarded_reads = std::move(reads);
+    }
+  }
+  return !search.awaited_stores.empty() || search.discarded_reads.has_any();
 }
 
 /// The detector's memory is bounded, so each run covers one window of the candidates. Each further
@@ -190,10 +204,7 @@ Emulator::Pass Emulator::search_for_races(RaceCandidates candidates,
     pass = {};
     pass = run_pass(1, &search);
   }
-  if (search.has_racing_volatile_store && pass.halt == Halt::none) {
-    search.awaited_stores = find_awaited_stores();
-  }
-  if (!search.awaited_stores.empty()) {
+  if (pass.halt == Halt::none && find_harmless_accesses(search)) {
     pass = {};
     pass = run_pass(1, &search);
   }

@@ -5,7 +5,6 @@
 #include <functional>
 #include <memory>
 #include <optional>
-#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -40,6 +39,8 @@ struct Emulation {
   MemoryResult memory;
   std::string printed;
   std::vector<ChangedVariable> changed_variables;
+  /// Null unless the kernel used the heap.
+  std::shared_ptr<const KernelHeap> heap;
   /// The run stored the address of a function or a variable. Each executor and the
   /// GPU have their own such addresses. Only check() and run_unchecked() set this.
   bool stored_addresses = false;
@@ -132,8 +133,9 @@ class Emulator {
 
   [[nodiscard]] Pass run_pass(std::size_t workers, RaceSearch* search) const;
   [[nodiscard]] Pass search_for_races(RaceCandidates candidates, const IsAllowed& is_allowed) const;
-  /// Reruns the launch to find the sites of the volatile stores that threads wait for.
-  [[nodiscard]] std::set<CodeAddress> find_awaited_stores() const;
+  /// Reruns the launch to find which of the racing accesses are awaited stores or discarded reads.
+  /// Returns whether any is.
+  bool find_harmless_accesses(RaceSearch& search) const;
   /// Reruns the launch, and calls visit(worker, access) for each write, on that worker's thread.
   void watch_writes(const std::function<void(std::size_t, const MemoryAccess&)>& visit) const;
   [[nodiscard]] Address start_of(std::size_t region) const;

@@ -9,4 +9,16 @@ function(add_test_folders)
   endforeach()
 endfunction()
 
+# Runs each of these test programs once more, on the PTX executor alone.
+function(add_ptx_runs)
+  set(list "${warpdiff_SOURCE_DIR}/tests/cases/source_only.txt")
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${list}")
+  file(STRINGS "${list}" patterns REGEX "^[^#]")
+  list(JOIN patterns ":" left_out)
+  foreach(target IN LISTS ARGN)
+    add_test(NAME ${target}_from_ptx COMMAND ${target} --gtest_filter=-${left_out})
+    set_tests_properties(${target}_from_ptx PROPERTIES ENVIRONMENT WARPDIFF_EXECUTOR=ptx)
+  endforeach()
+endfunction()
+
 add_test_folders()

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -8,6 +9,7 @@
 #include "core/model/address_space.hpp"
 #include "core/model/contents.hpp"
 #include "core/model/image.hpp"
+#include "core/model/kernel_heap.hpp"
 #include "core/model/layout.hpp"
 
 namespace warpdiff::detail::inline core {
@@ -50,6 +52,9 @@ struct Job {
   const Variant* variant = nullptr;
   /// All blocks are resident at once, and may meet at a grid-wide barrier.
   bool cooperative = false;
+  /// Null until a kernel has used the heap. Only the PTX executor has these two.
+  std::shared_ptr<const KernelHeap> heap;
+  std::size_t heap_bytes = default_heap_bytes;
 };
 
 /// The bytes of the job's regions before the launch.

@@ -12,6 +12,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -49,6 +50,9 @@ struct RunSettings {
   std::optional<double> timeout;
   UndefinedFill fill;
   MathError math_error;
+  /// The PTX executor follows what the loads at these sites give as if it were unset. Storing such
+  /// a value, or giving it to another lane, counts as using it. An observer must watch accesses.
+  std::set<CodeAddress> traced_loads;
   /// Whether a long run says on a terminal how far it has come.
   bool shows_progress = true;
 };
@@ -77,6 +81,8 @@ struct RunResult {
   Halt halt = Halt::none;
   Behaviour behaviour;
   std::string printed;
+  /// Null unless the kernel used the heap.
+  std::shared_ptr<const KernelHeap> heap;
 };
 
 inline std::uint64_t volume(dim3 size) {

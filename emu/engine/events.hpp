@@ -28,6 +28,7 @@ struct MemoryAccess {
   /// Read, write or atomic.
   Operation operation;
   bool is_volatile = false;
+  bool is_async_copy = false;
   /// The remaining members are set only for atomics.
   AtomicForm form{};
   /// False for a load, and for a compare-and-swap that failed.

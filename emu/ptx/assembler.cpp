@@ -233,6 +233,13 @@ Slot Assembler::source(const ptx::Operand& operand, ValueType type) {
     const auto no_symbols = [](std::string_view) -> std::uint64_t { throw UnknownForm(); };
     return constant(constant_bits(operand.tokens, type, no_symbols), type);
   }
+  if (first.is("%reserved_smem_offset_1")) {
+    // Cooperative groups keep the barriers of wide tiles in shared memory that the driver reserves.
+    static constexpr SharedDeclaration reserved{"the driver's shared memory", 1024, 1, false};
+    const Slot address = temporary(narrow_type);
+    emit({.step = step::shared_address, .detail = &reserved}, {address});
+    return fit(address, type);
+  }
   if (const auto special = step::find_special_register(operand.text())) {
     const Slot value = temporary(type);
     emit({.step = step::read_special, .immediate = *special}, {value});

@@ -118,7 +118,11 @@ void exit(PtxWarp& warp, const PtxInstruction& /*instruction*/) {
 }
 
 void trap(PtxWarp& warp, const PtxInstruction& instruction) {
-  fail_all(warp, warp.active(), instruction, fault::Assertion{});
+  const std::string_view reason = warp.worker().has_missed_grid_workspace
+                                      ? "the grid is synchronised in a launch that is not "
+                                        "cooperative; launch it with cudaLaunchCooperativeKernel"
+                                      : "";
+  fail_all(warp, warp.active(), instruction, fault::Assertion{.reason = reason});
 }
 
 void sleep(PtxWarp& warp, const PtxInstruction& instruction) {

@@ -17,6 +17,19 @@ namespace {
 
 using ptx::Statement;
 
+/// What CUDA's programmers call the feature that an instruction belongs to, or null.
+const char* feature_of(const ptx::Token& opcode) {
+  if (opcode.is_any({"tex", "tld4", "txq"})) {
+    return "textures";
+  }
+  if (opcode.is_any({"suld", "sust", "sured", "suq"})) {
+    return "surfaces";
+  }
+  return opcode.is_any({"mma", "wmma", "wgmma", "tcgen05", "ldmatrix", "stmatrix", "movmatrix"})
+             ? "tensor cores"
+             : nullptr;
+}
+
 class Decoder {
  public:
   Decoder(const ptx::Function& source, LoadedModule& module, DecodedFunction& function)
@@ -116,8 +129,11 @@ class Decoder {
 
   void replace_with_unsupported(std::size_t first, const Statement& statement) {
     out_.rewind(first);
-    emit_unsupported(fmt::format("the PTX instruction `{}{}`", statement.opcode->text,
-                                 ptx::text_of(statement.modifiers)));
+    const std::string instruction = fmt::format(
+        "the PTX instruction `{}{}`", statement.opcode->text, ptx::text_of(statement.modifiers));
+    const char* feature = feature_of(*statement.opcode);
+    emit_unsupported(feature != nullptr ? fmt::format("{} ({})", feature, instruction)
+                                        : instruction);
   }
 
   void emit_unsupported(std::string what) {
@@ -279,7 +295,12 @@ void join_barrier_copies(std::vector<PtxInstruction>& code) {
 
 std::unique_ptr<const DecodedFunction> decode(const ptx::Function& function, LoadedModule& module) {
   auto decoded = std::make_unique<DecodedFunction>();
-  Decoder(function, module, *decoded).decode_body();
+  try {
+    Decoder(function, module, *decoded).decode_body();
+  } catch (const UnknownForm&) {
+    ptx::throw_syntax_error(function.header.front().line,
+                            "a declaration in this function is not valid");
+  }
   order_blocks(decoded->code);
   allocate_registers(*decoded);
   join_barrier_copies(decoded->code);

@@ -1,11 +1,12 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
-#include <vector>
 
+#include "core/model/job.hpp"
 #include "emu/engine/events.hpp"
 #include "emu/engine/mapping.hpp"
 #include "emu/engine/worker.hpp"
@@ -13,46 +14,56 @@
 
 namespace warpdiff::detail::emu {
 
-/// What malloc and new give to device code during one run. Allocations lie far apart and no address
-/// is used twice, so overruns and dangling pointers are found. Any worker may use the heap.
+/// What malloc and new give to device code during one run, which starts from Job::heap. Allocations
+/// lie apart and no address is used twice, so overruns and dangling pointers are found. Any worker
+/// may use the heap.
 class DeviceHeap {
  public:
-  DeviceHeap(bool has_race_filter, const UndefinedFill& fill)
-      : has_race_filter_(has_race_filter), fill_(fill) {}
+  DeviceHeap(const Job& job, bool has_race_filter, const UndefinedFill& fill)
+      : job_(job), has_race_filter_(has_race_filter), fill_(fill) {}
+  ~DeviceHeap();
+
+  /// Whether an address is one of the heap's. They are the same in every run.
+  static bool contains(Address address);
 
   /// Gives 0 if the heap is full, as a GPU does.
-  Address allocate(std::size_t bytes, std::size_t alignment, const Thread& thread,
-                   const PtxInstruction& call);
+  Address allocate(std::size_t bytes, std::size_t alignment);
   /// Gives the fault, if the address is not that of a live allocation.
   std::optional<Fault> release(Address address, const PtxInstruction& call);
 
   /// The live allocation that an address lies in or beside, or null.
-  [[nodiscard]] const MemoryObject* allocation_near(Address address) const;
-  /// What is wrong with an access to an allocation that has been freed.
-  [[nodiscard]] std::optional<Fault> stray_fault(const Attempt& attempt) const;
-  /// Call at the end of a run. The heap does not last, so an allocation that is still live makes
-  /// the launch unsupported.
-  [[nodiscard]] Halt report_survivors() const;
+  [[nodiscard]] const MemoryObject* allocation_near(Address address);
+  /// What is wrong with an access to the heap that is near no live allocation.
+  [[nodiscard]] std::optional<Fault> stray_fault(const Attempt& attempt);
+  /// The heap at the end of the run, or null if the run did not use it.
+  [[nodiscard]] std::shared_ptr<const KernelHeap> result() const;
 
  private:
   struct Allocation {
     MemoryObject object;
-    /// The thread that allocated it, and where.
-    const Thread* maker = nullptr;
-    CodeAddress site = 0;
-    std::optional<fact::UnusableBuffer> freed;
+    /// The place where this run freed it, or empty.
+    std::string freed_at;
   };
 
-  [[nodiscard]] const Allocation* find(Address address) const;
+  [[nodiscard]] bool is_open() const { return defined_.data() != nullptr; }
+  /// Locks the heap. The first call maps it, and loads the job's blocks.
+  [[nodiscard]] std::unique_lock<std::mutex> open();
+  const MemoryObject& add(std::size_t offset, std::size_t bytes);
+  [[nodiscard]] Allocation* find(Address address);
+  /// Says where an address was freed, if it was.
+  [[nodiscard]] std::optional<fact::UnusableBuffer> history_of(Address address);
 
+  const Job& job_;
   bool has_race_filter_;
   const UndefinedFill& fill_;
-  mutable std::mutex mutex_;
-  /// The bytes, the flags for written bytes, and the race filter's cells.
-  Mapping bytes_;
+  std::mutex mutex_;
+  /// The flags for written bytes, and the race filter's cells.
   Mapping defined_;
   Mapping cells_;
-  std::size_t used_bytes_ = 0;
+  /// The offsets up to which earlier launches have allocated, and this one has.
+  std::size_t earlier_end_ = 0;
+  std::size_t end_ = 0;
+  std::size_t live_bytes_ = 0;
   std::map<Address, Allocation> allocations_;
 };
 

@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "emu/engine/memory_access.hpp"
+#include "emu/ptx/steps.hpp"
 
 namespace warpdiff::detail::emu {
 namespace {
@@ -143,6 +144,7 @@ MemoryAccess LaneAccess::describe() const {
       .site = instruction_.site(),
       .operation = attempt_.operation,
       .is_volatile = form.is_volatile,
+      .is_async_copy = instruction_.step == step::start_copy,
       .form = form.atomic,
       .stored = attempt_.operation == Operation::atomic && form.atomic.kind == AtomicKind::store};
 }
@@ -181,7 +183,10 @@ UnsetBytes LaneAccess::load(std::uint8_t* to) const {
   for (std::size_t byte = 0; flags != nullptr && byte < attempt_.size; ++byte) {
     unset.bytes |= flags[byte] == 0 ? 1U << byte : 0;
   }
-  if (unset.bytes != 0) {
+  if (warp_.worker().run.settings.traced_loads.contains(instruction_.site())) {
+    unset = {~0U >> (32 - attempt_.size),
+             {.site = instruction_.site(), .object = &LocalMemory::object(), .rank = thread_.rank}};
+  } else if (unset.bytes != 0) {
     const Address first = attempt_.address + std::countr_zero(unset.bytes);
     const UnsetOrigins& origins = warp_.block().unset_origins;
     const auto earlier = origins.find(first / word_size * word_size);
@@ -206,6 +211,9 @@ UnsetBytes LaneAccess::load(std::uint8_t* to) const {
 /// Whether storing unset bytes here counts as using them. A copy of partly set data does not, nor
 /// does any copy into memory of unknown type, such as a library's scratch space.
 bool LaneAccess::is_result(const UnsetBytes& unset) const {
+  if (warp_.worker().is_tracing()) {
+    return true;
+  }
   if (object_ == nullptr || object_->space == Space::shared) {
     return false;
   }
@@ -259,10 +267,12 @@ void LaneAccess::store(const std::uint8_t* from, const UnsetBytes& unset) const 
   }
 }
 
-void LaneAccess::store_unwritten() const {
-  std::array<std::uint8_t, 16> bytes{};
+void LaneAccess::store_unwritten(std::array<std::uint8_t, 16> bytes) const {
   if (object_ != nullptr && object_->defined != nullptr) {
-    bytes.fill(warp_.worker().run.settings.fill.byte_for(object_->name));
+    if (const UndefinedFill& fill = warp_.worker().run.settings.fill;
+        fill.memory == object_->name) {
+      bytes.fill(fill.byte);
+    }
     store(bytes.data());
     std::memset(defined(), 0, attempt_.size);
   }

@@ -20,8 +20,8 @@ class LaneAccess {
 
   [[nodiscard]] UnsetBytes load(std::uint8_t* to) const;
   void store(const std::uint8_t* from, const UnsetBytes& unset = {}) const;
-  /// Stores what a cp.async leaves in its destination while it is pending.
-  void store_unwritten() const;
+  /// Stores the bytes of a pending cp.async, and marks them as unwritten.
+  void store_unwritten(std::array<std::uint8_t, 16> bytes) const;
   /// Applies the instruction's atomic function, and gives the old value.
   [[nodiscard]] std::uint64_t update(std::uint64_t first, std::uint64_t second) const;
 

@@ -14,6 +14,7 @@
 #include "emu/engine/random.hpp"
 #include "emu/ptx/constants.hpp"
 #include "emu/ptx/decoder.hpp"
+#include "emu/ptx/device_heap.hpp"
 #include "emu/ptx/ptx_executor.hpp"
 
 namespace warpdiff::detail::emu {
@@ -62,6 +63,9 @@ Registry& registry() {
 }  // namespace
 
 bool is_ptx_address(Address word) {
+  if (DeviceHeap::contains(word)) {
+    return true;
+  }
   Registry& loaded = registry();
   if ((word ^ function_tag) >> function_tag_shift != 0 &&
       (word < loaded.lowest || word >= loaded.highest)) {

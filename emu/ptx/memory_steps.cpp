@@ -369,7 +369,7 @@ void start_copy(PtxWarp& warp, const PtxInstruction& instruction) {
     }
     if (const auto access =
             check_lane(warp, instruction, lane, copy.destination, Operation::write)) {
-      access->store_unwritten();
+      access->store_unwritten(copy.bytes);
       warp.copies.push_back(copy);
     }
   });

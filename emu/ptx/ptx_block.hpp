@@ -34,7 +34,11 @@ class PtxWorker final : public Worker {
   const Activation& activation_of(const Activation& caller, const PtxInstruction& call,
                                   const ptx::Function& callee);
 
+  [[nodiscard]] bool is_tracing() const { return !run.settings.traced_loads.empty(); }
+
   PtxRun& ptx;
+  /// The kernel looked for the grid's barrier, which only a cooperative launch has.
+  bool has_missed_grid_workspace = false;
 
  private:
   std::unique_ptr<Block> make_block() override;

@@ -40,7 +40,7 @@ RunResult PtxExecutor::execute(const Job& job, const DeviceMemory& memory,
                   .size = parameter_bytes,
                   .space = Space::constant,
                   .name = "the kernel's parameters"},
-                 DeviceHeap(memory.has_race_filter(), settings.fill)};
+                 DeviceHeap(job, memory.has_race_filter(), settings.fill)};
 
   Run run(job, memory, settings, observers.size() == 1);
   std::vector<std::unique_ptr<Worker>> workers;
@@ -48,9 +48,7 @@ RunResult PtxExecutor::execute(const Job& job, const DeviceMemory& memory,
     workers.push_back(std::make_unique<PtxWorker>(run, own, ptx_run));
   }
   RunResult result = run.execute(workers);
-  if (result.halt == Halt::none && !result.behaviour.faulted) {
-    result.halt = ptx_run.heap.report_survivors();
-  }
+  result.heap = ptx_run.heap.result();
   return result;
 }
 

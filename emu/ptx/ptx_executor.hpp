@@ -17,7 +17,8 @@ namespace warpdiff::detail::emu {
 
 class LoadedModule;
 
-/// Whether a word is the address of a function or a variable in any PTX that has been loaded.
+/// Whether a word is the address of a function or a variable in any PTX that has been loaded, or is
+/// in the device heap.
 bool is_ptx_address(Address word);
 
 class PtxExecutor final : public Executor {

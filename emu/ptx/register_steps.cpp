@@ -73,6 +73,7 @@ std::uint64_t read_clock_high(PtxWarp& warp, unsigned lane, int axis) {
 /// Cooperative groups find the grid's barrier through two of the driver's registers.
 std::uint64_t grid_workspace(const PtxWarp& warp) {
   const Run& run = warp.worker().run;
+  warp.worker().has_missed_grid_workspace = !run.job.cooperative;
   return run.job.cooperative ? run.memory.grid_workspace().begin : 0;
 }
 

@@ -23,6 +23,9 @@ void offer_unset_values(PtxWarp& warp, Slot values) {
   warp.exchange.unset_values = (warp.exchange.unset_values & ~warp.active()) | lanes;
   for_each_lane(lanes, [&](unsigned lane) {
     unset_value(warp.exchange, lane) = warp.unset_at(values, lane);
+    if (warp.worker().is_tracing()) {
+      report_use(warp, warp.unset_at(values, lane));
+    }
   });
 }
 

@@ -121,7 +121,9 @@ class SystemCall final : PrintfArguments {
   }
 
   void allocate(std::size_t bytes, std::size_t alignment) {
-    give(warp_.worker().ptx.heap.allocate(bytes, alignment, warp_.thread(lane_), call_));
+    // As with an atomic counter, the order of the calls decides what each one gets.
+    warp_.worker().behaviour.used_atomics = true;
+    give(warp_.worker().ptx.heap.allocate(bytes, alignment));
   }
 
   PtxWarp& warp_;

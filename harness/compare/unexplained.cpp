@@ -143,6 +143,11 @@ UnexplainedDifferences UnexplainedDifferences::not_reproduced_by(const Contents&
 UnexplainedDifferences UnexplainedDifferences::unmoved_by(const Contents& usual,
                                                           const Contents& rerun) const {
   const auto keep = [](const ScalarRow& row) {
+    const Scalar scalar = row.field().scalar;
+    if (scalar == Scalar::signed_integer || scalar == Scalar::unsigned_integer) {
+      return static_cast<double>(rank_distance(row[0], row[1])) >
+             bound_factor * static_cast<double>(rank_distance(row[2], row[3]));
+    }
     if (!holds_finite_floats(row) || !row[2].is_finite() || !row[3].is_finite()) {
       return row[2].rank() == row[3].rank();
     }

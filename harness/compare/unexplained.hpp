@@ -48,7 +48,7 @@ class UnexplainedDifferences {
   /// Drops the scalars for which `rerun` has the same value, and the floats that `rerun` moved
   /// further in the same direction.
   [[nodiscard]] UnexplainedDifferences not_reproduced_by(const Contents& rerun) const;
-  /// Drops the scalars that `rerun` shows to be sensitive: the finite floats that it moved from
+  /// Drops the scalars that `rerun` shows to be sensitive: the finite numbers that it moved from
   /// `usual` by a fair part of their difference, and the other scalars that it changed at all.
   [[nodiscard]] UnexplainedDifferences unmoved_by(const Contents& usual,
                                                   const Contents& rerun) const;

@@ -76,7 +76,7 @@ struct DeviceSettings {
   std::map<std::pair<const Image*, std::string>, KernelSettings> kernels;
   std::map<cudaLimit, std::size_t> limits{{cudaLimitStackSize, emu::default_stack_bytes},
                                           {cudaLimitPrintfFifoSize, std::size_t{1} << 20},
-                                          {cudaLimitMallocHeapSize, std::size_t{8} << 20},
+                                          {cudaLimitMallocHeapSize, default_heap_bytes},
                                           {cudaLimitDevRuntimePendingLaunchCount, 2048},
                                           {cudaLimitMaxL2FetchGranularity, 64},
                                           {cudaLimitPersistingL2CacheSize, 0}};
@@ -107,6 +107,8 @@ class Context {
 
   AllocationTable allocations;
   Heap heap{allocations};
+  /// Null until a kernel calls malloc or new.
+  std::shared_ptr<const KernelHeap> kernel_heap;
   DeviceVariables variables{allocations};
   /// Scratch pages that let host code go on after it has dereferenced a device pointer.
   std::map<Address, emu::Mapping> stand_in_pages;

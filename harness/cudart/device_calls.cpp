@@ -211,6 +211,7 @@ cudaError_t warpdiff_cudaDeviceReset() {
     call.sink.errors.reset();
     call.context.variables.reset(call.harness());
     call.context.heap.reset(call);
+    call.context.kernel_heap.reset();
     return cudaSuccess;
   });
 }

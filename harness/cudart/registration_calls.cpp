@@ -67,6 +67,14 @@ char warpdiff___cudaInitModule(ModuleHandle module) {
   return 1;
 }
 
+// nvcc's host copy of a `__host__ __device__` lambda refers to these if the lambda reads threadIdx
+// and its kin. That copy is never run as a kernel, but it has to link.
+uint3 __device_builtin_variable_threadIdx;
+uint3 __device_builtin_variable_blockIdx;
+uint3 __device_builtin_variable_blockDim;
+uint3 __device_builtin_variable_gridDim;
+int __device_builtin_variable_warpSize = 32;
+
 }  // extern "C"
 
 }  // namespace warpdiff::detail::harness

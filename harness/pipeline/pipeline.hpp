@@ -113,6 +113,8 @@ struct LaunchResult {
   /// The job's regions after the launch. Empty if the launch leaves memory as it was.
   emu::MemoryResult memory;
   std::vector<emu::ChangedVariable> changed_variables;
+  /// Null if the launch leaves the heap as it was.
+  std::shared_ptr<const KernelHeap> heap;
   /// The launch left addresses of the PTX executor in memory.
   bool stored_addresses = false;
   /// What the kernel printed.

@@ -343,7 +343,7 @@ std::optional<Diagnostic> warning_for(const fact::NoGpu& no_gpu) {
   if (why == Why::launch_not_run || why == Why::turned_off || why == Why::none_found) {
     return std::nullopt;
   }
-  if (why == Why::holds_addresses) {
+  if (why == Why::holds_addresses || why == Why::needs_heap) {
     return Diagnostic{.kind = Kind::gpu_unavailable, .severity = Severity::note, .fact = no_gpu};
   }
   const bool is_recording = why == Why::unusable_recording || why == Why::cannot_record;

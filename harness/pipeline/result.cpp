@@ -94,7 +94,8 @@ bool is_same_region(const Region& first, const Region& second) {
 
 bool is_same_job(const Job& first, const Job& second) {
   return first.kernel == second.kernel && members_of(first.shape) == members_of(second.shape) &&
-         first.cooperative == second.cooperative && first.arguments == second.arguments &&
+         first.cooperative == second.cooperative && first.heap == second.heap &&
+         first.heap_bytes == second.heap_bytes && first.arguments == second.arguments &&
          std::ranges::equal(first.regions, second.regions, is_same_region);
 }
 
@@ -115,6 +116,7 @@ LaunchResult make_result(const Runs& runs, const Comparison& comparison, Explana
                       .memory = memory_to_keep(runs),
                       .changed_variables = runs.checked_ptx() ? emulation.changed_variables
                                                               : std::vector<emu::ChangedVariable>(),
+                      .heap = emulation.heap,
                       .stored_addresses = ptx != nullptr && ptx->stored_addresses,
                       .printed = emulation.finished || runs.gpu_printed.empty() ? emulation.printed
                                                                                 : runs.gpu_printed};

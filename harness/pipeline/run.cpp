@@ -143,6 +143,13 @@ void note_changed_variables(Runs& runs, Severity severity) {
   }
 }
 
+/// Whether the launch depends on the program's own heap. A GPU's worker has a heap of the default
+/// size, in which each of its runs would leave blocks of its own.
+bool needs_own_heap(const Runs& runs) {
+  const KernelHeap* heap = runs.emulation.heap.get();
+  return heap != nullptr && (heap->has_held_blocks || runs.job.heap_bytes != default_heap_bytes);
+}
+
 void emulate(const Plan& plan, Runs& runs) {
   runs.findings = emu::check_launch_limits(runs.job, plan.target, plan.gpu != nullptr);
   const std::uint64_t blocks = emu::volume(runs.job.shape.grid);
@@ -199,6 +206,10 @@ Runs run_both_sides(const Plan& plan) {
     if (!runs.gpu) {
       runs.no_gpu = {fact::NoGpu::Why::run_failed, {answer.reason}};
     }
+  }
+  if (needs_own_heap(runs) && (runs.gpu || warning_for(*runs.no_gpu))) {
+    runs.gpu.reset();
+    runs.no_gpu = {fact::NoGpu::Why::needs_heap};
   }
   if (runs.gpu && runs.checked_ptx()) {
     note_changed_variables(runs, Severity::note);

@@ -62,8 +62,13 @@ Words NoGpu::words() const {
       return {text, {}, "run the test once on a machine with a GPU, with WARPDIFF_GPU=record"};
     case Why::holds_addresses:
       return {
-          "the launch is given the address of a device function or variable, which would be "
+          "the launch is given the address of a device function or variable, or one from a "
+          "kernel's malloc or new, which would be "
           "another on a GPU, so only the emulator ran it"};
+    case Why::needs_heap:
+      return {
+          "the launch uses a device heap that has been resized or whose blocks outlive launches, "
+          "so only the emulator checked it"};
     case Why::cannot_record:
       return {text, {}, "name a folder that can be written in WARPDIFF_RECORDINGS"};
     default:

@@ -40,6 +40,8 @@ struct NoGpu {
     cannot_record,
     /// The launch's memory holds addresses that mean something only to the PTX executor.
     holds_addresses,
+    /// The launch needs the heap as the program has filled or sized it.
+    needs_heap,
   };
 
   Why why{};

@@ -126,8 +126,6 @@ std::string feature_phrase(const CannotEmulate& unsupported) {
       return "recursion deeper than the emulator's stack";
     case device_heap:
       return "the device heap (malloc, free, new or delete)";
-    case lasting_heap:
-      return "memory from device code's malloc or new that outlives its launch";
     case misaligned_local_vector:
       return "a misaligned vector access to a local or a constant";
     case many_shared_variables:

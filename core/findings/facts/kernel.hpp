@@ -66,7 +66,6 @@ struct CannotEmulate {
     named,
     deep_recursion,
     device_heap,
-    lasting_heap,
     misaligned_local_vector,
     many_shared_variables,
     printf_count,

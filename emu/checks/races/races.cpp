@@ -267,13 +267,14 @@ class RaceCheck final : public AccessObserver {
     if (is_strong(traced.instruction.type)) {
       note_strong_access(access, traced, publishes);
     }
-    if (!search_.candidates.overlap(access.object, access.offset, access.size)) {
+    if (!search_.candidates.overlap(access.object, access.offset, access.size) ||
+        search_.discarded_reads.contains(access)) {
       detector_.unchecked_access(traced);
       return;
     }
     const std::span<const Conflict> conflicts = detector_.access(traced);
     if (access.operation == Operation::write) {
-      store_ = {&access.thread, &access.object, traced};
+      store_ = {&access.thread, &access.object, traced, access.is_async_copy};
       store_conflicts_.assign(conflicts.begin(), conflicts.end());
       return;
     }
@@ -288,6 +289,7 @@ class RaceCheck final : public AccessObserver {
     const Thread* thread;
     const MemoryObject* object;
     TracedAccess access;
+    bool is_async_copy;
   };
 
   [[nodiscard]] bool is_awaited(const MemoryAccess& access) const {
@@ -330,7 +332,10 @@ class RaceCheck final : public AccessObserver {
     for (const Conflict& conflict : store_conflicts_) {
       const bool same_value =
           operation_of(conflict.instruction.type) == Operation::write && has_same_value(conflict);
-      report({*store_->thread, *store_->object, access.instruction, conflict, same_value});
+      // Cooperative groups' memcpy_async has its spare threads repeat the last element's copy.
+      if (!same_value || !store_->is_async_copy || conflict.instruction != access.instruction) {
+        report({*store_->thread, *store_->object, access.instruction, conflict, same_value});
+      }
     }
     const Address first = access.location.address;
     for (Address word = first - first % word_size; word < first + access.size; word += word_size) {
@@ -347,6 +352,9 @@ class RaceCheck final : public AccessObserver {
     for (const auto& [one, other] : {std::pair(first, second), std::pair(second, first)}) {
       if (one.type == AccessType::read && other.type == AccessType::atomic_update) {
         maybe_seeds_.emplace(one.site, key);
+      }
+      if (one.type == AccessType::read && race.object.space != Space::buffer) {
+        search_.racing_variable_reads.insert(one.site);
       }
       search_.has_racing_volatile_store |=
           is_write(one.type) && is_volatile(one.type) && is_volatile(other.type);

@@ -21,6 +21,7 @@
 
 #include "core/model/index_set.hpp"
 #include "emu/checks/collector.hpp"
+#include "emu/checks/races/discarded_reads.hpp"
 #include "emu/checks/races/history.hpp"
 #include "emu/engine/events.hpp"
 
@@ -53,6 +54,9 @@ struct RaceSearch {
   HistoryWindow window;
   /// The sites of the volatile stores that threads are known to wait for (awaited_stores.hpp).
   std::set<CodeAddress> awaited_stores;
+  DiscardedReads discarded_reads;
+  /// After the run: the sites of the racing plain reads of variables, which nvcc may have added.
+  std::set<CodeAddress> racing_variable_reads;
   /// After the run: whether some race had a volatile store, which may yet prove to be awaited.
   bool has_racing_volatile_store = false;
   /// After the run: the lowest address that was not covered, if the history ran out of room.

@@ -190,6 +190,13 @@ class PointerSearch {
     }
   }
 
+  void add_heap(const KernelHeap& heap) {
+    const Layout bytes = opaque_layout("", 1);
+    for (const auto& [offset, block] : heap.blocks) {
+      search(block.bytes, 0, bytes);
+    }
+  }
+
   /// The buffers in the order in which they were found, which does not depend on their addresses.
   [[nodiscard]] const std::vector<Allocation*>& buffers() const { return buffers_; }
   /// One pointer of each type that was found to lead to the buffer.
@@ -313,6 +320,9 @@ class Snapshot::Builder {
     setup_.holds_ptx_addresses = search_.has_found_ptx_address();
     if (setup_.holds_ptx_addresses) {
       add_remaining_variables();
+      if (setup_.job.heap) {
+        search_.add_heap(*setup_.job.heap);
+      }
       follow_pointers();
     }
   }
@@ -405,6 +415,12 @@ class Snapshot::Builder {
         add_buffer(buffer, element);
       }
       search_.add_contents(buffer.bytes, element);
+      // A build that has only PTX knows what lies behind the pointers of its own types alone.
+      const Layout* inferred = search_.pointers_to(buffer).front().pointee;
+      if (!has_source_build(build_) && inferred != nullptr && *inferred != element &&
+          inferred->size == element.size) {
+        search_.add_contents(buffer.bytes, *inferred);
+      }
     }
   }
 
@@ -443,6 +459,8 @@ Setup Snapshot::take(const LaunchRequest& request, const Build& build, const Ker
   context_.variables.read_records();
   Setup setup{.job = {request.identity->image, &build, &kernel, request.shape},
               .layout_conflicts = kernel.layout_conflicts};
+  setup.job.heap = context_.kernel_heap;
+  setup.job.heap_bytes = context_.settings.limits.at(cudaLimitMallocHeapSize);
   Builder builder(*this, setup);
   for (std::size_t index = 0; index < request.call.argument_count; ++index) {
     builder.add_argument(request.call.arguments[index], kernel.parameters.at(index).layout);
@@ -452,6 +470,9 @@ Setup Snapshot::take(const LaunchRequest& request, const Build& build, const Ker
 }
 
 void Snapshot::store(const LaunchResult& launch) {
+  if (launch.heap) {
+    context_.kernel_heap = launch.heap;
+  }
   context_.variables.addresses_are_known |= launch.stored_addresses;
   for (const auto& [variable, bytes] : launch.changed_variables) {
     DeviceVariable& stored = context_.variables.of(*launch.job.image, variable->gpu_symbol);

@@ -5,3 +5,4 @@ warpdiff_add_gpu_test(fast_math_test
   SOURCES fast_math_test.cu
   NVCC_OPTIONS --use_fast_math
   LIBRARIES test_support instrumentation_audit)
+add_ptx_runs(arithmetic_test fast_math_test)

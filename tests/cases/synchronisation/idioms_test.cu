@@ -315,5 +315,31 @@ TEST(OrderBug, WrongValueBesideAnOffset) {
   expect_unexcused(run_allot(h, true), "`allotments`");
 }
 
+/// Each block takes a ticket, and adds its value to the sum that the block before it posts. One
+/// word holds both the sum and the fact that it is there, so no fence is needed.
+template <bool Waits>
+__global__ void chain_sums(int* next_ticket, volatile int* sums) {
+  const int ticket = atomicAdd(next_ticket, 1);
+  int before = 0;
+  while (ticket != 0 && (before = sums[ticket - 1]) == 0 && Waits) {
+  }
+  sums[ticket] = before + 1;
+}
+
+TEST(FlagIdiom, AWordThatIsItsOwnFlagMustBeWaitedFor) {
+  sweep(
+      [](Harness& h) {
+        auto next_ticket = h.buffer("next_ticket", zeros(1));
+        auto sums = h.buffer("sums", zeros(2));
+        Report report = h.run({2, 1}, chain_sums<true>, next_ticket.data(), sums.data());
+        EXPECT_TRUE(has_no_findings(report));
+        EXPECT_EQ(sums.to_vector().back(), 2);
+        auto again = h.buffer("again", zeros(1));
+        only_error(h.run({2, 1}, chain_sums<false>, again.data(), sums.data()), Kind::data_race);
+        return report;
+      },
+      without_gpu());
+}
+
 }  // namespace
 }  // namespace cases

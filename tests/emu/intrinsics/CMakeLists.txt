@@ -1,3 +1,4 @@
 warpdiff_add_gpu_test(intrinsics_test SOURCES integers_test.cu narrow_test.cu reals_test.cu)
 warpdiff_add_gpu_test(libraries_test SOURCES libraries_test.cu LIBRARIES test_support)
 warpdiff_add_gpu_test(dependent_launch_test SOURCES dependent_launch_test.cu ARCHITECTURES 80 90)
+add_ptx_runs(intrinsics_test libraries_test)

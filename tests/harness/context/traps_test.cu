@@ -131,7 +131,7 @@ __device__ Triple triple_of(int value) {
 /// The callee builds its result in place, where GCC gives the stores no hook.
 __global__ void construct_from_an_indirect_call(Triple* out) {
   Triple (*volatile make)(int) = triple_of;
-  new (out) Triple(make(1));
+  new (out) Triple(make(static_cast<int>(threadIdx.x)));
 }
 
 TEST(Optimiser, CannotPassOffAWriteWithNoHookAsChecked) {
@@ -140,8 +140,7 @@ TEST(Optimiser, CannotPassOffAWriteWithNoHookAsChecked) {
   Harness h(options);
   auto out = h.buffer<Triple>("out", 1);
   const Report report = h.run({1, 2}, construct_from_an_indirect_call, out.data());
-  EXPECT_FALSE(report.clean()) << report;
-  EXPECT_TRUE(report.has(Kind::unsupported) || report.has(Kind::data_race)) << report;
+  only_error(report, Kind::data_race);
 }
 
 __global__ void call_the_hosts_helper(const int* in, int* out) {

@@ -55,12 +55,9 @@ class WithGpu : public testing::Test {
 TEST_F(WithGpu, ADifferenceIsShrunkWhereTheGpuIsLive) {
   const warpdiff::Report report = explore(20);
   const warpdiff::detail::ReportData& data = report.detail_data();
-  if (data.gpu.source == GpuSource::none) {
-    EXPECT_TRUE(warpdiff::is_clean(report));
-    return;
-  }
   EXPECT_TRUE(report.has(Kind::output_mismatch)) << report;
-  if (data.gpu.source == GpuSource::live) {
+  // With no GPU, the second opinion from PTX shows the difference.
+  if (data.gpu.source != GpuSource::recorded) {
     EXPECT_EQ(data.exploration->failing_case, "n=21") << report;
   } else {
     EXPECT_THAT(report.text(), HasSubstr("shrinking it takes a GPU"));

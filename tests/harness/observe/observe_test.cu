@@ -35,9 +35,9 @@ __global__ void races(int* out) {
   *out = threadIdx.x;
 }
 
-__global__ void fill_in_ptx(int* out) {
+__global__ void fill_by_video_instruction(int* out) {
   int value = 0;
-  asm("mov.u32 %0, 7;" : "=r"(value));
+  asm("vmad.u32.u32.u32 %0, %1, %1, %2;" : "=r"(value) : "r"(2), "r"(3));
   out[threadIdx.x] = value;
 }
 
@@ -297,7 +297,7 @@ TEST(Observe, TheCodeGoesOnAfterWhatIsUnsupportedAndIsNotBlamedForIt) {
   auto middle = h.buffer("middle", std::vector<int>(4));
   auto out = h.buffer<int>("out", 4);
   const Report report = h.observe([&] {
-    fill_in_ptx<<<1, 4>>>(middle.data());
+    fill_by_video_instruction<<<1, 4>>>(middle.data());
     copy<<<1, 4>>>(middle.data(), out.data());
     EXPECT_EQ(cudaDeviceSynchronize(), cudaSuccess);
   });
@@ -312,7 +312,7 @@ TEST(Observe, ABugAfterWhatIsUnsupportedIsStillFound) {
   warpdiff::Harness h(without_gpu());
   auto out = h.buffer<int>("out", 4);
   const Report report = h.observe([&] {
-    fill_in_ptx<<<1, 4>>>(out.data());
+    fill_by_video_instruction<<<1, 4>>>(out.data());
     fill<<<1, 5>>>(out.data(), 1);
   });
   EXPECT_EQ(cases::only_error(report, Kind::out_of_bounds).launch, 1);

@@ -112,18 +112,21 @@ void expect_within_bounds(const Case& subject, const emu::Emulator& emulator, co
   }
 }
 
-/// Runs the job with every check. The cases are correct programs, so none may find an error.
+/// Runs the job with every check. The cases are correct programs, so none may find an error. They
+/// do divide by zero, to see what that gives.
 void expect_as_on_gpu(const Case& subject, const Job& job, const GpuResults& gpu) {
   const Words* expected = gpu.summary(subject);
   ASSERT_NE(expected, nullptr) << subject.name << " has changed since it was recorded";
   static emu::StackPools stacks;
   Options options;
+  options.executor = ExecutorKind::ptx;
   options.workers = 1;
   emu::Emulator emulator(
       job, nullptr, options, {}, [](Address) { return std::nullopt; }, stacks);
   const emu::CheckedEmulation checked = emulator.check([](const Diagnostic&) { return false; });
   for (const Diagnostic& finding : checked.findings) {
-    EXPECT_NE(finding.severity, Severity::error) << subject.name << ": " << render(finding).message;
+    EXPECT_TRUE(finding.severity != Severity::error || finding.kind == Kind::undefined_arithmetic)
+        << subject.name << ": " << render(finding).message;
   }
   const Words output = output_in(checked.run.memory.bytes);
   if (subject.approximate_bits != 0) {
