@@ -279,17 +279,31 @@ CheckedEmulation Emulator::check(const IsAllowed& is_allowed) {
         {.kind = Kind::not_checked, .severity = Severity::note, .fact = fact::FastBuild{}});
   }
   note_time();
-  if (checks_all_ && result.run.completed()) {
-    const auto run = [&](const Job& job, Observer& observer) {
-      const Observers observers{&observer};
-      const RunResult rerun = executor_->execute(job, unchecked_memory(job, settings_.fill),
-                                                 repeat_settings(), {&observers, 1});
-      return rerun.halt == Halt::none && !rerun.behaviour.faulted;
-    };
+  if (result.run.completed()) {
+    check_read_only_promises(result);
+  }
+  return result;
+}
+
+void Emulator::check_read_only_promises(CheckedEmulation& result) const {
+  const auto run = [&](const Job& job, Observer& observer) {
+    const Observers observers{&observer};
+    const RunResult rerun = executor_->execute(job, unchecked_memory(job, settings_.fill),
+                                               repeat_settings(), {&observers, 1});
+    return rerun.halt == Halt::none && !rerun.behaviour.faulted;
+  };
+  if (checks_all_) {
     std::ranges::move(check_restrict_aliases(job_, *executor_, run),
                       std::back_inserter(result.findings));
   }
-  return result;
+  // Only PTX shows which loads are non-coherent, so an unchecked second opinion looks for them too.
+  if (std::ranges::any_of(result.findings, is_error)) {
+    return;
+  }
+  if (auto stale =
+          check_stale_loads(job_, *executor_, result.run.behaviour, result.run.memory.bytes, run)) {
+    result.findings.push_back(*std::move(stale));
+  }
 }
 
 CheckedEmulation Emulator::run_unchecked() {
@@ -297,8 +311,9 @@ CheckedEmulation Emulator::run_unchecked() {
   settings_.sample.clear();
   CheckedEmulation result = check([](const Diagnostic& /*finding*/) { return false; });
   if (result.run.completed()) {
-    std::erase_if(result.findings,
-                  [](const Diagnostic& finding) { return finding.kind != Kind::unsupported; });
+    std::erase_if(result.findings, [](const Diagnostic& finding) {
+      return finding.kind != Kind::unsupported && finding.kind != Kind::restrict_alias;
+    });
   }
   return result;
 }

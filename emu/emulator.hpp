@@ -106,7 +106,8 @@ class Emulator {
 
   /// Runs the launch with every check. Call this or run_unchecked before any other method.
   CheckedEmulation check(const IsAllowed& is_allowed);
-  /// Runs the launch only for its result. The findings are limited to faults that stopped a thread.
+  /// Runs the launch only for its result. The findings are limited to faults that stopped a thread,
+  /// and stale loads.
   CheckedEmulation run_unchecked();
 
   /// Reruns the launch without checks. Two trials differ only as a result of their variations.
@@ -136,6 +137,8 @@ class Emulator {
   /// Reruns the launch to find which of the racing accesses are awaited stores or discarded reads.
   /// Returns whether any is.
   bool find_harmless_accesses(RaceSearch& search) const;
+  /// Adds what the launch does against its `__restrict__` parameters and non-coherent loads.
+  void check_read_only_promises(CheckedEmulation& result) const;
   /// Reruns the launch, and calls visit(worker, access) for each write, on that worker's thread.
   void watch_writes(const std::function<void(std::size_t, const MemoryAccess&)>& visit) const;
   [[nodiscard]] Address start_of(std::size_t region) const;

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include <algorithm>
+
 namespace warpdiff::detail::inline core {
 
 bool is_float(Scalar scalar) {
@@ -25,6 +27,26 @@ Bytes value_mask(const Layout& layout) {
     }
   }
   return mask;
+}
+
+bool is_declared(const Layout& layout) {
+  return !layout.name.starts_with(inferred_type_prefix) &&
+         std::ranges::any_of(layout.fields,
+                             [](const Field& field) { return field.scalar != Scalar::opaque; });
+}
+
+bool may_be_padding(std::uint64_t start, ByteView flags, std::size_t at) {
+  for (std::size_t alignment = 2; alignment <= alignof(std::max_align_t); alignment *= 2) {
+    const std::size_t within = (start + at) % alignment;
+    if (within > at || at - within + alignment > flags.size()) {
+      return false;
+    }
+    const ByteView unit = flags.subspan(at - within, alignment);
+    if (unit.front() != 0 && std::ranges::count(unit.subspan(within), 1) == 0) {
+      return true;
+    }
+  }
+  return false;
 }
 
 std::string pointee_name(const Layout& holder, const Field& pointer) {

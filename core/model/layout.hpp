@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "core/model/contents.hpp"
@@ -54,6 +55,15 @@ Layout scalar_layout(std::string name, Scalar scalar, std::size_t size);
 Layout opaque_layout(std::string name, std::size_t size);
 /// For each byte of the type, the bits that are not padding.
 Bytes value_mask(const Layout& layout);
+/// Whether the type is one that a program declares. Otherwise it is unknown or was inferred from
+/// PTX, and any of its bytes may be padding.
+bool is_declared(const Layout& layout);
+/// Starts the name of a type that was inferred from PTX.
+inline constexpr std::string_view inferred_type_prefix = "type ";
+/// Whether an unwritten byte lies in a gap such as a struct's padding leaves: one that follows a
+/// written byte, and ends at a multiple of an alignment that is larger than the gap. `flags` says
+/// which bytes from the address `start` are written, and `at` is an index into it.
+bool may_be_padding(std::uint64_t start, ByteView flags, std::size_t at);
 /// The name, in Build::elements, of the type that a pointer field of `holder` points to.
 std::string pointee_name(const Layout& holder, const Field& pointer);
 

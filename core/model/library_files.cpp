@@ -28,7 +28,6 @@ bool is_library_file(std::string_view path) {
                                                                "sm_61_",
                                                                "vector_functions.h",
                                                                "vector_types.h",
-                                                               "curand_",
                                                                "tmpxft_",
                                                                "nvcc_internal_"});
   constexpr auto folders = std::to_array<std::string_view>({"/usr/include/",
@@ -40,7 +39,8 @@ bool is_library_file(std::string_view path) {
                                                             "/targets/x86_64-linux/include/",
                                                             "/include/crt/",
                                                             "/include/cccl/",
-                                                            "/include/cuda/",
+                                                            "/cuda/std/",
+                                                            "/include/cuda/__",
                                                             "/include/cooperative_groups/",
                                                             "/include/thrust/",
                                                             "/thrust/thrust/",
@@ -57,6 +57,11 @@ bool is_library_file(std::string_view path) {
   const std::filesystem::path normal = std::filesystem::path(path).lexically_normal();
   const std::string whole = "/" + normal.string();
   const std::string name = normal.filename();
+  // Projects have their own include/cuda and curand_* files, but not libcu++'s or cuRAND's forms.
+  if ((!normal.has_extension() && whole.ends_with("/include/cuda/" + name)) ||
+      (name.starts_with("curand_") && name.ends_with(".h"))) {
+    return true;
+  }
   // A library's checkout also has examples, and those are their reader's own code.
   return !name.ends_with(".cu") &&
          (std::ranges::any_of(file_names, [&](auto start) { return name.starts_with(start); }) ||

@@ -136,7 +136,9 @@ class TypeBuilder {
   }
 
   /// A type that holds pointers needs a name of its own, since their pointees are listed under it.
-  std::string new_name() { return fmt::format("type {}.{}", build_.kernels.size(), ++names_); }
+  std::string new_name() {
+    return fmt::format("{}{}.{}", inferred_type_prefix, build_.kernels.size(), ++names_);
+  }
 
   void add_pointee(const Layout& holder, const Field& pointer, std::optional<Layout> pointee) {
     if (pointee) {

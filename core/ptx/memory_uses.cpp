@@ -495,11 +495,12 @@ class UseFinder {
     std::vector<ScalarUse> scalars;
     for (std::size_t index = 0; index < count; ++index) {
       const NumberType* type = stated.empty() ? nullptr : stated.front();
-      if (registers.size() == count) {
-        if (statement.has_opcode("ld") && names_[registers[index]].mentions == 1) {
-          continue;
-        }
-        type = type != nullptr ? type : names_[root_of(registers[index])].type;
+      const bool is_register = registers.size() == count;
+      if (is_register && statement.has_opcode("ld") && names_[registers[index]].mentions == 1) {
+        continue;
+      }
+      if (is_register && type == nullptr) {
+        type = names_[root_of(registers[index])].type;
       }
       ScalarUse use{.stride = offset.stride, .size = bytes};
       if (type != nullptr && (type->size <= bytes || !is_float(type->scalar))) {
@@ -507,7 +508,7 @@ class UseFinder {
         use.size = is_float(type->scalar) ? type->size : bytes;
         use.scalar = type->scalar;
       }
-      if (step.first_target && registers.size() == count && !is_float(use.scalar)) {
+      if (step.first_target && is_register && !is_float(use.scalar)) {
         use.target = *step.first_target + index;
       }
       use.size = std::min(use.size, sizeof(std::uint64_t));

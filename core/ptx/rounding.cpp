@@ -14,7 +14,7 @@ namespace {
 /// Replacements for parts of a source text.
 class Edits {
  public:
-  void replace(Tokens tokens, std::string text) {
+  void replace(Tokens tokens, const std::string& text) {
     const std::string_view old = text_of(tokens);
     Edit& edit = edits_[old.data()];
     edit.removed = old.size();

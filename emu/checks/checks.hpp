@@ -45,4 +45,10 @@ using WatchedRun = std::function<bool(const Job&, Observer&)>;
 std::vector<Diagnostic> check_restrict_aliases(const Job& job, const Executor& executor,
                                                const WatchedRun& run);
 
+/// Finds a non-coherent load, as __ldg makes, of what the launch wrote before. It calls `run` only
+/// if memory that was loaded in that way has changed.
+std::optional<Diagnostic> check_stale_loads(const Job& job, const Executor& executor,
+                                            const Behaviour& behaviour, const Memory& result,
+                                            const WatchedRun& run);
+
 }  // namespace warpdiff::detail::emu

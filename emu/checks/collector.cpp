@@ -20,6 +20,17 @@ std::vector<Frame> frames_of(const RawAccess& raw, const Executor& executor) {
   return frames;
 }
 
+/// Whether the draft's two barriers may meet: they have one place in the source, or need none.
+bool may_meet(const Draft& draft, const Executor& executor) {
+  if (std::ranges::none_of(draft.accesses, [&](const RawAccess& raw) {
+        return executor.is_aligned_barrier(raw.sites.front());
+      })) {
+    return true;
+  }
+  const std::vector<Frame> frames = frames_of(draft.accesses.at(0), executor);
+  return !frames.empty() && frames == frames_of(draft.accesses.at(1), executor);
+}
+
 /// A line of a library's own kernel, with its text from the disk.
 SourcePlace library_place(const Frame& frame) {
   const std::vector<std::string> lines = read_source_lines(frame.file);
@@ -195,8 +206,7 @@ std::vector<Diagnostic> FindingCollector::findings(const Job& job, const Executo
   std::map<FindingKey, std::vector<Example>> groups;
   for (const auto& [key, entry] : entries_) {
     const Draft& draft = entry.draft;
-    if (draft.grouping == Draft::Grouping::by_key_if_apart &&
-        frames_of(draft.accesses.at(0), executor) == frames_of(draft.accesses.at(1), executor)) {
+    if (draft.grouping == Draft::Grouping::by_key_if_apart && may_meet(draft, executor)) {
       continue;
     }
     Example example{{.kind = key.kind,

@@ -58,7 +58,7 @@ struct Draft {
   enum class Grouping {
     /// Merge drafts that have the same key_of, whatever their severities and causes.
     by_key,
-    /// Merge by key, but drop the draft if its two accesses prove to be copies of one call.
+    /// Merge by key, but drop the draft if its two accesses prove to be barriers that may meet.
     by_key_if_apart,
     /// Merge all drafts of one kind, and list the lines of them all.
     by_kind,

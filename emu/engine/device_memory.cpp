@@ -31,8 +31,6 @@ void fill_undefined(std::span<std::uint8_t> bytes, const std::uint8_t* defined, 
 }
 
 constexpr std::uint64_t likely_bytes_per_thread = 16;
-/// The compile step leaves at least twice this much between variables.
-constexpr Address variable_margin = 128;
 
 struct RegionChunk {
   std::size_t region;
@@ -188,6 +186,7 @@ DeviceMemory::Backing& DeviceMemory::add_backing(Space space, std::string_view n
                     .name = name,
                     .element_bytes = element_bytes,
                     .value_mask = backing.value_mask.data(),
+                    .is_declared = is_declared(element),
                     .is_typed = std::ranges::any_of(element.fields, [](const Field& field) {
                       return field.scalar != Scalar::opaque;
                     })};
@@ -224,6 +223,7 @@ void DeviceMemory::add_variable(const Variable& variable, const Executor& execut
     variables_.push_back(nullptr);
     return;
   }
+  variable_margin_ = executor.variable_margin();
   const Space space = variable.writable ? Space::variable : Space::constant;
   variables_.push_back(&add_backing(space, variable.name, range, variable.element));
   if (variable.writable) {
@@ -268,7 +268,7 @@ const MemoryObject* DeviceMemory::variable_near(Address address) const {
     if (AddressRange{object.begin, object.size}.contains(address)) {
       return &object;
     }
-    if (AddressRange{object.begin - variable_margin, object.size + 2 * variable_margin}.contains(
+    if (AddressRange{object.begin - variable_margin_, object.size + 2 * variable_margin_}.contains(
             address)) {
       beside = &object;
     }

@@ -133,6 +133,7 @@ class DeviceMemory {
   /// executor lacks.
   std::vector<Backing*> regions_;
   std::vector<Backing*> variables_;
+  std::size_t variable_margin_ = 0;
   std::vector<const MemoryObject*> by_slot_;
   mutable std::uint64_t grid_barrier_ = 0;
   MemoryObject grid_workspace_{.begin = address_of(&grid_barrier_),

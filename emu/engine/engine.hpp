@@ -73,7 +73,13 @@ struct Behaviour {
   bool approximated = false;
   /// The kernel reached a barrier or a warp operation.
   bool synchronised = false;
+  /// An operation made or compared a NaN, whose sign and payload differ between processors.
+  bool met_nan = false;
+  /// The addresses of the buffers and variables that were loaded through the read-only cache, in
+  /// order.
+  std::vector<Address> loaded_non_coherently;
 
+  void note_non_coherent_load(Address object);
   void merge(const Behaviour& other);
 };
 
@@ -112,8 +118,13 @@ class Executor {
   [[nodiscard]] virtual bool reports_accesses() const = 0;
   /// The source line of a code address, then the inlined calls that led there. Empty if unknown.
   [[nodiscard]] virtual std::vector<Frame> frames_at(CodeAddress site) const = 0;
+  /// Whether all of a block's threads must wait at this very barrier, as at a __syncthreads(). The
+  /// barrier of cooperative groups may be reached through different calls.
+  [[nodiscard]] virtual bool is_aligned_barrier(CodeAddress /*site*/) const { return true; }
   /// Where the executor's code expects a __device__ or __constant__ variable. 0 if it has none.
   [[nodiscard]] virtual Address address_of(const Variable& variable) const = 0;
+  /// Variables lie at least twice this far apart. An address that is so near one is its overrun.
+  [[nodiscard]] virtual std::size_t variable_margin() const { return 128; }
   /// A variable's bytes before any kernel ran.
   [[nodiscard]] virtual const Contents& initial_bytes(const Variable& variable) const = 0;
 };

@@ -29,6 +29,8 @@ struct MemoryAccess {
   Operation operation;
   bool is_volatile = false;
   bool is_async_copy = false;
+  /// A load through the read-only cache.
+  bool is_non_coherent = false;
   /// The remaining members are set only for atomics.
   AtomicForm form{};
   /// False for a load, and for a compare-and-swap that failed.

@@ -51,7 +51,9 @@ struct MemoryObject {
   std::size_t element_bytes = 1;
   /// For each byte of an element, non-zero unless it is padding. Null if the layout is unknown.
   const std::uint8_t* value_mask = nullptr;
-  /// The element's type is known.
+  /// The element's type is the program's own, and was not inferred.
+  bool is_declared = false;
+  /// The element's type is known or inferred.
   bool is_typed = false;
   /// Replaces `cells` for FilterMode::by_warps.
   WarpCell* warp_cells = nullptr;

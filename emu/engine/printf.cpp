@@ -27,8 +27,11 @@ Conversion read_conversion(std::string_view written, PrintfArguments& arguments,
     ++printed.arguments;
     const auto number = static_cast<std::int32_t>(arguments.next_integer(sizeof(int)));
     // A negative precision counts as none.
-    text = text.back() == '.' && number < 0 ? text.substr(0, text.size() - 1)
-                                            : text + std::to_string(number);
+    if (text.back() == '.' && number < 0) {
+      text.pop_back();
+    } else {
+      text += std::to_string(number);
+    }
   }
   const auto number_at = [&](std::size_t at) { return std::strtoull(&text[at], nullptr, 10); };
   conversion.width = number_at(text.find_first_not_of("%#-+ 0"));

@@ -125,6 +125,13 @@ constexpr std::size_t preempted_blocks = 3;
 
 }  // namespace
 
+void Behaviour::note_non_coherent_load(Address object) {
+  const auto place = std::ranges::lower_bound(loaded_non_coherently, object);
+  if (place == loaded_non_coherently.end() || *place != object) {
+    loaded_non_coherently.insert(place, object);
+  }
+}
+
 void Behaviour::merge(const Behaviour& other) {
   faulted |= other.faulted;
   used_atomics |= other.used_atomics;
@@ -134,6 +141,10 @@ void Behaviour::merge(const Behaviour& other) {
   read_active_mask |= other.read_active_mask;
   approximated |= other.approximated;
   synchronised |= other.synchronised;
+  met_nan |= other.met_nan;
+  for (const Address object : other.loaded_non_coherently) {
+    note_non_coherent_load(object);
+  }
 }
 
 RunResult Run::execute(std::span<const std::unique_ptr<Worker>> workers) {
@@ -178,6 +189,7 @@ void Worker::work() {
     std::fesetenv(&saved);
   };
   run_blocks();
+  behaviour.met_nan = std::fetestexcept(FE_INVALID) != 0;
   dropped_blocks = !resident_.empty();
   for (const std::unique_ptr<Block>& block : resident_) {
     block->prepare_for_halt();

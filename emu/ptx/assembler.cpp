@@ -109,7 +109,8 @@ std::optional<Assembler::Symbol> Assembler::find(std::string_view name) const {
   const std::string_view stem = name.substr(0, name.find_last_not_of("0123456789") + 1);
   std::size_t number = 0;
   const bool is_numbered = std::from_chars(stem.end(), name.end(), number).ec == std::errc();
-  for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope) {
+  for (std::size_t depth = scopes_.size(); depth > 0; --depth) {
+    const auto* scope = &scopes_[depth - 1];
     if (const auto exact = scope->find(name);
         exact != scope->end() && exact->second.kind != Symbol::Kind::registers) {
       return exact->second;

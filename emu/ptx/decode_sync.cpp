@@ -25,7 +25,8 @@ void decode_barrier(Assembler& out, const Statement& statement) {
   const bool has_count = statement.operands.size() == (reduces ? 4 : 2);
   const Slot none = out.constant(0, narrow_type);
   require_form(statement.operands.size() >= (reduces ? 3 : 1));
-  out.emit({.step = step::barrier}, {},
+  const bool is_aligned = statement.has_opcode("bar") || statement.has_modifier(".aligned");
+  out.emit({.step = step::barrier, .immediate = is_aligned ? 1 : 0}, {},
            {reduces ? out.source(statement.operands.back(), predicate_type) : none,
             has_count ? out.source(statement.operands[reduces ? 2 : 1], narrow_type) : none});
   if (reduces) {

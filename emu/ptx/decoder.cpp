@@ -70,6 +70,7 @@ class Decoder {
           break;
         default:
           decode_guarded(statement);
+          note_line_use(statement);
       }
     }
     emit_return();
@@ -96,9 +97,20 @@ class Decoder {
       branch_tables_[last_label_] = directive.subspan(1);
     } else if (directive.front().is(".loc")) {
       lines_.read(directive);
+      line_user_ = nullptr;
       // An instruction with no line of its own keeps the line of the one before.
       out_.location = lines_.location() != nullptr ? lines_.location() : out_.location;
     }
+  }
+
+  /// An unrolled loop repeats one instruction under one `.loc`. Another kind of access is foreign.
+  void note_line_use(const Statement& statement) {
+    if (!statement.opcode->is_any({"ld", "st", "bar"}) || function_.code.empty()) {
+      return;
+    }
+    line_user_ = line_user_ != nullptr ? line_user_ : &statement;
+    function_.code.back().has_own_line =
+        ptx::text_of(line_user_->modifiers) == ptx::text_of(statement.modifiers);
   }
 
   /// A guard becomes a branch round the instruction, so no other step has to look at one.
@@ -272,6 +284,8 @@ class Decoder {
   Assembler out_;
   ptx::LineTracker& lines_;
   std::string_view last_label_;
+  /// The first access or barrier since the last `.loc`.
+  const Statement* line_user_ = nullptr;
   /// The labels of each .branchtargets directive, by its own label.
   std::unordered_map<std::string_view, ptx::Tokens> branch_tables_;
 };

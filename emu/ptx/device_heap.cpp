@@ -24,11 +24,19 @@ constexpr Address heap_identity = 3;
 /// The first of the heap's addresses, or 0 until a kernel uses the heap.
 std::atomic<Address> heap_start = 0;
 
+/// Returns the whole pages of a range to the system.
+void discard_pages(AddressRange range) {
+  const Address first = (range.begin + page_bytes - 1) / page_bytes * page_bytes;
+  if (const Address end = range.end() / page_bytes * page_bytes; end > first) {
+    madvise(pointer_at(first), end - first, MADV_DONTNEED);
+  }
+}
+
 }  // namespace
 
 DeviceHeap::~DeviceHeap() {
   if (is_open()) {
-    madvise(pointer_at(heap_start), end_, MADV_DONTNEED);
+    discard_pages({heap_start, end_ + page_bytes});
   }
 }
 
@@ -77,14 +85,16 @@ const MemoryObject& DeviceHeap::add(std::size_t offset, std::size_t bytes) {
              .name = heap_name};
 }
 
-Address DeviceHeap::allocate(std::size_t bytes, std::size_t alignment) {
+std::optional<Address> DeviceHeap::allocate(std::size_t bytes, std::size_t alignment) {
   const std::unique_lock lock = open();
   const std::size_t unit = std::bit_ceil(std::clamp(alignment, heap_gap, page_bytes));
   const std::size_t offset = (end_ + heap_gap + unit - 1) / unit * unit;
   // A GPU's heap also holds its own records, so it is full no later than this.
-  if (bytes > job_.heap_bytes || live_bytes_ + bytes > job_.heap_bytes ||
-      offset + bytes + heap_gap > heap_span) {
+  if (bytes > job_.heap_bytes || live_bytes_ + bytes > job_.heap_bytes) {
     return 0;
+  }
+  if (offset + bytes + page_bytes > heap_span) {
+    return std::nullopt;
   }
   end_ = offset + bytes;
   const Address address = add(offset, bytes).begin;
@@ -113,6 +123,10 @@ std::optional<Fault> DeviceHeap::release(Address address, const PtxInstruction& 
                          ? "an unknown line"
                          : fmt::format("{}:{}", base_name(ptx::unescaped_path(at->file)), at->line);
     live_bytes_ -= near->object.size;
+    const MemoryObject& object = near->object;
+    discard_pages({object.begin, object.size});
+    discard_pages({address_of(object.defined), object.size});
+    discard_pages({address_of(object.cells), object.size / word_size * sizeof *object.cells});
     return std::nullopt;
   }
   return bad;

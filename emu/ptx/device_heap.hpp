@@ -26,8 +26,8 @@ class DeviceHeap {
   /// Whether an address is one of the heap's. They are the same in every run.
   static bool contains(Address address);
 
-  /// Gives 0 if the heap is full, as a GPU does.
-  Address allocate(std::size_t bytes, std::size_t alignment);
+  /// Gives 0 if the heap is full, as a GPU does, and nothing if its addresses are used up.
+  std::optional<Address> allocate(std::size_t bytes, std::size_t alignment);
   /// Gives the fault, if the address is not that of a live allocation.
   std::optional<Fault> release(Address address, const PtxInstruction& call);
 

@@ -145,6 +145,7 @@ MemoryAccess LaneAccess::describe() const {
       .operation = attempt_.operation,
       .is_volatile = form.is_volatile,
       .is_async_copy = instruction_.step == step::start_copy,
+      .is_non_coherent = form.is_non_coherent,
       .form = form.atomic,
       .stored = attempt_.operation == Operation::atomic && form.atomic.kind == AtomicKind::store};
 }
@@ -167,6 +168,16 @@ void LaneAccess::note_poll(std::uint64_t value) const {
   (attempt_.operation == Operation::atomic ? behaviour.used_atomics : behaviour.polled) = true;
   behaviour.blocks_may_communicate |= object_ != nullptr && object_->space != Space::shared;
   warp_.note_poll(attempt_.address, value);
+}
+
+bool LaneAccess::is_in_gap(Address unwritten) const {
+  // Frames are aligned, and shadow memory has a flag for each byte of their gaps too.
+  constexpr std::size_t unit = alignof(std::max_align_t);
+  const Address start = unwritten / unit * unit;
+  const std::size_t size =
+      object_ != nullptr ? std::min(unit, object_->begin + object_->size - start) : unit;
+  return (object_ == nullptr || start >= object_->begin) &&
+         may_be_padding(start, {defined() + (start - attempt_.address), size}, unwritten - start);
 }
 
 UnsetBytes LaneAccess::load(std::uint8_t* to) const {
@@ -192,7 +203,8 @@ UnsetBytes LaneAccess::load(std::uint8_t* to) const {
     const auto earlier = origins.find(first / word_size * word_size);
     unset.origin = earlier != origins.end()
                        ? earlier->second
-                       : Unset{.site = instruction_.site(),
+                       : Unset{.may_be_padding = is_in_gap(first),
+                               .site = instruction_.site(),
                                .object = object_ != nullptr ? object_ : &LocalMemory::object(),
                                .offset = object_ != nullptr ? first - object_->begin : 0,
                                .rank = thread_.rank};
@@ -219,6 +231,9 @@ bool LaneAccess::is_result(const UnsetBytes& unset) const {
   }
   if (unset.origin.is_computed || unset.origin.object == nullptr) {
     return true;
+  }
+  if (unset.origin.may_be_padding && !object_->is_declared) {
+    return false;
   }
   const std::size_t element = object_->element_bytes;
   const std::size_t offset = attempt_.address - object_->begin;

@@ -39,6 +39,7 @@ class LaneAccess {
   [[nodiscard]] MemoryAccess describe() const;
   void record() const;
   void note_poll(std::uint64_t value) const;
+  [[nodiscard]] bool is_in_gap(Address unwritten) const;
   [[nodiscard]] bool is_result(const UnsetBytes& unset) const;
 
   PtxWarp& warp_;

@@ -22,8 +22,6 @@ namespace {
 
 constexpr int function_tag_shift = 48;
 constexpr Address function_tag = Address{0x7fc0} << function_tag_shift;
-/// The gap between two variables, which is also their alignment.
-constexpr std::size_t variable_gap = 4096;
 constexpr std::size_t most_variable_bytes = std::size_t{1} << 38;
 /// The stack that a kernel which makes calls gets for recursion and for calls through pointers.
 constexpr std::size_t spare_stack_bytes = std::size_t{32} << 10;

@@ -18,6 +18,9 @@
 
 namespace warpdiff::detail::emu {
 
+/// The gap between two variables, which is also their alignment.
+inline constexpr std::size_t variable_gap = std::size_t{1} << 21;
+
 /// A build's PTX, ready to run. It lasts as long as the process, and any thread may use it.
 class LoadedModule {
  public:

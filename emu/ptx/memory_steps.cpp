@@ -231,14 +231,27 @@ UnsetBytes unset_in_stored(const PtxWarp& warp, const PtxInstruction& instructio
   for (std::size_t element = 0; element < form.elements; ++element) {
     const Slot slot = instruction.source(1 + element);
     for (std::size_t byte = 0; byte < form.element_bytes(); ++byte) {
+      // A byte that is partly set, as by a store to a bit-field, counts as written.
       if ((warp.unset_lanes(slot) >> lane & 1) != 0 &&
-          (warp.unset_at(slot, lane).bits >> 8 * byte & 0xff) != 0) {
+          (warp.unset_at(slot, lane).bits >> 8 * byte & 0xff) == 0xff) {
         unset.bytes |= 1U << (element * form.element_bytes() + byte);
         unset.origin = unset.origin.is_computed ? unset.origin : warp.unset_at(slot, lane);
       }
     }
   }
   return unset;
+}
+
+void note_non_coherent_load(PtxWarp& warp, const Lanes<Address>& addresses) {
+  AddressRange noted;
+  for_each_lane(warp.active(), [&](unsigned lane) {
+    if (!noted.contains(addresses[lane])) {
+      if (const MemoryObject* object = find_object(warp, addresses[lane])) {
+        noted = {object->begin, object->size};
+        warp.worker().behaviour.note_non_coherent_load(object->begin);
+      }
+    }
+  });
 }
 
 std::optional<LaneAccess> check_lane(PtxWarp& warp, const PtxInstruction& instruction,
@@ -260,6 +273,9 @@ void load(PtxWarp& warp, const PtxInstruction& instruction) {
       is_direct ? static_cast<std::uint8_t*>(warp.place_of(instruction.operands[0]))
                 : bytes_of(staging);
   const std::size_t size = form.bytes();
+  if (form.is_non_coherent) {
+    note_non_coherent_load(warp, addresses);
+  }
   const std::uint32_t left =
       try_fast_path<false>(warp, instruction, addresses, staged, warp.active());
   in_scheduled_order(warp, left, [&](unsigned lane) {

@@ -47,6 +47,7 @@ struct AccessForm {
   ValueType element;
   std::uint8_t elements = 1;
   bool is_volatile = false;
+  bool is_non_coherent = false;
   /// Its `bytes` are 0 for a plain or volatile access.
   AtomicForm atomic{};
   AtomicFunction update = nullptr;
@@ -79,6 +80,8 @@ struct PtxInstruction {
   std::uint8_t moved_count = 0;
   /// A result is also a source.
   bool is_in_place = false;
+  /// False if `location` was set for an earlier access or barrier, which this one merely follows.
+  bool has_own_line = true;
   Flow flow = Flow::next;
   /// For a jump or branch: the index of the instruction that it leads to.
   std::uint32_t target = 0;

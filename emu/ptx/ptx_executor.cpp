@@ -7,10 +7,34 @@
 #include <warpdiff/error.hpp>
 
 #include "core/model/demangled_names.hpp"
+#include "core/model/library_files.hpp"
 #include "core/model/names.hpp"
 #include "emu/ptx/ptx_block.hpp"
+#include "emu/ptx/steps.hpp"
 
 namespace warpdiff::detail::emu {
+namespace {
+
+bool has_users_line(const PtxInstruction& instruction) {
+  return std::ranges::any_of(ptx::call_chain(instruction.location),
+                             [](const auto* at) { return !is_library_file(at->file); });
+}
+
+/// A load that nvcc has moved loses its line, and seems to belong to the instruction before it. If
+/// that is a library's, the user's line that first takes the value is the better guess.
+const ptx::SourceLocation* likely_location(const PtxInstruction& load) {
+  if (load.step != step::load || load.has_own_line || has_users_line(load)) {
+    return load.location;
+  }
+  for (const PtxInstruction* next = &load + 1; next->flow == PtxInstruction::Flow::next; ++next) {
+    if (std::ranges::count(next->operands, load.operands.front()) != 0) {
+      return has_users_line(*next) ? next->location : load.location;
+    }
+  }
+  return load.location;
+}
+
+}  // namespace
 
 PtxExecutor::PtxExecutor(const Build& build) : module_(LoadedModule::of(build)) {}
 
@@ -56,7 +80,7 @@ std::vector<Frame> PtxExecutor::frames_at(CodeAddress site) const {
   const auto* instruction = pointer_at<const PtxInstruction>(site);
   std::vector<Frame> frames;
   for (const ptx::SourceLocation* at :
-       ptx::call_chain(site != 0 ? instruction->location : nullptr)) {
+       ptx::call_chain(site != 0 ? likely_location(*instruction) : nullptr)) {
     const std::string_view symbol =
         at->function.empty() ? instruction->function->name : at->function;
     frames.push_back({ptx::unescaped_path(at->file), at->line, at->column,
@@ -67,6 +91,14 @@ std::vector<Frame> PtxExecutor::frames_at(CodeAddress site) const {
 
 Address PtxExecutor::address_of(const Variable& variable) const {
   return module_.address_of(variable);
+}
+
+bool PtxExecutor::is_aligned_barrier(CodeAddress site) const {
+  return pointer_at<const PtxInstruction>(site)->immediate != 0;
+}
+
+std::size_t PtxExecutor::variable_margin() const {
+  return variable_gap / 2;
 }
 
 const Contents& PtxExecutor::initial_bytes(const Variable& variable) const {

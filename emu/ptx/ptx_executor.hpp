@@ -32,6 +32,8 @@ class PtxExecutor final : public Executor {
   [[nodiscard]] bool reports_accesses() const override { return true; }
   [[nodiscard]] std::vector<Frame> frames_at(CodeAddress site) const override;
   [[nodiscard]] Address address_of(const Variable& variable) const override;
+  [[nodiscard]] bool is_aligned_barrier(CodeAddress site) const override;
+  [[nodiscard]] std::size_t variable_margin() const override;
   [[nodiscard]] const Contents& initial_bytes(const Variable& variable) const override;
 
  private:

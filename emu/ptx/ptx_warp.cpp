@@ -203,7 +203,9 @@ std::uint64_t PtxWarp::state_digest(unsigned lane) const {
   for (const Lanes<std::uint64_t>& values : wide_) {
     digest = mix(digest + values[lane]);
   }
-  return digest;
+  const std::string_view locals(pointer_at<char>(block_.local().stack_of(threads_[lane])),
+                                deepest_frame_end_);
+  return mix(digest + std::hash<std::string_view>{}(locals));
 }
 
 void PtxWarp::enter(std::uint32_t lanes, const Activation& callee) {
@@ -214,6 +216,7 @@ void PtxWarp::enter(std::uint32_t lanes, const Activation& callee) {
   };
   make_room(narrow_, Slot::narrow);
   make_room(wide_, Slot::wide);
+  deepest_frame_end_ = std::max(deepest_frame_end_, callee.frame_end());
 
   const Group callers = std::exchange(running_, {&callee, function.code.data(), lanes});
   select_registers(callee);

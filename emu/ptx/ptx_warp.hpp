@@ -81,7 +81,7 @@ class PtxWarp {
   void wake_from_barrier() { wake(std::exchange(at_barrier, 0)); }
   /// Says in each Thread where it is, once the run has been halted.
   void note_halt();
-  /// A hash of a lane's position and registers.
+  /// A hash of a lane's position, registers and local memory.
   [[nodiscard]] std::uint64_t state_digest(unsigned lane) const;
 
   // The steps call the rest. First, the running group and its registers.
@@ -201,6 +201,8 @@ class PtxWarp {
   /// Where the running function's part of each Slot::File starts.
   std::array<std::byte*, 4> files_{};
   UnsetRegisters unset_;
+  /// How much of its local memory any lane has used.
+  std::size_t deepest_frame_end_ = 0;
 
   /// Counts down as loops repeat. check_loop is due at 0.
   int fuel_ = 0;

@@ -74,7 +74,8 @@ void call_system(PtxWarp& warp, const PtxInstruction& call, unsigned lane, std::
 // result.
 
 /// nothing <- predicate, thread count. A count of 0 means the whole block. `detail` is the
-/// instruction that stands for this barrier in findings.
+/// instruction that stands for this barrier in findings. `immediate` is 1 if the barrier is
+/// aligned.
 void barrier(PtxWarp& warp, const PtxInstruction& instruction);
 /// result <- nothing. `immediate` is a BarrierReduction.
 void take_barrier_result(PtxWarp& warp, const PtxInstruction& instruction);

@@ -123,7 +123,11 @@ class SystemCall final : PrintfArguments {
   void allocate(std::size_t bytes, std::size_t alignment) {
     // As with an atomic counter, the order of the calls decides what each one gets.
     warp_.worker().behaviour.used_atomics = true;
-    give(warp_.worker().ptx.heap.allocate(bytes, alignment));
+    if (const std::optional<Address> address = warp_.worker().ptx.heap.allocate(bytes, alignment)) {
+      give(*address);
+    } else {
+      fail(fault::Unsupported{Feature::named, "calls of malloc or new for 16 GiB in all"});
+    }
   }
 
   PtxWarp& warp_;

@@ -1,5 +1,6 @@
 #include "emu/ptx/unset.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "emu/ptx/ptx_block.hpp"
@@ -53,7 +54,7 @@ class Propagation {
 
   void run() {
     std::vector<LaneBits> bits(instruction_.result_count);
-    if (computation_.moves_bits && lanes_ != 0) {
+    if (is_bitwise() && lanes_ != 0) {
       find_varying_bits(bits);
     }
     step::compute(warp_, instruction_);
@@ -62,22 +63,27 @@ class Propagation {
       warp_.mark_set(slot, warp_.active());
       for_each_lane(lanes_, [&](unsigned lane) {
         Unset unset = origins_[lane];
-        unset.bits = computation_.moves_bits ? bits[result][lane] : ~std::uint64_t{0};
+        unset.bits = is_bitwise() ? bits[result][lane] : ~std::uint64_t{0};
         warp_.mark_unset(slot, lane, unset);
       });
     }
   }
 
  private:
+  /// A traced value is dropped only by a choice, and not by a mask that happens to be 0.
+  [[nodiscard]] bool is_bitwise() const {
+    return computation_.moves_bits &&
+           (!warp_.worker().is_tracing() ||
+            computation_.sources.back().of == ValueType::Class::predicate);
+  }
+
   /// Runs the computation with each source's unset bits as all zeros and as all ones, in every
   /// combination. A result bit is unset if it varies. So no instruction needs a rule of its own.
   void find_varying_bits(std::vector<LaneBits>& bits) const {
     const std::size_t results = instruction_.result_count;
     std::vector<AnyRegister> copies(instruction_.operands.size());
-    std::vector<void*> operands;
-    for (AnyRegister& copy : copies) {
-      operands.push_back(&copy);
-    }
+    std::vector<void*> operands(copies.size());
+    std::ranges::transform(copies, operands.begin(), [](AnyRegister& copy) { return &copy; });
     std::vector<LaneBits> first(results);
     for (unsigned ones = varied_sources_;; ones = (ones - 1) & varied_sources_) {
       for (std::size_t source = 0; source < instruction_.source_count(); ++source) {

@@ -20,6 +20,8 @@ struct Unset {
   std::uint64_t bits = 0;
   /// The value was computed from unset bits, and is not just a copy of them.
   bool is_computed = false;
+  /// The bits were loaded from a gap between written bytes, such as padding leaves.
+  bool may_be_padding = false;
   /// The load or shuffle that gave the bits.
   CodeAddress site = 0;
   /// The memory that was loaded, or null for a shuffle.

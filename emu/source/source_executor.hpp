@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 // The source executor runs a kernel as g++ compiled it, from the shared object in its Image.
 //
 // That object was built with -fsanitize=thread and some of -fsanitize=undefined, against the CUDA
@@ -36,6 +37,9 @@ class SourceExecutor final : public Executor {
   [[nodiscard]] bool reports_accesses() const override { return has_hooks(build_); }
   [[nodiscard]] std::vector<Frame> frames_at(CodeAddress site) const override {
     return image_.frames_at(site);
+  }
+  [[nodiscard]] bool is_aligned_barrier(CodeAddress site) const override {
+    return std::ranges::count(frames_at(site), "__barrier_sync", &Frame::function) == 0;
   }
   [[nodiscard]] Address address_of(const Variable& variable) const override {
     return variable.emulator_address != 0 ? image_.loaded(variable.emulator_address) : 0;

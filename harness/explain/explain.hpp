@@ -31,7 +31,7 @@ void explain_outputs(const Runs& runs, const Comparison& comparison, Explanation
 
 /// A copy of the job whose input floats are moved by up to 1 ULP. Some seeds leave the inputs as
 /// they are.
-Job with_disturbed_inputs(const Job& job, std::uint64_t seed);
+Job with_disturbed_inputs(const Job& original, std::uint64_t seed);
 
 /// The Variation that reruns a job with random rounding. The job must outlive the Variation.
 emu::Variation random_rounding(const Job& job, std::uint64_t seed);

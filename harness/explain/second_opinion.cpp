@@ -71,7 +71,7 @@ class SecondOpinionCheck {
     }
     needs_checked_ptx_ |= !diagnosis || diagnosis->severity != Severity::note;
     if (diagnosis && diagnosis->severity == Severity::error) {
-      if (may_store_addresses(runs_.job)) {
+      if (runs_.emulation.behaviour.met_nan || may_store_addresses(runs_.job)) {
         return;
       }
       diagnosis->cause = Cause::compilers;

@@ -117,6 +117,9 @@ void take_second_opinion(const Plan& plan, Runs& runs) try {
   const double timeout = runs.emulator->rerun_timeout();
   ExecutorRun second = run_on(plan, ExecutorKind::ptx, timeout, /*is_checked=*/false);
   if (second.result.run.completed()) {
+    std::ranges::copy_if(
+        second.result.findings, std::back_inserter(runs.findings),
+        [](const Diagnostic& finding) { return finding.fact.is<fact::StaleLoad>(); });
     runs.second_opinion = {std::move(second.emulator), std::move(second.result.run)};
   } else if (has_error(second.result.findings) && plan.gpu == nullptr) {
     // Only nvcc's code has the fault. If there is a GPU, its instrumented kernel reports that.
@@ -164,6 +167,10 @@ void emulate(const Plan& plan, Runs& runs) {
   }
   const double timeout = plan.options.timeout;
   adopt(runs, run_on(plan, plan.executor, timeout, plan.request.is_checked));
+  if (!plan.request.is_checked) {
+    std::erase_if(runs.findings,
+                  [](const Diagnostic& finding) { return finding.fact.is<fact::StaleLoad>(); });
+  }
   if (plan.executor == ExecutorKind::ptx) {
     return;
   }

@@ -12,6 +12,7 @@ namespace warpdiff::detail::harness {
 /// What GoogleTest says of a test.
 enum class TestState { none, running, passed, failed };
 
+using core::to_string;
 std::string to_string(TestState state);
 using core::to_string;
 
@@ -48,6 +49,7 @@ TestRecord merge_processes(std::vector<ReportData> processes, const std::string&
 
 /// The name of the test, or else the command, or else the program.
 std::string name_of(const TestRecord& record);
+using core::verdict_of;
 Verdict verdict_of(const TestRecord& record);
 /// "12 launches; 11 repeated findings not shown".
 std::string coverage_line(const TestRecord& record);

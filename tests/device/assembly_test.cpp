@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 #include <tbb/parallel_for.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <set>
 #include <string>
@@ -26,7 +27,7 @@ std::set<fs::path> built_ptx_files() {
       // Skip each source's own PTX: the program's PTX repeats it, and with -rdc only that is
       // complete. Skip the sources that the compile step must reject, too.
       if (entry.path().extension() == ".ptx" && !entry.path().stem().string().starts_with("gpu_") &&
-          entry.path().parent_path().parent_path().filename() != "rejected") {
+          std::ranges::count(entry.path(), "rejected") == 0) {
         files.insert(entry.path());
       }
     }

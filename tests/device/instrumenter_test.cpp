@@ -13,7 +13,6 @@ namespace warpdiff::detail::device::instrumentation {
 namespace {
 
 using testing::ElementsAre;
-using testing::Field;
 using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::Not;
@@ -66,7 +65,7 @@ TEST(Instrumenter, KeepsOnlyWhatTheKernelReaches) {
                              Not(HasSubstr("table"))));
   const InstrumentedPtx calling =
       instrumented("{ .param .b64 a; st.param.b64 [a], %rd1; call helper, (a); }");
-  EXPECT_THAT(calling.sites, ElementsAre(Field(&Site::operation, Operation::write)));
+  EXPECT_THAT(calling.sites, ElementsAre(testing::Field(&Site::operation, Operation::write)));
 }
 
 TEST(Instrumenter, TellsWhatEachSiteDoes) {
@@ -80,7 +79,8 @@ TEST(Instrumenter, TellsWhatEachSiteDoes) {
     prefetch.global.L2 [%rd1];
     trap;)");
   const auto site = [](Operation operation, std::size_t bytes) {
-    return testing::AllOf(Field(&Site::operation, operation), Field(&Site::bytes, bytes));
+    return testing::AllOf(testing::Field(&Site::operation, operation),
+                          testing::Field(&Site::bytes, bytes));
   };
   EXPECT_THAT(code.sites, ElementsAre(site(Operation::read, 16), site(Operation::write, 2),
                                       site(Operation::atomic, 8), site(Operation::atomic, 4),
@@ -99,8 +99,8 @@ TEST(Instrumenter, ReportsWhatItLeavesAlone) {
   const InstrumentedPtx code = instrumented(copy + "ld.shared::cluster.u32 %r1, [%r2];");
   EXPECT_THAT(code.ptx, HasSubstr(copy));
   EXPECT_THAT(code.sites, IsEmpty());
-  EXPECT_THAT(code.gaps, ElementsAre(Field(&Gap::opcode, "cp.async.ca.shared.global"),
-                                     Field(&Gap::opcode, "ld.shared::cluster.u32")));
+  EXPECT_THAT(code.gaps, ElementsAre(testing::Field(&Gap::opcode, "cp.async.ca.shared.global"),
+                                     testing::Field(&Gap::opcode, "ld.shared::cluster.u32")));
 }
 
 TEST(Instrumenter, ChecksBothEndsOfAnAsynchronousCopy) {
@@ -108,7 +108,7 @@ TEST(Instrumenter, ChecksBothEndsOfAnAsynchronousCopy) {
     cp.async.cg.shared.global.L2::cache_hint [first+16], [%rd1], 16, 8, %rd2;
     cp.async.ca.shared.global [%r1], [%rd1], 4, 0;
     cp.async.wait_group 0;)");
-  const auto does = [](Operation operation) { return Field(&Site::operation, operation); };
+  const auto does = [](Operation operation) { return testing::Field(&Site::operation, operation); };
   EXPECT_THAT(code.sites,
               ElementsAre(does(Operation::read), does(Operation::write), does(Operation::write)));
   EXPECT_THAT(code.ptx, HasSubstr("warpdiff_check_generic, (0, %warpdiff_address, 16, 8)"));

@@ -178,7 +178,9 @@ Words StackOverflow::words() const {
 Words CannotEmulate::words() const {
   return {.message = fmt::format("the emulator cannot run {}, so the launch was not checked",
                                  feature_phrase(*this)),
-          .help = "give the code a plain C++ branch under `#ifdef WARPDIFF_EMULATOR`"};
+          .help =
+              "in a file that g++ can build too, give the code a plain C++ branch under `#ifdef "
+              "WARPDIFF_EMULATOR`"};
 }
 
 Words UndefinedArithmetic::words() const {

@@ -240,6 +240,15 @@ Words RestrictAlias::words() const {
           "in place"};
 }
 
+Words StaleLoad::words() const {
+  return {.message = memory_phrase(memory) +
+                     " is written, and then loaded through the read-only cache, which may still "
+                     "hold its old value",
+          .help =
+              "read what a launch writes with a plain load: not with __ldg, nor through a `const "
+              "__restrict__` pointer"};
+}
+
 Words MemoryNotChecked::words() const {
   const std::string name = memory_phrase(memory);
   switch (gap) {

@@ -175,6 +175,13 @@ struct RestrictAlias {
   [[nodiscard]] Words words() const;
 };
 
+/// A load through the read-only cache, of memory that the launch wrote before.
+struct StaleLoad {
+  MemoryName memory;
+
+  [[nodiscard]] Words words() const;
+};
+
 /// Something about one buffer or variable that the emulator could not check.
 struct MemoryNotChecked {
   enum class Gap { restrict_overlap, unseen_write, variable_holds_address };

@@ -39,6 +39,12 @@ void AwaitedStores::on_access(const MemoryAccess& access) {
     note_read(access);
   } else if (access.is_volatile) {
     const Value old = Value::read_by(access);
+    // What a thread stores itself ends no wait.
+    for (Poll& poll : polls_[access.thread]) {
+      if (poll.latest.address == old.address) {
+        end_poll(poll);
+      }
+    }
     words_.try_emplace(old.address, Word{old.bits}).first->second.stores.insert(access.site);
   }
 }

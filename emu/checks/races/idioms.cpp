@@ -37,7 +37,7 @@ bool Idioms::may_signal_in_block(const ThreadState& state, const MemoryAccess& s
          });
 }
 
-AccessType Idioms::classify(const MemoryAccess& access, bool fenced, bool is_awaited) {
+AccessType Idioms::classify(const MemoryAccess& access, bool fenced) {
   ThreadState& state = states_[access.thread];
   const Address address = access.object.begin + access.offset;
   const bool is_volatile = access.is_volatile && access.size <= widest_strong_access;
@@ -77,8 +77,7 @@ AccessType Idioms::classify(const MemoryAccess& access, bool fenced, bool is_awa
     return AccessType::write;
   }
   const bool may_signal =
-      is_awaited ||
-      (fenced && (access.object.space != Space::shared || may_signal_in_block(state, access)));
+      fenced && (access.object.space != Space::shared || may_signal_in_block(state, access));
   if (!may_signal || (modifies && !was_publishing)) {
     return AccessType::volatile_write;
   }

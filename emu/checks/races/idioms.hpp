@@ -37,15 +37,14 @@ class PerThread {
 };
 
 /// Recognises two idioms of CUDA's programming guide that would otherwise count as races: a
-/// volatile flag that is set after a fence or waited for, and a plain read that seeds a
-/// compare-and-swap loop with its first expected value.
+/// volatile flag that is set after a fence, and a plain read that seeds a compare-and-swap loop
+/// with its first expected value.
 class Idioms {
  public:
   void start_block(const Block& block) { states_.start_block(block); }
   void fence(const Thread& thread);
-  /// Call for every access, in order. `fenced` is the result of Ordering::has_fenced, and
-  /// `is_awaited` says whether this is a volatile store that threads wait for.
-  AccessType classify(const MemoryAccess& access, bool fenced, bool is_awaited);
+  /// Call for every access, in order. `fenced` is the result of Ordering::has_fenced.
+  AccessType classify(const MemoryAccess& access, bool fenced);
 
   /// Whether the thread's last fence had earlier work to publish, and no store has followed it yet.
   [[nodiscard]] bool is_publishing(const Thread& thread) { return states_[thread].publishing; }

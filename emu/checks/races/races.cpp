@@ -292,15 +292,15 @@ class RaceCheck final : public AccessObserver {
     bool is_async_copy;
   };
 
-  [[nodiscard]] bool is_awaited(const MemoryAccess& access) const {
-    return access.is_volatile && search_.awaited_stores.contains(access.site);
+  [[nodiscard]] bool awaits(const Instruction& read, const Instruction& store) const {
+    return read.type == AccessType::volatile_read && search_.awaited_stores.contains(store.site);
   }
 
   TracedAccess trace(const MemoryAccess& access) {
     const ThreadId actor = actor_of(access.thread);
     const bool fenced = access.is_volatile && detector_.ordering().has_fenced(actor);
     TracedAccess traced{actor,
-                        {access.site, idioms_.classify(access, fenced, is_awaited(access))},
+                        {access.site, idioms_.classify(access, fenced)},
                         {access.object.begin + access.offset, access.object.space == Space::shared},
                         access.size};
     if (is_strong(traced.instruction.type)) {
@@ -317,8 +317,7 @@ class RaceCheck final : public AccessObserver {
     const Ordering& ordering = detector_.ordering();
     explainer_.note_strong_access(ordering.now(traced.actor), traced.instruction,
                                   traced.location.shared);
-    const bool may_be_data =
-        traced.instruction.type == AccessType::flag_write && !publishes && !is_awaited(access);
+    const bool may_be_data = traced.instruction.type == AccessType::flag_write && !publishes;
     if (const auto conflict = messages_.note(ordering, access.thread, traced, may_be_data)) {
       report({access.thread, access.object, traced.instruction, *conflict});
     }
@@ -347,6 +346,9 @@ class RaceCheck final : public AccessObserver {
   void report(const Race& race) {
     const Instruction& first = race.earlier.instruction;
     const Instruction& second = race.instruction;
+    if (awaits(first, second) || awaits(second, first)) {
+      return;
+    }
     const FindingCollector::SiteKey key{
         Kind::data_race, 0, {first.site, second.site}, race.object.identity, race.severity()};
     for (const auto& [one, other] : {std::pair(first, second), std::pair(second, first)}) {
@@ -357,7 +359,7 @@ class RaceCheck final : public AccessObserver {
         search_.racing_variable_reads.insert(one.site);
       }
       search_.has_racing_volatile_store |=
-          is_write(one.type) && is_volatile(one.type) && is_volatile(other.type);
+          is_write(one.type) && is_volatile(one.type) && other.type == AccessType::volatile_read;
     }
     const auto element = static_cast<std::uint64_t>(race.object.element_at(race.offset()));
     const std::uint64_t reads = race.both_write() ? 0 : 1;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <deque>
 #include <map>
@@ -37,10 +36,10 @@ struct Allocation {
 
   [[nodiscard]] bool belongs_to_process() const { return owner >= variables_owner; }
   [[nodiscard]] std::size_t element_bytes() const { return seen_as ? seen_as->size : type.size; }
-  /// Whether it holds bytes whose type neither the allocation nor any kernel has shown.
+  /// Whether neither the allocation nor any kernel has declared the type of its elements.
   [[nodiscard]] bool is_untyped() const {
-    return element_bytes() == 1 && type.category == ElementType::Category::other &&
-           (!seen_as || std::ranges::count(seen_as->fields, Scalar::opaque, &Field::scalar) != 0);
+    return seen_as ? !is_declared(*seen_as)
+                   : type.size == 1 && type.category == ElementType::Category::other;
   }
   /// The index of the element at an address. The address may lie outside the buffer.
   [[nodiscard]] std::int64_t element_at(Address place) const;

@@ -191,22 +191,6 @@ class UnwrittenCounter {
   }
 
  private:
-  /// Whether an unwritten byte lies in a gap such as a struct's padding leaves: one that follows a
-  /// written byte, and ends at a multiple of an alignment that is larger than the gap.
-  static bool may_be_padding(Address address, ByteView flags, std::size_t at) {
-    for (std::size_t alignment = 2; alignment <= alignof(std::max_align_t); alignment *= 2) {
-      const std::size_t within = (address + at) % alignment;
-      if (within > at || at - within + alignment > flags.size()) {
-        return false;
-      }
-      const ByteView unit = flags.subspan(at - within, alignment);
-      if (unit.front() != 0 && std::ranges::count(unit.subspan(within), 1) == 0) {
-        return true;
-      }
-    }
-    return false;
-  }
-
   const CopyOperand& source_;
   const bool is_untyped_ = source_.buffer() != nullptr && source_.buffer()->is_untyped();
   std::uint64_t count_ = 0;

@@ -114,6 +114,43 @@ TEST(SpeculatedLoad, RacesOnlyInThreadsThatUseItsValue) {
                           is_access("by (0,0,0) (1,0,0)", "")));
 }
 
+struct Counter {
+  int value;
+
+  __noinline__ __device__ bool is_below(int limit) { return ++value < limit; }
+};
+
+__global__ void try_for_a_while(const volatile int* flag, int* tries) {
+  Counter counter{0};
+  while (*flag == 0 && counter.is_below(5000)) {
+  }
+  *tries = counter.value;
+}
+
+TEST(PtxKernel, ALoopThatCountsInLocalMemoryIsNoDeadlock) {
+  Harness h = no_gpu();
+  auto cells = h.buffer("cells", std::vector<int>(2));
+  EXPECT_TRUE(has_no_findings(h.run({1, 1}, try_for_a_while, cells.data(), cells.data() + 1)));
+  EXPECT_THAT(cells.to_vector(), ElementsAre(0, 5000));
+}
+
+__global__ void load_after_store(int* values, int* out, int shift) {
+  values[threadIdx.x] = __ldg(&values[threadIdx.x]) + 1;
+  __syncthreads();
+  out[threadIdx.x] = __ldg(&values[threadIdx.x + shift]);
+}
+
+TEST(ReadOnlyCache, MustNotBeAskedForWhatTheLaunchWrote) {
+  Harness h = no_gpu();
+  auto values = h.buffer("values", counting_up(64));
+  auto out = h.buffer<int>("out", 32);
+  EXPECT_TRUE(has_no_findings(h.run({1, 32}, load_after_store, values.data(), out.data(), 32)));
+  const Report report = h.run({1, 32}, load_after_store, values.data(), out.data(), 31);
+  EXPECT_THAT(
+      only_error(report, Kind::restrict_alias).accesses,
+      ElementsAre(is_access("write values[31]", "+ 1"), is_access("read values[31]", "shift")));
+}
+
 struct Shape {
   __device__ virtual int area() const = 0;
   __device__ virtual ~Shape() {}

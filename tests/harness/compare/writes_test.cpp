@@ -13,7 +13,6 @@ namespace warpdiff::detail::harness {
 namespace {
 
 using testing::ElementsAre;
-using testing::Field;
 using testing::IsEmpty;
 using Writes = std::vector<device::Write>;
 
@@ -58,10 +57,10 @@ std::vector<device::DivergentWrite> divergences(const Writes& emulated, const Wr
 }
 
 auto parts_at(std::size_t word, const char* emulated, const char* on_gpu) {
-  return testing::AllOf(
-      Field(&device::DivergentWrite::write, Field(&device::ScalarWrite::offset, 4 * word)),
-      Field(&device::DivergentWrite::emulated_value, emulated),
-      Field(&device::DivergentWrite::gpu_value, on_gpu));
+  return testing::AllOf(testing::Field(&device::DivergentWrite::write,
+                                       testing::Field(&device::ScalarWrite::offset, 4 * word)),
+                        testing::Field(&device::DivergentWrite::emulated_value, emulated),
+                        testing::Field(&device::DivergentWrite::gpu_value, on_gpu));
 }
 
 TEST(DivergentWrite, AllowsForMergedSplitAndReorderedStores) {
@@ -158,7 +157,9 @@ std::vector<device::ExactSum> wrong_sums(const Writes& emulated, const Writes& o
 }
 
 TEST(Sums, ShowOneTermOfManyMissing) {
-  const auto has_terms = [](std::uint64_t count) { return Field(&device::ExactSum::terms, count); };
+  const auto has_terms = [](std::uint64_t count) {
+    return testing::Field(&device::ExactSum::terms, count);
+  };
   EXPECT_THAT(wrong_sums(terms(10000), terms(9999)), ElementsAre(has_terms(9999)));
   EXPECT_THAT(wrong_sums(terms(100), terms(99, 1 + 0x1p-23F)), ElementsAre(has_terms(99)));
   EXPECT_THAT(wrong_sums(terms(100), terms(99, 0, device::WriteForm::swap)),

@@ -1,5 +1,6 @@
 // Which executor runs a launch, the second opinion from PTX, and addresses that outlive a launch.
 // All of it works with no GPU.
+// Not for clang-tidy: it has <<<>>>.
 
 #include <new>
 
