@@ -15,7 +15,7 @@
 
 namespace warpdiff::detail::device {
 
-// The compile step adds these kernels to every module. They are in worker/helper_kernels.cuh.
+// A source build has these kernels, from worker/helper_kernels.cuh. The worker adds them to others.
 inline constexpr const char* poison_kernel = "warpdiff_poison_shared";
 inline constexpr const char* guard_kernel = "warpdiff_find_writes";
 

@@ -9,6 +9,7 @@
 #include <warpdiff/error.hpp>
 
 #include "core/model/serial.hpp"
+#include "device/worker/helper_ptx.hpp"
 
 namespace warpdiff::detail::device {
 namespace {
@@ -55,6 +56,14 @@ std::string cure_for(CUresult result, const Target& gpu) {
     default:
       return rebuild;
   }
+}
+
+CUmodule spare_helpers(const Driver& driver) {
+  static CUmodule helpers = nullptr;
+  if (helpers == nullptr) {
+    driver.check(driver.cuModuleLoadData(&helpers, helper_ptx), "cuModuleLoadData");
+  }
+  return helpers;
 }
 
 }  // namespace
@@ -117,8 +126,11 @@ void Module::restore(const std::string& symbol) {
 Module::Function& Module::function(const std::string& symbol) {
   if (!functions_.contains(symbol)) {
     Function found;
-    driver_.check(driver_.cuModuleGetFunction(&found.handle, handle_, symbol.c_str()),
-                  fmt::format("cuModuleGetFunction for `{}`", symbol));
+    CUresult result = driver_.cuModuleGetFunction(&found.handle, handle_, symbol.c_str());
+    if (result == CUDA_ERROR_NOT_FOUND && (symbol == poison_kernel || symbol == guard_kernel)) {
+      result = driver_.cuModuleGetFunction(&found.handle, spare_helpers(driver_), symbol.c_str());
+    }
+    driver_.check(result, fmt::format("cuModuleGetFunction for `{}`", symbol));
     driver_.check(
         driver_.cuFuncGetAttribute(&found.default_shared_limit, shared_limit, found.handle),
         "cuFuncGetAttribute");
