@@ -150,7 +150,8 @@ Emulator::Emulator(const Job& job, Invoker invoke, const Options& options, const
       workers_(worker_count(job, options, settings_.most_resident_blocks)),
       checks_all_(executor_->reports_accesses()) {}
 
-Emulator::Pass Emulator::run_pass(std::size_t workers, RaceSearch* search) const {
+Emulator::Pass Emulator::run_pass(std::size_t workers, RaceSearch* search,
+                                  std::optional<Schedule> schedule) const {
   std::deque<WorkerChecks> checks;
   std::vector<Observers> observers;
   for (std::size_t worker = 0; worker < workers; ++worker) {
@@ -159,7 +160,9 @@ Emulator::Pass Emulator::run_pass(std::size_t workers, RaceSearch* search) const
   const DeviceMemory memory(job_, *executor_, settings_.fill,
                             checks_all_ ? DeviceMemory::Use::checked : DeviceMemory::Use::trial,
                             workers_);
-  const RunResult result = executor_->execute(job_, memory, settings_, observers);
+  RunSettings settings = settings_;
+  settings.schedule = schedule.value_or(settings.schedule);
+  const RunResult result = executor_->execute(job_, memory, settings, observers);
   Pass pass{emulation_of(result, job_, *executor_, memory), result.halt};
   for (WorkerChecks& own : checks) {
     pass.collector.merge(std::move(own.collector));
@@ -207,6 +210,17 @@ Emulator::Pass Emulator::search_for_races(RaceCandidates candidates,
   if (pass.halt == Halt::none && find_harmless_accesses(search)) {
     pass = {};
     pass = run_pass(1, &search);
+  }
+  // A lock orders whatever its holders did before, so who happens to win can hide a race.
+  for (const Schedule schedule : {Schedule::forward, Schedule::reverse, Schedule::preemptive}) {
+    if (search.has_lock && !search.window_end && pass.halt == Halt::none &&
+        schedule != settings_.schedule && std::ranges::none_of(pass.findings, is_error)) {
+      RaceSearch other_search = search;
+      std::ranges::copy_if(run_pass(1, &other_search, schedule).findings,
+                           std::back_inserter(pass.findings), [](const Diagnostic& finding) {
+                             return finding.kind == Kind::data_race && is_error(finding);
+                           });
+    }
   }
   while (search.window_end && pass.halt != Halt::timed_out) {
     const auto failure = std::ranges::find_if(pass.findings, [&](const Diagnostic& finding) {
@@ -348,6 +362,7 @@ Trial Emulator::try_with(const Variation& variation) const {
   settings.math_error = variation.math_error;
   settings.schedule = variation.schedule.value_or(settings.schedule);
   settings.seed += variation.reseed;
+  settings.sample = variation.blocks.empty() ? settings.sample : variation.blocks;
   const bool is_serial = depends_on_timing_ || variation.schedule || variation.observer != nullptr;
   std::vector<FootprintObserver> watchers(is_serial ? 1 : workers_);
   std::deque<RandomRounding> roundings;

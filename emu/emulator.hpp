@@ -67,6 +67,8 @@ struct Variation {
   std::uint64_t reseed = 0;
   /// If set, this observer sees the whole run, which then has one worker.
   Observer* observer = nullptr;
+  /// If not empty, only the blocks with these linear indices run.
+  std::vector<std::uint64_t> blocks;
 };
 
 struct Trial {
@@ -132,7 +134,8 @@ class Emulator {
  private:
   struct Pass;
 
-  [[nodiscard]] Pass run_pass(std::size_t workers, RaceSearch* search) const;
+  [[nodiscard]] Pass run_pass(std::size_t workers, RaceSearch* search,
+                              std::optional<Schedule> schedule = std::nullopt) const;
   [[nodiscard]] Pass search_for_races(RaceCandidates candidates, const IsAllowed& is_allowed) const;
   /// Reruns the launch to find which of the racing accesses are awaited stores or discarded reads.
   /// Returns whether any is.

@@ -57,6 +57,9 @@ struct Kernel {
   std::uint64_t emulator_address = 0;
   /// The limit on threads per block from __launch_bounds__, or 0 if there is none.
   int max_threads = 0;
+  /// The sizes from __block_size__ and __cluster_dims__, x first. Empty if the kernel states none.
+  std::vector<unsigned> block_size;
+  std::vector<unsigned> cluster_size;
   /// The kernel's PTX can reach a __syncwarp. Only the emulator's speed depends on this flag.
   bool syncs_warps = false;
   /// A hex digest of the PTX that the kernel reaches. Paths, line numbers and other kernels do not

@@ -8,6 +8,8 @@
 
 #include <warpdiff/error.hpp>
 
+#include "core/model/targets.hpp"
+
 namespace warpdiff::detail::inline core {
 namespace {
 
@@ -152,9 +154,7 @@ void validate(const Options& options) {
   require_at_least("gpu_runs", options.gpu_runs, 1);
   require_at_least("shaken_runs", options.shaken_runs, 0);
   require_at_least("workers", options.workers, 0);
-  if (options.target) {
-    validate_target(*options.target);
-  }
+  validate_target(options.target.value_or(default_target()));
 }
 
 std::string to_string(GpuMode mode) {

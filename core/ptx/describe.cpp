@@ -21,6 +21,17 @@ bool syncs_warps(const Function* function) {
   });
 }
 
+/// The three sizes that follow a directive in a kernel's header. Empty if it has no such directive.
+std::vector<unsigned> extent_after(std::string_view directive, const Function& entry) {
+  std::vector<unsigned> sizes;
+  auto token = std::ranges::find(entry.header, directive, &Token::text);
+  for (; entry.header.end() - token > 1 && (sizes.empty() || token->is(",")); token += 2) {
+    sizes.push_back(static_cast<unsigned>(integer_value(token[1])));
+  }
+  sizes.resize(sizes.empty() ? 0 : 3, 1);
+  return sizes;
+}
+
 /// False for what the compiler made itself, and kernels only read: strings, vtables, the first
 /// values of local arrays, and the maths library's tables.
 bool is_users_variable(const Variable& variable) {
@@ -62,6 +73,11 @@ Reach describe_code(const Module& module, const Function& entry,
                     Kernel& kernel) {
   kernel.gpu_symbol = entry.name;
   kernel.max_threads = static_cast<int>(std::min<std::size_t>(entry.max_threads, INT_MAX));
+  kernel.block_size = extent_after(".reqntid", entry);
+  // With __block_size__, a grid counts clusters and not blocks.
+  if (std::ranges::count(entry.header, ".blocksareclusters", &Token::text) == 0) {
+    kernel.cluster_size = extent_after(".reqnctapercluster", entry);
+  }
   Reach reach = reach_of(module, entry);
   if (std::ranges::any_of(reach.functions, is_in_device_runtime, &Function::name)) {
     kernel.problem = "it launches kernels or calls the runtime API, which is dynamic parallelism";

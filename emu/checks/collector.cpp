@@ -180,11 +180,18 @@ Access resolve(const RawAccess& raw, const Job& job, const Executor& executor) {
   return access;
 }
 
-MemoryName name_of(const MemoryObject& object, std::optional<std::int64_t> offset) {
+MemoryName name_of(const MemoryObject& object, std::optional<std::int64_t> offset,
+                   bool with_member) {
   MemoryName name{std::string(object.name), object.space == Space::shared};
   const bool is_scalar = object.space != Space::buffer && object.size == object.element_bytes;
   if (offset && !(is_scalar && object.element_at(*offset) == 0)) {
     name.element = object.element_at(*offset);
+  }
+  if (with_member && object.is_declared) {
+    const std::size_t byte = static_cast<std::size_t>(offset.value_or(0)) % object.element_bytes;
+    for (const Field& field : object.layout->fields) {
+      name.member = byte - field.offset < field.size * field.count ? field.path : name.member;
+    }
   }
   return name;
 }

@@ -37,7 +37,8 @@ RawAccess raw_access(const MemoryAccess& access, std::optional<std::size_t> offs
 Access resolve(const RawAccess& raw, const Job& job, const Executor& executor);
 
 /// Names an object, or its element at a byte offset. A scalar variable has no elements.
-MemoryName name_of(const MemoryObject& object, std::optional<std::int64_t> offset = std::nullopt);
+MemoryName name_of(const MemoryObject& object, std::optional<std::int64_t> offset = std::nullopt,
+                   bool with_member = false);
 
 /// A number that is unique to one thread of a launch.
 inline std::uint64_t thread_number(std::uint64_t block, std::uint64_t rank) {

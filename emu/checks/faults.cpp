@@ -166,6 +166,12 @@ class FaultCheck final : public Observer {
     });
   }
 
+  void report(const Thread& thread, CodeAddress site, const fact::MissingReturn& fault) {
+    collector_.add({Kind::undefined_arithmetic, -1, {site}}, thread, [&] {
+      return Draft{fault, {raw_access(thread, site)}};
+    });
+  }
+
   void report(const Thread& thread, CodeAddress site, const fact::BadFree& fault) {
     collector_.add({Kind::invalid_free, fault.reason, {site}}, thread, [&] {
       return Draft{fault, {raw_access(thread, site)}};

@@ -56,6 +56,20 @@ void check_threads(BrokenLimits& broken, const Job& job, const Target& target,
   }
 }
 
+void check_stated_sizes(BrokenLimits& broken, const Job& job) {
+  const Kernel& kernel = *job.kernel;
+  const std::array block{job.shape.block.x, job.shape.block.y, job.shape.block.z};
+  const std::array grid{job.shape.grid.x, job.shape.grid.y, job.shape.grid.z};
+  for (std::size_t axis = 0; axis < block.size() && broken.empty(); ++axis) {
+    if (!kernel.block_size.empty() && block[axis] != kernel.block_size[axis]) {
+      broken.push_back({Of::block_size, block[axis], kernel.block_size[axis], "xyz"[axis]});
+    }
+    if (!kernel.cluster_size.empty() && grid[axis] % std::max(kernel.cluster_size[axis], 1U) != 0) {
+      broken.push_back({Of::cluster_size, grid[axis], kernel.cluster_size[axis], "xyz"[axis]});
+    }
+  }
+}
+
 void check_shared_memory(BrokenLimits& broken, const Job& job, const Target& target) {
   const Launch& shape = job.shape;
   const std::size_t static_bytes =
@@ -128,7 +142,13 @@ std::vector<Diagnostic> check_launch_limits(const Job& job, const Target& target
     check_threads(broken, job, target, !(is_estimate && gpu_decides));
   }
   check_extent(broken, Of::grid_extent, job.shape.grid, largest_grid);
+  check_stated_sizes(broken, job);
   check_shared_memory(broken, job, target);
+  constexpr std::size_t most_local_bytes = std::size_t{512} << 10;
+  if (const std::size_t frame = resources_on(*job.build, *job.kernel, target).frame_bytes;
+      frame > most_local_bytes) {
+    broken.push_back({Of::local_memory, frame, most_local_bytes});
+  }
   if (broken.empty() && job.cooperative) {
     const std::uint64_t blocks = volume(job.shape.grid);
     if (const std::uint64_t most = most_resident_blocks(job, target); blocks > most) {

@@ -52,16 +52,20 @@ class UninitializedReadCheck final : public Observer {
     }
   }
 
-  void on_unset_use(const MemoryAccess& read) override {
-    if (!follows_a_fault(read.thread)) {
-      const fact::UninitializedRead unwritten{
-          name_of(read.object, static_cast<std::int64_t>(read.offset))};
-      collector_.add(
-          {Kind::uninitialized_read, 0, {read.site}, read.object.identity, Severity::warning},
-          read.thread, [&] {
-            return Draft{unwritten, {raw_access(read)}};
-          });
+  void on_unset_use(const MemoryAccess& read, bool is_only_copied) override {
+    if (follows_a_fault(read.thread)) {
+      return;
     }
+    const FindingCollector::SiteKey key{Kind::uninitialized_read,
+                                        0,
+                                        {read.site},
+                                        read.object.identity,
+                                        is_only_copied ? Severity::warning : Severity::error};
+    collector_.add(key, read.thread, [&] {
+      return Draft{
+          fact::UninitializedRead{name_of(read.object, static_cast<std::int64_t>(read.offset))},
+          {raw_access(read)}};
+    });
   }
 
   void on_fault(const Thread& thread, CodeAddress /*site*/, const Fault& /*fault*/) override {

@@ -36,7 +36,9 @@ class SkipWatch {
         return other.waiter.sites.front() == first.site &&
                have_same_last_store(absent, other.skipper);
       };
-      if (absent->last_write == 0 || absent->faulted || std::ranges::any_of(known, is_same)) {
+      // A thread that passed this very operation has since left its loop, and did not go round it.
+      if (absent->last_write == 0 || absent->faulted || absent->site == first.site ||
+          std::ranges::any_of(known, is_same)) {
         continue;
       }
       known.push_back({waiting(first), absent});

@@ -186,6 +186,7 @@ DeviceMemory::Backing& DeviceMemory::add_backing(Space space, std::string_view n
                     .name = name,
                     .element_bytes = element_bytes,
                     .value_mask = backing.value_mask.data(),
+                    .layout = &element,
                     .is_declared = is_declared(element),
                     .is_typed = std::ranges::any_of(element.fields, [](const Field& field) {
                       return field.scalar != Scalar::opaque;

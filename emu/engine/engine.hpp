@@ -66,6 +66,9 @@ struct Behaviour {
   bool polled = false;
   /// The kernel used atomics or volatile reads outside shared memory.
   bool blocks_may_communicate = false;
+  /// Atomics outside shared memory replaced a value, or changed one in some other way.
+  bool replaced_global_word = false;
+  bool updated_global_word = false;
   bool read_clock = false;
   /// The source executor answered an __activemask(), for which other answers are as valid.
   bool read_active_mask = false;
@@ -79,6 +82,10 @@ struct Behaviour {
   /// order.
   std::vector<Address> loaded_non_coherently;
 
+  void note_global_atomic(const AtomicForm& form) {
+    replaced_global_word |= form.replaces();
+    updated_global_word |= form.kind == AtomicKind::update && !form.is_exchange;
+  }
   void note_non_coherent_load(Address object);
   void merge(const Behaviour& other);
 };

@@ -97,9 +97,10 @@ struct Unsupported {
 }  // namespace fault
 
 /// Why a thread cannot go on.
-using Fault = std::variant<fault::OutsideObject, fault::OutsideArray, fault::OutsideLocal,
-                           fault::BadPointer, fault::Misaligned, fault::Assertion,
-                           fault::Unsupported, fact::StackOverflow, fact::BadFree>;
+using Fault =
+    std::variant<fault::OutsideObject, fault::OutsideArray, fault::OutsideLocal, fault::BadPointer,
+                 fault::Misaligned, fault::Assertion, fault::Unsupported, fact::StackOverflow,
+                 fact::BadFree, fact::MissingReturn>;
 
 using Feature = fact::CannotEmulate::Feature;
 using fact::UndefinedArithmetic;
@@ -150,7 +151,7 @@ class Observer {
   virtual void on_undefined_read(const MemoryAccess& /*access*/) {}
   /// A value was used that came from this earlier read of an unwritten byte. An executor that
   /// follows such values sends this in place of on_undefined_read.
-  virtual void on_unset_use(const MemoryAccess& /*read*/) {}
+  virtual void on_unset_use(const MemoryAccess& /*read*/, bool /*is_only_copied*/) {}
   /// The race filter cannot rule out a race in the granule at this offset.
   virtual void on_race_candidate(const MemoryObject& /*object*/, std::size_t /*offset*/) {}
 

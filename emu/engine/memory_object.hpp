@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "core/model/address_space.hpp"
+#include "core/model/layout.hpp"
 
 namespace warpdiff::detail::emu {
 
@@ -51,6 +52,8 @@ struct MemoryObject {
   std::size_t element_bytes = 1;
   /// For each byte of an element, non-zero unless it is padding. Null if the layout is unknown.
   const std::uint8_t* value_mask = nullptr;
+  /// Null if the layout is unknown.
+  const Layout* layout = nullptr;
   /// The element's type is the program's own, and was not inferred.
   bool is_declared = false;
   /// The element's type is known or inferred.

@@ -57,6 +57,14 @@ struct AtomicForm {
   std::uint8_t bytes;
   Scope scope;
   MemoryOrder order;
+  /// The update is an exchange.
+  bool is_exchange = false;
+
+  [[nodiscard]] bool updates() const {
+    return kind == AtomicKind::update || kind == AtomicKind::compare_exchange;
+  }
+  /// Whether the new value never depends on the old one.
+  [[nodiscard]] bool replaces() const { return kind == AtomicKind::store || is_exchange; }
 };
 
 }  // namespace warpdiff::detail

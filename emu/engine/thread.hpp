@@ -109,6 +109,7 @@ struct alignas(64) Thread {
     faulted = false;
     needs_full_reset = false;
     operations = 0;
+    site = 0;
     last_write = 0;
   }
 

@@ -137,6 +137,8 @@ void Behaviour::merge(const Behaviour& other) {
   used_atomics |= other.used_atomics;
   polled |= other.polled;
   blocks_may_communicate |= other.blocks_may_communicate;
+  replaced_global_word |= other.replaced_global_word;
+  updated_global_word |= other.updated_global_word;
   read_clock |= other.read_clock;
   read_active_mask |= other.read_active_mask;
   approximated |= other.approximated;

@@ -100,6 +100,7 @@ void decode_atomic(Assembler& out, const Statement& statement) {
   const bool is_swap = statement.has_modifier(".cas");
   AccessForm form =
       access_form_of(statement, is_swap ? AtomicKind::compare_exchange : AtomicKind::update, true);
+  form.atomic.is_exchange = statement.has_modifier(".exch");
   form.update = find_atomic_function(statement);
   require_form(form.update != nullptr && !statement.has_modifier(".b128"));
   const std::size_t address = statement.has_opcode("atom") ? 1 : 0;

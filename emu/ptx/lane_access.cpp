@@ -105,6 +105,9 @@ std::optional<LaneAccess> LaneAccess::check(PtxWarp& warp, const PtxInstruction&
     if (attempt.address % alignment != 0) {
       return fail(fault::Misaligned{attempt, &LocalMemory::object(), alignment});
     }
+    if (attempt.operation == Operation::atomic && instruction.access.atomic.updates()) {
+      return fail(fault::BadPointer{attempt, Is::local_for_atomic});
+    }
     return LaneAccess(warp, instruction, thread, attempt, nullptr);
   }
   const bool is_local = instruction.access.space == AccessForm::Space::local;
@@ -261,6 +264,7 @@ void LaneAccess::store(const std::uint8_t* from, const UnsetBytes& unset) const 
   if (attempt_.operation == Operation::atomic) {
     copy_whole(pointer_at(attempt_.address), from, attempt_.size);
     worker.behaviour.used_atomics = true;
+    worker.behaviour.note_global_atomic(instruction_.access.atomic);
     record();
   } else {
     record();
@@ -273,7 +277,7 @@ void LaneAccess::store(const std::uint8_t* from, const UnsetBytes& unset) const 
     }
   }
   if (unset.bytes != 0 && is_result(unset)) {
-    report_use(warp_, unset.origin);
+    report_use(warp_, unset.origin, /*is_only_copied=*/!unset.origin.is_computed);
   } else if (flags != nullptr) {
     for_each_lane(unset.bytes, [&](unsigned byte) {
       flags[byte] = 0;
@@ -310,6 +314,9 @@ std::uint64_t LaneAccess::update(std::uint64_t first, std::uint64_t second) cons
     MemoryAccess access = describe();
     access.stored = form.atomic.kind != AtomicKind::compare_exchange || old == first;
     access.operand = first;
+    if (!is_shared) {
+      warp_.worker().behaviour.note_global_atomic(form.atomic);
+    }
     record_access(thread_, access);
   }
   return old;

@@ -163,12 +163,13 @@ void step_with_unset_bits(PtxWarp& warp, const PtxInstruction& instruction) {
   instruction.step(warp, instruction);
 }
 
-void report_use(PtxWarp& warp, const Unset& unset) {
+void report_use(PtxWarp& warp, const Unset& unset, bool is_only_copied) {
   Thread& thread = warp.block().thread(unset.rank);
   const Worker& worker = warp.worker();
   if (unset.object != nullptr) {
-    worker.notify(&Observer::on_unset_use, MemoryAccess{thread, *unset.object, unset.offset, 1,
-                                                        unset.site, Operation::read});
+    worker.notify(&Observer::on_unset_use,
+                  MemoryAccess{thread, *unset.object, unset.offset, 1, unset.site, Operation::read},
+                  is_only_copied);
     return;
   }
   const CodeAddress site = std::exchange(thread.site, unset.site);

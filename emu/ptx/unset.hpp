@@ -79,6 +79,6 @@ class UnsetRegisters {
 void step_with_unset_bits(PtxWarp& warp, const PtxInstruction& instruction);
 
 /// Tells the observers that an unset value was used.
-void report_use(PtxWarp& warp, const Unset& unset);
+void report_use(PtxWarp& warp, const Unset& unset, bool is_only_copied = false);
 
 }  // namespace warpdiff::detail::emu

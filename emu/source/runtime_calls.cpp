@@ -256,7 +256,10 @@ template <class Word, bool IsShared>
                           : request.form.kind != AtomicKind::load;
   worker.effects += exchange.fresh != exchange.old ? 1 : 0;
   worker.behaviour.used_atomics = true;
-  worker.behaviour.blocks_may_communicate |= !IsShared;
+  if (!IsShared) {
+    worker.behaviour.blocks_may_communicate = true;
+    worker.behaviour.note_global_atomic(request.form);
+  }
   if (worker.needs_slow_path() ||
       !atomic_passes_fast_path<sizeof(Word), IsShared>(thread, object, request)) [[unlikely]] {
     record_atomic(thread, object, request, stored);
@@ -275,6 +278,11 @@ template <class Word>
   const MemoryObject* object = locate(
       thread, request.site, {request.address, sizeof(Word), Operation::atomic}, sizeof(Word));
   if (object == nullptr) {
+    if (request.form.updates() && thread.stack.contains(request.address) &&
+        !block_of(thread).worker().source.is_host_copy) {
+      fail(request.site, fault::BadPointer{{request.address, sizeof(Word), Operation::atomic},
+                                           fact::InvalidPointer::Is::local_for_atomic});
+    }
     poll_word<Word>(thread, request);
     return apply<Word>(request, true).old;
   }

@@ -132,6 +132,10 @@ void warpdiff_hook_ubsan_out_of_bounds(const TwoTypeData* data, Value index) {
   const Subscript* subscript = find_subscript(*worker.run.job.build, data->location);
   fault::OutsideArray overrun{.type = type_name(*data->first),
                               .index = integer_value(*data->second, index)};
+  // A struct that ends in an array of one element is the old way to write a flexible array.
+  if (overrun.index > 0 && overrun.type.ends_with(" [1]")) {
+    return;
+  }
   if (subscript != nullptr) {
     overrun.name = subscript->array;
   }
@@ -172,6 +176,10 @@ void warpdiff_hook_ubsan_float_cast_overflow(const TwoTypeData* data, Value from
   notify(WARPDIFF_CALL_SITE(), {.form = Form::float_conversion,
                                 .type = integer_type(*data->second),
                                 .value = float_value(*data->first, from)});
+}
+
+void warpdiff_hook_ubsan_missing_return(const SourceLocation* /*function*/) {
+  fail(WARPDIFF_CALL_SITE(), fact::MissingReturn{});
 }
 
 /// This hook must not return, since the division that follows would trap.

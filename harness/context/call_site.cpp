@@ -18,8 +18,8 @@ namespace {
 /// Looks up the source lines of host code, and caches the answers.
 class HostLines {
  public:
-  /// The user's innermost line at a return address, if there is one.
-  std::optional<SourcePlace> at(Address address) {
+  /// The user's lines at a return address, innermost first.
+  std::vector<SourcePlace> at(Address address) {
     const std::scoped_lock lock(mutex_);
     if (!places_.contains(address)) {
       places_[address] = look_up(address);
@@ -28,25 +28,26 @@ class HostLines {
   }
 
  private:
-  std::optional<SourcePlace> look_up(Address address) {
+  std::vector<SourcePlace> look_up(Address address) {
     const auto own_code = reinterpret_cast<Address>(&CallSite::here);
     const std::optional<LoadedFile> file = LoadedFile::holding(address);
     if (!file || file->contains(own_code)) {
-      return std::nullopt;
+      return {};
     }
     if (!symbolizers_.contains(file->path)) {
       std::optional<ElfFile> elf = ElfFile::try_open(file->path);
       if (!elf) {
-        return std::nullopt;
+        return {};
       }
       symbolizers_.try_emplace(file->path, std::move(*elf));
     }
+    std::vector<SourcePlace> places;
     for (const Frame& frame : symbolizers_.at(file->path).frames_at(address - file->bias)) {
       if (!frame.file.empty() && !is_library_file(frame.file)) {
-        return SourcePlace{frame.file, frame.line, frame.function, text_of(frame)};
+        places.push_back({frame.file, frame.line, frame.function, text_of(frame)});
       }
     }
-    return std::nullopt;
+    return places;
   }
 
   std::string text_of(const Frame& frame) {
@@ -59,7 +60,7 @@ class HostLines {
   }
 
   std::mutex mutex_;
-  std::map<Address, std::optional<SourcePlace>> places_;
+  std::map<Address, std::vector<SourcePlace>> places_;
   std::map<std::string, Symbolizer> symbolizers_;
   std::map<std::string, std::vector<std::string>> sources_;
 };
@@ -81,14 +82,22 @@ CallSite CallSite::interrupted_at(Address instruction) {
 }
 
 SourcePlace CallSite::place() const {
+  const std::vector<SourcePlace> innermost = places(1);
+  return innermost.empty() ? SourcePlace{} : innermost.front();
+}
+
+std::vector<SourcePlace> CallSite::places(std::size_t most) const {
   // Never destroyed, since a static destructor may make a call that needs its line.
   static auto& lines = *new HostLines;
+  std::vector<SourcePlace> found;
   for (void* const frame : frames_) {
-    if (const std::optional<SourcePlace> place = lines.at(address_of(frame))) {
-      return *place;
+    if (frame == nullptr || found.size() >= most) {
+      break;
     }
+    std::ranges::move(lines.at(address_of(frame)), std::back_inserter(found));
   }
-  return {};
+  found.resize(std::min(found.size(), most));
+  return found;
 }
 
 }  // namespace warpdiff::detail::harness

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <vector>
 
 #include <warpdiff/finding.hpp>
 
@@ -18,6 +19,8 @@ class CallSite {
 
   /// The innermost line of the user's own code. Empty if the program has no debug information.
   [[nodiscard]] SourcePlace place() const;
+  /// The same line and then those of the user's calls that led to it, up to `most` in all.
+  [[nodiscard]] std::vector<SourcePlace> places(std::size_t most) const;
 
  private:
   /// Return addresses, innermost first. Unused entries are null. In an unoptimised build, a call

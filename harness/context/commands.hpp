@@ -51,6 +51,8 @@ struct AllocateCommand {
   /// The program's own memory, for MemoryKind::registered.
   const void* host_memory = nullptr;
   ElementType element = raw_bytes;
+  /// It comes from a memory pool, and so outlives cudaDeviceReset.
+  bool is_pooled = false;
 };
 
 struct FreeCommand {

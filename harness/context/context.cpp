@@ -4,6 +4,8 @@
 #include <cstdlib>
 #include <utility>
 
+#include "core/findings/facts/kernel_memory.hpp"
+#include "core/model/targets.hpp"
 #include "core/os/standard_error.hpp"
 #include "harness/report/journal.hpp"
 
@@ -21,6 +23,23 @@ bool lacks_line_information(const Build& build) {
   return !has_source_build(build) && build.ptx.rfind(".file") == std::string::npos;
 }
 
+/// A snapshot misses a buffer that the kernel reaches by a tagged pointer, or by an offset from
+/// another buffer. This adds a pointer into each such buffer, and returns whether any is new.
+bool add_hidden_pointers(const std::vector<Diagnostic>& findings, AllocationTable& allocations,
+                         std::set<Address>& pointers) {
+  const std::size_t known = pointers.size();
+  for (const Diagnostic& finding : findings) {
+    const auto* bad = finding.fact.as<fact::InvalidPointer>();
+    if (bad != nullptr && bad->is == fact::InvalidPointer::Is::unusable_buffer &&
+        bad->buffer.reason == fact::UnusableBuffer::Reason::not_reachable) {
+      if (const Allocation* buffer = allocations.in_slot_of(bad->attempt.address)) {
+        pointers.insert(buffer->address);
+      }
+    }
+  }
+  return pointers.size() != known;
+}
+
 }  // namespace
 
 cudaError_t Context::execute(const RuntimeCall& call, const Command& command, cudaStream_t stream) {
@@ -36,13 +55,17 @@ cudaError_t Context::execute(const RuntimeCall& call, const Command& command, cu
 AppliedLaunch Context::execute(HarnessState& harness, const LaunchRequest& request,
                                LaunchMemo* memo) {
   std::optional<Snapshot> snapshot;
+  std::set<Address> hidden_pointers;
   const auto take_snapshot = [&](const Build& build, const Kernel& kernel) {
-    return snapshot.emplace(*this, harness).take(request, build, kernel);
+    return snapshot.emplace(*this, harness).take(request, build, kernel, hidden_pointers);
   };
   const auto history = [&](Address address) { return allocations.history(address, harness.id); };
   const auto gpu = [&]() -> device::LiveGpu& { return live_gpu(); };
-  AppliedLaunch result{check_launch(request, {harness.options, harness.suppressions, take_snapshot,
-                                              history, stacks_, gpu, memo})};
+  AppliedLaunch result;
+  do {
+    result = {check_launch(request, {harness.options, harness.suppressions, take_snapshot, history,
+                                     stacks_, gpu, memo})};
+  } while (add_hidden_pointers(result.report.findings, allocations, hidden_pointers));
 
   if (result.was_run && lacks_line_information(*result.job.build)) {
     result.report.findings.push_back(
@@ -82,7 +105,7 @@ Target Context::target(const Options& options) {
       return live.gpu->target;
     }
   }
-  return {};
+  return default_target();
 }
 
 bool Context::is_live_stream(cudaStream_t stream) const {

@@ -220,6 +220,9 @@ class HostLaunch {
         broken.contains(Of::block_threads)) {
       return CUDART_VERSION >= 13000 ? cudaErrorInvalidValue : cudaErrorInvalidConfiguration;
     }
+    if (broken.contains(Of::cluster_size)) {
+      return cudaErrorInvalidClusterSize;
+    }
     const bool lacks_registers = broken.erase(Of::registers) != 0;
     broken.erase(Of::cooperative_blocks);
     if (!broken.empty()) {
@@ -248,7 +251,8 @@ class HostLaunch {
         // The call is then the only line of the user's own, so it comes first.
         finding.accesses.insert(finding.accesses.begin(), call_at(call_.site));
       } else if (place.line != 0 || finding.severity == Severity::error) {
-        finding.details.emplace_back(fact::LaunchedAt{place.file, place.line});
+        constexpr std::size_t most_lines = 4;
+        finding.details.emplace_back(fact::LaunchedAt{call_.site.places(most_lines)});
       }
     }
   }

@@ -11,6 +11,7 @@
 
 #include "core/findings/phrases.hpp"
 #include "core/os/elf/elf_file.hpp"
+#include "harness/context/memory/host_blocks.hpp"
 
 // Clang declares these only with -fsized-deallocation.
 void operator delete(void* memory, std::size_t bytes) noexcept;                      // NOLINT
@@ -83,6 +84,7 @@ void report_host_access(Context& context, Address address, bool is_write, const 
 /// mistake and returns null, so the memory stays allocated.
 void* check_host_free(void* pointer) {
   if (!address_space::contains(address_of(pointer))) {
+    forget_host_block(pointer);
     return pointer;
   }
   const RuntimeCall call("free");
@@ -254,7 +256,7 @@ bool HostWatch::unblock_library(ReportSink& sink, Address instruction, const Cal
   return true;
 }
 
-// The linker's --wrap option sends the program's calls of free, realloc and operator delete to
+// The linker's --wrap option sends the program's calls of malloc, free, new and delete to
 // these functions. tools/cmake/runtime_names.cmake lists the same symbols.
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl*,readability-identifier-naming)
 extern "C" {
@@ -264,7 +266,23 @@ void __wrap_free(void* memory) noexcept {
 }
 
 void* __wrap_realloc(void* memory, std::size_t bytes) noexcept {
-  return std::realloc(check_host_free(memory), bytes);
+  return note_host_block(std::realloc(check_host_free(memory), bytes), bytes);
+}
+
+void* __wrap_malloc(std::size_t bytes) noexcept {
+  return note_host_block(std::malloc(bytes), bytes);
+}
+
+void* __wrap_calloc(std::size_t count, std::size_t bytes) noexcept {
+  return note_host_block(std::calloc(count, bytes), count * bytes);
+}
+
+void* __wrap__Znwm(std::size_t bytes) {
+  return note_host_block(::operator new(bytes), bytes);
+}
+
+void* __wrap__Znam(std::size_t bytes) {
+  return note_host_block(::operator new[](bytes), bytes);
 }
 
 // Wraps one overload of operator delete, and the same overload of operator delete[]. `mangled` is

@@ -126,12 +126,14 @@ cudaError_t warpdiff_cudaMalloc(void** target, std::size_t bytes) {
 }
 
 cudaError_t warpdiff_cudaMallocAsync(void** target, std::size_t bytes, cudaStream_t stream) {
-  return submit("cudaMallocAsync", typed({target, bytes}), stream);
+  return submit("cudaMallocAsync", typed({.result = target, .bytes = bytes, .is_pooled = true}),
+                stream);
 }
 
 cudaError_t warpdiff_cudaMallocFromPoolAsync(void** target, std::size_t bytes,
                                              cudaMemPool_t /*pool*/, cudaStream_t stream) {
-  return submit("cudaMallocFromPoolAsync", typed({target, bytes}), stream);
+  return submit("cudaMallocFromPoolAsync",
+                typed({.result = target, .bytes = bytes, .is_pooled = true}), stream);
 }
 
 cudaError_t warpdiff_cudaMallocPitch(void** target, std::size_t* pitch, std::size_t width,

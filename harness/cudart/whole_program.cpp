@@ -1,7 +1,7 @@
 // Observes a whole program, and saves its report as JSON where WARPDIFF_PROGRAM_REPORT says.
-//   `warpdiff run` names a file. Only the process that it starts is observed.
-//   `warpdiff exec` names a folder, with a final slash. Each process that calls CUDA saves a file
-//   of its own there.
+//   `warpdiff run` names a file. It observes the process that it starts, and that one's forked
+//   children, which save files beside it. `warpdiff exec` names a folder, with a final slash. Each
+//   process that calls CUDA saves a file of its own there.
 
 #include <fmt/format.h>
 #include <unistd.h>
@@ -47,12 +47,40 @@ class ProgramSink : public ReportSink {
     if (!has_ended) {
       data.findings.push_back(not_checked(Severity::warning, {fact::NotChecked::abrupt_end}));
     }
+    if (data.launches.empty() && has_siblings()) {
+      std::erase_if(data.findings, [](const Diagnostic& finding) {
+        const auto* what = finding.fact.as<fact::NotChecked>();
+        return what != nullptr && what->reason == fact::NotChecked::no_launch;
+      });
+    }
     write(std::move(data));
     const Clock::time_point end = Clock::now();
     next_save_ = end + (end - start) * wait_factor;
   }
 
+  /// A forked child that calls CUDA starts a file of its own.
+  void on_call() override {
+    if (getpid() != observed_process) {
+      observed_process = getpid();
+      path_ = fmt::format("{}.{}.json", program_report_path, getpid());
+      start_handover_thread();
+      save(false);
+    }
+  }
+
  protected:
+  /// Whether another process of the program may have launched kernels. Only all of them together
+  /// have to launch one.
+  [[nodiscard]] virtual bool has_siblings() const {
+    const std::filesystem::path folder = std::filesystem::path(program_report_path).parent_path();
+    std::error_code ignored;
+    return std::ranges::any_of(
+        std::filesystem::directory_iterator(folder, ignored), [&](const auto& file) {
+          const std::string path = file.path();
+          return path.starts_with(program_report_path + '.') && path.ends_with(".json");
+        });
+  }
+
   static void write_file(const std::string& path, ReportData data) {
     const std::string json =
         render_json(TestRecord{.report = Report(std::move(data)).detail_data()});
@@ -61,9 +89,11 @@ class ProgramSink : public ReportSink {
 
   virtual void write(ReportData data) {
     if (getpid() == observed_process) {
-      write_file(program_report_path, std::move(data));
+      write_file(path_, std::move(data));
     }
   }
+
+  std::string path_ = program_report_path;
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -111,7 +141,7 @@ class ProcessSink final : public ProgramSink {
       errors.reset();
     }
     test_ = std::move(test);
-    if (path_.empty() || getpid() != observed_process) {
+    if (path_ == program_report_path || getpid() != observed_process) {
       start_file();
     }
   }
@@ -127,6 +157,8 @@ class ProcessSink final : public ProgramSink {
     save(false);
   }
 
+  [[nodiscard]] bool has_siblings() const override { return true; }
+
   void annotate(Diagnostic& finding) const override {
     if (!test_.empty()) {
       finding.details.emplace_back(fact::InTest{test_});
@@ -134,11 +166,6 @@ class ProcessSink final : public ProgramSink {
   }
 
   void write(ReportData data) override {
-    // Only the command as a whole has to launch a kernel.
-    std::erase_if(data.findings, [](const Diagnostic& finding) {
-      const auto* what = finding.fact.as<fact::NotChecked>();
-      return what != nullptr && what->reason == fact::NotChecked::no_launch;
-    });
     data.command = command_;
     try {
       write_file(path_, std::move(data));
@@ -153,7 +180,6 @@ class ProcessSink final : public ProgramSink {
   const GtestSpy& gtest_;
   const HostWatch watch_;
   const std::string command_ = own_command();
-  std::string path_;
   std::string test_;
 };
 

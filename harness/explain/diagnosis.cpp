@@ -98,11 +98,11 @@ ExperimentLog try_experiments(RoundingExperiments& experiments, std::size_t regi
 std::optional<fact::MismatchDetail> find_harm(RoundingExperiments& experiments, std::size_t region,
                                               const UnexplainedDifferences& differences,
                                               Cause cause) {
-  if (differences.changes_an_integer()) {
-    return {{What::changes_integer}};
-  }
   if (differences.has_non_finite()) {
     return {{What::not_finite}};
+  }
+  if (differences.changes_an_integer()) {
+    return {{What::changes_integer}};
   }
   if (cause == Cause::flush_to_zero && differences.has_zero()) {
     return {{What::flushes_to_zero}};
@@ -275,24 +275,30 @@ Diagnosis diagnose_on_cpu(RoundingExperiments& experiments, std::size_t region,
 Diagnosis diagnose(RoundingExperiments& experiments, std::size_t region,
                    const UnexplainedDifferences& differences) {
   const bool has_standard_rule = is_standard(experiments.runs().rule(region));
+  Diagnosis diagnosis;
   if (experiments.runs().checked_ptx()) {
-    Diagnosis diagnosis = diagnose_on_cpu(experiments, region, differences);
-    diagnosis.severity = has_standard_rule ? diagnosis.severity : Severity::error;
+    diagnosis = diagnose_on_cpu(experiments, region, differences);
+  } else if (experiments.ptx_shows_contraction()) {
+    diagnosis = {.cause = Cause::fma_contraction,
+                 .mismatch = differences.mismatch().value_or(Mismatch{}),
+                 .details = {fact::RoundingRerun{Cause::fma_contraction}}};
+  } else {
+    diagnosis = diagnose_with_other_builds(experiments, region, differences);
+  }
+  diagnosis.severity = Severity::error;
+  if (!has_standard_rule || diagnosis.cause == Cause::unknown ||
+      diagnosis.cause == Cause::optimization) {
     return diagnosis;
   }
-  Diagnosis diagnosis = experiments.ptx_shows_contraction()
-                            ? Diagnosis{.cause = Cause::fma_contraction,
-                                        .mismatch = differences.mismatch().value_or(Mismatch{}),
-                                        .details = {fact::RoundingRerun{Cause::fma_contraction}}}
-                            : diagnose_with_other_builds(experiments, region, differences);
-  const bool is_rounding =
-      diagnosis.cause != Cause::unknown && diagnosis.cause != Cause::optimization;
-  if (is_rounding && has_standard_rule) {
-    if (const auto harm = find_harm(experiments, region, differences, diagnosis.cause)) {
-      diagnosis.details.emplace_back(*harm);
-    } else {
-      diagnosis.severity = Severity::note;
-    }
+  const auto harm = find_harm(experiments, region, differences, diagnosis.cause);
+  if (!harm) {
+    diagnosis.severity = Severity::note;
+    return diagnosis;
+  }
+  diagnosis.details.emplace_back(*harm);
+  if (harm->what == What::changes_integer &&
+      !experiments.runs().plan.setup.uses[region].is_tests_buffer) {
+    diagnosis.severity = Severity::warning;
   }
   return diagnosis;
 }

@@ -64,6 +64,26 @@ fact::UndefinedValueEffect vary_undefined_value(const Runs& runs, const emu::Tri
   return {Changes::nothing};
 }
 
+/// What a checked run from PTX, which follows each unset bit, makes of the source's reads of one
+/// memory. Nothing if that run does not settle it.
+std::optional<Changes> judge_by_ptx(const emu::CheckedEmulation& ptx,
+                                    const std::vector<Diagnostic>& from_source,
+                                    const std::string& memory) {
+  const auto reads_it = [&](const Diagnostic& finding) {
+    return finding.kind == Kind::uninitialized_read && finding.accesses.front().memory == memory;
+  };
+  if (const auto use = std::ranges::find_if(ptx.findings, reads_it); use != ptx.findings.end()) {
+    return use->severity == Severity::error ? std::optional(Changes::is_used) : std::nullopt;
+  }
+  // nvcc may drop a read of memory that is never written, so only parts of elements are excused.
+  const bool reads_only_parts = std::ranges::all_of(from_source, [&](const Diagnostic& finding) {
+    const auto* read = finding.fact.as<fact::UninitializedRead>();
+    return read == nullptr || !reads_it(finding) || read->unwritten_byte.has_value();
+  });
+  return ptx.run.completed() && reads_only_parts ? std::optional(Changes::nothing_computed)
+                                                 : std::nullopt;
+}
+
 /// Reading an undefined value is a bug only if the value matters. This reruns the launch with other
 /// values in its place, and appends what changed.
 void test_undefined_values(const Runs& runs, Explanation& explanation) {
@@ -82,11 +102,20 @@ void test_undefined_values(const Runs& runs, Explanation& explanation) {
     return;
   }
   const emu::Trial usual = runs.emulator->try_with({});
+  std::optional<emu::CheckedEmulation> ptx;
+  if (runs.second_opinion && sources.begin()->first == Kind::uninitialized_read) {
+    ptx = check_from_ptx(runs.plan);
+  }
   for (const auto& [kind, memory] : sources) {
-    explanation.findings.push_back({.kind = kind,
-                                    .severity = Severity::note,
-                                    .fact = vary_undefined_value(runs, usual, kind, memory),
-                                    .memory = memory});
+    fact::UndefinedValueEffect effect = vary_undefined_value(runs, usual, kind, memory);
+    const std::optional<Changes> by_ptx = ptx && kind == Kind::uninitialized_read
+                                              ? judge_by_ptx(*ptx, runs.findings, memory)
+                                              : std::nullopt;
+    if (by_ptx && effect.matters() != (by_ptx == Changes::is_used)) {
+      effect = {*by_ptx};
+    }
+    explanation.findings.push_back(
+        {.kind = kind, .severity = Severity::note, .fact = effect, .memory = memory});
   }
 }
 
@@ -222,6 +251,12 @@ Explanation explain(const Runs& runs, const Comparison& comparison) {
                           runs.gpu ? runs.gpu->instrumented : device::InstrumentedResult{}};
   if (runs.plan.request.is_checked && runs.emulation.finished) {
     test_undefined_values(runs, explanation);
+    if (runs.emulation.completed() && runs.emulator->reports_accesses() &&
+        !runs.emulation.is_sample && findings_so_far(runs, explanation).primary() == nullptr) {
+      if (std::optional<Diagnostic> reset = find_unordered_reset(runs)) {
+        explanation.findings.push_back(*std::move(reset));
+      }
+    }
     explain_outputs(runs, comparison, explanation);
   }
   if (runs.gpu) {

@@ -29,6 +29,14 @@ Findings findings_so_far(const Runs& runs, const Explanation& explanation);
 /// have finished.
 void explain_outputs(const Runs& runs, const Comparison& comparison, Explanation& explanation);
 
+/// Finds out whether a region, which had no values, is left partly unwritten because the grid is
+/// one block short. The proof is that one more would write all the rest.
+std::optional<fact::GridTooSmall> find_missing_blocks(const Runs& runs, std::size_t index);
+
+/// Finds an atomic store that nothing orders against other blocks' atomic updates, and whose order
+/// changes the word's last value.
+std::optional<Diagnostic> find_unordered_reset(const Runs& runs);
+
 /// A copy of the job whose input floats are moved by up to 1 ULP. Some seeds leave the inputs as
 /// they are.
 Job with_disturbed_inputs(const Job& original, std::uint64_t seed);
@@ -171,6 +179,9 @@ Diagnosis diagnose_on_cpu(RoundingExperiments& experiments, std::size_t region,
 Diagnostic mismatch_finding(const Runs& runs, std::size_t region, const Diagnosis& diagnosis,
                             const Contents& own, const Contents& other,
                             bool is_second_opinion = false);
+
+/// Runs the launch from PTX with every check.
+emu::CheckedEmulation check_from_ptx(const Plan& plan);
 
 /// The findings for what differs between the run from source and its second opinion.
 std::vector<Diagnostic> judge_second_opinion(RoundingExperiments& rounding, OrderExperiments& order,

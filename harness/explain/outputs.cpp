@@ -205,6 +205,10 @@ class OutputCheck {
     for (std::size_t index = 0; index < runs_.job.regions.size(); ++index) {
       const Region& region = runs_.job.regions[index];
       const RegionUse& use = runs_.plan.setup.uses[index];
+      const std::optional<fact::GridTooSmall> short_grid = find_missing_blocks(runs_, index);
+      if (short_grid) {
+        explanation_.short_grids[index] = *short_grid;
+      }
       const Contents nothing(region.bytes.size(), 0);
       const Contents& defined = runs_.emulation.memory.defined[index];
       if (region.variable != nullptr || use.partial || region.defined != nothing ||
@@ -221,6 +225,10 @@ class OutputCheck {
                                                          unwritten.ranges, unwritten.more_ranges},
                            .count = unwritten.count,
                            .memory = region.name};
+        if (short_grid) {
+          finding.severity = Severity::error;
+          finding.details.emplace_back(*short_grid);
+        }
         add_pictures(finding, {.maps = {{region.name, Mark::unwritten, unwritten.map}}});
         add(std::move(finding));
       }

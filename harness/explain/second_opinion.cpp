@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <iterator>
 
+#include "core/findings/facts/kernel_memory.hpp"
 #include "core/ptx/address_flow.hpp"
 #include "harness/explain/explain.hpp"
 
@@ -31,10 +32,7 @@ bool may_store_addresses(const Job& job) {
 
 /// The errors that every check finds in the PTX, such as the use of a register that was never set.
 std::vector<Diagnostic> errors_in_ptx(const Plan& plan) {
-  std::vector<Diagnostic> findings =
-      make_emulator(plan, ExecutorKind::ptx, plan.options.timeout)
-          ->check([](const Diagnostic& /*finding*/) { return false; })
-          .findings;
+  std::vector<Diagnostic> findings = check_from_ptx(plan).findings;
   std::erase_if(findings,
                 [](const Diagnostic& finding) { return finding.severity != Severity::error; });
   return findings;
@@ -64,10 +62,15 @@ class SecondOpinionCheck {
     } else if (const auto unset = differences.mismatch(); unset && is_wide_scalar(element)) {
       // Storing a struct with an unset member is common and harmless, and a byte may be 0xfe
       // anyway.
-      diagnosis = {Cause::compilers,
-                   Severity::warning,
-                   *unset,
-                   {fact::MismatchDetail{fact::MismatchDetail::What::stores_unset_local}}};
+      Diagnostic finding =
+          mismatch_finding(runs_, region, {Cause::compilers, Severity::error, *unset}, own, other,
+                           /*is_second_opinion=*/true);
+      findings_.push_back({.kind = Kind::uninitialized_read,
+                           .fact = fact::UnsetLocal{{finding.memory, false, unset->first.element}},
+                           .count = finding.count,
+                           .accesses = std::move(finding.accesses),
+                           .memory = finding.memory});
+      return;
     }
     needs_checked_ptx_ |= !diagnosis || diagnosis->severity != Severity::note;
     if (diagnosis && diagnosis->severity == Severity::error) {
@@ -108,6 +111,11 @@ class SecondOpinionCheck {
 };
 
 }  // namespace
+
+emu::CheckedEmulation check_from_ptx(const Plan& plan) {
+  return make_emulator(plan, ExecutorKind::ptx, plan.options.timeout)
+      ->check([](const Diagnostic& /*finding*/) { return false; });
+}
 
 std::vector<Diagnostic> judge_second_opinion(RoundingExperiments& rounding, OrderExperiments& order,
                                              const Findings& known) {

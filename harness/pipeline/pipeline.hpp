@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <functional>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -12,6 +13,7 @@
 #include <warpdiff/launch.hpp>
 
 #include "core/findings/fact.hpp"
+#include "core/findings/facts/outputs.hpp"
 #include "core/findings/report_data.hpp"
 #include "core/model/job.hpp"
 #include "device/client/live_gpu.hpp"
@@ -37,6 +39,8 @@ struct RegionUse {
   bool partial = false;
   /// Null if the buffer has no host reference.
   const HostReference* reference = nullptr;
+  /// The region is a test's Buffer, of which the test asserts that both sides agree.
+  bool is_tests_buffer = false;
 };
 
 /// A launch with a snapshot of its memory, for one build of its kernel.
@@ -117,6 +121,8 @@ struct LaunchResult {
   std::shared_ptr<const KernelHeap> heap;
   /// The launch left addresses of the PTX executor in memory.
   bool stored_addresses = false;
+  /// By the index of a region that the grid was too small for.
+  std::map<std::size_t, fact::GridTooSmall> short_grids;
   /// What the kernel printed.
   std::string printed;
   /// Absent unless the options ask for a recording or for saved files.

@@ -6,6 +6,9 @@
 #include "emu/checks/launch_limits.hpp"
 #include "harness/pipeline/stages.hpp"
 
+/// The folder of recordings of a program from warpdiff_add_test. Other programs lack the symbol.
+extern "C" [[gnu::weak, gnu::visibility("default")]] const char warpdiff_recordings[];
+
 namespace warpdiff::detail::harness {
 namespace {
 
@@ -29,7 +32,13 @@ std::optional<fact::NotEmulated> problem_with(const LaunchRequest& request) {
 
 void take_snapshot(Plan& plan, const emu::KernelIdentity& identity, const Build& build) {
   plan.setup = plan.inputs.snapshot(build, *find_kernel(build, identity.name));
-  plan.setup.job.cooperative = plan.request.cooperative;
+  Job& job = plan.setup.job;
+  job.cooperative = plan.request.cooperative;
+  // A kernel that states its __block_size__ may be launched with a block of 1.
+  if (const std::vector<unsigned>& size = job.kernel->block_size;
+      !size.empty() && emu::volume(job.shape.block) == 1) {
+    job.shape.block = dim3(size[0], size[1], size[2]);
+  }
 }
 
 void choose_live_gpu(Plan& plan, const emu::KernelIdentity& identity) {
@@ -146,8 +155,12 @@ std::string recordings_folder(const Options& options, const Image& image) {
   if (!options.recordings.empty()) {
     return options.recordings;
   }
+  if (!image.recordings.empty()) {
+    return image.recordings;
+  }
   // The warpdiff command chooses the folder for a program that has none of its own.
-  return image.recordings.empty() ? environment("WARPDIFF_PROGRAM_RECORDINGS") : image.recordings;
+  return warpdiff_recordings != nullptr ? warpdiff_recordings
+                                        : environment("WARPDIFF_PROGRAM_RECORDINGS");
 }
 
 }  // namespace warpdiff::detail::harness

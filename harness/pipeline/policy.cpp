@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/findings/facts/common.hpp"
+#include "core/findings/facts/kernel_memory.hpp"
 #include "core/findings/facts/outputs.hpp"
 #include "core/findings/pictures.hpp"
 #include "harness/pipeline/stages.hpp"
@@ -22,6 +23,7 @@ int weight_of(const Diagnostic& finding) {
   }
   switch (finding.kind) {
     case Kind::output_mismatch:
+    case Kind::unwritten_output:
     case Kind::gpu_nondeterminism:
     case Kind::error_mismatch:
       return 0;
@@ -83,23 +85,54 @@ bool follows_from(const Diagnostic& secondary, const Diagnostic& origin) {
   }
 }
 
+bool assumes_lock_step(const Diagnostic& finding) {
+  const auto* race = finding.fact.as<fact::DataRace>();
+  return race != nullptr && race->flaw == fact::DataRace::Flaw::assumes_lock_step;
+}
+
+/// Whether a finding of any severity has the same cause as the error `origin`, and the same cure.
+bool shares_cause(const Diagnostic& secondary, const Diagnostic& origin) {
+  if (origin.accesses.empty() || secondary.accesses.empty()) {
+    return false;
+  }
+  const bool is_same_memory = origin.accesses.front().memory == secondary.accesses.front().memory;
+  const auto* race = secondary.fact.as<fact::DataRace>();
+  // Once warps pair up different barriers, none of the later ones orders what it was meant to.
+  if (origin.kind == Kind::barrier_divergence) {
+    return secondary.kind == Kind::barrier_divergence ||
+           secondary.kind == Kind::uninitialized_read ||
+           (race != nullptr && race->apart != fact::DataRace::Apart::by_block);
+  }
+  if (secondary.kind == Kind::uninitialized_read) {
+    return follows_from(secondary, origin) || (assumes_lock_step(origin) && is_same_memory);
+  }
+  return assumes_lock_step(origin) && race != nullptr && is_same_memory &&
+         race->apart == fact::DataRace::Apart::by_lane;
+}
+
 /// Makes each secondary finding a consequence of its origin. A suppressed origin takes no
 /// consequences, since the suppression would then hide both findings.
 void merge_secondary(std::vector<Diagnostic>& raw, std::span<const Suppression> suppressions) {
-  for (auto finding = raw.begin(); finding != raw.end();) {
-    const auto is_origin = [&](const Diagnostic& other) {
-      return other.severity == Severity::error && follows_from(*finding, other) &&
+  // Going backwards keeps the first of several findings that could each stand for the others.
+  for (std::size_t index = raw.size(); index-- > 0;) {
+    const Diagnostic& finding = raw[index];
+    const bool is_lesser = finding.severity != Severity::error && !finding.accesses.empty();
+    const auto origin = std::ranges::find_if(raw, [&](const Diagnostic& other) {
+      return &other != &finding && other.severity == Severity::error &&
+             ((is_lesser && follows_from(finding, other)) || shares_cause(finding, other)) &&
              !is_suppressed(other, suppressions);
-    };
-    const bool may_be_secondary =
-        finding->severity != Severity::error && !finding->accesses.empty();
-    const auto origin = may_be_secondary ? std::ranges::find_if(raw, is_origin) : raw.end();
+    });
     if (origin == raw.end()) {
-      ++finding;
       continue;
     }
-    origin->consequences.push_back({finding->kind, fact::InEmulator{finding->fact}});
-    finding = raw.erase(finding);
+    // One example of each kind is enough.
+    std::erase_if(origin->consequences, [&](const Symptom& known) {
+      return known.kind == finding.kind && known.fact.is<fact::InEmulator>();
+    });
+    if (finding.kind != origin->kind) {
+      origin->consequences.push_back({finding.kind, fact::InEmulator{finding.fact}});
+    }
+    raw.erase(raw.begin() + static_cast<std::ptrdiff_t>(index));
   }
 }
 
@@ -111,7 +144,7 @@ void weigh_undefined_values(std::vector<Diagnostic>& raw) {
     if (effect == nullptr) {
       continue;
     }
-    const bool matters = effect->changes != fact::UndefinedValueEffect::Changes::nothing;
+    const bool matters = effect->matters();
     for (Diagnostic& read : raw) {
       if (read.kind == experiment.kind && read.severity == Severity::warning &&
           read.accesses.front().memory == experiment.memory) {

@@ -118,6 +118,7 @@ LaunchResult make_result(const Runs& runs, const Comparison& comparison, Explana
                                                               : std::vector<emu::ChangedVariable>(),
                       .heap = emulation.heap,
                       .stored_addresses = ptx != nullptr && ptx->stored_addresses,
+                      .short_grids = std::move(explanation.short_grids),
                       .printed = emulation.finished || runs.gpu_printed.empty() ? emulation.printed
                                                                                 : runs.gpu_printed};
   // Under a debugger every launch must run, so that its breakpoints fire.

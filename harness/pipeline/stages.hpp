@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/findings/facts/gpu.hpp"
+#include "core/model/targets.hpp"
 #include "device/gpu.hpp"
 #include "emu/emulator.hpp"
 #include "harness/compare/comparison.hpp"
@@ -27,7 +28,7 @@ struct Plan {
   std::string kernel_name = "(unknown)";
   Setup setup;
   /// The GPU whose limits the emulator models.
-  Target target;
+  Target target = default_target();
   /// The executor to try first: `source` or `ptx`.
   ExecutorKind executor = ExecutorKind::source;
   /// Findings that keep the launch from running at all.
@@ -111,6 +112,8 @@ struct Explanation {
   device::InstrumentedResult instrumented;
   /// The GPU's runs of other builds of the kernel.
   std::vector<Recording> variant_runs;
+  /// By the index of a region that the grid was too small for.
+  std::map<std::size_t, fact::GridTooSmall> short_grids;
 };
 
 /// Chooses the GPU, the build, the target and the executor, and takes the snapshot of memory.

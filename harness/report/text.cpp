@@ -153,6 +153,9 @@ void add_conclusion(Lines& lines, const ReportData& data, const std::string& tes
   const Verdict verdict = verdict_of(data.findings);
   lines.add_labelled(ink_of(verdict), "verdict: " + to_string(verdict), finding_counts(data));
   lines.add_indented(gpu_line(data.gpu));
+  if (data.gpu.source == GpuSource::none && !data.target.empty()) {
+    lines.add_indented("checked against the limits of the " + data.target);
+  }
   if (const std::string executors = executor_line(data.executors); !executors.empty()) {
     lines.add_indented(executors);
   }

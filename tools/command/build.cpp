@@ -157,8 +157,21 @@ std::vector<CompileTask> tasks_of(const std::vector<SourceFile>& sources, const 
   return tasks;
 }
 
+/// The names of the headers that a file asks for with __has_include.
+Arguments headers_asked_for(const std::string& path) {
+  const std::string text = read_text(path);
+  Arguments names;
+  for (std::size_t at = 0; (at = text.find("__has_include", at)) != std::string::npos; ++at) {
+    const std::size_t open = text.find_first_of("\"<\n", at);
+    if (open != std::string::npos && text[open] != '\n') {
+      names.push_back(text.substr(open + 1, text.find_first_of("\">\n", open + 1) - open - 1));
+    }
+  }
+  return names;
+}
+
 /// The files that a compilation read, and each path in an include folder where a new header would
-/// hide one of those files.
+/// hide one of those files, or would answer a __has_include.
 std::set<std::string> inputs_of(const CompileTask& task) {
   std::vector<fs::path> folders{task.source.parent_path()};
   for (const std::string& option : task.settings.options.preprocessor) {
@@ -167,6 +180,14 @@ std::set<std::string> inputs_of(const CompileTask& task) {
     }
   }
   std::set<std::string> inputs;
+  const auto add_asked_headers = [&](const fs::path& input) {
+    for (const std::string& name : headers_asked_for(input)) {
+      inputs.insert(input.parent_path() / name);
+      for (const fs::path& folder : folders) {
+        inputs.insert(folder / name);
+      }
+    }
+  };
   for (const std::string& input : parse_depfile(read_text(task.folder / output::depfile))) {
     inputs.insert(input);
     for (const fs::path& found_in : folders) {
@@ -174,6 +195,7 @@ std::set<std::string> inputs_of(const CompileTask& task) {
         for (const fs::path& folder : folders) {
           inputs.insert(folder / input.substr(start.size()));
         }
+        add_asked_headers(input);
       }
     }
   }

@@ -36,17 +36,13 @@ fs::path existing_file(const std::string& word) {
   return fs::canonical(path.parent_path()) / path.filename();
 }
 
-/// Rewrites the forms that only nvcc's own command line has. A list of folders becomes one -I for
-/// each folder, and -g is dropped. All options for the host compiler are joined into one
+/// Rewrites the forms that only nvcc's own command line has. A list becomes one option for
+/// each item, and -g is dropped. All options for the host compiler are joined into one
 /// -Xcompiler, because an option and its value may each have their own -Xcompiler.
 std::vector<Option> normalised(const std::vector<Option>& options) {
   std::vector<Option> result{{.name = "-Xcompiler", .role = OptionRole::forwarded}};
-  for (const Option& option : options) {
-    if (option.name == "-I") {
-      for (const std::string& folder : split_list(option.value)) {
-        result.push_back({.name = "-I", .value = folder, .role = option.role});
-      }
-    } else if (option.name == "-O" || option.name == "-Xcompiler") {
+  for (const Option& option : with_lists_split(options)) {
+    if (option.name == "-O" || option.name == "-Xcompiler") {
       result.front().value += (option.name == "-O" ? ",-O" : ",") + option.value;
     } else if (option.name != "-g") {
       result.push_back(option);

@@ -85,6 +85,15 @@ std::map<std::string, std::string> variables_for(const CheckRequest& request,
   return variables;
 }
 
+/// The newest of a build's architectures, as "sm_86". Empty if it names none.
+std::string newest_architecture(const Arguments& names) {
+  int newest = 0;
+  for (const std::string& name : names) {
+    newest = name == "native" ? newest : std::max(newest, std::stoi(name));
+  }
+  return newest == 0 ? "" : fmt::format("sm_{}", newest);
+}
+
 Arguments debugger_command(const Installation& installation) {
   if (!find_program("gdb")) {
     throw Error("--debug needs gdb on the PATH: apt-get install gdb");
@@ -217,16 +226,24 @@ ExitStatus run_program(const RunRequest& request) {
 
   const ScratchFolder scratch;
   const fs::path report = scratch.path() / "report.json";
+  std::map<std::string, std::string> variables =
+      variables_for(request.check, report, recordings_of(build));
+  variables["WARPDIFF_PROGRAM_TARGET"] = newest_architecture(build.architectures);
   const std::optional<std::string> failure =
-      run_in_foreground(join({debugger, {program}, request.check.after_dashes}),
-                        variables_for(request.check, report, recordings_of(build)));
+      run_in_foreground(join({debugger, {program}, request.check.after_dashes}), variables);
   if (!fs::exists(report)) {
     throw Error(
         fmt::format("the program {} before anything was checked", failure.value_or("ended")));
   }
-  ReportData data = harness::parse_record(read_text(report)).report;
-  data.command = shell_line(request.check.command_line);
-  return conclude(std::move(data), failure);
+  const std::string command = shell_line(request.check.command_line);
+  std::vector<ReportData> processes = read_process_reports(scratch.path());
+  for (ReportData& process : processes) {
+    process.command = command;
+  }
+  if (processes.size() == 1) {
+    return conclude(std::move(processes.front()), failure);
+  }
+  return conclude(harness::merge_processes(std::move(processes), command), "", failure);
 }
 
 ExitStatus exec_command(const CheckRequest& request) {

@@ -18,7 +18,7 @@ namespace {
 Arguments flags_for_all() {
   return {
       // Every build mode hooks the operations that would crash the process or differ on a GPU.
-      "-fsanitize=integer-divide-by-zero",
+      "-fsanitize=integer-divide-by-zero,return",
       "-fno-builtin-printf",
       "-fno-builtin-malloc",
       "-fno-builtin-free",
@@ -65,8 +65,8 @@ Arguments hook_flags() {
   return {
       // The sanitizers insert the hook calls. The emulator implements those functions, so the
       // sanitizers' runtimes are never linked.
-      "-fsanitize=thread", "-fsanitize=alignment,bounds,object-size", "-fsanitize=shift-exponent",
-      "-fsanitize=float-cast-overflow,signed-integer-overflow",
+      "-fsanitize=thread", "-fsanitize=alignment,bounds-strict,object-size",
+      "-fsanitize=shift-exponent", "-fsanitize=float-cast-overflow,signed-integer-overflow",
       "--param=tsan-distinguish-volatile=1",
 
       // GCC would otherwise expand these functions inline, with no hook.

@@ -254,6 +254,24 @@ std::vector<Option> parse_nvcc_options(const Arguments& arguments) {
   return parse_options(nvcc_spellings, OptionRole::unknown, arguments);
 }
 
+std::vector<Option> with_lists_split(const std::vector<Option>& options) {
+  std::vector<Option> result;
+  for (const Option& option : options) {
+    // nvcc would also split `-DF=f(a,b)` and `-DSIZES=1,2`, but could not compile the result.
+    const Arguments items = split_list(option.value);
+    const auto is_macro = [](const std::string& item) {
+      return item.find_first_of("+-.0123456789") != 0;
+    };
+    const bool is_list = option.role == OptionRole::preprocessor &&
+                         option.value.find_first_of("({<\"'\\") == std::string::npos &&
+                         (option.name != "-D" || std::ranges::all_of(items, is_macro));
+    for (const std::string& item : is_list ? items : Arguments{option.value}) {
+      result.emplace_back(option).value = item;
+    }
+  }
+  return result;
+}
+
 bool has_nvcc_option(const Arguments& nvcc_options, std::string_view name) {
   return std::ranges::count(parse_nvcc_options(nvcc_options), name, &Option::name) != 0;
 }

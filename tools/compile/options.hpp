@@ -46,6 +46,8 @@ struct Option {
 // As in CMake, an argument that starts with "SHELL:" holds several, which are split as by a shell.
 std::vector<Option> parse_gcc_options(const Arguments& arguments);
 std::vector<Option> parse_nvcc_options(const Arguments& arguments);
+/// nvcc takes lists for the preprocessor, as in `-DA=1,B=2`. This makes an option of each item.
+std::vector<Option> with_lists_split(const std::vector<Option>& options);
 /// Splits the value of -Xcompiler or -Xlinker as nvcc does: at commas, and then as a shell would.
 Arguments forwarded_words(std::string value);
 

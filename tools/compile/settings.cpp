@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "core/model/options.hpp"
 #include "core/os/files.hpp"
 
 namespace warpdiff::detail::tools {
@@ -126,7 +127,7 @@ SortedOptions sort_cmake_options(SettingValues values) {
   }
   add_cuda_options(cuda_options, sorted);
 
-  for (const Option& option : parse_nvcc_options(values["nvcc_option"])) {
+  for (const Option& option : with_lists_split(parse_nvcc_options(values["nvcc_option"]))) {
     add_nvcc_option(option, sorted);
   }
   return sorted;
@@ -168,6 +169,15 @@ Settings make_settings(SettingValues values, SortedOptions options) {
                     .mode = build_mode_named(values["emulator"]),
                     .architectures = sorted_architectures(values["architecture"]),
                     .options = std::move(options)};
+  // nvcc reads these by itself, and g++ has to see the same program.
+  for (const char* variable : {"NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"}) {
+    for (const Option& option :
+         with_lists_split(parse_nvcc_options(split_as_shell(environment(variable)).words))) {
+      if (option.role == OptionRole::preprocessor) {
+        settings.options.add(option);
+      }
+    }
+  }
   add_debugging_options(settings);
   return settings;
 }

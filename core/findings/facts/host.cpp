@@ -271,10 +271,15 @@ Words NotChecked::words() const {
 }
 
 Words LaunchedAt::words() const {
-  if (file.empty()) {
+  if (places.empty()) {
     return {"build with -g to see the lines of host code that launched and allocated"};
   }
-  return {fmt::format("launched at {}:{}", base_name(file), line)};
+  std::string text;
+  for (const SourcePlace& place : places) {
+    text += fmt::format("{} {}:{}", text.empty() ? "launched at" : ", called from",
+                        base_name(place.file), place.line);
+  }
+  return {text};
 }
 
 Words Repeated::words() const {

@@ -184,9 +184,8 @@ struct NotChecked {
 };
 
 struct LaunchedAt {
-  /// Empty if the host code has no debug information.
-  std::string file;
-  int line = 0;
+  /// The launch and then its callers. Empty if the host code has no debug information.
+  std::vector<SourcePlace> places;
 
   [[nodiscard]] Words words() const;
 };

@@ -169,6 +169,11 @@ Words Trapped::words() const {
   return {fmt::format("the kernel trapped{}{}", reason.empty() ? "" : ": ", reason)};
 }
 
+Words MissingReturn::words() const {
+  return {.message = "a function that must return a value ends without a return statement",
+          .help = "return a value on every path, or make the function void"};
+}
+
 Words StackOverflow::words() const {
   return {.message = fmt::format("calls {} deep need {} bytes of stack, and a GPU thread has {}",
                                  depth, needed_bytes, limit_bytes),
@@ -303,6 +308,20 @@ Words LaunchLimit::words() const {
                   "{} bytes of dynamic shared memory are over the max_shared_bytes of {}", value,
                   limit),
               .help = "opt in to more with cudaFuncSetAttribute or Launch::max_shared_bytes"};
+    case Of::block_size:
+      return {
+          .message = fmt::format("the block's {} is {}, but the kernel's __block_size__ says {}",
+                                 axis, value, limit),
+          .help = "launch blocks of the size that the kernel states"};
+    case Of::cluster_size:
+      return {
+          .message = fmt::format("the grid's {} is {}, which is no multiple of the cluster's {}",
+                                 axis, value, limit),
+          .help = "round the grid up to whole clusters"};
+    case Of::local_memory:
+      return {.message = fmt::format(
+                  "a thread needs {} bytes of local memory, over the limit of {}", value, limit),
+              .help = "move the large arrays to global memory"};
     case Of::cooperative_blocks:
       return {.message = fmt::format(
                   "a cooperative launch has {} blocks, over the {} that the {} holds at once",

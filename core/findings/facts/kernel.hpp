@@ -51,6 +51,11 @@ struct Trapped {
   [[nodiscard]] Words words() const;
 };
 
+/// A function that returns a value ran off its end.
+struct MissingReturn {
+  [[nodiscard]] Words words() const;
+};
+
 /// Recursion went deeper than a GPU thread's stack allows.
 struct StackOverflow {
   std::size_t depth = 0;
@@ -146,6 +151,9 @@ struct LaunchLimit {
     target_shared,
     requested_shared,
     cooperative_blocks,
+    block_size,
+    cluster_size,
+    local_memory,
   };
 
   Of of{};

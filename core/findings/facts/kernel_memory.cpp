@@ -12,8 +12,8 @@ namespace {
 
 /// "shared `tile`", or "shared `tile[255]`".
 std::string memory_phrase(const MemoryName& memory) {
-  return fmt::format("{}`{}{}`", memory.is_shared ? "shared " : "", memory.name,
-                     memory.element ? fmt::format("[{}]", *memory.element) : "");
+  return fmt::format("{}`{}{}{}`", memory.is_shared ? "shared " : "", memory.name,
+                     memory.element ? fmt::format("[{}]", *memory.element) : "", memory.member);
 }
 
 /// "read of 4 bytes", or as much of that as is known.
@@ -48,6 +48,9 @@ std::pair<std::string, const char*> pointer_phrases(const InvalidPointer& pointe
     case other_threads_local:
       return {"a pointer to another thread's local variable",
               "pass data between threads in shared or global memory"};
+    case local_for_atomic:
+      return {"a pointer to a local variable, on which a GPU has no atomics",
+              "update a thread's own variable with plain code"};
     case constant:
       return {"a pointer to constant memory, or to none of the __device__ variables",
               "kernels may write only to buffers, shared memory and __device__ variables"};
@@ -59,8 +62,22 @@ std::pair<std::string, const char*> pointer_phrases(const InvalidPointer& pointe
   }
 }
 
+/// Making the plain access atomic would silence the race, and leave its order to chance.
+const char* atomic_and_plain_help(DataRace::Apart apart) {
+  switch (apart) {
+    case DataRace::Apart::by_lane:
+      return "put __syncwarp() or __syncthreads() between them; if both update it, make both "
+             "atomic";
+    case DataRace::Apart::by_warp:
+      return "put __syncthreads() between them; if both update it, make both atomic";
+    default:
+      return "set it in an earlier launch, and read it in a later one; if both update it, make "
+             "both atomic";
+  }
+}
+
 /// Gives the end of a race's message, and the finding's help.
-std::pair<const char*, const char*> race_phrases(DataRace::Flaw flaw) {
+std::pair<const char*, const char*> race_phrases(DataRace::Flaw flaw, DataRace::Apart apart) {
   using enum DataRace::Flaw;
   constexpr const char* widen_fence =
       "use __threadfence(), which has device scope, in place of __threadfence_block()";
@@ -74,15 +91,20 @@ std::pair<const char*, const char*> race_phrases(DataRace::Flaw flaw) {
               widen_fence};
     case no_acquire_fence:
       return {"and the second has seen the first one's signal, but has no fence after it",
-              "put __threadfence() between the signal and the access, or make the access volatile"};
+              "put __threadfence() between the signal and the access"};
     case atomic_sizes_differ:
       return {"with atomics of different sizes", "use atomics of one size on any one word"};
     case atomic_too_narrow:
       return {"from different blocks, with an atomic that has only block scope",
               "use the atomic of device scope, not the one that ends in _block"};
     case atomic_and_plain:
-      return {"one with an atomic and one without",
-              "make both atomic, or put a barrier or a launch between them"};
+      return {"one with an atomic and one without", atomic_and_plain_help(apart)};
+    case reset_among_updates:
+      return {
+          "from different blocks: one sets it while the other updates it, and their order changes "
+          "the result",
+          "set it before the launch, as with cudaMemset; __syncthreads() does not wait for other "
+          "blocks"};
     case signal_too_narrow:
       return {"from different blocks, and the atomic between them has only block scope",
               "signal between blocks with an atomic of device scope, not one that ends in _block"};
@@ -132,6 +154,8 @@ Words OutOfBounds::words() const {
   }
   if (follows_overflow) {
     words.help = "compute the index in 64 bits, as in static_cast<size_t>(row) * width";
+  } else if (is_wrapped) {
+    words.help = "an unsigned index wrapped below 0: make it signed, or test before you subtract";
   } else if (of == Of::dynamic_shared) {
     words.help += ", or raise Launch::shared_bytes, which counts bytes and not elements";
   }
@@ -185,8 +209,14 @@ Words UninitializedRead::words() const {
                       : "give the buffer its initial values, or have the kernel write it first"};
 }
 
+Words UnsetLocal::words() const {
+  return {
+      .message = memory_phrase(result) + " gets its value from a local variable that was never set",
+      .help = "give the variable a value where it is declared"};
+}
+
 Words DataRace::words() const {
-  const auto [problem, help] = race_phrases(flaw);
+  const auto [problem, help] = race_phrases(flaw, apart);
   return {.message = fmt::format("two threads {} {} {}", both_write ? "write" : "touch",
                                  memory_phrase(memory), problem),
           .help = help};

@@ -28,6 +28,8 @@ struct MemoryName {
   std::string name;
   bool is_shared = false;
   std::optional<std::int64_t> element;
+  /// The path of a member within the element, such as ".x", or empty.
+  std::string member;
 };
 
 namespace fact {
@@ -86,6 +88,8 @@ struct InvalidPointer {
     in_unused_slot,
     other_blocks_shared,
     other_threads_local,
+    /// The thread's own local memory, on which atomics do not work.
+    local_for_atomic,
     constant,
   };
 
@@ -108,6 +112,13 @@ struct UninitializedRead {
   [[nodiscard]] Words words() const;
 };
 
+/// A result is the value of a local variable that was never set, or follows from one.
+struct UnsetLocal {
+  MemoryName result;
+
+  [[nodiscard]] Words words() const;
+};
+
 struct DataRace {
   /// The synchronisation that is missing, or that is too weak.
   enum class Flaw {
@@ -121,15 +132,21 @@ struct DataRace {
     release_fence_too_narrow,
     no_release_fence,
     blocks_unordered,
+    /// An atomic store, and other blocks' atomic updates.
+    reset_among_updates,
     assumes_lock_step,
     no_barrier_between_writes,
     /// A MissingBarrier among the finding's details gives the cure.
     no_barrier,
   };
 
+  /// The largest unit in which the two threads differ.
+  enum class Apart { by_block, by_warp, by_lane };
+
   Flaw flaw{};
   MemoryName memory;
   bool both_write = false;
+  Apart apart{};
 
   [[nodiscard]] Words words() const;
 };

@@ -102,8 +102,6 @@ Words MismatchDetail::words() const {
           "between g++'s code and nvcc's"};
     case What::built_with_fast_math:
       return {"the PTX is built with fast math, and the source is not"};
-    case What::stores_unset_local:
-      return {"the source stores a local variable that was never set"};
     case What::host_branches_do_not_synchronise:
       return {
           "the host branches leave out the barriers or warp operations, and so may never be meant "
@@ -260,6 +258,13 @@ Words UnwrittenOutput::words() const {
           .help = "round the grid up to cover the output, or mark the buffer partial()"};
 }
 
+Words GridTooSmall::words() const {
+  return {.message = fmt::format("the grid is too small: with an {} of {} in place of {}, the "
+                                 "launch would write all the rest",
+                                 axis, blocks + 1, blocks),
+          .help = "round the grid up, as in (n + threads - 1) / threads"};
+}
+
 Words UndefinedValueEffect::words() const {
   const std::string opening = "the value matters: another in its place changes ";
   switch (changes) {
@@ -269,6 +274,11 @@ Words UndefinedValueEffect::words() const {
       return {fmt::format("{}`{}`", opening, text_of(element))};
     case Changes::addresses:
       return {opening + "the addresses that the kernel touches"};
+    case Changes::is_used:
+      return {
+          "the value matters: it decides a branch or an address, or a result is computed from it"};
+    case Changes::nothing_computed:
+      return {"the unset part is at most copied, and nothing is computed from it"};
     case Changes::printing:
       return {opening + "what the kernel prints"};
     default:

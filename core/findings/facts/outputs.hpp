@@ -61,7 +61,6 @@ struct MismatchDetail {
     unmoved_by_other_rounding,
     gpu_equals_ptx,
     built_with_fast_math,
-    stores_unset_local,
     host_branches_do_not_synchronise,
     reference_agrees_with_gpu,
     reference_agrees_with_emulator,
@@ -215,9 +214,29 @@ struct UnwrittenOutput {
   [[nodiscard]] Words words() const;
 };
 
+/// One more block along an axis would write all of an output that the launch left unwritten.
+struct GridTooSmall {
+  char axis = 'x';
+  unsigned blocks = 0;
+
+  [[nodiscard]] Words words() const;
+};
+
 /// What changed when the launch was run again with other values in place of an undefined one.
 struct UndefinedValueEffect {
-  enum class Changes { nothing, ending, output, addresses, printing };
+  enum class Changes {
+    nothing,
+    /// It is an unset part of a struct, which nvcc's code at most copies.
+    nothing_computed,
+    ending,
+    output,
+    addresses,
+    printing,
+    /// nvcc's code branches on it, or computes an address or a result from it.
+    is_used,
+  };
+
+  [[nodiscard]] bool matters() const { return changes > Changes::nothing_computed; }
 
   Changes changes{};
   /// For `output`, the first element that changed.

@@ -21,7 +21,7 @@ class DiscardedReads final : public AccessObserver {
       readers_.insert(thread_number(access.thread));
     }
   }
-  void on_unset_use(const MemoryAccess& read) override {
+  void on_unset_use(const MemoryAccess& read, bool /*is_only_copied*/) override {
     users_.insert(thread_number(read.thread));
   }
 

@@ -23,7 +23,9 @@ void Idioms::fence(const Thread& thread) {
   const std::uint32_t phase = thread.block->phase();
   state = {.phase = phase,
            .publishing = state.publishing || state.stored || state.phase != phase,
-           .fenced_in = phase};
+           .fenced_in = phase,
+           .lock = state.lock,
+           .has_stored_under_lock = state.has_stored_under_lock};
 }
 
 /// Whether a volatile store to shared memory may be a flag. It is not a flag if a barrier followed
@@ -35,6 +37,21 @@ bool Idioms::may_signal_in_block(const ThreadState& state, const MemoryAccess& s
          std::ranges::none_of(state.reads, [&](const Read& read) {
            return read.is_volatile && read.address != address;
          });
+}
+
+void Idioms::follow_lock(ThreadState& state, const MemoryAccess& write) {
+  const Address address = write.object.begin + write.offset;
+  const bool swaps = write.operation == Operation::atomic
+                         ? write.form.kind == AtomicKind::compare_exchange || write.form.is_exchange
+                         : write.is_volatile && state.reads.front().address == address;
+  if (address == state.lock && state.has_stored_under_lock) {
+    has_seen_lock_ = true;
+  } else if (swaps && (state.lock == 0 || write.operation == Operation::atomic)) {
+    state.lock = address;
+    state.has_stored_under_lock = false;
+  } else {
+    state.has_stored_under_lock = true;
+  }
 }
 
 AccessType Idioms::classify(const MemoryAccess& access, bool fenced) {
@@ -55,6 +72,9 @@ AccessType Idioms::classify(const MemoryAccess& access, bool fenced) {
     return is_volatile ? AccessType::volatile_read : AccessType::read;
   }
 
+  if (access.writes()) {
+    follow_lock(state, access);
+  }
   const bool was_publishing = std::exchange(state.publishing, false);
   if (access.operation == Operation::atomic) {
     // The read may be narrower than the compare-and-swap, such as one half of a __half2.

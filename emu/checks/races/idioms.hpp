@@ -50,6 +50,9 @@ class Idioms {
   [[nodiscard]] bool is_publishing(const Thread& thread) { return states_[thread].publishing; }
   /// Whether some thread went from a read at this site to an atomicCAS on the same word.
   [[nodiscard]] bool seeds_a_swap(CodeAddress site) const { return seeds_.contains(site); }
+  /// Whether some thread read and wrote a word, with a swap or with volatile accesses, and later
+  /// wrote it again after other stores.
+  [[nodiscard]] bool has_seen_lock() const { return has_seen_lock_; }
 
  private:
   struct Read {
@@ -71,11 +74,17 @@ class Idioms {
     bool publishing = false;
     /// The block's phase at the thread's last fence.
     std::optional<std::uint32_t> fenced_in;
+    /// The word that the thread may hold as a lock, and whether it has stored anything else since.
+    Address lock = 0;
+    bool has_stored_under_lock = false;
   };
 
   static bool may_signal_in_block(const ThreadState& state, const MemoryAccess& store);
 
+  void follow_lock(ThreadState& state, const MemoryAccess& write);
+
   PerThread<ThreadState> states_;
+  bool has_seen_lock_ = false;
   std::unordered_set<CodeAddress> seeds_;
 };
 

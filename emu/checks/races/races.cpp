@@ -34,7 +34,7 @@ struct Race {
   bool same_value = false;
 
   [[nodiscard]] Severity severity() const {
-    return same_value || earlier.order == Order::observed ? Severity::warning : Severity::error;
+    return same_value ? Severity::warning : Severity::error;
   }
   [[nodiscard]] bool both_write() const {
     return is_write(instruction.type) && is_write(earlier.instruction.type);
@@ -117,7 +117,8 @@ class RaceExplainer {
   [[nodiscard]] Draft draft_for(const Race& race) const {
     const Flaw flaw = diagnose(race);
     Draft draft{
-        .fact = fact::DataRace{flaw, name_of(race.object, race.offset()), race.both_write()},
+        .fact = fact::DataRace{flaw, name_of(race.object, race.offset(), /*with_member=*/true),
+                               race.both_write(), apart(race)},
         .accesses = accesses_of(race),
         .unit = Draft::Unit::element,
         .raced = shape_of(race.object, race.thread.block->worker().run.job)};
@@ -150,6 +151,15 @@ class RaceExplainer {
   [[nodiscard]] Signals signals_of(std::uint32_t block) const {
     const auto found = signals_.find(block);
     return found == signals_.end() ? Signals{} : found->second;
+  }
+
+  static fact::DataRace::Apart apart(const Race& race) {
+    using enum fact::DataRace::Apart;
+    const ThreadId other = race.earlier.epoch.actor;
+    if (other.block != id_of(*race.thread.block)) {
+      return by_block;
+    }
+    return other.thread / warp_size == race.thread.warp() ? by_lane : by_warp;
   }
 
   /// Whether the first access's block has signalled since, and the second's has read a signal.
@@ -362,11 +372,12 @@ class RaceCheck final : public AccessObserver {
           is_write(one.type) && is_volatile(one.type) && other.type == AccessType::volatile_read;
     }
     const auto element = static_cast<std::uint64_t>(race.object.element_at(race.offset()));
-    const std::uint64_t reads = race.both_write() ? 0 : 1;
     const std::uint64_t block = race.thread.block->id();
     const ThreadId other = race.earlier.epoch.actor;
+    // The example decides the cure. One between blocks comes first, since no barrier cures that.
+    const std::uint64_t mildness = (other.block == block ? 2 : 0) + (race.both_write() ? 0 : 1);
     collector_.add(
-        key, {reads, element, block},
+        key, {mildness, element, block},
         {element,
          {thread_number(block, race.thread.rank), thread_number(other.block, other.thread)}},
         [&] { return explainer_.draft_for(race); });
@@ -374,6 +385,7 @@ class RaceCheck final : public AccessObserver {
 
   /// Brings the results up to date. It runs after every block, since any block may be the last.
   void conclude() {
+    search_.has_lock = idioms_.has_seen_lock();
     search_.window_end = detector_.global_history().window_end();
     // A read may prove to seed a compare-and-swap loop only after its races have been collected.
     for (const auto& [site, key] : maybe_seeds_) {

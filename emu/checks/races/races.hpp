@@ -59,6 +59,8 @@ struct RaceSearch {
   std::set<CodeAddress> racing_variable_reads;
   /// After the run: whether some race had a volatile store, which may yet prove to be awaited.
   bool has_racing_volatile_store = false;
+  /// After the run: whether a thread took a lock and gave it back.
+  bool has_lock = false;
   /// After the run: the lowest address that was not covered, if the history ran out of room.
   std::optional<Address> window_end;
 };

@@ -51,7 +51,9 @@ inline std::uint64_t swap_if_equal(std::uint64_t old, std::uint64_t expected, st
 
 template <class T, T (*Operation)(T, T)>
 WARPDIFF_DETAIL_INLINE T update(T* address, T value, Scope scope) {
-  const AtomicForm form{AtomicKind::update, sizeof(T), scope, MemoryOrder::relaxed};
+  constexpr bool is_exchange = std::is_same_v<std::integral_constant<T (*)(T, T), Operation>,
+                                              std::integral_constant<T (*)(T, T), exchange<T>>>;
+  const AtomicForm form{AtomicKind::update, sizeof(T), scope, MemoryOrder::relaxed, is_exchange};
   return from_bits<T>(
       atomic_operation(address, form, &update_bits<T, Operation>, detail::to_bits(value), 0));
 }

@@ -28,7 +28,9 @@ WARPDIFF_DETAIL_INLINE void __syncthreads() {
   warpdiff::detail::block_barrier(false);
 }
 
-WARPDIFF_DETAIL_INLINE void __barrier_sync(unsigned /*name*/) {
+// The barrier of thread_block::sync(), which threads may reach from different places. It is not
+// `artificial`, so that the barrier check finds its frame.
+inline __attribute__((always_inline)) void __barrier_sync(unsigned /*name*/) {
   __syncthreads();
 }
 

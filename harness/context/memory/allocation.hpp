@@ -11,6 +11,7 @@
 #include <warpdiff/detail/kernel.hpp>
 
 #include "core/findings/facts/host.hpp"
+#include "core/findings/facts/outputs.hpp"
 #include "core/model/contents.hpp"
 #include "core/model/layout.hpp"
 #include "harness/context/memory/host_view.hpp"
@@ -67,6 +68,8 @@ struct Allocation {
   std::vector<std::size_t> shape{count};
   /// The element type that the latest kernel used for the buffer. If set, it overrides `type`.
   std::optional<Layout> seen_as;
+  /// Set if the launch that first wrote the buffer was one block short of filling it.
+  std::optional<fact::GridTooSmall> short_grid;
   /// Set if host code may touch the buffer. Between launches the view then holds the buffer's
   /// contents, and `bytes` and `defined` are out of date.
   std::optional<HostView> view;

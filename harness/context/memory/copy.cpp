@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "harness/context/context.hpp"
+#include "harness/context/memory/host_blocks.hpp"
 
 namespace warpdiff::detail::harness {
 namespace {
@@ -124,8 +125,10 @@ class CopyOperand {
     }
     const std::size_t offset = buffer_ != nullptr ? address_ - buffer_->address : 0;
     const std::size_t size = buffer_ != nullptr ? buffer_->bytes.size() : SIZE_MAX - address_;
-    // The size of a host object is not known, so only an overrun into an unmapped page is found.
-    if (offset <= size && span() <= size - offset &&
+    // Outside the program's heap blocks, only an overrun into an unmapped page is found.
+    const std::optional<AddressRange> block =
+        buffer_ == nullptr ? host_block_at(address_) : std::nullopt;
+    if (offset <= size && span() <= (block ? block->end() - address_ : size - offset) &&
         (buffer_ != nullptr || emu::is_mapped(address_ + span() - 1))) {
       return std::nullopt;
     }
@@ -183,11 +186,17 @@ class UnwrittenCounter {
       return;
     }
     const Access access = source_.access_at(first_);
-    call.report({.kind = Kind::unwritten_output,
-                 .severity = Severity::warning,
-                 .fact = fact::UnwrittenFetch{call.name, count_, access.memory, *access.element},
-                 .count = count_,
-                 .accesses = {access}});
+    Diagnostic finding{
+        .kind = Kind::unwritten_output,
+        .severity = Severity::warning,
+        .fact = fact::UnwrittenFetch{call.name, count_, access.memory, *access.element},
+        .count = count_,
+        .accesses = {access}};
+    if (const auto& short_grid = source_.buffer()->short_grid) {
+      finding.severity = Severity::error;
+      finding.details.emplace_back(*short_grid);
+    }
+    call.report(std::move(finding));
   }
 
  private:

@@ -132,7 +132,8 @@ Address Heap::allocate(const RuntimeCall& call, const AllocateCommand& request) 
     throw;
   }
   ++counts.alive;
-  blocks_[address] = {request.kind, request.flags, call.site, call.sink.id, std::move(buffer)};
+  blocks_[address] = {request.kind, request.flags,     call.site,
+                      call.sink.id, std::move(buffer), request.is_pooled};
   return address;
 }
 
@@ -145,8 +146,10 @@ void Heap::release(const RuntimeCall& call, Address address, fact::UnusableBuffe
 }
 
 void Heap::reset(const RuntimeCall& call) {
-  while (!blocks_.empty()) {
-    release(call, blocks_.begin()->first, fact::UnusableBuffer::Reason::freed_by_reset);
+  for (auto next = blocks_.begin(); next != blocks_.end();) {
+    if (const auto block = next++; !block->second.is_pooled) {
+      release(call, block->first, fact::UnusableBuffer::Reason::freed_by_reset);
+    }
   }
 }
 

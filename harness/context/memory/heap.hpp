@@ -26,6 +26,7 @@ class Heap {
     /// The ReportSink::id of the sink that was current at the allocation.
     std::uint64_t sink = 0;
     std::unique_ptr<Allocation> buffer;
+    bool is_pooled = false;
   };
 
   explicit Heap(AllocationTable& allocations) : allocations_(allocations) {}
@@ -34,7 +35,7 @@ class Heap {
   Address allocate(const RuntimeCall& call, const AllocateCommand& request);
   /// `address` must be the start of a live block.
   void release(const RuntimeCall& call, Address address, fact::UnusableBuffer::Reason reason);
-  /// Frees every block, for cudaDeviceReset.
+  /// Frees every block but those of pools, for cudaDeviceReset.
   void reset(const RuntimeCall& call);
 
   /// Null for a buffer that the runtime API did not allocate.

@@ -1,6 +1,8 @@
 #include "harness/context/memory/snapshot.hpp"
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cstring>
 #include <set>
 
@@ -294,6 +296,11 @@ class Snapshot::Builder {
     search_.add_argument(bytes, layout);
   }
 
+  void add_hidden_pointer(Address pointer) {
+    search_.add_argument(std::bit_cast<std::array<std::uint8_t, sizeof pointer>>(pointer),
+                         opaque_layout("", 1));
+  }
+
   void add_memory() {
     std::vector<Allocation*> buffers = takes_all_own() ? own_ : std::vector<Allocation*>();
     // Another harness's buffer is taken if an argument points into it.
@@ -354,7 +361,8 @@ class Snapshot::Builder {
          .shape = is_retyped ? std::vector{buffer.bytes.size() / element.size} : buffer.shape});
     const bool is_for_writing = search_.is_passed_for_writing(buffer);
     setup_.uses.push_back({buffer.rule, is_for_writing, buffer.partial,
-                           buffer.reference ? &buffer.reference : nullptr});
+                           buffer.reference ? &buffer.reference : nullptr,
+                           !buffer.belongs_to_process()});
     snapshot_.owners_.push_back({&buffer});
     snapshot_.buffers_.push_back({&buffer, element, is_for_writing});
   }
@@ -455,7 +463,8 @@ Snapshot::~Snapshot() {
   }
 }
 
-Setup Snapshot::take(const LaunchRequest& request, const Build& build, const Kernel& kernel) {
+Setup Snapshot::take(const LaunchRequest& request, const Build& build, const Kernel& kernel,
+                     const std::set<Address>& hidden_pointers) {
   context_.variables.read_records();
   Setup setup{.job = {request.identity->image, &build, &kernel, request.shape},
               .layout_conflicts = kernel.layout_conflicts};
@@ -465,11 +474,17 @@ Setup Snapshot::take(const LaunchRequest& request, const Build& build, const Ker
   for (std::size_t index = 0; index < request.call.argument_count; ++index) {
     builder.add_argument(request.call.arguments[index], kernel.parameters.at(index).layout);
   }
+  for (const Address pointer : hidden_pointers) {
+    builder.add_hidden_pointer(pointer);
+  }
   builder.add_memory();
   return setup;
 }
 
 void Snapshot::store(const LaunchResult& launch) {
+  for (const auto& [region, short_grid] : launch.short_grids) {
+    owners_.at(region).buffer->short_grid = short_grid;
+  }
   if (launch.heap) {
     context_.kernel_heap = launch.heap;
   }

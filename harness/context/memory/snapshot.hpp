@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <vector>
 
 #include "harness/context/memory/allocation.hpp"
@@ -34,7 +35,9 @@ class Snapshot {
   ~Snapshot();
 
   /// Call this once. `kernel` is the request's kernel in `build`.
-  Setup take(const LaunchRequest& request, const Build& build, const Kernel& kernel);
+  /// The job also gets the buffers that hold the `hidden_pointers`.
+  Setup take(const LaunchRequest& request, const Build& build, const Kernel& kernel,
+             const std::set<Address>& hidden_pointers);
   /// Stores the memory and the variables that the launch left.
   void store(const LaunchResult& launch);
   [[nodiscard]] const std::vector<LaunchBuffer>& buffers() const { return buffers_; }

@@ -307,10 +307,18 @@ TEST(CoverageBug, GridRoundedDown) {
   Harness h;
   auto out = h.buffer<int>("out", 1000);
   const Report report = h.run({1000 / 256, 256}, Fill{out.data(), 1000});
-  const auto finding = only_warning(report, Kind::unwritten_output);
+  const auto finding = only_error(report, Kind::unwritten_output);
   EXPECT_THAT(finding.message, HasSubstr("`out` were never written: 768 to 999"));
   EXPECT_EQ(finding.count, 232U);
-  EXPECT_TRUE(is_clean(report));
+}
+
+TEST(CoverageIdiom, RoomToSpareIsAWarning) {
+  warpdiff::Options options;
+  options.gpu = warpdiff::GpuMode::off;
+  Harness h(options);
+  auto out = h.buffer<int>("out", 1000);
+  EXPECT_EQ(only_warning(h.run({3, 256}, Fill{out.data(), 768}), Kind::unwritten_output).count,
+            232U);
 }
 
 TEST(CoverageFixed, GridRoundedDown) {

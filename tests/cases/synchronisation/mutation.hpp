@@ -68,7 +68,7 @@ enum class Fate {
   race,
   /// A data race, in those orders that take the kernel down the path that the site protects.
   race_on_some_paths,
-  /// The warning for a reader that has seen the signal, and has no fence after it.
+  /// The race of a reader that has seen the signal, and has no fence after it.
   unacquired,
   /// It is still correct, and gives no finding.
   correct,
@@ -97,7 +97,7 @@ inline bool has_race_error(const warpdiff::Report& report) {
 }
 
 inline void expect_unacquired(const warpdiff::Report& report) {
-  EXPECT_TRUE(report.clean() && report.has(warpdiff::Kind::data_race)) << report;
+  EXPECT_TRUE(has_race_error(report)) << report;
   for (const warpdiff::Finding& finding : report.findings()) {
     EXPECT_TRUE(lacks_acquire_fence(finding)) << report;
   }

@@ -189,9 +189,9 @@ TEST(LastBlockBug, VolatileInPlaceOfTheWritersFence) {
   sweep_last_block<volatile int>({Reach::none}, expect_unfenced_writers);
 }
 
-TEST(LastBlockIdiom, NoFenceInTheReaderIsAWarning) {
+TEST(ReadersFence, IsNeeded) {
   sweep_last_block({Reach::device, Reach::device, Reach::none}, [](const Report& report, int) {
-    expect_race_on_partials(only_warning(report, Kind::data_race), "has no fence after it");
+    expect_race_on_partials(only_error(report, Kind::data_race), "has no fence after it");
   });
 }
 
@@ -211,9 +211,9 @@ TEST(ScopeBug, BlockFenceInTheWriters) {
 }
 
 // It is no worse than no fence at all.
-TEST(ScopeIdiom, BlockFenceInTheReaderIsAWarning) {
+TEST(ReadersFence, NeedsDeviceScope) {
   sweep_last_block({Reach::device, Reach::device, Reach::block}, [](const Report& report, int) {
-    expect_race_on_partials(only_warning(report, Kind::data_race), "fence has only block scope");
+    expect_race_on_partials(only_error(report, Kind::data_race), "fence has only block scope");
   });
 }
 

@@ -85,7 +85,7 @@ __global__ void add_cells(const std::uintptr_t* table, std::uintptr_t key, int* 
   *sum = *reinterpret_cast<int*>(table[0] ^ key) + *reinterpret_cast<int*>(table[1] ^ key);
 }
 
-TEST(LinkedStructure, AmongManyBuffersNeedsPlainPointers) {
+TEST(LinkedStructure, IsFollowedAmongManyBuffersWhateverItsPointersLookLike) {
   const auto add_two_of = [](int count, std::uintptr_t key) {
     warpdiff::Options options;
     options.gpu = warpdiff::GpuMode::off;
@@ -99,13 +99,12 @@ TEST(LinkedStructure, AmongManyBuffersNeedsPlainPointers) {
     auto table = h.buffer("table", addresses);
     auto sum = h.buffer<int>("sum", 1);
     Report report = h.run({1, 1}, add_cells, table.data(), key, sum.data());
-    EXPECT_EQ(sum.to_vector().front() == 21, report.clean());
+    EXPECT_EQ(sum.to_vector().front(), 21);
     return report;
   };
   EXPECT_TRUE(has_no_findings(add_two_of(62, UINTPTR_MAX)));
   EXPECT_TRUE(has_no_findings(add_two_of(63, 0)));
-  EXPECT_THAT(only_error(add_two_of(63, UINTPTR_MAX), Kind::invalid_pointer).message,
-              HasSubstr("none of the kernel's pointers leads to"));
+  EXPECT_TRUE(has_no_findings(add_two_of(63, UINTPTR_MAX)));
 }
 
 struct Sample {

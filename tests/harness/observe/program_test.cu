@@ -213,7 +213,8 @@ TEST(Sources, OneFromWindowsKeepsItsNameAndLines) {
   EXPECT_THAT(place.file, testing::EndsWith("my kernels/from windows.cu"));
   EXPECT_EQ(place.line, 3);
   EXPECT_THAT(place.text, testing::EndsWith("= 1'000; }"));
-  EXPECT_THAT(finding.details, testing::Contains("launched at from windows.cu:4"));
+  EXPECT_THAT(finding.details,
+              testing::Contains(testing::StartsWith("launched at from windows.cu:4,")));
 }
 
 }  // namespace programs

@@ -67,3 +67,8 @@ add_dependencies(programs_test already_built)
 set_property(TEST programs_test APPEND PROPERTY REQUIRED_FILES
   "${programs}" $<TARGET_FILE:already_built>)
 set_tests_properties(programs_test PROPERTIES LABELS gpu)
+
+set(twins "${CMAKE_CURRENT_BINARY_DIR}/twins.cu")
+configure_file(twins.cu "${twins}" COPYONLY)
+add_command_test(twins_test SOURCES twins_test.cpp LIBRARIES warpdiff_core)
+target_compile_definitions(twins_test PRIVATE TWINS="${twins}")

@@ -164,6 +164,26 @@ TEST_F(Command, NeverRunsAnOldBuild) {
   EXPECT_THAT(warpdiff(join({words, {"-DCHOICE=\"b\""}})), ends_with(3, "the word is b"));
 }
 
+TEST_F(Command, NoticesAHeaderThatASourceAskedFor) {
+  write("print.c", print_source);
+  write("word.h",
+        "#if __has_include(\"late.h\")\n#define WORD \"late\"\n#else\n"
+        "#define WORD \"early\"\n#endif");
+  EXPECT_THAT(warpdiff({"run", "print.c"}), ends_with(3, "the word is early"));
+  write("late.h", "");
+  EXPECT_THAT(warpdiff({"run", "print.c"}), ends_with(3, "the word is late"));
+}
+
+TEST_F(Command, GivesBothCompilersTheSameMacros) {
+  write("sum.cu", R"(
+#include <cassert>
+__global__ void add() { assert(A + B + C == 7); }
+int main() { add<<<1, 1>>>(); return cudaDeviceSynchronize(); }
+)");
+  EXPECT_THAT(warpdiff({"run", "sum.cu", "-DA=1,B=2"}, {"NVCC_APPEND_FLAGS=-DC=4"}),
+              ends_with(0, "clean"));
+}
+
 TEST_F(Command, KeepsItsStatusWhenItsMessagesMeetAFullDisk) {
   write("print.c", print_source);
   write("word.h", "#define WORD \"one\"");

@@ -54,7 +54,7 @@ class Lookup {
     if (innermost != nullptr) {
       return innermost->name;
     }
-    const TokenIndex member = resolve_out_of_line(use);
+    const TokenIndex member = resolve_in_class(use);
     return member != no_token ? member : resolve_in_namespaces(use);
   }
 
@@ -139,17 +139,49 @@ class Lookup {
     return end;
   }
 
-  /// Looks among the members of `Class`, for a use in the body of `Class::function()`.
-  [[nodiscard]] TokenIndex resolve_out_of_line(TokenIndex use) const {
+  /// Looks among the members of the classes around a use, and of their bases. A use in the body of
+  /// `Class::function()` lies in `Class` too.
+  [[nodiscard]] TokenIndex resolve_in_class(TokenIndex use) const {
+    std::vector<std::string_view> classes;
+    for (TokenIndex open = source_.parent(use); open != no_token; open = source_.parent(open)) {
+      if (const auto found = unit_.outline.classes.find(open);
+          found != unit_.outline.classes.end()) {
+        add_bases(open, classes);
+      }
+    }
     const Function* function = function_around(unit_, use);
     while (function != nullptr && function->owner.empty()) {
       function = function_around(unit_, function->begin);
     }
-    if (function == nullptr) {
-      return no_token;
+    if (function != nullptr) {
+      classes.push_back(function->owner);
     }
-    const auto member = std::ranges::find(bindings_, function->owner, &Binding::owner);
-    return member == bindings_.end() ? no_token : member->name;
+    for (std::size_t index = 0; index < classes.size(); ++index) {
+      const auto member = std::ranges::find(bindings_, classes[index], &Binding::owner);
+      if (member != bindings_.end()) {
+        return member->name;
+      }
+      for (const auto& [open, name] : unit_.outline.classes) {
+        if (name == classes[index]) {
+          add_bases(open, classes);
+        }
+      }
+    }
+    return no_token;
+  }
+
+  /// Adds the new names in the base clause of the class whose body starts at `open`.
+  void add_bases(TokenIndex open, std::vector<std::string_view>& classes) const {
+    TokenIndex first = open;
+    while (first > 0 && !source_.is_any(first, {":", "struct", "class", "union"})) {
+      --first;
+    }
+    for (TokenIndex index = first; source_[first] == ":" && index < open; ++index) {
+      if (source_.is(index, TokenKind::identifier) &&
+          std::ranges::count(classes, source_[index]) == 0) {
+        classes.push_back(source_[index]);
+      }
+    }
   }
 
   [[nodiscard]] TokenIndex resolve_in_namespaces(TokenIndex use) const {

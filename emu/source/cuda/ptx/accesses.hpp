@@ -8,11 +8,11 @@
 
 namespace warpdiff::detail::instructions {
 
-template <class F>
+template <class F, bool IsExchange = false>
 WARPDIFF_DETAIL_INLINE Register atomically(AtomicKind kind, Register address, AtomicUpdate update,
                                            Register first = 0, Register second = 0) {
   using Bits = Word<typename F::Type>;
-  const AtomicForm form{kind, sizeof(Bits), F::scope, F::order};
+  const AtomicForm form{kind, sizeof(Bits), F::scope, F::order, IsExchange};
   return to_register(typed<F>(atomic_operation(from_bits<void*>(address), form, update,
                                                from_bits<Bits>(first), from_bits<Bits>(second))));
 }
@@ -101,12 +101,17 @@ WARPDIFF_DETAIL_INLINE AtomicUpdate adder_at(Register address) {
   }
 
 WARPDIFF_DETAIL_PTX_ATOMIC(add, adder_at<T>(address))
-WARPDIFF_DETAIL_PTX_ATOMIC(exch, atomics::update_bits<T, atomics::exchange<T>>)
 WARPDIFF_DETAIL_PTX_ATOMIC(min, atomics::update_bits<T, atomics::minimum<T>>)
 WARPDIFF_DETAIL_PTX_ATOMIC(max, atomics::update_bits<T, atomics::maximum<T>>)
 WARPDIFF_DETAIL_PTX_ATOMIC(and, atomics::update_bits<T, atomics::bitwise_and<T>>)
 WARPDIFF_DETAIL_PTX_ATOMIC(or, atomics::update_bits<T, atomics::bitwise_or<T>>)
 WARPDIFF_DETAIL_PTX_ATOMIC(xor, atomics::update_bits<T, atomics::bitwise_xor<T>>)
+
+template <class F, class T = typename F::Type>
+WARPDIFF_DETAIL_INLINE void ptx_atom_exch(Register& d, Register address, Register b) {
+  d = atomically<F, true>(AtomicKind::update, address,
+                          atomics::update_bits<T, atomics::exchange<T>>, b);
+}
 
 template <class F>
 WARPDIFF_DETAIL_INLINE void ptx_atom_cas(Register& d, Register address, Register expected,

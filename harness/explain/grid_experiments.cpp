@@ -1,0 +1,178 @@
+// Experiments for two bugs in how blocks share their work: a grid that is one block short, and a
+// block that resets a sum while others add to it.
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <map>
+#include <set>
+
+#include "harness/compare/elements.hpp"
+#include "harness/explain/explain.hpp"
+
+namespace warpdiff::detail::harness {
+namespace {
+
+/// The linear indices of the blocks that come last along an axis.
+std::vector<std::uint64_t> last_blocks(dim3 grid, std::size_t axis) {
+  std::vector<std::uint64_t> blocks;
+  const std::array sizes{grid.x, grid.y, grid.z};
+  for (std::uint64_t block = 0; block < emu::volume(grid); ++block) {
+    const uint3 index = emu::index_at(block, grid);
+    if (std::array{index.x, index.y, index.z}[axis] == sizes[axis] - 1) {
+      blocks.push_back(block);
+    }
+  }
+  return blocks;
+}
+
+/// Whether one more layer of blocks along the axis would write every element that is unwritten.
+bool would_be_filled(const Runs& runs, std::size_t index, std::size_t axis) {
+  const Region& region = runs.job.regions[index];
+  Job job = runs.job;
+  ++*std::array{&job.shape.grid.x, &job.shape.grid.y, &job.shape.grid.z}[axis];
+  Contents defined = runs.emulation.memory.defined[index];
+  std::vector<AddressRange> writes;
+  emu::WriteObserver observer([&](const emu::MemoryAccess& write) {
+    if (write.object.begin == region.address) {
+      writes.push_back({write.offset, write.size});
+    }
+  });
+  const emu::Variation variation{
+      .job = &job, .observer = &observer, .blocks = last_blocks(job.shape.grid, axis)};
+  if (!runs.emulator->try_with(variation).run.completed() || writes.empty()) {
+    return false;
+  }
+  std::ranges::sort(writes, {}, &AddressRange::begin);
+  for (auto write = writes.begin(); write != writes.end();) {
+    const Address start = write->begin;
+    Address end = start;
+    for (; write != writes.end() && write->begin <= end; ++write) {
+      end = std::max(end, write->end());
+    }
+    defined.write(start, Bytes(end - start, 1));
+  }
+  return find_unwritten(defined, region.element).count == 0;
+}
+
+/// Finds the words that one thread sets atomically, before it has read any signal, and that threads
+/// of other blocks update.
+class ResetSearch final : public emu::AccessObserver {
+ public:
+  struct Word {
+    std::optional<emu::RawAccess> reset;
+    std::uint64_t resetting_block = 0;
+    bool is_reset_again = false;
+    /// An update by each of the first two blocks that made one.
+    std::map<std::uint64_t, emu::RawAccess> updates;
+    std::uint64_t last_value = 0;
+  };
+
+  void on_access(const emu::MemoryAccess& access) override {
+    if (access.object.space == emu::Space::shared ||
+        (access.operation != Operation::atomic && !access.is_volatile)) {
+      return;
+    }
+    const std::uint64_t block = access.thread.block->id();
+    const bool has_signalled = !signalling_blocks_.insert(block).second;
+    if (access.operation != Operation::atomic || !access.writes()) {
+      return;
+    }
+    const Address address = access.object.begin + access.offset;
+    Word& word = words[address];
+    std::memcpy(&word.last_value, pointer_at(address),
+                std::min(access.size, sizeof word.last_value));
+    if (access.form.replaces()) {
+      word.is_reset_again |= word.reset.has_value();
+      if (!word.reset && (!has_signalled || only_resets_.contains(block))) {
+        word.reset = raw_access(access);
+        word.resetting_block = block;
+        only_resets_.insert(block);
+      }
+      return;
+    }
+    only_resets_.erase(block);
+    if (access.form.kind == AtomicKind::update && word.updates.size() < 2) {
+      word.updates.try_emplace(block, raw_access(access));
+    }
+  }
+
+  std::map<Address, Word> words;
+
+ private:
+  std::set<std::uint64_t> signalling_blocks_;
+  /// The blocks whose atomics have all been resets so far.
+  std::set<std::uint64_t> only_resets_;
+};
+
+}  // namespace
+
+std::optional<fact::GridTooSmall> find_missing_blocks(const Runs& runs, std::size_t index) {
+  const Region& region = runs.job.regions[index];
+  const Contents& defined = runs.emulation.memory.defined[index];
+  if (region.variable != nullptr || runs.job.cooperative || !region.defined.is_all(0) ||
+      defined.is_all(0) || defined.is_all(1)) {
+    return std::nullopt;
+  }
+  const std::uint64_t unwritten = find_unwritten(defined, region.element).count;
+  const std::uint64_t written = region.bytes.size() / region.element.size - unwritten;
+  const dim3 grid = runs.job.shape.grid;
+  const std::array sizes{grid.x, grid.y, grid.z};
+  for (std::size_t axis = 0; unwritten != 0 && axis < sizes.size(); ++axis) {
+    // A whole further share is what a kernel writes that has no bound, into a buffer with room to
+    // spare. A grid that was rounded down leaves less.
+    if (unwritten * sizes[axis] < written && would_be_filled(runs, index, axis)) {
+      return fact::GridTooSmall{"xyz"[axis], sizes[axis]};
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Diagnostic> find_unordered_reset(const Runs& runs) {
+  const emu::Behaviour& behaviour = runs.emulation.behaviour;
+  if (!behaviour.replaced_global_word || !behaviour.updated_global_word ||
+      emu::volume(runs.job.shape.grid) == 1) {
+    return std::nullopt;
+  }
+  const auto search_in = [&](Schedule schedule, ResetSearch& search) {
+    return runs.emulator->try_with({.schedule = schedule, .observer = &search}).run.completed();
+  };
+  const auto is_suspect = [](const auto& entry) {
+    const ResetSearch::Word& word = entry.second;
+    return word.reset && !word.is_reset_again &&
+           word.updates.size() > word.updates.count(word.resetting_block);
+  };
+  ResetSearch forward;
+  ResetSearch reverse;
+  if (!search_in(Schedule::forward, forward) || std::ranges::none_of(forward.words, is_suspect) ||
+      !search_in(Schedule::reverse, reverse)) {
+    return std::nullopt;
+  }
+  for (auto& entry : forward.words) {
+    auto& [address, word] = entry;
+    const auto other = reverse.words.find(address);
+    if (!is_suspect(entry) || other == reverse.words.end() || !is_suspect(*other) ||
+        other->second.last_value == word.last_value) {
+      continue;
+    }
+    const Access reset = runs.emulator->resolve(*word.reset);
+    const auto region = std::ranges::find(runs.job.regions, reset.memory, &Region::name);
+    const std::uint64_t gap = std::max(word.last_value, other->second.last_value) -
+                              std::min(word.last_value, other->second.last_value);
+    // Floats that are added in another order differ only in their low bits.
+    constexpr int rounding_bits = 8;
+    if (region != runs.job.regions.end() && has_floats(region->element) &&
+        gap >> rounding_bits == 0) {
+      continue;
+    }
+    word.updates.erase(word.resetting_block);
+    return Diagnostic{.kind = Kind::data_race,
+                      .fact = fact::DataRace{.flaw = fact::DataRace::Flaw::reset_among_updates,
+                                             .memory = {reset.memory, false, reset.element},
+                                             .both_write = true},
+                      .accesses = {reset, runs.emulator->resolve(word.updates.begin()->second)}};
+  }
+  return std::nullopt;
+}
+
+}  // namespace warpdiff::detail::harness

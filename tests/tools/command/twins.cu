@@ -1,0 +1,368 @@
+// Pairs of programs that differ in one bug. `twins NAME 0` has the bug, and `twins NAME 1` has the
+// cure that the report advises. A cured program exits with 0 only if its result is right.
+// Not for clang-tidy: it holds <<<>>>.
+
+#include <cooperative_groups.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+/// Zeroed device memory.
+template <class T>
+class Array {
+ public:
+  explicit Array(std::size_t count) : count_(count) {
+    cudaMalloc(&data_, count * sizeof(T));
+    cudaMemset(data_, 0, count * sizeof(T));
+  }
+  ~Array() { cudaFree(data_); }
+
+  operator T*() const { return data_; }
+  T at(std::size_t index) const {
+    std::vector<T> all(count_);
+    cudaMemcpy(all.data(), data_, count_ * sizeof(T), cudaMemcpyDeviceToHost);
+    return all[index];
+  }
+
+ private:
+  T* data_ = nullptr;
+  std::size_t count_;
+};
+
+__global__ void number(int* out, int count) {
+  const int index = blockIdx.x * blockDim.x + threadIdx.x;
+  if (index < count) {
+    out[index] = index;
+  }
+}
+
+bool short_grid(bool cured) {
+  constexpr int count = 200;
+  int* out = nullptr;
+  cudaMalloc(&out, count * sizeof(int));
+  number<<<(cured ? count + 63 : count) / 64, 64>>>(out, count);
+  int host[count];
+  cudaMemcpy(host, out, sizeof host, cudaMemcpyDeviceToHost);
+  cudaFree(out);
+  return host[count - 1] == count - 1;
+}
+
+bool host_overrun(bool cured) {
+  Array<int> out(64);
+  number<<<1, 64>>>(out, 64);
+  std::vector<int> host(cured ? 64 : 63);
+  cudaMemcpy(host.data(), out, 64 * sizeof(int), cudaMemcpyDeviceToHost);
+  return host[62] == 62;
+}
+
+bool in_child(bool cured) {
+  if (fork() == 0) {
+    {
+      Array<int> out(8);
+      number<<<1, 32>>>(out, cured ? 8 : 9);
+      cudaDeviceSynchronize();
+    }
+    std::exit(0);
+  }
+  return wait(nullptr) > 0;
+}
+
+__global__ void count_threads(int* total, bool resets) {
+  if (resets && blockIdx.x == 0 && threadIdx.x == 0) {
+    atomicExch(total, 0);
+  }
+  __syncthreads();
+  atomicAdd(total, 1);
+}
+
+bool reset(bool cured) {
+  Array<int> total(1);
+  count_threads<<<4, 32>>>(total, !cured);
+  return total.at(0) == 128;
+}
+
+__global__ void sum_in_last_block(int* parts, unsigned* done, bool acquires) {
+  parts[blockIdx.x] = 1;
+  __threadfence();
+  if (atomicAdd(done, 1) == gridDim.x - 1) {
+    if (acquires) {
+      __threadfence();
+    }
+    parts[3] = parts[0] + parts[1] + parts[2];
+  }
+}
+
+bool no_acquire(bool cured) {
+  Array<int> parts(4);
+  Array<unsigned> done(1);
+  sum_in_last_block<<<3, 1>>>(parts, done, cured);
+  return parts.at(3) == 3;
+}
+
+__global__ void read_beside_lock(int* lock, int* value, int* out, bool reads_earlier_launch) {
+  if (blockIdx.x == 0 && !reads_earlier_launch) {
+    *value = 5;
+  }
+  while (atomicCAS(lock, 0, 1) != 0) {
+  }
+  __threadfence();
+  ++out[0];
+  __threadfence();
+  atomicExch(lock, 0);
+  if (blockIdx.x == 1) {
+    out[1] = *value;
+  }
+}
+
+bool lucky_lock(bool cured) {
+  Array<int> lock(1);
+  Array<int> value(1);
+  Array<int> out(2);
+  read_beside_lock<<<2, 1>>>(lock, value, out, cured);
+  return out.at(0) == 2;
+}
+
+__global__ void count_in_warp(int* out, bool waits) {
+  __shared__ int count;
+  if (threadIdx.x == 0) {
+    count = 0;
+  }
+  __syncwarp();
+  atomicAdd(&count, 1);
+  if (waits) {
+    __syncwarp();
+  }
+  out[threadIdx.x] = count;
+}
+
+bool atomic_and_plain(bool cured) {
+  Array<int> out(32);
+  count_in_warp<<<1, 32>>>(out, cured);
+  return out.at(0) == 32;
+}
+
+#define SCAN_STEP(distance)                    \
+  sum += cells[32 + threadIdx.x - (distance)]; \
+  waits ? __syncwarp() : void();               \
+  cells[32 + threadIdx.x] = sum;               \
+  waits ? __syncwarp() : void()
+
+__global__ void scan_in_warp(int* out, bool waits) {
+  __shared__ volatile int cells[64];
+  int sum = 1;
+  cells[threadIdx.x] = 0;
+  cells[32 + threadIdx.x] = sum;
+  __syncwarp();
+  SCAN_STEP(1);
+  SCAN_STEP(2);
+  SCAN_STEP(4);
+  SCAN_STEP(8);
+  SCAN_STEP(16);
+  out[threadIdx.x] = sum;
+}
+
+bool lock_step(bool cured) {
+  Array<int> out(32);
+  scan_in_warp<<<1, 32>>>(out, cured);
+  return out.at(31) == 32;
+}
+
+struct Particle {
+  float position;
+  float speed;
+};
+
+__global__ void push(Particle* particles, bool own) {
+  particles[own ? threadIdx.x : 1].speed = threadIdx.x;
+}
+
+bool member(bool cured) {
+  Array<Particle> particles(2);
+  push<<<1, 2>>>(particles, cured);
+  return particles.at(1).speed == 1;
+}
+
+__global__ void shift(const int* in, int* out, bool tests_first) {
+  if (!tests_first || threadIdx.x > 0) {
+    out[threadIdx.x] = in[threadIdx.x - 1] + 1;
+  }
+}
+
+bool wrapped_index(bool cured) {
+  Array<int> in(4);
+  Array<int> out(4);
+  shift<<<1, 4>>>(in, out, cured);
+  return out.at(3) == 1;
+}
+
+__device__ __noinline__ void add_one(int* word, bool atomically) {
+  atomically ? atomicAdd(word, 1) : ++*word;
+}
+
+__global__ void count_locally(int* out, bool atomically) {
+  int count = 0;
+  add_one(&count, atomically);
+  *out = count;
+}
+
+bool local_atomic(bool cured) {
+  Array<int> out(1);
+  count_locally<<<1, 1>>>(out, !cured);
+  return out.at(0) == 1;
+}
+
+__device__ int sign_of(int value) {
+  if (value > 0) {
+    return 1;
+  }
+  if (value < 0) {
+    return -1;
+  }
+}
+
+__global__ void take_sign(int* out, int value) {
+  *out = sign_of(value);
+}
+
+bool missing_return(bool cured) {
+  Array<int> out(1);
+  take_sign<<<1, 1>>>(out, cured ? 7 : 0);
+  return out.at(0) == 1;
+}
+
+struct Window {
+  int size;
+  int taps[3];
+};
+
+__device__ void clear_taps(Window& window) {
+  for (int index = 0; index < window.size; ++index) {
+    window.taps[index] = 0;
+  }
+}
+
+__global__ void use_window(int* out, int size) {
+  Window window{size, {1, 1, 1}};
+  clear_taps(window);
+  *out = window.taps[2] + 1;
+}
+
+bool last_member(bool cured) {
+  Array<int> out(1);
+  use_window<<<1, 1>>>(out, cured ? 3 : 4);
+  return out.at(0) == 1;
+}
+
+template <bool Sets>
+__global__ void add_up(int* out, int count) {
+  int sum;
+  if (Sets) {
+    sum = 0;
+  }
+  for (int term = 0; term < count; ++term) {
+    sum += out[1 + term];
+  }
+  *out = sum;
+}
+
+bool unset_local(bool cured) {
+  Array<int> out(3);
+  cured ? add_up<true><<<1, 1>>>(out, 2) : add_up<false><<<1, 1>>>(out, 2);
+  return out.at(0) == 0;
+}
+
+__global__ void match(const int* keys, int* out) {
+  if (*keys == 123456) {
+    *out = 1;
+  }
+}
+
+bool unset_branch(bool cured) {
+  Array<int> out(1);
+  int* keys = nullptr;
+  cudaMalloc(&keys, sizeof(int));
+  if (cured) {
+    cudaMemset(keys, 0, sizeof(int));
+  }
+  match<<<1, 1>>>(keys, out);
+  cudaFree(keys);
+  return out.at(0) == 0;
+}
+
+__global__ void use_shared(int* out) {
+  extern __shared__ int cells[];
+  cells[0] = 1;
+  *out = cells[0];
+}
+
+bool shared_limit(bool cured) {
+  const int bytes = (cured ? 99 : 100) << 10;
+  Array<int> out(1);
+  cudaFuncSetAttribute(use_shared, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes);
+  use_shared<<<1, 1, bytes>>>(out);
+  return out.at(0) == 1;
+}
+
+__global__ void __cluster_dims__(4) in_fours(int* out) {
+  out[blockIdx.x] = 1;
+}
+
+bool cluster_size(bool cured) {
+  Array<int> out(8);
+  in_fours<<<cured ? 8 : 6, 1>>>(out);
+  return out.at(7) == 1;
+}
+
+__global__ void meet_from_two_places(int* out, bool as_group) {
+  const auto block = cooperative_groups::this_thread_block();
+  if (threadIdx.x < 32) {
+    out[threadIdx.x] = 1;
+    as_group ? block.sync() : __syncthreads();
+  } else {
+    as_group ? block.sync() : __syncthreads();
+    out[threadIdx.x] = out[threadIdx.x - 32];
+  }
+}
+
+bool two_arms(bool cured) {
+  Array<int> out(64);
+  meet_from_two_places<<<1, 64>>>(out, cured);
+  return out.at(63) == 1;
+}
+
+__global__ void store_by_tagged(std::uint64_t tagged, int index) {
+  reinterpret_cast<int*>(tagged << 8 >> 8)[index] = 1;
+}
+
+bool tagged_pointer(bool cured) {
+  Array<int> out(2);
+  const auto address = reinterpret_cast<std::uint64_t>(static_cast<int*>(out));
+  store_by_tagged<<<1, 1>>>(address | std::uint64_t{3} << 60, cured ? 1 : 2);
+  return out.at(1) == 1;
+}
+
+bool after_reset(bool cured) {
+  int* out = nullptr;
+  cured ? cudaMallocAsync(&out, sizeof(int), nullptr) : cudaMalloc(&out, sizeof(int));
+  cudaDeviceReset();
+  number<<<1, 1>>>(out, 1);
+  return cudaFree(out) == cudaSuccess;
+}
+
+#define TWINS(name) \
+  { #name, name }
+
+int main(int /*count*/, char** words) {
+  const std::map<std::string, bool (*)(bool)> programs{
+      TWINS(short_grid),   TWINS(host_overrun),  TWINS(in_child),         TWINS(reset),
+      TWINS(no_acquire),   TWINS(lucky_lock),    TWINS(atomic_and_plain), TWINS(lock_step),
+      TWINS(member),       TWINS(wrapped_index), TWINS(local_atomic),     TWINS(missing_return),
+      TWINS(last_member),  TWINS(unset_local),   TWINS(unset_branch),     TWINS(shared_limit),
+      TWINS(cluster_size), TWINS(two_arms),      TWINS(tagged_pointer),   TWINS(after_reset)};
+  return programs.at(words[1])(words[2][0] == '1') ? 0 : 1;
+}

@@ -1,0 +1,92 @@
+// Each bug of twins.cu is one error under default settings, and its cured twin is clean and right.
+
+#include "tests/tools/command/support.hpp"
+
+namespace warpdiff::detail::tools {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+
+Ended run_twin(const std::string& name, bool is_cured, const Arguments& variables = {}) {
+  static const ScratchFolder cache;
+  return execute(join({{"XDG_CACHE_HOME=" + cache.path().string(), "WARPDIFF_GPU=off"},
+                       variables,
+                       {built(COMMAND), "run", built(TWINS), "-arch=sm_90", "--", name,
+                        is_cured ? "1" : "0"}}),
+                 ".");
+}
+
+struct Twins {
+  std::string name;
+  std::string kind;
+  /// A part of the report that tells this bug from the others of its kind.
+  std::string words;
+};
+
+std::ostream& operator<<(std::ostream& out, const Twins& twins) {
+  return out << twins.name;
+}
+
+class Twin : public testing::TestWithParam<Twins> {};
+
+TEST_P(Twin, WithTheBugHasOneError) {
+  const Twins& twins = GetParam();
+  EXPECT_THAT(run_twin(twins.name, false),
+              ends_with(1, "error[" + twins.kind + "]", twins.words, "verdict: bug (1 error"));
+}
+
+TEST_P(Twin, WithTheCureIsCleanAndRight) {
+  const Ended ended = run_twin(GetParam().name, true);
+  EXPECT_THAT(ended, ends_with(0, "clean"));
+  EXPECT_THAT(ended.output, Not(HasSubstr("warning[")));
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    Each, Twin,
+    testing::Values(Twins{"short_grid", "unwritten-output", "an x of 4 in place of 3"},
+                    Twins{"host_overrun", "out-of-bounds", "cudaMemcpy"},
+                    Twins{"in_child", "out-of-bounds", "element 8"},
+                    Twins{"reset", "data-race", "set it before the launch"},
+                    Twins{"no_acquire", "data-race",
+                          "__threadfence() between the signal and the access"},
+                    Twins{"atomic_and_plain", "data-race", "put __syncwarp()"},
+                    Twins{"lock_step", "data-race", "__syncwarp"},
+                    Twins{"member", "data-race", "[1].speed`"},
+                    Twins{"wrapped_index", "out-of-bounds", "wrapped below 0"},
+                    Twins{"local_atomic", "invalid-pointer", "has no atomics"},
+                    Twins{"missing_return", "undefined-arithmetic", "without a return statement"},
+                    Twins{"last_member", "out-of-bounds", "taps"},
+                    Twins{"unset_local", "uninitialized-read", "local variable that was never set"},
+                    Twins{"unset_branch", "uninitialized-read", "decides a branch"},
+                    Twins{"cluster_size", "invalid-launch", "no multiple of the cluster's 4"},
+                    Twins{"two_arms", "barrier-divergence", "different barriers"},
+                    Twins{"tagged_pointer", "out-of-bounds", "element 2"},
+                    Twins{"after_reset", "invalid-pointer", "cudaDeviceReset"}),
+    [](const auto& test) { return test.param.name; });
+
+TEST(Lock, HidesNoRaceWhoeverWinsIt) {
+  for (const std::string schedule : {"forward", "reverse"}) {
+    const Arguments variables{"WARPDIFF_SCHEDULE=" + schedule};
+    EXPECT_THAT(run_twin("lucky_lock", false, variables), ends_with(1, "error[data-race]"));
+    EXPECT_THAT(run_twin("lucky_lock", true, variables), ends_with(0, "clean"));
+  }
+}
+
+TEST(Target, FollowsTheVariableAndElseTheArchitecture) {
+  EXPECT_THAT(run_twin("shared_limit", false), ends_with(0, "clean"));
+  EXPECT_THAT(run_twin("short_grid", false), ends_with(1, "limits of the NVIDIA H100 (sm_90)"));
+  const Arguments smaller{"WARPDIFF_TARGET=sm_120"};
+  EXPECT_THAT(run_twin("shared_limit", false, smaller), ends_with(1, "(sm_120)"));
+  EXPECT_THAT(run_twin("shared_limit", true, smaller), ends_with(0, "clean"));
+  EXPECT_THAT(run_twin("shared_limit", true, {"WARPDIFF_TARGET=hopper"}).output,
+              HasSubstr("must be one of sm_75"));
+}
+
+TEST(Launch, NamesTheCallsThatLedToIt) {
+  EXPECT_THAT(run_twin("member", false).output,
+              testing::ContainsRegex("launched at twins.cu:[0-9]+, called from twins.cu:[0-9]+"));
+}
+
+}  // namespace
+}  // namespace warpdiff::detail::tools
