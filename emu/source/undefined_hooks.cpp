@@ -133,7 +133,8 @@ void warpdiff_hook_ubsan_out_of_bounds(const TwoTypeData* data, Value index) {
   fault::OutsideArray overrun{.type = type_name(*data->first),
                               .index = integer_value(*data->second, index)};
   // A struct that ends in an array of one element is the old way to write a flexible array.
-  if (overrun.index > 0 && overrun.type.ends_with(" [1]")) {
+  if (overrun.index > 0 && overrun.type.find('[') != std::string::npos &&
+      overrun.type.find('[') == overrun.type.find("[1]")) {
     return;
   }
   if (subscript != nullptr) {

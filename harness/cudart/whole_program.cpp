@@ -74,11 +74,12 @@ class ProgramSink : public ReportSink {
   [[nodiscard]] virtual bool has_siblings() const {
     const std::filesystem::path folder = std::filesystem::path(program_report_path).parent_path();
     std::error_code ignored;
-    return std::ranges::any_of(
-        std::filesystem::directory_iterator(folder, ignored), [&](const auto& file) {
-          const std::string path = file.path();
-          return path.starts_with(program_report_path + '.') && path.ends_with(".json");
-        });
+    return path_ != program_report_path ||
+           std::ranges::any_of(
+               std::filesystem::directory_iterator(folder, ignored), [&](const auto& file) {
+                 const std::string path = file.path();
+                 return path.starts_with(program_report_path + '.') && path.ends_with(".json");
+               });
   }
 
   static void write_file(const std::string& path, ReportData data) {

@@ -111,7 +111,9 @@ void test_undefined_values(const Runs& runs, Explanation& explanation) {
     const std::optional<Changes> by_ptx = ptx && kind == Kind::uninitialized_read
                                               ? judge_by_ptx(*ptx, runs.findings, memory)
                                               : std::nullopt;
-    if (by_ptx && effect.matters() != (by_ptx == Changes::is_used)) {
+    // A maths function such as sinf branches on its argument, whether or not its result is used.
+    const bool is_in_doubt = by_ptx == Changes::is_used && runs.emulation.behaviour.approximated;
+    if (by_ptx && !is_in_doubt && effect.matters() != (by_ptx == Changes::is_used)) {
       effect = {*by_ptx};
     }
     explanation.findings.push_back(

@@ -7,6 +7,7 @@
 #include <map>
 #include <set>
 
+#include "core/ptx/module.hpp"
 #include "harness/compare/elements.hpp"
 #include "harness/explain/explain.hpp"
 
@@ -63,6 +64,7 @@ class ResetSearch final : public emu::AccessObserver {
     std::optional<emu::RawAccess> reset;
     std::uint64_t resetting_block = 0;
     bool is_reset_again = false;
+    bool is_updated_before_reset = false;
     /// An update by each of the first two blocks that made one.
     std::map<std::uint64_t, emu::RawAccess> updates;
     std::uint64_t last_value = 0;
@@ -87,6 +89,7 @@ class ResetSearch final : public emu::AccessObserver {
       if (!word.reset && (!has_signalled || only_resets_.contains(block))) {
         word.reset = raw_access(access);
         word.resetting_block = block;
+        word.is_updated_before_reset = word.updates.size() > word.updates.count(block);
         only_resets_.insert(block);
       }
       return;
@@ -104,6 +107,29 @@ class ResetSearch final : public emu::AccessObserver {
   /// The blocks whose atomics have all been resets so far.
   std::set<std::uint64_t> only_resets_;
 };
+
+/// Whether the kernel may use what one of its atomic exchanges returns. Such an exchange takes the
+/// updates so far out of the word, and loses none.
+bool may_use_exchanged_value(const Job& job) {
+  const ptx::Module module(job.build->ptx);
+  for (const auto& [name, function] : module.functions()) {
+    if (function.is_entry && name != job.kernel->gpu_symbol) {
+      continue;
+    }
+    std::map<std::string_view, int> mentions;
+    for (const ptx::Statement& statement : function.body) {
+      for (const ptx::Token& token : statement.tokens) {
+        ++mentions[token.text];
+      }
+    }
+    if (std::ranges::any_of(function.body, [&](const ptx::Statement& statement) {
+          return statement.has_modifier(".exch") && mentions[statement.operands.at(0).text()] > 1;
+        })) {
+      return true;
+    }
+  }
+  return false;
+}
 
 }  // namespace
 
@@ -131,7 +157,8 @@ std::optional<fact::GridTooSmall> find_missing_blocks(const Runs& runs, std::siz
 std::optional<Diagnostic> find_unordered_reset(const Runs& runs) {
   const emu::Behaviour& behaviour = runs.emulation.behaviour;
   if (!behaviour.replaced_global_word || !behaviour.updated_global_word ||
-      emu::volume(runs.job.shape.grid) == 1) {
+      emu::volume(runs.job.shape.grid) == 1 || !(runs.checked_ptx() || runs.second_opinion) ||
+      may_use_exchanged_value(runs.job)) {
     return std::nullopt;
   }
   const auto search_in = [&](Schedule schedule, ResetSearch& search) {
@@ -152,19 +179,11 @@ std::optional<Diagnostic> find_unordered_reset(const Runs& runs) {
     auto& [address, word] = entry;
     const auto other = reverse.words.find(address);
     if (!is_suspect(entry) || other == reverse.words.end() || !is_suspect(*other) ||
-        other->second.last_value == word.last_value) {
+        other->second.last_value == word.last_value ||
+        !(word.is_updated_before_reset || other->second.is_updated_before_reset)) {
       continue;
     }
     const Access reset = runs.emulator->resolve(*word.reset);
-    const auto region = std::ranges::find(runs.job.regions, reset.memory, &Region::name);
-    const std::uint64_t gap = std::max(word.last_value, other->second.last_value) -
-                              std::min(word.last_value, other->second.last_value);
-    // Floats that are added in another order differ only in their low bits.
-    constexpr int rounding_bits = 8;
-    if (region != runs.job.regions.end() && has_floats(region->element) &&
-        gap >> rounding_bits == 0) {
-      continue;
-    }
     word.updates.erase(word.resetting_block);
     return Diagnostic{.kind = Kind::data_race,
                       .fact = fact::DataRace{.flaw = fact::DataRace::Flaw::reset_among_updates,

@@ -99,9 +99,10 @@ bool shares_cause(const Diagnostic& secondary, const Diagnostic& origin) {
   const auto* race = secondary.fact.as<fact::DataRace>();
   // Once warps pair up different barriers, none of the later ones orders what it was meant to.
   if (origin.kind == Kind::barrier_divergence) {
+    const auto* read = secondary.fact.as<fact::UninitializedRead>();
     return secondary.kind == Kind::barrier_divergence ||
-           secondary.kind == Kind::uninitialized_read ||
-           (race != nullptr && race->apart != fact::DataRace::Apart::by_block);
+           (read != nullptr && read->memory.is_shared) ||
+           (race != nullptr && race->memory.is_shared);
   }
   if (secondary.kind == Kind::uninitialized_read) {
     return follows_from(secondary, origin) || (assumes_lock_step(origin) && is_same_memory);

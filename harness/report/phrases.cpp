@@ -89,10 +89,10 @@ std::string replay_command(const ReportData& data, const std::string& test_name)
     line += " WARPDIFF_CASE=" + shell_word(data.exploration->failing_case);
   }
   if (data.schedule != Schedule::random) {
-    line += " WARPDIFF_SCHEDULE=" + to_string(data.schedule);
+    line += " WARPDIFF_SCHEDULE=" + core::to_string(data.schedule);
   }
   if (data.executor != ExecutorKind::automatic) {
-    line += " WARPDIFF_EXECUTOR=" + to_string(data.executor);
+    line += " WARPDIFF_EXECUTOR=" + core::to_string(data.executor);
   }
   if (!data.command.empty()) {
     line += " " + data.command;

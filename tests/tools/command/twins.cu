@@ -86,6 +86,21 @@ bool reset(bool cured) {
   return total.at(0) == 128;
 }
 
+__global__ void drain(int* total, int* taken) {
+  if (blockIdx.x == 0) {
+    *taken = atomicExch(total, 0);
+  } else {
+    atomicAdd(total, 1);
+  }
+}
+
+bool drained(bool cured) {
+  Array<int> total(1);
+  Array<int> taken(1);
+  cured ? drain<<<4, 1>>>(total, taken) : count_threads<<<4, 1>>>(total, true);
+  return total.at(0) + taken.at(0) == 3;
+}
+
 __global__ void sum_in_last_block(int* parts, unsigned* done, bool acquires) {
   parts[blockIdx.x] = 1;
   __threadfence();
@@ -363,6 +378,7 @@ int main(int /*count*/, char** words) {
       TWINS(no_acquire),   TWINS(lucky_lock),    TWINS(atomic_and_plain), TWINS(lock_step),
       TWINS(member),       TWINS(wrapped_index), TWINS(local_atomic),     TWINS(missing_return),
       TWINS(last_member),  TWINS(unset_local),   TWINS(unset_branch),     TWINS(shared_limit),
-      TWINS(cluster_size), TWINS(two_arms),      TWINS(tagged_pointer),   TWINS(after_reset)};
+      TWINS(cluster_size), TWINS(two_arms),      TWINS(tagged_pointer),   TWINS(after_reset),
+      TWINS(drained)};
   return programs.at(words[1])(words[2][0] == '1') ? 0 : 1;
 }

@@ -48,6 +48,7 @@ INSTANTIATE_TEST_SUITE_P(
                     Twins{"host_overrun", "out-of-bounds", "cudaMemcpy"},
                     Twins{"in_child", "out-of-bounds", "element 8"},
                     Twins{"reset", "data-race", "set it before the launch"},
+                    Twins{"drained", "data-race", "set it before the launch"},
                     Twins{"no_acquire", "data-race",
                           "__threadfence() between the signal and the access"},
                     Twins{"atomic_and_plain", "data-race", "put __syncwarp()"},
