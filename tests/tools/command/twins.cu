@@ -369,6 +369,61 @@ bool after_reset(bool cured) {
   return cudaFree(out) == cudaSuccess;
 }
 
+// The rest are correct programs that resemble the bugs above.
+
+__global__ void reset_then_add(float* total) {
+  const auto grid = cooperative_groups::this_grid();
+  if (grid.thread_rank() == 0) {
+    atomicExch(total, 0.0F);
+  }
+  grid.sync();
+  const float terms[] = {1e8F, -1e8F, 1.0F};
+  atomicAdd(total, terms[blockIdx.x]);
+}
+
+bool ordered_reset(bool /*cured*/) {
+  Array<float> total(1);
+  float* pointer = total;
+  void* arguments[] = {&pointer};
+  return cudaLaunchCooperativeKernel(reinterpret_cast<void*>(reset_then_add), 3, 1, arguments) ==
+         cudaSuccess;
+}
+
+struct Rows {
+  int count;
+  int cells[1][2];
+};
+
+__global__ void fill_rows(Rows* rows) {
+  rows->cells[threadIdx.x][1] = 1;
+}
+
+bool flexible_array(bool /*cured*/) {
+  Array<Rows> rows(2);
+  fill_rows<<<1, 2>>>(rows);
+  return rows.at(0).cells[0][1] == 1;
+}
+
+__global__ void sine_of_tile(float* values, int count) {
+  __shared__ float tile[32];
+  __shared__ float sines[32];
+  if (threadIdx.x < count) {
+    tile[threadIdx.x] = values[threadIdx.x];
+  }
+  __syncthreads();
+  sines[threadIdx.x] = sinf(tile[threadIdx.x]);
+  __syncthreads();
+  if (threadIdx.x < count) {
+    values[threadIdx.x] = sines[count - 1 - threadIdx.x];
+  }
+}
+
+bool padding_lanes(bool /*cured*/) {
+  Array<float> values(20);
+  sine_of_tile<<<1, 32>>>(values, 20);
+  return values.at(0) == 0;
+}
+
 #define TWINS(name) \
   { #name, name }
 
@@ -379,6 +434,6 @@ int main(int /*count*/, char** words) {
       TWINS(member),       TWINS(wrapped_index), TWINS(local_atomic),     TWINS(missing_return),
       TWINS(last_member),  TWINS(unset_local),   TWINS(unset_branch),     TWINS(shared_limit),
       TWINS(cluster_size), TWINS(two_arms),      TWINS(tagged_pointer),   TWINS(after_reset),
-      TWINS(drained)};
+      TWINS(drained),      TWINS(ordered_reset), TWINS(flexible_array),   TWINS(padding_lanes)};
   return programs.at(words[1])(words[2][0] == '1') ? 0 : 1;
 }

@@ -66,6 +66,12 @@ INSTANTIATE_TEST_SUITE_P(
                     Twins{"after_reset", "invalid-pointer", "cudaDeviceReset"}),
     [](const auto& test) { return test.param.name; });
 
+TEST(CorrectProgram, ThatResemblesABugIsClean) {
+  for (const std::string name : {"ordered_reset", "flexible_array", "padding_lanes"}) {
+    EXPECT_THAT(run_twin(name, true), ends_with(0, "verdict: clean")) << name;
+  }
+}
+
 TEST(Lock, HidesNoRaceWhoeverWinsIt) {
   for (const std::string schedule : {"forward", "reverse"}) {
     const Arguments variables{"WARPDIFF_SCHEDULE=" + schedule};
