@@ -30,11 +30,11 @@ struct WorkerChecks {
     checks.push_back(check_faults(collector, slot_history));
     checks.push_back(check_progress(collector));
     checks.push_back(check_warp_masks(collector));
+    checks.push_back(check_uninitialized_reads(collector));
     if (!checks_all) {
       return;
     }
     checks.push_back(check_barriers(collector));
-    checks.push_back(check_uninitialized_reads(collector));
     if (search != nullptr) {
       checks.push_back(check_races(collector, *search));
     }
@@ -119,6 +119,13 @@ std::unique_ptr<const Executor> make_executor(bool runs_ptx, const Build& build,
   return std::make_unique<SourceExecutor>(build, invoke, stacks);
 }
 
+bool misuses_local(const Diagnostic& finding) {
+  const auto* outside = finding.fact.as<fact::OutOfBounds>();
+  const auto* pointer = finding.fact.as<fact::InvalidPointer>();
+  return (outside != nullptr && outside->of == fact::OutOfBounds::Of::local_variable) ||
+         (pointer != nullptr && pointer->is == fact::InvalidPointer::Is::ended_local);
+}
+
 /// A rerun times out at this multiple of the checked run's time, plus a margin in seconds.
 constexpr double repeat_time_factor = 20;
 constexpr double repeat_time_margin = 2;
@@ -138,6 +145,7 @@ Emulator::Emulator(const Job& job, Invoker invoke, const Options& options, const
                    SlotHistory slot_history, StackPools& stacks)
     : job_(job),
       invoke_(invoke),
+      stacks_(stacks),
       runs_ptx_(options.executor == ExecutorKind::ptx),
       executor_(make_executor(runs_ptx_, *job.build, invoke, stacks)),
       settings_{.schedule = options.schedule,
@@ -293,10 +301,70 @@ CheckedEmulation Emulator::check(const IsAllowed& is_allowed) {
         {.kind = Kind::not_checked, .severity = Severity::note, .fact = fact::FastBuild{}});
   }
   note_time();
+  if (checks_all_ && result.run.finished) {
+    check_locals(result);
+  }
   if (result.run.completed()) {
     check_read_only_promises(result);
   }
   return result;
+}
+
+std::optional<CheckedEmulation> Emulator::run_locals_build(std::size_t workers,
+                                                           Schedule schedule) const {
+  const Build* build = runs_ptx_ ? nullptr : twin_build(job_, job_.image->locals_builds);
+  if (build == nullptr) {
+    return std::nullopt;
+  }
+  const Job job = with_build(job_, *build);
+  if (job.regions.size() != job_.regions.size()) {
+    return std::nullopt;
+  }
+  const SourceExecutor executor(*build, invoke_, stacks_);
+  std::deque<WorkerChecks> checks;
+  std::vector<Observers> observers;
+  for (std::size_t worker = 0; worker < workers; ++worker) {
+    observers.push_back(checks.emplace_back(slot_history_, false, nullptr).observers());
+  }
+  RunSettings settings = repeat_settings();
+  settings.schedule = schedule;
+  const DeviceMemory memory(job, executor, settings.fill, DeviceMemory::Use::trial, workers_);
+  CheckedEmulation result{
+      emulation_of(executor.execute(job, memory, settings, observers), job, executor, memory)};
+  FindingCollector collector;
+  for (WorkerChecks& own : checks) {
+    collector.merge(std::move(own.collector));
+  }
+  std::ranges::copy_if(collector.findings(job, executor), std::back_inserter(result.findings),
+                       misuses_local);
+  return result;
+}
+
+void Emulator::check_locals(CheckedEmulation& result) const {
+  // An overrun of a local can spoil any pointer on the stack, and a dangling one reads anything.
+  const auto may_follow = [](const Diagnostic& finding) {
+    return misuses_local(finding) || finding.kind == Kind::invalid_pointer;
+  };
+  const Build* build = runs_ptx_ ? nullptr : twin_build(job_, job_.image->locals_builds);
+  if (build == nullptr ||
+      !(find_kernel(*build, job_.kernel->name)->has_guarded_locals ||
+        result.run.behaviour.made_calls) ||
+      (result.run.behaviour.faulted && std::ranges::none_of(result.findings, may_follow))) {
+    return;
+  }
+  const auto locals = run_locals_build(depends_on_timing_ ? 1 : workers_, settings_.schedule);
+  if (locals && !locals->findings.empty()) {
+    std::erase_if(result.findings, may_follow);
+    result.findings.insert(result.findings.begin(), locals->findings.begin(),
+                           locals->findings.end());
+    result.run.behaviour.faulted = true;
+  }
+}
+
+std::optional<Memory> Emulator::try_with_zeroed_locals() const {
+  auto locals = run_locals_build(depends_on_timing_ ? 1 : workers_, Schedule::forward);
+  return locals && locals->run.completed() ? std::optional(std::move(locals->run.memory.bytes))
+                                           : std::nullopt;
 }
 
 void Emulator::check_read_only_promises(CheckedEmulation& result) const {
@@ -326,10 +394,19 @@ CheckedEmulation Emulator::run_unchecked() {
   CheckedEmulation result = check([](const Diagnostic& /*finding*/) { return false; });
   if (result.run.completed()) {
     std::erase_if(result.findings, [](const Diagnostic& finding) {
-      return finding.kind != Kind::unsupported && finding.kind != Kind::restrict_alias;
+      return finding.kind != Kind::unsupported && !shows_only_in_ptx(finding);
+    });
+  } else {
+    std::erase_if(result.findings, [](const Diagnostic& finding) {
+      return finding.kind == Kind::uninitialized_read;
     });
   }
   return result;
+}
+
+bool shows_only_in_ptx(const Diagnostic& finding) {
+  return finding.fact.is<fact::StaleLoad>() ||
+         (finding.fact.is<fact::UnsetLocal>() && is_error(finding));
 }
 
 const Contents& initial_bytes(const Build& build, const Variable& variable) {

@@ -109,11 +109,14 @@ class Emulator {
   /// Runs the launch with every check. Call this or run_unchecked before any other method.
   CheckedEmulation check(const IsAllowed& is_allowed);
   /// Runs the launch only for its result. The findings are limited to faults that stopped a thread,
-  /// and stale loads.
+  /// and those that shows_only_in_ptx() accepts.
   CheckedEmulation run_unchecked();
 
   /// Reruns the launch without checks. Two trials differ only as a result of their variations.
   [[nodiscard]] Trial try_with(const Variation& variation) const;
+  /// Runs the locals build in rising order. Unset locals are 0 in it, unlike in the other runs.
+  /// Nothing if the launch runs from PTX or from a fast build, or if that run does not complete.
+  [[nodiscard]] std::optional<Memory> try_with_zeroed_locals() const;
   /// Reruns the launch from PTX that rounds in another way. Nothing if that is the same PTX.
   [[nodiscard]] std::optional<Emulation> try_rounding(ptx::RoundingChange change) const;
   /// Reruns the launch to find the last write to each of the bytes, if there is one.
@@ -140,6 +143,11 @@ class Emulator {
   /// Reruns the launch to find which of the racing accesses are awaited stores or discarded reads.
   /// Returns whether any is.
   bool find_harmless_accesses(RaceSearch& search) const;
+  /// Runs the locals build, if there is one. The findings are limited to misused locals.
+  [[nodiscard]] std::optional<CheckedEmulation> run_locals_build(std::size_t workers,
+                                                                 Schedule schedule) const;
+  /// Adds the overruns of local variables, and the uses of those that have ended.
+  void check_locals(CheckedEmulation& result) const;
   /// Adds what the launch does against its `__restrict__` parameters and non-coherent loads.
   void check_read_only_promises(CheckedEmulation& result) const;
   /// Reruns the launch, and calls visit(worker, access) for each write, on that worker's thread.
@@ -150,6 +158,7 @@ class Emulator {
 
   const Job& job_;
   Invoker invoke_;
+  StackPools& stacks_;
   bool runs_ptx_;
   std::unique_ptr<const Executor> executor_;
   RunSettings settings_;
@@ -181,6 +190,9 @@ std::vector<std::size_t> changed_words(const Contents& before, const Contents& a
   }
   return offsets;
 }
+
+/// Whether a second opinion adds this finding to the source's: a stale load, or an unset local.
+bool shows_only_in_ptx(const Diagnostic& finding);
 
 /// A variable's bytes before any kernel ran. Any addresses in them are the PTX executor's.
 const Contents& initial_bytes(const Build& build, const Variable& variable);

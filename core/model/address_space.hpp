@@ -34,6 +34,10 @@ struct AddressRange {
 /// Both the emulator and the GPU fill unwritten memory and buffers' guard space with this byte.
 inline constexpr std::uint8_t poison_byte = 0xcd;
 
+/// The byte that says whether a local at an address may be used lies at address / 8 plus this. That
+/// is below the device's addresses, and above the shadow memory of a real AddressSanitizer.
+inline constexpr Address stack_shadow_offset = (Address{1} << 44) - (Address{1} << 40);
+
 namespace address_space {
 
 inline constexpr Address base = Address{1} << 45;

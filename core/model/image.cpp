@@ -14,7 +14,7 @@ namespace warpdiff::detail::inline core {
 constexpr std::string_view image_magic = "warpdiff";
 constexpr std::size_t image_header_bytes = 3 * number_bytes;
 /// Raise the version with every change to a struct below, or to the meaning of a member.
-constexpr std::uint64_t image_version = 6;
+constexpr std::uint64_t image_version = 7;
 
 constexpr Scalar last_enumerator(Scalar /*tag*/) {
   return Scalar::opaque;
@@ -23,7 +23,7 @@ constexpr Cause last_enumerator(Cause /*tag*/) {
   return Cause::compilers;
 }
 constexpr BuildMode last_enumerator(BuildMode /*tag*/) {
-  return BuildMode::fast;
+  return BuildMode::locals;
 }
 
 WARPDIFF_FIELDS(Field, path, scalar, offset, size, count, bits, to_const)
@@ -33,18 +33,20 @@ WARPDIFF_FIELDS(Resources, registers, static_shared_bytes, frame_bytes)
 WARPDIFF_FIELDS(Parameter, name, layout, is_restrict)
 WARPDIFF_FIELDS(Kernel, name, display_name, is_functor, problem, parameters, layout_conflicts,
                 gpu_symbol, emulator_address, max_threads, block_size, cluster_size, syncs_warps,
-                code_hash, variables, resources)
+                has_guarded_locals, code_hash, variables, resources)
 WARPDIFF_FIELDS(Variable, name, gpu_symbol, emulator_address, size, element, writable,
                 holds_addresses)
 WARPDIFF_FIELDS(ElementDescription, name, layout, conflict)
 WARPDIFF_FIELDS(DeviceFunction, emulator_address, emulator_bytes, frame_bytes)
 WARPDIFF_FIELDS(Subscript, file, line, column, array, dimension, shared)
+WARPDIFF_FIELDS(UnorderedEffects, file, line, first_line, last_line)
 WARPDIFF_FIELDS(Cubin, architecture, code)
 WARPDIFF_FIELDS(Variant, cause, change, options, source)
 WARPDIFF_FIELDS(Recipe, nvcc, host_compiler, architecture, source, variants)
 WARPDIFF_FIELDS(Build, architecture, ptx, cubins, emulator, mode, emulator_frame_bytes,
-                host_branches_differ, kernels, variables, elements, functions, subscripts, recipe)
-WARPDIFF_FIELDS(Image, nvcc_version, recordings, builds, debug_builds, sources)
+                host_branches_differ, kernels, variables, elements, functions, subscripts,
+                unordered_effects, recipe)
+WARPDIFF_FIELDS(Image, nvcc_version, recordings, builds, debug_builds, locals_builds, sources)
 
 const Build* select_build(const Image& image, int gpu_architecture) {
   // Every build carries PTX, which the driver can compile for any later GPU.

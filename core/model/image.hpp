@@ -62,6 +62,8 @@ struct Kernel {
   std::vector<unsigned> cluster_size;
   /// The kernel's PTX can reach a __syncwarp. Only the emulator's speed depends on this flag.
   bool syncs_warps = false;
+  /// In a BuildMode::locals build: the kernel keeps a local variable in memory.
+  bool has_guarded_locals = false;
   /// A hex digest of the PTX that the kernel reaches. Paths, line numbers and other kernels do not
   /// affect it.
   std::string code_hash;
@@ -118,6 +120,15 @@ struct Subscript {
   bool shared = false;
 };
 
+/// An expression with two side effects, whose order C++ leaves to the compiler.
+struct UnorderedEffects {
+  std::string file;
+  int line = 0;
+  /// The first and last lines of the function that holds it.
+  int first_line = 0;
+  int last_line = 0;
+};
+
 struct Cubin {
   int architecture = 0;
   Bytes code;
@@ -157,6 +168,9 @@ enum class BuildMode : std::uint8_t {
   debug,
   /// Optimised. Loads, stores and calls have no hooks. Division is the only arithmetic with a hook.
   fast,
+  /// Puts AddressSanitizer's red zones around local variables, and gives unset ones another value
+  /// than the checked build does. GCC cannot combine that with the checked build's hooks.
+  locals,
 };
 
 /// The source compiled for one value of __CUDA_ARCH__.
@@ -179,6 +193,7 @@ struct Build {
   std::vector<ElementDescription> elements;
   std::vector<DeviceFunction> functions;
   std::vector<Subscript> subscripts;
+  std::vector<UnorderedEffects> unordered_effects;
   Recipe recipe;
 };
 
@@ -195,6 +210,8 @@ struct Image {
   std::vector<Build> builds;
   /// A BuildMode::debug copy of each of `builds`. Empty unless debug builds were requested.
   std::vector<Build> debug_builds;
+  /// A BuildMode::locals copy of each of `builds`, if those are checked builds.
+  std::vector<Build> locals_builds;
   /// The lines of the user's source files that have code in the emulator images. The key is the
   /// path in the debug information. System headers and warpdiff's own headers are left out.
   std::map<std::string, std::vector<std::string>> sources;

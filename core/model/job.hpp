@@ -66,6 +66,11 @@ inline Memory initial_memory(const Job& job) {
   return memory;
 }
 
+/// Of `builds`, the one for the job's architecture, if it has the job's kernel. Otherwise null.
+const Build* twin_build(const Job& job, const std::vector<Build>& builds);
+/// The same launch on such a build. It loses the regions of variables that the build lacks.
+Job with_build(Job job, const Build& build);
+
 /// How a launch ended. The emulator and the GPU are compared by status, since error codes vary with
 /// the toolkit. Recordings store these numbers, so a new status must come last.
 enum class Status {

@@ -9,6 +9,9 @@
 
 #include "core/model/options.hpp"
 
+/// The architecture of a program from warpdiff_add_test. Other programs lack the symbol.
+extern "C" [[gnu::weak, gnu::visibility("default")]] const char warpdiff_target[];
+
 namespace warpdiff::detail::inline core {
 namespace {
 
@@ -42,7 +45,9 @@ constexpr auto rows = std::to_array<Row>({
 
 Target default_target() {
   const std::string asked = environment("WARPDIFF_TARGET");
-  const std::string name = asked.empty() ? environment("WARPDIFF_PROGRAM_TARGET") : asked;
+  const std::string built_for =
+      warpdiff_target != nullptr ? warpdiff_target : environment("WARPDIFF_PROGRAM_TARGET");
+  const std::string name = asked.empty() ? built_for : asked;
   std::string known;
   for (const Row& row : rows) {
     const std::string plain = fmt::format("sm_{}", row.architecture);

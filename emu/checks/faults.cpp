@@ -118,8 +118,15 @@ class FaultCheck final : public Observer {
 
   void report(const Thread& thread, CodeAddress site, const fault::OutsideLocal& fault) {
     collector_.add({Kind::out_of_bounds, 0, {site}}, thread, [&] {
-      return Draft{fact::OutOfBounds{Of::local_variable, fault.attempt},
-                   {raw_access(thread, site, fault.attempt.operation)}};
+      RawAccess raw = raw_access(thread, site, fault.attempt.operation);
+      raw.access.memory = fault.name;
+      const auto offset = static_cast<std::int64_t>(fault.attempt.address - fault.variable.begin);
+      return Draft{fact::OutOfBounds{Of::local_variable,
+                                     fault.attempt,
+                                     {std::string(fault.name)},
+                                     fault.variable.size != 0 ? offset : 0,
+                                     fault.variable.size},
+                   {raw}};
     });
   }
 

@@ -62,6 +62,9 @@ class UninitializedReadCheck final : public Observer {
                                         read.object.identity,
                                         is_only_copied ? Severity::warning : Severity::error};
     collector_.add(key, read.thread, [&] {
+      if (read.object.begin == 0) {  // Only local memory has no address of its own.
+        return Draft{fact::UnsetLocal{}, {raw_access(read.thread, read.site, Operation::read)}};
+      }
       return Draft{
           fact::UninitializedRead{name_of(read.object, static_cast<std::int64_t>(read.offset))},
           {raw_access(read)}};

@@ -263,14 +263,6 @@ class ViewKeeper final : public Observer {
   std::vector<ThreadView> threads_;
 };
 
-/// The debug build for the job's architecture, or null if there is none that has the kernel.
-const Build* debug_build_for(const Job& job) {
-  const std::vector<Build>& builds = job.image->debug_builds;
-  const auto build = std::ranges::find(builds, job.build->architecture, &Build::architecture);
-  const Kernel* kernel = build == builds.end() ? nullptr : find_kernel(*build, job.kernel->name);
-  return kernel != nullptr && kernel->problem.empty() ? &*build : nullptr;
-}
-
 /// Copies a checked build and marks the copy as a debug build, so that gdb sees its symbols.
 const Build& visible_copy_of(const Build& checked) {
   static auto& copies = *new std::map<const Build*, Build>;
@@ -279,31 +271,10 @@ const Build& visible_copy_of(const Build& checked) {
   return copy;
 }
 
-Job with_build(Job job, const Build& build) {
-  job.build = &build;
-  job.kernel = find_kernel(build, job.kernel->name);
-  std::vector<Region> regions;
-  for (Region& region : job.regions) {
-    if (region.variable != nullptr) {
-      const auto twin = std::ranges::find_if(build.variables, [&](const Variable& variable) {
-        return variable.name == region.variable->name &&
-               variable.gpu_symbol == region.variable->gpu_symbol;
-      });
-      if (twin == build.variables.end()) {
-        continue;
-      }
-      region.variable = &*twin;
-    }
-    regions.push_back(std::move(region));
-  }
-  job.regions = std::move(regions);
-  return job;
-}
-
 }  // namespace
 
 void replay_in_debugger(const CheckedLaunch& launch) {
-  const Build* debug_build = debug_build_for(launch.job);
+  const Build* debug_build = twin_build(launch.job, launch.job.image->debug_builds);
   const Job job = with_build(
       launch.job, debug_build != nullptr ? *debug_build : visible_copy_of(*launch.job.build));
   StackPools stacks;

@@ -166,7 +166,8 @@ std::vector<bool> DeviceMemory::choose_eager_regions() const {
   std::uint64_t total = 0;
   for (const std::size_t region : by_size) {
     total += size_of(region);
-    is_eager[region] = total <= budget;
+    // A locals build has no hook for an access that names a variable.
+    is_eager[region] = total <= budget || job_.regions[region].variable != nullptr;
   }
   return is_eager;
 }

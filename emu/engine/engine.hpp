@@ -36,6 +36,8 @@ struct MathError {
   double fraction = 0;
   /// If set, each result gets a random fraction instead.
   std::optional<std::uint64_t> seed;
+  /// The source's own calls of fma() round their products, as ptx::RoundingChange::split_fma does.
+  bool splits_fma = false;
 };
 
 struct RunSettings {
@@ -76,6 +78,8 @@ struct Behaviour {
   bool approximated = false;
   /// The kernel reached a barrier or a warp operation.
   bool synchronised = false;
+  /// The source executor called a function that g++ had not inlined.
+  bool made_calls = false;
   /// An operation made or compared a NaN, whose sign and payload differ between processors.
   bool met_nan = false;
   /// The addresses of the buffers and variables that were loaded through the read-only cache, in

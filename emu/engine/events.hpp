@@ -65,13 +65,16 @@ struct OutsideArray {
 /// An access through a pointer, past the local variable that it points to.
 struct OutsideLocal {
   Attempt attempt;
+  /// The variable, if it is known. A temporary has no name.
+  AddressRange variable;
+  std::string_view name;
 };
 
 struct BadPointer {
   Attempt attempt;
   /// The check may refine `never_allocated` and `in_unused_slot` into a more exact cause.
   fact::InvalidPointer::Is is;
-  /// Only for `unusable_buffer`.
+  /// Only for `unusable_buffer` and `ended_local`.
   fact::UnusableBuffer buffer;
 };
 

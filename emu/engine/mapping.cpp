@@ -126,6 +126,12 @@ class KeptPages {
 
 Mapping::Mapping(std::size_t size) : range_(map(0, size, MAP_PRIVATE)) {}
 
+Mapping Mapping::at_free_addresses(AddressRange range) {
+  Mapping mapping;
+  mapping.range_ = map(range.begin, range.size, MAP_PRIVATE | MAP_FIXED_NOREPLACE);
+  return mapping;
+}
+
 Mapping::Mapping(Address address, std::size_t size, Sharing sharing) {
   reserve_device_addresses();
   range_ = map(address, size, MAP_FIXED | (sharing == Sharing::none ? MAP_PRIVATE : MAP_SHARED));

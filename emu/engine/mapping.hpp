@@ -22,6 +22,8 @@ class Mapping {
   Mapping& operator=(Mapping&& other) noexcept;
   ~Mapping();
 
+  /// Maps at addresses outside the device's, which must be free.
+  static Mapping at_free_addresses(AddressRange range);
   /// Maps memory that the caller will fill completely. It is not zeroed, since large mappings reuse
   /// the pages of earlier runs, which is faster than faulting in new pages.
   static Mapping dense(std::size_t size);

@@ -143,6 +143,7 @@ void Behaviour::merge(const Behaviour& other) {
   read_active_mask |= other.read_active_mask;
   approximated |= other.approximated;
   synchronised |= other.synchronised;
+  made_calls |= other.made_calls;
   met_nan |= other.met_nan;
   for (const Address object : other.loaded_non_coherently) {
     note_non_coherent_load(object);

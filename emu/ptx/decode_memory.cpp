@@ -33,7 +33,8 @@ AccessForm access_form_of(const Statement& statement, AtomicKind kind, bool is_a
   using enum MemoryOrder;
   AccessForm form{.element = scalar_type_of(statement.modifiers),
                   .is_volatile = statement.has_modifier(".volatile"),
-                  .is_non_coherent = statement.has_modifier(".nc")};
+                  .is_non_coherent = statement.has_modifier(".nc"),
+                  .is_own = statement.has_modifier(".local") || is_parameter(statement)};
   const std::size_t bytes = ptx::type_size(statement.modifiers);
   form.element.bits = std::min(form.element.bits, wide_type.bits);
   require_form(form.element_bytes() != 0 && bytes <= 32 && bytes <= 8 * form.element_bytes());

@@ -116,6 +116,7 @@ void gather_loops(const std::vector<BasicBlock>& blocks, std::vector<std::uint32
 struct Lifetime {
   std::uint32_t first = UINT32_MAX;
   std::uint32_t last = 0;
+  std::uint32_t first_read = UINT32_MAX;
   std::vector<std::uint32_t> writers;
   /// The blocks that read the register before they write it.
   std::vector<std::uint32_t> early_readers;
@@ -136,6 +137,9 @@ void note_operands(const PtxInstruction& instruction, std::uint32_t index, std::
     }
     Lifetime& lifetime = lifetimes[instruction.operands[operand].index];
     lifetime.cover(index);
+    if (operand >= instruction.result_count) {
+      lifetime.first_read = std::min(lifetime.first_read, index);
+    }
     if (lifetime.writers.empty() || lifetime.writers.back() != block) {
       (operand < instruction.result_count ? lifetime.writers : lifetime.early_readers)
           .push_back(block);
@@ -195,7 +199,7 @@ void allocate_file(DecodedFunction& function, const std::vector<BasicBlock>& blo
     }
     busy.emplace(lifetime.last, slot_of[index]);
     if (lifetime.is_live_at_entry) {
-      function.zeroed.push_back({file, slot_of[index]});
+      function.unset_at_entry.emplace_back(Slot{file, slot_of[index]}, lifetime.first_read);
     }
   }
   function.register_counts[file] = count;

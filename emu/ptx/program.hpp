@@ -8,6 +8,7 @@
 #include <deque>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "core/ptx/source_lines.hpp"
@@ -48,6 +49,8 @@ struct AccessForm {
   std::uint8_t elements = 1;
   bool is_volatile = false;
   bool is_non_coherent = false;
+  /// It states the local or the parameter space, which no other thread can see.
+  bool is_own = false;
   /// Its `bytes` are 0 for a plain or volatile access.
   AtomicForm atomic{};
   AtomicFunction update = nullptr;
@@ -109,8 +112,9 @@ struct DecodedFunction {
   std::vector<PtxInstruction> code;
   /// How many registers of the narrow and of the wide file it needs.
   std::array<std::uint32_t, 2> register_counts{};
-  /// The registers that some path reads before it writes them. They start as 0.
-  std::vector<Slot> zeroed;
+  /// The registers that some path reads before it writes them, each with the index of the first
+  /// instruction that reads it. They start as 0, and unset.
+  std::vector<std::pair<Slot, std::uint32_t>> unset_at_entry;
   std::vector<Lanes<std::uint32_t>> narrow_constants;
   std::vector<Lanes<std::uint64_t>> wide_constants;
 

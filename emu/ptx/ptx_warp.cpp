@@ -220,9 +220,18 @@ void PtxWarp::enter(std::uint32_t lanes, const Activation& callee) {
 
   const Group callers = std::exchange(running_, {&callee, function.code.data(), lanes});
   select_registers(callee);
-  for (const Slot slot : function.zeroed) {
+  for (const auto& [slot, first_read] : function.unset_at_entry) {
     fill(slot, 0);
     mark_set(slot, lanes);
+    for_each_lane(worker_.is_tracing() ? 0 : lanes,
+                  [&, slot = slot, read = first_read](unsigned lane) {
+                    mark_unset(slot, lane,
+                               {.bits = ~std::uint64_t{0},
+                                .may_be_padding = true,
+                                .site = function.code[read].site(),
+                                .object = &LocalMemory::object(),
+                                .rank = threads_[lane].rank});
+                  });
   }
   add_group(std::exchange(running_, callers));
   if (callers.activation != nullptr) {

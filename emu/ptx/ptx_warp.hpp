@@ -125,6 +125,11 @@ class PtxWarp {
   // Control flow. Each `lanes` is a part of the running group, and leaves that group.
 
   void jump(std::uint32_t lanes, const PtxInstruction& branch);
+  /// The lanes go on at a later instruction of the running function.
+  void skip_to(std::uint32_t lanes, const PtxInstruction& next) {
+    add_group({running_.activation, &next, lanes});
+    leave_group(lanes);
+  }
   void enter(std::uint32_t lanes, const Activation& callee);
   void return_to_caller();
   /// The lanes go on with the next instruction once they are woken.

@@ -125,6 +125,53 @@ class Propagation {
   std::array<Unset, warp_size> origins_;
 };
 
+/// Whether an instruction changes nothing but registers and the thread's own local memory. The
+/// functions that libdevice calls for large arguments count too.
+bool only_computes(const PtxWarp& warp, const PtxInstruction& instruction) {
+  if (instruction.step == step::call && !instruction.source(0).is_register()) {
+    const ptx::Function* callee =
+        warp.worker().ptx.module.function_at(warp.value(instruction.source(0), 0));
+    return callee != nullptr && callee->name.starts_with("__internal_");
+  }
+  const bool is_plain = !instruction.access.is_volatile && instruction.access.atomic.bytes == 0;
+  return std::ranges::count(std::array{step::compute, step::check_division, step::read_special,
+                                       step::shared_address, step::frame_address,
+                                       step::load_parameter, step::jump, step::branch},
+                            instruction.step) != 0 ||
+         (instruction.step == step::load && is_plain) ||
+         (instruction.step == step::store && instruction.access.is_own);
+}
+
+/// A branch whose arms only compute is a choice between values, like `selp`. Maths functions have
+/// such branches, and are often given lanes of padding whose results are dropped. So the lanes with
+/// an unset condition skip both arms, and all that the arms would set is unset. Returns false, and
+/// does nothing, if the arms have other effects.
+bool skip_choice(PtxWarp& warp, const PtxInstruction& branch, std::uint32_t lanes) {
+  const std::vector<PtxInstruction>& code = warp.activation().function->code;
+  const auto first = static_cast<std::uint32_t>(&branch - code.data() + 1);
+  std::uint32_t join = first;
+  for (std::uint32_t index = first - 1; index < join; ++index) {
+    const PtxInstruction& instruction = code[index];
+    const bool jumps = instruction.step == step::jump || instruction.step == step::branch;
+    if (!only_computes(warp, instruction) || (jumps && instruction.target < first)) {
+      return false;
+    }
+    join = jumps ? std::max(join, instruction.target) : join;
+  }
+  for_each_lane(lanes, [&](unsigned lane) {
+    Unset unset = warp.unset_at(branch.source(0), lane);
+    unset.bits = ~std::uint64_t{0};
+    unset.is_computed = true;
+    for (const PtxInstruction& instruction : std::span(code).subspan(first, join - first)) {
+      for (const Slot slot : std::span(instruction.operands).first(instruction.result_count)) {
+        warp.mark_unset(slot, lane, unset);
+      }
+    }
+  });
+  warp.skip_to(lanes, code[join]);
+  return true;
+}
+
 }  // namespace
 
 void UnsetRegisters::clear() {
@@ -154,6 +201,10 @@ void step_with_unset_bits(PtxWarp& warp, const PtxInstruction& instruction) {
     if (lanes != 0 && instruction.step == step::compute) {
       Propagation(warp, instruction).run();
       return;
+    }
+    if (lanes != 0 && instruction.step == step::branch && !warp.worker().is_tracing() &&
+        skip_choice(warp, instruction, lanes)) {
+      break;
     }
     for_each_lane(lanes, [&](unsigned lane) { report_use(warp, warp.unset_at(slot, lane)); });
   }

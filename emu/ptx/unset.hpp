@@ -1,8 +1,9 @@
 #pragma once
 
-// Follows unset bits, as Valgrind's Memcheck does. They come from a load of unwritten memory, or
-// from a shuffle of an absent lane. Moving them is no error. They are reported, at the place where
-// they came from, once they decide a branch or an address, or reach a result.
+// Follows unset bits, as Valgrind's Memcheck does. They come from a load of unwritten memory, from
+// a register that nothing wrote, or from a shuffle of an absent lane. Moving them is no error. They
+// are reported, at the place where they came from, once they decide a branch or an address, or
+// reach a result.
 
 #include <array>
 #include <cstdint>

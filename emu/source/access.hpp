@@ -50,6 +50,10 @@ namespace warpdiff::detail::emu {
 /// it is in or beside, or null for memory that needs no checks. Otherwise it ends the thread.
 const MemoryObject* find_other_object(Thread& thread, CodeAddress site, const Attempt& attempt);
 
+/// Ends the thread if an access to its stack touches a red zone, or a variable that has ended.
+/// Only a BuildMode::locals build has the shadow memory for this.
+void check_local(Thread& thread, CodeAddress site, const Attempt& attempt);
+
 [[noreturn]] void fault_in_object(Thread& thread, CodeAddress site, const Attempt& attempt,
                                   const MemoryObject& object, std::size_t alignment);
 
@@ -76,6 +80,9 @@ inline bool is_built_in(Address address) {
   const MemoryObject* object = object_near(*thread.block, attempt.address);
   if (object == nullptr) [[unlikely]] {
     if (thread.stack.contains(attempt.address)) {
+      if (block_of(thread).worker().source.guards_locals) {
+        check_local(thread, site, attempt);
+      }
       return nullptr;
     }
     object = find_other_object(thread, site, attempt);

@@ -40,6 +40,7 @@ std::size_t device_frame_bytes(const FiberWorker& worker, CodeAddress inside) {
   if (address_of(__builtin_frame_address(0)) < thread.stack.begin + worker.source.stack_headroom) {
     fail(site, fault::Unsupported{Feature::deep_recursion});
   }
+  block_of(thread).worker().behaviour.made_calls = true;
   thread.calls.push_back({site, callee, needed, thread.call_path});
   thread.call_path = mix(thread.call_path, site) | 1;
   thread.needs_full_reset = true;

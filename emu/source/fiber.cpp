@@ -37,18 +37,27 @@ constexpr std::size_t stagger_bytes = 64;
 
 }  // namespace
 
-StackPool& StackPools::for_this_thread(std::size_t stack_bytes) {
+StackPool& StackPools::for_this_thread(std::size_t stack_bytes, bool has_shadow) {
   const std::scoped_lock lock(mutex_);
-  StackPool& pool = pools_.try_emplace(std::this_thread::get_id(), stack_bytes).first->second;
+  StackPool& pool =
+      pools_.try_emplace({std::this_thread::get_id(), has_shadow}, stack_bytes, has_shadow)
+          .first->second;
   if (pool.stack_bytes() != stack_bytes) {
-    pool = StackPool(stack_bytes);
+    pool = StackPool(stack_bytes, has_shadow);
   }
   return pool;
 }
 
 [[gnu::noinline]] void StackPool::add_slab() {
+  // With this alignment, no two slabs share a page of shadow memory.
+  constexpr std::size_t alignment = stack_granule * page_bytes;
   const std::size_t stride = stack_bytes_ + page_bytes;
-  const Address slab = slabs_.emplace_back(stacks_per_slab * stride).range().begin;
+  const std::size_t bytes = stacks_per_slab * stride;
+  const Address slab = (slabs_.emplace_back(bytes + alignment).range().begin + alignment - 1) /
+                       alignment * alignment;
+  if (has_shadow_) {
+    shadows_.push_back(Mapping::at_free_addresses({stack_shadow_of(slab), bytes / stack_granule}));
+  }
   free_.resize(slabs_.size() * stacks_per_slab);
   for (std::size_t index = 0; index < stacks_per_slab; ++index) {
     const std::size_t stagger = index * 7 % stacks_per_slab * stagger_bytes;
@@ -56,11 +65,9 @@ StackPool& StackPools::for_this_thread(std::size_t stack_bytes) {
   }
 }
 
-void StackPool::trim() {
-  if (free_.size() > most_warm_stacks) {
-    free_ = {};
-    free_count_ = 0;
-    slabs_.clear();
+void StackPool::trim(bool all_returned) {
+  if (free_.size() > most_warm_stacks || (has_shadow_ && !all_returned)) {
+    *this = StackPool(stack_bytes_, has_shadow_);
   }
 }
 

@@ -31,9 +31,9 @@ FiberWorker::FiberWorker(Run& common, const Observers& observers, const SourceRu
 void FiberWorker::work() {
   block_size = run.job.shape.block;
   grid_size = run.job.shape.grid;
-  stacks = &source.stacks.for_this_thread(source.stack_bytes);
+  stacks = &source.stacks.for_this_thread(source.stack_bytes, source.guards_locals);
   interrupts_.enable_during(*stacks, [this] { Worker::work(); });
-  stacks->trim();
+  stacks->trim(!behaviour.faulted && !run.halted());
 }
 
 std::unique_ptr<Block> FiberWorker::make_block() {

@@ -29,6 +29,8 @@ struct SourceRun {
   StackPools& stacks;
   /// `kernel` is the host program's copy, which has no hooks, and not the emulator image's.
   bool is_host_copy;
+  /// The image is a BuildMode::locals build.
+  bool guards_locals;
   /// The stack that one more call may need, including the hooks that it calls.
   std::size_t stack_headroom;
   std::size_t stack_bytes;

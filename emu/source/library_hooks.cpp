@@ -44,6 +44,15 @@ void sine_and_cosine(CodeAddress site, Real angle, Real* sine, Real* cosine) {
   store(site, cosine, off_by_ulps(std::cos(angle), ulps));
 }
 
+template <class Real>
+Real multiply_add(Real x, Real y, Real z) {
+  if (!running_block->worker().run.settings.math_error.splits_fma) {
+    return std::fma(x, y, z);
+  }
+  const volatile Real product = x * y;
+  return product + z;
+}
+
 void* copy(CodeAddress site, void* destination, const void* source, std::size_t size) {
   check_range(site, source, size, Operation::read);
   check_range(site, destination, size, Operation::write);
@@ -89,6 +98,9 @@ class VariadicArguments final : public PrintfArguments {
   void warpdiff_hook_sincos##suffix(Real angle, std::add_pointer_t<Real> sine,                \
                                     std::add_pointer_t<Real> cosine) {                        \
     sine_and_cosine(WARPDIFF_CALL_SITE(), angle, sine, cosine);                               \
+  }                                                                                           \
+  Real warpdiff_hook_fma##suffix(Real x, Real y, Real z) {                                    \
+    return multiply_add(x, y, z);                                                             \
   }                                                                                           \
   Real warpdiff_hook_frexp##suffix(Real value, int* exponent) {                               \
     return with_second_result(WARPDIFF_CALL_SITE(), exponent,                                 \

@@ -108,6 +108,7 @@ RunResult SourceExecutor::execute(const Job& job, const DeviceMemory& memory,
       .image = image_,
       .stacks = stacks_,
       .is_host_copy = is_host_copy,
+      .guards_locals = build_.mode == BuildMode::locals,
       .stack_headroom = headroom,
       .stack_bytes = std::bit_ceil(2 * headroom + spare_stack_bytes)};
 

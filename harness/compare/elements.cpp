@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <bitset>
 #include <cmath>
 #include <random>
 #include <stdexcept>
@@ -163,13 +162,6 @@ std::vector<double> field_peaks(const Contents& contents, const Layout& element)
     peaks[field] = std::max(peaks[field], std::abs(number));
   });
   return peaks;
-}
-
-bool has_one_sign(const Contents& contents, const Layout& element) {
-  std::vector<std::bitset<2>> signs(element.fields.size());
-  for_each_number(contents, element,
-                  [&](std::size_t field, double number) { signs[field].set(number < 0 ? 1 : 0); });
-  return std::ranges::none_of(signs, [](std::bitset<2> seen) { return seen.all(); });
 }
 
 Unwritten find_unwritten(const Contents& defined, const Layout& element,

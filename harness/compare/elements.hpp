@@ -102,8 +102,6 @@ void for_each_row(std::span<const Bytes> windows, const Layout& element, auto vi
 std::vector<double> field_scales(const Contents& contents, const Layout& element);
 /// Like field_scales, but gives the largest magnitude in each field.
 std::vector<double> field_peaks(const Contents& contents, const Layout& element);
-/// Whether, in every field, all finite floats other than poison have the same sign.
-bool has_one_sign(const Contents& contents, const Layout& element);
 
 struct Unwritten {
   std::uint64_t count = 0;

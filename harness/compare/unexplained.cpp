@@ -11,13 +11,14 @@
 
 #include "harness/compare/elements.hpp"
 
-// Except in include() and joined_with(), row[0] of a ScalarRow is the emulator's value, and row[1]
+// Except in joined_with(), row[0] of a ScalarRow is the emulator's value, and row[1]
 // is the other result's.
 
 namespace warpdiff::detail::harness {
 namespace {
 
-/// A few reruns show only part of what rounding can do, so their bound is widened by this factor.
+/// A few reruns show only part of what rounding can do, so a difference may be this many times
+/// as large as any of their moves.
 constexpr double bound_factor = 4;
 
 /// Copies the first result, and overwrites each scalar that `take` accepts with its value in the
@@ -66,15 +67,6 @@ bool is_beyond_last_bits(const ScalarRow& row) {
 
 }  // namespace
 
-void RoundingBound::include(const Contents& rerun) {
-  farthest = overlay({&farthest, &rerun, &baseline}, element, [](const ScalarRow& row) {
-    const ScalarValue fresh = row[1];
-    const ScalarValue usual = row[2];
-    return holds_finite_floats(row) && !fresh.is_poison() && !usual.is_poison() &&
-           distance(fresh, usual) > distance(row[0], usual);
-  });
-}
-
 UnexplainedDifferences::UnexplainedDifferences(const Contents& own, const Contents& other,
                                                const Layout& element)
     : own_(&own),
@@ -109,24 +101,14 @@ UnexplainedDifferences UnexplainedDifferences::beyond_last_bits() const {
   return where(is_beyond_last_bits);
 }
 
-UnexplainedDifferences UnexplainedDifferences::beyond_coarse_tolerance(double share) const {
+UnexplainedDifferences UnexplainedDifferences::beyond_coarse_tolerance() const {
   const std::vector<double> scales = field_scales(*own_, *element_);
   return where([&](const ScalarRow& row) {
     return is_beyond(row, [&] {
-      return share * coarse_tolerance(row.field().scalar, row[0], row[1],
-                                      scales[row.field_index(*element_)]);
+      return coarse_tolerance(row.field().scalar, row[0], row[1],
+                              scales[row.field_index(*element_)]);
     });
   });
-}
-
-UnexplainedDifferences UnexplainedDifferences::beyond(const RoundingBound& bound) const {
-  const auto keep = [](const ScalarRow& row) {
-    return is_beyond(row, [&] {
-      const double moved = row[2].is_finite() ? distance(row[2], row[3]) : 0;
-      return last_bits_tolerance(row.field().scalar, row[0], row[1]) + bound_factor * moved;
-    });
-  };
-  return where(keep, bound.baseline, bound.farthest);
 }
 
 UnexplainedDifferences UnexplainedDifferences::not_reproduced_by(const Contents& rerun) const {
@@ -148,16 +130,40 @@ UnexplainedDifferences UnexplainedDifferences::unmoved_by(const Contents& usual,
       return static_cast<double>(rank_distance(row[0], row[1])) >
              bound_factor * static_cast<double>(rank_distance(row[2], row[3]));
     }
-    if (!holds_finite_floats(row) || !row[2].is_finite() || !row[3].is_finite()) {
-      return row[2].rank() == row[3].rank();
+    if (!holds_finite_floats(row)) {
+      // Only a rerun that makes or removes a NaN or an infinity accounts for one.
+      return row[2].rank() == row[3].rank() ||
+             (is_float(scalar) && row[2].is_finite() && row[3].is_finite());
     }
-    return distance(row[0], row[1]) > bound_factor * distance(row[2], row[3]);
+    const bool has_moved =
+        row[2].is_finite() && row[3].is_finite() && !row[2].is_poison() && !row[3].is_poison();
+    return distance(row[0], row[1]) > last_bits_tolerance(scalar, row[0], row[1]) +
+                                          (has_moved ? bound_factor * distance(row[2], row[3]) : 0);
   };
   return where(keep, usual, rerun);
 }
 
 UnexplainedDifferences UnexplainedDifferences::not_filled_with(std::uint8_t fill) const {
   return where([&](const ScalarRow& row) { return !row[0].is_filled_with(fill); });
+}
+
+UnexplainedDifferences UnexplainedDifferences::not_copied_from(std::uint8_t fill) const {
+  return where([&](const ScalarRow& row) {
+    // Only a part of a bit-field's byte may be unset.
+    const bool is_bitwise = row.field().scalar == Scalar::opaque;
+    for (ScalarBits own = row[0].bits(), other = row[1].bits(); own != other;
+         own >>= 8, other >>= 8) {
+      const auto changed = static_cast<std::uint8_t>(own ^ other);
+      if ((changed & (other | ~fill)) != 0 || (!is_bitwise && changed != 0 && changed != fill)) {
+        return true;
+      }
+    }
+    return false;
+  });
+}
+
+UnexplainedDifferences UnexplainedDifferences::not_of_floats() const {
+  return where([](const ScalarRow& row) { return !is_float(row.field().scalar); });
 }
 
 UnexplainedDifferences UnexplainedDifferences::common_with(
@@ -172,10 +178,6 @@ UnexplainedDifferences UnexplainedDifferences::joined_with(
     const ScalarValue own = row[2];
     return theirs.bits() != own.bits();
   }));
-}
-
-bool UnexplainedDifferences::changes_an_integer() const {
-  return !where([](const ScalarRow& row) { return !is_float(row.field().scalar); }).empty();
 }
 
 bool UnexplainedDifferences::has_non_finite() const {

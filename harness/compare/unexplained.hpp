@@ -8,20 +8,6 @@
 
 namespace warpdiff::detail::harness {
 
-/// How far reruns with other rounding have moved each float of one memory.
-struct RoundingBound {
-  RoundingBound(const Contents& usual, const Layout& layout)
-      : element(layout), baseline(usual), farthest(usual) {}
-
-  void include(const Contents& rerun);
-
-  const Layout& element;
-  /// The result of a rerun with ordinary rounding.
-  Contents baseline;
-  /// For each float, the finite value that lay furthest from its baseline value.
-  Contents farthest;
-};
-
 /// The scalars in which a result differs from `own`, the emulator's result, and that nothing has
 /// explained yet. Each explanation gives a smaller set. `own` and the layout must outlive the set.
 class UnexplainedDifferences {
@@ -37,13 +23,9 @@ class UnexplainedDifferences {
   /// Nothing if the set is empty.
   [[nodiscard]] std::optional<Mismatch> mismatch() const;
 
-  /// An empty set for the same memory.
-  [[nodiscard]] UnexplainedDifferences none() const { return with(*own_); }
-
-  // These three drop the finite floats that lie within a tolerance, and keep all other differences.
+  // These two drop the finite floats that lie within a tolerance, and keep all other differences.
   [[nodiscard]] UnexplainedDifferences beyond_last_bits() const;
-  [[nodiscard]] UnexplainedDifferences beyond_coarse_tolerance(double share = 1) const;
-  [[nodiscard]] UnexplainedDifferences beyond(const RoundingBound& bound) const;
+  [[nodiscard]] UnexplainedDifferences beyond_coarse_tolerance() const;
 
   /// Drops the scalars for which `rerun` has the same value, and the floats that `rerun` moved
   /// further in the same direction.
@@ -54,12 +36,15 @@ class UnexplainedDifferences {
                                                   const Contents& rerun) const;
   /// Drops the scalars of `own` in which every byte is `fill`.
   [[nodiscard]] UnexplainedDifferences not_filled_with(std::uint8_t fill) const;
+  /// Drops the scalars that are copies of unset bytes, which `own` fills with `fill`, and the other
+  /// result with 0.
+  [[nodiscard]] UnexplainedDifferences not_copied_from(std::uint8_t fill) const;
+  [[nodiscard]] UnexplainedDifferences not_of_floats() const;
   /// The intersection of two sets, with this set's values.
   [[nodiscard]] UnexplainedDifferences common_with(const UnexplainedDifferences& other) const;
   /// The union of two sets that come from the same result.
   [[nodiscard]] UnexplainedDifferences joined_with(const UnexplainedDifferences& other) const;
 
-  [[nodiscard]] bool changes_an_integer() const;
   /// Whether a float is NaN or infinite on either side.
   [[nodiscard]] bool has_non_finite() const;
   [[nodiscard]] bool has_zero() const;

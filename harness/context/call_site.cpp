@@ -19,7 +19,7 @@ namespace {
 class HostLines {
  public:
   /// The user's lines at a return address, innermost first.
-  std::vector<SourcePlace> at(Address address) {
+  std::vector<CallSite::Line> at(Address address) {
     const std::scoped_lock lock(mutex_);
     if (!places_.contains(address)) {
       places_[address] = look_up(address);
@@ -28,7 +28,7 @@ class HostLines {
   }
 
  private:
-  std::vector<SourcePlace> look_up(Address address) {
+  std::vector<CallSite::Line> look_up(Address address) {
     const auto own_code = reinterpret_cast<Address>(&CallSite::here);
     const std::optional<LoadedFile> file = LoadedFile::holding(address);
     if (!file || file->contains(own_code)) {
@@ -41,26 +41,30 @@ class HostLines {
       }
       symbolizers_.try_emplace(file->path, std::move(*elf));
     }
-    std::vector<SourcePlace> places;
+    std::vector<CallSite::Line> places;
     for (const Frame& frame : symbolizers_.at(file->path).frames_at(address - file->bias)) {
       if (!frame.file.empty() && !is_library_file(frame.file)) {
-        places.push_back({frame.file, frame.line, frame.function, text_of(frame)});
+        const std::span<const std::string> text = text_from(frame);
+        places.push_back(
+            {{frame.file, frame.line, frame.function, text.empty() ? "" : text.front()},
+             address,
+             text});
       }
     }
     return places;
   }
 
-  std::string text_of(const Frame& frame) {
+  std::span<const std::string> text_from(const Frame& frame) {
     if (!sources_.contains(frame.file)) {
       sources_[frame.file] = read_source_lines(frame.file);
     }
     const std::vector<std::string>& lines = sources_[frame.file];
     const auto index = static_cast<std::size_t>(frame.line - 1);
-    return index < lines.size() ? lines[index] : "";
+    return std::span(lines).subspan(std::min(index, lines.size()));
   }
 
   std::mutex mutex_;
-  std::map<Address, std::vector<SourcePlace>> places_;
+  std::map<Address, std::vector<CallSite::Line>> places_;
   std::map<std::string, Symbolizer> symbolizers_;
   std::map<std::string, std::vector<std::string>> sources_;
 };
@@ -87,14 +91,22 @@ SourcePlace CallSite::place() const {
 }
 
 std::vector<SourcePlace> CallSite::places(std::size_t most) const {
-  // Never destroyed, since a static destructor may make a call that needs its line.
-  static auto& lines = *new HostLines;
   std::vector<SourcePlace> found;
+  for (Line& line : lines(most)) {
+    found.push_back(std::move(line.place));
+  }
+  return found;
+}
+
+std::vector<CallSite::Line> CallSite::lines(std::size_t most) const {
+  // Never destroyed, since a static destructor may make a call that needs its line.
+  static auto& known = *new HostLines;
+  std::vector<Line> found;
   for (void* const frame : frames_) {
     if (frame == nullptr || found.size() >= most) {
       break;
     }
-    std::ranges::move(lines.at(address_of(frame)), std::back_inserter(found));
+    std::ranges::move(known.at(address_of(frame)), std::back_inserter(found));
   }
   found.resize(std::min(found.size(), most));
   return found;

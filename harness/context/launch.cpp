@@ -15,6 +15,9 @@
 namespace warpdiff::detail::harness {
 namespace {
 
+/// How many lines of a call and its callers a finding gives.
+constexpr std::size_t most_lines = 4;
+
 /// Splits at the commas that are outside template arguments, and drops all spaces.
 std::vector<std::string> split_names(const std::string& text) {
   std::vector<std::string> names(1);
@@ -106,6 +109,7 @@ class HostLaunch {
                       .site = call_.site};
     if (request_.is_checked || !findings().empty()) {
       add_launch_site();
+      add_allocation_sites();
       error.launch = sink_.add(std::move(result_.report));
     }
     if (is_invalid) {
@@ -251,8 +255,21 @@ class HostLaunch {
         // The call is then the only line of the user's own, so it comes first.
         finding.accesses.insert(finding.accesses.begin(), call_at(call_.site));
       } else if (place.line != 0 || finding.severity == Severity::error) {
-        constexpr std::size_t most_lines = 4;
         finding.details.emplace_back(fact::LaunchedAt{call_.site.places(most_lines)});
+      }
+    }
+  }
+
+  void add_allocation_sites() {
+    for (Diagnostic& finding : findings()) {
+      const std::string memory = key_of(finding).memory;
+      const auto buffer = std::ranges::find(result_.buffers, memory, &LaunchBuffer::name);
+      const Heap::Block* block =
+          buffer != result_.buffers.end() && finding.severity != Severity::note
+              ? call_.context.heap.block_of(*buffer->allocation)
+              : nullptr;
+      if (block != nullptr && block->site.place().line != 0) {
+        finding.details.emplace_back(fact::AllocatedAt{memory, block->site.places(most_lines)});
       }
     }
   }

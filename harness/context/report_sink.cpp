@@ -194,7 +194,12 @@ std::size_t ReportSink::add(ReportData launch) {
 }
 
 void ReportSink::add_to(LaunchLog& log, Diagnostic finding) const {
-  if (is_suppressed(finding, harness.suppressions)) {
+  std::vector<Suppression> rules = harness.suppressions;
+  for (const Allocation* buffer :
+       context_.allocations.owned_by(runtime_owner, rules.empty() ? 0 : SIZE_MAX)) {
+    add_rules_by_name(rules, buffer->line, buffer->name);
+  }
+  if (is_suppressed(finding, rules)) {
     log.count_suppressed();
     return;
   }

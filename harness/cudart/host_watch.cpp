@@ -277,6 +277,19 @@ void* __wrap_calloc(std::size_t count, std::size_t bytes) noexcept {
   return note_host_block(std::calloc(count, bytes), count * bytes);
 }
 
+ssize_t __wrap_getdelim(char** line, std::size_t* bytes, int end, std::FILE* file) {
+  forget_host_block(*line);
+  return getdelim(line, bytes, end, file);
+}
+
+ssize_t __wrap___getdelim(char** line, std::size_t* bytes, int end, std::FILE* file) {
+  return __wrap_getdelim(line, bytes, end, file);
+}
+
+ssize_t __wrap_getline(char** line, std::size_t* bytes, std::FILE* file) {
+  return __wrap_getdelim(line, bytes, '\n', file);
+}
+
 void* __wrap__Znwm(std::size_t bytes) {
   return note_host_block(::operator new(bytes), bytes);
 }

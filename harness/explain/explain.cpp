@@ -111,9 +111,7 @@ void test_undefined_values(const Runs& runs, Explanation& explanation) {
     const std::optional<Changes> by_ptx = ptx && kind == Kind::uninitialized_read
                                               ? judge_by_ptx(*ptx, runs.findings, memory)
                                               : std::nullopt;
-    // A maths function such as sinf branches on its argument, whether or not its result is used.
-    const bool is_in_doubt = by_ptx == Changes::is_used && runs.emulation.behaviour.approximated;
-    if (by_ptx && !is_in_doubt && effect.matters() != (by_ptx == Changes::is_used)) {
+    if (by_ptx && effect.matters() != (by_ptx == Changes::is_used)) {
       effect = {*by_ptx};
     }
     explanation.findings.push_back(
@@ -245,7 +243,7 @@ void try_to_reproduce(const Runs& runs, const device::GpuOutcome& gpu, const Fin
 }  // namespace
 
 Findings findings_so_far(const Runs& runs, const Explanation& explanation) {
-  return merge_and_suppress(explanation.findings, runs.plan.inputs.suppressions);
+  return merge_and_suppress(explanation.findings, runs.plan.suppressions);
 }
 
 Explanation explain(const Runs& runs, const Comparison& comparison) {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <tuple>
 #include <vector>
 
 #include "core/findings/facts/outputs.hpp"
@@ -48,60 +49,55 @@ emu::Variation random_rounding(const Job& job, std::uint64_t seed);
 /// later trials shuffle them.
 Schedule schedule_of_trial(std::size_t trial);
 
-/// Finds out which differences rounding can explain. It reruns the emulator with random rounding or
-/// with errors in the maths functions, and it runs other builds of the kernel on the GPU.
+/// Finds out which differences rounding can explain. It reruns the launch on the CPU with the
+/// roundings that nvcc and a GPU are free to choose, and sees how far each scalar moves.
 class RoundingExperiments {
  public:
-  /// Each run of another build on a live GPU is appended to `variant_runs`.
-  RoundingExperiments(const Runs& runs, bool gpu_equals_ptx, std::vector<Recording>& variant_runs)
-      : runs_(runs), gpu_equals_ptx_(gpu_equals_ptx), variant_runs_(variant_runs) {}
+  RoundingExperiments(const Runs& runs, bool gpu_equals_ptx)
+      : runs_(runs), gpu_equals_ptx_(gpu_equals_ptx) {}
 
   [[nodiscard]] const Runs& runs() const { return runs_; }
 
-  /// The differences that are larger than random rounding can make them.
+  /// The differences from nvcc's code, in the PTX run or on the GPU, that no rerun accounts for.
   UnexplainedDifferences beyond_rounding(std::size_t region, UnexplainedDifferences differences);
-
-  /// The differences that no injected error in the maths functions reproduces.
-  UnexplainedDifferences beyond_math_errors(std::size_t region, UnexplainedDifferences differences);
-
-  /// The differences that remain without fused multiply-adds, and that exceed the errors of the
-  /// maths functions. Empty if the launch has other sources of rounding too, such as atomics.
-  UnexplainedDifferences surely_not_rounding(std::size_t region,
+  /// Those that flushing subnormals to zero does not account for either. That is never ordinary.
+  UnexplainedDifferences beyond_flushing(std::size_t region, UnexplainedDifferences differences);
+  /// As beyond_rounding(), for a result that may round in any way, such as a host reference or
+  /// another order of atomics. It drops no integer.
+  UnexplainedDifferences beyond_any_rounding(std::size_t region,
                                              const UnexplainedDifferences& differences);
-
-  /// The differences that nothing moves as far: no change to how the PTX rounds, no random rounding
-  /// and no error in a maths function. Reruns that take another path count too.
-  UnexplainedDifferences unmoved_by_rounding(std::size_t region,
-                                             UnexplainedDifferences differences);
-
-  /// The result of the PTX with a change. Null if nothing changes, or if the run does not complete.
-  const Memory* with_change(ptx::RoundingChange change);
-
-  /// Whether the GPU's result is the PTX run's, and that becomes the source's when its fused
-  /// multiply-adds are split. No other build needs to run on the GPU then.
-  bool ptx_shows_contraction();
-
-  /// The GPU's result for another build of the kernel.
-  const device::GpuAnswer& run_variant(const Variant& variant);
+  /// The differences that remain when one cause is undone: Cause::fma_contraction,
+  /// Cause::flush_to_zero or Cause::math_library.
+  UnexplainedDifferences not_ended_by(Cause cause, std::size_t region,
+                                      UnexplainedDifferences differences);
 
  private:
-  void run_baseline();
-  void rerun_with_random_rounding();
-  const emu::Emulation& with_math_error(std::size_t trial);
+  /// What a rerun changes. Rerun::usual changes nothing, and is what the others are measured from.
+  enum class Rerun { usual, ptx_change, split_fma_calls, math_errors, inputs, inputs_and_rounding };
+
+  /// The result of a numbered rerun, or null if it changes nothing or does not complete.
+  const Memory* rerun(const emu::Emulator& emulator, Rerun what, std::size_t trial = 0);
+  const Memory* with_change(ptx::RoundingChange change);
+  void drop_moved(const emu::Emulator& emulator, Rerun what, std::size_t trial, std::size_t region,
+                  UnexplainedDifferences& differences);
 
   const Runs& runs_;
   bool gpu_equals_ptx_;
-  std::vector<Recording>& variant_runs_;
-  /// The Trial::footprint of the baseline, which is a rerun with ordinary rounding. The first run
-  /// cannot serve as the baseline, since its atomics may have run in another order.
-  std::optional<std::uint64_t> baseline_footprint_;
-  /// The bound of each region. Empty until the baseline has run.
-  std::vector<RoundingBound> bounds_;
-  std::size_t reruns_ = 0;
-  /// The reruns that took the same path as the baseline. Only these add to the bounds.
-  std::size_t usable_reruns_ = 0;
-  std::vector<emu::Emulation> math_error_runs_;
-  std::map<ptx::RoundingChange, std::optional<emu::Emulation>> changed_runs_;
+  std::map<std::tuple<const emu::Emulator*, Rerun, std::size_t>, std::optional<Memory>> results_;
+};
+
+/// Runs other builds of the kernel on the GPU, each at most once.
+class OtherBuilds {
+ public:
+  /// Each run on a live GPU is appended to `recordings`.
+  OtherBuilds(const Runs& runs, std::vector<Recording>& recordings)
+      : runs_(runs), recordings_(recordings) {}
+
+  const device::GpuAnswer& run(const Variant& variant);
+
+ private:
+  const Runs& runs_;
+  std::vector<Recording>& recordings_;
   std::map<const Variant*, device::GpuAnswer> answers_;
 };
 
@@ -116,7 +112,11 @@ class OrderExperiments {
   /// the emulator's.
   std::optional<Cause> harmless_cause(std::size_t region, const Contents& other);
 
-  /// Whether the region has the standard rule, and random rounding accounts for all of `other`'s
+  /// Whether another order of threads may give `other`, which comes from another build of the
+  /// source. An order that moves a sum only in its last digits does not count.
+  bool may_explain(std::size_t region, const Contents& other);
+
+  /// Whether the region has the standard rule, and rounding accounts for all of `other`'s
   /// differences.
   bool rounding_explains(std::size_t region, const Contents& other);
 
@@ -156,9 +156,9 @@ struct Diagnosis {
   std::vector<Fact> details;
 };
 
-/// Finds out why the GPU's result differs. A cause is named only if undoing that one thing ends the
-/// difference. `differences` must come from notable_differences(), and must not be empty.
-Diagnosis diagnose(RoundingExperiments& experiments, std::size_t region,
+/// Finds out why the GPU's result differs, and whether that does harm. `differences` must come from
+/// notable_differences(), and must not be empty.
+Diagnosis diagnose(RoundingExperiments& experiments, OtherBuilds& builds, std::size_t region,
                    const UnexplainedDifferences& differences);
 
 /// Compiles a variant of a build's GPU code with this machine's nvcc. That takes seconds, so the
@@ -170,8 +170,8 @@ const Build& rebuild(const Image& image, const Build& build, const Variant& vari
 /// those names from the source's path, and sometimes from its own process id.
 std::string with_private_names_of(std::string_view original, std::string ptx);
 
-/// Finds out, with no GPU, whether rounding accounts for differences of which one side is a run
-/// from PTX. If it does, the severity is a note. Otherwise the cause is Cause::unknown.
+/// Finds out, by reruns on the CPU, whether rounding accounts for the differences. If it does, the
+/// severity is a note. Otherwise the cause is Cause::unknown.
 Diagnosis diagnose_on_cpu(RoundingExperiments& experiments, std::size_t region,
                           const UnexplainedDifferences& differences);
 
@@ -180,8 +180,18 @@ Diagnostic mismatch_finding(const Runs& runs, std::size_t region, const Diagnosi
                             const Contents& own, const Contents& other,
                             bool is_second_opinion = false);
 
-/// Runs the launch from PTX with every check.
-emu::CheckedEmulation check_from_ptx(const Plan& plan);
+/// Whether the launch has no single right result, or has a finding that accounts for any result.
+bool may_give_any_result(const Runs& runs, const Findings& known);
+/// Whether the kernel may store a value that is computed from the address of a local, a variable or
+/// a function. Each build has its own such addresses.
+bool may_store_addresses(const Job& job);
+
+/// The checked build fills each local variable that has no initialiser with this byte.
+inline constexpr std::uint8_t unset_local_byte = 0xfe;
+
+/// Finds a result that changes with the value of a local variable that was never set.
+std::optional<Diagnostic> find_unset_local(OrderExperiments& order, const Runs& runs,
+                                           const Comparison& comparison);
 
 /// The findings for what differs between the run from source and its second opinion.
 std::vector<Diagnostic> judge_second_opinion(RoundingExperiments& rounding, OrderExperiments& order,

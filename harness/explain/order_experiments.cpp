@@ -50,7 +50,19 @@ std::vector<Contents> OrderExperiments::reordered_results(std::size_t region, st
 
 bool OrderExperiments::rounding_explains(std::size_t region, const Contents& other) {
   const UnexplainedDifferences differences(runs_.emulated(region), other, runs_.element(region));
-  return is_standard(runs_.rule(region)) && rounding_.beyond_rounding(region, differences).empty();
+  return is_standard(runs_.rule(region)) &&
+         rounding_.beyond_any_rounding(region, differences).empty();
+}
+
+bool OrderExperiments::may_explain(std::size_t region, const Contents& other) {
+  const emu::Behaviour& behaviour = runs_.emulation.behaviour;
+  if (!behaviour.used_atomics && !behaviour.polled) {
+    return false;
+  }
+  return std::ranges::any_of(reordered_results(region, few_orders), [&](const Contents& result) {
+    return runs_.compare(region, runs_.emulated(region), result) ||
+           !runs_.compare(region, other, result);
+  });
 }
 
 bool OrderExperiments::order_matters(std::size_t region) {

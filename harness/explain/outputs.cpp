@@ -157,6 +157,17 @@ class OutputCheck {
     note_changes_by_instrumentation();
   }
 
+  /// Returns whether it added a finding.
+  bool for_unset_locals() {
+    const auto finding = runs_.emulation.completed() && !may_give_any_result(runs_, known_)
+                             ? find_unset_local(order_, runs_, comparison_)
+                             : std::nullopt;
+    if (finding) {
+      add(*finding);
+    }
+    return finding.has_value();
+  }
+
   void against_second_opinion() {
     for (Diagnostic& finding : judge_second_opinion(rounding_, order_, known_)) {
       add(std::move(finding));
@@ -322,7 +333,7 @@ class OutputCheck {
     } else if (!differences.empty() && !disagreement_among(results, region)) {
       // Diagnose only if the GPU's runs agree with each other. Otherwise an experiment could match
       // the emulator by chance.
-      diagnosis = diagnose(rounding_, region, differences);
+      diagnosis = diagnose(rounding_, builds_, region, differences);
     }
     if (!has_standard_rule) {
       diagnosis.mismatch = *notable;
@@ -363,15 +374,13 @@ class OutputCheck {
     }
   }
 
-  /// A reference may round in any way, so a float must exceed both the coarse tolerance and the
-  /// rounding bound.
   std::optional<Mismatch> compare_with_reference(const Expected& expected, std::size_t region) {
     const Contents& own = runs_.emulated(region);
     std::optional<Mismatch> mismatch = runs_.compare(region, own, expected.bytes);
     if (mismatch && is_standard(runs_.rule(region))) {
       const UnexplainedDifferences differences(own, expected.bytes, runs_.element(region));
       mismatch =
-          rounding_.beyond_rounding(region, differences.beyond_coarse_tolerance()).mismatch();
+          rounding_.beyond_any_rounding(region, differences.beyond_coarse_tolerance()).mismatch();
     }
     return mismatch && !order_.harmless_cause(region, expected.bytes) ? mismatch : std::nullopt;
   }
@@ -411,7 +420,7 @@ class OutputCheck {
       if (!mismatch || order_.harmless_cause(region, result) ||
           order_.rounding_explains(region, result) ||
           (runs_.checked_ptx() &&
-           rounding_.unmoved_by_rounding(region, {own, result, runs_.element(region)}).empty())) {
+           rounding_.beyond_rounding(region, {own, result, runs_.element(region)}).empty())) {
         continue;
       }
       Diagnosis diagnosis{Cause::host_branch, Severity::error, *mismatch};
@@ -429,7 +438,8 @@ class OutputCheck {
   /// The merged findings from before this check began.
   const Findings& known_;
   Explanation& explanation_;
-  RoundingExperiments rounding_{runs_, comparison_.gpu_equals_ptx, explanation_.variant_runs};
+  RoundingExperiments rounding_{runs_, comparison_.gpu_equals_ptx};
+  OtherBuilds builds_{runs_, explanation_.variant_runs};
   OrderExperiments order_{rounding_};
   /// The regions whose host reference has been consulted about a mismatch with the GPU.
   std::set<std::size_t> consulted_;
@@ -466,13 +476,16 @@ Diagnostic mismatch_finding(const Runs& runs, std::size_t region, const Diagnosi
 }
 
 void explain_outputs(const Runs& runs, const Comparison& comparison, Explanation& explanation) {
-  const Findings known = findings_so_far(runs, explanation);
+  Findings known = findings_so_far(runs, explanation);
   const bool faulted = runs.emulation.behaviour.faulted;
   // The work that faulting threads left undone would show as a mismatch, which says nothing new.
   if (faulted && known.primary() != nullptr) {
     return;
   }
   OutputCheck check(runs, comparison, known, explanation);
+  if (check.for_unset_locals()) {
+    known = findings_so_far(runs, explanation);
+  }
   if (comparison.gpu_results) {
     check.against_gpu(*comparison.gpu_results);
   } else if (runs.second_opinion) {

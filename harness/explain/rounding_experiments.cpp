@@ -5,8 +5,6 @@
 #include <limits>
 #include <utility>
 
-#include <warpdiff/error.hpp>
-
 #include "emu/engine/random.hpp"
 #include "harness/compare/elements.hpp"
 #include "harness/explain/explain.hpp"
@@ -14,9 +12,7 @@
 namespace warpdiff::detail::harness {
 namespace {
 
-constexpr std::size_t most_reruns = 16;
-/// Fewer usable reruns than this say too little about rounding.
-constexpr std::size_t least_usable_reruns = 4;
+constexpr std::size_t trials = 16;
 /// One rerun in this many keeps its inputs, since some kernels take another path on any other
 /// input.
 constexpr std::size_t reruns_per_plain_input = 4;
@@ -24,7 +20,6 @@ constexpr std::size_t reruns_per_plain_input = 4;
 /// The first trials inject these fractions of each function's largest error, which covers every
 /// whole number of ULP up to 4. The later trials inject random errors.
 constexpr std::array math_error_fractions{1.0, -1.0, 0.5, -0.5, 0.25, -0.25, 0.75, -0.75};
-constexpr std::size_t math_error_trials = 16;
 
 emu::MathError math_error_of(std::size_t trial) {
   return trial < math_error_fractions.size()
@@ -67,21 +62,12 @@ void perturb_element(std::uint8_t* bytes, const Layout& element, std::uint64_t s
   }
 }
 
-const Variant* find_variant(const Job& job, Cause cause) {
-  const std::vector<Variant>& variants = job.build->recipe.variants;
-  const auto found = std::ranges::find(variants, cause, &Variant::cause);
-  return found == variants.end() ? nullptr : &*found;
-}
-
-/// Whether the launch may round in a way that surely_not_rounding() cannot rule out. The other
-/// builds say nothing about a run from PTX. A 16-bit maths function may be off by a whole 16-bit
-/// ULP, which is far more than any injected error.
-bool may_round_in_other_ways(const Runs& runs) {
-  const emu::Behaviour& behaviour = runs.emulation.behaviour;
-  return runs.checked_ptx() || behaviour.used_atomics ||
-         find_variant(runs.job, Cause::fast_math) != nullptr ||
-         (behaviour.approximated &&
-          std::ranges::any_of(runs.job.regions, has_narrow_floats, &Region::element));
+/// The emulator of the run from PTX, or null if there is none.
+const emu::Emulator* ptx_emulator(const Runs& runs) {
+  if (runs.second_opinion) {
+    return runs.second_opinion->emulator.get();
+  }
+  return runs.checked_ptx() ? runs.emulator.get() : nullptr;
 }
 
 }  // namespace
@@ -111,172 +97,136 @@ emu::Variation random_rounding(const Job& job, std::uint64_t seed) {
   return {.job = &job, .rounding_seed = seed, .math_error = {.seed = seed}};
 }
 
-UnexplainedDifferences RoundingExperiments::beyond_rounding(std::size_t region,
-                                                            UnexplainedDifferences differences) {
-  differences = differences.beyond_last_bits();
-  if (differences.empty() || !has_floats(runs_.element(region))) {
-    return differences;
+const Memory* RoundingExperiments::rerun(const emu::Emulator& emulator, Rerun what,
+                                         std::size_t trial) {
+  const emu::Emulation& first = emulator.runs_ptx() ? *runs_.from_ptx() : runs_.emulation;
+  // The first run's atomics may have run in another order than any rerun's.
+  if (what == Rerun::usual && !first.behaviour.used_atomics && !first.behaviour.polled) {
+    return &first.memory.bytes;
   }
-  if (bounds_.empty()) {
-    run_baseline();
-  }
-  const RoundingBound& bound = bounds_[region];
-  differences = differences.beyond(bound);
-  while (!differences.empty() && reruns_ < most_reruns) {
-    rerun_with_random_rounding();
-    differences = differences.beyond(bound);
-  }
-  // If rounding changes the kernel's path too often, nothing can be measured, and the fixed coarse
-  // tolerance applies.
-  return usable_reruns_ < least_usable_reruns && !differences.empty()
-             ? differences.beyond_coarse_tolerance()
-             : differences;
-}
-
-void RoundingExperiments::run_baseline() {
-  const emu::Trial baseline = runs_.emulator->try_with({});
-  if (runs_.ended_alike(baseline.run)) {
-    baseline_footprint_ = baseline.footprint;
-  }
-  for (std::size_t index = 0; index < runs_.job.regions.size(); ++index) {
-    bounds_.emplace_back(baseline.run.memory.bytes[index], runs_.job.regions[index].element);
-  }
-}
-
-void RoundingExperiments::rerun_with_random_rounding() {
-  const std::uint64_t seed = ++reruns_;
-  const Job job = with_disturbed_inputs(runs_.job, seed);
-  const emu::Trial trial = runs_.emulator->try_with(random_rounding(job, seed));
-  // A rerun in which a thread took another branch shows the effect of that branch, and not of
-  // rounding.
-  if (!runs_.ended_alike(trial.run) || trial.footprint != baseline_footprint_) {
-    return;
-  }
-  ++usable_reruns_;
-  for (std::size_t index = 0; index < bounds_.size(); ++index) {
-    const Contents& result = trial.run.memory.bytes[index];
-    if (has_floats(job.regions[index].element) && result != job.regions[index].bytes) {
-      bounds_[index].include(result);
+  const auto [entry, is_new] = results_.try_emplace({&emulator, what, trial});
+  if (is_new) {
+    const bool disturbs = what == Rerun::inputs || what == Rerun::inputs_and_rounding;
+    const Job job = disturbs ? with_disturbed_inputs(runs_.job, trial + 1) : runs_.job;
+    emu::Variation variation{.math_error = {.splits_fma = what == Rerun::split_fma_calls}};
+    if (what == Rerun::math_errors) {
+      variation.math_error = math_error_of(trial);
+    } else if (disturbs) {
+      variation = random_rounding(job, trial + 1);
+    }
+    if (what == Rerun::inputs) {
+      variation.rounding_seed.reset();
+    }
+    std::optional<emu::Emulation> run =
+        what == Rerun::ptx_change ? emulator.try_rounding(static_cast<ptx::RoundingChange>(trial))
+                                  : emulator.try_with(variation).run;
+    if (run && runs_.ended_alike(*run)) {
+      entry->second = std::move(run->memory.bytes);
     }
   }
-}
-
-const emu::Emulation& RoundingExperiments::with_math_error(std::size_t trial) {
-  for (std::size_t next = math_error_runs_.size(); next <= trial; ++next) {
-    math_error_runs_.push_back(runs_.emulator->try_with({.math_error = math_error_of(next)}).run);
-  }
-  return math_error_runs_[trial];
-}
-
-UnexplainedDifferences RoundingExperiments::beyond_math_errors(std::size_t region,
-                                                               UnexplainedDifferences differences) {
-  for (std::size_t trial = 0; trial < math_error_trials && !differences.empty(); ++trial) {
-    if (const emu::Emulation& rerun = with_math_error(trial); rerun.finished) {
-      differences = differences.not_reproduced_by(rerun.memory.bytes[region]);
-    }
-  }
-  return differences;
-}
-
-UnexplainedDifferences RoundingExperiments::surely_not_rounding(
-    std::size_t region, const UnexplainedDifferences& differences) {
-  if (differences.empty() || may_round_in_other_ways(runs_) || ptx_shows_contraction()) {
-    return differences.none();
-  }
-  const Contents& own = runs_.emulated(region);
-  const Layout& element = runs_.element(region);
-  UnexplainedDifferences left = differences;
-  if (const Variant* uncontracted = find_variant(runs_.job, Cause::fma_contraction)) {
-    const std::optional<device::GpuOutcome>& outcome = run_variant(*uncontracted).outcome;
-    if (!outcome || outcome->results.empty()) {
-      return differences.none();
-    }
-    left = UnexplainedDifferences(own, outcome->results.front()[region], element)
-               .common_with(differences);
-  }
-  RoundingBound bound(own, element);
-  left = left.beyond(bound);
-  const std::size_t trials = runs_.emulation.behaviour.approximated ? math_error_trials : 0;
-  for (std::size_t trial = 0; trial < trials && !left.empty(); ++trial) {
-    if (const emu::Emulation& rerun = with_math_error(trial); rerun.finished) {
-      bound.include(rerun.memory.bytes[region]);
-      left = left.beyond(bound);
-    }
-  }
-  return differences.common_with(left);
+  return entry->second ? &*entry->second : nullptr;
 }
 
 const Memory* RoundingExperiments::with_change(ptx::RoundingChange change) {
-  const auto [entry, is_new] = changed_runs_.try_emplace(change);
-  std::optional<emu::Emulation>& run = entry->second;
-  if (is_new) {
-    run = runs_.emulator->try_rounding(change);
-  }
-  return run && run->completed() ? &run->memory.bytes : nullptr;
+  const emu::Emulator* ptx = ptx_emulator(runs_);
+  return ptx != nullptr ? rerun(*ptx, Rerun::ptx_change, static_cast<std::size_t>(change))
+                        : nullptr;
 }
 
-UnexplainedDifferences RoundingExperiments::unmoved_by_rounding(
-    std::size_t region, UnexplainedDifferences differences) {
-  using enum ptx::RoundingChange;
-  const auto drop_moved = [&](const emu::Emulation& usual, const emu::Emulation& rerun) {
-    if (rerun.completed()) {
-      differences = differences.unmoved_by(usual.memory.bytes[region], rerun.memory.bytes[region]);
-    }
-  };
-  for (const auto change : {split_fma, fuse_first_product, fuse_second_product, keep_subnormals}) {
-    if (const Memory* result = differences.empty() ? nullptr : with_change(change)) {
-      differences =
-          differences.unmoved_by(runs_.from_ptx()->memory.bytes[region], (*result)[region]);
-    }
+void RoundingExperiments::drop_moved(const emu::Emulator& emulator, Rerun what, std::size_t trial,
+                                     std::size_t region, UnexplainedDifferences& differences) {
+  const Memory* changed = differences.empty() ? nullptr : rerun(emulator, what, trial);
+  if (const Memory* usual = changed != nullptr ? rerun(emulator, Rerun::usual) : nullptr) {
+    differences = differences.unmoved_by((*usual)[region], (*changed)[region]);
   }
-  const std::optional<SecondOpinion>& second = runs_.second_opinion;
-  for (std::size_t trial = 0; trial < math_error_trials && !differences.empty(); ++trial) {
-    const Job job = with_disturbed_inputs(runs_.job, trial + 1);
-    drop_moved(runs_.emulation, runs_.emulator->try_with(random_rounding(job, trial + 1)).run);
-    if (runs_.emulation.behaviour.approximated) {
-      drop_moved(runs_.emulation, with_math_error(trial));
+}
+
+UnexplainedDifferences RoundingExperiments::beyond_rounding(std::size_t region,
+                                                            UnexplainedDifferences differences) {
+  using enum ptx::RoundingChange;
+  const emu::Emulator& own = *runs_.emulator;
+  const emu::Emulator* ptx = ptx_emulator(runs_);
+  differences = differences.beyond_last_bits();
+  if (ptx != nullptr) {
+    for (const auto change : {split_fma, fuse_first_product, fuse_second_product}) {
+      drop_moved(*ptx, Rerun::ptx_change, static_cast<std::size_t>(change), region, differences);
     }
-    if (second && second->emulation.behaviour.approximated) {
-      drop_moved(second->emulation,
-                 second->emulator->try_with({.math_error = math_error_of(trial)}).run);
+    drop_moved(own, Rerun::split_fma_calls, 0, region, differences);
+  }
+  const bool calls_maths = runs_.emulation.behaviour.approximated ||
+                           (ptx != nullptr && runs_.from_ptx()->behaviour.approximated);
+  // Random rounding moves a long sum much further than a missing term does. So it is used only
+  // where the reruns above cannot stand for the other side.
+  const bool may_round_anyhow =
+      ptx == nullptr || !runs_.gpu || runs_.emulation.behaviour.used_atomics;
+  for (std::size_t trial = 0; trial < trials; ++trial) {
+    if (calls_maths) {
+      drop_moved(own, Rerun::math_errors, trial, region, differences);
+      drop_moved(ptx != nullptr ? *ptx : own, Rerun::math_errors, trial, region, differences);
+    }
+    if (may_round_anyhow || calls_maths || !gpu_equals_ptx_) {
+      drop_moved(own, may_round_anyhow ? Rerun::inputs_and_rounding : Rerun::inputs, trial, region,
+                 differences);
     }
   }
   return differences;
 }
 
-bool RoundingExperiments::ptx_shows_contraction() {
-  const Variant* uncontracted = find_variant(runs_.job, Cause::fma_contraction);
-  // A recording of the other build costs nothing, and is the better evidence.
-  if (!gpu_equals_ptx_ || uncontracted == nullptr ||
-      (!runs_.plan.has_live_gpu() && run_variant(*uncontracted).outcome)) {
-    return false;
+UnexplainedDifferences RoundingExperiments::beyond_flushing(std::size_t region,
+                                                            UnexplainedDifferences differences) {
+  if (const emu::Emulator* ptx = ptx_emulator(runs_)) {
+    drop_moved(*ptx, Rerun::ptx_change,
+               static_cast<std::size_t>(ptx::RoundingChange::keep_subnormals), region, differences);
   }
-  const Memory* split = with_change(ptx::RoundingChange::split_fma);
-  return split != nullptr && has_same_bits(runs_, runs_.emulation.memory.bytes, *split);
+  return differences;
 }
 
-const device::GpuAnswer& RoundingExperiments::run_variant(const Variant& variant) {
-  const auto [entry, is_new] = answers_.try_emplace(&variant);
-  device::GpuAnswer& answer = entry->second;
-  if (!is_new) {
-    return answer;
+UnexplainedDifferences RoundingExperiments::beyond_any_rounding(
+    std::size_t region, const UnexplainedDifferences& differences) {
+  UnexplainedDifferences left = differences.beyond_last_bits();
+  for (std::size_t trial = 0; trial < trials && has_floats(runs_.element(region)); ++trial) {
+    drop_moved(*runs_.emulator, Rerun::inputs_and_rounding, trial, region, left);
   }
-  const Plan& plan = runs_.plan;
-  Job job = runs_.job;
-  job.variant = &variant;
-  try {
-    // A recording is found by the variant's name, so only a live GPU needs the variant's code.
-    if (plan.has_live_gpu()) {
-      job.build = &rebuild(*job.image, *job.build, variant, runs_.gpu->gpu.target.architecture);
+  return left.joined_with(differences.not_of_floats());
+}
+
+// Against a GPU, the PTX gets the fusing that ptxas may add. Against the source, it loses what nvcc
+// added.
+UnexplainedDifferences RoundingExperiments::not_ended_by(Cause cause, std::size_t region,
+                                                         UnexplainedDifferences differences) {
+  using enum ptx::RoundingChange;
+  const auto drop_reproduced = [&](const Memory* result) {
+    if (result != nullptr) {
+      differences = differences.not_reproduced_by((*result)[region]);
     }
-    answer = plan.gpu->run(job, {plan.options.timeout, plan.options.gpu_runs});
-  } catch (const Error& error) {
-    answer = {.state = device::GpuAnswer::State::failed, .reason = error.what()};
+  };
+  if (cause == Cause::math_library) {
+    for (std::size_t trial = 0;
+         trial < trials && runs_.emulation.behaviour.approximated && !differences.empty();
+         ++trial) {
+      drop_reproduced(rerun(*runs_.emulator, Rerun::math_errors, trial));
+    }
+    return differences;
   }
-  if (answer.outcome && plan.has_live_gpu()) {
-    variant_runs_.push_back({std::move(job), *answer.outcome});
+  const Memory* undone =
+      runs_.checked_ptx()
+          ? nullptr
+          : with_change(cause == Cause::fma_contraction ? split_fma : keep_subnormals);
+  if (undone != nullptr) {
+    // A difference that the PTX run never had is the GPU's own, and this has not ended it.
+    const Contents& own = runs_.emulated(region);
+    differences = differences
+                      .common_with(UnexplainedDifferences::beyond_last_bits(own, (*undone)[region],
+                                                                            runs_.element(region)))
+                      .joined_with(differences.beyond_last_bits().unmoved_by(
+                          own, runs_.from_ptx()->memory.bytes[region]));
   }
-  return answer;
+  for (const auto change : {fuse_first_product, fuse_second_product}) {
+    if (cause == Cause::fma_contraction && runs_.gpu && !gpu_equals_ptx_ && !differences.empty()) {
+      drop_reproduced(with_change(change));
+    }
+  }
+  return differences;
 }
 
 }  // namespace warpdiff::detail::harness

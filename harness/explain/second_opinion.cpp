@@ -6,29 +6,11 @@
 #include <algorithm>
 #include <iterator>
 
-#include "core/findings/facts/kernel_memory.hpp"
 #include "core/ptx/address_flow.hpp"
 #include "harness/explain/explain.hpp"
 
 namespace warpdiff::detail::harness {
 namespace {
-
-/// g++ fills each local variable that has no initialiser with this byte.
-constexpr std::uint8_t unset_local_byte = 0xfe;
-
-/// Whether the launch has no single right result, or has a finding that accounts for any result.
-bool may_give_any_result(const Runs& runs, const Findings& known) {
-  const emu::Behaviour& source = runs.emulation.behaviour;
-  return source.read_clock || source.read_active_mask ||
-         runs.second_opinion->emulation.behaviour.read_clock || known.primary() != nullptr ||
-         std::ranges::count(known.suppressed, Severity::error, &Diagnostic::severity) != 0 ||
-         std::ranges::count(runs.findings, Kind::data_race, &Diagnostic::kind) != 0;
-}
-
-bool may_store_addresses(const Job& job) {
-  const ptx::Module module(job.build->ptx);
-  return ptx::may_store_addresses(module, *module.find_function(job.kernel->gpu_symbol));
-}
 
 /// The errors that every check finds in the PTX, such as the use of a register that was never set.
 std::vector<Diagnostic> errors_in_ptx(const Plan& plan) {
@@ -55,22 +37,11 @@ class SecondOpinionCheck {
     if (is_standard(runs_.rule(region))) {
       differences = differences.beyond_coarse_tolerance();
     }
+    // find_unset_local() has judged the values that were never set.
     std::optional<Diagnosis> diagnosis;
     if (const auto of_set_values = differences.not_filled_with(unset_local_byte);
         !of_set_values.empty()) {
       diagnosis = diagnose_on_cpu(rounding_, region, of_set_values);
-    } else if (const auto unset = differences.mismatch(); unset && is_wide_scalar(element)) {
-      // Storing a struct with an unset member is common and harmless, and a byte may be 0xfe
-      // anyway.
-      Diagnostic finding =
-          mismatch_finding(runs_, region, {Cause::compilers, Severity::error, *unset}, own, other,
-                           /*is_second_opinion=*/true);
-      findings_.push_back({.kind = Kind::uninitialized_read,
-                           .fact = fact::UnsetLocal{{finding.memory, false, unset->first.element}},
-                           .count = finding.count,
-                           .accesses = std::move(finding.accesses),
-                           .memory = finding.memory});
-      return;
     }
     needs_checked_ptx_ |= !diagnosis || diagnosis->severity != Severity::note;
     if (diagnosis && diagnosis->severity == Severity::error) {
@@ -94,10 +65,6 @@ class SecondOpinionCheck {
   }
 
  private:
-  static bool is_wide_scalar(const Layout& element) {
-    return element.size > 2 && element.fields.size() == 1 && element.fields.front().count == 1;
-  }
-
   bool depends_on_order(std::size_t region) {
     const emu::Behaviour& behaviour = runs_.emulation.behaviour;
     return (behaviour.used_atomics || behaviour.polled) && order_.varies_with_order(region);
@@ -112,9 +79,18 @@ class SecondOpinionCheck {
 
 }  // namespace
 
-emu::CheckedEmulation check_from_ptx(const Plan& plan) {
-  return make_emulator(plan, ExecutorKind::ptx, plan.options.timeout)
-      ->check([](const Diagnostic& /*finding*/) { return false; });
+bool may_give_any_result(const Runs& runs, const Findings& known) {
+  const emu::Behaviour& source = runs.emulation.behaviour;
+  return source.read_clock || source.read_active_mask ||
+         (runs.from_ptx() != nullptr && runs.from_ptx()->behaviour.read_clock) ||
+         known.primary() != nullptr ||
+         std::ranges::count(known.suppressed, Severity::error, &Diagnostic::severity) != 0 ||
+         std::ranges::count(runs.findings, Kind::data_race, &Diagnostic::kind) != 0;
+}
+
+bool may_store_addresses(const Job& job) {
+  const ptx::Module module(job.build->ptx);
+  return ptx::may_store_addresses(module, *module.find_function(job.kernel->gpu_symbol));
 }
 
 std::vector<Diagnostic> judge_second_opinion(RoundingExperiments& rounding, OrderExperiments& order,

@@ -41,6 +41,8 @@ struct RegionUse {
   const HostReference* reference = nullptr;
   /// The region is a test's Buffer, of which the test asserts that both sides agree.
   bool is_tests_buffer = false;
+  /// As Allocation::line.
+  std::string line;
 };
 
 /// A launch with a snapshot of its memory, for one build of its kernel.

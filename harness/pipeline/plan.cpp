@@ -143,6 +143,10 @@ Plan make_plan(const LaunchRequest& request, const LaunchInputs& inputs) {
       problem = plan.setup.problem ? plan.setup.problem : choose_executor(plan);
     }
   }
+  for (std::size_t region = 0; region < plan.setup.uses.size(); ++region) {
+    add_rules_by_name(plan.suppressions, plan.setup.uses[region].line,
+                      plan.setup.job.regions[region].name);
+  }
   if (problem) {
     plan.obstacles = {{.kind = Kind::unsupported, .severity = Severity::warning, .fact = *problem}};
   } else {

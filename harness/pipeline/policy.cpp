@@ -348,7 +348,7 @@ Findings merge_and_suppress(std::vector<Diagnostic> raw,
 }
 
 Findings apply_policy(std::vector<Diagnostic> raw, const Runs& runs) {
-  Findings findings = merge_and_suppress(std::move(raw), runs.plan.inputs.suppressions);
+  Findings findings = merge_and_suppress(std::move(raw), runs.plan.suppressions);
   if (std::optional<Diagnostic> warning = runs.no_gpu ? warning_for(*runs.no_gpu) : std::nullopt) {
     findings.kept.push_back(*std::move(warning));
   }

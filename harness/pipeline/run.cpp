@@ -69,7 +69,7 @@ struct ExecutorRun {
 
 ExecutorRun run_on(const Plan& plan, ExecutorKind executor, double timeout, bool is_checked) {
   const auto is_allowed = [&](const Diagnostic& finding) {
-    return is_suppressed(finding, plan.inputs.suppressions);
+    return is_suppressed(finding, plan.suppressions);
   };
   ExecutorRun run{make_emulator(plan, executor, timeout)};
   run.result = is_checked ? run.emulator->check(is_allowed) : run.emulator->run_unchecked();
@@ -117,9 +117,8 @@ void take_second_opinion(const Plan& plan, Runs& runs) try {
   const double timeout = runs.emulator->rerun_timeout();
   ExecutorRun second = run_on(plan, ExecutorKind::ptx, timeout, /*is_checked=*/false);
   if (second.result.run.completed()) {
-    std::ranges::copy_if(
-        second.result.findings, std::back_inserter(runs.findings),
-        [](const Diagnostic& finding) { return finding.fact.is<fact::StaleLoad>(); });
+    std::ranges::copy_if(second.result.findings, std::back_inserter(runs.findings),
+                         emu::shows_only_in_ptx);
     runs.second_opinion = {std::move(second.emulator), std::move(second.result.run)};
   } else if (has_error(second.result.findings) && plan.gpu == nullptr) {
     // Only nvcc's code has the fault. If there is a GPU, its instrumented kernel reports that.
@@ -168,8 +167,7 @@ void emulate(const Plan& plan, Runs& runs) {
   const double timeout = plan.options.timeout;
   adopt(runs, run_on(plan, plan.executor, timeout, plan.request.is_checked));
   if (!plan.request.is_checked) {
-    std::erase_if(runs.findings,
-                  [](const Diagnostic& finding) { return finding.fact.is<fact::StaleLoad>(); });
+    std::erase_if(runs.findings, emu::shows_only_in_ptx);
   }
   if (plan.executor == ExecutorKind::ptx) {
     return;
@@ -180,6 +178,18 @@ void emulate(const Plan& plan, Runs& runs) {
     adopt(runs, run_on(plan, ExecutorKind::ptx, timeout, plan.request.is_checked));
   } else if (deserves_second_opinion(runs)) {
     take_second_opinion(plan, runs);
+  }
+  // The GPU runs nvcc's order, so a kernel is judged by that.
+  if (const auto warning = plan.options.executor == ExecutorKind::automatic
+                               ? suspect_evaluation_order(runs)
+                               : std::nullopt) {
+    ExecutorRun checked = run_on(plan, ExecutorKind::ptx, timeout, plan.request.is_checked);
+    if (checked.result.run.completed() && !has_error(checked.result.findings)) {
+      runs.findings.clear();
+      runs.second_opinion.reset();
+      checked.result.findings.push_back(*warning);
+      adopt(runs, std::move(checked));
+    }
   }
 }
 
@@ -192,6 +202,10 @@ std::unique_ptr<emu::Emulator> make_emulator(const Plan& plan, ExecutorKind exec
   options.timeout = timeout;
   return std::make_unique<emu::Emulator>(plan.setup.job, plan.request.call.invoke, options,
                                          plan.target, plan.inputs.slot_history, plan.inputs.stacks);
+}
+
+emu::CheckedEmulation check_from_ptx(const Plan& plan) {
+  return run_on(plan, ExecutorKind::ptx, plan.options.timeout, /*is_checked=*/true).result;
 }
 
 Runs run_both_sides(const Plan& plan) {

@@ -27,6 +27,7 @@ struct Plan {
   const Options& options = inputs.options;
   std::string kernel_name = "(unknown)";
   Setup setup;
+  std::vector<Suppression> suppressions{inputs.suppressions.begin(), inputs.suppressions.end()};
   /// The GPU whose limits the emulator models.
   Target target = default_target();
   /// The executor to try first: `source` or `ptx`.
@@ -122,6 +123,13 @@ Plan make_plan(const LaunchRequest& request, const LaunchInputs& inputs);
 /// An emulator for the plan's job on one executor, with the time limit given.
 std::unique_ptr<emu::Emulator> make_emulator(const Plan& plan, ExecutorKind executor,
                                              double timeout);
+
+/// Runs the launch from PTX with every check.
+emu::CheckedEmulation check_from_ptx(const Plan& plan);
+
+/// An expression of the kernel whose side effects g++ and nvcc may order differently, if the run
+/// from source has an error or a result that another order could account for.
+std::optional<Diagnostic> suspect_evaluation_order(const Runs& runs);
 
 /// Runs the emulator and the GPU at the same time. Neither side depends on what the other finds.
 Runs run_both_sides(const Plan& plan);

@@ -184,6 +184,16 @@ std::vector<Suppression> read_suppressions(const std::filesystem::path& path) {
   return suppressions;
 }
 
+void add_rules_by_name(std::vector<Suppression>& rules, const std::string& line,
+                       const std::string& name) {
+  for (std::size_t index = rules.size(); index-- > 0;) {
+    if (!line.empty() && line != name && rules[index].memory == line) {
+      rules.push_back(Suppression(rules[index]));
+      rules.back().memory = name;
+    }
+  }
+}
+
 bool matches(const Suppression& suppression, const Diagnostic& finding) {
   if (is_inconclusive(finding.kind) || (suppression.kind && suppression.kind != finding.kind)) {
     return false;

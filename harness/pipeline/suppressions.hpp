@@ -36,4 +36,9 @@ std::vector<Suppression> read_suppressions(const std::filesystem::path& path);
 /// launch inconclusive never matches.
 bool matches(const Suppression& suppression, const Diagnostic& finding);
 
+/// A rule may name an allocation by its line. For each that names this one so, adds a copy that has
+/// the name which findings use.
+void add_rules_by_name(std::vector<Suppression>& rules, const std::string& line,
+                       const std::string& name);
+
 }  // namespace warpdiff::detail::harness

@@ -129,7 +129,7 @@ std::string cuda_gdb_script(const LaunchInfo& launch) {
 std::string cuda_gdb_command(const ReportData& data, const std::string& test_name) {
   const auto finding = std::ranges::find_if(data.findings, is_gpu_finding);
   const LaunchInfo* launch = finding == data.findings.end() ? nullptr : launch_of(*finding, data);
-  if (launch == nullptr || data.gpu.source == GpuSource::none) {
+  if (launch == nullptr || data.gpu.source != GpuSource::live) {
     return {};
   }
   return fmt::format("WARPDIFF_SAVE_DIR=warpdiff-saved {}; cuda-gdb -x warpdiff-saved/{}",

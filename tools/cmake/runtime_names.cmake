@@ -43,8 +43,9 @@ function(_warpdiff_write_runtime_names)
   file(CONFIGURE OUTPUT "${warpdiff_BINARY_DIR}/generated/driver_names.inc" CONTENT "${text}")
 
   # free, realloc and operator delete are wrapped too, to catch device memory that is given to them.
-  # malloc and new are wrapped to know the sizes of the blocks that copies use.
-  list(APPEND symbols free realloc malloc calloc _Znwm _Znam)
+  # malloc and new are wrapped to know the sizes of the blocks that copies use, and getline
+  # since it resizes them.
+  list(APPEND symbols free realloc malloc calloc getline getdelim __getdelim _Znwm _Znam)
   foreach(parameters IN ITEMS Pv Pvm PvSt11align_val_t PvmSt11align_val_t)
     list(APPEND symbols _Zdl${parameters} _Zda${parameters})
   endforeach()

@@ -11,6 +11,14 @@ function(warpdiff_add_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "HOST_BRANCHES;NO_GTEST" "EMULATOR;RECORDINGS" "${lists}")
   _warpdiff_check_arguments(${name})
   _warpdiff_architectures(${name} architectures ${arg_ARCHITECTURES})
+  set(target "")
+  if(architectures)
+    list(SORT architectures COMPARE NATURAL)
+    list(GET architectures -1 target)
+    string(PREPEND target sm_)
+  else()
+    set(architectures 80)
+  endif()
   if(NOT DEFINED arg_RECORDINGS)
     set(arg_RECORDINGS recordings)
   endif()
@@ -28,7 +36,8 @@ function(warpdiff_add_test name)
     WARPDIFF_EMULATOR "${arg_EMULATOR}"
     WARPDIFF_HOST_BRANCHES ${arg_HOST_BRANCHES}
     WARPDIFF_NO_GTEST ${arg_NO_GTEST}
-    WARPDIFF_RECORDINGS "${arg_RECORDINGS}")
+    WARPDIFF_RECORDINGS "${arg_RECORDINGS}"
+    WARPDIFF_TARGET "${target}")
   set_property(TARGET ${name} PROPERTY WARPDIFF_NVCC_OPTIONS ${arg_NVCC_OPTIONS})
   add_test(NAME ${name} COMMAND ${name})
 
@@ -68,7 +77,7 @@ function(_warpdiff_check_arguments name)
   endif()
 endfunction()
 
-# Sets `result` to names such as 80 and 90a: of those given, else of the project's, else 80.
+# Sets `result` to names such as 80 and 90a: of those given, else of the project's.
 function(_warpdiff_architectures name result)
   set(pattern "^([1-9][0-9][0-9]?[af]?)(-real|-virtual)?$")
   set(architectures ${ARGN})
@@ -81,9 +90,6 @@ function(_warpdiff_architectures name result)
   if(NOT architectures)
     _warpdiff_project_architectures(architectures)
     list(FILTER architectures INCLUDE REGEX "${pattern}")
-  endif()
-  if(NOT architectures)
-    set(architectures 80)
   endif()
   list(TRANSFORM architectures REPLACE "-.*" "")
   set(${result} ${architectures} PARENT_SCOPE)
@@ -142,10 +148,14 @@ function(_warpdiff_finish_test name)
 endfunction()
 
 # Adds a source with what the program needs whatever its own sources hold: the folder of recordings
-# for kernels that nvcc built, and the listener that checks each GoogleTest test's launches.
+# for kernels that nvcc built, the newest architecture that was asked for, and the listener that
+# checks each GoogleTest test's launches.
 function(_warpdiff_add_program_source name folder has_gtest)
   set(text "extern \"C\" [[gnu::visibility(\"default\")]] const char warpdiff_recordings[] =
     R\"folder($<TARGET_GENEX_EVAL:${name},$<TARGET_PROPERTY:${name},WARPDIFF_RECORDINGS>>)folder\";\n")
+  get_property(target TARGET ${name} PROPERTY WARPDIFF_TARGET)
+  string(APPEND text
+    "extern \"C\" [[gnu::visibility(\"default\")]] const char warpdiff_target[] = \"${target}\";\n")
   get_target_property(has_listener ${name} WARPDIFF_HAS_LISTENER)
   if(has_gtest AND NOT has_listener)
     string(APPEND text "#include <warpdiff/detail/gtest_listener.hpp>\n")

@@ -8,6 +8,7 @@
 #include <future>
 #include <optional>
 
+#include "core/model/address_space.hpp"
 #include "core/os/elf/elf_file.hpp"
 #include "core/os/files.hpp"
 #include "tools/compile/passes.hpp"
@@ -85,6 +86,28 @@ Arguments hook_flags() {
   };
 }
 
+Arguments locals_flags() {
+  return {
+      "-O1",
+      // The kernel's form of the sanitizer needs no runtime, and lets us place its shadow memory.
+      "-fsanitize=kernel-address",
+      fmt::format("-fasan-shadow-offset={:#x}", stack_shadow_offset),
+      "-fsanitize-address-use-after-scope",
+      "--param=asan-stack=1",
+      "--param=asan-globals=0",
+      "--param=asan-instrumentation-with-call-threshold=0",
+      "-fno-builtin-memcpy",
+      "-fno-builtin-memmove",
+      "-fno-builtin-memset",
+      // GCC would drop a store past a variable's end, or cut short the loop that makes it.
+      "-fno-tree-dse",
+      "-fno-aggressive-loop-optimizations",
+      // The host may write a variable that no kernel writes.
+      "-fno-ipa-reference-addressable",
+      "-fwrapv",
+  };
+}
+
 Arguments fast_flags() {
   return {
       "-O3",
@@ -107,10 +130,12 @@ Arguments emulator_flags(BuildMode mode, int gcc_major_version) {
   const Arguments own = mode == BuildMode::debug
                             ? Arguments{"-O0", "-fno-eliminate-unused-debug-symbols"}
                             : Arguments{"-O1"};
-  Arguments flags = join({own, hook_flags(), flags_for_all()});
+  const bool is_for_locals = mode == BuildMode::locals;
+  Arguments flags = is_for_locals ? join({locals_flags(), flags_for_all(), {"-g1"}})
+                                  : join({own, hook_flags(), flags_for_all()});
   if (gcc_major_version >= 12) {
-    // With this flag an uninitialised local has the same value in every run.
-    flags.emplace_back("-ftrivial-auto-var-init=pattern");
+    // An unset local then has the same value in every run, and another in the locals build.
+    flags.push_back(fmt::format("-ftrivial-auto-var-init={}", is_for_locals ? "zero" : "pattern"));
   }
   return flags;
 }
@@ -137,14 +162,16 @@ bool is_kernel_section(std::string_view line) {
 }
 
 bool is_hook(std::string_view callee) {
-  return callee.starts_with("__tsan_") || callee.starts_with("_ZN8warpdiff6detail");
+  return callee.starts_with("__tsan_") || callee.starts_with("__asan_") ||
+         callee.starts_with("_ZN8warpdiff6detail");
 }
 
-/// The library functions that touch a kernel's memory, or that mean something else on a GPU.
+/// The library functions that touch a kernel's memory, that mean something else on a GPU, or that
+/// a rerun rounds in another way.
 constexpr auto hooked_functions = std::to_array<std::string_view>(
-    {"memcpy", "memmove", "memset", "printf", "__assert_fail", "sincos",  "sincosf",
-     "frexp",  "frexpf",  "modf",   "modff",  "remquo",        "remquof", "malloc",
-     "free",   "_Znwm",   "_Znam",  "_ZdlPv", "_ZdlPvm",       "_ZdaPv",  "_ZdaPvm"});
+    {"memcpy", "memmove", "memset",  "printf", "__assert_fail", "sincos", "sincosf", "frexp",
+     "frexpf", "modf",    "modff",   "remquo", "remquof",       "malloc", "free",    "_Znwm",
+     "_Znam",  "_ZdlPv",  "_ZdlPvm", "_ZdaPv", "_ZdaPvm",       "fma",    "fmaf"});
 
 /// The maths functions that a GPU only approximates. The float forms, ending in `f`, count too.
 constexpr auto approximated_functions = std::to_array<std::string_view>(
@@ -166,7 +193,8 @@ std::optional<std::string> hook_name(std::string_view symbol) {
   if (symbol.starts_with(ubsan_prefix)) {
     return fmt::format("warpdiff_hook_ubsan_{}", symbol.substr(ubsan_prefix.size()));
   }
-  if (symbol.starts_with("__tsan_") || symbol.starts_with("__x86_indirect_thunk_") ||
+  if (symbol.starts_with("__tsan_") || symbol.starts_with("__asan_") ||
+      symbol.starts_with("__x86_indirect_thunk_") ||
       std::ranges::count(hooked_functions, symbol) != 0 || is_approximated(symbol)) {
     return fmt::format("warpdiff_hook_{}", symbol.substr(symbol.find_first_not_of('_')));
   }
@@ -204,10 +232,8 @@ std::size_t largest_frame(const std::filesystem::path& stack_usage) {
 }
 
 Build compile_in_mode(const CompileTask& task, const Architecture& architecture,
-                      const TranslationUnit& unit, const std::set<std::string>& ptx_places,
-                      BuildMode mode) {
+                      const EmulatorSource& rewritten, BuildMode mode) {
   const Settings& settings = task.settings;
-  EmulatorSource rewritten = rewrite_for_emulator(unit, ptx_places, mode);
   const std::string stem = emulator_stem(architecture, mode);
   write_text(task.folder / (stem + ".ii"), rewritten.text);
   const int gcc_major_version = std::stoi(run_tool({settings.cxx, "-dumpversion"}, task.folder));
@@ -226,7 +252,7 @@ Build compile_in_mode(const CompileTask& task, const Architecture& architecture,
   return {.architecture = architecture.number,
           .mode = mode,
           .emulator_frame_bytes = largest_frame(task.folder / (stem + ".su")),
-          .subscripts = std::move(rewritten.subscripts)};
+          .subscripts = rewritten.subscripts};
 }
 
 }  // namespace
@@ -253,20 +279,31 @@ EmulatorCode compile_for_emulator(const CompileTask& task, const Architecture& a
   const std::set<std::string> ptx_places = asm_places(device);
   const std::unique_ptr<TranslationUnit> host_branches =
       task.settings.host_branches ? preprocess_host_branches(task, architecture) : nullptr;
-  const auto compile_as = [&](BuildMode mode) {
-    return compile_in_mode(task, architecture, host_branches ? *host_branches : device, ptx_places,
-                           mode);
+  const BuildMode asked = task.settings.mode;
+  const EmulatorSource rewritten =
+      rewrite_for_emulator(host_branches ? *host_branches : device, ptx_places, asked);
+  const auto start = [&](BuildMode mode) {
+    return std::async(std::launch::async,
+                      [&, mode] { return compile_in_mode(task, architecture, rewritten, mode); });
   };
-  if (task.settings.mode != BuildMode::debug) {
-    return {compile_as(task.settings.mode)};
-  }
   // The debug mode also builds the checked image, which gives the verdict. Some hooks work only
   // with the optimiser on, and a verdict must not change with the build mode.
-  std::future<Build> debug_build = std::async(std::launch::async, compile_as, BuildMode::debug);
-  return {compile_as(BuildMode::checked), debug_build.get()};
+  const bool is_fast = asked == BuildMode::fast;
+  std::future<Build> verdict = start(is_fast ? asked : BuildMode::checked);
+  std::future<Build> locals = is_fast ? std::future<Build>() : start(BuildMode::locals);
+  std::future<Build> debug = asked == BuildMode::debug ? start(asked) : std::future<Build>();
+  const auto finish = [](std::future<Build>& build) {
+    return build.valid() ? std::optional(build.get()) : std::nullopt;
+  };
+  EmulatorCode code{verdict.get(), finish(debug), finish(locals)};
+  code.build.unordered_effects = find_unordered_effects(device);
+  return code;
 }
 
 std::string emulator_stem(const Architecture& architecture, BuildMode mode) {
+  if (mode == BuildMode::locals) {
+    return "locals_" + architecture.name;
+  }
   return (mode == BuildMode::debug ? "debug_" : "emulator_") + architecture.name;
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <future>
+#include <iterator>
 #include <map>
 #include <span>
 
@@ -109,6 +110,7 @@ Build joined_build(const std::vector<CompiledSource>& sources, std::vector<Build
     joined.host_branches_differ = joined.host_branches_differ || build.host_branches_differ;
     joined.subscripts.insert(joined.subscripts.end(), build.subscripts.begin(),
                              build.subscripts.end());
+    std::ranges::copy(build.unordered_effects, std::back_inserter(joined.unordered_effects));
   }
   return joined;
 }
@@ -153,6 +155,46 @@ void add_emulator_image(const std::vector<CompiledSource>& sources, const PassOu
   for (const std::string& path : files_with_code(ElfFile(outputs.emulator_image))) {
     if (is_users_file(sources, path)) {
       image.sources[path] = split_lines(read_text(path));
+    }
+  }
+}
+
+/// Whether a function sets up a frame with red zones, at whose start it stores this number.
+bool guards_its_locals(const ElfFile& file, const ElfSymbol& function) {
+  constexpr std::array<std::uint8_t, 4> frame_magic{0xb3, 0x8a, 0xb5, 0x41};
+  return !std::ranges::search(file.bytes_at({function.address, function.size}), frame_magic)
+              .empty();
+}
+
+/// Gives the locals build the checked build's kernels and variables, at its own addresses.
+void describe_locals_build(const Build& checked, const fs::path& checked_image,
+                           const fs::path& own_image, Build& locals) {
+  const ElfFile original(checked_image);
+  const ElfFile own(own_image);
+  std::map<std::string_view, ElfSymbol> by_name;
+  for (const ElfSymbol& symbol : own.symbols()) {
+    by_name.emplace(symbol.name, symbol);
+  }
+  std::map<Address, ElfSymbol> twins;
+  for (const ElfSymbol& symbol : original.symbols()) {
+    if (const auto twin = by_name.find(symbol.name);
+        twin != by_name.end() && twin->second.is_writable == symbol.is_writable) {
+      twins.emplace(symbol.address, twin->second);
+    }
+  }
+  locals.emulator = read_bytes(own_image);
+  for (Kernel kernel : checked.kernels) {
+    if (const auto twin = twins.find(kernel.emulator_address); twin != twins.end()) {
+      kernel.emulator_address = twin->second.address;
+      kernel.has_guarded_locals = guards_its_locals(own, twin->second);
+      locals.kernels.push_back(std::move(kernel));
+    }
+  }
+  for (Variable variable : checked.variables) {
+    const auto twin = twins.find(variable.emulator_address);
+    if (twin != twins.end() && twin->second.size == variable.size) {
+      variable.emulator_address = twin->second.address;
+      locals.variables.push_back(std::move(variable));
     }
   }
 }
@@ -203,6 +245,13 @@ LinkedImage make_image(const CompileTask& task, const std::vector<CompiledSource
       refuse_duplicate_names(build.variables);
     }
 
+    if (settings.mode != BuildMode::fast) {
+      Build& locals =
+          image.locals_builds.emplace_back(joined_build(sources, &Image::locals_builds, index));
+      describe_locals_build(build, outputs.emulator_image,
+                            link_image(task, sources, emulator_stem(architecture, locals.mode)),
+                            locals);
+    }
     if (settings.mode == BuildMode::debug) {
       Build& debug =
           image.debug_builds.emplace_back(joined_build(sources, &Image::debug_builds, index));

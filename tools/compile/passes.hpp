@@ -83,6 +83,8 @@ struct EmulatorCode {
   Build build;
   /// Present only in the debug build mode.
   std::optional<Build> debug_build;
+  /// Absent in the fast build mode.
+  std::optional<Build> locals_build;
 };
 
 /// Compiles the kernels for the emulator, to an object file named by emulator_stem(). `device`
@@ -156,6 +158,11 @@ struct NvccObject {
 NvccObject compile_with_nvcc(const CompileTask& task);
 /// Writes output::host_object and output::image_object.
 void link_nvcc_objects(const CompileTask& task, const std::vector<NvccObject>& objects);
+
+// unordered_effects.cpp
+
+/// The expressions in the user's device code that g++ and nvcc may evaluate in different orders.
+std::vector<UnorderedEffects> find_unordered_effects(const TranslationUnit& device);
 
 // needs_nvcc.cpp
 

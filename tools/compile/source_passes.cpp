@@ -60,6 +60,9 @@ void add_builds(const PendingBuild& pending, bool host_branches_differ, Image& i
   if (emulator.debug_build) {
     image.debug_builds.push_back(*emulator.debug_build);
   }
+  if (emulator.locals_build) {
+    image.locals_builds.push_back(*emulator.locals_build);
+  }
   for (const std::string& path : pending.device.get()->source.users_files()) {
     image.sources.try_emplace(path);
   }

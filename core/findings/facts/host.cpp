@@ -18,6 +18,15 @@ std::string dead_subject(const std::optional<UnusableBuffer>& former) {
   return former ? allocation_line(former->name) : "";
 }
 
+std::string call_chain(const std::vector<SourcePlace>& places) {
+  std::string text;
+  for (const SourcePlace& place : places) {
+    text += fmt::format("{}{}:{}", text.empty() ? "" : ", called from ", base_name(place.file),
+                        place.line);
+  }
+  return text;
+}
+
 }  // namespace
 
 Words BadFree::words() const {
@@ -274,12 +283,11 @@ Words LaunchedAt::words() const {
   if (places.empty()) {
     return {"build with -g to see the lines of host code that launched and allocated"};
   }
-  std::string text;
-  for (const SourcePlace& place : places) {
-    text += fmt::format("{} {}:{}", text.empty() ? "launched at" : ", called from",
-                        base_name(place.file), place.line);
-  }
-  return {text};
+  return {"launched at " + call_chain(places)};
+}
+
+Words AllocatedAt::words() const {
+  return {fmt::format("`{}` was allocated at {}", memory, call_chain(places))};
 }
 
 Words Repeated::words() const {

@@ -190,6 +190,14 @@ struct LaunchedAt {
   [[nodiscard]] Words words() const;
 };
 
+struct AllocatedAt {
+  std::string memory;
+  /// The allocation and then its callers.
+  std::vector<SourcePlace> places;
+
+  [[nodiscard]] Words words() const;
+};
+
 struct Repeated {
   std::uint64_t times = 0;
   /// Absent for a finding about host code.

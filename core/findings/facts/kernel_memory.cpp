@@ -23,6 +23,10 @@ std::string attempt_phrase(const Attempt& attempt) {
   return attempt.size == 0 ? what : fmt::format("{} of {}", what, counted(attempt.size, "byte"));
 }
 
+std::string local_phrase(const std::string& name) {
+  return name.empty() ? "a local variable or temporary" : fmt::format("the local `{}`", name);
+}
+
 /// Gives a phrase that describes the pointer, and the finding's help.
 std::pair<std::string, const char*> pointer_phrases(const InvalidPointer& pointer) {
   using enum InvalidPointer::Is;
@@ -51,6 +55,10 @@ std::pair<std::string, const char*> pointer_phrases(const InvalidPointer& pointe
     case local_for_atomic:
       return {"a pointer to a local variable, on which a GPU has no atomics",
               "update a thread's own variable with plain code"};
+    case ended_local:
+      return {fmt::format("a pointer to {}, whose lifetime has ended",
+                          local_phrase(pointer.buffer.name)),
+              "declare the variable in a scope that outlasts the pointer, or copy its value"};
     case constant:
       return {"a pointer to constant memory, or to none of the __device__ variables",
               "kernels may write only to buffers, shared memory and __device__ variables"};
@@ -135,7 +143,11 @@ std::pair<const char*, const char*> race_phrases(DataRace::Flaw flaw, DataRace::
 
 Words OutOfBounds::words() const {
   Words words{.help = "test the index before the access"};
-  if (of == Of::local_variable) {
+  if (of == Of::local_variable && elements != 0) {
+    words.message = fmt::format("{} at byte {} of {}, which has {}", attempt_phrase(attempt), index,
+                                local_phrase(memory.name), counted(elements, "byte"));
+    words.help = "stay within the variable, or make it larger";
+  } else if (of == Of::local_variable) {
     words.message = attempt_phrase(attempt) +
                     " through a pointer, outside the local variable that it points to";
   } else if (of == Of::array) {
@@ -210,9 +222,11 @@ Words UninitializedRead::words() const {
 }
 
 Words UnsetLocal::words() const {
-  return {
-      .message = memory_phrase(result) + " gets its value from a local variable that was never set",
-      .help = "give the variable a value where it is declared"};
+  return {.message = result.name.empty()
+                         ? "a local variable is used that was never set"
+                         : memory_phrase(result) +
+                               " gets its value from a local variable that was never set",
+          .help = "give the variable a value where it is declared"};
 }
 
 Words DataRace::words() const {
@@ -220,6 +234,13 @@ Words DataRace::words() const {
   return {.message = fmt::format("two threads {} {} {}", both_write ? "write" : "touch",
                                  memory_phrase(memory), problem),
           .help = help};
+}
+
+Words UnfencedLock::words() const {
+  return {.message = memory_phrase(memory) +
+                     " is written under a lock that was taken with no fence; volatile does not "
+                     "order it after the last holder's accesses",
+          .help = "put __threadfence() right after taking the lock"};
 }
 
 Words MissingBarrier::words() const {

@@ -41,8 +41,9 @@ struct OutOfBounds {
   Attempt attempt;
   /// The name is empty for an array whose name is unknown.
   MemoryName memory;
+  /// For a local variable, this and `elements` count bytes.
   std::int64_t index = 0;
-  /// The length of an object, or of dynamic shared memory.
+  /// The length of an object, of a local variable, or of dynamic shared memory. 0 if unknown.
   std::uint64_t elements = 0;
   /// The C++ type of a row or an array.
   std::string type;
@@ -90,12 +91,14 @@ struct InvalidPointer {
     other_threads_local,
     /// The thread's own local memory, on which atomics do not work.
     local_for_atomic,
+    /// A local variable whose scope or function has ended.
+    ended_local,
     constant,
   };
 
   Is is{};
   Attempt attempt;
-  /// Only for Is::unusable_buffer.
+  /// For Is::unusable_buffer. For Is::ended_local, it has only the variable's name, if known.
   UnusableBuffer buffer;
 
   [[nodiscard]] Words words() const;
@@ -114,6 +117,7 @@ struct UninitializedRead {
 
 /// A result is the value of a local variable that was never set, or follows from one.
 struct UnsetLocal {
+  /// The name is empty if the finding is at the use of the variable, and not at a result.
   MemoryName result;
 
   [[nodiscard]] Words words() const;
@@ -147,6 +151,13 @@ struct DataRace {
   MemoryName memory;
   bool both_write = false;
   Apart apart{};
+
+  [[nodiscard]] Words words() const;
+};
+
+/// A volatile write under a lock that was taken with no fence.
+struct UnfencedLock {
+  MemoryName memory;
 
   [[nodiscard]] Words words() const;
 };

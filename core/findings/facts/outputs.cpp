@@ -83,6 +83,17 @@ Words GpuRunsDisagree::words() const {
                       text_of(first.scalar), first.first, first.second)};
 }
 
+Words EvaluationOrder::words() const {
+  return {
+      .message =
+          fmt::format("g++ and nvcc may evaluate the arguments at {}:{} in different orders, and "
+                      "their results differ; nvcc's code was checked",
+                      base_name(place.file), place.line),
+      .details = in_source.empty() ? std::vector<std::string>()
+                                   : std::vector{"in g++'s code: " + in_source},
+      .help = "give each side effect a statement of its own, since C++ leaves their order open"};
+}
+
 Words MismatchDetail::words() const {
   const std::string error_since = "that is an error, since it ";
   switch (what) {
@@ -130,19 +141,13 @@ Words MismatchDetail::words() const {
 }
 
 Words ExperimentResult::words() const {
-  const std::string change =
-      variant ? "built " + *variant : "with its maths functions off by no more than CUDA allows";
-  const char* agreement =
-      variant ? "the GPU agrees with the emulator" : "the emulator reaches the GPU's values";
   switch (effect) {
-    case Effect::ended_all:
-      return {fmt::format("{}, {}", change, agreement)};
-    case Effect::ended_some:
-      return {fmt::format("{}, {} in {}", change, agreement, counted(ended_elements, "element"))};
+    case Effect::ended:
+      return {fmt::format("built {}, the GPU agrees with the emulator", variant)};
     case Effect::remains:
-      return {change + ", the difference remains"};
+      return {fmt::format("built {}, the difference remains", variant)};
     default:
-      return {fmt::format("a build {} could not be tried: {}", variant.value_or(""),
+      return {fmt::format("a build {} could not be tried: {}", variant,
                           effect == Effect::not_run ? reason : "its launch did not complete")};
   }
 }
@@ -157,7 +162,7 @@ Words RoundingRerun::words() const {
   }
   return {fmt::format(
       "{}, {}{}", change,
-      is_against_gpu ? "the PTX gives the GPU's values" : "the source and the PTX agree",
+      is_against_gpu ? "the emulator reaches the GPU's values" : "the source and the PTX agree",
       ended_elements ? " in " + counted(*ended_elements, "element") : "")};
 }
 

@@ -46,6 +46,15 @@ struct OutputMismatch {
   [[nodiscard]] Words words() const;
 };
 
+/// g++'s code and nvcc's behave differently, in a kernel whose order of evaluation is open.
+struct EvaluationOrder {
+  SourcePlace place;
+  /// What went wrong in g++'s code. Empty if only its results differ.
+  std::string in_source;
+
+  [[nodiscard]] Words words() const;
+};
+
 struct GpuRunsDisagree {
   int runs = 0;
   ValuePair first;
@@ -84,14 +93,13 @@ struct MismatchDetail {
   [[nodiscard]] Words words() const;
 };
 
-/// What became of a mismatch when the launch was run again with one thing changed.
+/// What became of a mismatch when the GPU ran another build of the kernel.
 struct ExperimentResult {
-  enum class Effect { ended_all, ended_some, remains, not_run, not_completed };
+  enum class Effect { ended, remains, not_run, not_completed };
 
-  /// Variant::change of the GPU build that was tried. Absent if maths errors were injected instead.
-  std::optional<std::string> variant;
+  /// Variant::change of that build.
+  std::string variant;
   Effect effect{};
-  std::uint64_t ended_elements = 0;
   /// For `not_run`, the device layer's or nvcc's explanation.
   std::string reason;
 

@@ -140,6 +140,19 @@ std::vector<AddressRange> ElfFile::code_sections() const {
   return ranges;
 }
 
+ByteView ElfFile::bytes_at(AddressRange range) const {
+  for (const ElfSection& section : sections_of(elf_)) {
+    const AddressRange whole{section.header.sh_addr, section.header.sh_size};
+    if (section.header.sh_type == SHT_PROGBITS && whole.contains(range.begin) &&
+        range.end() <= whole.end()) {
+      const auto* bytes =
+          static_cast<const std::uint8_t*>(elf_getdata(section.handle, nullptr)->d_buf);
+      return {bytes + (range.begin - whole.begin), range.size};
+    }
+  }
+  return {};
+}
+
 std::set<Address> ElfFile::relocated_addresses() const {
   std::set<Address> addresses;
   for (const ElfSection& section : sections_of(elf_)) {

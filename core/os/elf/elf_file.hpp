@@ -46,6 +46,8 @@ class ElfFile {
   /// The addresses of the section with this name, if there is one.
   [[nodiscard]] std::optional<AddressRange> section(std::string_view name) const;
   [[nodiscard]] std::vector<AddressRange> code_sections() const;
+  /// The file's bytes at these addresses. Empty unless they lie within one section.
+  [[nodiscard]] ByteView bytes_at(AddressRange range) const;
   /// The places in a shared library where the loader writes an address.
   [[nodiscard]] std::set<Address> relocated_addresses() const;
   /// libdw's handle on the debug information, or null if the file has none.

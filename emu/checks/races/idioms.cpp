@@ -25,7 +25,8 @@ void Idioms::fence(const Thread& thread) {
            .publishing = state.publishing || state.stored || state.phase != phase,
            .fenced_in = phase,
            .lock = state.lock,
-           .has_stored_under_lock = state.has_stored_under_lock};
+           .has_stored_under_lock = state.has_stored_under_lock,
+           .unfenced_write = state.unfenced_write};
 }
 
 /// Whether a volatile store to shared memory may be a flag. It is not a flag if a barrier followed
@@ -46,11 +47,23 @@ void Idioms::follow_lock(ThreadState& state, const MemoryAccess& write) {
                          : write.is_volatile && state.reads.front().address == address;
   if (address == state.lock && state.has_stored_under_lock) {
     has_seen_lock_ = true;
+    const bool frees = write.operand == 0 || write.form.kind == AtomicKind::compare_exchange;
+    released_ = frees ? state.unfenced_write : std::nullopt;
+    state.unfenced_write.reset();
+    state.lock = 0;
+    state.unfenced_lock = 0;
   } else if (swaps && (state.lock == 0 || write.operation == Operation::atomic)) {
+    const bool is_relaxed =
+        write.operation == Operation::atomic && write.form.order == MemoryOrder::relaxed;
     state.lock = address;
     state.has_stored_under_lock = false;
+    state.unfenced_lock = is_relaxed && write.object.space != Space::shared ? write.site : 0;
+    state.unfenced_write.reset();
   } else {
     state.has_stored_under_lock = true;
+    if (state.unfenced_lock != 0 && write.is_volatile && write.object.space != Space::shared) {
+      state.unfenced_write = {state.unfenced_lock, write.site, &write.object, write.offset};
+    }
   }
 }
 

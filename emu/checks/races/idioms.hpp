@@ -5,6 +5,7 @@
 #include <optional>
 #include <unordered_map>
 #include <unordered_set>
+#include <utility>
 #include <vector>
 
 #include "emu/checks/races/trace.hpp"
@@ -41,6 +42,13 @@ class PerThread {
 /// with its first expected value.
 class Idioms {
  public:
+  struct UnfencedWrite {
+    CodeAddress lock_site = 0;
+    CodeAddress site = 0;
+    const MemoryObject* object = nullptr;
+    std::size_t offset = 0;
+  };
+
   void start_block(const Block& block) { states_.start_block(block); }
   void fence(const Thread& thread);
   /// Call for every access, in order. `fenced` is the result of Ordering::has_fenced.
@@ -53,6 +61,9 @@ class Idioms {
   /// Whether some thread read and wrote a word, with a swap or with volatile accesses, and later
   /// wrote it again after other stores.
   [[nodiscard]] bool has_seen_lock() const { return has_seen_lock_; }
+  /// Call after classify(). If the access released a lock that was taken with no fence, and a
+  /// volatile write was made under it, gives that write.
+  std::optional<UnfencedWrite> take_unfenced_write() { return std::exchange(released_, {}); }
 
  private:
   struct Read {
@@ -77,6 +88,9 @@ class Idioms {
     /// The word that the thread may hold as a lock, and whether it has stored anything else since.
     Address lock = 0;
     bool has_stored_under_lock = false;
+    /// Where it took that lock, if it has not acquired since. Otherwise 0.
+    CodeAddress unfenced_lock = 0;
+    std::optional<UnfencedWrite> unfenced_write;
   };
 
   static bool may_signal_in_block(const ThreadState& state, const MemoryAccess& store);
@@ -85,6 +99,7 @@ class Idioms {
 
   PerThread<ThreadState> states_;
   bool has_seen_lock_ = false;
+  std::optional<UnfencedWrite> released_;
   std::unordered_set<CodeAddress> seeds_;
 };
 

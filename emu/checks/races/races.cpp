@@ -274,6 +274,9 @@ class RaceCheck final : public AccessObserver {
     }
     const bool publishes = idioms_.is_publishing(access.thread);
     const TracedAccess traced = trace(access);
+    if (const auto write = idioms_.take_unfenced_write()) {
+      warn_of(*write, access.thread);
+    }
     if (is_strong(traced.instruction.type)) {
       note_strong_access(access, traced, publishes);
     }
@@ -331,6 +334,21 @@ class RaceCheck final : public AccessObserver {
     if (const auto conflict = messages_.note(ordering, access.thread, traced, may_be_data)) {
       report({access.thread, access.object, traced.instruction, *conflict});
     }
+  }
+
+  void warn_of(const Idioms::UnfencedWrite& write, const Thread& thread) {
+    const auto offset = static_cast<std::int64_t>(write.offset);
+    collector_.add({Kind::data_race,
+                    1,
+                    {write.site, write.lock_site},
+                    write.object->identity,
+                    Severity::warning},
+                   thread, [&] {
+                     return Draft{
+                         fact::UnfencedLock{name_of(*write.object, offset)},
+                         {raw_access(thread, write.site, Operation::write, *write.object, offset),
+                          raw_access(thread, write.lock_site, Operation::atomic)}};
+                   });
   }
 
   void settle_store() {

@@ -55,6 +55,9 @@ struct Allocation {
   const std::string name;
   const std::size_t count;
   const ElementType type;
+  /// For memory from the runtime API, the line that allocated it: "app.cu:12", or "app.cu:12#2" for
+  /// a further one. It is the `name` too, if the pointer's own name is unknown.
+  std::string line;
   /// AllocationTable::add sets the address and the serial number, which rises with each buffer.
   Address address = 0;
   std::uint64_t serial = 0;

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <set>
 #include <utility>
 
 #include <warpdiff/error.hpp>
@@ -106,14 +107,19 @@ cudaError_t perform(const RuntimeCall& call, const FreeCommand& request) {
   return is_registered ? cudaErrorHostMemoryNotRegistered : cudaErrorInvalidValue;
 }
 
+std::string Heap::take_name(const std::string& name) {
+  NameCounts& counts = names_[name];
+  counts.last_number = counts.alive++ == 0 ? 1 : counts.last_number + 1;
+  return counts.last_number == 1 ? name : fmt::format("{}#{}", name, counts.last_number);
+}
+
 Address Heap::allocate(const RuntimeCall& call, const AllocateCommand& request) {
-  const std::string line = line_of(call.site);
-  LineCounts& counts = lines_[line];
-  counts.last_number = counts.alive == 0 ? 1 : counts.last_number + 1;
-  auto buffer = std::make_unique<Allocation>(
-      runtime_owner,
-      counts.last_number == 1 ? line : fmt::format("{}#{}", line, counts.last_number),
-      request.bytes / request.element.size, request.element);
+  const std::string line = take_name(line_of(call.site));
+  const std::string& pointer = pointer_names_.of(call.site);
+  auto buffer =
+      std::make_unique<Allocation>(runtime_owner, pointer.empty() ? line : take_name(pointer),
+                                   request.bytes / request.element.size, request.element);
+  buffer->line = line;
   // A kernel need not fill the whole buffer. Unwritten elements are reported later, by the copy
   // that takes them to the host. Managed memory has no such copy.
   buffer->partial = request.kind != MemoryKind::managed;
@@ -131,7 +137,6 @@ Address Heap::allocate(const RuntimeCall& call, const AllocateCommand& request) 
     allocations_.remove(*buffer, fact::UnusableBuffer::Reason::released);
     throw;
   }
-  ++counts.alive;
   blocks_[address] = {request.kind, request.flags,     call.site,
                       call.sink.id, std::move(buffer), request.is_pooled};
   return address;
@@ -141,7 +146,9 @@ void Heap::release(const RuntimeCall& call, Address address, fact::UnusableBuffe
   const Block block = std::move(blocks_.extract(address).mapped());
   allocations_.remove(*block.buffer, reason, line_of(call.site));
   free_device_bytes_ += block.kind == MemoryKind::device ? block.buffer->bytes.size() : 0;
-  --lines_[line_of(block.site)].alive;
+  for (const std::string& name : std::set{block.buffer->name, block.buffer->line}) {
+    --names_[name.substr(0, name.rfind('#'))].alive;
+  }
   report_host_overrun(block, call.sink);
 }
 

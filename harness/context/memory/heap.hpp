@@ -7,6 +7,7 @@
 
 #include "harness/context/call_site.hpp"
 #include "harness/context/commands.hpp"
+#include "harness/context/memory/pointer_names.hpp"
 
 namespace warpdiff::detail::harness {
 
@@ -48,15 +49,18 @@ class Heap {
   void report_leaks(ReportSink& sink, Severity severity) const;
 
  private:
-  /// The counts that number the allocations from one line of host code.
-  struct LineCounts {
+  /// Numbers the live allocations that would have the same name: `a`, `a#2` and so on.
+  struct NameCounts {
     std::size_t alive = 0;
     std::size_t last_number = 0;
   };
 
+  std::string take_name(const std::string& name);
+
   AllocationTable& allocations_;
   std::map<Address, Block> blocks_;
-  std::map<std::string, LineCounts> lines_;
+  PointerNames pointer_names_;
+  std::map<std::string, NameCounts> names_;
   std::size_t free_device_bytes_ = device_memory_bytes;
 };
 

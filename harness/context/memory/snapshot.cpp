@@ -257,11 +257,37 @@ class Snapshot::Builder {
     }
   }
 
+  /// A buffer whose pointer has no name on the host takes that of the kernel's parameter.
+  [[nodiscard]] std::string name_of(const Allocation& buffer) const {
+    const Job& job = setup_.job;
+    const bool has_names = buffer.name == buffer.line && has_source_build(build_);
+    for (std::size_t index = 0; has_names && index < job.arguments.size(); ++index) {
+      const Parameter& parameter = job.kernel->parameters[index];
+      for (const Field& field : parameter.layout.fields) {
+        Address pointer = 0;
+        if (field.scalar == Scalar::pointer && field.count == 1 && !parameter.name.empty()) {
+          std::memcpy(&pointer, &job.arguments[index].at(field.offset), sizeof pointer);
+        }
+        // Elements are counted from the buffer's start, so the parameter must point there.
+        if (std::string name = parameter.name + field.path;
+            pointer == buffer.address && !is_taken(name)) {
+          return name;
+        }
+      }
+    }
+    return buffer.name;
+  }
+
+  [[nodiscard]] bool is_taken(const std::string& name) const {
+    return std::ranges::count(setup_.job.regions, name, &Region::name) != 0 ||
+           std::ranges::count(search_.buffers(), name, &Allocation::name) != 0;
+  }
+
   void add_buffer(Allocation& buffer, const Layout& element) {
     copy_from_view(buffer);
     const bool is_retyped = element.size != buffer.type.size;
     setup_.job.regions.push_back(
-        {.name = buffer.name,
+        {.name = name_of(buffer),
          .address = buffer.address,
          .element = element,
          .bytes = buffer.bytes,
@@ -270,9 +296,10 @@ class Snapshot::Builder {
     const bool is_for_writing = search_.is_passed_for_writing(buffer);
     setup_.uses.push_back({buffer.rule, is_for_writing, buffer.partial,
                            buffer.reference ? &buffer.reference : nullptr,
-                           !buffer.belongs_to_process()});
+                           !buffer.belongs_to_process(), buffer.line});
     snapshot_.owners_.push_back({&buffer});
-    snapshot_.buffers_.push_back({&buffer, element, is_for_writing});
+    snapshot_.buffers_.push_back(
+        {&buffer, element, is_for_writing, setup_.job.regions.back().name});
   }
 
   void add_variable(const Variable& variable, bool searches) {

@@ -18,6 +18,8 @@ struct LaunchBuffer {
   Layout element;
   /// An argument points into the buffer, and that pointer is not to const.
   bool passed_for_writing = false;
+  /// What the launch's findings call the buffer.
+  std::string name;
 };
 
 /// The result of a launch whose effects have been applied to the Context.

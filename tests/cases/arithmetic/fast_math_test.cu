@@ -30,7 +30,7 @@ struct Sine {
 
 TEST(FastMathBug, SineOfLargeArguments) {
   expect_cause(run_transform<float>(uniform(count, 1e5, 1e6), Sine{}), Severity::error, "fast_math",
-               "built without fast math, the GPU agrees");
+               "fast math");
 }
 
 TEST(FastMathFixed, SineOfLargeArguments) {
@@ -39,7 +39,7 @@ TEST(FastMathFixed, SineOfLargeArguments) {
 
 TEST(FastMathIdiom, SmallErrorIsANote) {
   expect_cause(run_transform<float>(uniform(count, 1000, 2000), Sine{}), Severity::note,
-               "fast_math", "built without fast math, the GPU agrees");
+               "fast_math", "fast math");
 }
 
 }  // namespace

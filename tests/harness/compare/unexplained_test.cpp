@@ -34,10 +34,9 @@ TEST(UnexplainedDifferences, HoldsSmallElementsToTheirOwnLastBits) {
 TEST(UnexplainedDifferences, AllowsAFewTimesWhatRerunsMoved) {
   const auto agrees = [](float other, float rerun) {
     const Contents own = floats_of({0});
-    RoundingBound bound(own, floats);
-    bound.include(floats_of({rerun}));
-    bound.include(floats_of({1e-9F}));
-    return UnexplainedDifferences(own, floats_of({other}), floats).beyond(bound).empty();
+    return UnexplainedDifferences(own, floats_of({other}), floats)
+        .unmoved_by(own, floats_of({rerun}))
+        .empty();
   };
   EXPECT_TRUE(agrees(-3e-7F, 1e-7F));
   EXPECT_FALSE(agrees(1e-6F, 1e-7F));
@@ -50,9 +49,9 @@ TEST(UnexplainedDifferences, AllowsAFewTimesWhatRerunsMoved) {
 TEST(UnexplainedDifferences, TakesNoRoundingBoundFromAnotherOrderOfAtomics) {
   const Contents own = floats_of({1, 2});
   const Contents reordered = floats_of({2, 1});
-  RoundingBound bound(reordered, floats);
-  bound.include(reordered);
-  EXPECT_EQ(count_of(UnexplainedDifferences(own, floats_of({1.5F, 2}), floats).beyond(bound)), 1);
+  EXPECT_EQ(count_of(UnexplainedDifferences(own, floats_of({1.5F, 2}), floats)
+                         .unmoved_by(reordered, reordered)),
+            1);
 }
 
 TEST(UnexplainedDifferences, IsReproducedOnlyByReachingItsValues) {
@@ -76,10 +75,10 @@ TEST(UnexplainedDifferences, CombinesScalarByScalarAndAcrossChunks) {
 
   EXPECT_TRUE(of_tag.common_with(of_position).empty());
   const UnexplainedDifferences both = of_tag.joined_with(of_position);
-  EXPECT_TRUE(both.changes_an_integer());
+  EXPECT_FALSE(both.not_of_floats().empty());
   EXPECT_TRUE(both.has_zero());
   EXPECT_FALSE(both.has_non_finite());
-  EXPECT_FALSE(both.common_with(of_position).changes_an_integer());
+  EXPECT_TRUE(both.common_with(of_position).not_of_floats().empty());
 }
 
 TEST(UnexplainedDifferences, MeasuresHarmAgainstTheLargestFiniteValue) {

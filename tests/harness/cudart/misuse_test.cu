@@ -29,7 +29,6 @@ __global__ void number_each(int* values) {
 class Misuse : public testing::Test {
  protected:
   void SetUp() override {
-    name = "misuse_test.cu:" + std::to_string(__LINE__ + 1);
     EXPECT_CUDA(cudaMalloc((void**)&device, sizeof host));
   }
 
@@ -44,7 +43,7 @@ class Misuse : public testing::Test {
   warpdiff::Harness h;
   std::array<int, 8> host{};
   int* device = nullptr;
-  std::string name;
+  const std::string name = "device";
 };
 
 TEST_F(Misuse, ACopyPastTheEndNamesItsLineAndTheAllocations) {

@@ -96,15 +96,25 @@ __global__ void evaluate_arguments(int* out) {
   out[threadIdx.x] = threadIdx.x == 7 ? digits(next(counter), next(counter)) : 0;
 }
 
-TEST(SecondOpinionBug, TheCompilersReadOneFileDifferently) {
+TEST(SecondOpinionIdiom, TheOrderOfArgumentsIsAWarning) {
   const auto [report, out] = run_warp(evaluate_arguments);
+  EXPECT_THAT(only_warning(report, Kind::output_mismatch).message, HasSubstr("different orders"));
+  EXPECT_EQ(out[7], 12);
+}
+
+__global__ void choose_digits(int* out) {
+  out[threadIdx.x] = threadIdx.x == 7 ? digits(in_ptx ? 1 : 2, in_ptx ? 2 : 1) : 0;
+}
+
+TEST(SecondOpinionBug, TheCompilersReadOneFileDifferently) {
+  const auto [report, out] = run_warp(choose_digits);
   const Finding finding = only_error(report, Kind::output_mismatch);
   EXPECT_EQ(finding.cause, "compilers");
   EXPECT_THAT(finding.message, HasSubstr("out[7]: 21 from the source, 12 from the PTX"));
   EXPECT_THAT(finding.accesses,
               ElementsAre(is_access("write out[7] by (0,0,0) (7,0,0)", "digits(")));
   EXPECT_EQ(out[7], 12);
-  EXPECT_TRUE(has_no_findings(run_warp(ExecutorKind::source, evaluate_arguments).report));
+  EXPECT_TRUE(has_no_findings(run_warp(ExecutorKind::source, choose_digits).report));
 }
 
 __global__ void write_in_ptx_alone(int* out, int index) {

@@ -316,7 +316,7 @@ __global__ void use_shared(int* out) {
 }
 
 bool shared_limit(bool cured) {
-  const int bytes = (cured ? 99 : 100) << 10;
+  const int bytes = (cured ? 98 : 100) << 10;
   Array<int> out(1);
   cudaFuncSetAttribute(use_shared, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes);
   use_shared<<<1, 1, bytes>>>(out);
@@ -424,16 +424,257 @@ bool padding_lanes(bool /*cured*/) {
   return values.at(0) == 0;
 }
 
+__global__ void walk(int* out, int steps) {
+  int first[4] = {};
+  int second[4] = {};
+  for (int* next = first; steps-- > 0;) {
+    *next++ = 1;
+  }
+  second[threadIdx.x] = 2;
+  *out = first[threadIdx.x] + second[3 - threadIdx.x];
+}
+
+bool walking_pointer(bool cured) {
+  Array<int> out(1);
+  walk<<<1, 1>>>(out, cured ? 4 : 5);
+  return out.at(0) == 1;
+}
+
+template <int Count>
+__global__ void load_in_fours(const float4* in, float* out) {
+  __align__(16) float row[Count];
+  for (int part = 0; part < 2; ++part) {
+    reinterpret_cast<float4*>(row)[part] = in[part];
+  }
+  *out = row[5] + 1;
+}
+
+bool wide_store(bool cured) {
+  Array<float4> in(2);
+  Array<float> out(1);
+  (cured ? load_in_fours<8> : load_in_fours<6>)<<<1, 1>>>(in, out);
+  return out.at(0) == 1;
+}
+
+__global__ void keep_pointer(int* out, bool is_outer) {
+  int outer[2] = {3, 3};
+  const int* chosen = outer;
+  if (!is_outer) {
+    int inner[2] = {*out, *out};
+    chosen = inner;
+  }
+  *out = chosen[threadIdx.x];
+}
+
+bool ended_scope(bool cured) {
+  Array<int> out(1);
+  keep_pointer<<<1, 1>>>(out, cured);
+  return out.at(0) == 3;
+}
+
+/// Both of g++'s fill values happen to give the right result.
+template <bool IsSet>
+__global__ void find_largest(float* values, int count) {
+  float largest;
+  if (IsSet) {
+    largest = values[0];
+  }
+  for (int index = 0; index < count; ++index) {
+    largest = fmaxf(largest, values[index]);
+  }
+  values[0] = largest + 1;
+}
+
+bool unset_maximum(bool cured) {
+  Array<float> values(5);
+  (cured ? find_largest<true> : find_largest<false>)<<<1, 1>>>(values, 5);
+  return values.at(0) == 1;
+}
+
+/// nvcc drops the unset value, so its code is right.
+template <bool IsSet>
+__global__ void add_first(const float* in, float* total) {
+  float term;
+  if (IsSet) {
+    term = 0;
+  }
+  if (threadIdx.x == 0) {
+    term = *in + 1;
+  }
+  atomicAdd(total, term);
+}
+
+bool unset_term(bool cured) {
+  Array<float> in(1), total(1);
+  (cured ? add_first<true> : add_first<false>)<<<1, 2>>>(in, total);
+  return total.at(0) == 1;
+}
+
+__global__ void __block_size__((64, 1, 1)) of_fixed_size(int* out) {
+  out[threadIdx.x] = 1;
+}
+
+bool block_size(bool cured) {
+  Array<int> out(64);
+  of_fixed_size<<<1, cured ? 64 : 32>>>(out);
+  return cudaGetLastError() == cudaSuccess && out.at(63) == 1;
+}
+
+template <int Count>
+__global__ void use_scratch(int* out, int index) {
+  volatile int scratch[Count];
+  scratch[index] = 1;
+  *out = scratch[index];
+}
+
+bool local_limit(bool cured) {
+  Array<int> out(1);
+  (cured ? use_scratch<1024> : use_scratch<140000>)<<<1, 1>>>(out, 7);
+  return cudaGetLastError() == cudaSuccess && out.at(0) == 1;
+}
+
+__global__ void leave_loop(int* out, bool leaves_first) {
+  __shared__ int ring[64];
+  for (int round = 0;; ++round) {
+    const bool is_done = round == 1 + static_cast<int>(threadIdx.x / 32);
+    if (leaves_first && is_done) {
+      break;
+    }
+    ring[threadIdx.x] = round;
+    __syncthreads();
+    if (is_done) {
+      break;
+    }
+  }
+  if (leaves_first) {
+    __syncthreads();
+  }
+  out[threadIdx.x] = ring[threadIdx.x];
+}
+
+bool loop_exit(bool cured) {
+  Array<int> out(64);
+  leave_loop<<<1, 64>>>(out, !cured);
+  return out.at(63) == 2;
+}
+
+__shared__ int cells[2];
+
+struct Base {
+  int cells[4];
+};
+
+struct Derived : Base {
+  __device__ int last() const { return cells[3]; }
+};
+
+__global__ void read_inherited(int* out, bool reads_shared) {
+  cells[threadIdx.x] = 1;
+  *out = reads_shared ? cells[3 * *out + 2] : Derived{{{1, 2, 3, 4}}}.last();
+}
+
+bool inherited(bool cured) {
+  Array<int> out(1);
+  read_inherited<<<1, 1>>>(out, !cured);
+  return out.at(0) == 4;
+}
+
+__global__ void add_under_lock(int* lock, volatile int* total, bool fences) {
+  while (atomicCAS(lock, 0, 1) != 0) {
+  }
+  if (fences) {
+    __threadfence();
+  }
+  *total = *total + 1;
+  __threadfence();
+  atomicExch(lock, 0);
+}
+
+bool unfenced_lock(bool cured) {
+  Array<int> lock(1), total(1);
+  add_under_lock<<<3, 1>>>(lock, total, cured);
+  return total.at(0) == 3;
+}
+
+struct Reader {
+  const int* next;
+
+  __device__ int take() { return *next++; }
+};
+
+__global__ void store_pair(int* out, bool is_ordered) {
+  const int words[] = {1, 1000};
+  Reader reader{words};
+  int2 pair{};
+  if (is_ordered) {
+    pair = {reader.take(), reader.take()};
+  } else {
+    pair = make_int2(reader.take(), reader.take());
+  }
+  out[pair.x] = pair.y;
+}
+
+bool argument_order(bool cured) {
+  Array<int> out(2);
+  store_pair<<<1, 1>>>(out, cured);
+  return out.at(1) == 1000;
+}
+
+bool beside_open_order(bool cured) {
+  Array<int> out(cured ? 2 : 1);
+  store_pair<<<1, 1>>>(out, cured);
+  return out.at(0) == 0;
+}
+
+int* allocate(int count) {
+  int* memory = nullptr;
+  cudaMalloc(reinterpret_cast<void**>(&memory), count * sizeof(int));
+  return memory;
+}
+
+/// Overruns the allocation whose name is given.
+bool names(const std::string& chosen) {
+  struct {
+    int* cells;
+  } grid{};
+  int* d_sums = nullptr;
+  cudaMalloc((void**)&grid.cells, 3 * sizeof(int)), cudaMalloc(&d_sums, 3 * sizeof(int));
+  int* energy = allocate(3);
+  Array<int> left(3), right(3);
+  const std::map<std::string, int*> all{{"grid.cells", grid.cells},
+                                        {"d_sums", d_sums},
+                                        {"energy", energy},
+                                        {"right", right},
+                                        {"out", allocate(3)}};
+  number<<<1, 4>>>(all.at(chosen), 4);
+  return true;
+}
+
 #define TWINS(name) \
   { #name, name }
 
 int main(int /*count*/, char** words) {
   const std::map<std::string, bool (*)(bool)> programs{
-      TWINS(short_grid),   TWINS(host_overrun),  TWINS(in_child),         TWINS(reset),
-      TWINS(no_acquire),   TWINS(lucky_lock),    TWINS(atomic_and_plain), TWINS(lock_step),
-      TWINS(member),       TWINS(wrapped_index), TWINS(local_atomic),     TWINS(missing_return),
-      TWINS(last_member),  TWINS(unset_local),   TWINS(unset_branch),     TWINS(shared_limit),
-      TWINS(cluster_size), TWINS(two_arms),      TWINS(tagged_pointer),   TWINS(after_reset),
-      TWINS(drained),      TWINS(ordered_reset), TWINS(flexible_array),   TWINS(padding_lanes)};
+      TWINS(short_grid),       TWINS(host_overrun),
+      TWINS(in_child),         TWINS(reset),
+      TWINS(no_acquire),       TWINS(lucky_lock),
+      TWINS(atomic_and_plain), TWINS(lock_step),
+      TWINS(member),           TWINS(wrapped_index),
+      TWINS(local_atomic),     TWINS(missing_return),
+      TWINS(last_member),      TWINS(unset_local),
+      TWINS(unset_branch),     TWINS(shared_limit),
+      TWINS(cluster_size),     TWINS(two_arms),
+      TWINS(tagged_pointer),   TWINS(after_reset),
+      TWINS(drained),          TWINS(ordered_reset),
+      TWINS(flexible_array),   TWINS(padding_lanes),
+      TWINS(walking_pointer),  TWINS(wide_store),
+      TWINS(ended_scope),      TWINS(unset_maximum),
+      TWINS(unset_term),       TWINS(block_size),
+      TWINS(local_limit),      TWINS(loop_exit),
+      TWINS(inherited),        TWINS(unfenced_lock),
+      TWINS(argument_order),   TWINS(beside_open_order)};
+  if (words[1] == std::string("names")) {
+    return names(words[2]) ? 0 : 1;
+  }
   return programs.at(words[1])(words[2][0] == '1') ? 0 : 1;
 }

@@ -8,13 +8,16 @@ namespace {
 using testing::HasSubstr;
 using testing::Not;
 
-Ended run_twin(const std::string& name, bool is_cured, const Arguments& variables = {}) {
+Ended run_with(const std::string& name, const std::string& word, const Arguments& variables = {}) {
   static const ScratchFolder cache;
   return execute(join({{"XDG_CACHE_HOME=" + cache.path().string(), "WARPDIFF_GPU=off"},
                        variables,
-                       {built(COMMAND), "run", built(TWINS), "-arch=sm_90", "--", name,
-                        is_cured ? "1" : "0"}}),
+                       {built(COMMAND), "run", built(TWINS), "-arch=sm_90", "--", name, word}}),
                  ".");
+}
+
+Ended run_twin(const std::string& name, bool is_cured, const Arguments& variables = {}) {
+  return run_with(name, is_cured ? "1" : "0", variables);
 }
 
 struct Twins {
@@ -58,7 +61,16 @@ INSTANTIATE_TEST_SUITE_P(
                     Twins{"local_atomic", "invalid-pointer", "has no atomics"},
                     Twins{"missing_return", "undefined-arithmetic", "without a return statement"},
                     Twins{"last_member", "out-of-bounds", "taps"},
-                    Twins{"unset_local", "uninitialized-read", "local variable that was never set"},
+                    Twins{"unset_local", "uninitialized-read", "was never set"},
+                    Twins{"unset_maximum", "uninitialized-read", "fmaxf(largest"},
+                    Twins{"unset_term", "uninitialized-read", "`total[0]` gets its value"},
+                    Twins{"walking_pointer", "out-of-bounds", "at byte 16 of the local `first`"},
+                    Twins{"wide_store", "out-of-bounds", "`row`, which has 24 bytes"},
+                    Twins{"ended_scope", "invalid-pointer", "`inner`, whose lifetime has ended"},
+                    Twins{"block_size", "invalid-launch", "__block_size__"},
+                    Twins{"local_limit", "invalid-launch", "local memory"},
+                    Twins{"inherited", "out-of-bounds", "shared `cells`"},
+                    Twins{"beside_open_order", "out-of-bounds", "of `out`"},
                     Twins{"unset_branch", "uninitialized-read", "decides a branch"},
                     Twins{"cluster_size", "invalid-launch", "no multiple of the cluster's 4"},
                     Twins{"two_arms", "barrier-divergence", "different barriers"},
@@ -69,6 +81,52 @@ INSTANTIATE_TEST_SUITE_P(
 TEST(CorrectProgram, ThatResemblesABugIsClean) {
   for (const std::string name : {"ordered_reset", "flexible_array", "padding_lanes"}) {
     EXPECT_THAT(run_twin(name, true), ends_with(0, "verdict: clean")) << name;
+    EXPECT_THAT(run_twin(name, true, {"WARPDIFF_EXECUTOR=ptx"}), ends_with(0, "verdict: clean"))
+        << name;
+  }
+}
+
+TEST(CorrectProgram, ThatDependsOnNvccOrOnTheHardwareGetsAWarning) {
+  EXPECT_THAT(run_twin("argument_order", false),
+              ends_with(0, "warning[output-mismatch]", "in different orders"));
+  EXPECT_THAT(run_twin("unfenced_lock", false),
+              ends_with(0, "warning[data-race]", "taken with no fence"));
+  for (const std::string name : {"argument_order", "unfenced_lock"}) {
+    EXPECT_THAT(run_twin(name, true), ends_with(0, "verdict: clean\n")) << name;
+  }
+}
+
+TEST(Barrier, MayBePassedBeforeLeavingItsLoop) {
+  EXPECT_THAT(run_twin("loop_exit", false), ends_with(1, "error[barrier-divergence]"));
+  EXPECT_THAT(run_twin("loop_exit", true), ends_with(0, "verdict: clean"));
+}
+
+TEST(UnsetLocal, IsFoundFromPtxAlone) {
+  const Arguments ptx{"WARPDIFF_EXECUTOR=ptx"};
+  EXPECT_THAT(run_twin("unset_maximum", false, ptx), ends_with(1, "was never set"));
+  EXPECT_THAT(run_twin("unset_maximum", true, ptx), ends_with(0, "verdict: clean\n"));
+}
+
+TEST(Memory, HasTheProgrammersName) {
+  for (const std::string name : {"grid.cells", "d_sums", "energy", "right", "out"}) {
+    EXPECT_THAT(run_with("names", name), ends_with(1, "element 3 of `" + name + "`"));
+  }
+  EXPECT_THAT(
+      run_with("names", "energy").output,
+      testing::ContainsRegex("`energy` was allocated at twins.cu:[0-9]+, called from twins"));
+}
+
+TEST(Memory, CanBeSuppressedByItsNameOrByItsLine) {
+  const std::string report = run_with("names", "energy").output;
+  const std::size_t start = report.find("twins.cu", report.find("allocated at"));
+  const ScratchFolder folder;
+  const std::string file = folder.path() / "allowed";
+  for (const std::string& name :
+       {std::string("energy"), report.substr(start, report.find(',', start) - start)}) {
+    write_text(file, "out-of-bounds memory=" + name);
+    EXPECT_THAT(run_with("names", "energy", {"WARPDIFF_SUPPRESSIONS=" + file}),
+                ends_with(0, "1 suppressed"));
+    EXPECT_THAT(run_with("names", "out", {"WARPDIFF_SUPPRESSIONS=" + file}), ends_with(1, "`out`"));
   }
 }
 
