@@ -14,6 +14,7 @@
 #include "emu/checks/races/awaited_stores.hpp"
 #include "emu/debugger/replay.hpp"
 #include "emu/observers.hpp"
+#include "emu/ptx/ptx_block.hpp"
 #include "emu/ptx/ptx_executor.hpp"
 #include "emu/sample.hpp"
 
@@ -305,6 +306,7 @@ CheckedEmulation Emulator::check(const IsAllowed& is_allowed) {
     check_locals(result);
   }
   if (result.run.completed()) {
+    drop_harmless_unset_locals(result.findings);
     check_read_only_promises(result);
   }
   return result;
@@ -365,6 +367,29 @@ std::optional<Memory> Emulator::try_with_zeroed_locals() const {
   auto locals = run_locals_build(depends_on_timing_ ? 1 : workers_, Schedule::forward);
   return locals && locals->run.completed() ? std::optional(std::move(locals->run.memory.bytes))
                                            : std::nullopt;
+}
+
+// An unset value can cancel, as where CUB's exclusive sum subtracts a thread's own input again.
+void Emulator::drop_harmless_unset_locals(std::vector<Diagnostic>& findings) const {
+  const auto is_unset = [](const Diagnostic& finding) {
+    return finding.fact.is<fact::UnsetLocal>();
+  };
+  if (std::ranges::none_of(findings, is_unset)) {
+    return;
+  }
+  const auto try_byte = [&](std::uint8_t byte) {
+    return try_with({.fill = {.memory = std::string(LocalMemory::object().name), .byte = byte}});
+  };
+  const Trial zeroed = try_byte(0);
+  // These give every type a large positive value, a large negative one, and an odd one.
+  for (const std::uint8_t byte : {0x7e, 0xfe, 0x01}) {
+    const Trial other = try_byte(byte);
+    if (!other.run.completed() || other.run.memory.bytes != zeroed.run.memory.bytes ||
+        other.footprint != zeroed.footprint || other.run.printed != zeroed.run.printed) {
+      return;
+    }
+  }
+  std::erase_if(findings, is_unset);
 }
 
 void Emulator::check_read_only_promises(CheckedEmulation& result) const {

@@ -148,6 +148,8 @@ class Emulator {
                                                                  Schedule schedule) const;
   /// Adds the overruns of local variables, and the uses of those that have ended.
   void check_locals(CheckedEmulation& result) const;
+  /// Drops the uses of unset locals in PTX, unless other values in their place change something.
+  void drop_harmless_unset_locals(std::vector<Diagnostic>& findings) const;
   /// Adds what the launch does against its `__restrict__` parameters and non-coherent loads.
   void check_read_only_promises(CheckedEmulation& result) const;
   /// Reruns the launch, and calls visit(worker, access) for each write, on that worker's thread.

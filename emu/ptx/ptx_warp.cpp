@@ -221,7 +221,8 @@ void PtxWarp::enter(std::uint32_t lanes, const Activation& callee) {
   const Group callers = std::exchange(running_, {&callee, function.code.data(), lanes});
   select_registers(callee);
   for (const auto& [slot, first_read] : function.unset_at_entry) {
-    fill(slot, 0);
+    const UndefinedFill& other = worker_.run.settings.fill;
+    fill(slot, other.memory == LocalMemory::object().name ? 0x0101010101010101 * other.byte : 0);
     mark_set(slot, lanes);
     for_each_lane(worker_.is_tracing() ? 0 : lanes,
                   [&, slot = slot, read = first_read](unsigned lane) {

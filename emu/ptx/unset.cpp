@@ -203,7 +203,7 @@ void step_with_unset_bits(PtxWarp& warp, const PtxInstruction& instruction) {
       return;
     }
     if (lanes != 0 && instruction.step == step::branch && !warp.worker().is_tracing() &&
-        skip_choice(warp, instruction, lanes)) {
+        warp.worker().run.settings.fill.memory.empty() && skip_choice(warp, instruction, lanes)) {
       break;
     }
     for_each_lane(lanes, [&](unsigned lane) { report_use(warp, warp.unset_at(slot, lane)); });

@@ -134,7 +134,7 @@ void PartialOutputs::track(const AppliedLaunch& launch) {
   for (const LaunchBuffer& used : launch.buffers) {
     const Allocation& buffer = *used.allocation;
     const auto warns_of_buffer = [&](const Diagnostic& finding) {
-      return finding.fact.is<fact::UnwrittenOutput>() && finding.memory == buffer.name;
+      return finding.fact.is<fact::UnwrittenOutput>() && finding.memory == used.name;
     };
     if (!outputs_.contains(buffer.serial) &&
         std::ranges::none_of(launch.report.findings, warns_of_buffer)) {
@@ -143,7 +143,7 @@ void PartialOutputs::track(const AppliedLaunch& launch) {
     if (buffer.defined.is_all(1)) {
       outputs_.erase(buffer.serial);
     } else {
-      outputs_[buffer.serial] = {buffer.name, buffer.address, used.element, buffer.defined};
+      outputs_[buffer.serial] = {used.name, buffer.address, used.element, buffer.defined};
     }
   }
 }

@@ -13,14 +13,17 @@
 namespace warpdiff::detail::harness {
 namespace {
 
-/// Whether the PTX's checks would find such an error too, if nvcc's code had it.
+/// Whether the error is one that a wrong argument can cause, and that nvcc's code would show too.
+/// nvcc may optimise away a race, a divergent barrier or a read of unset memory.
 bool shows_in_ptx(const Diagnostic& error) {
   using Of = fact::OutOfBounds::Of;
-  const auto* outside = error.fact.as<fact::OutOfBounds>();
-  const auto* pointer = error.fact.as<fact::InvalidPointer>();
-  return error.kind != Kind::undefined_arithmetic && error.kind != Kind::restrict_alias &&
-         (pointer == nullptr || pointer->is != fact::InvalidPointer::Is::ended_local) &&
-         (outside == nullptr || outside->of == Of::object || outside->of == Of::dynamic_shared);
+  if (const auto* outside = error.fact.as<fact::OutOfBounds>()) {
+    return outside->of == Of::object || outside->of == Of::dynamic_shared;
+  }
+  if (const auto* pointer = error.fact.as<fact::InvalidPointer>()) {
+    return pointer->is != fact::InvalidPointer::Is::ended_local;
+  }
+  return error.kind == Kind::assertion || error.kind == Kind::misaligned;
 }
 
 bool results_differ(const Runs& runs) {

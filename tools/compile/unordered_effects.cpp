@@ -22,7 +22,8 @@ std::set<std::string_view> own_parameters(const Source& source, TokenIndex open)
     bool is_const = false;
     bool is_indirect = source[name + 1] == "[";
     for (; index < name; ++index) {
-      is_const = is_const || source[index] == "const";
+      is_const = (is_const || source[index] == "const") &&
+                 (source[index] != "&" || source[index - 1] != "*");
       is_indirect = is_indirect || source.is_any(index, {"&", "*"});
     }
     if (!is_indirect || is_const) {
@@ -38,7 +39,7 @@ std::string_view changed_name(const TranslationUnit& unit, TokenIndex change) {
   const bool is_prefix =
       source.is_any(change, {"++", "--"}) && source.is(change + 1, TokenKind::identifier);
   TokenIndex index = is_prefix ? change + 1 : source.partner(change - 1);
-  while (source.is_any(index, {"[", ".", "->"}) || source.is_any(index - 1, {".", "->"})) {
+  while (source.is_any(index, {">", "[", ".", "->"}) || source.is_any(index - 1, {".", "->"})) {
     index = source.partner(index - 1);
   }
   return source[index];
@@ -48,7 +49,10 @@ std::string_view changed_name(const TranslationUnit& unit, TokenIndex change) {
 bool changes_outside(const TranslationUnit& unit, const Function& function,
                      const Writers& writers) {
   const Source& source = unit.source;
-  std::set<std::string_view> own = own_parameters(source, function.parameters);
+  std::set<std::string_view> own;
+  if (function.parameters != no_token) {
+    own = own_parameters(source, function.parameters);
+  }
   for (TokenIndex index = function.body + 1; index < function.end; ++index) {
     if (source.is_any(index - 1, {"{", "}", ";"}) || source[index - 2] == "for") {
       for (const TokenIndex name : declared_names(source, index)) {
@@ -56,7 +60,9 @@ bool changes_outside(const TranslationUnit& unit, const Function& function,
       }
     }
     const bool changes =
-        source.is_any(index, {"=", "++", "--", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^="});
+        source.is_any(index,
+                      {"=", "++", "--", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<="}) ||
+        (source[index] == ">=" && source[index - 1] == ">");
     if ((changes && !own.contains(changed_name(unit, index))) ||
         (source[index + 1] == "(" && writers.contains(source[index]))) {
       return true;
@@ -71,6 +77,13 @@ Writers find_writers(const TranslationUnit& unit) {
   const Source& source = unit.source;
   Writers writers{"atomicAdd", "atomicSub", "atomicInc", "atomicExch"};
   for (const Function& function : unit.outline.functions) {
+    // A lambda that captures by reference is known by the name of its variable.
+    const TokenIndex captures =
+        source.partner((function.parameters == no_token ? function.body : function.parameters) - 1);
+    if (source[captures] == "[" && source[captures + 1] == "&" && source[captures - 1] == "=" &&
+        source.origin(function.body) == Origin::user && changes_outside(unit, function, writers)) {
+      writers.insert(source[captures - 2]);
+    }
     if (function.parameters == no_token || function.space == ExecutionSpace::host) {
       continue;
     }
@@ -104,7 +117,7 @@ class EffectSearch {
       if (!holds_effect && !is_effect(index)) {
         continue;
       }
-      if (has_unordered || (holds_arguments && changes_another_argument(index))) {
+      if (has_unordered || changes_another_argument(index)) {
         found.push_back({source_.file(index), source_.line(index), source_.line(function.begin),
                          source_.line(function.end)});
       }
@@ -118,8 +131,14 @@ class EffectSearch {
 
  private:
   [[nodiscard]] bool is_effect(TokenIndex index) const {
-    if (source_[index] != "(" || !source_.is(index - 1, TokenKind::identifier)) {
-      return source_.is_any(index, {"++", "--"});
+    if (source_[index] != "(") {
+      return changes_another_argument(index);
+    }
+    for (TokenIndex open = index - 1; source_[index - 1] == ">" && open > source_.parent(index);
+         --open) {
+      if (source_[open] == "<" && source_.closing_angle(open) == index - 1) {
+        return writers_.contains(source_[open - 1]);
+      }
     }
     // An object that is called with no arguments is likely a generator of random numbers.
     return writers_.contains(source_[index - 1]) ||
@@ -129,11 +148,14 @@ class EffectSearch {
 
   /// Whether the token is the `++` of `f(i++, i)`.
   [[nodiscard]] bool changes_another_argument(TokenIndex index) const {
-    if (!source_.is_any(index, {"++", "--"})) {
+    // In `f(a[i++], a[i++])` the subscript does not hide the call.
+    const TokenIndex around = source_.parent(index);
+    const TokenIndex open = source_[around] == "[" ? source_.parent(around) : around;
+    if (!source_.is_any(index, {"++", "--"}) || source_[open] != "(" ||
+        source_.is_any(open - 1, {"for", "if", "while"})) {
       return false;
     }
     const TokenIndex name = source_.is(index - 1, TokenKind::identifier) ? index - 1 : index + 1;
-    const TokenIndex open = source_.parent(index);
     for (TokenIndex other = open; other < source_.partner(open); ++other) {
       if (other != name && source_[other] == source_[name]) {
         return true;

@@ -66,7 +66,7 @@ std::string BadFree::subject() const {
 }
 
 Words Leak::words() const {
-  return {.message = fmt::format("`{}` is not freed: {} in {}", line, counted(bytes, "byte"),
+  return {.message = fmt::format("`{}` is not freed: {} in {}", name, counted(bytes, "byte"),
                                  counted(allocations, "allocation")),
           .help = fmt::format("call {} when the memory is no longer needed", right_call)};
 }

@@ -41,7 +41,7 @@ struct BadFree {
 };
 
 struct Leak {
-  std::string line;
+  std::string name;
   std::uint64_t bytes = 0;
   std::uint64_t allocations = 0;
   std::string right_call;

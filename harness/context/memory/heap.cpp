@@ -187,12 +187,13 @@ void Heap::report_leaks(ReportSink& sink, Severity severity) const {
   for (const auto& [line, total] : by_line) {
     Access access = call_at(total.example->site);
     access.memory = line;
-    sink.add(Diagnostic{
-        .kind = Kind::leak,
-        .severity = severity,
-        .fact = fact::Leak{line, total.bytes, total.count, freeing_call(total.example->kind)},
-        .count = total.count,
-        .accesses = {access}});
+    sink.add(
+        Diagnostic{.kind = Kind::leak,
+                   .severity = severity,
+                   .fact = fact::Leak{allocation_line(total.example->buffer->name), total.bytes,
+                                      total.count, freeing_call(total.example->kind)},
+                   .count = total.count,
+                   .accesses = {access}});
   }
 }
 

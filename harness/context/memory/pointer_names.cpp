@@ -49,10 +49,11 @@ std::vector<std::string> names_in(const std::string& line, const std::string& ca
 
 /// The objects that a line constructs, as `thrust::device_vector<int> a(n), b = h;` does.
 std::vector<std::string> objects_in(const std::string& line) {
-  if (find_all(line, R"(^\s*(?!return|else)([\w:]+(?:<.*>)?)\s+\w+\s*[({=])").empty()) {
+  if (find_all(line, R"(^\s*(?!return|else)([\w:]+(?:<.*>)?)\s+\w+\s*[({=])").empty() ||
+      std::ranges::count(line, ';') > 1) {
     return {};
   }
-  return find_all(line, R"((?:^\s*[\w:]+(?:<.*?>)?\s+|[)}]\s*,\s*)(\w+)\s*[({=])");
+  return find_all(line, R"((?:^\s*[\w:]+(?:<.*?>)?\s+|(?:[)}]|=\s*\w+)\s*,\s*)(\w+)\s*[({=])");
 }
 
 bool is_returned(const CallSite::Line& call, const std::string& name) {
@@ -80,10 +81,10 @@ const std::string& PointerNames::of(const CallSite& site) {
 }
 
 std::string PointerNames::look_up(const std::vector<CallSite::Line>& calls) {
-  std::string callee = R"(cuda(?:Malloc\w*|HostAlloc))";
+  std::string callee = R"(cuda(?:Malloc\w*|HostAlloc|StreamCreate\w*))";
   // The user's innermost line may call a library, as in constructing a Thrust vector.
   bool is_constructed =
-      !calls.empty() && calls.front().place.text.find("cudaMalloc") == std::string::npos;
+      !calls.empty() && calls.front().place.text.find("cuda") == std::string::npos;
   for (auto call = calls.begin(); call != calls.end() && !callee.empty(); ++call) {
     std::vector<std::string> names = names_in(call->place.text, callee);
     if (names.empty() && is_constructed) {
@@ -107,7 +108,9 @@ std::string PointerNames::choose(const CallSite::Line& call,
   if (index == std::ssize(seen)) {
     seen.push_back(call.return_address);
   }
-  return names.empty() ? "" : names[index % names.size()];
+  const bool may_skip_one =
+      names.size() > 1 && !find_all(call.place.text, R"((\bif\b|\?|\(0\)))").empty();
+  return names.empty() || may_skip_one ? "" : names[index % names.size()];
 }
 
 }  // namespace warpdiff::detail::harness

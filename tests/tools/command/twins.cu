@@ -626,6 +626,28 @@ bool beside_open_order(bool cured) {
   return out.at(0) == 0;
 }
 
+/// A lane past the end adds its unset term and subtracts it again, as CUB's exclusive sum does.
+__global__ void sum_before(unsigned* values, unsigned count) {
+  unsigned own;
+  if (threadIdx.x < count) {
+    own = values[threadIdx.x] + 1;
+  }
+  unsigned sum = own;
+  for (unsigned step = 1; step < 32; step *= 2) {
+    const unsigned lower = __shfl_up_sync(~0U, sum, step);
+    sum += threadIdx.x >= step ? lower : 0;
+  }
+  if (threadIdx.x <= count) {
+    values[threadIdx.x] = sum - __shfl_sync(~0U >> (31 - count), own, threadIdx.x);
+  }
+}
+
+bool cancelled_term(bool /*cured*/) {
+  Array<unsigned> values(21);
+  sum_before<<<1, 32>>>(values, 20);
+  return values.at(20) == 20;
+}
+
 int* allocate(int count) {
   int* memory = nullptr;
   cudaMalloc(reinterpret_cast<void**>(&memory), count * sizeof(int));
@@ -667,12 +689,13 @@ int main(int /*count*/, char** words) {
       TWINS(tagged_pointer),   TWINS(after_reset),
       TWINS(drained),          TWINS(ordered_reset),
       TWINS(flexible_array),   TWINS(padding_lanes),
-      TWINS(walking_pointer),  TWINS(wide_store),
-      TWINS(ended_scope),      TWINS(unset_maximum),
-      TWINS(unset_term),       TWINS(block_size),
-      TWINS(local_limit),      TWINS(loop_exit),
-      TWINS(inherited),        TWINS(unfenced_lock),
-      TWINS(argument_order),   TWINS(beside_open_order)};
+      TWINS(cancelled_term),   TWINS(walking_pointer),
+      TWINS(wide_store),       TWINS(ended_scope),
+      TWINS(unset_maximum),    TWINS(unset_term),
+      TWINS(block_size),       TWINS(local_limit),
+      TWINS(loop_exit),        TWINS(inherited),
+      TWINS(unfenced_lock),    TWINS(argument_order),
+      TWINS(beside_open_order)};
   if (words[1] == std::string("names")) {
     return names(words[2]) ? 0 : 1;
   }

@@ -79,7 +79,8 @@ INSTANTIATE_TEST_SUITE_P(
     [](const auto& test) { return test.param.name; });
 
 TEST(CorrectProgram, ThatResemblesABugIsClean) {
-  for (const std::string name : {"ordered_reset", "flexible_array", "padding_lanes"}) {
+  for (const std::string name :
+       {"ordered_reset", "flexible_array", "padding_lanes", "cancelled_term"}) {
     EXPECT_THAT(run_twin(name, true), ends_with(0, "verdict: clean")) << name;
     EXPECT_THAT(run_twin(name, true, {"WARPDIFF_EXECUTOR=ptx"}), ends_with(0, "verdict: clean"))
         << name;
