@@ -564,6 +564,19 @@ std::optional<InvolvedThreads> Emulator::find_writing_threads(std::size_t region
   return threads.size() != 0 ? std::optional(map_threads(threads, job_.shape)) : std::nullopt;
 }
 
+void Emulator::trace(FootprintTracer& tracer) const {
+  const Observers observers{&tracer};
+  executor_->execute(job_, unchecked_memory(job_, settings_.fill), settings_, {&observers, 1});
+}
+
+std::map<Address, std::size_t> Emulator::region_addresses() const {
+  std::map<Address, std::size_t> regions;
+  for (std::size_t region = 0; region < job_.regions.size(); ++region) {
+    regions[start_of(region)] = region;
+  }
+  return regions;
+}
+
 Access Emulator::resolve(const RawAccess& raw) const {
   return emu::resolve(raw, job_, *executor_);
 }

@@ -18,6 +18,7 @@
 #include "emu/checks/checks.hpp"
 #include "emu/checks/races/races.hpp"
 #include "emu/engine/engine.hpp"
+#include "emu/footprint.hpp"
 #include "emu/source/source_executor.hpp"
 
 namespace warpdiff::detail::emu {
@@ -125,6 +126,10 @@ class Emulator {
   /// Reruns the launch to find the threads that write any of these elements of a region.
   [[nodiscard]] std::optional<InvolvedThreads> find_writing_threads(std::size_t region,
                                                                     const IndexSet& elements) const;
+  /// Runs the launch without checks, for a tracer that is made from region_addresses(). This needs
+  /// no earlier run.
+  void trace(FootprintTracer& tracer) const;
+  [[nodiscard]] std::map<Address, std::size_t> region_addresses() const;
   /// Looks up the source lines of an access that an observer kept during a run.
   [[nodiscard]] Access resolve(const RawAccess& raw) const;
 

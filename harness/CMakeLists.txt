@@ -10,12 +10,13 @@ target_compile_definitions(warpdiff_report_formats PRIVATE WARPDIFF_VERSION="${w
 
 warpdiff_add_part(warpdiff_harness
   FOLDERS context context/memory
-          cudart cudart/binding
+          cudart cudart/binding cudart/libraries
+          order
           pipeline
           explain
           explore npy
   LIBRARIES warpdiff_compare warpdiff_device warpdiff_emu warpdiff_report warpdiff_runtime_names
-            rapidcheck)
+            rapidcheck Eigen3::Eigen)
 
 # The names of CUDA's errors are those of the toolkit at hand.
 find_file(WARPDIFF_DRIVER_TYPES driver_types.h PATHS ${CUDAToolkit_INCLUDE_DIRS} NO_DEFAULT_PATH

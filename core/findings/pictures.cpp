@@ -105,6 +105,9 @@ const Pictures& pictures_of(const Diagnostic& finding) {
 void add_pictures(Diagnostic& finding, const Pictures& more) {
   auto pictures = std::make_shared<Pictures>(pictures_of(finding));
   pictures->maps.insert(pictures->maps.end(), more.maps.begin(), more.maps.end());
+  if (pictures->timeline.empty()) {
+    pictures->timeline = more.timeline;
+  }
   if (!pictures->involved) {
     pictures->involved = more.involved;
   }

@@ -88,9 +88,22 @@ struct InvolvedThreads {
   CellMap threads;
 };
 
+/// One call on a timeline of the streams.
+struct TimelineStep {
+  /// A stream's name, or "host".
+  std::string lane;
+  std::string name;
+  int line = 0;
+  bool races = false;
+
+  bool operator==(const TimelineStep&) const = default;
+};
+
 struct Pictures {
   std::vector<MemoryMap> maps;
   std::optional<InvolvedThreads> involved;
+  /// In the order of the calls.
+  std::vector<TimelineStep> timeline;
 };
 
 /// The table in which `count` elements are drawn. If the shape has several dimensions, a row is as

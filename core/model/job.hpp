@@ -30,6 +30,9 @@ struct Region {
   std::vector<std::size_t> shape;
 };
 
+/// CUDA's default cudaLimitStackSize.
+inline constexpr std::size_t default_stack_bytes = 1024;
+
 /// The bytes of each of a job's regions, in the same order.
 using Memory = std::vector<Contents>;
 
@@ -55,6 +58,8 @@ struct Job {
   /// Null until a kernel has used the heap. Only the PTX executor has these two.
   std::shared_ptr<const KernelHeap> heap;
   std::size_t heap_bytes = default_heap_bytes;
+  /// cudaLimitStackSize.
+  std::size_t stack_bytes = default_stack_bytes;
 };
 
 /// The bytes of the job's regions before the launch.

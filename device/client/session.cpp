@@ -132,7 +132,9 @@ Request make_request(const Job& job, const GpuSettings& settings, int gpu_archit
       .restored_symbols = restored_symbols(job),
       .settings = {.timeout = settings.timeout > 0 ? settings.timeout : for_ever.count(),
                    .runs = std::max(settings.runs, 1),
-                   .stack_bytes = settings.stack_bytes},
+                   .stack_bytes = job.stack_bytes > default_stack_bytes
+                                      ? job.stack_bytes + settings.stack_bytes
+                                      : settings.stack_bytes},
       .cooperative = job.cooperative};
   std::ranges::transform(job.regions, std::back_inserter(request.placements), placement_of);
   if (sent.insert(request.module).second) {

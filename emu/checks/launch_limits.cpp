@@ -1,5 +1,7 @@
 #include "emu/checks/launch_limits.hpp"
 
+#include <cuda_occupancy.h>
+
 #include <algorithm>
 #include <array>
 #include <set>
@@ -112,13 +114,37 @@ std::uint64_t threads_by_registers(const Resources& resources, const Target& tar
 }
 
 std::uint64_t blocks_per_multiprocessor(const Resources& resources, std::uint64_t threads,
-                                        std::size_t shared_bytes, const Target& target) {
-  const std::uint64_t lanes = round_up(threads, warp_size);
-  const std::size_t shared = resources.static_shared_bytes + shared_bytes + reserved_shared_bytes;
-  return std::min({static_cast<std::uint64_t>(target.blocks_per_multiprocessor),
-                   static_cast<std::uint64_t>(target.threads_per_multiprocessor) / lanes,
-                   threads_by_registers(resources, target) / lanes,
-                   target.shared_bytes_per_multiprocessor / shared});
+                                        std::size_t shared_bytes, const Target& target,
+                                        int carveout) {
+  cudaOccDeviceProp device;
+  device.computeMajor = target.architecture / 10;
+  device.computeMinor = target.architecture % 10;
+  device.maxThreadsPerBlock = most_threads_per_block;
+  device.maxThreadsPerMultiprocessor = target.threads_per_multiprocessor;
+  device.regsPerBlock = device.regsPerMultiprocessor = target.registers_per_block;
+  device.warpSize = warp_size;
+  device.sharedMemPerBlock = default_shared_limit;
+  device.sharedMemPerMultiprocessor = target.shared_bytes_per_multiprocessor;
+  device.numSms = target.multiprocessors;
+  device.sharedMemPerBlockOptin = target.max_shared_bytes;
+  device.reservedSharedMemPerBlock = target.architecture >= 80 ? reserved_shared_bytes : 0;
+  cudaOccFuncAttributes kernel;
+  kernel.maxThreadsPerBlock = most_threads_per_block;
+  kernel.numRegs = resources.registers;
+  kernel.sharedSizeBytes = resources.static_shared_bytes;
+  kernel.shmemLimitConfig = FUNC_SHMEM_LIMIT_OPTIN;
+  kernel.maxDynamicSharedSizeBytes = shared_bytes;
+  cudaOccDeviceState state;
+  state.carveoutConfig = carveout;
+  cudaOccResult result{};
+  // The toolkit refuses a target that it does not know, which then has only the limit on threads.
+  const bool is_known = cudaOccMaxActiveBlocksPerMultiprocessor(&result, &device, &kernel, &state,
+                                                                static_cast<int>(threads),
+                                                                shared_bytes) == CUDA_OCC_SUCCESS;
+  return std::min<std::uint64_t>(
+      target.blocks_per_multiprocessor,
+      is_known ? result.activeBlocksPerMultiprocessor
+               : target.threads_per_multiprocessor / round_up(threads, warp_size));
 }
 
 std::uint64_t most_resident_blocks(const Job& job, const Target& target) {
@@ -129,8 +155,8 @@ std::uint64_t most_resident_blocks(const Job& job, const Target& target) {
 }
 
 std::size_t device_stack_bytes(const Job& job, const Target& target) {
-  return default_stack_bytes -
-         std::min(resources_on(*job.build, *job.kernel, target).frame_bytes, default_stack_bytes);
+  return job.stack_bytes -
+         std::min(resources_on(*job.build, *job.kernel, target).frame_bytes, job.stack_bytes);
 }
 
 std::vector<Diagnostic> check_launch_limits(const Job& job, const Target& target,

@@ -16,8 +16,6 @@ namespace warpdiff::detail::emu {
 inline constexpr std::size_t default_shared_limit = std::size_t{48} << 10;
 /// The shared memory that CUDA reserves for itself in each block.
 inline constexpr std::size_t reserved_shared_bytes = 1024;
-/// CUDA's default cudaLimitStackSize.
-inline constexpr std::size_t default_stack_bytes = 1024;
 inline constexpr uint3 largest_block{1024, 1024, 64};
 inline constexpr uint3 largest_grid{0x7fffffff, 65535, 65535};
 
@@ -28,7 +26,8 @@ std::uint64_t threads_by_registers(const Resources& resources, const Target& tar
 
 /// How many blocks with this many threads and this much dynamic shared memory fit at once.
 std::uint64_t blocks_per_multiprocessor(const Resources& resources, std::uint64_t threads,
-                                        std::size_t shared_bytes, const Target& target);
+                                        std::size_t shared_bytes, const Target& target,
+                                        int carveout = -1);
 
 /// Gives a finding for each limit of the target that the launch breaks. With `gpu_decides`, the
 /// register limit is skipped if the driver would compile the PTX anew and so change the count.

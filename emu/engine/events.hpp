@@ -163,6 +163,8 @@ class Observer {
   /// The run was halted while this block still had live threads.
   virtual void on_halt(const Block& /*block*/, Halt /*reason*/) {}
 
+  /// The thread has waited for the launch that its own launch depends on. Only PTX shows this.
+  virtual void on_dependency_wait(const Thread& /*thread*/) {}
   virtual void on_fence(const Thread& /*thread*/, Scope /*scope*/) {}
   /// Every live thread has arrived at a barrier. Each thread's `site` says which barrier.
   virtual void on_barrier(const Block& /*block*/) {}

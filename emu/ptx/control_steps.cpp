@@ -125,6 +125,12 @@ void trap(PtxWarp& warp, const PtxInstruction& instruction) {
   fail_all(warp, warp.active(), instruction, fault::Assertion{.reason = reason});
 }
 
+void wait_for_dependency(PtxWarp& warp, const PtxInstruction& /*instruction*/) {
+  for_each_lane(warp.active(), [&](unsigned lane) {
+    warp.worker().notify(&Observer::on_dependency_wait, warp.thread(lane));
+  });
+}
+
 void sleep(PtxWarp& warp, const PtxInstruction& instruction) {
   warp.yield(instruction.site());
 }

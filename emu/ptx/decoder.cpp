@@ -161,7 +161,10 @@ class Decoder {
         {"ret", &Decoder::leave},   {"exit", &Decoder::leave},        {"trap", &Decoder::leave},
         {"brkpt", &Decoder::leave}, {"nanosleep", &Decoder::sleep},
     };
-    // These only give hints, or let launches overlap, which they never do here.
+    if (statement.has_opcode("griddepcontrol") && statement.has_modifier(".wait")) {
+      out_.emit({.step = step::wait_for_dependency});
+    }
+    // These change no result.
     if (statement.opcode->is_any({"prefetch", "prefetchu", "applypriority", "pmevent",
                                   "griddepcontrol", "setmaxnreg"})) {
       return;

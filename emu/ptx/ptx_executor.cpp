@@ -59,7 +59,8 @@ RunResult PtxExecutor::execute(const Job& job, const DeviceMemory& memory,
   }
   PtxRun ptx_run{module_,
                  kernel,
-                 module_.stack_bytes(*entry),
+                 module_.stack_bytes(*entry) +
+                     (kernel.makes_calls ? 4 * (job.stack_bytes - default_stack_bytes) : 0),
                  {.begin = parameters,
                   .size = parameter_bytes,
                   .space = Space::constant,

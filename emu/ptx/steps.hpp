@@ -61,6 +61,7 @@ void call(PtxWarp& warp, const PtxInstruction& instruction);
 void return_to_caller(PtxWarp& warp, const PtxInstruction& instruction);
 void exit(PtxWarp& warp, const PtxInstruction& instruction);
 void trap(PtxWarp& warp, const PtxInstruction& instruction);
+void wait_for_dependency(PtxWarp& warp, const PtxInstruction& instruction);
 void sleep(PtxWarp& warp, const PtxInstruction& instruction);
 /// `detail` is a std::string that names what cannot be run.
 void unsupported(PtxWarp& warp, const PtxInstruction& instruction);

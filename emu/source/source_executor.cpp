@@ -28,6 +28,8 @@ namespace {
 constexpr std::size_t hook_stack_bytes = std::size_t{48} << 10;
 /// Room for the kernel's arguments, and for recursion.
 constexpr std::size_t spare_stack_bytes = std::size_t{128} << 10;
+/// A frame of g++'s, with its red zones, may be this many times as large as the GPU's.
+constexpr std::size_t stack_growth = 16;
 
 /// Storage that is at least as aligned as any kernel parameter.
 struct alignas(256) ArgumentBlock {
@@ -110,7 +112,8 @@ RunResult SourceExecutor::execute(const Job& job, const DeviceMemory& memory,
       .is_host_copy = is_host_copy,
       .guards_locals = build_.mode == BuildMode::locals,
       .stack_headroom = headroom,
-      .stack_bytes = std::bit_ceil(2 * headroom + spare_stack_bytes)};
+      .stack_bytes = std::bit_ceil(2 * headroom +
+                                   std::max(spare_stack_bytes, stack_growth * job.stack_bytes))};
 
   Run run(job, memory, settings, observers.size() == 1);
   std::vector<std::unique_ptr<Worker>> workers;

@@ -6,7 +6,10 @@
 #include <driver_types.h>
 
 #include <cstddef>
+#include <functional>
+#include <memory>
 #include <variant>
+#include <vector>
 
 #include "harness/context/memory/allocation.hpp"
 #include "harness/pipeline/pipeline.hpp"
@@ -24,6 +27,8 @@ struct PitchedPointer {
   std::size_t height = 0;
 };
 
+PitchedPointer rows_at(const cudaPitchedPtr& memory, const cudaPos& position = {});
+
 /// A copy that fails changes no memory.
 struct CopyCommand {
   PitchedPointer destination;
@@ -31,12 +36,16 @@ struct CopyCommand {
   /// The width is in bytes.
   cudaExtent extent{};
   cudaMemcpyKind kind{};
+  /// A library call makes it, to compute with what it reads.
+  bool is_in_library = false;
 };
 
 struct SetCommand {
   PitchedPointer destination;
   cudaExtent extent{};
   int value = 0;
+  /// How many of the value's bytes are repeated: 1, 2 or 4.
+  unsigned value_bytes = 1;
 };
 
 enum class MemoryKind { device, managed, pinned, registered };
@@ -53,6 +62,8 @@ struct AllocateCommand {
   ElementType element = raw_bytes;
   /// It comes from a memory pool, and so outlives cudaDeviceReset.
   bool is_pooled = false;
+  /// A graph or a pool owns it, so it is no leak.
+  bool is_owned = false;
 };
 
 struct FreeCommand {
@@ -61,9 +72,34 @@ struct FreeCommand {
   MemoryKind kind = MemoryKind::device;
 };
 
-using Command = std::variant<LaunchRequest, CopyCommand, SetCommand, AllocateCommand, FreeCommand>;
+struct HostFunctionCommand {
+  std::function<void()> run;
+};
 
-// Only Context::execute calls these. They are defined in launch.cpp and in the memory folder.
+/// A call of a library such as cuBLAS. It reads and writes memory by performing copies.
+struct LibraryCommand {
+  std::function<cudaError_t(const RuntimeCall&)> run;
+  /// It gives the host a result, and so waits for its stream.
+  bool returns_to_host = false;
+};
+
+using Command = std::variant<LaunchRequest, CopyCommand, SetCommand, AllocateCommand, FreeCommand,
+                             HostFunctionCommand, LibraryCommand>;
+
+/// What performing a command has done.
+struct CommandEffects {
+  std::vector<Touch> touches;
+  /// A launch's touches are found later, from this.
+  std::shared_ptr<LaunchReplay> launch;
+  /// The launch waits for a flag, and has had no effect. It is to be tried again.
+  bool is_stuck = false;
+};
+
+/// A copy of the command that stays valid after its call has returned.
+Command owned(const Command& command);
+
+// These are defined in launch.cpp and in the memory folder. Queue runs host functions itself.
+cudaError_t perform(const RuntimeCall& call, const Command& command);
 cudaError_t perform(const RuntimeCall& call, const LaunchRequest& request);
 cudaError_t perform(const RuntimeCall& call, const CopyCommand& copy);
 cudaError_t perform(const RuntimeCall& call, const SetCommand& set);

@@ -42,14 +42,53 @@ bool add_hidden_pointers(const std::vector<Diagnostic>& findings, AllocationTabl
 
 }  // namespace
 
-cudaError_t Context::execute(const RuntimeCall& call, const Command& command, cudaStream_t stream) {
-  if (is_live_stream(stream)) {
-    return std::visit([&](const auto& work) { return perform(call, work); }, command);
+__thread bool warpdiff_is_per_thread = false;
+
+cudaError_t Context::execute(const RuntimeCall& call, const Command& command,
+                             std::optional<cudaStream_t> handle) {
+  const auto* freed = std::get_if<FreeCommand>(&command);
+  if (!handle && (freed != nullptr || std::holds_alternative<AllocateCommand>(command))) {
+    if (const cudaError_t status = graphs.check_unsafe_call(call); status != cudaSuccess) {
+      return status;
+    }
+    // Freeing waits for the whole device, unless the memory comes from a pool.
+    const Allocation* buffer = freed != nullptr ? allocations.holding(freed->pointer) : nullptr;
+    const Heap::Block* block = buffer != nullptr ? heap.block_of(*buffer) : nullptr;
+    if (block != nullptr && block->is_pooled) {
+      races.check_host_access(std::this_thread::get_id(), buffer->touch(emu::Use::write), call.name,
+                              call.site);
+    } else if (block != nullptr) {
+      queue.wait(call, streams.everything);
+    }
+    return perform(call, command);
   }
-  return std::holds_alternative<LaunchRequest>(command)
-             ? call.reject_launch(cudaErrorInvalidResourceHandle,
-                                  fact::BadCall::launch_in_dead_stream)
-             : call.reject_stream();
+  const bool is_launch = std::holds_alternative<LaunchRequest>(command);
+  Stream* const stream = call.find_stream(handle.value_or(nullptr));
+  if (stream == nullptr) {
+    return is_launch ? call.reject_launch(cudaErrorInvalidResourceHandle,
+                                          fact::BadCall::launch_in_dead_stream)
+                     : call.reject_stream();
+  }
+  cudaError_t status = graphs.check_use_of(call, *stream);
+  if (status == cudaSuccess && !stream->captured.capture) {
+    return queue.submit(call, command, *stream, handle.has_value());
+  }
+  if (status == cudaSuccess) {
+    status = handle ? graphs.capture(call, *stream, command)
+                    : graphs.check_wait_for(call, stream->captured);
+  }
+  if (status != cudaSuccess && is_launch) {
+    call.sink.errors.raise({status, fact::UncheckedError::rejected_launch, "", call.site});
+  }
+  return status;
+}
+
+cudaError_t Context::synchronise(const RuntimeCall& call) {
+  const cudaError_t status = graphs.check_device_wait(call);
+  if (status == cudaSuccess) {
+    queue.wait(call, streams.everything);
+  }
+  return status;
 }
 
 AppliedLaunch Context::execute(HarnessState& harness, const LaunchRequest& request,
@@ -64,9 +103,15 @@ AppliedLaunch Context::execute(HarnessState& harness, const LaunchRequest& reque
   AppliedLaunch result;
   do {
     result = {check_launch(request, {harness.options, harness.suppressions, take_snapshot, history,
-                                     stacks_, gpu, memo})};
+                                     stacks, gpu, memo})};
   } while (add_hidden_pointers(result.report.findings, allocations, hidden_pointers));
 
+  result.may_be_released =
+      result.has_polled && (snapshot->has_views() || request.has_peers) &&
+      std::ranges::count(result.report.findings, Kind::deadlock, &Diagnostic::kind) != 0;
+  if (result.may_be_released && request.patience == LaunchRequest::Patience::may_retry) {
+    return result;
+  }
   if (result.was_run && lacks_line_information(*result.job.build)) {
     result.report.findings.push_back(
         not_checked(Severity::note, {fact::NotChecked::no_line_information}));
@@ -75,6 +120,7 @@ AppliedLaunch Context::execute(HarnessState& harness, const LaunchRequest& reque
   if (snapshot) {
     snapshot->store(result);
     result.buffers = snapshot->buffers();
+    result.places = snapshot->places();
   }
   static_cast<void>(std::fwrite(result.printed.data(), 1, result.printed.size(), stdout));
   if (memo != nullptr && result.is_repeatable) {
@@ -108,9 +154,9 @@ Target Context::target(const Options& options) {
   return default_target();
 }
 
-bool Context::is_live_stream(cudaStream_t stream) const {
-  return stream == nullptr || stream == cudaStreamLegacy || stream == cudaStreamPerThread ||
-         streams.contains(stream);
+Allocation* Context::buffer_of(MemoryId memory) const {
+  Allocation* const buffer = allocations.with_serial(memory);
+  return buffer != nullptr ? buffer : variables.memory_at(memory);
 }
 
 device::LiveGpu& Context::live_gpu() {
@@ -144,6 +190,8 @@ void RuntimeCall::report(Diagnostic finding) const {
 cudaError_t RuntimeCall::unsupported(fact::UnsupportedCall::Reason reason,
                                      const std::string& variable) const {
   sink.note_skipped_work();
+  // The call may have been a wait, so no race may be blamed on the lack of one.
+  context.queue.wait(*this, context.streams.everything);
   report({.kind = Kind::unsupported,
           .severity = Severity::warning,
           .fact = fact::UnsupportedCall{reason, name, variable}});

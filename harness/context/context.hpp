@@ -5,8 +5,8 @@
 //
 // An entry point (a method of Harness or Buffer, or a function of CUDA's runtime API) makes a
 // ContextLock to reach the Context, and passes the Context down. The entry point answers a query
-// from the Context's members, and hands any work to execute() as a command. Every command runs at
-// once, in the order of the calls, which is one of the orders that streams and events allow.
+// from the Context's members, and hands any work to execute() as a command. harness/order gives the
+// command its place among the others, and runs it.
 
 #include <driver_types.h>
 
@@ -19,6 +19,7 @@
 #include <optional>
 #include <string>
 #include <thread>
+#include <utility>
 
 #include "device/client/live_gpu.hpp"
 #include "emu/checks/launch_limits.hpp"
@@ -26,7 +27,11 @@
 #include "harness/context/commands.hpp"
 #include "harness/context/memory/device_variables.hpp"
 #include "harness/context/memory/heap.hpp"
+#include "harness/context/memory/pointer_names.hpp"
 #include "harness/context/report_sink.hpp"
+#include "harness/order/graph.hpp"
+#include "harness/order/queue.hpp"
+#include "harness/order/races.hpp"
 
 /// The type that a cudaMemPool_t points to. A pool only stores its settings.
 struct CUmemPoolHandle_st {  // NOLINT(readability-identifier-naming)
@@ -34,6 +39,8 @@ struct CUmemPoolHandle_st {  // NOLINT(readability-identifier-naming)
                                                     {cudaMemPoolReuseAllowOpportunistic, 1},
                                                     {cudaMemPoolReuseAllowInternalDependencies, 1},
                                                     {cudaMemPoolAttrReleaseThreshold, 0}};
+  /// The largest allocation, or 0 for any.
+  std::size_t most_bytes = 0;
 };
 
 namespace warpdiff::detail::harness {
@@ -50,20 +57,10 @@ struct HarnessState {
 /// Throws Error for an option that is out of range, or a suppressions file that is not valid.
 HarnessState new_state(Options options);
 
-struct Stream {
-  unsigned flags = 0;
-  int priority = 0;
-};
-
-struct Event {
-  unsigned flags = 0;
-  std::optional<std::chrono::steady_clock::time_point> recorded;
-};
-
 /// What cudaFuncSetAttribute has set for one kernel.
 struct KernelSettings {
   /// Copied to Launch::max_shared_bytes for each launch.
-  std::size_t max_shared_bytes = 0;
+  std::optional<std::size_t> max_shared_bytes;
   int carveout = -1;
 };
 
@@ -74,12 +71,10 @@ struct DeviceSettings {
   }
 
   std::map<std::pair<const Image*, std::string>, KernelSettings> kernels;
-  std::map<cudaLimit, std::size_t> limits{{cudaLimitStackSize, emu::default_stack_bytes},
-                                          {cudaLimitPrintfFifoSize, std::size_t{1} << 20},
-                                          {cudaLimitMallocHeapSize, default_heap_bytes},
-                                          {cudaLimitDevRuntimePendingLaunchCount, 2048},
-                                          {cudaLimitMaxL2FetchGranularity, 64},
-                                          {cudaLimitPersistingL2CacheSize, 0}};
+  std::map<cudaLimit, std::size_t> limits{
+      {cudaLimitStackSize, default_stack_bytes},     {cudaLimitPrintfFifoSize, 8'650'752},
+      {cudaLimitMallocHeapSize, default_heap_bytes}, {cudaLimitDevRuntimePendingLaunchCount, 2048},
+      {cudaLimitMaxL2FetchGranularity, 64},          {cudaLimitPersistingL2CacheSize, 11'796'480}};
   unsigned flags = 0;
   cudaFuncCache cache = cudaFuncCachePreferNone;
 };
@@ -87,9 +82,11 @@ struct DeviceSettings {
 class Context {
  public:
   /// Runs a command for the runtime API. Reports what is wrong with the command, and returns the
-  /// status that CUDA would return.
+  /// status that CUDA would return. The stream is absent if the call takes none.
   cudaError_t execute(const RuntimeCall& call, const Command& command,
-                      cudaStream_t stream = nullptr);
+                      std::optional<cudaStream_t> handle = std::nullopt);
+  /// Makes the host wait for every command.
+  cudaError_t synchronise(const RuntimeCall& call);
   /// Checks one launch and applies its result: stores the memory, prints the kernel's output and
   /// writes the launch's files. Harness::run calls this directly, since its report needs no sink.
   AppliedLaunch execute(HarnessState& harness, const LaunchRequest& request,
@@ -102,8 +99,8 @@ class Context {
   std::unique_ptr<ReportSink> take_process_sink() { return std::move(process_sink_); }
   /// The GPU that the runtime API describes: Options::target, else the live GPU, else the default.
   Target target(const Options& options);
-  /// True for a default stream, and for a stream that was created and is not yet destroyed.
-  [[nodiscard]] bool is_live_stream(cudaStream_t stream) const;
+  /// Null if the memory has been freed, or is a variable that host code has never used.
+  [[nodiscard]] Allocation* buffer_of(MemoryId memory) const;
 
   AllocationTable allocations;
   Heap heap{allocations};
@@ -112,10 +109,12 @@ class Context {
   DeviceVariables variables{allocations};
   /// Scratch pages that let host code go on after it has dereferenced a device pointer.
   std::map<Address, emu::Mapping> stand_in_pages;
-  std::map<cudaStream_t, Stream> streams;
-  std::map<cudaEvent_t, Event> events;
-  /// Numbers the streams and events. It starts well above the handles of the default streams.
-  std::uintptr_t last_handle = 0x1000;
+  PointerNames pointer_names;
+  Streams streams;
+  Queue queue{*this};
+  Graphs graphs{*this};
+  CommandRaces races{*this};
+  emu::StackPools stacks;
   /// The first pool is the default one.
   std::deque<CUmemPoolHandle_st> pools{1};
   DeviceSettings settings;
@@ -127,11 +126,11 @@ class Context {
 
  private:
   friend class ContextLock;
+  friend class ReleasedContext;
 
   device::LiveGpu& live_gpu();
 
   device::LiveGpu live_gpu_;
-  emu::StackPools stacks_;
   std::optional<HarnessState> process_harness_;
   std::unique_ptr<ReportSink> process_sink_;
   std::mutex mutex_;
@@ -160,6 +159,29 @@ class ContextLock {
   std::unique_lock<std::mutex> lock_;
 };
 
+/// Lets a thread that holds the ContextLock wait on a condition variable, which releases the lock.
+class ReleasedContext {
+ public:
+  explicit ReleasedContext(Context& context) : context_(context) {}
+
+  void unlock() {
+    owner_ = context_.owner_.exchange({});
+    context_.mutex_.unlock();
+  }
+  void lock() {
+    context_.mutex_.lock();
+    context_.owner_ = owner_;
+  }
+
+ private:
+  Context& context_;
+  std::thread::id owner_;
+};
+
+/// Set by the entry of a call that was compiled with `--default-stream per-thread`.
+extern "C" [[gnu::visibility("hidden"),
+             gnu::tls_model("initial-exec")]] __thread bool warpdiff_is_per_thread;
+
 /// One call of CUDA's runtime API, or one launch by host code. It holds the ContextLock.
 struct RuntimeCall {
   explicit RuntimeCall(std::string call_name, const CallSite& call_site = CallSite::here())
@@ -167,6 +189,10 @@ struct RuntimeCall {
     sink.on_call();
   }
 
+  /// The stream that a handle names in this call. Null if it is not live.
+  [[nodiscard]] Stream* find_stream(cudaStream_t handle) const {
+    return context.streams.find(handle == nullptr && is_per_thread ? cudaStreamPerThread : handle);
+  }
   /// Adds a finding to the sink. A finding that has no access is placed at the line of the call.
   void report(Diagnostic finding) const;
   /// Reports that the call was skipped, which makes the verdict inconclusive. Returns cudaSuccess
@@ -189,6 +215,9 @@ struct RuntimeCall {
   const ContextLock lock;
   Context& context = lock.context;
   ReportSink& sink = context.sink();
+  const bool is_per_thread = std::exchange(warpdiff_is_per_thread, false);
+  /// What the command that the call is performing has done so far.
+  mutable CommandEffects effects;
 };
 
 /// Prints to stderr why no GPU was compared, once in a process. Silent during an exploration, which

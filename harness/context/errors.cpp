@@ -45,6 +45,12 @@ constexpr auto error_descriptions = std::to_array<ErrorText>({
     {cudaErrorMisalignedAddress, "misaligned address"},
     {cudaErrorLaunchFailure, "unspecified launch failure"},
     {cudaErrorCooperativeLaunchTooLarge, "too many blocks in cooperative launch"},
+    {cudaErrorNotPermitted, "operation not permitted"},
+    {cudaErrorMissingConfiguration, "__global__ function call is not configured"},
+    {cudaErrorNoKernelImageForDevice, "no kernel image is available for execution on the device"},
+    {cudaErrorStreamCaptureUnsupported, "operation not permitted when stream is capturing"},
+    {cudaErrorStreamCaptureInvalidated, "operation failed due to a previous error during capture"},
+    {cudaErrorStreamCaptureUnjoined, "capturing stream has unjoined work"},
     {cudaErrorNotSupported, "operation not supported"},
     {cudaErrorUnknown, "unknown error"},
 });
@@ -85,13 +91,13 @@ void ErrorState::reset() {
 
 cudaError_t ErrorState::meet_sticky() {
   is_sticky_met_ = sticky_ != cudaSuccess;
+  if (is_sticky_met_) {
+    last_[thread_number()] = sticky_;
+  }
   return sticky_;
 }
 
 cudaError_t ErrorState::peek_last() const {
-  if (is_sticky_met_) {
-    return sticky_;
-  }
   const auto last = last_.find(thread_number());
   return last == last_.end() ? cudaSuccess : last->second;
 }

@@ -46,6 +46,7 @@ class ErrorState {
   /// Returns the sticky error to a call that needs the GPU. As on a GPU, cudaGetLastError gives the
   /// sticky error only after such a call.
   cudaError_t meet_sticky();
+  [[nodiscard]] bool has_met_sticky() const { return is_sticky_met_; }
   [[nodiscard]] cudaError_t peek_last() const;
   cudaError_t take_last();
 

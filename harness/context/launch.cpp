@@ -11,6 +11,7 @@
 #include "core/findings/facts/kernel.hpp"
 #include "core/model/library_files.hpp"
 #include "harness/context/context.hpp"
+#include "harness/order/launch_replay.hpp"
 
 namespace warpdiff::detail::harness {
 namespace {
@@ -89,18 +90,30 @@ class HostLaunch {
   /// Returns the error that CUDA would give at once. A kernel's fault shows only in later calls.
   cudaError_t run() {
     if (request_.identity) {
-      request_.shape.max_shared_bytes =
-          call_.context.settings.of(*request_.identity).max_shared_bytes;
+      // A limit of 0 allows no dynamic shared memory, but Launch takes 0 to mean no limit.
+      const auto most = call_.context.settings.of(*request_.identity).max_shared_bytes;
+      request_.shape.max_shared_bytes = most ? std::max<std::size_t>(*most, 1) : 0;
     }
     sink_.on_launch();
     request_.is_checked = is_wanted() && sink_.admit_launch(call_.site);
     result_ = call_.context.execute(sink_.harness, request_, &sink_.memo);
+    if (result_.may_be_released && request_.patience == LaunchRequest::Patience::may_retry) {
+      call_.effects.is_stuck = true;
+      return cudaSuccess;
+    }
+    if (result_.was_run && !has_kind(findings(), Kind::invalid_launch)) {
+      call_.effects.launch =
+          std::make_shared<LaunchReplay>(call_.context, request_, sink_.harness.options, result_);
+    }
     const bool is_invalid = has_kind(findings(), Kind::invalid_launch) ||
                             has_kind(result_.suppressed, Kind::invalid_launch);
     const bool is_trusted = is_invalid || !withdraw_doubtful_findings();
     const cudaError_t fault = is_trusted && !is_invalid ? sticky_error() : cudaSuccess;
     if (!is_invalid && fault == cudaSuccess && (!is_trusted || !result_.has_result)) {
       mark_outputs_undefined();
+    }
+    for (const LaunchBuffer& buffer : result_.buffers) {
+      buffer.allocation->is_unknown |= buffer.passed_for_writing && has_unknown_inputs();
     }
     sink_.partial_outputs.track(result_);
     RaisedError error{.code = is_invalid ? limit_error() : fault,
@@ -141,6 +154,11 @@ class HostLaunch {
     return false;
   }
 
+  [[nodiscard]] bool has_unknown_inputs() const {
+    return std::ranges::any_of(
+        result_.buffers, [](const LaunchBuffer& buffer) { return buffer.allocation->is_unknown; });
+  }
+
   /// Why the kernel may not be to blame for the errors. Absent if the errors can be trusted.
   std::optional<fact::LaunchNotJudged::Reason> doubt() {
     if (!request_.is_checked) {
@@ -150,9 +168,11 @@ class HostLaunch {
                                      has_kind(findings(), Kind::unsupported))) {
       return fact::LaunchNotJudged::follows_skipped_work;
     }
-    if (has_kind(findings(), Kind::stack_overflow) &&
-        call_.context.settings.limits.at(cudaLimitStackSize) > emu::default_stack_bytes) {
-      return fact::LaunchNotJudged::needs_larger_stack;
+    if (sink_.has_unknown_host_values || has_unknown_inputs()) {
+      return fact::LaunchNotJudged::follows_skipped_work;
+    }
+    if (result_.may_be_released) {
+      return fact::LaunchNotJudged::waits_for_others;
     }
     return std::nullopt;
   }

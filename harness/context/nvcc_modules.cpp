@@ -60,17 +60,19 @@ struct NvccModule {
   }
 
   void add_record(const NvccVariable& variable) {
-    constexpr std::align_val_t managed_alignment{256};
+    // A managed variable has pages of its own, so that they can be protected.
+    constexpr std::align_val_t managed_alignment{emu::page_bytes};
     const std::vector<Variable>& described = image.builds.front().variables;
     const auto own = std::ranges::find(described, variable.gpu_symbol, &Variable::gpu_symbol);
-    records.push_back({.host_copy = variable.is_managed
-                                        ? new (managed_alignment) char[variable.size]{}
-                                        : variable.stand_in,
-                       .size = variable.size,
-                       .gpu_symbol = variable.gpu_symbol.c_str(),
-                       .name = names.emplace_back(variable_name(variable.gpu_symbol)).c_str(),
-                       .is_managed = variable.is_managed,
-                       .holds_addresses = own != described.end() && own->holds_addresses});
+    records.push_back(
+        {.host_copy = variable.is_managed
+                          ? new (managed_alignment) char[variable.size + emu::page_bytes]{}
+                          : variable.stand_in,
+         .size = variable.size,
+         .gpu_symbol = variable.gpu_symbol.c_str(),
+         .name = names.emplace_back(variable_name(variable.gpu_symbol)).c_str(),
+         .is_managed = variable.is_managed,
+         .holds_addresses = own != described.end() && own->holds_addresses});
     add_variable_record(records.back(), &image);
   }
 

@@ -175,12 +175,13 @@ ReportSink::ReportSink(Context& context, HarnessState& state, Scope scope)
       scope_(scope),
       log_(blank_report(state.options)) {}
 
-void ReportSink::add(Diagnostic finding) {
+bool ReportSink::add(Diagnostic finding) {
   const std::size_t known = log_.finding_count();
   finding.launch = Finding::no_launch;
   annotate(finding);
-  add_to(log_, std::move(finding));
+  const bool is_added = add_to(log_, std::move(finding));
   on_change(log_.finding_count() != known);
+  return is_added;
 }
 
 std::size_t ReportSink::add(ReportData launch) {
@@ -193,7 +194,7 @@ std::size_t ReportSink::add(ReportData launch) {
   return log_.launch_count() - 1;
 }
 
-void ReportSink::add_to(LaunchLog& log, Diagnostic finding) const {
+bool ReportSink::add_to(LaunchLog& log, Diagnostic finding) const {
   std::vector<Suppression> rules = harness.suppressions;
   for (const Allocation* buffer :
        context_.allocations.owned_by(runtime_owner, rules.empty() ? 0 : SIZE_MAX)) {
@@ -201,10 +202,11 @@ void ReportSink::add_to(LaunchLog& log, Diagnostic finding) const {
   }
   if (is_suppressed(finding, rules)) {
     log.count_suppressed();
-    return;
+    return false;
   }
   settle_severity(finding, harness.options);
   log.add(std::move(finding));
+  return true;
 }
 
 bool ReportSink::admit_launch(const CallSite& site) {
@@ -237,6 +239,7 @@ void ReportSink::refuse_call() {
 }
 
 void ReportSink::finish(bool was_cut_short) {
+  context_.queue.drain();
   context_.heap.report_host_overruns(*this);
   // Code that has met an error or a fault is not expected to free its memory.
   if (!was_cut_short && errors.sticky() == cudaSuccess && !errors.has_delivered()) {

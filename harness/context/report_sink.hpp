@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -95,8 +96,8 @@ class ReportSink {
   /// Whether a launch would be checked. A sink may start its observation here.
   virtual bool accepts_launches() { return is_reported(); }
 
-  /// Adds a finding about host code, unless a suppression allows it.
-  void add(Diagnostic finding);
+  /// Adds a finding about host code, and returns true, unless a suppression allows it.
+  bool add(Diagnostic finding);
   /// Adds the report of one launch, and returns the launch's index.
   std::size_t add(ReportData launch);
 
@@ -129,6 +130,12 @@ class ReportSink {
   ErrorState errors;
   LaunchMemo memo;
   PartialOutputs partial_outputs;
+  /// The races between commands so far, for RaceReport.
+  std::map<std::pair<std::string, bool>, Diagnostic> command_races;
+  /// Host code has been given values that a library call which was left out should have computed.
+  bool has_unknown_host_values = false;
+  /// The libraries of which a call has been left out.
+  std::set<std::string> skipped_libraries;
 
  protected:
   void start_observing(Scope scope) { scope_ = scope; }
@@ -141,7 +148,7 @@ class ReportSink {
   virtual void on_change(bool /*is_news*/) {}
 
  private:
-  void add_to(LaunchLog& log, Diagnostic finding) const;
+  bool add_to(LaunchLog& log, Diagnostic finding) const;
 
   Context& context_;
   Scope scope_;

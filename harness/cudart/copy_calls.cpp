@@ -9,13 +9,8 @@ cudaExtent one_row(std::size_t bytes) {
   return {bytes, 1, 1};
 }
 
-PitchedPointer rows_at(const cudaPitchedPtr& memory, const cudaPos& position = {}) {
-  const std::size_t offset = (position.z * memory.ysize + position.y) * memory.pitch + position.x;
-  return {pointer_at(address_of(memory.ptr) + offset), memory.pitch, memory.ysize};
-}
-
 cudaError_t copy_3d(const char* name, const cudaMemcpy3DParms* copy,
-                    cudaStream_t stream = nullptr) {
+                    std::optional<cudaStream_t> stream = std::nullopt) {
   return runtime_call(name, [&](const RuntimeCall& call) {
     if (copy == nullptr) {
       return cudaErrorInvalidValue;
@@ -25,6 +20,15 @@ cudaError_t copy_3d(const char* name, const cudaMemcpy3DParms* copy,
     if (copy->srcPtr.pitch == 0 || copy->dstPtr.pitch == 0) {
       return call.unsupported(fact::UnsupportedCall::array_copy);
     }
+    for (const auto& [memory, position] :
+         {std::pair(copy->srcPtr, copy->srcPos), std::pair(copy->dstPtr, copy->dstPos)}) {
+      if ((position.x != 0 && position.x + copy->extent.width > memory.pitch) ||
+          (position.y != 0 && position.y + copy->extent.height > memory.ysize)) {
+        call.report({.kind = Kind::invalid_copy,
+                     .fact = fact::BadCall{fact::BadCall::position_past_edge, name}});
+        return cudaErrorInvalidValue;
+      }
+    }
     const CopyCommand command{rows_at(copy->dstPtr, copy->dstPos),
                               rows_at(copy->srcPtr, copy->srcPos), copy->extent, copy->kind};
     return call.context.execute(call, command, stream);
@@ -33,10 +37,10 @@ cudaError_t copy_3d(const char* name, const cudaMemcpy3DParms* copy,
 
 /// A runtime_call that fails unless its stream is live and `symbol` is a device variable.
 cudaError_t symbol_call(
-    const char* name, const void* symbol, cudaStream_t stream,
+    const char* name, const void* symbol, std::optional<cudaStream_t> stream,
     const std::function<cudaError_t(const RuntimeCall&, DeviceVariable&)>& body) {
   return runtime_call(name, [&](const RuntimeCall& call) {
-    if (!call.context.is_live_stream(stream)) {
+    if (call.find_stream(stream.value_or(nullptr)) == nullptr) {
       return call.reject_stream();
     }
     DeviceVariable* variable = call.context.variables.named_by(symbol);
@@ -52,7 +56,7 @@ cudaError_t symbol_call(
 /// Copies between a device variable and `other`. `operation` is what happens to the variable.
 cudaError_t copy_symbol(const char* name, Operation operation, const void* symbol,
                         std::size_t offset, const void* other, std::size_t bytes,
-                        cudaMemcpyKind kind, cudaStream_t stream = nullptr) {
+                        cudaMemcpyKind kind, std::optional<cudaStream_t> stream = std::nullopt) {
   return symbol_call(name, symbol, stream, [&](const RuntimeCall& call, DeviceVariable& variable) {
     const bool writes = operation == Operation::write;
     if (writes && variable.record()->is_const) {
@@ -84,6 +88,22 @@ cudaError_t warpdiff_cudaMemcpyAsync(void* destination, const void* source, std:
                                      cudaMemcpyKind kind, cudaStream_t stream) {
   return submit("cudaMemcpyAsync", CopyCommand{{destination}, {source}, one_row(bytes), kind},
                 stream);
+}
+
+cudaError_t warpdiff_cudaMemcpyPeerAsync(void* to, int to_device, const void* from, int from_device,
+                                         std::size_t bytes, cudaStream_t stream) {
+  return runtime_call("cudaMemcpyPeer", [&](const RuntimeCall& call) {
+    return to_device != 0 || from_device != 0
+               ? cudaErrorInvalidDevice
+               : call.context.execute(
+                     call, CopyCommand{{to}, {from}, one_row(bytes), cudaMemcpyDeviceToDevice},
+                     stream);
+  });
+}
+
+cudaError_t warpdiff_cudaMemcpyPeer(void* to, int to_device, const void* from, int from_device,
+                                    std::size_t bytes) {
+  return warpdiff_cudaMemcpyPeerAsync(to, to_device, from, from_device, bytes, nullptr);
 }
 
 cudaError_t warpdiff_cudaMemcpy2D(void* to, std::size_t to_pitch, const void* from,
@@ -175,7 +195,7 @@ cudaError_t warpdiff_cudaGetSymbolAddress(void** target, const void* symbol) {
     variable.share();
     return answer(target, pointer_at(address));
   };
-  return symbol_call("cudaGetSymbolAddress", symbol, nullptr, give_address);
+  return symbol_call("cudaGetSymbolAddress", symbol, std::nullopt, give_address);
 }
 
 cudaError_t warpdiff_cudaGetSymbolSize(std::size_t* size, const void* symbol) {

@@ -47,7 +47,7 @@ struct DeviceDescription {
     set(cudaDevAttrTexturePitchAlignment, device.texturePitchAlignment, 32);
     set(cudaDevAttrGlobalMemoryBusWidth, device.memoryBusWidth, 5120);
     set(cudaDevAttrL2CacheSize, device.l2CacheSize, 50 << 20);
-    set(cudaDevAttrMaxPersistingL2CacheSize, device.persistingL2CacheMaxSize, 30 << 20);
+    set(cudaDevAttrMaxPersistingL2CacheSize, device.persistingL2CacheMaxSize, 39'321'600);
     set(cudaDevAttrMaxAccessPolicyWindowSize, device.accessPolicyMaxWindowSize, 128 << 20);
     set(cudaDevAttrAsyncEngineCount, device.asyncEngineCount, 3);
     set(cudaDevAttrCanMapHostMemory, device.canMapHostMemory, 1);
@@ -61,6 +61,13 @@ struct DeviceDescription {
     set(cudaDevAttrComputePreemptionSupported, device.computePreemptionSupported, 1);
     set(cudaDevAttrCooperativeLaunch, device.cooperativeLaunch, 1);
     set(cudaDevAttrHostRegisterSupported, device.hostRegisterSupported, 1);
+    set(cudaDevAttrCanUseHostPointerForRegisteredMem, device.canUseHostPointerForRegisteredMem, 1);
+    set(cudaDevAttrHostRegisterReadOnlySupported, device.hostRegisterReadOnlySupported, 1);
+    set(cudaDevAttrClusterLaunch, device.clusterLaunch, target.architecture >= 90 ? 1 : 0);
+    set(cudaDevAttrSurfaceAlignment, device.surfaceAlignment, 512);
+    set(cudaDevAttrMaxTexture1DWidth, device.maxTexture1D, 1 << 17);
+    set(cudaDevAttrMaxTexture2DWidth, device.maxTexture2D[0], 1 << 17);
+    set(cudaDevAttrMaxTexture2DHeight, device.maxTexture2D[1], 1 << 16);
     set(cudaDevAttrMemoryPoolsSupported, device.memoryPoolsSupported, 1);
   }
 
@@ -72,6 +79,8 @@ struct DeviceDescription {
 
   cudaDeviceProp device{};
   std::map<cudaDeviceAttr, int> attributes{{cudaDevAttrGpuOverlap, 1},
+                                           {cudaDevAttrMaxTexture1DLinearWidth, 1 << 28},
+                                           {cudaDevAttrMemSyncDomainCount, 4},
                                            {cudaDevAttrClockRate, 1'980'000},
                                            {cudaDevAttrMemoryClockRate, 2'619'000},
                                            {cudaDevAttrSingleToDoublePrecisionPerfRatio, 2}};
@@ -85,6 +94,10 @@ cudaError_t check_device(const char* name, int device) {
 /// A call that does nothing, but returns the sticky error after a kernel's fault.
 cudaError_t idle_call(const char* name) {
   return runtime_call(name, [](const RuntimeCall&) { return cudaSuccess; });
+}
+
+cudaError_t unknown_limit(cudaLimit limit) {
+  return limit == cudaLimitDevRuntimeSyncDepth ? cudaErrorUnsupportedLimit : cudaErrorInvalidValue;
 }
 
 template <class T>
@@ -112,8 +125,18 @@ cudaError_t warpdiff_cudaGetDevice(int* device) {
   return give_constant("cudaGetDevice", device, 0);
 }
 
-cudaError_t warpdiff_cudaChooseDevice(int* device, const cudaDeviceProp* /*wanted*/) {
-  return give_constant("cudaChooseDevice", device, 0);
+cudaError_t warpdiff_cudaChooseDevice(int* device, const cudaDeviceProp* wanted) {
+  return give_constant("cudaChooseDevice", wanted != nullptr ? device : nullptr, 0);
+}
+
+cudaError_t warpdiff_cudaDeviceGetPCIBusId(char* id, int length, int device) {
+  return runtime_query("cudaDeviceGetPCIBusId", [&](const RuntimeCall&) {
+    if (device != 0 || id == nullptr || length <= 0) {
+      return device != 0 ? cudaErrorInvalidDevice : cudaErrorInvalidValue;
+    }
+    id[std::string_view("0000:00:00.0").copy(id, length - 1)] = '\0';
+    return cudaSuccess;
+  });
 }
 
 cudaError_t warpdiff_cudaSetDevice(int device) {
@@ -155,7 +178,7 @@ cudaError_t warpdiff_cudaSetDeviceFlags(unsigned flags) {
 
 cudaError_t warpdiff_cudaGetDeviceFlags(unsigned* flags) {
   return runtime_query("cudaGetDeviceFlags", [&](const RuntimeCall& call) {
-    return answer(flags, call.context.settings.flags);
+    return answer(flags, call.context.settings.flags | cudaDeviceMapHost);
   });
 }
 
@@ -174,19 +197,22 @@ cudaError_t warpdiff_cudaDeviceGetCacheConfig(cudaFuncCache* cache) {
 cudaError_t warpdiff_cudaDeviceSetLimit(cudaLimit limit, std::size_t value) {
   return runtime_call("cudaDeviceSetLimit", [&](const RuntimeCall& call) {
     auto& limits = call.context.settings.limits;
-    return limits.contains(limit) ? answer(&limits.at(limit), value) : cudaErrorUnsupportedLimit;
+    return limits.contains(limit) ? answer(&limits.at(limit), value) : unknown_limit(limit);
   });
 }
 
 cudaError_t warpdiff_cudaDeviceGetLimit(std::size_t* value, cudaLimit limit) {
   return runtime_call("cudaDeviceGetLimit", [&](const RuntimeCall& call) {
     const auto& limits = call.context.settings.limits;
-    return limits.contains(limit) ? answer(value, limits.at(limit)) : cudaErrorUnsupportedLimit;
+    return limits.contains(limit) ? answer(value, limits.at(limit)) : unknown_limit(limit);
   });
 }
 
 cudaError_t warpdiff_cudaDeviceSynchronize() {
-  return idle_call("cudaDeviceSynchronize");
+  return runtime_call("cudaDeviceSynchronize", [](const RuntimeCall& call) {
+    const cudaError_t status = call.context.synchronise(call);
+    return status != cudaSuccess ? status : call.sink.errors.meet_sticky();
+  });
 }
 
 cudaError_t warpdiff_cudaDeviceSetSharedMemConfig(int /*hint*/) {
@@ -207,6 +233,7 @@ cudaError_t warpdiff_cudaProfilerStop() {
 
 cudaError_t warpdiff_cudaDeviceReset() {
   return runtime_query("cudaDeviceReset", [](const RuntimeCall& call) {
+    call.context.queue.wait(call, call.context.streams.everything);
     call.context.settings = {};
     call.sink.errors.reset();
     call.context.variables.reset(call.harness());

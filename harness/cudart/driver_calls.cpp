@@ -35,7 +35,8 @@ Target current_target() {
 }
 
 cudaError_t in_stream(cudaStream_t stream, cudaError_t status) {
-  return ContextLock().context.is_live_stream(stream) ? status : cudaErrorInvalidResourceHandle;
+  return ContextLock().context.streams.find(stream) != nullptr ? status
+                                                               : cudaErrorInvalidResourceHandle;
 }
 
 /// Gives warpdiff's version of a function. As in CUDA, a missing function is not an error if the
@@ -150,7 +151,8 @@ cudaError_t warpdiff_cuCtxGetApiVersion(void* /*context*/, unsigned* version) {
 }
 
 cudaError_t warpdiff_cuCtxSynchronize() {
-  return runtime_call("cuCtxSynchronize", [](const RuntimeCall&) { return cudaSuccess; });
+  return runtime_call("cuCtxSynchronize",
+                      [](const RuntimeCall& call) { return call.context.synchronise(call); });
 }
 
 cudaError_t warpdiff_cuStreamGetCtx(cudaStream_t stream, void** context) {

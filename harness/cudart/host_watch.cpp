@@ -12,6 +12,7 @@
 #include "core/findings/phrases.hpp"
 #include "core/os/elf/elf_file.hpp"
 #include "harness/context/memory/host_blocks.hpp"
+#include "harness/cudart/host_accesses.hpp"
 
 // Clang declares these only with -fsized-deallocation.
 void operator delete(void* memory, std::size_t bytes) noexcept;                      // NOLINT
@@ -183,6 +184,8 @@ HostWatch::HostWatch(Context& context) : context_(context) {
   static_cast<void>(CallSite::here());
   start_handover_thread();
   handler_.emplace(std::array{SIGSEGV}, on_segfault);
+  step_handler_.emplace(std::array{SIGTRAP}, on_step);
+  context.races.watch_host(true);
 
   // With the stand-ins, a library's own runtime gives itself away when it calls the driver.
   if (const std::vector<LoadedFile> files = LoadedFile::all(); !has_stand_ins()) {
@@ -197,6 +200,7 @@ HostWatch::~HostWatch() {
   if (active_watch != this) {
     return;
   }
+  context_.races.watch_host(false);
   context_.stand_in_pages.clear();
   for (const LoadedFile& library : blocked_) {
     protect_code(library, PROT_READ | PROT_EXEC);
@@ -212,14 +216,15 @@ bool HostWatch::on_segfault(const Signal& signal) {
   const Address address = address_of(signal.info.si_addr);
   const bool is_call = address == instruction;
   const bool was_sent = signal.info.si_code <= 0;
-  if (was_sent ||
-      (is_call ? signal.info.si_code != SEGV_ACCERR : !address_space::contains(address))) {
+  const bool is_protected = signal.info.si_code == SEGV_ACCERR;
+  if (was_sent || (!is_protected && (is_call || !address_space::contains(address)))) {
     return false;
   }
   const bool is_write = (signal.registers.gregs[REG_ERR] & fault_was_write) != 0;
   const CallSite site = CallSite::interrupted_at(instruction);
   const std::thread::id thread = std::this_thread::get_id();
   bool is_handled = true;
+  GuardedAccess guarded = GuardedAccess::is_not_guarded;
   hand_over([&] {
     const ContextLock lock(thread);
     Context& context = lock.context;
@@ -229,14 +234,27 @@ bool HostWatch::on_segfault(const Signal& signal) {
     }
     if (is_call) {
       is_handled = active_watch->unblock_library(context.sink(), instruction, site);
-    } else if (buffer == nullptr || !buffer->view || !buffer->view->range().contains(address)) {
-      report_host_access(context, address, is_write, site);
-    } else if (lock.is_borrowed()) {
+      return;
+    }
+    const bool is_in_view =
+        buffer != nullptr && buffer->view && buffer->view->range().contains(address);
+    if (is_in_view && buffer->view->is_saved()) {
       // A launch unmaps the buffer's host view, and restores the view before it releases the lock.
-      // A borrowed lock means that the fault comes from a callback of that launch, so restore now.
+      // So the fault comes from a callback of that launch.
       buffer->view->restore(buffer->bytes, buffer->defined);
+      return;
+    }
+    guarded = check_guarded_access(context, thread, address, is_write, site);
+    if (guarded == GuardedAccess::is_not_guarded) {
+      is_handled = address_space::contains(address);
+      if (is_handled) {
+        report_host_access(context, address, is_write, site);
+      }
     }
   });
+  if (guarded == GuardedAccess::may_take_one_step) {
+    take_one_step(signal);
+  }
   return is_handled;
 }
 

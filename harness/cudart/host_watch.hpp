@@ -12,7 +12,8 @@ namespace warpdiff::detail::harness {
 
 /// While it lives, a HostWatch reports host code that bypasses the runtime API: code that touches
 /// device memory, that gives device memory to free(), or that calls into a shared library with a
-/// CUDA runtime of its own. The code then goes on.
+/// CUDA runtime of its own. It also checks the accesses of host_accesses.hpp. The code then goes
+/// on.
 ///
 /// Make and destroy it under a ContextLock. If a HostWatch already exists, a new one does nothing.
 class HostWatch {
@@ -31,6 +32,7 @@ class HostWatch {
   /// The libraries whose code has been made non-executable, so that a call into one faults.
   std::vector<LoadedFile> blocked_;
   std::optional<SignalHandler> handler_;
+  std::optional<SignalHandler> step_handler_;
 };
 
 /// Chooses the runtime for code that the compile step did not see: plain C++ sources, and objects

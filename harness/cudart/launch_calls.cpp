@@ -25,13 +25,6 @@ KernelAddress kernel_at(const void* function) {
   return reinterpret_cast<KernelAddress>(const_cast<void*>(function));
 }
 
-/// Absent for null, and for a function that neither the compile step nor nvcc made known. This may
-/// call `function`, which may be any of the user's code, so the ContextLock must not be held.
-std::optional<emu::KernelIdentity> identify_kernel(const void* function) {
-  std::optional<emu::KernelIdentity> identity = find_nvcc_kernel(function);
-  return identity || function == nullptr ? identity : emu::identify(kernel_at(function));
-}
-
 /// The values between <<< and >>>. They wait here until the host's copy of the kernel is called.
 struct PendingLaunch {
   Launch shape;
@@ -75,6 +68,11 @@ cudaError_t submit_launch(const RuntimeCall& call, LaunchRequest request, cudaSt
         "warpdiff: a kernel was launched where nothing would check it; launch it inside "
         "Harness::observe, or pass it to Harness::run");
   }
+  if (Queue::is_in_host_function()) {
+    call.sink.errors.raise(
+        {cudaErrorNotPermitted, fact::UncheckedError::rejected_launch, "", call.site});
+    return cudaErrorNotPermitted;
+  }
   if (const cudaError_t sticky = call.sink.errors.meet_sticky(); sticky != cudaSuccess) {
     call.sink.refuse_launch();
     return sticky;
@@ -97,17 +95,8 @@ cudaError_t launch_by_address(const char* name, const void* function, void** val
     return call.deliver(
         call.reject_launch(cudaErrorInvalidDeviceFunction, fact::BadCall::null_kernel));
   }
-  std::vector<Argument> arguments;
-  if (request.identity) {
-    for (const std::size_t size : request.identity->sizes) {
-      if (values == nullptr || values[arguments.size()] == nullptr) {
-        return call.deliver(
-            call.reject_launch(cudaErrorInvalidValue, fact::BadCall::missing_argument));
-      }
-      arguments.push_back({values[arguments.size()], size});
-    }
-    request.call = {kernel_at(function), request.identity->invoke, arguments.data(),
-                    arguments.size()};
+  if (!add_arguments(request, function, values)) {
+    return call.deliver(call.reject_launch(cudaErrorInvalidValue, fact::BadCall::missing_argument));
   }
   const cudaError_t status = submit_launch(call, std::move(request), stream);
   // <<<>>> gives its status to nobody.
@@ -130,9 +119,8 @@ struct TargetKernel {
   }
 
   [[nodiscard]] std::size_t most_shared_bytes() const {
-    return settings.max_shared_bytes != 0
-               ? settings.max_shared_bytes
-               : emu::default_shared_limit - resources.static_shared_bytes;
+    return settings.max_shared_bytes.value_or(emu::default_shared_limit -
+                                              resources.static_shared_bytes);
   }
 };
 
@@ -159,6 +147,28 @@ cudaError_t kernel_call(const char* name, const void* function,
 }
 
 }  // namespace
+
+std::optional<emu::KernelIdentity> identify_kernel(const void* function) {
+  std::optional<emu::KernelIdentity> identity = find_nvcc_kernel(function);
+  return identity || function == nullptr ? identity : emu::identify(kernel_at(function));
+}
+
+bool add_arguments(LaunchRequest& request, const void* function, void** values) {
+  if (!request.identity) {
+    return true;
+  }
+  std::vector<Argument> arguments;
+  for (const std::size_t size : request.identity->sizes) {
+    if (values == nullptr || values[arguments.size()] == nullptr) {
+      return false;
+    }
+    arguments.push_back({values[arguments.size()], size});
+  }
+  request.call = {kernel_at(function), request.identity->invoke, arguments.data(),
+                  arguments.size()};
+  request = std::get<LaunchRequest>(owned(request));
+  return true;
+}
 
 extern "C" {
 
@@ -227,11 +237,13 @@ cudaError_t warpdiff_cudaLaunchKernelExC(const cudaLaunchConfig_t* config, const
                         [](const RuntimeCall&) { return cudaErrorInvalidValue; });
   }
   LaunchRequest request{.shape = {config->gridDim, config->blockDim, config->dynamicSmemBytes}};
-  // Other attributes are ignored: they are hints, or allow an overlap that never happens here.
+  // Other attributes are hints.
   for (const cudaLaunchAttribute& attribute : std::span(config->attrs, config->numAttrs)) {
     const auto& cluster = attribute.val.clusterDim;
     if (attribute.id == cudaLaunchAttributeCooperative) {
       request.cooperative = attribute.val.cooperative != 0;
+    } else if (attribute.id == cudaLaunchAttributeProgrammaticStreamSerialization) {
+      request.is_dependent = attribute.val.programmaticStreamSerializationAllowed != 0;
     } else if (attribute.id == cudaLaunchAttributeClusterDimension &&
                cluster.x * cluster.y * cluster.z > 1) {
       return RuntimeCall("cudaLaunchKernelEx").unsupported(fact::UnsupportedCall::cluster_launch);
@@ -275,7 +287,7 @@ cudaError_t warpdiff_cudaFuncSetAttribute(const void* function, cudaFuncAttribut
       }
       kernel.settings.carveout = value;
     }
-    return cudaSuccess;
+    return attribute < cudaFuncAttributeMax ? cudaSuccess : cudaErrorInvalidValue;
   });
 }
 
@@ -285,9 +297,10 @@ cudaError_t warpdiff_cudaKernelSetAttributeForDevice(const void* kernel,
   return warpdiff_cudaFuncSetAttribute(kernel, attribute, value);
 }
 
-cudaError_t warpdiff_cudaFuncSetCacheConfig(const void* function, cudaFuncCache /*hint*/) {
-  return kernel_call("cudaFuncSetCacheConfig", function,
-                     [](const TargetKernel&) { return cudaSuccess; });
+cudaError_t warpdiff_cudaFuncSetCacheConfig(const void* function, int hint) {
+  return kernel_call("cudaFuncSetCacheConfig", function, [&](const TargetKernel&) {
+    return hint <= cudaFuncCachePreferEqual ? cudaSuccess : cudaErrorInvalidValue;
+  });
 }
 
 cudaError_t warpdiff_cudaFuncSetSharedMemConfig(const void* function, int /*hint*/) {
@@ -307,16 +320,18 @@ cudaError_t warpdiff_cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks,
         const auto count = static_cast<std::uint64_t>(threads);
         const bool fits =
             count <= emu::most_threads_per_block && shared_bytes <= kernel.most_shared_bytes();
-        return answer(blocks, fits ? emu::blocks_per_multiprocessor(kernel.resources, count,
-                                                                    shared_bytes, kernel.target)
-                                   : 0);
+        return answer(blocks,
+                      fits ? emu::blocks_per_multiprocessor(kernel.resources, count, shared_bytes,
+                                                            kernel.target, kernel.settings.carveout)
+                           : 0);
       });
 }
 
 cudaError_t warpdiff_cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
-    int* blocks, const void* function, int threads, std::size_t shared_bytes, unsigned /*flags*/) {
-  return warpdiff_cudaOccupancyMaxActiveBlocksPerMultiprocessor(blocks, function, threads,
-                                                                shared_bytes);
+    int* blocks, const void* function, int threads, std::size_t shared_bytes, unsigned flags) {
+  return warpdiff_cudaOccupancyMaxActiveBlocksPerMultiprocessor(
+      flags <= cudaOccupancyDisableCachingOverride ? blocks : nullptr, function, threads,
+      shared_bytes);
 }
 
 cudaError_t warpdiff_cudaOccupancyAvailableDynamicSMemPerBlock(std::size_t* bytes,
@@ -324,12 +339,16 @@ cudaError_t warpdiff_cudaOccupancyAvailableDynamicSMemPerBlock(std::size_t* byte
                                                                int threads) {
   return kernel_call(
       "cudaOccupancyAvailableDynamicSMemPerBlock", function, [&](const TargetKernel& kernel) {
-        if (blocks <= 0 || threads <= 0) {
+        if (blocks <= 0 || threads <= 0 ||
+            emu::blocks_per_multiprocessor(kernel.resources, threads, 0, kernel.target) <
+                static_cast<std::uint64_t>(blocks)) {
           return cudaErrorInvalidValue;
         }
+        // As in CUDA, the memory that is reserved for each block is not counted.
+        constexpr std::size_t unit = 128;
         const std::size_t share =
-            kernel.target.shared_bytes_per_multiprocessor / static_cast<std::size_t>(blocks);
-        const std::size_t taken = kernel.resources.static_shared_bytes + emu::reserved_shared_bytes;
+            kernel.target.shared_bytes_per_multiprocessor / blocks / unit * unit;
+        const std::size_t taken = kernel.resources.static_shared_bytes;
         return answer(bytes, std::min(share - std::min(share, taken), kernel.most_shared_bytes()));
       });
 }
@@ -344,8 +363,9 @@ namespace warpdiff::detail {
 using namespace harness;
 
 LaunchConfiguration::LaunchConfiguration(dim3 grid, dim3 block, std::size_t shared_bytes,
-                                         cudaStream_t stream) {
-  innermost_launch = new PendingLaunch{{grid, block, shared_bytes}, stream, innermost_launch};
+                                         cudaStream_t stream, cudaStream_t by_default) {
+  innermost_launch = new PendingLaunch{
+      {grid, block, shared_bytes}, stream != nullptr ? stream : by_default, innermost_launch};
 }
 
 LaunchConfiguration::~LaunchConfiguration() noexcept(false) {

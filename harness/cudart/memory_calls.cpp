@@ -38,6 +38,7 @@ cudaError_t allocate_rows(const RuntimeCall& call, cudaExtent extent, void** tar
       __builtin_mul_overflow(bytes, extent.depth, &bytes)) {
     return cudaErrorMemoryAllocation;
   }
+  pitch = bytes != 0 ? pitch : 0;
   return call.context.execute(call, typed({target, bytes}, pitch));
 }
 
@@ -64,7 +65,7 @@ cudaError_t placement_hint(const char* name, const void* pointer, std::size_t by
                            cudaStream_t stream = nullptr) {
   return runtime_call(name, [&](const RuntimeCall& call) {
     Context& context = call.context;
-    if (!context.is_live_stream(stream)) {
+    if (call.find_stream(stream) == nullptr) {
       return call.reject_stream();
     }
     const void* last = pointer_at(address_of(pointer) + std::max<std::size_t>(bytes, 1) - 1);
@@ -130,10 +131,15 @@ cudaError_t warpdiff_cudaMallocAsync(void** target, std::size_t bytes, cudaStrea
                 stream);
 }
 
-cudaError_t warpdiff_cudaMallocFromPoolAsync(void** target, std::size_t bytes,
-                                             cudaMemPool_t /*pool*/, cudaStream_t stream) {
-  return submit("cudaMallocFromPoolAsync",
-                typed({.result = target, .bytes = bytes, .is_pooled = true}), stream);
+cudaError_t warpdiff_cudaMallocFromPoolAsync(void** target, std::size_t bytes, cudaMemPool_t pool,
+                                             cudaStream_t stream) {
+  return runtime_call("cudaMallocFromPoolAsync", [&](const RuntimeCall& call) {
+    if (pool == nullptr || (pool->most_bytes != 0 && bytes > pool->most_bytes)) {
+      return pool == nullptr ? cudaErrorInvalidValue : cudaErrorMemoryAllocation;
+    }
+    return call.context.execute(call, typed({.result = target, .bytes = bytes, .is_pooled = true}),
+                                stream);
+  });
 }
 
 cudaError_t warpdiff_cudaMallocPitch(void** target, std::size_t* pitch, std::size_t width,
@@ -168,17 +174,22 @@ cudaError_t warpdiff_cudaMallocHost(void** target, std::size_t bytes) {
 }
 
 cudaError_t warpdiff_cudaHostAlloc(void** target, std::size_t bytes, unsigned flags) {
-  return submit("cudaHostAlloc", typed({target, bytes, MemoryKind::pinned, flags}));
+  constexpr unsigned all_flags =
+      cudaHostAllocPortable | cudaHostAllocMapped | cudaHostAllocWriteCombined;
+  // CUDA gives the same error for invalid flags as for a null pointer.
+  return submit("cudaHostAlloc",
+                typed({flags <= all_flags ? target : nullptr, bytes, MemoryKind::pinned, flags}));
 }
 
 cudaError_t warpdiff_cudaHostRegister(void* pointer, std::size_t bytes, unsigned flags) {
   return runtime_call("cudaHostRegister", [&](const RuntimeCall& call) {
     const Address last = address_of(pointer) + bytes - 1;
-    if (is_page_locked(call.context, pointer) || is_page_locked(call.context, pointer_at(last))) {
+    constexpr unsigned all_flags = 2 * cudaHostRegisterReadOnly - 1;
+    if (call.context.allocations.has_view_in({address_of(pointer), bytes})) {
       return cudaErrorHostMemoryAlreadyRegistered;
     }
-    if (bytes == 0 || address_space::contains(last) || !emu::is_mapped(address_of(pointer)) ||
-        !emu::is_mapped(last)) {
+    if (bytes == 0 || flags > all_flags || address_space::contains(last) ||
+        !emu::is_mapped(address_of(pointer)) || !emu::is_mapped(last)) {
       return cudaErrorInvalidValue;
     }
     void* unused = nullptr;
@@ -226,7 +237,7 @@ cudaError_t warpdiff_cudaHostGetFlags(unsigned* flags, void* pointer) {
 
 cudaError_t warpdiff_cudaPointerGetAttributes(cudaPointerAttributes* attributes,
                                               const void* pointer) {
-  return runtime_call("cudaPointerGetAttributes", [&](const RuntimeCall& call) {
+  return runtime_query("cudaPointerGetAttributes", [&](const RuntimeCall& call) {
     return answer(attributes, attributes_of(call.context, pointer));
   });
 }
@@ -265,8 +276,11 @@ cudaError_t warpdiff_cudaDeviceGetMemPool(cudaMemPool_t* pool, int device) {
 
 cudaError_t warpdiff_cudaMemPoolCreate(cudaMemPool_t* pool, const cudaMemPoolProps* properties) {
   return runtime_call("cudaMemPoolCreate", [&](const RuntimeCall& call) {
-    return properties == nullptr ? cudaErrorInvalidValue
-                                 : answer(pool, &call.context.pools.emplace_back());
+    if (properties == nullptr || properties->allocType == cudaMemAllocationTypeInvalid) {
+      return cudaErrorInvalidValue;
+    }
+    call.context.pools.emplace_back().most_bytes = properties->maxSize;
+    return answer(pool, &call.context.pools.back());
   });
 }
 

@@ -204,11 +204,14 @@ class ObserveSink final : public ReportSink {
       : ReportSink(lock.context, state, Scope::callable),
         watch_(std::in_place, lock.context),
         exit_guard_(std::in_place, *this, "the code in Harness::observe") {
+    // What the test did before the observation cannot race with what it observes.
+    lock.context.queue.drain();
     lock.context.observe_sink = this;
   }
 
   ~ObserveSink() override {
     const ContextLock lock;
+    lock.context.queue.drain();
     exit_guard_.reset();
     watch_.reset();
     lock.context.observe_sink = nullptr;

@@ -7,16 +7,21 @@ namespace {
 
 cudaError_t run_body(const RuntimeCall& call, const CallBody& body) {
   const cudaError_t status = body(call);
-  if (status != cudaSuccess) {
+  if (status != cudaSuccess && status != cudaErrorNotReady) {
     call.sink.errors.raise({status, fact::UncheckedError::runtime_call, call.name, call.site});
   }
-  return call.deliver(status);
+  // The body may have opened pages, to use them itself.
+  call.context.races.protect_pages();
+  return status == cudaErrorNotReady ? status : call.deliver(status);
 }
 
 }  // namespace
 
 cudaError_t runtime_call(const char* name, const CallBody& body) {
   const RuntimeCall call(name);
+  if (Queue::is_in_host_function()) {
+    return run_body(call, [](const RuntimeCall&) { return cudaErrorNotPermitted; });
+  }
   const cudaError_t sticky = call.sink.errors.meet_sticky();
   if (sticky == cudaSuccess) {
     return run_body(call, body);
@@ -29,20 +34,20 @@ cudaError_t runtime_query(const char* name, const CallBody& body) {
   return run_body(RuntimeCall(name), body);
 }
 
-cudaError_t submit(const char* name, const Command& command, cudaStream_t stream) {
+cudaError_t submit(const char* name, const Command& command, std::optional<cudaStream_t> stream) {
   return runtime_call(
       name, [&](const RuntimeCall& call) { return call.context.execute(call, command, stream); });
 }
 
-extern "C" {
-
-/// Stands in for every toolkit function that warpdiff lacks. All the toolkit's libraries return 0
-/// for success, so cudaSuccess suits each of them.
-cudaError_t warpdiff_missing_function(const char* name) {
-  return runtime_query(name, [&](const RuntimeCall& call) {
-    return call.unsupported(fact::UnsupportedCall::function);
+cudaError_t stream_call(const char* name, cudaStream_t handle,
+                        const std::function<cudaError_t(const RuntimeCall&, Stream&)>& body) {
+  return runtime_call(name, [&](const RuntimeCall& call) {
+    Stream* const stream = call.find_stream(handle);
+    return stream != nullptr ? body(call, *stream) : cudaErrorInvalidResourceHandle;
   });
 }
+
+extern "C" {
 
 const char* warpdiff_cudaGetErrorName(cudaError_t code) {
   return error_name(code);

@@ -20,7 +20,17 @@ cudaError_t runtime_call(const char* name, const CallBody& body);
 /// Like runtime_call, for a function that does not need the GPU and so still works after a fault.
 cudaError_t runtime_query(const char* name, const CallBody& body);
 /// A runtime_call that only executes one command.
-cudaError_t submit(const char* name, const Command& command, cudaStream_t stream = nullptr);
+cudaError_t submit(const char* name, const Command& command,
+                   std::optional<cudaStream_t> stream = std::nullopt);
+/// A runtime_call that fails if its stream is not live.
+cudaError_t stream_call(const char* name, cudaStream_t handle,
+                        const std::function<cudaError_t(const RuntimeCall&, Stream&)>& body);
+
+/// Absent for null, and for a function that neither the compile step nor nvcc made known. This may
+/// call `function`, which may be any of the user's code, so the ContextLock must not be held.
+std::optional<emu::KernelIdentity> identify_kernel(const void* function);
+/// Copies a launch's arguments into a request that has its identity. False if one is missing.
+bool add_arguments(LaunchRequest& request, const void* function, void** values);
 
 /// Stores a value in a call's output parameter. As in CUDA, a null `place` is an error.
 template <class T, class Value>

@@ -69,6 +69,14 @@ struct LaunchRequest {
   bool cooperative = false;
   /// If false, only the emulator runs the launch, and reports only faults that stop a thread.
   bool is_checked = true;
+  /// It may start before the launch before it has ended, by programmatic dependent launch.
+  bool is_dependent = false;
+  /// What to do if it waits for ever for a flag that the host or another stream might set.
+  enum class Patience { last_try, may_retry, unjudged } patience{};
+  /// Another stream or host thread may yet set such a flag.
+  bool has_peers = false;
+  /// If set, this holds the bytes of `call`'s arguments.
+  std::shared_ptr<const void> storage;
 };
 
 /// What the pipeline needs from the owner of the emulated device.
@@ -125,6 +133,15 @@ struct LaunchResult {
   bool stored_addresses = false;
   /// By the index of a region that the grid was too small for.
   std::map<std::size_t, fact::GridTooSmall> short_grids;
+  Target target;
+  /// The kernel polled global memory.
+  bool has_polled = false;
+  /// Whether the emulator can run it again to find the bytes that it touches. Those are then kept
+  /// in `footprint`, which the copies of one result share.
+  bool has_footprint = false;
+  std::shared_ptr<std::optional<emu::Footprint>> footprint;
+  /// The mildest way in which the launch may have made a change to memory.
+  emu::Use least_use_of_changes{};
   /// What the kernel printed.
   std::string printed;
   /// Absent unless the options ask for a recording or for saved files.

@@ -95,7 +95,8 @@ bool is_same_region(const Region& first, const Region& second) {
 bool is_same_job(const Job& first, const Job& second) {
   return first.kernel == second.kernel && members_of(first.shape) == members_of(second.shape) &&
          first.cooperative == second.cooperative && first.heap == second.heap &&
-         first.heap_bytes == second.heap_bytes && first.arguments == second.arguments &&
+         first.heap_bytes == second.heap_bytes && first.stack_bytes == second.stack_bytes &&
+         first.arguments == second.arguments &&
          std::ranges::equal(first.regions, second.regions, is_same_region);
 }
 
@@ -119,6 +120,13 @@ LaunchResult make_result(const Runs& runs, const Comparison& comparison, Explana
                       .heap = emulation.heap,
                       .stored_addresses = ptx != nullptr && ptx->stored_addresses,
                       .short_grids = std::move(explanation.short_grids),
+                      .target = plan.target,
+                      .has_polled = emulation.behaviour.blocks_may_communicate,
+                      .has_footprint = emulation.completed() && runs.emulator->reports_accesses(),
+                      .footprint = std::make_shared<std::optional<emu::Footprint>>(),
+                      .least_use_of_changes =
+                          emulation.behaviour.used_atomics || !emulation.finished ? emu::Use::atomic
+                                                                                  : emu::Use::write,
                       .printed = emulation.finished || runs.gpu_printed.empty() ? emulation.printed
                                                                                 : runs.gpu_printed};
   // Under a debugger every launch must run, so that its breakpoints fire.

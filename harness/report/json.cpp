@@ -228,8 +228,16 @@ void fields(auto& io, MemoryMap& map) {
   });
 }
 
+void fields(auto& io, TimelineStep& step) {
+  io("lane", step.lane);
+  io("name", step.name);
+  io("line", step.line);
+  io("races", step.races);
+}
+
 void fields(auto& io, Pictures& pictures) {
   io("maps", pictures.maps);
+  io.optional("timeline", pictures.timeline);
   std::optional<InvolvedThreads>& involved = pictures.involved;
   io.group("blocks", involved.has_value(),
            [&](auto& blocks) { fields(blocks, made(involved).blocks); });

@@ -33,6 +33,11 @@ std::string_view stand_in_for(std::string_view path) {
   if (name.starts_with("libcuda.so")) {
     return driver_library;
   }
+  for (const std::string_view library : {WARPDIFF_CUBLAS_NAME, "libcurand.so.10"}) {
+    if (name == library) {
+      return library;
+    }
+  }
   // A Python wheel may carry the runtime under a name such as libcudart-1a2b3c4d.so.13.0.88.
   const std::string_view version = {runtime_library.begin() + runtime_library.find('.'),
                                     runtime_library.end()};

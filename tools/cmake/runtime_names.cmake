@@ -33,18 +33,33 @@ function(_warpdiff_write_runtime_names)
   # Each symbol, and the function that it is a version of.
   list(TRANSFORM symbols REPLACE ".+" "WARPDIFF_RUNTIME_NAME(\\0, \\0)\n" OUTPUT_VARIABLE lines)
   list(TRANSFORM lines REPLACE "(_v[0-9]|_ptds|_ptsz)+\\)" ")")
+  # In these versions of the runtime's functions, stream 0 is the calling thread's own.
+  set(pattern "^WARPDIFF_RUNTIME_NAME\\((_*cuda[A-Za-z0-9_]+_pt[dszs]+), ([A-Za-z0-9_]+)\\)")
+  set(per_thread ${lines})
+  list(FILTER per_thread INCLUDE REGEX "${pattern}")
+  list(TRANSFORM per_thread REPLACE "${pattern}" "WARPDIFF_PER_THREAD(\\2)")
+  list(REMOVE_DUPLICATES per_thread)
+  list(JOIN per_thread "" text)
+  file(CONFIGURE OUTPUT "${warpdiff_BINARY_DIR}/generated/per_thread_names.inc" CONTENT "${text}")
+  list(TRANSFORM lines REPLACE "${pattern}" "WARPDIFF_RUNTIME_NAME(\\1, \\2_ptsz)")
   # These two versions have one more parameter.
   list(TRANSFORM lines REPLACE "\\((cuGetProcAddress_v2|cuStreamGetCtx_v2)([a-z_]*), .*\\)"
        "(\\1\\2, \\1)")
   list(JOIN lines "" text)
   file(CONFIGURE OUTPUT "${warpdiff_BINARY_DIR}/generated/runtime_names.inc" CONTENT "${text}")
-  list(FILTER lines INCLUDE REGEX "\\(cu[A-Z]")
-  list(JOIN lines "" text)
-  file(CONFIGURE OUTPUT "${warpdiff_BINARY_DIR}/generated/driver_names.inc" CONTENT "${text}")
+  foreach(library IN ITEMS driver cublas curand)
+    set(own ${lines})
+    string(REPLACE driver "cu[A-Z]" prefix ${library})
+    list(FILTER own INCLUDE REGEX "\\(${prefix}")
+    list(JOIN own "" text)
+    file(CONFIGURE OUTPUT "${warpdiff_BINARY_DIR}/generated/${library}_names.inc" CONTENT "${text}")
+  endforeach()
 
   # free, realloc and operator delete are wrapped too, to catch device memory that is given to them.
   # malloc and new are wrapped to know the sizes of the blocks that copies use, and getline
   # since it resizes them.
+  # Reading and writing files is wrapped since the system fails on a page that is protected.
+  list(APPEND symbols fread fwrite read write)
   list(APPEND symbols free realloc malloc calloc getline getdelim __getdelim _Znwm _Znam)
   foreach(parameters IN ITEMS Pv Pvm PvSt11align_val_t PvmSt11align_val_t)
     list(APPEND symbols _Zdl${parameters} _Zda${parameters})

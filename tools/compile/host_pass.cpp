@@ -147,6 +147,10 @@ void register_variables(const CompileTask& task, const std::string& ptx) {
     return;
   }
   edit_host_object(task, edits);
+  // Nothing may follow the last managed variable in its page.
+  if (ElfFile(task.folder / output::host_object).section(".data.warpdiff_managed")) {
+    assembly += ".section .data.warpdiff_managed, \"aw\"\n.zero 4096\n";
+  }
   write_text(task.folder / "variables.s", assembly);
   run_tool(
       {task.settings.cxx, "-r", "-nostdlib", output::host_object, "variables.s", "-o", "both.o"},

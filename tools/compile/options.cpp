@@ -41,6 +41,7 @@ constexpr std::array nvcc_spellings = {
     Spelling{"-I", "--include-path", Value::attached, OptionRole::preprocessor},
     Spelling{"-isystem", "--system-include", Value::attached, OptionRole::preprocessor},
     Spelling{"-std", "--std", Value::separate, OptionRole::standard},
+    Spelling{"-default-stream", "--default-stream", Value::separate, OptionRole::preprocessor},
     Spelling{"-arch", "--gpu-architecture", Value::separate, OptionRole::architecture},
     Spelling{"-code", "--gpu-code", Value::separate, OptionRole::architecture},
     Spelling{"-gencode", "--generate-code", Value::separate, OptionRole::architecture},
@@ -155,6 +156,11 @@ Arguments without(const Arguments& nvcc_options, std::initializer_list<std::stri
 }
 
 void add_preprocessor_option(const Option& option, Arguments& words) {
+  if (option.name == "-default-stream") {
+    words.emplace_back(option.value == "per-thread" ? "-DCUDA_API_PER_THREAD_DEFAULT_STREAM=1"
+                                                    : "-UCUDA_API_PER_THREAD_DEFAULT_STREAM");
+    return;
+  }
   // A -include file that is not in the working directory is left for the compiler to search for.
   if (option.name == "-I" || option.name == "-isystem" ||
       (option.name == "-include" && std::filesystem::exists(option.value))) {
@@ -179,7 +185,8 @@ void add_link_option(const Option& option, SortedOptions& sorted) {
   for (const std::string& item : split_list(option.value)) {
     if (option.name == "-L") {
       sorted.library_folders.push_back(std::filesystem::absolute(item));
-    } else if (!item.starts_with("cudart") && item != "cudadevrt" && item != "cuda") {
+    } else if (!item.starts_with("cudart") && item != "cudadevrt" && item != "cuda" &&
+               item != "cublas" && item != "curand") {
       // warpdiff replaces CUDA's libraries, so that the program starts even with no driver.
       sorted.link_inputs.push_back("-l" + item);
     }

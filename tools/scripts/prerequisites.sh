@@ -4,7 +4,7 @@
 build_packages=(
   g++ cmake ninja-build make git pkg-config binutils gdb
   libtbb-dev libboost-dev libdw-dev libelf-dev nlohmann-json3-dev libfmt-dev
-  libxxhash-dev libzstd-dev libgtest-dev libgmock-dev libcli11-dev librapidcheck-dev
+  libxxhash-dev libzstd-dev libgtest-dev libgmock-dev libcli11-dev librapidcheck-dev libeigen3-dev
 )
 test_packages=(chromium python3 python3-junitparser)
 bench_libraries=(libbenchmark-dev ocl-icd-opencl-dev opencl-clhpp-headers)

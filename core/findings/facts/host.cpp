@@ -119,6 +119,9 @@ Words BadCopyOperand::words() const {
       return {.message = fmt::format("{} is given rows of {}, but its {}'s pitch is {}", call,
                                      counted(bytes, "byte"), role, pitch),
               .help = "widths and pitches are both in bytes"};
+    case slice_too_small:
+      return {fmt::format("{} is given slices of {}, but its {}'s ysize is {}", call,
+                          counted(bytes, "row"), role, pitch)};
     case null_pointer:
       return points_to("a null pointer");
     case unmapped_host_memory:
@@ -157,6 +160,8 @@ Words BadCall::words() const {
     case dead_stream:
       return {.message = call + " is given a stream that was never made, or has been destroyed",
               .help = "destroy a stream after its last use"};
+    case position_past_edge:
+      return {call + " is given a position and an extent that pass a pitch or a ysize"};
     case not_a_symbol:
       return {.message = call + " is given no __device__ or __constant__ variable",
               .help = "pass the variable itself, and not its address or its name in quotes"};
@@ -181,6 +186,13 @@ bool is_toolkit_library(const std::string& name) {
 
 }  // namespace
 
+Words BadLibraryArgument::words() const {
+  return {
+      .message = fmt::format("{} is given an invalid {}, and does nothing", call, argument),
+      .help =
+          "matrices are stored by columns, so a leading dimension is at least the number of rows"};
+}
+
 Words UnsupportedCall::words() const {
   const auto left_out = [](const std::string& what) {
     return Words{what + " is not supported, and was left out"};
@@ -188,6 +200,9 @@ Words UnsupportedCall::words() const {
   switch (reason) {
     case function:
       return left_out(fmt::format("`{}`", call));
+    case library:
+      return {fmt::format("`{}` of {} is not supported, so what it would have written is unknown",
+                          call, name)};
     case foreign_kernel:
       return left_out(fmt::format("`{}` of a function that is no known kernel", call));
     case own_runtime:
@@ -247,9 +262,9 @@ Words UncheckedError::words() const {
 }
 
 Words LaunchNotJudged::words() const {
-  constexpr std::array reasons{"it ran only for its result",
-                               "it may depend on an earlier launch or call that was left out",
-                               "warpdiff does not raise cudaLimitStackSize"};
+  constexpr std::array reasons{
+      "it ran only for its result", "it may depend on an earlier launch or call that was left out",
+      "it may be waiting for the host or for another stream, which cannot run beside it"};
   return {fmt::format("a launch went wrong, and was not judged: {}", reasons.at(reason)),
           {first_error.wording().message}};
 }

@@ -66,6 +66,7 @@ struct BadHostAccess {
 struct BadCopyOperand {
   enum Reason {
     pitch_too_small,
+    slice_too_small,
     null_pointer,
     unmapped_host_memory,
     no_buffer,
@@ -76,7 +77,8 @@ struct BadCopyOperand {
   } reason{};
   std::string call;
   bool is_source = false;
-  /// The width of a row for pitch_too_small, and otherwise the length of the whole access.
+  /// The width of a row for pitch_too_small, and the number of rows for slice_too_small. Otherwise
+  /// the length of the whole access.
   std::uint64_t bytes = 0;
   std::uint64_t pitch = 0;
   std::string name;
@@ -105,6 +107,7 @@ struct BadCall {
     overlapping_copy,
     changed_no_memory,
     dead_stream,
+    position_past_edge,
     not_a_symbol,
     launch_in_dead_stream,
     null_kernel,
@@ -117,9 +120,18 @@ struct BadCall {
   [[nodiscard]] std::string subject() const { return std::to_string(reason) + call; }
 };
 
+struct BadLibraryArgument {
+  std::string call;
+  std::string argument;
+
+  [[nodiscard]] Words words() const;
+  [[nodiscard]] std::string subject() const { return call + argument; }
+};
+
 struct UnsupportedCall {
   enum Reason {
     function,
+    library,
     foreign_kernel,
     own_runtime,
     foreign_library,
@@ -137,7 +149,9 @@ struct UnsupportedCall {
   std::string name;
 
   [[nodiscard]] Words words() const;
-  [[nodiscard]] std::string subject() const { return std::to_string(reason) + call + name; }
+  [[nodiscard]] std::string subject() const {
+    return std::to_string(reason) + (reason == library ? "" : call) + name;
+  }
 };
 
 /// The program never looked at an error that a call or a launch gave.
@@ -156,7 +170,7 @@ struct UncheckedError {
 
 /// A launch had errors that the kernel may not be to blame for, so they were withdrawn.
 struct LaunchNotJudged {
-  enum Reason { ran_unchecked, follows_skipped_work, needs_larger_stack } reason{};
+  enum Reason { ran_unchecked, follows_skipped_work, waits_for_others } reason{};
   Fact first_error;
 
   [[nodiscard]] Words words() const;

@@ -49,8 +49,9 @@
 
 #ifdef WARPDIFF_DETAIL_HOST_PASS
 // The compile step finds managed variables by their section. `used` tells the host compiler that a
-// launch may change the variable unseen.
-#define __managed__ __attribute__((section(".data.warpdiff_managed"), used)) __device__
+// launch may change the variable unseen. Each has pages of its own, so that they can be protected.
+#define __managed__ \
+  __attribute__((section(".data.warpdiff_managed"), used, aligned(4096))) __device__
 #else
 #define __managed__ __device__
 #endif

@@ -26,8 +26,13 @@ struct LaunchConfiguration {
     reach_unsupported("a launch from device code");
   }
 #else
+#ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
   LaunchConfiguration(dim3 grid, dim3 block, std::size_t shared_bytes = 0,
-                      cudaStream_t stream = nullptr);
+                      cudaStream_t stream = nullptr, cudaStream_t by_default = cudaStreamPerThread);
+#else
+  LaunchConfiguration(dim3 grid, dim3 block, std::size_t shared_bytes = 0,
+                      cudaStream_t stream = nullptr, cudaStream_t by_default = nullptr);
+#endif
   LaunchConfiguration(const LaunchConfiguration&) = delete;
   /// Reports the launch if no kernel_probe took it, as happens for a kernel that nvcc built.
   ~LaunchConfiguration() noexcept(false);

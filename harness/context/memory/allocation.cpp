@@ -54,9 +54,9 @@ Allocation::Allocation(HarnessId harness, std::string buffer_name, std::size_t e
       bytes(checked_bytes(name, count, type.size), poison_byte),
       defined(bytes.size(), 0) {}
 
-std::int64_t Allocation::element_at(Address place) const {
+std::int64_t Allocation::element_at(Address byte) const {
   const emu::MemoryObject object{.element_bytes = element_bytes()};
-  return object.element_at(static_cast<std::int64_t>(place - address));
+  return object.element_at(static_cast<std::int64_t>(byte - address));
 }
 
 void Allocation::read(std::size_t offset, std::span<std::uint8_t> values,
@@ -80,6 +80,7 @@ void Allocation::write(std::size_t offset, ByteView values, ByteView flags) {
 
 void Allocation::fill(std::size_t offset, std::size_t length, std::uint8_t value) {
   if (view) {
+    view->guard().open({view->range().begin + offset, length});
     std::memset(pointer_at(view->range().begin + offset), value, length);
   } else {
     fill_contents(bytes, offset, length, value);
@@ -104,7 +105,8 @@ void AllocationTable::add(Allocation& buffer) {
                             buffer.name, fits_narrow ? "" : "large "));
   }
   buffer.address = address_space::buffer_address(free.front());
-  buffer.serial = ++last_serial_;
+  buffer.place.memory = buffer.serial = ++last_serial_;
+  by_serial_[buffer.serial] = &buffer;
   slots_[free.front()] = {&buffer};
   live_[{buffer.owner, buffer.serial}] = &buffer;
   free.pop_front();
@@ -113,16 +115,18 @@ void AllocationTable::add(Allocation& buffer) {
 void AllocationTable::remove(const Allocation& buffer, fact::UnusableBuffer::Reason reason,
                              const std::string& freed_at) {
   if (buffer.view) {
+    buffer.view->guard().open(buffer.view->range());
     views_.erase(buffer.view->range().begin);
   }
+  by_serial_.erase(buffer.serial);
   live_.erase({buffer.owner, buffer.serial});
   const std::size_t slot = address_space::slot_of(buffer.address);
   slots_[slot] = {.former = {buffer.name, reason, freed_at}};
   free_list_of(slot).push_back(slot);
 }
 
-void AllocationTable::set_view(Allocation& buffer, AddressRange memory) {
-  buffer.view.emplace(memory);
+void AllocationTable::set_view(Allocation& buffer, AddressRange memory, bool has_own_pages) {
+  buffer.view.emplace(memory, has_own_pages);
   views_[memory.begin] = &buffer;
 }
 
@@ -133,6 +137,34 @@ std::vector<Allocation*> AllocationTable::owned_by(HarnessId owner, std::size_t 
     owned.push_back(at->second);
   }
   return owned;
+}
+
+Allocation* AllocationTable::with_serial(std::uint64_t serial) const {
+  const auto found = by_serial_.find(serial);
+  return found != by_serial_.end() ? found->second : nullptr;
+}
+
+std::vector<Allocation*> AllocationTable::with_views() const {
+  std::vector<Allocation*> viewed;
+  for (const auto& [serial, buffer] : by_serial_) {
+    if (buffer->view) {
+      viewed.push_back(buffer);
+    }
+  }
+  return viewed;
+}
+
+const Allocation* AllocationTable::with_guarded_page(Address address) const {
+  const auto above = views_.upper_bound(address);
+  const Allocation* buffer = in_slot_of(address);
+  buffer = buffer != nullptr || above == views_.begin() ? buffer : std::prev(above)->second;
+  return buffer != nullptr && buffer->view && buffer->view->guard().covers(address) ? buffer
+                                                                                    : nullptr;
+}
+
+bool AllocationTable::has_view_in(AddressRange memory) const {
+  const auto above = views_.lower_bound(memory.end());
+  return above != views_.begin() && std::prev(above)->second->view->range().end() > memory.begin;
 }
 
 bool AllocationTable::has_process_memory() const {

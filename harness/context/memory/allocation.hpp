@@ -15,6 +15,7 @@
 #include "core/model/contents.hpp"
 #include "core/model/layout.hpp"
 #include "harness/context/memory/host_view.hpp"
+#include "harness/order/history.hpp"
 
 namespace warpdiff::detail::harness {
 
@@ -28,6 +29,13 @@ inline constexpr HarnessId variables_owner = UINT64_MAX - 1;
 
 /// The element type of memory that was allocated without a type.
 inline constexpr ElementType raw_bytes{1, ElementType::Category::other, nullptr, nullptr};
+
+/// Where a buffer's bytes lie, for the purpose of finding races between commands.
+struct MemoryPlace {
+  MemoryId memory = 0;
+  /// Not 0 for a piece of a pool.
+  std::uint64_t offset = 0;
+};
 
 /// A buffer of device memory, as it is stored between launches.
 struct Allocation {
@@ -43,7 +51,12 @@ struct Allocation {
                    : type.size == 1 && type.category == ElementType::Category::other;
   }
   /// The index of the element at an address. The address may lie outside the buffer.
-  [[nodiscard]] std::int64_t element_at(Address place) const;
+  [[nodiscard]] std::int64_t element_at(Address byte) const;
+
+  /// A touch of the whole buffer.
+  [[nodiscard]] Touch touch(emu::Use use) const {
+    return {place.memory, place.offset, place.offset + bytes.size(), use};
+  }
 
   // read, write and fill use the host view if there is one. `flags` has a `defined` flag per byte.
   void read(std::size_t offset, std::span<std::uint8_t> values,
@@ -61,6 +74,12 @@ struct Allocation {
   /// AllocationTable::add sets the address and the serial number, which rises with each buffer.
   Address address = 0;
   std::uint64_t serial = 0;
+  /// By default, the memory is the serial number.
+  MemoryPlace place;
+  /// For a piece of a pool: the pool's serial number, and the piece's address in it.
+  std::optional<std::pair<std::uint64_t, Address>> piece_of;
+  /// A library call that was left out may have written it, or memory that it was computed from.
+  bool is_unknown = false;
   Contents bytes;
   /// One flag for each byte: 1 if the byte has been given a value, else 0.
   Contents defined;
@@ -90,10 +109,17 @@ class AllocationTable {
   void remove(const Allocation& buffer, fact::UnusableBuffer::Reason reason,
               const std::string& freed_at = {});
   /// Makes some of the program's own memory the buffer's host view.
-  void set_view(Allocation& buffer, AddressRange memory);
+  void set_view(Allocation& buffer, AddressRange memory, bool has_own_pages);
 
   /// A harness's oldest live buffers, up to `most` of them.
   [[nodiscard]] std::vector<Allocation*> owned_by(HarnessId owner, std::size_t most) const;
+  /// The live buffer with this serial number, or null.
+  [[nodiscard]] Allocation* with_serial(std::uint64_t serial) const;
+  [[nodiscard]] std::vector<Allocation*> with_views() const;
+  /// The buffer whose PageGuard may protect a host address, or null.
+  [[nodiscard]] const Allocation* with_guarded_page(Address address) const;
+  /// Whether a buffer that was given to set_view() has any of these bytes of host memory.
+  [[nodiscard]] bool has_view_in(AddressRange memory) const;
   /// Whether any live buffer belongs to the process and not to a harness.
   [[nodiscard]] bool has_process_memory() const;
   /// The live buffer whose slot holds a device address, or null.
@@ -124,6 +150,7 @@ class AllocationTable {
   std::uint64_t last_serial_ = 0;
   /// The key is a buffer's owner and its serial number.
   std::map<std::pair<HarnessId, std::uint64_t>, Allocation*> live_;
+  std::map<std::uint64_t, Allocation*> by_serial_;
   /// The buffers that were given to set_view(), by the start of their views.
   std::map<Address, const Allocation*> views_;
 };

@@ -25,7 +25,14 @@ class CopyOperand {
   }
 
   /// If the call cannot use the operand, this reports why and returns the call's status.
-  [[nodiscard]] std::optional<cudaError_t> check(Side side) const {
+  /// With `may_ignore_side`, a wrong side is reported and the call goes on.
+  [[nodiscard]] std::optional<cudaError_t> check(Side side, bool may_ignore_side = false) const {
+    if (extent_.depth > 1 && rows_.height < extent_.height) {
+      call_.report({.kind = Kind::invalid_copy,
+                    .fact = Bad{Bad::slice_too_small, call_.name, is_source_, extent_.height,
+                                rows_.height}});
+      return cudaErrorInvalidPitchValue;
+    }
     if ((extent_.height > 1 || extent_.depth > 1) && rows_.pitch < extent_.width) {
       call_.report(
           {.kind = Kind::invalid_copy,
@@ -40,8 +47,22 @@ class CopyOperand {
     if (!finding) {
       return std::nullopt;
     }
+    const bool is_wrong_side = finding->cause == Cause::wrong_direction;
     call_.report(std::move(*finding));
-    return cudaErrorInvalidValue;
+    return is_wrong_side && may_ignore_side ? check(Side::either) : cudaErrorInvalidValue;
+  }
+
+  /// Adds the operand's bytes to the call's effects.
+  void note_use() const {
+    const bool is_one_range =
+        rows_.pitch == extent_.width && (extent_.depth == 1 || rows_.height == extent_.height);
+    const std::size_t rows = extent_.height * extent_.depth;
+    for (std::size_t row = 0; buffer_ != nullptr && row < (is_one_range ? 1 : rows); ++row) {
+      const std::uint64_t begin = buffer_->place.offset + address_at(row, 0) - buffer_->address;
+      call_.effects.touches.push_back({buffer_->place.memory, begin,
+                                       begin + extent_.width * (is_one_range ? rows : 1),
+                                       is_source_ ? emu::Use::read : emu::Use::write});
+    }
   }
 
   /// Null for the host's ordinary memory.
@@ -80,6 +101,7 @@ class CopyOperand {
   void define_if_whole() const {
     if (is_device_only() && extent_.width == buffer_->bytes.size()) {
       buffer_->defined = Contents(extent_.width, 1);
+      buffer_->is_unknown = false;
     }
   }
 
@@ -180,7 +202,7 @@ class UnwrittenCounter {
     }
   }
 
-  void report(const RuntimeCall& call) const {
+  void report(const RuntimeCall& call, bool is_in_library) const {
     // A Buffer's unwritten elements are reported after the launch instead.
     if (count_ == 0 || !source_.buffer()->belongs_to_process() || call.sink.has_skipped_work()) {
       return;
@@ -192,7 +214,11 @@ class UnwrittenCounter {
         .fact = fact::UnwrittenFetch{call.name, count_, access.memory, *access.element},
         .count = count_,
         .accesses = {access}};
-    if (const auto& short_grid = source_.buffer()->short_grid) {
+    if (is_in_library) {
+      finding.kind = Kind::uninitialized_read;
+      finding.severity = Severity::error;
+      finding.fact = fact::UninitializedRead{{access.memory, false, access.element}};
+    } else if (const auto& short_grid = source_.buffer()->short_grid) {
       finding.severity = Severity::error;
       finding.details.emplace_back(*short_grid);
     }
@@ -257,7 +283,7 @@ class RowWriter {
 };
 
 void copy_rows(const RuntimeCall& call, const CopyOperand& to, const CopyOperand& from,
-               const cudaExtent& extent) {
+               const cudaExtent& extent, bool is_in_library) {
   const std::size_t rows = extent.height * extent.depth;
   RowWriter writer(to, rows);
   UnwrittenCounter unwritten(from);
@@ -276,26 +302,29 @@ void copy_rows(const RuntimeCall& call, const CopyOperand& to, const CopyOperand
     }
   }
   writer.flush();
-  unwritten.report(call);
+  unwritten.report(call, is_in_library);
 }
 
-void set_rows(const CopyOperand& to, const cudaExtent& extent, std::uint8_t value) {
+void set_rows(const CopyOperand& to, const cudaExtent& extent, ByteView pattern) {
   const std::size_t rows = extent.height * extent.depth;
-  if (extent.width >= Contents::chunk_bytes) {
+  if (extent.width >= Contents::chunk_bytes && pattern.size() == 1) {
     Allocation& buffer = *to.buffer();
     for (std::size_t row = 0; row < rows; ++row) {
-      buffer.fill(to.address_at(row, 0) - buffer.address, extent.width, value);
+      buffer.fill(to.address_at(row, 0) - buffer.address, extent.width, pattern.front());
     }
     return;
   }
   RowWriter writer(to, rows);
-  const Bytes values(extent.width, value);
+  Bytes values(extent.width);
+  for (std::size_t column = 0; column < values.size(); ++column) {
+    values[column] = pattern[column % pattern.size()];
+  }
   const Bytes flags(extent.width, 1);
   for (std::size_t row = 0; row < rows; ++row) {
     for (std::size_t column = 0; column < extent.width;) {
       const Address target = to.address_at(row, column);
       const std::size_t length = RowWriter::piece_at(target, extent.width - column);
-      writer.write(target, {values.data(), length}, {flags.data(), length});
+      writer.write(target, {&values[column], length}, {flags.data(), length});
       column += length;
     }
   }
@@ -317,19 +346,25 @@ void warn_of_overlap(const RuntimeCall& call, const CopyOperand& to, const CopyO
 }  // namespace
 
 cudaError_t perform(const RuntimeCall& call, const CopyCommand& copy) {
-  const auto& [destination, source, extent, kind] = copy;
-  if (static_cast<unsigned>(kind) > cudaMemcpyDefault) {
-    return cudaErrorInvalidMemcpyDirection;
-  }
+  const auto& [destination, source, extent, kind, is_in_library] = copy;
   if (is_empty(extent)) {
     return cudaSuccess;
   }
+  if (static_cast<unsigned>(kind) > cudaMemcpyDefault) {
+    return cudaErrorInvalidMemcpyDirection;
+  }
   const CopyOperand to(call, destination, extent, Operation::write);
   const CopyOperand from(call, source, extent, Operation::read);
-  if (const auto status = to.check(side_of(kind, cudaMemcpyHostToDevice))) {
+  // CUDA goes by the pointers, unless the call takes pageable memory to be on the device.
+  const Side to_side = side_of(kind, cudaMemcpyHostToDevice);
+  const Side from_side = side_of(kind, cudaMemcpyDeviceToHost);
+  const bool is_feasible = (to_side != Side::device || to.buffer() != nullptr) &&
+                           (from_side != Side::device || from.buffer() != nullptr);
+  if (const auto status = to.check(to_side, is_feasible)) {
     return *status;
   }
-  if (const auto status = from.check(side_of(kind, cudaMemcpyDeviceToHost))) {
+  if (const auto status = from.check(
+          to_side == Side::host && to.is_device_only() ? Side::either : from_side, is_feasible)) {
     return *status;
   }
 
@@ -338,12 +373,17 @@ cudaError_t perform(const RuntimeCall& call, const CopyCommand& copy) {
   } else if (from.buffer() != nullptr && extent.height * extent.depth == 1) {
     warn_of_overlap(call, to, from, extent.width);
   }
-  copy_rows(call, to, from, extent);
+  copy_rows(call, to, from, extent, is_in_library);
+  from.note_use();
+  to.note_use();
+  if (from.buffer() != nullptr && from.buffer()->is_unknown) {
+    (to.is_device_only() ? to.buffer()->is_unknown : call.sink.has_unknown_host_values) = true;
+  }
   return cudaSuccess;
 }
 
 cudaError_t perform(const RuntimeCall& call, const SetCommand& set) {
-  const auto& [destination, extent, value] = set;
+  const auto& [destination, extent, value, value_bytes] = set;
   if (is_empty(extent)) {
     return cudaSuccess;
   }
@@ -352,7 +392,8 @@ cudaError_t perform(const RuntimeCall& call, const SetCommand& set) {
     return *status == cudaErrorInvalidPitchValue ? cudaErrorInvalidValue : *status;
   }
   to.define_if_whole();
-  set_rows(to, extent, static_cast<std::uint8_t>(value));
+  set_rows(to, extent, {reinterpret_cast<const std::uint8_t*>(&value), value_bytes});
+  to.note_use();
   return cudaSuccess;
 }
 

@@ -66,11 +66,13 @@ void DeviceVariables::read_records() {
     DeviceVariable& variable = of(image, record->gpu_symbol);
     variable.image_ = &image;
     variable.record_ = record;
+    by_place_[variable.place().memory] = &variable;
     by_host_copy_[record->host_copy] = &variable;
     if (record->is_managed) {
       Allocation& buffer = variable.open(nullptr);
       buffer.bytes.read(0, {static_cast<std::uint8_t*>(record->host_copy), record->size});
-      allocations_.set_view(buffer, {address_of(record->host_copy), record->size});
+      allocations_.set_view(buffer, {address_of(record->host_copy), record->size},
+                            /*has_own_pages=*/true);
       variable.share();
     }
   }
@@ -91,6 +93,11 @@ void DeviceVariables::reset(HarnessState* state) {
 
 DeviceVariable& DeviceVariables::of(const Image& image, const std::string& gpu_symbol) {
   return by_symbol_.try_emplace({&image, gpu_symbol}, allocations_).first->second;
+}
+
+Allocation* DeviceVariables::memory_at(MemoryId place) const {
+  const auto found = by_place_.find(place);
+  return found != by_place_.end() ? found->second->memory() : nullptr;
 }
 
 DeviceVariable* DeviceVariables::named_by(const void* symbol) {
@@ -142,6 +149,7 @@ Allocation& DeviceVariable::open(HarnessState* state) {
         std::make_unique<Allocation>(variables_owner, record_->name, record_->size, raw_bytes);
     allocations_.add(*buffer);
     memory_ = std::move(buffer);
+    memory_->place = place();
     if (const Variable* variable = find_variable(image_->builds.front(), *record_)) {
       memory_->seen_as = variable->element;
     }

@@ -45,6 +45,9 @@ class DeviceVariable {
   /// The buffer through which host code uses the variable. Null until the first open().
   [[nodiscard]] Allocation* memory() const { return memory_.get(); }
 
+  /// The variable's own address identifies it. The top bit keeps that apart from serial numbers.
+  [[nodiscard]] MemoryPlace place() const { return {address_of(this) | MemoryId{1} << 63}; }
+
   /// The harness's value, for a launch to start from.
   const Contents& value_for(HarnessState& state, const Build& build, const Variable& variable);
   /// Whether the harness's value is still the initial one.
@@ -88,6 +91,8 @@ class DeviceVariables {
   DeviceVariable& of(const Image& image, const std::string& gpu_symbol);
   /// Null unless `symbol` is the address of a variable's host copy.
   DeviceVariable* named_by(const void* symbol);
+  /// The buffer of the variable that has this place(), or null.
+  [[nodiscard]] Allocation* memory_at(MemoryId place) const;
   /// Adds the variables of the sources that have been loaded since the last call. Call this before
   /// looking up a pointer, since the pointer may be to a managed variable.
   void read_records();
@@ -102,6 +107,7 @@ class DeviceVariables {
   AllocationTable& allocations_;
   std::map<std::pair<const Image*, std::string>, DeviceVariable> by_symbol_;
   std::map<const void*, DeviceVariable*> by_host_copy_;
+  std::map<MemoryId, const DeviceVariable*> by_place_;
 };
 
 }  // namespace warpdiff::detail::harness

@@ -75,7 +75,10 @@ cudaError_t perform(const RuntimeCall& call, const AllocateCommand& request) {
   // A stand-in page could lie where the new buffer's host view will be mapped.
   call.context.stand_in_pages.clear();
   try {
-    *request.result = pointer_at(heap.allocate(call, request));
+    const Address address = heap.allocate(call, request);
+    call.effects.touches.push_back(
+        call.context.allocations.in_slot_of(address)->touch(emu::Use::write));
+    *request.result = pointer_at(address);
     return cudaSuccess;
   } catch (const Error&) {
     static_cast<void>(call.unsupported(fact::UnsupportedCall::too_many_allocations));
@@ -104,7 +107,8 @@ cudaError_t perform(const RuntimeCall& call, const FreeCommand& request) {
        .severity = is_harmless ? Severity::warning : Severity::error,
        .cause = bad->reason == fact::BadFree::already_freed ? Cause::double_free : Cause::none,
        .fact = *bad});
-  return is_registered ? cudaErrorHostMemoryNotRegistered : cudaErrorInvalidValue;
+  return is_registered && !address_space::contains(address) ? cudaErrorHostMemoryNotRegistered
+                                                            : cudaErrorInvalidValue;
 }
 
 std::string Heap::take_name(const std::string& name) {
@@ -115,7 +119,7 @@ std::string Heap::take_name(const std::string& name) {
 
 Address Heap::allocate(const RuntimeCall& call, const AllocateCommand& request) {
   const std::string line = take_name(line_of(call.site));
-  const std::string& pointer = pointer_names_.of(call.site);
+  const std::string& pointer = call.context.pointer_names.of(call.site);
   auto buffer =
       std::make_unique<Allocation>(runtime_owner, pointer.empty() ? line : take_name(pointer),
                                    request.bytes / request.element.size, request.element);
@@ -129,7 +133,8 @@ Address Heap::allocate(const RuntimeCall& call, const AllocateCommand& request) 
     if (request.kind == MemoryKind::device) {
       free_device_bytes_ -= request.bytes;
     } else if (request.kind == MemoryKind::registered) {
-      allocations_.set_view(*buffer, {address_of(request.host_memory), request.bytes});
+      allocations_.set_view(*buffer, {address_of(request.host_memory), request.bytes},
+                            /*has_own_pages=*/false);
     } else {
       buffer->view = HostView::mapped_at({address, request.bytes});
     }
@@ -137,8 +142,9 @@ Address Heap::allocate(const RuntimeCall& call, const AllocateCommand& request) 
     allocations_.remove(*buffer, fact::UnusableBuffer::Reason::released);
     throw;
   }
-  blocks_[address] = {request.kind, request.flags,     call.site,
-                      call.sink.id, std::move(buffer), request.is_pooled};
+  blocks_[address] = {request.kind,      request.flags,
+                      call.site,         request.is_owned ? 0 : call.sink.id,
+                      std::move(buffer), request.is_pooled};
   return address;
 }
 

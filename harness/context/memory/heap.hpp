@@ -7,7 +7,6 @@
 
 #include "harness/context/call_site.hpp"
 #include "harness/context/commands.hpp"
-#include "harness/context/memory/pointer_names.hpp"
 
 namespace warpdiff::detail::harness {
 
@@ -59,7 +58,6 @@ class Heap {
 
   AllocationTable& allocations_;
   std::map<Address, Block> blocks_;
-  PointerNames pointer_names_;
   std::map<std::string, NameCounts> names_;
   std::size_t free_device_bytes_ = device_memory_bytes;
 };

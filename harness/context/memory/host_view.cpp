@@ -24,7 +24,7 @@ void mark_unwritten(std::span<std::uint8_t> memory) {
 }  // namespace
 
 HostView HostView::mapped_at(AddressRange buffer) {
-  HostView view(buffer);
+  HostView view(buffer, /*has_own_pages=*/true);
   view.map();
   view.marks_unwritten_ = buffer.size <= most_marked_bytes;
   if (view.marks_unwritten_) {
@@ -34,6 +34,7 @@ HostView HostView::mapped_at(AddressRange buffer) {
 }
 
 void HostView::map() {
+  guard_.open(range_);
   // Destroying the old mapping after making the new one would unmap the new one too.
   mapping_ = emu::Mapping();
   mapping_ = emu::Mapping(range_.begin, range_.size, emu::Mapping::Sharing::none);
@@ -47,6 +48,7 @@ std::span<std::uint8_t> HostView::slack() const {
 
 std::optional<Address> HostView::take_overrun() {
   const std::span<std::uint8_t> rest = slack();
+  guard_.open({address_of(rest.data()), rest.size()});
   const auto changed =
       std::ranges::find_if(rest, [](std::uint8_t byte) { return byte != poison_byte; });
   if (changed != rest.end()) {
@@ -59,6 +61,7 @@ std::optional<Address> HostView::take_overrun() {
 void HostView::read(std::size_t offset, std::span<std::uint8_t> bytes,
                     std::span<std::uint8_t> defined) const {
   constexpr std::size_t word = unwritten_mark.size();
+  guard_.open({range_.begin + offset, bytes.size()});
   std::memcpy(bytes.data(), pointer_at(range_.begin + offset), bytes.size());
   std::memset(defined.data(), 1, defined.size());
   for (std::size_t at = -offset % word; marks_unwritten_ && at + word <= bytes.size(); at += word) {
@@ -71,6 +74,7 @@ void HostView::read(std::size_t offset, std::span<std::uint8_t> bytes,
 
 void HostView::write(std::size_t offset, ByteView bytes, ByteView defined) const {
   std::uint8_t* const memory = pointer_at(range_.begin + offset);
+  guard_.open({range_.begin + offset, bytes.size()});
   // Equal bytes are not written: the memory may be read-only, and untouched pages cost nothing.
   if (std::memcmp(memory, bytes.data(), bytes.size()) != 0) {
     std::memcpy(memory, bytes.data(), bytes.size());
@@ -87,6 +91,7 @@ void HostView::write(std::size_t offset, ByteView bytes, ByteView defined) const
 
 void HostView::save(Contents& bytes, Contents& defined) {
   overrun_ = take_overrun();
+  is_saved_ = true;
   Bytes values;
   Bytes flags;
   defined = Contents(bytes.size(), 1);
@@ -100,6 +105,7 @@ void HostView::save(Contents& bytes, Contents& defined) {
 }
 
 void HostView::restore(const Contents& bytes, const Contents& defined) {
+  is_saved_ = false;
   if (address_space::contains(range_.begin)) {
     map();
   }

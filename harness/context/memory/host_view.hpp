@@ -7,6 +7,7 @@
 
 #include "core/model/contents.hpp"
 #include "emu/engine/mapping.hpp"
+#include "harness/context/memory/page_guard.hpp"
 
 namespace warpdiff::detail::harness {
 
@@ -16,9 +17,13 @@ class HostView {
  public:
   /// Maps new memory at the buffer's device address. The memory starts unwritten.
   static HostView mapped_at(AddressRange buffer);
-  /// Uses memory that the program owns.
-  explicit HostView(AddressRange memory) : range_(memory) {}
+  /// Uses memory that the program owns. `has_own_pages` says that nothing else is in its last page.
+  HostView(AddressRange memory, bool has_own_pages)
+      : range_(memory),
+        guard_({memory.begin, memory.size + (has_own_pages ? emu::page_bytes - 1 : 0)}) {}
 
+  /// The methods below open the pages that they use.
+  [[nodiscard]] PageGuard& guard() const { return guard_; }
   [[nodiscard]] AddressRange range() const { return range_; }
 
   /// `defined` holds one flag for each of `bytes`: 1 if the byte has a value, else 0.
@@ -31,6 +36,9 @@ class HostView {
   /// Copies the whole view back. The view is mapped anew, since the emulator unmaps its addresses.
   void restore(const Contents& bytes, const Contents& defined);
 
+  /// Whether save() has been called and restore() has not.
+  [[nodiscard]] bool is_saved() const { return is_saved_; }
+
   /// The first address past the buffer's end that host code has written since the last call. Only
   /// the rest of the last page is searched, since a store beyond that page faults.
   std::optional<Address> take_overrun();
@@ -41,9 +49,11 @@ class HostView {
   void map();
 
   AddressRange range_;
+  mutable PageGuard guard_;
   emu::Mapping mapping_;
   /// Whether a word that holds a marker value counts as unwritten. No hook sees the host's stores.
   bool marks_unwritten_ = false;
+  bool is_saved_ = false;
   /// An overrun that save() found, kept here because a launch replaces the page that showed it.
   std::optional<Address> overrun_;
 };

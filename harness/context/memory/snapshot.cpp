@@ -405,6 +405,8 @@ Setup Snapshot::take(const LaunchRequest& request, const Build& build, const Ker
               .layout_conflicts = kernel.layout_conflicts};
   setup.job.heap = context_.kernel_heap;
   setup.job.heap_bytes = context_.settings.limits.at(cudaLimitMallocHeapSize);
+  setup.job.stack_bytes =
+      std::max(context_.settings.limits.at(cudaLimitStackSize), default_stack_bytes);
   Builder builder(*this, setup);
   for (std::size_t index = 0; index < request.call.argument_count; ++index) {
     builder.add_argument(request.call.arguments[index], kernel.parameters.at(index).layout);
@@ -414,6 +416,14 @@ Setup Snapshot::take(const LaunchRequest& request, const Build& build, const Ker
   }
   builder.add_memory();
   return setup;
+}
+
+std::vector<MemoryPlace> Snapshot::places() const {
+  std::vector<MemoryPlace> all(owners_.size());
+  std::ranges::transform(owners_, all.begin(), [](const RegionOwner& owner) {
+    return owner.buffer != nullptr ? owner.buffer->place : owner.variable->place();
+  });
+  return all;
 }
 
 void Snapshot::store(const LaunchResult& launch) {

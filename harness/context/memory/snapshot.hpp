@@ -25,6 +25,10 @@ struct LaunchBuffer {
 /// The result of a launch whose effects have been applied to the Context.
 struct AppliedLaunch : LaunchResult {
   std::vector<LaunchBuffer> buffers;
+  /// One for each of the job's regions.
+  std::vector<MemoryPlace> places;
+  /// It waits for a flag that the host or another stream may set.
+  bool may_be_released = false;
 };
 
 /// Copies the memory that a launch may use out of the Context, and stores the launch's result back.
@@ -43,6 +47,8 @@ class Snapshot {
   /// Stores the memory and the variables that the launch left.
   void store(const LaunchResult& launch);
   [[nodiscard]] const std::vector<LaunchBuffer>& buffers() const { return buffers_; }
+  [[nodiscard]] std::vector<MemoryPlace> places() const;
+  [[nodiscard]] bool has_views() const { return !viewed_.empty(); }
 
  private:
   class Builder;

@@ -4,6 +4,7 @@
 //               call as unsupported. It is weak, so any other definition of warpdiff_X replaces it.
 //   __wrap_X    is the name that the linker gives to X in all other objects. It jumps through a
 //               Route (see host_watch.cpp), either to warpdiff_X or to the real X.
+// warpdiff_X_ptsz is X as it is called with `--default-stream per-thread`.
 
 // clang-format off
 asm(R"(
@@ -23,8 +24,8 @@ asm(R"(
       .type warpdiff_\function, @function
       .Lfallback_\function:
       warpdiff_\function:
-        leaq 2b(%rip), %rdi
-        jmp warpdiff_missing_function@PLT
+        leaq 2b(%rip), %r11
+        jmp .Lmissing
     .endif
     .globl __wrap_\symbol
     .type __wrap_\symbol, @function
@@ -33,6 +34,34 @@ asm(R"(
     .popsection
   .endm
 
+  .macro warpdiff_per_thread_entry function
+    .pushsection .text
+    .globl warpdiff_\function\()_ptsz
+    .type warpdiff_\function\()_ptsz, @function
+    .Lfallback_\function\()_ptsz:
+    warpdiff_\function\()_ptsz:
+      movq warpdiff_is_per_thread@gottpoff(%rip), %r11
+      movb $1, %fs:(%r11)
+      jmp warpdiff_\function@PLT
+    .popsection
+  .endm
+
+  .pushsection .text
+  .Lmissing:
+    .cfi_startproc
+    .irp register, r9, r9, r8, rcx, rdx, rsi, rdi
+    push %\register
+    .cfi_adjust_cfa_offset 8
+    .endr
+    mov %r11, %rdi
+    mov %rsp, %rsi
+    call warpdiff_missing_function@PLT
+    add $56, %rsp
+    .cfi_adjust_cfa_offset -56
+    ret
+    .cfi_endproc
+  .popsection
+
   .pushsection .data.warpdiff_routes, "aw"
   .balign 8
   .globl warpdiff_first_route, warpdiff_routes_end
@@ -40,6 +69,9 @@ asm(R"(
   warpdiff_first_route:
   .popsection
 )"
+#define WARPDIFF_PER_THREAD(function) "warpdiff_per_thread_entry " #function "\n"
+#include "per_thread_names.inc"
+#undef WARPDIFF_PER_THREAD
 #define WARPDIFF_RUNTIME_NAME(symbol, function) "warpdiff_entry_points " #symbol ", " #function "\n"
 #include "runtime_names.inc"
 #undef WARPDIFF_RUNTIME_NAME

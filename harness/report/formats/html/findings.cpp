@@ -105,6 +105,9 @@ InvolvedThreads named_threads(const Diagnostic& finding, const Launch& shape) {
 }
 
 std::string thread_view(const Diagnostic& finding, const LaunchInfo* launch) {
+  if (const std::vector<TimelineStep>& steps = pictures_of(finding).timeline; !steps.empty()) {
+    return fmt::format(R"(<div class="figures">{}</div>)", timeline_figure(steps));
+  }
   if (const std::optional<InvolvedThreads>& counted = pictures_of(finding).involved) {
     return fmt::format(R"(<div class="figures">{}</div>)", thread_figures(*counted));
   }

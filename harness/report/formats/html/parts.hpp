@@ -25,6 +25,7 @@ std::string finding_view(const Diagnostic& finding, const LaunchInfo* launch,
 /// Draws several maps of one buffer over each other. They must all have the same size.
 std::string memory_figure(std::span<const MemoryMap* const> maps);
 std::string thread_figures(const InvolvedThreads& involved);
+std::string timeline_figure(std::span<const TimelineStep> steps);
 std::string histogram_figure(const std::string& memory, const ErrorHistogram& histogram);
 
 }  // namespace warpdiff::detail::harness::html

@@ -81,6 +81,11 @@ caption { padding: 4px 10px; border-bottom: 0; text-align: left; font-size: 12px
 .memories { padding-top: 12px; border-top: 1px solid var(--line); }
 figure { max-width: 100%; font-size: 13px; }
 .blocks, .threads { flex: 1 1 240px; }
+.timeline { overflow-x: auto; }
+.timeline th, .timeline td { padding: 2px 10px; white-space: nowrap; }
+.timeline td + td { border-left: 1px solid var(--line); }
+.step { padding: 1px 8px; border: 2px solid transparent; border-radius: 4px; background: var(--ground); }
+.races { border-color: var(--raced); background: var(--hit); }
 figcaption { font-weight: 600; }
 svg { display: block; max-width: 100%; height: auto; overflow: visible; }
 svg text { fill: var(--quiet); font-size: 11px; }
