@@ -48,6 +48,8 @@ struct ReportData {
   std::vector<Diagnostic> findings;
   /// How many findings Harness::allow or a suppressions file suppressed.
   std::uint64_t suppressed = 0;
+  /// How many calls of cuBLAS and cuRAND were checked.
+  std::uint64_t library_calls = 0;
   GpuSummary gpu;
   /// The name of the GPU whose limits were modelled.
   std::string target;

@@ -60,15 +60,13 @@ const char* text_of(cudaError_t code, std::span<const ErrorText> texts, const ch
   return found != texts.end() ? found->text : otherwise;
 }
 
-/// A number for the calling thread that is never reused. A new thread may get the std::thread::id
-/// of a thread that has ended, and would then inherit that thread's errors.
+}  // namespace
+
 std::uint64_t thread_number() {
   static std::atomic<std::uint64_t> count = 0;
   thread_local const std::uint64_t number = ++count;
   return number;
 }
-
-}  // namespace
 
 const char* error_name(cudaError_t code) {
   return text_of(code, error_names, "unrecognized error code");

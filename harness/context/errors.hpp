@@ -12,6 +12,10 @@
 
 namespace warpdiff::detail::harness {
 
+/// A number for the calling thread that is never reused. A new thread may get the std::thread::id
+/// of a thread that has ended, and would then inherit that thread's errors and default stream.
+std::uint64_t thread_number();
+
 /// The name of an error's enumerator, such as "cudaErrorIllegalAddress".
 const char* error_name(cudaError_t code);
 /// The text that cudaGetErrorString gives.

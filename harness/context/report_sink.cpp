@@ -268,7 +268,7 @@ ReportData ReportSink::report() const {
   }
   if (refused_launches_ != 0) {
     add_refused_work(report.findings, {fact::NotChecked::launches_after_fault, refused_launches_});
-  } else if (admitted_launches_ == 0 && log.launch_count() == 0) {
+  } else if (admitted_launches_ == 0 && log.launch_count() == 0 && report.library_calls == 0) {
     report.findings.push_back(
         not_checked(Severity::warning, {fact::NotChecked::no_launch, 0, harness.options.kernels}));
   }

@@ -24,6 +24,7 @@ class LaunchLog {
   void add(ReportData launch);
   /// Adds a finding about host code.
   void add(Diagnostic finding);
+  void count_library_call() { ++report_.library_calls; }
   void count_suppressed() { ++report_.suppressed; }
 
   [[nodiscard]] std::size_t launch_count() const { return report_.launches.size(); }
@@ -100,6 +101,8 @@ class ReportSink {
   bool add(Diagnostic finding);
   /// Adds the report of one launch, and returns the launch's index.
   std::size_t add(ReportData launch);
+
+  void count_library_call() { log_.count_library_call(); }
 
   /// Records that a launch or a call was not run, so memory may lack what it would have written.
   void note_skipped_work() { has_skipped_work_ = true; }

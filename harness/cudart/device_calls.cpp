@@ -234,6 +234,7 @@ cudaError_t warpdiff_cudaProfilerStop() {
 cudaError_t warpdiff_cudaDeviceReset() {
   return runtime_query("cudaDeviceReset", [](const RuntimeCall& call) {
     call.context.queue.wait(call, call.context.streams.everything);
+    call.context.streams.reset();
     call.context.settings = {};
     call.sink.errors.reset();
     call.context.variables.reset(call.harness());

@@ -237,6 +237,29 @@ cudaError_t warpdiff_cudaGraphAddEmptyNode(cudaGraphNode_t* node, cudaGraph_t gr
   return add_node("cudaGraphAddEmptyNode", node, graph, {after, count}, GraphNode{});
 }
 
+cudaError_t warpdiff_cudaGraphAddMemAllocNode(cudaGraphNode_t* node, cudaGraph_t graph,
+                                              const cudaGraphNode_t* after, std::size_t count,
+                                              cudaMemAllocNodeParams* request) {
+  const char* const name = "cudaGraphAddMemAllocNode";
+  const cudaError_t status = runtime_call(name, [&](const RuntimeCall& call) {
+    return request == nullptr ? cudaErrorInvalidValue
+                              : perform(call, AllocateCommand{.result = &request->dptr,
+                                                              .bytes = request->bytesize,
+                                                              .is_pooled = true,
+                                                              .is_owned = true});
+  });
+  return status != cudaSuccess ? status
+                               : add_node(name, node, graph, {after, count},
+                                          GraphNode{.type = cudaGraphNodeTypeMemAlloc});
+}
+
+cudaError_t warpdiff_cudaGraphAddMemFreeNode(cudaGraphNode_t* node, cudaGraph_t graph,
+                                             const cudaGraphNode_t* after, std::size_t count,
+                                             void* /*pointer*/) {
+  return add_node("cudaGraphAddMemFreeNode", node, graph, {after, count},
+                  GraphNode{.type = cudaGraphNodeTypeMemFree});
+}
+
 cudaError_t warpdiff_cudaGraphAddChildGraphNode(cudaGraphNode_t* node, cudaGraph_t graph,
                                                 const cudaGraphNode_t* after, std::size_t count,
                                                 cudaGraph_t child) {

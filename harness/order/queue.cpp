@@ -15,6 +15,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
+/// A host function starts after this long, or at the next call. It may tell the host that its
+/// stream has got so far, so only until it starts is the host certain not to know that.
+constexpr auto wait_before_host_function = 20ms;
 /// A host function that has not ended by then may be waiting for its caller, who then goes on.
 constexpr auto wait_for_host_function = 100ms;
 /// A launch that waits for a flag is tried again after this long, in case the host is polling it.
@@ -107,6 +110,7 @@ std::shared_ptr<Issued> Queue::issue(const RuntimeCall& call, const Command& com
 
 cudaError_t Queue::submit(const RuntimeCall& call, const Command& command, Stream& stream,
                           bool is_async, const Clock& after) {
+  let_host_function_run();
   has_several_callers_ |=
       first_caller_.value_or(std::this_thread::get_id()) != std::this_thread::get_id();
   first_caller_ = std::this_thread::get_id();
@@ -175,25 +179,35 @@ void Queue::run_host_function(const HostFunctionCommand& function,
                               const std::shared_ptr<Issued>& issued) {
   const auto own =
       unfinished_.insert(unfinished_.end(), {issued, function, Unfinished::State::running});
-  std::thread thread([this, own, run = function.run] {
-    with_lock([] {});  // The caller releases the lock once the pages are protected.
+  not_started_ = issued;
+  std::thread([this, own, issued, run = function.run] {
+    with_lock([&] {
+      ReleasedContext released(context_);
+      has_changed_.wait_for(released, wait_before_host_function,
+                            [&] { return not_started_ != issued; });
+      context_.races.start_host_function(std::this_thread::get_id(), issued);
+    });
     is_host_function_thread = true;
     run();
     is_host_function_thread = false;
     with_lock([&] {
       context_.races.end_host_function(std::this_thread::get_id());
       unfinished_.erase(own);
-      has_finished_.notify_all();
+      has_changed_.notify_all();
       run_held_back();
     });
-  });
-  context_.races.start_host_function(thread.get_id(), issued);
-  thread.detach();
-  ReleasedContext released(context_);
-  has_finished_.wait_for(released, wait_for_host_function, [&] {
-    return std::ranges::count(unfinished_, issued, &Unfinished::issued) == 0;
-  });
-  context_.races.choose_pages();
+  }).detach();
+}
+
+void Queue::let_host_function_run() {
+  if (const std::shared_ptr<Issued> function = std::exchange(not_started_, nullptr)) {
+    has_changed_.notify_all();
+    ReleasedContext released(context_);
+    has_changed_.wait_for(released, wait_for_host_function, [&] {
+      return std::ranges::count(unfinished_, function, &Unfinished::issued) == 0;
+    });
+    context_.races.choose_pages();
+  }
 }
 
 bool Queue::is_blocked(const Clock& clock, const Issued* self) const {
@@ -210,7 +224,7 @@ void Queue::run_again(std::list<Unfinished>::iterator unfinished, Patience patie
     run(call, own.command, own.issued, patience);
   }
   context_.races.protect_pages();
-  has_finished_.notify_all();
+  has_changed_.notify_all();
 }
 
 void Queue::run_held_back() {
@@ -256,6 +270,7 @@ void Queue::retry_later(const std::shared_ptr<Issued>& issued) {
 
 void Queue::finish(const Clock& clock, std::optional<std::chrono::seconds> most) {
   while (is_blocked(clock)) {
+    let_host_function_run();
     retry_stuck();
     const auto stuck = std::ranges::find_if(unfinished_, [&](const Unfinished& next) {
       return next.state == Unfinished::State::stuck && clock.covers(next.issued->moment);
@@ -267,7 +282,7 @@ void Queue::finish(const Clock& clock, std::optional<std::chrono::seconds> most)
       run_held_back();
     } else if (is_blocked(clock)) {
       ReleasedContext released(context_);
-      if (has_finished_.wait_for(released, most.value_or(1s)) == std::cv_status::timeout && most) {
+      if (has_changed_.wait_for(released, most.value_or(1s)) == std::cv_status::timeout && most) {
         return;
       }
     }
@@ -290,6 +305,7 @@ void Queue::wait(const RuntimeCall& call, const Clock& clock) {
 
 bool Queue::query(const RuntimeCall& call, const Clock& clock) {
   if (is_blocked(clock)) {
+    let_host_function_run();
     retry_stuck();
   }
   const bool has_ended = !is_blocked(clock);
@@ -305,6 +321,8 @@ void Queue::drain() {
   std::erase_if(unfinished_,
                 [](const Unfinished& left) { return left.state != Unfinished::State::running; });
   context_.races.note_host_wait(everything);
+  first_caller_.reset();
+  has_several_callers_ = false;
 }
 
 }  // namespace warpdiff::detail::harness

@@ -53,6 +53,7 @@ class Queue {
                   const std::shared_ptr<Issued>& issued, Patience patience);
   void run_host_function(const HostFunctionCommand& function,
                          const std::shared_ptr<Issued>& issued);
+  void let_host_function_run();
   void run_again(std::list<Unfinished>::iterator unfinished, Patience patience);
   void run_held_back();
   void retry_stuck();
@@ -64,7 +65,9 @@ class Queue {
   Context& context_;
   /// In the order of the calls.
   std::list<Unfinished> unfinished_;
-  std::condition_variable_any has_finished_;
+  /// The latest host function, until something has urged it to start.
+  std::shared_ptr<Issued> not_started_;
+  std::condition_variable_any has_changed_;
   std::optional<std::thread::id> first_caller_;
   bool has_several_callers_ = false;
 };

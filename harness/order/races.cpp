@@ -149,11 +149,13 @@ void CommandRaces::note_host_wait(const Clock& clock) {
 void CommandRaces::start_host_function(std::thread::id thread,
                                        const std::shared_ptr<Issued>& command) {
   host_functions_[thread] = command;
+  called_back_.join(command->clock);
   choose_pages(command.get());
 }
 
 void CommandRaces::end_host_function(std::thread::id thread) {
-  called_back_.join(host_functions_.extract(thread).mapped()->clock);
+  host_functions_.erase(thread);
+  choose_pages();
 }
 
 void CommandRaces::check_host_access(std::thread::id thread, const Touch& touch,

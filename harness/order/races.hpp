@@ -70,7 +70,7 @@ class CommandRaces {
   /// The latest launches that the host has not waited for, oldest first.
   std::deque<Launch> launches_;
   std::map<std::thread::id, std::shared_ptr<Issued>> host_functions_;
-  /// Covers the host functions that have ended.
+  /// Covers the host functions that have started.
   Clock called_back_;
   bool is_watched_ = false;
   /// The memories that may have protected pages.

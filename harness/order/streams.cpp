@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/model/address_space.hpp"
+#include "harness/context/errors.hpp"
 
 namespace warpdiff::detail::harness {
 
@@ -15,7 +16,7 @@ Stream* Streams::find(cudaStream_t handle) {
     return &legacy_;
   }
   if (handle == cudaStreamPerThread) {
-    const auto [own, is_new] = per_thread_.try_emplace(std::this_thread::get_id());
+    const auto [own, is_new] = per_thread_.try_emplace(thread_number());
     if (is_new) {
       own->second = make(Stream::Kind::blocking,
                          fmt::format("the default stream of thread {}", per_thread_.size()));
@@ -39,6 +40,18 @@ bool Streams::destroy(cudaStream_t handle) {
     retire(stream.mapped());
   }
   return !stream.empty();
+}
+
+void Streams::reset() {
+  for (const Stream* stream : all_streams()) {
+    if (stream != &legacy_) {
+      retire(*stream);
+    }
+  }
+  created_.clear();
+  per_thread_.clear();
+  events.clear();
+  created_count_ = 0;
 }
 
 Stream Streams::make(Stream::Kind kind, std::string name) {

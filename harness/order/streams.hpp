@@ -7,7 +7,6 @@
 #include <memory>
 #include <optional>
 #include <string>
-#include <thread>
 #include <vector>
 
 #include "harness/order/clock.hpp"
@@ -58,6 +57,8 @@ class Streams {
   cudaStream_t create(Stream::Kind kind, const std::string& variable);
   /// Returns false if the handle names no stream that the program made.
   bool destroy(cudaStream_t handle);
+  /// Destroys all streams and events, as cudaDeviceReset does.
+  void reset();
   /// Makes a stream that has no handle. Give it to retire() at its end.
   Stream make(Stream::Kind kind, std::string name);
   void retire(const Stream& stream);
@@ -97,7 +98,7 @@ class Streams {
   /// Covers the commands of all blocking streams.
   Clock blocking_;
   std::map<cudaStream_t, Stream> created_;
-  std::map<std::thread::id, Stream> per_thread_;
+  std::map<std::uint64_t, Stream> per_thread_;
   unsigned created_count_ = 0;
   std::uint64_t command_count_ = 0;
 };

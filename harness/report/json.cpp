@@ -341,6 +341,7 @@ void fields(Io& io, ReportData& data) {
   io.group("executors", data.executors.source + data.executors.ptx != 0,
            [&](auto& counts) { fields(counts, data.executors); });
   io("suppressed", data.suppressed);
+  io.optional("library_calls", data.library_calls);
   io.group("exploration", data.exploration.has_value(), [&](auto& exploration) {
     exploration("cases", made(data.exploration).cases);
     exploration("case", data.exploration->failing_case);

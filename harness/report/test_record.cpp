@@ -54,6 +54,7 @@ void adopt_header(ReportData& kept, ReportData data) {
   data.launches = std::move(kept.launches);
   data.findings = std::move(kept.findings);
   data.suppressed = kept.suppressed;
+  data.library_calls = kept.library_calls;
   data.executors = kept.executors;
   kept = std::move(data);
 }
@@ -207,6 +208,7 @@ bool add_report(TestRecord& record, const ReportData& data) {
   }
   const bool found_more = add_findings(record, data);
   kept.suppressed += data.suppressed;
+  kept.library_calls += data.library_calls;
   kept.executors += data.executors;
   record.launches += data.launches.size();
   for (const LaunchInfo& launch : data.launches) {

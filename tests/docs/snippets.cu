@@ -3,6 +3,7 @@
 #include <vector>
 
 #include <warpdiff/npy.hpp>
+#include <warpdiff/pool.hpp>
 
 // The README's test.
 
@@ -74,6 +75,17 @@ void real_data(warpdiff::Harness& h) {
   auto out = h.buffer<float>("out", in.size()).reshape(in.shape());
   EXPECT_TRUE(warpdiff::is_clean(h.run({1, {16, 16}}, transpose<float>, in.data(), out.data())));
   warpdiff::save_npy("out.npy", out);
+}
+
+inline void* (*const take)(std::size_t) = nullptr;
+inline void (*const give_back)(void*) = nullptr;
+
+void* allocate(std::size_t bytes) {
+  return warpdiff::mark_piece(take(bytes), bytes);
+}
+
+void release(void* piece) {
+  give_back(warpdiff::release_piece(piece));
 }
 
 }  // namespace snippets

@@ -170,7 +170,7 @@ ExitStatus conclude(harness::TestRecord merged, const std::string& kernels,
   std::vector<Diagnostic>& findings = merged.report.findings;
   // If anything else is wrong, that may be why the command failed.
   const bool is_own_failure = failure && verdict_of(findings) == Verdict::clean;
-  if (merged.launches == 0) {
+  if (merged.launches == 0 && merged.report.library_calls == 0) {
     findings.push_back({.kind = Kind::not_checked,
                         .severity = Severity::warning,
                         .fact = fact::NotChecked{fact::NotChecked::no_launch, 0, kernels},

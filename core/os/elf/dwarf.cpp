@@ -1,6 +1,7 @@
 #include "core/os/elf/dwarf.hpp"
 
 #include <algorithm>
+#include <filesystem>
 
 namespace warpdiff::detail::inline core {
 namespace {
@@ -26,11 +27,19 @@ bool is_implicit_copy(const Die& function) {
          (function.has(DW_AT_artificial) && !function.name().starts_with("operator()"));
 }
 
+/// A path that a unit gives, which may be relative to the folder that it was compiled in.
+std::string path_in(Dwarf_Die& unit, const char* path) {
+  Dwarf_Attribute folder;
+  const std::filesystem::path base =
+      text_or_empty(dwarf_formstring(dwarf_attr(&unit, DW_AT_comp_dir, &folder)));
+  return path != nullptr ? base / path : "";
+}
+
 /// The line table's place for an address.
 Frame place_of(Address address, Dwarf_Die& unit) {
   Frame frame;
   if (Dwarf_Line* line = dwarf_getsrc_die(&unit, address)) {
-    frame.file = text_or_empty(dwarf_linesrc(line, nullptr, nullptr));
+    frame.file = path_in(unit, dwarf_linesrc(line, nullptr, nullptr));
     dwarf_lineno(line, &frame.line);
     dwarf_linecol(line, &frame.column);
   }
@@ -42,7 +51,7 @@ Frame place_of_call(const Die& inlined, Dwarf_Die& unit) {
   Dwarf_Files* files = nullptr;
   dwarf_getsrcfiles(&unit, &files, nullptr);
   const std::size_t file = inlined.number(DW_AT_call_file).value_or(0);
-  return {std::string(text_or_empty(dwarf_filesrc(files, file, nullptr, nullptr))),
+  return {path_in(unit, dwarf_filesrc(files, file, nullptr, nullptr)),
           static_cast<int>(inlined.number(DW_AT_call_line).value_or(0)),
           static_cast<int>(inlined.number(DW_AT_call_column).value_or(0))};
 }

@@ -94,7 +94,12 @@ cudaError_t perform(const RuntimeCall& call, const FreeCommand& request) {
   const Address address = call.context.allocations.device_address(address_of(request.pointer));
   const std::optional<fact::BadFree> bad = check_free(call, request.kind, address);
   if (!bad) {
-    call.context.heap.release(call, address, fact::UnusableBuffer::Reason::freed);
+    // Each launch of a graph makes its allocations again, at the same addresses.
+    const Heap::Block& block =
+        *call.context.heap.block_of(*call.context.allocations.in_slot_of(address));
+    if (!block.is_pooled || block.sink != Heap::Block::no_sink) {
+      call.context.heap.release(call, address, fact::UnusableBuffer::Reason::freed);
+    }
     return cudaSuccess;
   }
   if (call.sink.has_skipped_work() && !address_space::contains(address)) {
@@ -143,7 +148,7 @@ Address Heap::allocate(const RuntimeCall& call, const AllocateCommand& request) 
     throw;
   }
   blocks_[address] = {request.kind,      request.flags,
-                      call.site,         request.is_owned ? 0 : call.sink.id,
+                      call.site,         request.is_owned ? Block::no_sink : call.sink.id,
                       std::move(buffer), request.is_pooled};
   return address;
 }

@@ -20,6 +20,9 @@ inline constexpr std::size_t device_memory_bytes = std::size_t{80} << 30;
 class Heap {
  public:
   struct Block {
+    /// The `sink` of a block that a graph or a pool owns.
+    static constexpr std::uint64_t no_sink = UINT64_MAX;
+
     MemoryKind kind{};
     unsigned flags = 0;
     CallSite site;

@@ -112,6 +112,7 @@ cudaError_t submit_library_call(const char* name, cudaStream_t stream, bool retu
   const auto run = [work](const RuntimeCall& call) {
     LibraryMemory memory(call);
     work(memory);
+    call.sink.count_library_call();
     return memory.status;
   };
   const RuntimeCall call(name);

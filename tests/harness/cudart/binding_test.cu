@@ -136,11 +136,10 @@ TEST_F(Binding, ACallIntoNvccsSharedLibraryIsUnsupported) {
 }
 
 TEST_F(Binding, AFunctionThatWarpdiffLacksIsUnsupported) {
-  cudaGraph_t graph = nullptr;
-  const warpdiff::Finding finding = unsupported_in([&] { cudaGraphCreate(&graph, 0); });
-  EXPECT_THAT(finding.message, HasSubstr("`cudaGraphCreate`"));
-  EXPECT_THAT(finding.accesses.at(0), cases::at_line_with("cudaGraphCreate("));
-  EXPECT_EQ(cudaGraphCreate(&graph, 0), cudaErrorNotSupported);
+  const warpdiff::Finding finding = unsupported_in([] { cudaDestroyTextureObject(1); });
+  EXPECT_THAT(finding.message, HasSubstr("`cudaDestroyTextureObject`"));
+  EXPECT_THAT(finding.accesses.at(0), cases::at_line_with("cudaDestroyTextureObject("));
+  EXPECT_EQ(cudaDestroyTextureObject(1), cudaErrorNotSupported);
 }
 
 TEST_F(Binding, APlainSourceHasWarpdiffsRuntimeOnlyInsideAnObservation) {
@@ -156,9 +155,11 @@ TEST_F(Binding, APlainSourceHasWarpdiffsRuntimeOnlyInsideAnObservation) {
 #if __has_include(<cublas_v2.h>)
 #include <cublas_v2.h>
 
-TEST_F(Binding, ACallIntoCublasIsUnsupported) {
-  const warpdiff::Finding finding = unsupported_in(
-      [] { EXPECT_EQ(cublasSscal(nullptr, 1, nullptr, nullptr, 1), CUBLAS_STATUS_SUCCESS); });
-  EXPECT_THAT(finding.message, HasSubstr("`cublasSscal`"));
+TEST_F(Binding, TheCallsThatAreLeftOutOfALibraryAreOneFinding) {
+  const warpdiff::Finding finding = unsupported_in([] {
+    EXPECT_EQ(cublasCscal(nullptr, 1, nullptr, nullptr, 1), CUBLAS_STATUS_SUCCESS);
+    EXPECT_EQ(cublasZscal(nullptr, 1, nullptr, nullptr, 1), CUBLAS_STATUS_SUCCESS);
+  });
+  EXPECT_THAT(finding.message, HasSubstr("`cublasCscal`"));
 }
 #endif

@@ -28,9 +28,7 @@ __global__ void number_each(int* values) {
 
 class Misuse : public testing::Test {
  protected:
-  void SetUp() override {
-    EXPECT_CUDA(cudaMalloc((void**)&device, sizeof host));
-  }
+  void SetUp() override { EXPECT_CUDA(cudaMalloc((void**)&device, sizeof host)); }
 
   void TearDown() override { EXPECT_CUDA(cudaDeviceReset()); }
 
@@ -65,13 +63,14 @@ TEST_F(Misuse, SetsRowsAndSymbolsHaveBoundsToo) {
   EXPECT_EQ(finding.accesses.at(0).memory, "limits");
 }
 
-TEST_F(Misuse, ACopyInTheWrongDirectionIsRefused) {
+TEST_F(Misuse, ACopyInTheWrongDirectionIsAnErrorEvenWhereCudaMakesIt) {
   const Finding finding = refusal(Kind::invalid_copy, [&] {
     return cudaMemcpy(host.data(), device, sizeof host, cudaMemcpyHostToDevice);
   });
   EXPECT_EQ(finding.cause, "wrong_direction");
-  refusal(Kind::invalid_copy,
-          [&] { return cudaMemcpy(device, device, 4, cudaMemcpyDeviceToHost); });
+  refusal(
+      Kind::invalid_copy, [&] { return cudaMemcpy(device, device + 1, 4, cudaMemcpyDeviceToHost); },
+      cudaSuccess);
   refusal(Kind::invalid_copy, [&] { return cudaMemset(host.data(), 0, 4); });
   refusal(
       Kind::invalid_copy, [&] { return cudaMemcpyToSymbol("limits", host.data(), 4); },

@@ -124,7 +124,8 @@ TEST(Observe, AFaultIsStickyAndEndsTheChecking) {
     EXPECT_EQ(cudaGetLastError(), cudaSuccess);
     EXPECT_EQ(cudaDeviceSynchronize(), cudaErrorIllegalAddress);
     EXPECT_EQ(cudaGetLastError(), cudaErrorIllegalAddress);
-    EXPECT_EQ(cudaGetLastError(), cudaErrorIllegalAddress);
+    EXPECT_EQ(cudaGetLastError(), cudaSuccess);
+    EXPECT_EQ(cudaFree(nullptr), cudaErrorIllegalAddress);
     while (true) {
       fill<<<1, 1>>>(out.data(), 2);
       cudaDeviceSynchronize();

@@ -24,10 +24,13 @@ endfunction()
 
 compile_with_nvcc(${warpdiff_SOURCE_DIR}/examples/already_built.cu)
 compile_with_nvcc(${CMAKE_CURRENT_SOURCE_DIR}/unedited_tests.cu)
+compile_with_nvcc(${CMAKE_CURRENT_SOURCE_DIR}/answers.cu)
+add_executable(answers answers.o)
 add_executable(already_built already_built.o)
 add_executable(already_built_static already_built.o)
 add_library(already_built_library MODULE already_built.o)
 add_executable(unedited_by_nvcc unedited_tests.o)
+target_link_libraries(answers PRIVATE CUDA::cudart)
 target_link_libraries(already_built PRIVATE CUDA::cudart)
 target_link_libraries(already_built_static PRIVATE CUDA::cudart_static)
 target_link_libraries(already_built_library PRIVATE CUDA::cudart)
@@ -36,7 +39,7 @@ target_link_libraries(unedited_by_nvcc PRIVATE CUDA::cudart GTest::gtest_main)
 add_dependencies(already_built_static already_built)
 add_dependencies(already_built_library already_built)
 set(built_by_nvcc already_built already_built_static already_built_library unedited_by_nvcc)
-set_target_properties(${built_by_nvcc} PROPERTIES LINKER_LANGUAGE CXX)
+set_target_properties(answers ${built_by_nvcc} PROPERTIES LINKER_LANGUAGE CXX)
 
 warpdiff_add_test(unedited_tests SOURCES unedited_tests.cu)
 set_tests_properties(unedited_tests PROPERTIES DISABLED ON)
@@ -62,10 +65,10 @@ add_command_test(programs_test
   LIBRARIES warpdiff_report)
 target_compile_definitions(programs_test PRIVATE
   PROGRAMS="${programs}" RECORDINGS="${warpdiff_SOURCE_DIR}/tests/recordings"
-  ALREADY_BUILT="$<TARGET_FILE:already_built>")
-add_dependencies(programs_test already_built)
+  ALREADY_BUILT="$<TARGET_FILE:already_built>" ANSWERS="$<TARGET_FILE:answers>")
+add_dependencies(programs_test already_built answers)
 set_property(TEST programs_test APPEND PROPERTY REQUIRED_FILES
-  "${programs}" $<TARGET_FILE:already_built>)
+  "${programs}" $<TARGET_FILE:already_built> $<TARGET_FILE:answers>)
 set_tests_properties(programs_test PROPERTIES LABELS gpu)
 
 set(twins "${CMAKE_CURRENT_BINARY_DIR}/twins.cu")

@@ -9,9 +9,13 @@ namespace {
 using testing::HasSubstr;
 using testing::Not;
 
+std::filesystem::path recordings() {
+  const std::string folder = environment("WARPDIFF_RECORDINGS");
+  return folder.empty() ? RECORDINGS : folder;
+}
+
 std::string recordings_variable() {
-  const std::string recordings = environment("WARPDIFF_RECORDINGS");
-  return "WARPDIFF_RECORDINGS=" + (recordings.empty() ? RECORDINGS : recordings);
+  return "WARPDIFF_RECORDINGS=" + recordings().string();
 }
 
 Ended run_program(const std::string& name, int size, const Arguments& options = {}) {
@@ -37,6 +41,21 @@ void expect_gpu_to_say(const Ended& ended, const std::string& text) {
   if (needs_gpu || ended.output.find("no GPU was compared") == std::string::npos) {
     EXPECT_THAT(ended.output, testing::ContainsRegex("on the GPU [^\n]*" + text));
   }
+}
+
+/// The answers are those of a Hopper GPU.
+TEST(Runtime, AnswersAsCudaDoes) {
+  const std::filesystem::path recorded = recordings() / "runtime_answers.txt";
+  const std::string mode = environment("WARPDIFF_GPU");
+  if (mode == "record") {
+    write_text(recorded, execute({built(ANSWERS)}, ".").output);
+  } else if (mode == "require") {
+    EXPECT_EQ(execute({built(ANSWERS)}, ".").output, read_text(recorded));
+  }
+  const Ended checked = execute({"WARPDIFF_GPU=off", "sh", "-c", R"("$0" exec -- "$1" 2>/dev/null)",
+                                 built(COMMAND), built(ANSWERS)},
+                                ".");
+  EXPECT_EQ(checked.output, read_text(recorded));
 }
 
 TEST(Program, WithAnUnallocatedPointerAndNoChecks) {

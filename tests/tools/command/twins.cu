@@ -366,7 +366,7 @@ bool after_reset(bool cured) {
   cured ? cudaMallocAsync(&out, sizeof(int), nullptr) : cudaMalloc(&out, sizeof(int));
   cudaDeviceReset();
   number<<<1, 1>>>(out, 1);
-  return cudaFree(out) == cudaSuccess;
+  return cudaFreeAsync(out, nullptr) == cudaSuccess;
 }
 
 // The rest are correct programs that resemble the bugs above.
