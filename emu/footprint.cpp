@@ -10,7 +10,8 @@ void FootprintTracer::on_block_start(const Block& block) {
 }
 
 void FootprintTracer::on_fence(const Thread& thread, Scope scope) {
-  state_of(thread).has_fenced |= scope == Scope::system;
+  state_of(thread).has_fenced |= scope != Scope::block;
+  state_of(thread).has_fenced_system |= scope == Scope::system;
 }
 
 void FootprintTracer::share_wait(std::span<const Thread> threads) {
@@ -32,9 +33,12 @@ Use FootprintTracer::use_of(const MemoryAccess& access) {
   if (access.form.kind == AtomicKind::load) {
     return Use::poll;
   }
-  const bool is_signal = access.form.kind == AtomicKind::store ||
-                         access.form.scope == Scope::system || state_of(access.thread).has_fenced;
-  return is_signal ? Use::signal : Use::atomic;
+  const ThreadState& state = state_of(access.thread);
+  if (access.form.kind == AtomicKind::store || access.form.scope == Scope::system ||
+      state.has_fenced_system) {
+    return Use::signal;
+  }
+  return state.has_fenced || access.form.order >= MemoryOrder::release ? Use::release : Use::atomic;
 }
 
 void FootprintTracer::on_access(const MemoryAccess& access) {

@@ -23,8 +23,10 @@ enum class Use : std::uint8_t {
   write,
   /// An atomic update.
   atomic,
-  /// A write that others may be waiting for: a volatile or atomic store, or an atomic update that
-  /// has system scope or follows a fence.
+  /// An atomic update that has release order, or follows a fence of the device's scope.
+  release,
+  /// A write that the host too may be waiting for: a volatile or atomic store, or an atomic update
+  /// that has system scope or follows a fence of that scope.
   signal,
   /// A volatile or atomic read.
   poll,
@@ -74,6 +76,7 @@ class FootprintTracer final : public AccessObserver {
   struct ThreadState {
     bool has_waited = false;
     bool has_fenced = false;
+    bool has_fenced_system = false;
   };
 
   ThreadState& state_of(const Thread& thread) { return states_[thread.block][thread.rank]; }

@@ -38,6 +38,8 @@ struct CopyCommand {
   cudaMemcpyKind kind{};
   /// A library call makes it, to compute with what it reads.
   bool is_in_library = false;
+  /// Holds the source of a copy that runs after its call has returned.
+  std::shared_ptr<const Bytes> storage;
 };
 
 struct SetCommand {

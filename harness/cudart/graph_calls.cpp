@@ -255,9 +255,9 @@ cudaError_t warpdiff_cudaGraphAddMemAllocNode(cudaGraphNode_t* node, cudaGraph_t
 
 cudaError_t warpdiff_cudaGraphAddMemFreeNode(cudaGraphNode_t* node, cudaGraph_t graph,
                                              const cudaGraphNode_t* after, std::size_t count,
-                                             void* /*pointer*/) {
+                                             void* pointer) {
   return add_node("cudaGraphAddMemFreeNode", node, graph, {after, count},
-                  GraphNode{.type = cudaGraphNodeTypeMemFree});
+                  GraphNode{.command = FreeCommand{pointer}});
 }
 
 cudaError_t warpdiff_cudaGraphAddChildGraphNode(cudaGraphNode_t* node, cudaGraph_t graph,

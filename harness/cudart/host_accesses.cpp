@@ -1,9 +1,12 @@
 #include "harness/cudart/host_accesses.hpp"
 
+#include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstdio>
+#include <span>
 #include <utility>
 
 #include "emu/source/loaded_image.hpp"
@@ -39,6 +42,7 @@ void before_transfer(const char* name, const void* start, std::size_t bytes, emu
   }
   const CallSite site = CallSite::here();
   const ContextLock lock;
+  prepare_for_host_access(lock, std::this_thread::get_id());
   const Allocation* buffer = lock.context.allocations.holding(start);
   if (buffer != nullptr && buffer->view && lock.context.sink().is_reported()) {
     const std::uint64_t offset = address_of(start) - buffer->address;
@@ -50,6 +54,12 @@ void before_transfer(const char* name, const void* start, std::size_t bytes, emu
 }
 
 }  // namespace
+
+void prepare_for_host_access(const ContextLock& lock, std::thread::id thread) {
+  if (!lock.is_borrowed() && !lock.context.races.is_host_function(thread)) {
+    lock.context.queue.before_host_acts();
+  }
+}
 
 GuardedAccess check_guarded_access(Context& context, std::thread::id thread, Address address,
                                    bool is_write, const CallSite& site) {
@@ -88,32 +98,51 @@ bool on_step(const Signal& signal) {
   return true;
 }
 
-// The linker's --wrap option sends the program's calls here. tools/cmake/runtime_names.cmake lists
-// the same symbols.
-// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl*,readability-identifier-naming)
+// These stand in for the C library's functions in the whole process, and so in libstdc++'s streams
+// too. tools/cmake/exports.map and preload/jump_table.cpp list the same names.
+asm(R"(
+  .irp name, read, write, writev, fread, fwrite
+    .globl \name
+    .set \name, warpdiff_\name
+  .endr
+)");
+
 extern "C" {
 
-std::size_t __wrap_fread(void* to, std::size_t size, std::size_t count, std::FILE* file) {
+// The C library's second names for them.
+ssize_t real_read(int file, void* to, std::size_t bytes) asm("__read");
+ssize_t real_write(int file, const void* from, std::size_t bytes) asm("__write");
+std::size_t real_fread(void*, std::size_t, std::size_t, std::FILE*) asm("_IO_fread");
+std::size_t real_fwrite(const void*, std::size_t, std::size_t, std::FILE*) asm("_IO_fwrite");
+
+std::size_t warpdiff_fread(void* to, std::size_t size, std::size_t count, std::FILE* file) {
   before_transfer("fread", to, size * count, emu::Use::write);
-  return std::fread(to, size, count, file);
+  return real_fread(to, size, count, file);
 }
 
-std::size_t __wrap_fwrite(const void* from, std::size_t size, std::size_t count, std::FILE* file) {
+std::size_t warpdiff_fwrite(const void* from, std::size_t size, std::size_t count,
+                            std::FILE* file) {
   before_transfer("fwrite", from, size * count, emu::Use::read);
-  return std::fwrite(from, size, count, file);
+  return real_fwrite(from, size, count, file);
 }
 
-ssize_t __wrap_read(int file, void* to, std::size_t bytes) {
+ssize_t warpdiff_read(int file, void* to, std::size_t bytes) {
   before_transfer("read", to, bytes, emu::Use::write);
-  return read(file, to, bytes);
+  return real_read(file, to, bytes);
 }
 
-ssize_t __wrap_write(int file, const void* from, std::size_t bytes) {
+ssize_t warpdiff_write(int file, const void* from, std::size_t bytes) {
   before_transfer("write", from, bytes, emu::Use::read);
-  return write(file, from, bytes);
+  return real_write(file, from, bytes);
+}
+
+ssize_t warpdiff_writev(int file, const iovec* parts, int count) {
+  for (const iovec& part : std::span(parts, std::max(count, 0))) {
+    before_transfer("write", part.iov_base, part.iov_len, emu::Use::read);
+  }
+  return syscall(SYS_writev, file, parts, count);
 }
 
 }  // extern "C"
-// NOLINTEND(bugprone-reserved-identifier,cert-dcl*,readability-identifier-naming)
 
 }  // namespace warpdiff::detail::harness

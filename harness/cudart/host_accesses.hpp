@@ -13,6 +13,8 @@ namespace warpdiff::detail::harness {
 
 enum class GuardedAccess { is_not_guarded, may_go_on, may_take_one_step };
 
+/// Lets a host function run first, so that its accesses are known. This may release the lock.
+void prepare_for_host_access(const ContextLock& lock, std::thread::id thread);
 /// Checks the access that made a protected page fault, and opens the page. Call under the lock.
 GuardedAccess check_guarded_access(Context& context, std::thread::id thread, Address address,
                                    bool is_write, const CallSite& site);

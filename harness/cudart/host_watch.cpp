@@ -228,6 +228,7 @@ bool HostWatch::on_segfault(const Signal& signal) {
   hand_over([&] {
     const ContextLock lock(thread);
     Context& context = lock.context;
+    prepare_for_host_access(lock, thread);
     Allocation* const buffer = context.allocations.in_slot_of(address);
     if (active_watch == nullptr) {
       return;  // The observation has just ended, so the repeated fault goes to another handler.

@@ -56,7 +56,10 @@ void* warpdiff_pool_release(void* piece) {
   if (Allocation* pool = allocations.with_serial(serial)) {
     copy_piece(*buffer, 0, *pool, original - pool->address, buffer->bytes.size());
   }
-  perform(call, FreeCommand{piece});
+  // A piece that is released in stream order may have users that are yet to run.
+  if (!call.context.queue.has_unfinished() && !call.context.graphs.is_capturing()) {
+    perform(call, FreeCommand{piece});
+  }
   return pointer_at(original);
 }
 

@@ -28,6 +28,10 @@ cudaError_t event_call(const char* name, cudaEvent_t handle,
 }
 
 cudaError_t finish_work(const RuntimeCall& call, const Clock& work, bool only_asks) {
+  if (const cudaError_t status = call.context.graphs.check_unsafe_call(call);
+      status != cudaSuccess) {
+    return status;
+  }
   if (only_asks) {
     return call.context.queue.query(call, work) ? call.sink.errors.meet_sticky()
                                                 : cudaErrorNotReady;

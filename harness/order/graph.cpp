@@ -13,6 +13,9 @@ cudaGraphNodeType type_of(const Command& command) {
   if (std::holds_alternative<CopyCommand>(command)) {
     return cudaGraphNodeTypeMemcpy;
   }
+  if (std::holds_alternative<FreeCommand>(command)) {
+    return cudaGraphNodeTypeMemFree;
+  }
   if (std::holds_alternative<SetCommand>(command)) {
     return cudaGraphNodeTypeMemset;
   }
@@ -198,8 +201,6 @@ cudaError_t Graphs::capture(const RuntimeCall& call, Stream& stream, const Comma
     if (const cudaError_t status = perform(call, kept); status != cudaSuccess) {
       return status;
     }
-  } else if (std::holds_alternative<FreeCommand>(command)) {
-    node.type = cudaGraphNodeTypeMemFree;
   } else {
     node.command = command;
   }

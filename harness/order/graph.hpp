@@ -65,6 +65,7 @@ class Graphs {
   cudaGraphNode_t add(Graph& graph, GraphNode node);
   void launch(const RuntimeCall& call, ExecutableGraph& executable, Stream& stream);
 
+  [[nodiscard]] bool is_capturing() const { return !captures_.empty(); }
   [[nodiscard]] bool is_being_captured(cudaGraph_t graph) const;
   cudaError_t begin_capture(Stream& stream, cudaStreamCaptureMode mode);
   cudaError_t end_capture(const RuntimeCall& call, Stream& stream, cudaGraph_t& graph);

@@ -31,11 +31,14 @@ struct Issued {
   Moment moment;
   /// What it waits for, and itself.
   Clock clock;
+  /// What else may have ended before it, by signals of the program's own that warpdiff cannot see.
+  Clock told;
   /// As fact::CommandRace::Side has them.
   std::string name;
   std::string stream;
   CallSite site;
   bool is_in_graph = false;
+  bool is_launch = false;
   /// It is a cudaMemcpy from pageable memory, which returns once its source has been read.
   bool is_staged = false;
   /// For a dependent launch, the part that may overlap the launch before. That part is `is_early`.

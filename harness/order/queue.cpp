@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/model/demangled_names.hpp"
+#include "emu/engine/mapping.hpp"
 #include "harness/context/context.hpp"
 #include "harness/order/launch_replay.hpp"
 
@@ -64,6 +65,20 @@ std::string name_of(const Command& command, const RuntimeCall& call) {
   return std::holds_alternative<HostFunctionCommand>(command) ? "a host function" : call.name;
 }
 
+/// CUDA takes a small source from pageable memory at once, whatever the stream is waiting for.
+std::optional<CopyCommand> with_own_source(CopyCommand copy) {
+  constexpr std::size_t most_bytes = 64 << 10;
+  const auto* const first = static_cast<const std::uint8_t*>(copy.source.start);
+  const std::size_t bytes = copy.extent.width;
+  if (copy.extent.height * copy.extent.depth != 1 || bytes - 1 >= most_bytes ||
+      !emu::is_mapped(address_of(first)) || !emu::is_mapped(address_of(first + bytes - 1))) {
+    return std::nullopt;
+  }
+  copy.storage = std::make_shared<const Bytes>(first, first + bytes);
+  copy.source.start = copy.storage->data();
+  return copy;
+}
+
 /// Does work under the ContextLock, on a thread of warpdiff's own. Nobody could catch what it
 /// throws, which is only ever meant to stop the host code.
 void with_lock(const std::function<void()>& work) {
@@ -84,7 +99,8 @@ std::shared_ptr<Issued> Queue::issue(const RuntimeCall& call, const Command& com
                                      Stream& stream, const Clock& after) {
   Streams& streams = context_.streams;
   auto issued =
-      std::make_shared<Issued>(Issued{.name = name_of(command, call),
+      std::make_shared<Issued>(Issued{.told = context_.races.told(),
+                                      .name = name_of(command, call),
                                       .stream = stream.name,
                                       .site = call.site,
                                       .is_in_graph = stream.kind == Stream::Kind::of_graph});
@@ -110,7 +126,11 @@ std::shared_ptr<Issued> Queue::issue(const RuntimeCall& call, const Command& com
 
 cudaError_t Queue::submit(const RuntimeCall& call, const Command& command, Stream& stream,
                           bool is_async, const Clock& after) {
-  let_host_function_run();
+  if (stream.kind == Stream::Kind::of_graph) {
+    let_host_function_run();
+  } else {
+    before_host_acts();
+  }
   has_several_callers_ |=
       first_caller_.value_or(std::this_thread::get_id()) != std::this_thread::get_id();
   first_caller_ = std::this_thread::get_id();
@@ -128,6 +148,12 @@ cudaError_t Queue::submit(const RuntimeCall& call, const Command& command, Strea
     if (role == HostRole::goes_on) {
       unfinished_.push_back({issued, owned(command), Unfinished::State::held_back});
       return cudaSuccess;
+    }
+    if (role == HostRole::stages && is_async) {
+      if (const auto copy = with_own_source(std::get<CopyCommand>(command))) {
+        unfinished_.push_back({issued, *copy, Unfinished::State::held_back});
+        return cudaSuccess;
+      }
     }
     finish(issued->clock);
   }
@@ -180,6 +206,7 @@ void Queue::run_host_function(const HostFunctionCommand& function,
   const auto own =
       unfinished_.insert(unfinished_.end(), {issued, function, Unfinished::State::running});
   not_started_ = issued;
+  context_.races.expect_host_function();
   std::thread([this, own, issued, run = function.run] {
     with_lock([&] {
       ReleasedContext released(context_);
@@ -199,6 +226,11 @@ void Queue::run_host_function(const HostFunctionCommand& function,
   }).detach();
 }
 
+void Queue::before_host_acts() {
+  context_.races.note_host_action();
+  let_host_function_run();
+}
+
 void Queue::let_host_function_run() {
   if (const std::shared_ptr<Issued> function = std::exchange(not_started_, nullptr)) {
     has_changed_.notify_all();
@@ -206,7 +238,6 @@ void Queue::let_host_function_run() {
     has_changed_.wait_for(released, wait_for_host_function, [&] {
       return std::ranges::count(unfinished_, function, &Unfinished::issued) == 0;
     });
-    context_.races.choose_pages();
   }
 }
 
@@ -219,6 +250,8 @@ bool Queue::is_blocked(const Clock& clock, const Issued* self) const {
 void Queue::run_again(std::list<Unfinished>::iterator unfinished, Patience patience) {
   const Unfinished own = std::move(*unfinished);
   unfinished_.erase(unfinished);
+  // What held the command back may have been waiting for the host.
+  own.issued->told.join(context_.streams.host);
   const RuntimeCall call(own.issued->name, own.issued->site);
   if (call.sink.errors.sticky() == cudaSuccess) {
     run(call, own.command, own.issued, patience);
@@ -290,6 +323,7 @@ void Queue::finish(const Clock& clock, std::optional<std::chrono::seconds> most)
 }
 
 Clock Queue::mark(const RuntimeCall& call, Stream& stream, const Clock& after) {
+  context_.races.note_host_action();
   context_.streams.advance(stream, after);
   context_.races.note_call(std::make_shared<Issued>(
       Issued{.name = call.name, .stream = stream.name, .site = call.site}));

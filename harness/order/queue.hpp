@@ -34,6 +34,9 @@ class Queue {
   /// Ends every command, at the end of the host code. Gives up on a host function that hangs.
   void drain();
 
+  /// Call this before the host gives a command, or touches memory that commands can use.
+  void before_host_acts();
+  [[nodiscard]] bool has_unfinished() const { return !unfinished_.empty(); }
   static bool is_in_host_function();
 
  private:

@@ -16,6 +16,10 @@ using Missing = fact::CommandRace::Missing;
 
 constexpr std::size_t calls_in_timeline = 12;
 
+bool writes(emu::Use use) {
+  return use != emu::Use::read && use != emu::Use::poll;
+}
+
 Missing missing_between(const Issued& earlier, const Issued& later) {
   if (later.stream.empty()) {
     return Missing::host_wait;
@@ -62,9 +66,10 @@ std::vector<TimelineStep> RaceReport::timeline(const Issued& earlier, const Issu
 
 Diagnostic RaceReport::describe(const Touch& past, const Issued& earlier, emu::Use use,
                                 const Issued& later) {
-  fact::CommandRace race{.earlier = {earlier.name, earlier.stream, past.use != emu::Use::read},
-                         .later = {later.name, later.stream, use != emu::Use::read},
-                         .missing = missing_between(earlier, later)};
+  fact::CommandRace race{.earlier = {earlier.name, earlier.stream, writes(past.use)},
+                         .later = {later.name, later.stream, writes(use)},
+                         .missing = missing_between(earlier, later),
+                         .may_be_signalled = later.told.covers(earlier.moment)};
   const Allocation* buffer = context_.buffer_of(past.memory);
   if (buffer != nullptr) {
     race.memory = {buffer->name, false, buffer->element_at(buffer->address + past.begin)};
@@ -95,6 +100,9 @@ Diagnostic RaceReport::describe(const Touch& past, const Issued& earlier, emu::U
   if (race.writes_same_value || race.missing == Missing::wait_for_staged_copy) {
     finding.severity = Severity::warning;
   }
+  if (race.may_be_signalled) {
+    finding.severity = later.stream.empty() ? Severity::note : Severity::warning;
+  }
   finding.fact = race;
   add_pictures(finding, {.timeline = timeline(earlier, later)});
   return finding;
@@ -105,8 +113,8 @@ bool RaceReport::add(const Touch& past, const Issued& earlier, emu::Use use, con
   // Naming the threads takes two more runs, which a loop should not pay for each time.
   const Allocation* buffer = context_.buffer_of(past.memory);
   const std::string key =
-      fmt::format("{} {} {} {} {} {}", earlier.name, earlier.site.place().line, later.name,
-                  later.site.place().line, later.is_early,
+      fmt::format("{} {} {} {} {} {} {}", earlier.name, earlier.site.place().line, later.name,
+                  later.site.place().line, later.is_early, later.told.covers(earlier.moment),
                   buffer != nullptr ? allocation_line(buffer->name) : std::to_string(past.memory));
   const std::shared_ptr<LaunchReplay> last = later.replay.lock();
   const auto [known, is_new] =

@@ -24,11 +24,20 @@ bool conflict(Use first, Use second) {
          (first != Use::read || second != Use::read);
 }
 
+/// A copy, a set or the host may raise a flag by any write, but a kernel's plain store is data.
+bool is_flag(Use use, const Issued& writer) {
+  return use != Use::read && use != Use::poll && (use != Use::write || !writer.is_launch);
+}
+
 }  // namespace
 
 void CommandRaces::check(const Touch& touch, const std::shared_ptr<Issued>& command) {
   std::vector<std::pair<Touch, std::shared_ptr<const Issued>>> found;
   history_.for_each_unordered(touch, command->clock, [&](const Touch& past, const auto& earlier) {
+    // Atomics that meet a release may be taking a lock, or polling.
+    if (is_strong(touch.use) && (past.use == Use::release || past.use == Use::signal)) {
+      command->told.join(earlier->clock);
+    }
     const bool is_awaited =
         touch.use == Use::poll && past.use != Use::read && past.use != Use::poll;
     const bool is_new = std::ranges::none_of(found, [&](const auto& known) {
@@ -43,7 +52,8 @@ void CommandRaces::check(const Touch& touch, const std::shared_ptr<Issued>& comm
     // A kernel that polls a flag has waited for its writer. After a race, the same assumption keeps
     // one missing wait from being found again in each later command.
     if (!command->clock.covers(earlier->moment) &&
-        (touch.use == Use::poll || report_.add(past, *earlier, touch.use, *command))) {
+        ((touch.use == Use::poll && is_flag(past.use, *earlier)) ||
+         report_.add(past, *earlier, touch.use, *command))) {
       command->clock.join(earlier->clock);
       for (Stream* stream : context_.streams.all_streams()) {
         if (stream->actor == command->moment.actor && !command->is_early) {
@@ -68,6 +78,7 @@ void CommandRaces::add_launch(const std::shared_ptr<Issued>& command,
                               std::shared_ptr<LaunchReplay> replay) {
   const std::shared_ptr<Issued>& first = command->early ? command->early : command;
   command->replay = first->replay = replay;
+  command->is_launch = first->is_launch = true;
   bool may_race = false;
   for (const MemoryPlace& place : replay->places()) {
     trace_launches_of(place.memory, first->clock);
@@ -78,13 +89,13 @@ void CommandRaces::add_launch(const std::shared_ptr<Issued>& command,
   Launch launch{command, std::move(replay)};
   if (may_race) {
     const emu::Footprint& footprint = launch.replay->footprint();
-    // What a poll waits for comes before the launch's other accesses.
-    for (const bool polls : {true, false}) {
-      for (const emu::UsedBytes& bytes : footprint) {
-        if ((bytes.use == Use::poll) == polls) {
-          check(launch.replay->touch_of(bytes), bytes.is_early ? first : command);
-        }
-      }
+    // What a flag stands for comes before the launch's other accesses.
+    emu::Footprint flags_first = footprint;
+    std::ranges::stable_sort(flags_first, {}, [](const emu::UsedBytes& bytes) {
+      return std::pair(!is_strong(bytes.use), bytes.end - bytes.begin > sizeof(std::uint64_t));
+    });
+    for (const emu::UsedBytes& bytes : flags_first) {
+      check(launch.replay->touch_of(bytes), bytes.is_early ? first : command);
     }
     add_to_history(launch, footprint);
   }
@@ -146,15 +157,21 @@ void CommandRaces::note_host_wait(const Clock& clock) {
   }
 }
 
+void CommandRaces::expect_host_function() {
+  ++expected_functions_;
+  choose_pages();
+}
+
 void CommandRaces::start_host_function(std::thread::id thread,
                                        const std::shared_ptr<Issued>& command) {
   host_functions_[thread] = command;
   called_back_.join(command->clock);
-  choose_pages(command.get());
+  protect_pages();
 }
 
 void CommandRaces::end_host_function(std::thread::id thread) {
   host_functions_.erase(thread);
+  --expected_functions_;
   choose_pages();
 }
 
@@ -162,6 +179,7 @@ void CommandRaces::check_host_access(std::thread::id thread, const Touch& touch,
                                      const std::string& name, const CallSite& site) {
   if (const auto function = host_functions_.find(thread); function != host_functions_.end()) {
     function->second->site = site;
+    function->second->told.join(context_.streams.host);
     add(function->second, {&touch, 1});
     return;
   }
@@ -178,24 +196,21 @@ void CommandRaces::check_host_access(std::thread::id thread, const Touch& touch,
     return;
   }
   const auto& [past, earlier] = *found;
-  // The host may also wait by polling a flag, or for a host function that tells it by a lock.
-  if (called_back_.covers(earlier->moment)) {
-    note_host_wait(called_back_);
-  } else if (past.use == Use::signal ||
-             report_.add(past, *earlier, touch.use, {.name = name, .site = site})) {
-    note_host_wait(earlier->clock);
+  // The host may also wait by polling a flag.
+  if (past.use != Use::signal) {
+    report_.add(past, *earlier, touch.use, {.told = told_, .name = name, .site = site});
   }
+  note_host_wait(earlier->clock);
 }
 
 bool CommandRaces::may_race(std::thread::id thread, const Touch& bytes) const {
-  const auto function = host_functions_.find(thread);
-  bool is_found = false;
-  history_.for_each_unordered(
-      bytes, function != host_functions_.end() ? function->second->clock : context_.streams.host,
-      [&](const Touch& past, const auto& /*command*/) {
-        is_found = past.use != Use::poll;
-        return !is_found;
-      });
+  // A later command may race with any byte that a host function touches.
+  bool is_found = is_host_function(thread);
+  history_.for_each_unordered(bytes, context_.streams.host,
+                              [&](const Touch& past, const auto& /*command*/) {
+                                is_found |= past.use != Use::poll;
+                                return !is_found;
+                              });
   return is_found;
 }
 
@@ -215,40 +230,32 @@ void CommandRaces::choose_pages_of(const Touch& touch) {
   }
 }
 
-void CommandRaces::choose_pages(const Issued* host_function) {
-  std::vector<Allocation*> buffers;
-  if (host_function != nullptr) {
-    buffers = context_.allocations.with_views();
-  }
-  for (const MemoryId memory : guarded_) {
-    if (Allocation* buffer = context_.buffer_of(memory);
-        buffer != nullptr && host_function == nullptr) {
-      buffers.push_back(buffer);
+void CommandRaces::choose_pages() {
+  for (const MemoryId memory : std::exchange(guarded_, {})) {
+    Allocation* const buffer = context_.buffer_of(memory);
+    if (buffer == nullptr) {
+      continue;
     }
-  }
-  for (Allocation* buffer : buffers) {
-    const Touch whole{buffer->place.memory, 0, buffer->bytes.size(), Use::read};
+    guarded_.insert(memory);
     buffer->view->guard().allow_all();
-    // The first write to each page shows what a host function writes.
-    if (host_function != nullptr) {
-      choose_pages_of(whole);
+    history_.for_each_unordered({memory, 0, buffer->bytes.size()}, context_.streams.host,
+                                [&](const Touch& past, const auto& /*command*/) {
+                                  choose_pages_of(past);
+                                  return true;
+                                });
+  }
+  if (expected_functions_ != 0) {
+    for (const Allocation* buffer : context_.allocations.with_views()) {
+      choose_pages_of(buffer->touch(Use::write));
     }
-    history_.for_each_unordered(
-        whole, host_function != nullptr ? host_function->clock : context_.streams.host,
-        [&](const Touch& past, const auto& /*command*/) {
-          choose_pages_of(past);
-          return true;
-        });
   }
   protect_pages();
 }
 
 void CommandRaces::protect_pages() {
-  // A memory stays in the set while the history has it, since a host function may not see all that.
   std::erase_if(guarded_, [&](MemoryId memory) {
     Allocation* buffer = context_.buffer_of(memory);
-    return buffer == nullptr || (!buffer->view->guard().apply() &&
-                                 !history_.has_unordered(memory, context_.streams.host));
+    return buffer == nullptr || !buffer->view->guard().apply();
   });
 }
 

@@ -31,6 +31,16 @@ class CommandRaces {
   /// Records that the host has waited for everything that the clock covers.
   void note_host_wait(const Clock& clock);
 
+  /// A host function that has started may have told the host that its stream has got so far. This
+  /// takes that to be so, from now on.
+  void note_host_action() { told_ = called_back_; }
+  [[nodiscard]] const Clock& told() const { return told_; }
+
+  /// All pages are protected from now until the function's end, since it may use any of them.
+  void expect_host_function();
+  [[nodiscard]] bool is_host_function(std::thread::id thread) const {
+    return host_functions_.contains(thread);
+  }
   /// From the start of a host function until its end, the thread's accesses are that command's.
   void start_host_function(std::thread::id thread, const std::shared_ptr<Issued>& command);
   void end_host_function(std::thread::id thread);
@@ -42,9 +52,6 @@ class CommandRaces {
 
   /// Pages are protected only while something handles the faults.
   void watch_host(bool is_watched);
-  /// Works out anew which pages to protect: from the host, or else from a host function that is
-  /// about to run.
-  void choose_pages(const Issued* host_function = nullptr);
   /// Protects the chosen pages again, after warpdiff itself has used some.
   void protect_pages();
 
@@ -61,6 +68,8 @@ class CommandRaces {
   void add_to_history(Launch& launch, const emu::Footprint& footprint);
   void add_to_history(const Touch& touch, const std::shared_ptr<const Issued>& command);
   void check(const Touch& touch, const std::shared_ptr<Issued>& command);
+  /// Works out anew which pages to protect.
+  void choose_pages();
   void choose_pages_of(const Touch& touch);
   void drop_old_launches();
 
@@ -72,6 +81,8 @@ class CommandRaces {
   std::map<std::thread::id, std::shared_ptr<Issued>> host_functions_;
   /// Covers the host functions that have started.
   Clock called_back_;
+  Clock told_;
+  unsigned expected_functions_ = 0;
   bool is_watched_ = false;
   /// The memories that may have protected pages.
   std::set<MemoryId> guarded_;

@@ -58,8 +58,6 @@ function(_warpdiff_write_runtime_names)
   # free, realloc and operator delete are wrapped too, to catch device memory that is given to them.
   # malloc and new are wrapped to know the sizes of the blocks that copies use, and getline
   # since it resizes them.
-  # Reading and writing files is wrapped since the system fails on a page that is protected.
-  list(APPEND symbols fread fwrite read write)
   list(APPEND symbols free realloc malloc calloc getline getdelim __getdelim _Znwm _Znam)
   foreach(parameters IN ITEMS Pv Pvm PvSt11align_val_t PvmSt11align_val_t)
     list(APPEND symbols _Zdl${parameters} _Zda${parameters})

@@ -38,9 +38,10 @@ std::string missing_wait(const CommandRace& race) {
 }  // namespace
 
 Words CommandRace::words() const {
-  return {.message = fmt::format("`{}{}` is {} and {}, with nothing to order them{}", memory.name,
+  return {.message = fmt::format("`{}{}` is {} and {}, with nothing to order them{}{}", memory.name,
                                  memory.element ? fmt::format("[{}]", *memory.element) : "",
                                  side_phrase(earlier), side_phrase(later),
+                                 may_be_signalled ? " but the program's own signals" : "",
                                  writes_same_value ? ", though both write the same value" : ""),
           .help = missing_wait(*this)};
 }

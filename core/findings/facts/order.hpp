@@ -34,6 +34,8 @@ struct CommandRace {
   Side earlier;
   Side later;
   Missing missing{};
+  /// A host function or an atomic could have told the later one that the earlier had ended.
+  bool may_be_signalled = false;
   bool writes_same_value = false;
 
   [[nodiscard]] Words words() const;

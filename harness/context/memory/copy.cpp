@@ -346,7 +346,7 @@ void warn_of_overlap(const RuntimeCall& call, const CopyOperand& to, const CopyO
 }  // namespace
 
 cudaError_t perform(const RuntimeCall& call, const CopyCommand& copy) {
-  const auto& [destination, source, extent, kind, is_in_library] = copy;
+  const auto& [destination, source, extent, kind, is_in_library, storage] = copy;
   if (is_empty(extent)) {
     return cudaSuccess;
   }

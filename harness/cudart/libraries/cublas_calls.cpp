@@ -16,7 +16,8 @@ enum class BlasStatus {
   success = 0,
   not_initialized = 1,
   invalid_value = 7,
-  execution_failed = 13
+  execution_failed = 13,
+  not_supported = 15
 };
 constexpr int device_pointer_mode = 1;
 constexpr int most_operation = 2;
@@ -179,6 +180,15 @@ BlasStatus gemm(const char* name, const BlasHandle* handle, const Product& job) 
   if (const char* argument = job.bad_argument()) {
     return refuse(name, argument);
   }
+  const bool is_double = job.a.type == CUDA_R_64F;
+  if (job.a.type != job.b.type || is_double != (job.c.type == CUDA_R_64F) ||
+      is_double != (job.scalar == CUDA_R_64F) || size_of(job.c.type) < size_of(job.a.type)) {
+    refuse(name, "combination of types");
+    return BlasStatus::not_supported;
+  }
+  if (job.m == 0 || job.n == 0) {
+    return BlasStatus::success;
+  }
   return blas_call(name, handle,
                    [job, alpha = Factor(handle, job.alpha, job.scalar),
                     beta = Factor(handle, job.beta, job.scalar)](LibraryMemory& memory) {
@@ -213,6 +223,12 @@ BlasStatus gemv(const char* name, const BlasHandle* handle, int operation, int m
                 const Operand& y) {
   if (m < 0 || n < 0 || a.leading < std::max(1, m) || x.leading == 0 || y.leading == 0) {
     return refuse(name, "size, lda or increment");
+  }
+  if (operation < 0 || operation > most_operation) {
+    return refuse(name, "operation");
+  }
+  if (m == 0 || n == 0) {
+    return BlasStatus::success;
   }
   const int rows = operation == 0 ? m : n;
   const int columns = operation == 0 ? n : m;

@@ -1,6 +1,6 @@
 // Commands that cannot end at once, what a race's finding says, capture's errors, and pools.
 
-#include <array>
+#include <fstream>
 #include <future>
 
 #include <warpdiff/pool.hpp>
@@ -66,10 +66,37 @@ TEST(HostFunction, MayTellTheHostThatItsStreamHasEnded) {
       EXPECT_CUDA(cudaDeviceSynchronize());
     });
   };
-  EXPECT_TRUE(has_no_findings(read_result(true)));
-  // A busy machine may hold this thread up until the function has started.
-  EXPECT_TRUE(read_result(false).has(Kind::data_race) || read_result(false).has(Kind::data_race) ||
-              read_result(false).has(Kind::data_race));
+  EXPECT_TRUE(read_result(true).clean());
+  EXPECT_TRUE(read_result(false).has(Kind::data_race));
+}
+
+TEST(HostFunction, RacesOnTheBytesThatItReads) {
+  const auto copy_from = [](int first) {
+    return observe([first](const Resources& make) {
+      int* host = make.pinned(8);
+      int* data = make.device(8);
+      add(data, data, 8, 1, nullptr);
+      EXPECT_CUDA(cudaDeviceSynchronize());
+      copy(host + first, data, 2, make.stream());
+      EXPECT_CUDA(cudaLaunchHostFunc(
+          make.stream(), [](void* own) { EXPECT_GE(sum_of(static_cast<int*>(own), 4), 0); }, host));
+    });
+  };
+  EXPECT_TRUE(has_no_findings(copy_from(4)));
+  only_error(copy_from(3), Kind::data_race);
+}
+
+TEST(HostAccess, ByAFileStreamIsCheckedAndSucceeds) {
+  const auto save_from = [](int first) {
+    return observe([first](const Resources& make) {
+      int* host = make.pinned(1024);
+      add(host, host, 8, 1, make.stream());
+      std::ofstream file(testing::TempDir() + "warpdiff_order_test.bin");
+      EXPECT_TRUE(file.write(reinterpret_cast<const char*>(host + first), 2048).flush());
+    });
+  };
+  EXPECT_TRUE(has_no_findings(save_from(8)));
+  only_error(save_from(7), Kind::data_race);
 }
 
 TEST(PollingKernel, EndsOnceTheHostSetsItsFlag) {

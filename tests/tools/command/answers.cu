@@ -133,6 +133,9 @@ void ask_about_capture(cudaStream_t stream, cudaEvent_t event, int* device) {
   DURING_CAPTURE(Global, cudaStreamQuery(stream));
   DURING_CAPTURE(Global, cudaStreamSynchronize(side));
   DURING_CAPTURE(Relaxed, cudaStreamSynchronize(side));
+  DURING_CAPTURE(Global, cudaStreamQuery(side));
+  DURING_CAPTURE(Global, cudaEventQuery(event));
+  DURING_CAPTURE(Global, (cudaEventRecord(event, side), cudaEventSynchronize(event)));
   DURING_CAPTURE(Relaxed, cudaDeviceSynchronize());
   DURING_CAPTURE(Global, cudaMalloc(&other, 4));
   DURING_CAPTURE(Relaxed, cudaMalloc(&other, 4));
