@@ -144,7 +144,7 @@ UnexplainedDifferences notable_differences(RoundingExperiments& experiments, std
   if (!is_standard(runs.rule(region))) {
     return {own, runs.compare(region, own, result) ? result : own, element};
   }
-  const auto differences = UnexplainedDifferences::beyond_last_bits(own, result, element);
+  auto differences = UnexplainedDifferences::beyond_last_bits(own, result, element);
   if (differences.empty()) {
     return differences;
   }

@@ -65,7 +65,7 @@ Diagnostic not_checked(Severity severity, Fact fact) {
           .launch = Finding::no_launch};
 }
 
-using Event = fact::CaseHistory::Event;
+using CaseEvent = fact::CaseHistory::Event;
 using Reason = fact::CasesLeftOut::Reason;
 
 Tally::Tally(const Options& options) : passes_(blank_report(options)) {}
@@ -97,7 +97,7 @@ void Tally::add_pass(CaseTrial trial) {
   });
   for (Diagnostic& finding : report.findings) {
     finding.details.emplace_back(
-        fact::CaseHistory{Event::first_seen_in, trial.choices.drawn.text()});
+        fact::CaseHistory{CaseEvent::first_seen_in, trial.choices.drawn.text()});
   }
   append_report(passes_, report);
 }
@@ -137,9 +137,9 @@ std::optional<GpuMode> mode_for_shrinking(const CaseTrial& failing, const Diagno
 fact::CaseHistory try_to_save(const std::filesystem::path& path, const Case& failing) {
   try {
     save_case(path, failing);
-    return {Event::saved_in, path.string()};
+    return {CaseEvent::saved_in, path.string()};
   } catch (const Error& error) {
-    return {Event::not_saved, error.what()};
+    return {CaseEvent::not_saved, error.what()};
   }
 }
 
@@ -160,13 +160,13 @@ CaseTrial shrink_and_save(CaseTrial failing, const CaseBody& body, const Options
         std::chrono::steady_clock::now() + budget);
     failing = std::move(shrunk.trial);
     if (!shrunk.is_smallest) {
-      remarks.push_back({Event::shrinking_ran_out_of_time});
+      remarks.push_back({CaseEvent::shrinking_ran_out_of_time});
     }
   } else {
-    remarks.push_back({Event::shrinking_needs_gpu});
+    remarks.push_back({CaseEvent::shrinking_needs_gpu});
   }
   if (failing.choices.drawn.text() != first_case) {
-    remarks.push_back({Event::shrunk_from, first_case});
+    remarks.push_back({CaseEvent::shrunk_from, first_case});
   }
 
   // The smallest case runs once more with the user's own options, so that it is compared with the
@@ -180,7 +180,7 @@ CaseTrial shrink_and_save(CaseTrial failing, const CaseBody& body, const Options
         again.fails_with(failure)) {
       failing = std::move(again);
     } else {
-      remarks.push_back({Event::did_not_fail_again});
+      remarks.push_back({CaseEvent::did_not_fail_again});
     }
   }
   if (!failing.choices.drawn.entries().empty()) {

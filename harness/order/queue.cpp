@@ -330,8 +330,8 @@ Clock Queue::mark(const RuntimeCall& call, Stream& stream, const Clock& after) {
   return stream.clock;
 }
 
-void Queue::wait(const RuntimeCall& call, const Clock& clock) {
-  const Clock awaited = clock;  // Other threads may change the original while this one waits.
+// NOLINTNEXTLINE(performance-unnecessary-value-param): other threads may change the original.
+void Queue::wait(const RuntimeCall& call, Clock awaited) {
   finish(awaited);
   context_.races.note_call(std::make_shared<Issued>(Issued{.name = call.name, .site = call.site}));
   context_.races.note_host_wait(awaited);

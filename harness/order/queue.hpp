@@ -28,7 +28,7 @@ class Queue {
   /// Adds a command that does no work, and returns its clock.
   Clock mark(const RuntimeCall& call, Stream& stream, const Clock& after = {});
   /// Makes the host wait for the commands that the clock covers.
-  void wait(const RuntimeCall& call, const Clock& clock);
+  void wait(const RuntimeCall& call, Clock awaited);
   /// Returns whether those commands have ended. If so, that counts as a wait.
   bool query(const RuntimeCall& call, const Clock& clock);
   /// Ends every command, at the end of the host code. Gives up on a host function that hangs.

@@ -15,6 +15,8 @@
 namespace warpdiff::detail::harness {
 namespace {
 
+using core::to_string;
+
 using Json = nlohmann::ordered_json;
 
 [[noreturn]] void refuse_damage(std::string_view what) {

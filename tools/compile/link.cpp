@@ -162,8 +162,9 @@ void add_emulator_image(const std::vector<CompiledSource>& sources, const PassOu
 /// Whether a function sets up a frame with red zones, at whose start it stores this number.
 bool guards_its_locals(const ElfFile& file, const ElfSymbol& function) {
   constexpr std::array<std::uint8_t, 4> frame_magic{0xb3, 0x8a, 0xb5, 0x41};
-  return !std::ranges::search(file.bytes_at({function.address, function.size}), frame_magic)
-              .empty();
+  const auto code = file.bytes_at({function.address, function.size});
+  return std::search(code.begin(), code.end(), frame_magic.begin(), frame_magic.end()) !=
+         code.end();
 }
 
 /// Gives the locals build the checked build's kernels and variables, at its own addresses.

@@ -36,7 +36,9 @@ def own_names(path):
     for line in path.read_text().splitlines():
         if line in ("namespace {", "}  // namespace"):
             is_private = line.endswith("{")
-        if found := TYPE.match(line) or VALUE.match(line) or TEST.match(line):
+        if line == "BENCHMARK_MAIN();":
+            pairs.add(("main", path))
+        elif found := TYPE.match(line) or VALUE.match(line) or TEST.match(line):
             pairs.add((found[1], path))
         elif found := FUNCTION.match(line):
             is_own = is_private or path.suffix == ".cu" or line.startswith(("inline", "int main("))

@@ -20,6 +20,8 @@ void issue(std::size_t commands, std::size_t stream_count, bool waits_for_each) 
   for (cudaStream_t& stream : streams) {
     (void)cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
   }
+  cudaEvent_t idle = nullptr;
+  (void)cudaEventCreate(&idle);
   unsigned* values = nullptr;
   unsigned* copies = nullptr;
   (void)cudaMalloc(&values, stream_count * slice_bytes);
@@ -37,9 +39,8 @@ void issue(std::size_t commands, std::size_t stream_count, bool waits_for_each) 
     } else {
       (void)cudaMemcpyAsync(copies + first, values + first, slice_bytes, cudaMemcpyDefault, stream);
     }
-    if (waits_for_each) {
-      (void)cudaStreamSynchronize(stream);
-    }
+    // Both forms make as many calls. Nothing is ever recorded in the event.
+    (void)(waits_for_each ? cudaStreamSynchronize(stream) : cudaEventSynchronize(idle));
   }
   (void)cudaDeviceReset();
 }

@@ -99,9 +99,9 @@ bool waits_for(const std::vector<Step>& steps, std::size_t index) {
 }
 
 /// A program in which only the last step may race.
-class Program {
+class RandomProgram {
  public:
-  Program(unsigned seed, bool should_race) : random_(seed) {
+  RandomProgram(unsigned seed, bool should_race) : random_(seed) {
     std::vector<std::bitset<most_steps>> ancestors;
     for (int tries = 0; tries < 400 && steps.size() < most_steps && !races; ++tries) {
       steps.push_back(draw());
@@ -212,7 +212,7 @@ TEST(RandomPrograms, RaceExactlyWhenTheOracleSaysSo) {
   constexpr unsigned programs = 400;
   unsigned racy = 0;
   for (unsigned seed = 0; seed < programs; ++seed) {
-    const Program program(seed / 2, seed % 2 == 1);
+    const RandomProgram program(seed / 2, seed % 2 == 1);
     const warpdiff::Report report = runtime::emulator_alone().observe([&] {
       Machine machine;
       int value = 0;

@@ -243,13 +243,13 @@ int dependent_launch(Waits& waits, const Resources& make) {
   return sum_of(runtime::fetch(result, size).data(), size) - 2 * size;
 }
 
-struct Program {
+struct CorrectProgram {
   const char* name = nullptr;
   /// Returns how far its result is from the right one.
   int (*run)(Waits&, const Resources&) = nullptr;
 };
 
-class Programs : public testing::TestWithParam<Program> {};
+class Programs : public testing::TestWithParam<CorrectProgram> {};
 
 TEST_P(Programs, IsCleanAndRight) {
   Waits waits;
@@ -275,7 +275,7 @@ TEST_P(Programs, RacesWithoutAnyOneWait) {
 }
 
 #define PROGRAM(function) \
-  Program {               \
+  CorrectProgram {        \
 #function, function   \
   }
 
