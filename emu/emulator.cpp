@@ -154,6 +154,7 @@ Emulator::Emulator(const Job& job, Invoker invoke, const Options& options, const
                 .most_resident_blocks = most_resident_blocks(job, target),
                 .sample = choose_blocks(job, options.sampled_blocks, options.seed),
                 .device_stack_bytes = device_stack_bytes(job, target),
+                .architecture = target.architecture,
                 .timeout = options.timeout},
       slot_history_(std::move(slot_history)),
       workers_(worker_count(job, options, settings_.most_resident_blocks)),

@@ -48,6 +48,8 @@ struct RunSettings {
   std::vector<std::uint64_t> sample;
   /// The GPU's stack for each thread, less the kernel's own frame.
   std::size_t device_stack_bytes = 0;
+  /// The compute capability of the GPU, which decides how tensor cores round.
+  int architecture = 0;
   /// In seconds.
   std::optional<double> timeout;
   UndefinedFill fill;

@@ -320,7 +320,7 @@ void Assembler::emit(std::string_view form, Slot result, const Slots& sources) {
   const Computation*& known = known_forms_[form];
   if (known == nullptr) {
     const std::string text =
-        fmt::format("{} d{};", form, std::string_view(", a, b, c", 3 * sources.size()));
+        fmt::format("{} d{};", form, std::string_view(", a, b, c, e", 3 * sources.size()));
     const std::vector<ptx::Token> tokens = ptx::tokenize(text);
     ptx::Tokens rest = tokens;
     known =

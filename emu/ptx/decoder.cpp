@@ -169,7 +169,7 @@ class Decoder {
                                   "griddepcontrol", "setmaxnreg"})) {
       return;
     }
-    for (const auto find_decoder : {find_memory_decoder, find_sync_decoder}) {
+    for (const auto find_decoder : {find_memory_decoder, find_matrix_decoder, find_sync_decoder}) {
       if (const DecodeFunction decode_family = find_decoder(statement.opcode->text)) {
         decode_family(out_, statement);
         return;

@@ -16,6 +16,7 @@ using DecodeFunction = void (*)(Assembler& out, const ptx::Statement& statement)
 
 /// Each gives null for an opcode of another family.
 DecodeFunction find_memory_decoder(std::string_view opcode);
+DecodeFunction find_matrix_decoder(std::string_view opcode);
 DecodeFunction find_sync_decoder(std::string_view opcode);
 
 /// The value that goes with the first of the modifiers that an instruction has.

@@ -10,6 +10,7 @@
 
 #include "emu/engine/events.hpp"
 #include "emu/ptx/program.hpp"
+#include "emu/ptx/steps.hpp"
 #include "emu/ptx/unset.hpp"
 
 namespace warpdiff::detail::emu {
@@ -167,6 +168,13 @@ class PtxWarp {
     std::vector<Unset> unset;
   } exchange{};
   std::vector<PendingPtxCopy> copies;
+  struct MatrixRegister {
+    Lanes<std::uint64_t> values;
+    /// For each lane, or empty if all are set.
+    std::vector<Unset> unset;
+  };
+  /// The result of the latest matrix instruction.
+  std::array<MatrixRegister, step::most_matrix_registers> matrix;
 
  private:
   struct Group {

@@ -51,6 +51,28 @@ void finish_copies(PtxWarp& warp, const PtxInstruction& instruction);
 /// `immediate` is the Scope.
 void fence(PtxWarp& warp, const PtxInstruction& instruction);
 
+// matrix_steps.cpp. A step that computes a matrix leaves it in the warp, for take_matrix.
+
+inline constexpr std::size_t most_matrix_registers = 8;
+
+/// Waits for all lanes. `immediate` is the WarpOperation that stands for the wait.
+void gather_warp(PtxWarp& warp, const PtxInstruction& instruction);
+void require_whole_warp(PtxWarp& warp, const PtxInstruction& instruction);
+/// nothing <- the registers of A, B and C. `immediate` is the MatrixProduct.
+void multiply_matrices(PtxWarp& warp, const PtxInstruction& instruction);
+/// nothing <- registers. `immediate` is the MatrixMove.
+void move_matrices(PtxWarp& warp, const PtxInstruction& instruction);
+/// Matrices of 8 by 8 halves. They lie either in rows, four registers of one lane to each, or as
+/// fragments, one register of all lanes to each matrix.
+struct MatrixMove {
+  std::uint32_t count = 1;
+  bool is_from_rows = false;
+  bool is_to_rows = false;
+  bool transposes = false;
+};
+/// registers <- nothing
+void take_matrix(PtxWarp& warp, const PtxInstruction& instruction);
+
 // control_steps.cpp
 
 void jump(PtxWarp& warp, const PtxInstruction& instruction);

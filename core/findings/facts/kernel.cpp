@@ -236,6 +236,11 @@ Words WarpMisuse::words() const {
       return {.message = fmt::format("lane {} calls a warp operation whose mask {:#010x} omits it",
                                      lane, mask),
               .help = help};
+    case Form::not_whole_warp:
+      return {
+          .message = fmt::format(
+              "a matrix instruction needs all 32 lanes, and runs without lane {}", lane),
+          .help = "branch or return only by whole warps, in blocks of a multiple of 32 threads"};
     case Form::bad_width:
       return {.message = fmt::format("a shuffle's width is {}", width),
               .help = "the width must be 1, 2, 4, 8, 16 or 32"};

@@ -111,7 +111,14 @@ struct BarrierDivergence {
 };
 
 struct WarpMisuse {
-  enum class Form { lane_skips, lane_never_arrives, caller_not_in_mask, bad_width, absent_source };
+  enum class Form {
+    lane_skips,
+    lane_never_arrives,
+    caller_not_in_mask,
+    bad_width,
+    absent_source,
+    not_whole_warp
+  };
 
   Form form{};
   unsigned lane = 0;

@@ -41,7 +41,7 @@ warpdiff::Report reach(Feature feature, const warpdiff::Options& options) {
   warpdiff::Harness h(options);
   auto out = h.buffer("out", std::vector<float>(256));
   warpdiff::Report report = h.run({1, 32}, Reach{feature, out.data()});
-  if (feature == Feature::tensor_core && cases::compared_a_gpu(report)) {
+  if (feature == Feature::tensor_core && report.clean()) {
     EXPECT_THAT(out.to_vector(), testing::Each(3));
   }
   return report;
@@ -57,12 +57,13 @@ void expect_unsupported(const warpdiff::Report& report, const char* name,
 
 TEST(Unsupported, IsNamedWithItsLineOnlyIfReached) {
   EXPECT_TRUE(cases::has_no_findings(reach(Feature::none, {})));
-  expect_unsupported(reach(Feature::tensor_core, {}), "tensor cores",
-                     at_line_with("store_matrix_sync"));
+  EXPECT_TRUE(warpdiff::is_clean(reach(Feature::tensor_core, {})));
   EXPECT_TRUE(cases::has_no_findings(reach(Feature::ptx, {})));
   warpdiff::Options from_source;
   from_source.executor = warpdiff::ExecutorKind::source;
   expect_unsupported(reach(Feature::ptx, from_source), "inline PTX", at_line_with("asm("));
+  expect_unsupported(reach(Feature::tensor_core, from_source), "tensor cores",
+                     at_line_with("store_matrix_sync"));
   // These handles are not real.
   warpdiff::Options no_gpu;
   no_gpu.gpu = warpdiff::GpuMode::off;

@@ -34,6 +34,9 @@ std::vector<std::string> instruction_forms();
 /// A kernel in which each thread runs the form once, on edge values or on random ones.
 Case instruction_case(const std::string& form);
 
+/// A kernel for each form of `mma`, `wmma`, `ldmatrix`, `stmatrix` and `movmatrix`.
+std::vector<Case> matrix_cases();
+
 /// A kernel with no race and no undefined result.
 Case random_kernel(std::uint64_t seed);
 extern const std::string_view device_functions;

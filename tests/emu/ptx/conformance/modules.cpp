@@ -17,7 +17,7 @@ namespace {
 constexpr int architecture = 90;
 
 /// The worker launches two kernels of its own from each module. These cases need neither.
-constexpr std::string_view module_start = R"(.version 8.2
+constexpr std::string_view module_start = R"(.version 8.7
 .target sm_90
 .address_size 64
 .visible .entry warpdiff_poison_shared(.param .u32 pattern, .param .u32 words) { ret; }
