@@ -56,10 +56,12 @@ void prepare_coroutine_stack() {
   }
   bytes = std::clamp<std::size_t>(bytes / megabyte, 8, 4096) * megabyte;
   if (coroutine_stack.size < bytes) {
-    // The lowest megabyte stays inaccessible, as a guard.
-    const AddressRange stack{emu::reserve_addresses(megabyte + bytes).begin + megabyte, bytes};
-    emu::make_accessible(stack);
-    coroutine_stack = stack;
+    // The lowest megabyte stays inaccessible, as a guard. The page above the stack can be read,
+    // since missing_calls.cpp looks there for a call's arguments.
+    const std::size_t readable = bytes + emu::page_bytes;
+    const Address begin = emu::reserve_addresses(megabyte + readable).begin + megabyte;
+    emu::make_accessible({begin, readable});
+    coroutine_stack = {begin, bytes};
   }
 }
 
