@@ -371,6 +371,7 @@ std::optional<Memory> Emulator::try_with_zeroed_locals() const {
 }
 
 // An unset value can cancel, as where CUB's exclusive sum subtracts a thread's own input again.
+// It may also choose what is loaded and then dropped, as in Thrust's set operations.
 void Emulator::drop_harmless_unset_locals(std::vector<Diagnostic>& findings) const {
   const auto is_unset = [](const Diagnostic& finding) {
     return finding.fact.is<fact::UnsetLocal>();
@@ -386,7 +387,7 @@ void Emulator::drop_harmless_unset_locals(std::vector<Diagnostic>& findings) con
   for (const std::uint8_t byte : {0x7e, 0xfe, 0x01}) {
     const Trial other = try_byte(byte);
     if (!other.run.completed() || other.run.memory.bytes != zeroed.run.memory.bytes ||
-        other.footprint != zeroed.footprint || other.run.printed != zeroed.run.printed) {
+        other.run.printed != zeroed.run.printed) {
       return;
     }
   }

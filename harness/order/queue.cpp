@@ -54,6 +54,14 @@ HostRole role_in(const Command& command, bool is_async, Context& context) {
   return library != nullptr && library->returns_to_host ? HostRole::waits : HostRole::goes_on;
 }
 
+/// Code for a GPU before Hopper has no way to wait for the launch before, so it never starts early.
+bool can_overlap(const LaunchRequest& launch) {
+  constexpr int hopper = 90;
+  return launch.is_dependent && launch.identity &&
+         std::ranges::any_of(launch.identity->image->builds,
+                             [](const Build& build) { return build.architecture >= hopper; });
+}
+
 std::string name_of(const Command& command, const RuntimeCall& call) {
   if (const auto* launch = std::get_if<LaunchRequest>(&command);
       launch != nullptr && launch->identity) {
@@ -108,7 +116,7 @@ std::shared_ptr<Issued> Queue::issue(const RuntimeCall& call, const Command& com
   Clock before = launch != nullptr ? streams.frontier(stream) : Clock();
   before.join(after);
   Clock waits_for = after;
-  if (launch != nullptr && launch->is_dependent && stream.before_launch) {
+  if (launch != nullptr && can_overlap(*launch) && stream.before_launch) {
     auto early = std::make_shared<Issued>(*issued);
     std::tie(early->moment, early->clock) = streams.advance_early(stream);
     early->is_early = true;

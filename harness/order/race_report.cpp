@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/findings/facts/order.hpp"
+#include "core/model/library_files.hpp"
 #include "harness/context/context.hpp"
 #include "harness/order/launch_replay.hpp"
 
@@ -75,6 +76,8 @@ Diagnostic RaceReport::describe(const Touch& past, const Issued& earlier, emu::U
     race.memory = {buffer->name, false, buffer->element_at(buffer->address + past.begin)};
   }
   Diagnostic finding{.kind = Kind::data_race};
+  // A library may start its own kernels early, knowing that the one before gives no early signal.
+  bool is_librarys_own = later.is_early && later.stream == earlier.stream;
   for (const auto& [command, its_use] : {std::pair(&earlier, past.use), std::pair(&later, use)}) {
     const std::shared_ptr<LaunchReplay> replay = command->replay.lock();
     const auto accessor =
@@ -82,6 +85,7 @@ Diagnostic RaceReport::describe(const Touch& past, const Issued& earlier, emu::U
             ? replay->find_accessor({past.memory, past.begin, past.end, its_use}, command->is_early)
             : std::nullopt;
     Access call = call_at(command->site);
+    is_librarys_own &= accessor && is_library_file(accessor->access.place.file);
     if (accessor) {
       finding.accesses.push_back(accessor->access);
       race.memory = {accessor->access.memory, false, accessor->access.element};
@@ -97,7 +101,10 @@ Diagnostic RaceReport::describe(const Touch& past, const Issued& earlier, emu::U
   const std::shared_ptr<LaunchReplay> last = later.replay.lock();
   race.writes_same_value = past.use == emu::Use::write && use == emu::Use::write && last &&
                            !earlier.replay.expired() && !last->has_changed(past.memory);
-  if (race.writes_same_value || race.missing == Missing::wait_for_staged_copy) {
+  if (is_librarys_own) {
+    finding.details.emplace_back(fact::RaceInLibrary{});
+  }
+  if (race.writes_same_value || is_librarys_own || race.missing == Missing::wait_for_staged_copy) {
     finding.severity = Severity::warning;
   }
   if (race.may_be_signalled) {
