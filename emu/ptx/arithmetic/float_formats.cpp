@@ -34,10 +34,6 @@ struct Format {
   bool has_infinity = false;
 };
 
-double power_of_two(int exponent) {
-  return from_word<double>(static_cast<std::uint64_t>(exponent + 1023) << 52);
-}
-
 /// Whether a directed rounding makes the magnitude of a number of this sign larger.
 bool rounds_outward(Rounding rounding, bool is_negative) {
   return rounding == (is_negative ? Rounding::down : Rounding::up);

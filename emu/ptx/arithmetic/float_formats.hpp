@@ -35,6 +35,10 @@ struct FloatMode {
   bool xorsign : 1 = false;
 };
 
+inline double power_of_two(int exponent) {
+  return from_word<double>(static_cast<std::uint64_t>(exponent + 1023) << 52);
+}
+
 /// The value of one element of a word.
 double decode(std::uint64_t word, Type type, unsigned element = 0, bool ftz = false);
 

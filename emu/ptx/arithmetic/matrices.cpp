@@ -18,10 +18,6 @@ bool is_fp8(Type type) {
   return type == Type::e4m3x2 || type == Type::e5m2x2;
 }
 
-double power_of(int exponent) {
-  return from_word<double>(static_cast<std::uint64_t>(exponent + 1023) << 52);
-}
-
 /// A subnormal number counts with the least exponent of its format.
 int exponent_in(Type type, double value) {
   const int least = 2 - (1 << (layout_of(type).exponent_bits - 1));
@@ -82,17 +78,17 @@ struct Adder {
     if (!std::isfinite(plain)) {
       return plain;
     }
-    const double scale = power_of(kept_bits - largest);
+    const double scale = power_of_two(kept_bits - largest);
     auto units = static_cast<std::int64_t>(total * scale);
     for (unsigned term = 0; term < count; ++term) {
       units += static_cast<std::int32_t>(product(term) * scale);
     }
-    const double exact = static_cast<double>(units) * power_of(largest - kept_bits);
-    if (sum == Type::f16 || std::abs(exact) >= power_of(128)) {
+    const double exact = static_cast<double>(units) * power_of_two(largest - kept_bits);
+    if (sum == Type::f16 || std::abs(exact) >= power_of_two(128)) {
       return rounded(exact, sum) + 0.0;
     }
     const double cut = from_word<double>(to_word(exact) & ~low_bits(52 - result_bits));
-    return (std::abs(cut) >= power_of(-126) ? cut : rounded(cut, sum, Rounding::zero)) + 0.0;
+    return (std::abs(cut) >= power_of_two(-126) ? cut : rounded(cut, sum, Rounding::zero)) + 0.0;
   }
 
   Type sum;
