@@ -1,5 +1,5 @@
 warpdiff_add_part(warpdiff_emu HOT
-  FOLDERS . engine checks checks/races source ptx debugger
+  FOLDERS . engine checks checks/races source ptx ptx/asynchronous debugger
   LIBRARIES warpdiff_elf Boost::headers TBB::tbb ${CMAKE_DL_LIBS})
 
 # The PTX executor's arithmetic never fuses a product with a sum. Its lane loops vectorise only if

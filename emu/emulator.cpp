@@ -27,7 +27,8 @@ constexpr std::size_t most_history_bytes = 32 * first_history_bytes;
 
 /// The checks of one worker, and what they find.
 struct WorkerChecks {
-  WorkerChecks(const SlotHistory& slot_history, bool checks_all, RaceSearch* search) {
+  WorkerChecks(const Job& job, const SlotHistory& slot_history, bool checks_all,
+               RaceSearch* search) {
     checks.push_back(check_faults(collector, slot_history));
     checks.push_back(check_progress(collector));
     checks.push_back(check_warp_masks(collector));
@@ -37,7 +38,7 @@ struct WorkerChecks {
     }
     checks.push_back(check_barriers(collector));
     if (search != nullptr) {
-      checks.push_back(check_races(collector, *search));
+      checks.push_back(check_races(collector, *search, job));
     }
   }
 
@@ -165,7 +166,7 @@ Emulator::Pass Emulator::run_pass(std::size_t workers, RaceSearch* search,
   std::deque<WorkerChecks> checks;
   std::vector<Observers> observers;
   for (std::size_t worker = 0; worker < workers; ++worker) {
-    observers.push_back(checks.emplace_back(slot_history_, checks_all_, search).observers());
+    observers.push_back(checks.emplace_back(job_, slot_history_, checks_all_, search).observers());
   }
   const DeviceMemory memory(job_, *executor_, settings_.fill,
                             checks_all_ ? DeviceMemory::Use::checked : DeviceMemory::Use::trial,
@@ -327,7 +328,7 @@ std::optional<CheckedEmulation> Emulator::run_locals_build(std::size_t workers,
   std::deque<WorkerChecks> checks;
   std::vector<Observers> observers;
   for (std::size_t worker = 0; worker < workers; ++worker) {
-    observers.push_back(checks.emplace_back(slot_history_, false, nullptr).observers());
+    observers.push_back(checks.emplace_back(job_, slot_history_, false, nullptr).observers());
   }
   RunSettings settings = repeat_settings();
   settings.schedule = schedule;

@@ -10,7 +10,7 @@ void FootprintTracer::on_block_start(const Block& block) {
 }
 
 void FootprintTracer::on_fence(const Thread& thread, Scope scope) {
-  state_of(thread).has_fenced |= scope != Scope::block;
+  state_of(thread).has_fenced |= scope >= Scope::device;
   state_of(thread).has_fenced_system |= scope == Scope::system;
 }
 

@@ -14,7 +14,7 @@ namespace warpdiff::detail::inline core {
 constexpr std::string_view image_magic = "warpdiff";
 constexpr std::size_t image_header_bytes = 3 * number_bytes;
 /// Raise the version with every change to a struct below, or to the meaning of a member.
-constexpr std::uint64_t image_version = 7;
+constexpr std::uint64_t image_version = 8;
 
 constexpr Scalar last_enumerator(Scalar /*tag*/) {
   return Scalar::opaque;
@@ -33,7 +33,8 @@ WARPDIFF_FIELDS(Resources, registers, static_shared_bytes, frame_bytes)
 WARPDIFF_FIELDS(Parameter, name, layout, is_restrict)
 WARPDIFF_FIELDS(Kernel, name, display_name, is_functor, problem, parameters, layout_conflicts,
                 gpu_symbol, emulator_address, max_threads, block_size, cluster_size, syncs_warps,
-                has_guarded_locals, code_hash, variables, resources)
+                is_asynchronous, uses_async_proxy, has_guarded_locals, code_hash, variables,
+                resources)
 WARPDIFF_FIELDS(Variable, name, gpu_symbol, emulator_address, size, element, writable,
                 holds_addresses)
 WARPDIFF_FIELDS(ElementDescription, name, layout, conflict)

@@ -62,6 +62,11 @@ struct Kernel {
   std::vector<unsigned> cluster_size;
   /// The kernel's PTX can reach a __syncwarp. Only the emulator's speed depends on this flag.
   bool syncs_warps = false;
+  /// It can reach an asynchronous copy, an mbarrier or a cluster's barrier. Only the PTX executor
+  /// checks those in full.
+  bool is_asynchronous = false;
+  /// It can reach a bulk copy or a `wgmma`. Those work in PTX's async proxy.
+  bool uses_async_proxy = false;
   /// In a BuildMode::locals build: the kernel keeps a local variable in memory.
   bool has_guarded_locals = false;
   /// A hex digest of the PTX that the kernel reaches. Paths, line numbers and other kernels do not

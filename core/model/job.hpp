@@ -71,6 +71,10 @@ inline Memory initial_memory(const Job& job) {
   return memory;
 }
 
+/// A launch may leave its block or its cluster as 1 if the kernel states that size. This fills it
+/// in.
+Launch with_stated_sizes(Launch shape, const Kernel& kernel);
+
 /// Of `builds`, the one for the job's architecture, if it has the job's kernel. Otherwise null.
 const Build* twin_build(const Job& job, const std::vector<Build>& builds);
 /// The same launch on such a build. It loses the regions of variables that the build lacks.

@@ -15,10 +15,12 @@
 namespace warpdiff::detail::inline core::ptx {
 namespace {
 
-bool syncs_warps(const Function* function) {
-  return std::ranges::any_of(function->body, [](const Statement& statement) {
-    return statement.has_opcode("bar") && statement.has_modifier(".warp");
-  });
+void note_features(const Statement& statement, Kernel& kernel) {
+  kernel.syncs_warps |= statement.has_opcode("bar") && statement.has_modifier(".warp");
+  kernel.uses_async_proxy |= statement.has_opcode("wgmma") || statement.has_modifier(".bulk");
+  kernel.is_asynchronous |= kernel.uses_async_proxy || statement.has_modifier(".async") ||
+                            statement.has_opcode("mbarrier") ||
+                            (statement.has_opcode("barrier") && statement.has_modifier(".cluster"));
 }
 
 /// The three sizes that follow a directive in a kernel's header. Empty if it has no such directive.
@@ -82,7 +84,11 @@ Reach describe_code(const Module& module, const Function& entry,
   if (std::ranges::any_of(reach.functions, is_in_device_runtime, &Function::name)) {
     kernel.problem = "it launches kernels or calls the runtime API, which is dynamic parallelism";
   }
-  kernel.syncs_warps = std::ranges::any_of(reach.functions, syncs_warps);
+  for (const Function* function : reach.functions) {
+    for (const Statement& statement : function->body) {
+      note_features(statement, kernel);
+    }
+  }
   kernel.code_hash = code_hash(reach, ptxas_options);
   for (const Variable* reached : reach.variables) {
     const auto variable = std::ranges::find(variables, reached->name, &core::Variable::gpu_symbol);

@@ -135,7 +135,8 @@ Request make_request(const Job& job, const GpuSettings& settings, int gpu_archit
                    .stack_bytes = job.stack_bytes > default_stack_bytes
                                       ? job.stack_bytes + settings.stack_bytes
                                       : settings.stack_bytes},
-      .cooperative = job.cooperative};
+      .cooperative = job.cooperative,
+      .may_have_tensor_maps = job.kernel->uses_async_proxy};
   std::ranges::transform(job.regions, std::back_inserter(request.placements), placement_of);
   if (sent.insert(request.module).second) {
     request.code.assign(code.begin(), code.end());

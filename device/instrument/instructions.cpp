@@ -100,6 +100,13 @@ bool is_barrier(const ptx::Statement& instruction) {
   return instruction.has_opcode("bar") || instruction.has_opcode("barrier");
 }
 
+bool is_asynchronous_step(const ptx::Statement& instruction) {
+  return instruction.has_opcode("mbarrier") ||
+         (instruction.has_opcode("cp") &&
+          instruction.has_any_modifier({".bulk", ".wait_group", ".wait_all"})) ||
+         (instruction.has_opcode("wgmma") && instruction.has_modifier(".fence"));
+}
+
 bool is_for_whole_block(const ptx::Statement& barrier) {
   const std::vector<ptx::Operand>& operands = barrier.operands;
   if (barrier.has_modifier(".red")) {
@@ -120,7 +127,7 @@ void note_ordering(const ptx::Statement& instruction, WriteOrdering& ordering) {
     ordering.by_other_means |= !is_for_whole_block(instruction);
   } else if (instruction.has_modifier(".sync")) {
     ordering.within_warps = true;
-  } else if (opcode.is_any({"membar", "fence"}) ||
+  } else if (opcode.is_any({"membar", "fence", "mbarrier"}) ||
              instruction.has_any_modifier({".acquire", ".release", ".acq_rel"}) ||
              (opcode.is("st") && instruction.has_modifier(".relaxed"))) {
     ordering.by_other_means = true;

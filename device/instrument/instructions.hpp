@@ -59,6 +59,8 @@ class Decoder {
   std::unordered_map<std::string_view, std::size_t> mentions_;
 };
 
+/// Whether the instruction uses an mbarrier, starts bulk copies or products, or waits for copies.
+bool is_asynchronous_step(const ptx::Statement& instruction);
 bool is_barrier(const ptx::Statement& instruction);
 /// Whether the barrier is number 0 with no thread count, as __syncthreads is.
 bool is_for_whole_block(const ptx::Statement& barrier);

@@ -213,7 +213,8 @@ class Instrumenter {
       } else if (statement.kind == ptx::StatementKind::instruction) {
         write_hook(statement, scope);
       }
-      code_ += statement_text(statement);
+      // The hooks change how many registers each warp has, so it cannot trade them as it planned.
+      code_ += statement.has_opcode("setmaxnreg") ? "" : statement_text(statement);
     }
     write("}}");
   }
@@ -233,6 +234,11 @@ class Instrumenter {
     const std::size_t site = result_.sites.size();
     const std::string_view guard = text_of(statement.guard);
     note_ordering(statement, result_.ordering);
+    has_other_shared_ |= statement.has_opcode("mapa");
+    if (is_asynchronous_step(statement)) {
+      // It is no site, since recordings number the sites. Any number of its own seeds the delay.
+      write("{} call warpdiff_delay, ({});", guard, code_.size());
+    }
     if (is_barrier(statement)) {
       write("{} call warpdiff_delay, ({});", guard, site);
       if (logs_ && is_for_whole_block(statement)) {
@@ -324,7 +330,8 @@ class Instrumenter {
   std::vector<const ptx::Variable*> outer_variables_;
   /// The variables whose bounds are checked: `outer_variables_`, and then stack frames.
   std::vector<const ptx::Variable*> watched_;
-  /// Some shared memory is not in `watched_`: it is reserved, or declared inside inline PTX.
+  /// Some shared memory is not in `watched_`: it is reserved, declared inside inline PTX, or
+  /// another block's.
   bool has_other_shared_ = false;
   /// The names of the variables, other than registers, that functions have declared so far.
   std::set<std::string_view> inner_variables_;

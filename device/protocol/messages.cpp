@@ -52,7 +52,9 @@ void request_fields(auto& io, Is<Request> auto& request, const Baselines& baseli
   shape_fields(io, request.shape);
   io(request.arguments);
   region_fields(io, request, baselines);
-  io(request.restored_symbols, request.settings, request.cooperative);
+  io(request.restored_symbols, request.settings, request.cooperative, request.may_have_tensor_maps);
+  auto& cluster = request.shape.cluster;
+  io(cluster.x, cluster.y, cluster.z, request.shape.allows_large_clusters);
 }
 
 }  // namespace

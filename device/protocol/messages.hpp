@@ -47,6 +47,8 @@ struct Request {
   std::vector<std::string> restored_symbols;
   GpuSettings settings;
   bool cooperative = false;
+  /// The arguments and the memory may hold tensor maps in warpdiff's own form.
+  bool may_have_tensor_maps = false;
 };
 
 /// The memory of the last launch, so that messages need to carry only the chunks that changed. The

@@ -50,6 +50,11 @@ std::string digest_launch(const Job& job) {
   if (job.cooperative) {
     writer(std::string_view("cooperative"));
   }
+  // A size that the kernel states is part of its code.
+  if (const auto [x, y, z] = job.shape.cluster;
+      x * y * z != 1 && job.kernel->cluster_size.empty()) {
+    writer(std::string_view("cluster"), x, y, z);
+  }
   shape_fields(writer, job.shape);
   writer(job.regions.size());
   for (const Region& region : job.regions) {

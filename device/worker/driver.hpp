@@ -42,8 +42,8 @@
   X(cuModuleGetGlobal)               \
   X(cuFuncGetAttribute)              \
   X(cuFuncSetAttribute)              \
-  X(cuLaunchKernel)                  \
-  X(cuLaunchCooperativeKernel)       \
+  X(cuLaunchKernelEx)                \
+  X(cuTensorMapEncodeTiled)          \
   X(cuStreamQuery)                   \
   X(cuStreamSynchronize)
 

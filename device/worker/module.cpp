@@ -93,15 +93,28 @@ CUresult Module::launch(const std::string& symbol, const Launch& shape,
     }
     kernel.shared_limit = limit;
   }
-  std::vector<void*> parameters = padded(arguments);
+  std::vector<CUlaunchAttribute> attributes;
   if (cooperative) {
-    return driver_.cuLaunchCooperativeKernel(
-        kernel.handle, shape.grid.x, shape.grid.y, shape.grid.z, shape.block.x, shape.block.y,
-        shape.block.z, driver_size(shape.shared_bytes), nullptr, parameters.data());
+    attributes.push_back({.id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE, .value = {.cooperative = 1}});
   }
-  return driver_.cuLaunchKernel(
-      kernel.handle, shape.grid.x, shape.grid.y, shape.grid.z, shape.block.x, shape.block.y,
-      shape.block.z, driver_size(shape.shared_bytes), nullptr, parameters.data(), nullptr);
+  if (const auto [x, y, z] = shape.cluster; x * y * z != 1) {
+    attributes.push_back(
+        {.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, .value = {.clusterDim = {x, y, z}}});
+    // A GPU that has no clusters refuses this, and then the launch too.
+    driver_.cuFuncSetAttribute(kernel.handle, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED,
+                               shape.allows_large_clusters ? 1 : 0);
+  }
+  const CUlaunchConfig config{shape.grid.x,
+                              shape.grid.y,
+                              shape.grid.z,
+                              shape.block.x,
+                              shape.block.y,
+                              shape.block.z,
+                              static_cast<unsigned>(driver_size(shape.shared_bytes)),
+                              nullptr,
+                              attributes.data(),
+                              static_cast<unsigned>(attributes.size())};
+  return driver_.cuLaunchKernelEx(&config, kernel.handle, padded(arguments).data(), nullptr);
 }
 
 AddressRange Module::variable(const std::string& symbol) const {

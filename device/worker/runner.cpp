@@ -14,6 +14,7 @@
 
 #include "device/instrument/control_block.hpp"
 #include "device/protocol/channel.hpp"
+#include "device/worker/tensor_maps.hpp"
 
 namespace warpdiff::detail::device {
 namespace {
@@ -201,6 +202,18 @@ Runner::Runner(const Driver& driver, CapturedOutput& output)
       precompiler_(driver, context_.handle) {}
 
 GpuAnswer Runner::run(const Request& request) {
+  if (!request.may_have_tensor_maps) {
+    return run_as_given(request);
+  }
+  const NativeTensorMaps maps(driver_, request);
+  GpuAnswer answer = run_as_given(maps.request());
+  for (Memory& result : answer.outcome.value().results) {
+    maps.restore(result);
+  }
+  return answer;
+}
+
+GpuAnswer Runner::run_as_given(const Request& request) {
   for (const std::string& ptx : request.settings.upcoming) {
     precompiler_.begin(ptx);
   }

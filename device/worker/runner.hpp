@@ -42,6 +42,7 @@ class Runner {
   /// The GPU address of each of a request's regions, or 0 for a region that is not on the GPU.
   using Addresses = std::vector<Address>;
 
+  GpuAnswer run_as_given(const Request& request);
   Module& module_for(const Request& request);
   void prepare_memory(const Request& request, const Addresses& addresses, Module& module);
   /// After a completed run, adds its result and any guard damage to the outcome.

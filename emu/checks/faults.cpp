@@ -41,6 +41,10 @@ class FaultCheck final : public Observer {
     std::visit([&](const auto& which) { report(thread, site, which); }, fault);
   }
 
+  void on_misuse(const Thread& thread, CodeAddress site, const fault::Misuse& misuse) override {
+    report(thread, site, misuse);
+  }
+
   void on_arithmetic(const Thread& thread, CodeAddress site,
                      const UndefinedArithmetic& operation) override {
     const bool is_overflow = operation.form == UndefinedArithmetic::Form::overflow;
@@ -164,6 +168,16 @@ class FaultCheck final : public Observer {
       return Draft{fault.condition.empty() ? Fact(fact::Trapped{std::string(fault.reason)})
                                            : Fact(fact::AssertFailed{std::string(fault.condition)}),
                    {raw_access(thread, site)}};
+    });
+  }
+
+  void report(const Thread& thread, CodeAddress site, const fault::Misuse& misuse) {
+    collector_.add({misuse.kind, -2, {site, misuse.other_site}}, thread, [&] {
+      Draft draft{misuse.fact, {raw_access(thread, site)}};
+      if (misuse.other_site != 0) {
+        draft.accesses.push_back(raw_access(thread, misuse.other_site));
+      }
+      return draft;
     });
   }
 

@@ -18,10 +18,6 @@ namespace {
 constexpr std::uint64_t register_unit = 256;
 constexpr std::uint64_t partitions = 4;
 
-constexpr std::uint64_t round_up(std::uint64_t value, std::uint64_t unit) {
-  return (value + unit - 1) / unit * unit;
-}
-
 using Of = fact::LaunchLimit::Of;
 using BrokenLimits = std::vector<fact::LaunchLimit>;
 
@@ -60,14 +56,18 @@ void check_threads(BrokenLimits& broken, const Job& job, const Target& target,
 
 void check_stated_sizes(BrokenLimits& broken, const Job& job) {
   const Kernel& kernel = *job.kernel;
-  const std::array block{job.shape.block.x, job.shape.block.y, job.shape.block.z};
-  const std::array grid{job.shape.grid.x, job.shape.grid.y, job.shape.grid.z};
+  const auto by_axis = [](dim3 size) { return std::array{size.x, size.y, size.z}; };
+  const std::array block = by_axis(job.shape.block);
+  const std::array grid = by_axis(job.shape.grid);
+  const std::array cluster = by_axis(job.shape.cluster);
   for (std::size_t axis = 0; axis < block.size() && broken.empty(); ++axis) {
     if (!kernel.block_size.empty() && block[axis] != kernel.block_size[axis]) {
       broken.push_back({Of::block_size, block[axis], kernel.block_size[axis], "xyz"[axis]});
     }
-    if (!kernel.cluster_size.empty() && grid[axis] % std::max(kernel.cluster_size[axis], 1U) != 0) {
-      broken.push_back({Of::cluster_size, grid[axis], kernel.cluster_size[axis], "xyz"[axis]});
+    if (!kernel.cluster_size.empty() && cluster[axis] != kernel.cluster_size[axis]) {
+      broken.push_back({Of::stated_cluster, cluster[axis], kernel.cluster_size[axis], "xyz"[axis]});
+    } else if (cluster[axis] == 0 || grid[axis] % cluster[axis] != 0) {
+      broken.push_back({Of::cluster_size, grid[axis], cluster[axis], "xyz"[axis]});
     }
   }
 }
@@ -169,6 +169,11 @@ std::vector<Diagnostic> check_launch_limits(const Job& job, const Target& target
   }
   check_extent(broken, Of::grid_extent, job.shape.grid, largest_grid);
   check_stated_sizes(broken, job);
+  const bool has_clusters = std::max(target.architecture, job.build->architecture) >= 90;
+  if (const unsigned most = has_clusters ? largest_cluster(job.shape.allows_large_clusters) : 1;
+      volume(job.shape.cluster) > most) {
+    broken.push_back({Of::cluster_blocks, volume(job.shape.cluster), most});
+  }
   check_shared_memory(broken, job, target);
   constexpr std::size_t most_local_bytes = std::size_t{512} << 10;
   if (const std::size_t frame = resources_on(*job.build, *job.kernel, target).frame_bytes;

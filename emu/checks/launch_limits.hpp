@@ -42,4 +42,9 @@ std::size_t device_stack_bytes(const Job& job, const Target& target);
 /// One finding for each type that the host and the device lay out differently.
 std::vector<Diagnostic> check_layouts(std::span<const LayoutConflict> conflicts);
 
+/// The most blocks in a cluster, on a GPU that has clusters.
+inline unsigned largest_cluster(bool allows_large_clusters) {
+  return allows_large_clusters ? 16 : 8;
+}
+
 }  // namespace warpdiff::detail::emu

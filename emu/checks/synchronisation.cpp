@@ -279,19 +279,20 @@ class ProgressCheck final : public Observer {
       // A spinning thread is known to be waiting only if the run has proved a deadlock.
       const bool runs = thread.state == Thread::State::ready ||
                         (thread.state == Thread::State::spinning && !deadlocked);
-      return Draft{fact_for(thread.block->worker().run, deadlocked),
+      return Draft{fact_for(*thread.block, deadlocked),
                    {raw_access(thread, thread.site, runs ? Operation::execute : Operation::wait)},
                    Draft::Unit::thread,
                    Draft::Grouping::by_kind};
     });
   }
 
-  static Fact fact_for(const Run& run, bool deadlocked) {
+  static Fact fact_for(const Block& block, bool deadlocked) {
+    const Run& run = block.worker().run;
     if (!deadlocked) {
       return fact::EmulatorTimeout{run.settings.timeout.value_or(0)};
     }
     return fact::Deadlock{!run.blocks.all_started(), run.settings.most_resident_blocks,
-                          volume(run.job.shape.grid)};
+                          volume(run.job.shape.grid), block.awaited_barriers()};
   }
 
   FindingCollector& collector_;

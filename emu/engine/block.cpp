@@ -235,6 +235,18 @@ Block::Block(Worker& worker)
   }
 }
 
+void Block::join_cluster(std::span<const std::unique_ptr<Block>> blocks, unsigned rank) {
+  cluster_.resize(blocks.size());
+  std::ranges::transform(blocks, cluster_.begin(), &std::unique_ptr<Block>::get);
+  cluster_rank_ = rank;
+}
+
+const Block& Block::holder_of(const MemoryObject& object) const {
+  const auto holder = std::ranges::find_if(
+      cluster_, [&](const Block* block) { return block->shared_.holds(object); });
+  return holder != cluster_.end() ? **holder : *this;
+}
+
 void Block::start(std::uint64_t id) {
   id_ = id;
   index_ = index_at(id, worker_.run.job.shape.grid);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -61,6 +62,7 @@ class Block {
 
   // The worker calls these.
 
+  void join_cluster(std::span<const std::unique_ptr<Block>> blocks, unsigned rank);
   /// Begins the block with this linear index. A worker reuses one object for many blocks.
   virtual void start(std::uint64_t id);
   /// Runs threads until all have ended or are waiting, or the run is halted.
@@ -71,6 +73,8 @@ class Block {
   virtual void drop() = 0;
   /// A hash of everything that decides what a spinning thread does next, apart from memory.
   [[nodiscard]] virtual std::uint64_t state_digest(const Thread& thread) const = 0;
+  /// The mbarriers and other gates at which threads wait.
+  [[nodiscard]] virtual std::vector<fact::BarrierState> awaited_barriers() const { return {}; }
   [[nodiscard]] bool ended() const { return live_ == 0; }
   [[nodiscard]] bool has_spinning_thread() const { return !spinning_.empty(); }
 
@@ -91,6 +95,11 @@ class Block {
   /// The block's linear index in the grid, with x varying fastest.
   [[nodiscard]] std::uint64_t id() const { return id_; }
   [[nodiscard]] const uint3& index() const { return index_; }
+  /// The blocks of its cluster, by rank. A block that is in no larger cluster is one by itself.
+  [[nodiscard]] std::span<Block* const> cluster() const { return cluster_; }
+  [[nodiscard]] unsigned cluster_rank() const { return cluster_rank_; }
+  /// The block of the cluster whose shared memory has the object. For any other object, this one.
+  [[nodiscard]] const Block& holder_of(const MemoryObject& object) const;
   /// How many barriers the block has passed.
   [[nodiscard]] std::uint32_t phase() const { return phase_; }
   [[nodiscard]] std::span<const Thread> threads() const { return threads_; }
@@ -160,6 +169,8 @@ class Block {
   std::uint64_t id_ = 0;
   std::uint32_t phase_ = 0;
   uint3 index_{};
+  std::vector<Block*> cluster_{this};
+  unsigned cluster_rank_ = 0;
   std::vector<Warp> warps_;
   std::size_t live_ = 0;
   std::size_t ready_wrap_;

@@ -114,6 +114,26 @@ inline uint3 index_at(std::uint64_t linear, dim3 size) {
           static_cast<unsigned>(linear / size.x / size.y)};
 }
 
+/// The linear index of a block, from that of its cluster and its rank in that cluster.
+inline std::uint64_t block_in_cluster(const Launch& shape, std::uint64_t cluster, unsigned rank) {
+  const dim3 size = shape.cluster;
+  const dim3 grid = shape.grid;
+  const uint3 outer = index_at(cluster, {grid.x / size.x, grid.y / size.y, grid.z / size.z});
+  const uint3 inner = index_at(rank, size);
+  const std::uint64_t row = std::uint64_t{outer.z * size.z + inner.z} * grid.y +
+                            std::uint64_t{outer.y} * size.y + inner.y;
+  return row * grid.x + std::uint64_t{outer.x} * size.x + inner.x;
+}
+
+/// The linear index of a block's cluster.
+inline std::uint64_t cluster_of_block(const Launch& shape, std::uint64_t block) {
+  const dim3 size = shape.cluster;
+  const uint3 index = index_at(block, shape.grid);
+  const std::uint64_t row =
+      std::uint64_t{index.z / size.z} * (shape.grid.y / size.y) + index.y / size.y;
+  return row * (shape.grid.x / size.x) + index.x / size.x;
+}
+
 /// One way of executing the kernels of one build.
 ///
 /// An executor derives its own classes from Worker and Block, and calls the engine's inline

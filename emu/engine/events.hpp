@@ -13,6 +13,7 @@
 #include "core/findings/facts/host.hpp"
 #include "core/findings/facts/kernel.hpp"
 #include "core/findings/facts/kernel_memory.hpp"
+#include "emu/engine/gate.hpp"
 #include "emu/engine/memory_object.hpp"
 #include "emu/engine/thread.hpp"
 
@@ -28,7 +29,8 @@ struct MemoryAccess {
   /// Read, write or atomic.
   Operation operation;
   bool is_volatile = false;
-  bool is_async_copy = false;
+  /// Null unless asynchronous work makes the access. `thread` is then its issuer.
+  const AsyncOperation* async = nullptr;
   /// A load through the read-only cache.
   bool is_non_coherent = false;
   /// The remaining members are set only for atomics.
@@ -97,13 +99,21 @@ struct Unsupported {
   std::string_view name;
 };
 
+/// A broken rule that the executor has already put into a fact.
+struct Misuse {
+  Kind kind{};
+  Fact fact;
+  /// Another instruction of the thread or its warp group that takes part, or 0.
+  CodeAddress other_site = 0;
+};
+
 }  // namespace fault
 
 /// Why a thread cannot go on.
 using Fault =
     std::variant<fault::OutsideObject, fault::OutsideArray, fault::OutsideLocal, fault::BadPointer,
-                 fault::Misaligned, fault::Assertion, fault::Unsupported, fact::StackOverflow,
-                 fact::BadFree, fact::MissingReturn>;
+                 fault::Misaligned, fault::Assertion, fault::Unsupported, fault::Misuse,
+                 fact::StackOverflow, fact::BadFree, fact::MissingReturn>;
 
 using Feature = fact::CannotEmulate::Feature;
 using fact::UndefinedArithmetic;
@@ -168,12 +178,20 @@ class Observer {
   virtual void on_fence(const Thread& /*thread*/, Scope /*scope*/) {}
   /// Every live thread has arrived at a barrier. Each thread's `site` says which barrier.
   virtual void on_barrier(const Block& /*block*/) {}
+  virtual void on_proxy_fence(const Thread& /*thread*/, ProxySpaces /*spaces*/) {}
+  virtual void on_arrival(const Block& /*block*/, const GateVisit& /*visit*/) {}
+  virtual void on_pass(const Block& /*block*/, const GateVisit& /*visit*/) {}
+  /// Whatever passes `to` also comes after the work of `from`.
+  virtual void on_handover(const Gate& /*from*/, const Gate& /*to*/) {}
   virtual void on_warp_collective(const WarpCollective& /*collective*/) {}
   /// The thread's `site` is that of the warp operation.
   virtual void on_warp_misuse(const Thread& /*thread*/, const WarpMisuse& /*misuse*/) {}
 
   virtual void on_arithmetic(const Thread& /*thread*/, CodeAddress /*site*/,
                              const UndefinedArithmetic& /*arithmetic*/) {}
+  /// The thread goes on after this event.
+  virtual void on_misuse(const Thread& /*thread*/, CodeAddress /*site*/,
+                         const fault::Misuse& /*misuse*/) {}
   /// The thread is ended after this event.
   virtual void on_fault(const Thread& /*thread*/, CodeAddress /*site*/, const Fault& /*fault*/) {}
 };

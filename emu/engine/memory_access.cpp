@@ -20,7 +20,7 @@ bool filter_granule(const Thread& thread, const MemoryObject& object, std::size_
 
 }  // namespace
 
-void filter_access(const MemoryAccess& access) {
+void filter_access(const MemoryAccess& access, bool is_suspect) {
   const MemoryObject& object = access.object;
   const bool is_unexpected = object.filter_mode == FilterMode::writes;
   if (object.filter_mode == FilterMode::none ||
@@ -29,11 +29,16 @@ void filter_access(const MemoryAccess& access) {
   }
   const race_filter::Uses use =
       race_filter::use_of(access.operation, access.size, access.form.scope);
+  // The filter leaves clusters, and all asynchronous work but cp.async, to the exact detector.
+  const Block& block = *access.thread.block;
+  const bool is_candidate =
+      is_suspect || is_unexpected ||
+      (access.async != nullptr && access.async->gate.kind != Gate::Kind::copies) ||
+      (object.space == Space::shared && !block.shared().holds(object));
   const std::size_t last = (access.offset + access.size - 1) >> object.granule_shift;
   for (std::size_t granule = access.offset >> object.granule_shift; granule <= last; ++granule) {
-    if (filter_granule(access.thread, object, granule, use) || is_unexpected) [[unlikely]] {
-      access.thread.block->worker().notify(&Observer::on_race_candidate, object,
-                                           granule << object.granule_shift);
+    if (filter_granule(access.thread, object, granule, use) || is_candidate) [[unlikely]] {
+      block.worker().notify(&Observer::on_race_candidate, object, granule << object.granule_shift);
     }
   }
 }

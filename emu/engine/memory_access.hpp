@@ -37,8 +37,9 @@ std::optional<Fault> stray_access_fault(const Block& block, const Attempt& attem
 void record_access(Thread& thread, const MemoryAccess& access);
 /// The same, for an executor that follows unwritten bytes itself. It does not report reading them.
 void record_use(Thread& thread, const MemoryAccess& access);
-/// The part of record_access that updates the race filter.
-void filter_access(const MemoryAccess& access);
+/// The part of record_access that updates the race filter. A suspect access is a race candidate,
+/// whatever the filter says.
+void filter_access(const MemoryAccess& access, bool is_suspect = false);
 
 inline constexpr std::string_view all_defined = "\1\1\1\1\1\1\1\1\1\1\1\1\1\1\1\1";
 

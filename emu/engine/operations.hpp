@@ -44,7 +44,7 @@ enum class WarpOperation : std::uint8_t {
   active_mask,
 };
 
-enum class Scope : std::uint8_t { block, device, system };
+enum class Scope : std::uint8_t { block, cluster, device, system };
 
 enum class MemoryOrder : std::uint8_t { relaxed, acquire, release, acquire_release };
 

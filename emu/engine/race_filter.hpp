@@ -56,7 +56,7 @@ constexpr Uses use_of(Operation operation, std::size_t size, Scope scope) {
   if (operation != Operation::atomic) {
     return operation == Operation::read ? plain_read : plain_write;
   }
-  const Uses narrow = scope == Scope::block ? block_scoped : 0;
+  const Uses narrow = scope < Scope::device ? block_scoped : 0;
   switch (size) {
     case 2:
       return atomic16 | narrow;

@@ -1,11 +1,25 @@
 #include "emu/engine/schedule.hpp"
 
 #include <numeric>
+#include <set>
 
 namespace warpdiff::detail::emu {
 
+BlockQueue::BlockQueue(const Launch& shape, const RunSettings& settings)
+    : settings_(settings),
+      block_count_(volume(shape.grid) / volume(shape.cluster)),
+      most_resident_(
+          std::max<std::uint64_t>(settings.most_resident_blocks / volume(shape.cluster), 1)) {
+  std::set<std::uint64_t> clusters;
+  for (const std::uint64_t block : settings.sample) {
+    clusters.insert(cluster_of_block(shape, block));
+  }
+  sample_.assign(clusters.begin(), clusters.end());
+  block_count_ = sample_.empty() ? block_count_ : sample_.size();
+}
+
 bool BlockQueue::take_residency() {
-  if (++resident_ <= settings_.most_resident_blocks) {
+  if (++resident_ <= most_resident_) {
     return true;
   }
   --resident_;
@@ -19,7 +33,7 @@ std::optional<std::uint64_t> BlockQueue::next() {
     return std::nullopt;
   }
   const std::uint64_t block = ticket == position ? block_at(position) : block_in_order_at(position);
-  return settings_.sample.empty() ? block : settings_.sample[block];
+  return sample_.empty() ? block : sample_[block];
 }
 
 void BlockQueue::stop_shuffling() {
@@ -32,8 +46,8 @@ void BlockQueue::stop_shuffling() {
     return;
   }
   first_in_order_ = ticket;
-  for (std::uint64_t position = ticket;
-       position < block_count_ && position % settings_.most_resident_blocks != 0; ++position) {
+  for (std::uint64_t position = ticket; position < block_count_ && position % most_resident_ != 0;
+       ++position) {
     rest_of_wave_.push_back(block_at(position));
   }
   std::ranges::sort(rest_of_wave_);
@@ -49,9 +63,9 @@ std::uint64_t BlockQueue::block_at(std::uint64_t position) const {
   if (settings_.schedule == Schedule::forward) {
     return position;
   }
-  const std::uint64_t within = position % settings_.most_resident_blocks;
+  const std::uint64_t within = position % most_resident_;
   const std::uint64_t wave = position - within;
-  const std::uint64_t wave_size = std::min(settings_.most_resident_blocks, block_count_ - wave);
+  const std::uint64_t wave_size = std::min(most_resident_, block_count_ - wave);
   if (settings_.schedule == Schedule::reverse) {
     return wave + wave_size - 1 - within;
   }

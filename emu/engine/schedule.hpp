@@ -19,15 +19,14 @@
 
 namespace warpdiff::detail::emu {
 
-/// Hands a grid's blocks to the workers, no more at once than the GPU could hold.
+/// Hands a grid's blocks to the workers, no more at once than the GPU could hold. In a launch with
+/// clusters, each of its blocks stands for a whole cluster.
 ///
 /// A schedule reorders blocks only within a wave, which is as many blocks as the GPU holds. GPUs
 /// start blocks in rising order, and single-pass scans that wait for the previous block rely on it.
 class BlockQueue {
  public:
-  BlockQueue(std::uint64_t grid_blocks, const RunSettings& settings)
-      : settings_(settings),
-        block_count_(settings.sample.empty() ? grid_blocks : settings.sample.size()) {}
+  BlockQueue(const Launch& shape, const RunSettings& settings);
 
   /// Reserves room on the GPU for one more resident block. Returns false if the GPU is full.
   bool take_residency();
@@ -51,7 +50,9 @@ class BlockQueue {
   [[nodiscard]] std::uint64_t block_in_order_at(std::uint64_t position);
 
   const RunSettings& settings_;
+  std::vector<std::uint64_t> sample_;
   std::uint64_t block_count_;
+  std::uint64_t most_resident_;
   std::mutex mutex_;
   /// The position at which shuffling stopped, and the blocks left in that wave, sorted.
   std::uint64_t first_in_order_ = 0;

@@ -106,17 +106,45 @@ void SharedMemory::start_block() {
   if (arena_ == 0) {
     arena_ = arenas_.take();
   }
-  used_ = 0;
+  window_ = arena_;
+  slots_ = used_ = 0;
+}
+
+void SharedMemory::pack(Address window, Address start, std::span<const PackedVariable> variables) {
+  window_ = window;
+  for (const auto& [declaration, offset] : variables) {
+    add_at(start + offset, *declaration);
+  }
+}
+
+const MemoryObject* SharedMemory::packed_variable_near(Address address) const {
+  const auto distance = [&](const Storage& variable) {
+    const MemoryObject& object = variable.object;
+    return address < object.begin ? object.begin - address
+                                  : address + 1 - std::min(address + 1, object.begin + object.size);
+  };
+  const auto packed = std::span(variables_).subspan(slots_, used_ - slots_);
+  return packed.empty() ? nullptr : &std::ranges::min_element(packed, {}, distance)->object;
 }
 
 const MemoryObject* SharedMemory::add(const SharedDeclaration& declaration) {
+  if (slots_ != used_) {
+    return nullptr;
+  }
+  const MemoryObject* object =
+      add_at(arena_ + used_ * slot_bytes + start_in_slot(used_), declaration);
+  slots_ = used_;
+  return object;
+}
+
+const MemoryObject* SharedMemory::add_at(Address begin, const SharedDeclaration& declaration) {
   const std::size_t size = declaration.bytes == 0 ? dynamic_bytes_ : declaration.bytes;
   if (used_ == slot_count || size > most_variable_bytes) {
     return nullptr;
   }
   Storage& storage = used_ < variables_.size() ? variables_[used_] : variables_.emplace_back();
   MemoryObject& object = storage.object;
-  object = {.begin = arena_ + used_ * slot_bytes + start_in_slot(used_),
+  object = {.begin = begin,
             .size = size,
             .granule_shift = granule_shift_for(declaration.element_bytes),
             .space = Space::shared,

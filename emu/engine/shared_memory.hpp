@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <deque>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "emu/engine/events.hpp"
@@ -32,8 +33,14 @@ class ArenaCache {
   std::deque<Address> free_;
 };
 
+struct PackedVariable {
+  const SharedDeclaration* declaration = nullptr;
+  std::uint32_t offset = 0;
+};
+
 /// One block's __shared__ variables. Each lies in a wide slot of the block's arena, so that an
-/// overrun lands in no other variable.
+/// overrun lands in no other variable. A kernel that computes with the GPU's own addresses needs
+/// them closer together: see pack().
 class SharedMemory {
  public:
   static constexpr int slot_shift = 20;
@@ -51,8 +58,15 @@ class SharedMemory {
   /// that block is recognised as stale.
   void start_block();
 
-  /// Where the block's arena starts. PTX's addresses in shared memory count from here.
-  [[nodiscard]] Address window() const { return arena_; }
+  /// Call after start_block() to put the variables at given places, and in no slots. The offsets
+  /// count from `start`, which lies in the arena at `window`.
+  void pack(Address window, Address start, std::span<const PackedVariable> variables);
+
+  /// Where the block's arena starts, or its cluster's. PTX's shared addresses count from here.
+  [[nodiscard]] Address window() const { return window_; }
+  [[nodiscard]] bool holds(const MemoryObject& object) const {
+    return address_of(&object) - address_of(variables_.data()) < used_ * sizeof(Storage);
+  }
 
   /// Gives null if the block has not added the variable yet.
   [[nodiscard]] const MemoryObject* find(const SharedDeclaration& declaration) const {
@@ -72,7 +86,9 @@ class SharedMemory {
   [[nodiscard]] const MemoryObject* variable_near(Address address) const {
     return has_variable_near(address) ? &variables_[slot_of(address)].object : nullptr;
   }
-  [[nodiscard]] bool has_variable_near(Address address) const { return slot_of(address) < used_; }
+  [[nodiscard]] bool has_variable_near(Address address) const { return slot_of(address) < slots_; }
+  /// The packed variable that is nearest to an address, or null if there is none.
+  [[nodiscard]] const MemoryObject* packed_variable_near(Address address) const;
 
   /// What is wrong with an access that misses all of this block's variables. Gives nothing if the
   /// address is far from every block's shared memory.
@@ -94,8 +110,13 @@ class SharedMemory {
     return declaration.bytes == 0 ? dynamic_identity : address_of(&declaration);
   }
 
+  const MemoryObject* add_at(Address begin, const SharedDeclaration& declaration);
+
   Address arena_ = 0;
+  /// How many of the variables lie in slots: all of them, or none.
+  std::size_t slots_ = 0;
   std::size_t used_ = 0;
+  Address window_ = 0;
   /// This vector is never reallocated, since observers keep pointers to the objects.
   std::vector<Storage> variables_;
   std::size_t dynamic_bytes_;

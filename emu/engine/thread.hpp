@@ -20,6 +20,10 @@ using CodeAddress = Address;
 inline constexpr unsigned warp_size = 32;
 inline constexpr unsigned most_threads_per_block = 1024;
 
+constexpr std::uint64_t round_up(std::uint64_t value, std::uint64_t unit) {
+  return (value + unit - 1) / unit * unit;
+}
+
 /// Calls visit(lane) for each lane of a mask, in rising order.
 template <class Visit>
 void for_each_lane(unsigned mask, Visit visit) {

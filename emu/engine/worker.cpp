@@ -204,10 +204,11 @@ void Worker::work() {
 
 void Worker::run_blocks() {
   const std::size_t usual = run.settings.schedule == Schedule::preemptive ? preempted_blocks : 1;
+  const std::size_t cluster_size = volume(run.job.shape.cluster);
   StallWatch stall_watch(run);
   int rounds_alone = 0;
   while (!run.halted()) {
-    admit(usual - std::min(usual, resident_.size()));
+    admit(usual - std::min(usual, resident_.size() / cluster_size));
     if (free_residencies_ != 0) {
       run.blocks.return_residencies(std::exchange(free_residencies_, 0));
     }
@@ -227,7 +228,7 @@ void Worker::run_blocks() {
     }
     if (idle || rounds_alone >= most_rounds_alone) {
       rounds_alone = 0;
-      admit(held / 2 + 1);
+      admit(held / cluster_size / 2 + 1);
     }
     if (idle && resident_.size() == held) {
       stall_watch.note_idle_round(resident_, behaviour.faulted);
@@ -248,23 +249,43 @@ void Worker::admit(std::size_t count) {
       break;
     }
     --free_residencies_;
+    start_cluster(*id);
+  }
+}
+
+void Worker::start_cluster(std::uint64_t cluster) {
+  const Launch& shape = run.job.shape;
+  const std::size_t size = volume(shape.cluster);
+  for (std::size_t rank = 0; rank < size; ++rank) {
     if (spare_.empty()) {
       spare_.push_back(make_block());
     }
     resident_.push_back(std::move(spare_.back()));
     spare_.pop_back();
-    resident_.back()->start(*id);
-    notify(&Observer::on_block_start, *resident_.back());
+  }
+  const auto blocks = std::span(resident_).last(size);
+  for (unsigned rank = 0; rank < size; ++rank) {
+    blocks[rank]->join_cluster(blocks, rank);
+    blocks[rank]->start(size == 1 ? cluster : block_in_cluster(shape, cluster, rank));
+    notify(&Observer::on_block_start, *blocks[rank]);
   }
 }
 
 bool Worker::run_round() {
-  for (std::unique_ptr<Block>& block : resident_) {
-    block->run();
-    if (block->ended()) {
-      notify(&Observer::on_block_end, *block);
+  const std::size_t size = volume(run.job.shape.cluster);
+  for (std::size_t first = 0; first < resident_.size(); first += size) {
+    const auto blocks = std::span(resident_).subspan(first, size);
+    for (const std::unique_ptr<Block>& block : blocks) {
+      if (!block->ended()) {
+        block->run();
+      }
+    }
+    if (std::ranges::all_of(blocks, &Block::ended)) {
+      for (std::unique_ptr<Block>& block : blocks) {
+        notify(&Observer::on_block_end, *block);
+        spare_.push_back(std::move(block));
+      }
       ++free_residencies_;
-      spare_.push_back(std::move(block));
     }
   }
   return std::erase(resident_, nullptr) != 0;

@@ -42,7 +42,7 @@ class Run {
   const bool serial;
   const ThreadOrder thread_order{settings.schedule, settings.seed};
   const Prefetcher prefetcher{job, memory};
-  BlockQueue blocks{volume(job.shape.grid), settings};
+  BlockQueue blocks{job.shape, settings};
 
  private:
   std::atomic<Halt> halt_ = Halt::none;
@@ -79,7 +79,8 @@ class PrintLog {
 };
 
 /// Runs blocks on one system thread. A worker normally holds one block at a time, and admits more
-/// while all of its blocks are waiting. A block never moves to another worker. The alignment keeps
+/// while all of its blocks are waiting. The blocks of a cluster start and end together, and a block
+/// never moves to another worker. The alignment keeps
 /// workers out of each other's cache lines, since each one counts every access.
 class alignas(128) Worker {
  public:
@@ -116,6 +117,7 @@ class alignas(128) Worker {
   virtual std::unique_ptr<Block> make_block() = 0;
   void run_blocks();
   void admit(std::size_t count);
+  void start_cluster(std::uint64_t cluster);
   /// Gives each resident block a turn. Returns whether any of them ended.
   bool run_round();
 

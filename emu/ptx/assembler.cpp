@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "emu/ptx/constants.hpp"
+#include "emu/ptx/shared_layout.hpp"
 #include "emu/ptx/steps.hpp"
 
 namespace warpdiff::detail::emu {
@@ -234,11 +235,9 @@ Slot Assembler::source(const ptx::Operand& operand, ValueType type) {
     const auto no_symbols = [](std::string_view) -> std::uint64_t { throw UnknownForm(); };
     return constant(constant_bits(operand.tokens, type, no_symbols), type);
   }
-  if (first.is("%reserved_smem_offset_1")) {
-    // Cooperative groups keep the barriers of wide tiles in shared memory that the driver reserves.
-    static constexpr SharedDeclaration reserved{"the driver's shared memory", 1024, 1, false};
+  if (first.is(reserved_shared_register)) {
     const Slot address = temporary(narrow_type);
-    emit({.step = step::shared_address, .detail = &reserved}, {address});
+    emit({.step = step::shared_address, .detail = &reserved_shared}, {address});
     return fit(address, type);
   }
   if (const auto special = step::find_special_register(operand.text())) {

@@ -72,6 +72,11 @@ class Assembler {
   /// Where a .param variable lies in the frame.
   [[nodiscard]] FramePart frame_part(const ptx::Operand& operand) const;
 
+  /// Stores an instruction's `detail`.
+  template <class Detail>
+  const Detail* keep(Detail detail) {
+    return std::any_cast<Detail>(&function_.details.emplace_back(std::move(detail)));
+  }
   /// Appends an instruction. Its operands must not have been set.
   void emit(PtxInstruction instruction, const Slots& results = {}, const Slots& sources = {});
   void emit(const Computation& computation, const Slots& results, const Slots& sources);

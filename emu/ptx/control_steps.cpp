@@ -30,11 +30,6 @@ void copy_parts(PtxBlock& block, Address to_frame, std::span<const FramePart> to
   }
 }
 
-void fail_all(PtxWarp& warp, std::uint32_t lanes, const PtxInstruction& instruction,
-              const Fault& fault) {
-  for_each_lane(lanes, [&](unsigned lane) { warp.fail(lane, instruction.site(), fault); });
-}
-
 void call_function(PtxWarp& warp, std::uint32_t lanes, const PtxInstruction& call,
                    const ptx::Function& function) {
   PtxWorker& worker = warp.worker();
@@ -43,12 +38,12 @@ void call_function(PtxWarp& warp, std::uint32_t lanes, const PtxInstruction& cal
   // The driver grows the stack to fit any kernel that does not recurse.
   const std::size_t limit = worker.run.settings.device_stack_bytes;
   if (callee.is_recursive && callee.device_stack_bytes > limit) {
-    fail_all(warp, lanes, call,
-             fact::StackOverflow{callee.depth, callee.device_stack_bytes, limit});
+    warp.fail_lanes(lanes, call.site(),
+                    fact::StackOverflow{callee.depth, callee.device_stack_bytes, limit});
     return;
   }
   if (callee.frame_end() > worker.ptx.stack_bytes) {
-    fail_all(warp, lanes, call, fault::Unsupported{Feature::deep_recursion});
+    warp.fail_lanes(lanes, call.site(), fault::Unsupported{Feature::deep_recursion});
     return;
   }
   PtxBlock& block = warp.block();
@@ -89,7 +84,8 @@ void call(PtxWarp& warp, const PtxInstruction& instruction) {
     left &= ~lanes;
     const ptx::Function* function = warp.worker().ptx.module.function_at(target);
     if (function == nullptr || function->is_entry) {
-      fail_all(warp, lanes, instruction, warp.worker().ptx.module.wild_pointer_fault({target}));
+      warp.fail_lanes(lanes, instruction.site(),
+                      warp.worker().ptx.module.wild_pointer_fault({target}));
     } else if (function->is_defined) {
       call_function(warp, lanes, instruction, *function);
     } else {
@@ -122,7 +118,7 @@ void trap(PtxWarp& warp, const PtxInstruction& instruction) {
                                       ? "the grid is synchronised in a launch that is not "
                                         "cooperative; launch it with cudaLaunchCooperativeKernel"
                                       : "";
-  fail_all(warp, warp.active(), instruction, fault::Assertion{.reason = reason});
+  warp.fail_lanes(warp.active(), instruction.site(), fault::Assertion{.reason = reason});
 }
 
 void wait_for_dependency(PtxWarp& warp, const PtxInstruction& /*instruction*/) {
@@ -132,12 +128,12 @@ void wait_for_dependency(PtxWarp& warp, const PtxInstruction& /*instruction*/) {
 }
 
 void sleep(PtxWarp& warp, const PtxInstruction& instruction) {
-  warp.yield(instruction.site());
+  warp.yield(warp.active(), instruction.site());
 }
 
 void unsupported(PtxWarp& warp, const PtxInstruction& instruction) {
-  fail_all(warp, warp.active(), instruction,
-           fault::Unsupported{Feature::named, instruction.detail_as<std::string>()});
+  warp.fail_lanes(warp.active(), instruction.site(),
+                  fault::Unsupported{Feature::named, instruction.detail_as<std::string>()});
 }
 
 }  // namespace warpdiff::detail::emu::step

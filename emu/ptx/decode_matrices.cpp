@@ -8,6 +8,7 @@
 #include <string>
 
 #include "emu/ptx/arithmetic/matrices.hpp"
+#include "emu/ptx/asynchronous/steps.hpp"
 #include "emu/ptx/decoder_parts.hpp"
 #include "emu/ptx/steps.hpp"
 
@@ -19,7 +20,7 @@ using arithmetic::MatrixProduct;
 
 /// The shape of an instruction, with each type that it names, in their order.
 struct MatrixModifiers {
-  static constexpr unsigned most_side = 64;
+  static constexpr unsigned most_side = 256;
 
   explicit MatrixModifiers(const ptx::Statement& statement) {
     for (const ptx::Token& token : statement.modifiers) {
@@ -36,9 +37,9 @@ struct MatrixModifiers {
       } else if (type != arithmetic::Type::none) {
         types.push_back(type);
       } else {
-        require_form(
-            token.is_any({".sync", ".aligned", ".row", ".col", ".satfinite", ".rn", ".mma", ".load",
-                          ".store", ".a", ".b", ".c", ".d", ".global", ".shared", ".shared::cta"}));
+        require_form(token.is_any({".sync", ".aligned", ".row", ".col", ".satfinite", ".rn", ".mma",
+                                   ".load", ".store", ".a", ".b", ".c", ".d", ".global", ".shared",
+                                   ".shared::cta", ".mma_async"}));
       }
     }
     require_form(form.m != 0 && !types.empty());
@@ -70,25 +71,6 @@ void meet_whole_warp(Assembler& out, bool has_accesses) {
   out.emit({.step = step::require_whole_warp});
 }
 
-Slot computed(Assembler& out, std::string_view form, const Slots& sources,
-              ValueType type = narrow_type) {
-  const Slot result = out.temporary(type);
-  out.emit(form, result, sources);
-  return result;
-}
-
-Slot number(Assembler& out, std::uint64_t value) {
-  return out.constant(value, narrow_type);
-}
-
-Slot lane_number(Assembler& out) {
-  const Slot lane = out.temporary(narrow_type);
-  out.emit({.step = step::read_special,
-            .immediate = as_immediate(step::find_special_register("%laneid"))},
-           {lane});
-  return lane;
-}
-
 AccessForm matrix_access(const ptx::Statement& statement, unsigned bits, unsigned count = 1) {
   return {.space = statement.has_any_modifier({".shared", ".shared::cta"})
                        ? AccessForm::Space::shared
@@ -97,14 +79,9 @@ AccessForm matrix_access(const ptx::Statement& statement, unsigned bits, unsigne
           .elements = static_cast<std::uint8_t>(count)};
 }
 
-void decode_product(Assembler& out, const ptx::Statement& statement) {
+/// The types are those of D, A, B and C.
+void set_types(MatrixProduct& form, const std::vector<arithmetic::Type>& types) {
   using enum arithmetic::Type;
-  auto [form, types] = MatrixModifiers(statement);
-  form.is_wmma = statement.has_opcode("wmma");
-  form.saturates = statement.has_modifier(".satfinite");
-  if (form.is_wmma && types.size() == 2) {
-    types.insert(types.begin() + 1, 2, f16);
-  }
   require_form(types.size() == 4);
   form.d = types[0];
   form.a = types[1];
@@ -119,6 +96,17 @@ void decode_product(Assembler& out, const ptx::Statement& statement) {
         (is_among(sum, {f16, f32}) && is_among(factor, {f16, bf16, tf32, e4m3x2, e5m2x2})));
   }
   require_form(form.left().bits() == form.right().bits() && (form.d == s32 || !form.saturates));
+}
+
+void decode_product(Assembler& out, const ptx::Statement& statement) {
+  using enum arithmetic::Type;
+  auto [form, types] = MatrixModifiers(statement);
+  form.of = statement.has_opcode("wmma") ? MatrixProduct::Of::wmma : MatrixProduct::Of::mma;
+  form.saturates = statement.has_modifier(".satfinite");
+  if (form.of == MatrixProduct::Of::wmma && types.size() == 2) {
+    types.insert(types.begin() + 1, 2, f16);
+  }
+  set_types(form, types);
   meet_whole_warp(out, /*has_accesses=*/false);
   Slots sources;
   std::size_t position = 0;
@@ -130,13 +118,68 @@ void decode_product(Assembler& out, const ptx::Statement& statement) {
   }
   out.emit({.step = step::multiply_matrices,
             .moved_count = static_cast<std::uint8_t>(sources.size()),
-            .immediate = std::bit_cast<std::int64_t>(form)},
+            .detail = out.keep(form)},
            {}, sources);
   Slots results;
   for (const ptx::Operand& each : registers_of(out, statement.operands[0], form.result())) {
     results.push_back(out.result(each, register_type(form.result())));
   }
   out.emit({.step = step::take_matrix}, results);
+}
+
+/// The operands are D, A, B, whether to add D, and for floats whether to negate A and B. For 16-bit
+/// floats, whether to transpose each of the two that lies in shared memory follows.
+void decode_group_product(Assembler& out, const ptx::Statement& statement) {
+  auto [form, types] = MatrixModifiers(statement);
+  form.of = MatrixProduct::Of::wgmma;
+  form.saturates = statement.has_modifier(".satfinite");
+  types.push_back(types.front());
+  set_types(form, types);
+  require_form(form.m == 64 && form.n % 8 == 0 && form.k * form.left().bits() == 256 &&
+               form.left().bits() >= 8 && form.d != arithmetic::Type::f64);
+  form.m /= warps_per_group;
+  const auto flag_at = [&](std::size_t index, std::uint64_t wanted) {
+    return index < statement.operands.size() &&
+           out.integer(statement.operands[index].tokens) == wanted;
+  };
+  const ptx::Operand& left = operand_at(statement, 1);
+  const bool is_in_registers = left.kind == ptx::Operand::Kind::vector;
+  const step::GroupProduct product{
+      form,
+      is_in_registers,
+      {flag_at(4, -1), flag_at(5, -1)},
+      {!is_in_registers && flag_at(6, 1), flag_at(is_in_registers ? 6 : 7, 1)}};
+  meet_whole_warp(out, /*has_accesses=*/true);
+  Slots sources{out.source(operand_at(statement, 3), predicate_type),
+                out.source(statement.operands[2], wide_type)};
+  for (const ptx::Operand& each : out.flatten(left)) {
+    sources.push_back(out.source(each, is_in_registers ? narrow_type : wide_type));
+  }
+  Slots sums;
+  for (const ptx::Operand& each : out.flatten(statement.operands[0])) {
+    sums.push_back(out.result(each, narrow_type));
+  }
+  require_form(sums.size() == form.result().registers() &&
+               sources.size() == (is_in_registers ? 6 : 3));
+  sources.insert(sources.end(), sums.begin(), sums.end());
+  out.emit({.step = step::start_product,
+            .moved_count = static_cast<std::uint8_t>(sums.size() + (is_in_registers ? 4 : 0)),
+            .detail = out.keep(product)},
+           {}, sources);
+  out.emit({.step = step::take_accumulators}, sums);
+}
+
+void decode_wgmma(Assembler& out, const ptx::Statement& statement) {
+  if (statement.has_modifier(".mma_async")) {
+    decode_group_product(out, statement);
+    return;
+  }
+  const auto run = by_modifier<Step>(statement, {{".fence", step::fence_products},
+                                                 {".commit_group", step::commit_products},
+                                                 {".wait_group", step::finish_products}});
+  require_form(run.has_value());
+  meet_whole_warp(out, /*has_accesses=*/false);
+  out.emit({.step = run.value_or(nullptr), .immediate = pending_groups(out, statement)});
 }
 
 /// The accesses by which a lane loads or stores its part of a `wmma` fragment.
@@ -303,8 +346,8 @@ void decode_move(Assembler& out, const ptx::Statement& statement) {
 
 DecodeFunction find_matrix_decoder(std::string_view opcode) {
   static const std::unordered_map<std::string_view, DecodeFunction> decoders{
-      {"mma", decode_product},   {"wmma", decode_wmma},      {"ldmatrix", decode_move},
-      {"stmatrix", decode_move}, {"movmatrix", decode_move},
+      {"mma", decode_product},   {"wmma", decode_wmma},   {"ldmatrix", decode_move},
+      {"stmatrix", decode_move}, {"wgmma", decode_wgmma}, {"movmatrix", decode_move},
   };
   const auto found = decoders.find(opcode);
   return found != decoders.end() ? found->second : nullptr;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "emu/ptx/asynchronous/steps.hpp"
 #include "emu/ptx/constants.hpp"
 #include "emu/ptx/decoder_parts.hpp"
 #include "emu/ptx/steps.hpp"
@@ -19,19 +20,24 @@ void decode_barrier(Assembler& out, const Statement& statement) {
         {out.source(operand_at(statement, 0), narrow_type), out.constant(0, narrow_type)});
     return;
   }
-  require_form(!statement.has_any_modifier({".arrive", ".cluster"}));
   const bool reduces = statement.has_modifier(".red");
   // The operands are: [result,] barrier [, thread count] [, predicate].
   const bool has_count = statement.operands.size() == (reduces ? 4 : 2);
-  const Slot none = out.constant(0, narrow_type);
-  require_form(statement.operands.size() >= (reduces ? 3 : 1));
-  const bool is_aligned = statement.has_opcode("bar") || statement.has_modifier(".aligned");
-  out.emit({.step = step::barrier, .immediate = is_aligned ? 1 : 0}, {},
-           {reduces ? out.source(statement.operands.back(), predicate_type) : none,
-            has_count ? out.source(statement.operands[reduces ? 2 : 1], narrow_type) : none});
+  const bool waits = !statement.has_modifier(".arrive");
+  require_form(statement.operands.size() >= (reduces ? 3 : 1) && (waits || has_count));
+  const Slot predicate =
+      reduces ? out.source(statement.operands.back(), predicate_type) : number(out, 0);
+  if (has_count) {
+    out.emit({.step = step::arrive_at_named_barrier, .immediate = waits ? 1 : 0}, {},
+             {predicate, out.source(statement.operands[reduces ? 1 : 0], narrow_type),
+              out.source(statement.operands[reduces ? 2 : 1], narrow_type)});
+  } else {
+    const bool is_aligned = statement.has_opcode("bar") || statement.has_modifier(".aligned");
+    out.emit({.step = step::barrier, .immediate = is_aligned ? 1 : 0}, {}, {predicate});
+  }
   if (reduces) {
     using enum step::BarrierReduction;
-    out.emit({.step = step::take_barrier_result,
+    out.emit({.step = has_count ? step::take_named_barrier_result : step::take_barrier_result,
               .immediate = as_immediate(by_modifier<step::BarrierReduction>(
                   statement, {{".popc", count}, {".and", all}, {".or", any}}))},
              {out.result(statement.operands[0], narrow_type)});
@@ -95,6 +101,20 @@ void decode_collective(Assembler& out, const Statement& statement) {
   out.emit({.step = step::take_collective_result}, value_and_predicate(out, statement.operands[0]));
 }
 
+/// The lowest lane of those that take part is elected.
+void decode_elect(Assembler& out, const Statement& statement) {
+  out.emit(
+      {.step = step::collective, .immediate = static_cast<std::int64_t>(WarpOperation::ballot)}, {},
+      {out.source(operand_at(statement, 1), narrow_type), number(out, 1)});
+  const Slot lanes = out.temporary(narrow_type);
+  out.emit({.step = step::take_collective_result}, {lanes, out.temporary(predicate_type)});
+  const Slot leader = computed(out, "clz.b32", {computed(out, "brev.b32", {lanes})});
+  const Slot lane = lane_number(out);
+  const Slots results = value_and_predicate(out, statement.operands[0]);
+  out.emit("mov.b32", results[0], {leader});
+  out.emit("setp.eq.u32", results[1], {leader, lane});
+}
+
 void decode_active_mask(Assembler& out, const Statement& statement) {
   out.emit({.step = step::active_mask}, {out.result(operand_at(statement, 0), narrow_type)});
 }
@@ -103,13 +123,9 @@ void decode_active_mask(Assembler& out, const Statement& statement) {
 
 DecodeFunction find_sync_decoder(std::string_view opcode) {
   static const std::unordered_map<std::string_view, DecodeFunction> decoders{
-      {"bar", decode_barrier},
-      {"barrier", decode_barrier},
-      {"shfl", decode_shuffle},
-      {"vote", decode_collective},
-      {"match", decode_collective},
-      {"redux", decode_collective},
-      {"activemask", decode_active_mask},
+      {"bar", decode_barrier},     {"barrier", decode_barrier},        {"shfl", decode_shuffle},
+      {"vote", decode_collective}, {"match", decode_collective},       {"redux", decode_collective},
+      {"elect", decode_elect},     {"activemask", decode_active_mask},
   };
   const auto found = decoders.find(opcode);
   return found != decoders.end() ? found->second : nullptr;

@@ -18,14 +18,21 @@ namespace {
 using ptx::Statement;
 
 /// What CUDA's programmers call the feature that an instruction belongs to, or null.
-const char* feature_of(const ptx::Token& opcode) {
+const char* feature_of(const Statement& statement) {
+  const ptx::Token& opcode = *statement.opcode;
   if (opcode.is_any({"tex", "tld4", "txq"})) {
     return "textures";
   }
   if (opcode.is_any({"suld", "sust", "sured", "suq"})) {
     return "surfaces";
   }
-  return opcode.is_any({"mma", "wmma", "wgmma", "tcgen05", "ldmatrix", "stmatrix", "movmatrix"})
+  if (opcode.is("tcgen05")) {
+    return "Blackwell's tensor cores";
+  }
+  if (statement.has_any_modifier({".sp", ".sp::ordered_metadata"})) {
+    return "sparse matrices";
+  }
+  return opcode.is_any({"mma", "wmma", "wgmma", "ldmatrix", "stmatrix", "movmatrix"})
              ? "tensor cores"
              : nullptr;
 }
@@ -39,10 +46,8 @@ class Decoder {
         lines_(function.lines.emplace(module.syntax())) {}
 
   void decode_body() {
-    if (std::ranges::any_of(source_.header, [](const ptx::Token& token) {
-          return token.is_any({".reqnctapercluster", ".explicitcluster"});
-        })) {
-      emit_unsupported("a kernel that runs in clusters");
+    if (std::ranges::count(source_.header, ".blocksareclusters", &ptx::Token::text) != 0) {
+      emit_unsupported("a grid that counts clusters (__block_size__ with a cluster's size)");
     }
     const std::span body(source_.body);
     declare_labels(body);
@@ -143,15 +148,13 @@ class Decoder {
     out_.rewind(first);
     const std::string instruction = fmt::format(
         "the PTX instruction `{}{}`", statement.opcode->text, ptx::text_of(statement.modifiers));
-    const char* feature = feature_of(*statement.opcode);
+    const char* feature = feature_of(statement);
     emit_unsupported(feature != nullptr ? fmt::format("{} ({})", feature, instruction)
                                         : instruction);
   }
 
   void emit_unsupported(std::string what) {
-    out_.emit({.step = step::unsupported,
-               .flow = Flow::end,
-               .detail = &function_.names.emplace_back(std::move(what))});
+    out_.emit({.step = step::unsupported, .flow = Flow::end, .detail = out_.keep(std::move(what))});
   }
 
   void decode_instruction(const Statement& statement) {
@@ -167,6 +170,10 @@ class Decoder {
     // These change no result.
     if (statement.opcode->is_any({"prefetch", "prefetchu", "applypriority", "pmevent",
                                   "griddepcontrol", "setmaxnreg"})) {
+      return;
+    }
+    if (const DecodeFunction decode_async = find_async_decoder(statement)) {
+      decode_async(out_, statement);
       return;
     }
     for (const auto find_decoder : {find_memory_decoder, find_matrix_decoder, find_sync_decoder}) {
@@ -264,10 +271,9 @@ class Decoder {
       return parts;
     };
     const std::size_t callee = operand_at(statement, 0).kind == ptx::Operand::Kind::list ? 1 : 0;
-    const Signature& signature =
-        function_.calls.emplace_back(Signature{parts_at(callee + 1), parts_at(0)});
+    const Signature* signature = out_.keep(Signature{parts_at(callee + 1), parts_at(0)});
     function_.makes_calls = true;
-    out_.emit({.step = step::call, .detail = &signature}, {},
+    out_.emit({.step = step::call, .detail = signature}, {},
               {out_.source(operand_at(statement, callee), wide_type)});
   }
 

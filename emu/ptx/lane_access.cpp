@@ -2,6 +2,7 @@
 
 #include <emmintrin.h>
 
+#include <algorithm>
 #include <atomic>
 #include <bit>
 #include <cstring>
@@ -25,6 +26,12 @@ Fault stray_fault(const PtxWarp& warp, const PtxInstruction& instruction, const 
   }
   if (is_local) {
     return fault::BadPointer{attempt, Is::other_threads_local};
+  }
+  if (const PtxBlock& block = warp.block();
+      (attempt.address - block.shared().window()) / block.rank_stride() == block.cluster().size() &&
+      warp.worker().ptx.has_gates) {
+    return fault::Misuse{Kind::invalid_pointer, fact::BadOperand{fact::BadOperand::Form::block_rank,
+                                                                 std::ssize(block.cluster())}};
   }
   if (const std::optional<Fault> fault = warp.worker().ptx.heap.stray_fault(attempt)) {
     return *fault;
@@ -79,6 +86,9 @@ const MemoryObject* find_object(const PtxWarp& warp, Address address) {
   if (warp.block().local().contains(address)) {
     return nullptr;
   }
+  if (const PtxBlock* holder = warp.block().peer_at(address)) {
+    return holder->shared().packed_variable_near(address);
+  }
   const PtxWorker& worker = warp.worker();
   for (const MemoryObject* object :
        {&std::as_const(worker.ptx.parameters), &worker.run.memory.grid_workspace()}) {
@@ -93,7 +103,9 @@ const MemoryObject* find_object(const PtxWarp& warp, Address address) {
 
 std::optional<LaneAccess> LaneAccess::check(PtxWarp& warp, const PtxInstruction& instruction,
                                             unsigned lane, const Attempt& attempt,
-                                            std::size_t alignment) {
+                                            std::size_t alignment, const AsyncOperation* async,
+                                            const AccessForm* form) {
+  form = form != nullptr ? form : &instruction.access;
   Thread& thread = warp.thread(lane);
   const auto fail = [&](const Fault& fault) {
     warp.fail(lane, instruction.site(), fault);
@@ -105,10 +117,10 @@ std::optional<LaneAccess> LaneAccess::check(PtxWarp& warp, const PtxInstruction&
     if (attempt.address % alignment != 0) {
       return fail(fault::Misaligned{attempt, &LocalMemory::object(), alignment});
     }
-    if (attempt.operation == Operation::atomic && instruction.access.atomic.updates()) {
+    if (attempt.operation == Operation::atomic && form->atomic.updates()) {
       return fail(fault::BadPointer{attempt, Is::local_for_atomic});
     }
-    return LaneAccess(warp, instruction, thread, attempt, nullptr);
+    return LaneAccess(warp, instruction, thread, attempt, nullptr, async, *form);
   }
   const bool is_local = instruction.access.space == AccessForm::Space::local;
   const MemoryObject* object = is_local ? nullptr : find_object(warp, attempt.address);
@@ -119,14 +131,14 @@ std::optional<LaneAccess> LaneAccess::check(PtxWarp& warp, const PtxInstruction&
     return fail(fault_in(*object, attempt, alignment));
   }
   const bool writes =
-      attempt.operation == Operation::write || instruction.access.atomic.kind != AtomicKind::load;
+      attempt.operation == Operation::write || form->atomic.kind != AtomicKind::load;
   if (object->space == Space::constant && writes) {
     return fail(fault::BadPointer{attempt, Is::constant});
   }
   if (object->loader != nullptr) {
     object->loader->load(attempt.address - object->begin, attempt.size);
   }
-  return LaneAccess(warp, instruction, thread, attempt, object);
+  return LaneAccess(warp, instruction, thread, attempt, object, async, *form);
 }
 
 std::uint8_t* LaneAccess::defined() const {
@@ -138,7 +150,6 @@ std::uint8_t* LaneAccess::defined() const {
 }
 
 MemoryAccess LaneAccess::describe() const {
-  const AccessForm& form = instruction_.access;
   return {
       .thread = thread_,
       .object = *object_,
@@ -146,11 +157,11 @@ MemoryAccess LaneAccess::describe() const {
       .size = attempt_.size,
       .site = instruction_.site(),
       .operation = attempt_.operation,
-      .is_volatile = form.is_volatile,
-      .is_async_copy = instruction_.step == step::start_copy,
-      .is_non_coherent = form.is_non_coherent,
-      .form = form.atomic,
-      .stored = attempt_.operation == Operation::atomic && form.atomic.kind == AtomicKind::store};
+      .is_volatile = form_.is_volatile,
+      .async = async_,
+      .is_non_coherent = form_.is_non_coherent,
+      .form = form_.atomic,
+      .stored = attempt_.operation == Operation::atomic && form_.atomic.kind == AtomicKind::store};
 }
 
 /// An atomic vector counts as one access for each part that the memory model keeps whole.
@@ -163,6 +174,14 @@ void LaneAccess::record() const {
   access.size = access.operation == Operation::atomic ? access.form.bytes : access.size;
   for (; access.offset < end; access.offset += access.size) {
     record_use(thread_, access);
+  }
+}
+
+void LaneAccess::note_if_pending() const {
+  if (object_ != nullptr && object_->space == Space::shared && object_->defined != nullptr &&
+      std::ranges::any_of(std::span(defined(), attempt_.size),
+                          [](std::uint8_t flag) { return flag >= pending_flag; })) {
+    filter_access(describe(), /*is_suspect=*/true);
   }
 }
 
@@ -184,6 +203,7 @@ bool LaneAccess::is_in_gap(Address unwritten) const {
 }
 
 UnsetBytes LaneAccess::load(std::uint8_t* to) const {
+  note_if_pending();
   // Observers are told before a plain access, and after an atomic one.
   const bool is_atomic = attempt_.operation == Operation::atomic;
   if (!is_atomic) {
@@ -195,7 +215,7 @@ UnsetBytes LaneAccess::load(std::uint8_t* to) const {
   UnsetBytes unset;
   const std::uint8_t* flags = defined();
   for (std::size_t byte = 0; flags != nullptr && byte < attempt_.size; ++byte) {
-    unset.bytes |= flags[byte] == 0 ? 1U << byte : 0;
+    unset.bytes |= (flags[byte] & 1) == 0 ? 1U << byte : 0;
   }
   if (warp_.worker().run.settings.traced_loads.contains(instruction_.site())) {
     unset = {~0U >> (32 - attempt_.size),
@@ -212,7 +232,7 @@ UnsetBytes LaneAccess::load(std::uint8_t* to) const {
                                .offset = object_ != nullptr ? first - object_->begin : 0,
                                .rank = thread_.rank};
   }
-  if (object_ != nullptr && (instruction_.access.is_volatile || is_atomic)) {
+  if (object_ != nullptr && (form_.is_volatile || is_atomic)) {
     std::uint64_t value = 0;
     std::memcpy(&value, to, std::min(attempt_.size, sizeof value));
     note_poll(value);
@@ -256,6 +276,7 @@ bool LaneAccess::is_result(const UnsetBytes& unset) const {
 
 void LaneAccess::store(const std::uint8_t* from, const UnsetBytes& unset) const {
   PtxWorker& worker = warp_.worker();
+  note_if_pending();
   std::uint8_t* flags = defined();
   if (flags != nullptr) {
     std::memset(flags, 1, attempt_.size);
@@ -264,7 +285,7 @@ void LaneAccess::store(const std::uint8_t* from, const UnsetBytes& unset) const 
   if (attempt_.operation == Operation::atomic) {
     copy_whole(pointer_at(attempt_.address), from, attempt_.size);
     worker.behaviour.used_atomics = true;
-    worker.behaviour.note_global_atomic(instruction_.access.atomic);
+    worker.behaviour.note_global_atomic(form_.atomic);
     record();
   } else {
     record();
@@ -286,23 +307,11 @@ void LaneAccess::store(const std::uint8_t* from, const UnsetBytes& unset) const 
   }
 }
 
-void LaneAccess::store_unwritten(std::array<std::uint8_t, 16> bytes) const {
-  if (object_ != nullptr && object_->defined != nullptr) {
-    if (const UndefinedFill& fill = warp_.worker().run.settings.fill;
-        fill.memory == object_->name) {
-      bytes.fill(fill.byte);
-    }
-    store(bytes.data());
-    std::memset(defined(), 0, attempt_.size);
-  }
-}
-
 std::uint64_t LaneAccess::update(std::uint64_t first, std::uint64_t second) const {
-  const AccessForm& form = instruction_.access;
   const bool is_shared = object_ != nullptr && object_->space == Space::shared;
   const auto exchange = [&]<class Word>(Word /*type*/) {
     first = static_cast<Word>(first);
-    return exchange_word<Word>(attempt_.address, form.update, first, static_cast<Word>(second),
+    return exchange_word<Word>(attempt_.address, form_.update, first, static_cast<Word>(second),
                                is_shared);
   };
   const auto [old, fresh] = attempt_.size == 4   ? exchange(std::uint32_t{})
@@ -312,10 +321,10 @@ std::uint64_t LaneAccess::update(std::uint64_t first, std::uint64_t second) cons
   note_poll(old + first);
   if (object_ != nullptr) {
     MemoryAccess access = describe();
-    access.stored = form.atomic.kind != AtomicKind::compare_exchange || old == first;
+    access.stored = form_.atomic.kind != AtomicKind::compare_exchange || old == first;
     access.operand = first;
     if (!is_shared) {
-      warp_.worker().behaviour.note_global_atomic(form.atomic);
+      warp_.worker().behaviour.note_global_atomic(form_.atomic);
     }
     record_access(thread_, access);
   }

@@ -1,4 +1,4 @@
-// Loads, stores, atomics and asynchronous copies.
+// Loads, stores, atomics and fences.
 //
 // Most accesses are plain, and all of a warp's lanes go to one object. The fast path looks that
 // object up once, and checks each lane inline. Any lane that it is unsure of goes to LaneAccess.
@@ -33,10 +33,6 @@ void in_scheduled_order(const PtxWarp& warp, std::uint32_t lanes, Visit visit) {
       visit(lane);
     }
   }
-}
-
-Address shared_to_generic(const PtxWarp& warp, std::uint64_t address) {
-  return warp.block().shared().window() + static_cast<std::uint32_t>(address);
 }
 
 /// The generic address that each lane accesses.
@@ -158,7 +154,8 @@ std::uint32_t try_fast_path(PtxWarp& warp, const PtxInstruction& instruction,
     return lanes;
   }
   const MemoryObject* object = find_object(warp, addresses[std::countr_zero(lanes)]);
-  if (object == nullptr || (IsStore && object->space == Space::constant)) {
+  if (object == nullptr || (IsStore && object->space == Space::constant) ||
+      (object->space == Space::shared && !warp.block().shared().holds(*object))) {
     return lanes;
   }
   switch (form.bytes()) {
@@ -363,51 +360,6 @@ void update_atomically(PtxWarp& warp, const PtxInstruction& instruction) {
     }
   });
   warp.block().maybe_preempt(warp);
-}
-
-// A GPU may write a copy's destination at any time between its start and the wait that finishes it.
-// So a write is checked at both points, and the bytes count as unwritten in between.
-
-void start_copy(PtxWarp& warp, const PtxInstruction& instruction) {
-  const std::size_t size = instruction.access.bytes();
-  in_scheduled_order(warp, warp.active(), [&](unsigned lane) {
-    const auto value = [&](std::size_t index) {
-      return warp.value(instruction.source(index), lane);
-    };
-    PendingPtxCopy copy{lane, &instruction, shared_to_generic(warp, value(0))};
-    if (const std::size_t read = std::min<std::size_t>(value(2), size); read != 0) {
-      const auto source =
-          LaneAccess::check(warp, instruction, lane, {value(1), read, Operation::read}, size);
-      if (!source) {
-        return;
-      }
-      copy.unset = source->load(copy.bytes.data());
-    }
-    if (const auto access =
-            check_lane(warp, instruction, lane, copy.destination, Operation::write)) {
-      access->store_unwritten(copy.bytes);
-      warp.copies.push_back(copy);
-    }
-  });
-}
-
-void commit_copies(PtxWarp& warp, const PtxInstruction& /*instruction*/) {
-  for (PendingPtxCopy& copy : warp.copies) {
-    copy.commits += warp.active() >> copy.lane & 1;
-  }
-}
-
-void finish_copies(PtxWarp& warp, const PtxInstruction& instruction) {
-  std::erase_if(warp.copies, [&](const PendingPtxCopy& copy) {
-    if ((warp.active() >> copy.lane & 1) == 0 || copy.commits <= instruction.immediate) {
-      return false;
-    }
-    if (const auto access =
-            check_lane(warp, *copy.instruction, copy.lane, copy.destination, Operation::write)) {
-      access->store(copy.bytes.data(), copy.unset);
-    }
-    return true;
-  });
 }
 
 void fence(PtxWarp& warp, const PtxInstruction& instruction) {

@@ -3,6 +3,7 @@
 // A PTX function after decoding: a list of instructions, each of which is a step (a C++ function
 // that runs it for the active lanes of a warp) and the places of its operands.
 
+#include <any>
 #include <array>
 #include <cstdint>
 #include <deque>
@@ -129,8 +130,7 @@ struct DecodedFunction {
 
   /// The storage for the instructions' `detail` and `location`.
   std::deque<Computation> computations;
-  std::deque<Signature> calls;
-  std::deque<std::string> names;
+  std::deque<std::any> details;
   std::optional<ptx::LineTracker> lines;
 };
 

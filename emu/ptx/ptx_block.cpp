@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <cstring>
+#include <functional>
 #include <utility>
+
+#include "emu/ptx/asynchronous/steps.hpp"
 
 namespace warpdiff::detail::emu {
 namespace {
@@ -14,10 +17,6 @@ constexpr std::size_t warp_switches_per_block_switch = 8;
 
 /// No frame asks for more alignment than this. With it, stacks also fall in different cache sets.
 constexpr std::size_t stack_alignment = 128;
-
-std::size_t round_up(std::size_t bytes, std::size_t unit) {
-  return (bytes + unit - 1) / unit * unit;
-}
 
 }  // namespace
 
@@ -97,6 +96,11 @@ PtxBlock::PtxBlock(PtxWorker& worker)
 void PtxBlock::start(std::uint64_t id) {
   Block::start(id);
   unset_origins.clear();
+  gates.clear();
+  if (const std::vector<PackedVariable>& packed = worker_.ptx.packed_shared; !packed.empty()) {
+    const Address window = peer(0).shared().window();
+    shared().pack(window, window + cluster_rank() * rank_stride(), packed);
+  }
   lane_flip = first_ready().lane();
   order_.clear();
   for (std::uint32_t seen = 0; has_ready_thread();) {
@@ -114,9 +118,13 @@ void PtxBlock::start(std::uint64_t id) {
   }
 }
 
-void PtxBlock::run() {
+void PtxBlock::wake_waiting_threads() {
   wake_spinning_threads();
   wake_ready_threads();
+}
+
+void PtxBlock::run() {
+  wake_waiting_threads();
   const bool is_preemptive = worker_.run.settings.schedule == Schedule::preemptive;
   for (wants_other_block_ = false; !ended() && !worker_.run.halted();) {
     if (is_preemptive) {
@@ -149,6 +157,44 @@ void PtxBlock::prepare_for_halt() {
   for (PtxWarp& warp : warps_) {
     warp.note_halt();
   }
+}
+
+std::vector<fact::BarrierState> PtxBlock::awaited_barriers() const {
+  using Of = fact::BarrierState::Of;
+  std::vector<fact::BarrierState> states;
+  for (const Mbarrier& barrier : gates.mbarriers) {
+    if (barrier.is_awaited) {
+      states.push_back(barrier.state());
+    }
+  }
+  for (unsigned number = 0; number < gates.named.size(); ++number) {
+    if (const NamedBarrier& barrier = gates.named[number]; std::ranges::max(barrier.waiting) != 0) {
+      states.push_back({.of = Of::named,
+                        .number = number,
+                        .arrived = barrier.arrived,
+                        .expected = barrier.expected});
+    }
+  }
+  const auto waits_at = [](Step step, const Thread& thread) {
+    return thread.state == Thread::State::spinning &&
+           pointer_at<PtxInstruction>(thread.site)->step == step;
+  };
+  if (std::ranges::any_of(threads_, std::bind_front(waits_at, step::wait_at_cluster_barrier))) {
+    states.push_back({.of = Of::cluster,
+                      .arrived = peer(0).gates.cluster_arrivals,
+                      .expected = cluster().size() * threads_.size()});
+  }
+  std::map<unsigned, std::uint64_t> waiting_warps;
+  for (const PtxWarp& warp : warps_) {
+    if (waits_at(step::finish_products, warp.thread(0))) {
+      ++waiting_warps[warp.index() / warps_per_group];
+    }
+  }
+  for (const auto& [group, count] : waiting_warps) {
+    states.push_back(
+        {.of = Of::warp_group, .number = group, .arrived = count, .expected = warps_per_group});
+  }
+  return states;
 }
 
 void PtxBlock::wake_ready_threads() {
@@ -223,6 +269,11 @@ void PtxBlock::end_lanes(PtxWarp& warp, std::uint32_t lanes) {
     rendezvous.complete_what_can();
     wake_ready_threads();
   }
+  if (worker_.ptx.has_gates) {
+    abandon_copies(warp, lanes);
+    leave_cluster(warp, lanes);
+  }
+  leave_named_barriers(warp);
   release_barrier_if_full();
 }
 

@@ -22,6 +22,10 @@ struct PtxRun {
   /// The kernel's arguments, laid out as its parameters are.
   MemoryObject parameters;
   DeviceHeap heap;
+  /// The kernel has asynchronous work or clusters.
+  bool has_gates = false;
+  /// Empty unless its shared variables must lie about where they do on a GPU.
+  std::vector<PackedVariable> packed_shared;
 };
 
 class PtxWorker final : public Worker {
@@ -92,6 +96,27 @@ class PtxBlock final : public Block {
     return warps_[thread.warp()].state_digest(thread.lane());
   }
 
+  [[nodiscard]] std::vector<fact::BarrierState> awaited_barriers() const override;
+
+  [[nodiscard]] PtxBlock& peer(unsigned rank) const {
+    return static_cast<PtxBlock&>(*cluster()[rank]);
+  }
+  /// The distance between the shared addresses of neighbouring blocks of the cluster.
+  [[nodiscard]] Address rank_stride() const {
+    return cluster().size() == 1 ? arena_bytes : arena_bytes / (cluster().size() > 8 ? 16 : 8);
+  }
+  /// The generic address at which this block's part of the cluster's shared memory starts.
+  [[nodiscard]] Address own_window() const {
+    return shared().window() + cluster_rank() * rank_stride();
+  }
+  /// The block of the cluster whose part a generic address lies in, or null.
+  [[nodiscard]] PtxBlock* peer_at(Address address) const {
+    const Address rank = (address - shared().window()) / rank_stride();
+    return rank < cluster().size() ? &peer(rank) : nullptr;
+  }
+  [[nodiscard]] std::deque<PtxWarp>& warps() { return warps_; }
+  /// Gives the threads that have yielded another turn, since what they wait for may have come.
+  void wake_waiting_threads();
   [[nodiscard]] Thread& thread(std::uint32_t rank) { return threads_[rank]; }
   [[nodiscard]] const LocalMemory& local() const { return local_; }
   /// The active lanes wait at the barrier. `true_lanes` are those whose predicate is true.
@@ -107,6 +132,7 @@ class PtxBlock final : public Block {
   /// Where order matters, lanes go in rising order of `lane ^ lane_flip`.
   unsigned lane_flip = 0;
   UnsetOrigins unset_origins;
+  BlockGates gates;
 
  private:
   void wake_ready_threads();

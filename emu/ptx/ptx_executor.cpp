@@ -10,6 +10,7 @@
 #include "core/model/library_files.hpp"
 #include "core/model/names.hpp"
 #include "emu/ptx/ptx_block.hpp"
+#include "emu/ptx/shared_layout.hpp"
 #include "emu/ptx/steps.hpp"
 
 namespace warpdiff::detail::emu {
@@ -66,6 +67,11 @@ RunResult PtxExecutor::execute(const Job& job, const DeviceMemory& memory,
                   .space = Space::constant,
                   .name = "the kernel's parameters"},
                  DeviceHeap(job, memory.has_race_filter(), settings.fill)};
+  const bool has_clusters = volume(job.shape.cluster) != 1;
+  ptx_run.has_gates = has_clusters || job.kernel->is_asynchronous;
+  if (has_clusters || job.kernel->uses_async_proxy) {
+    ptx_run.packed_shared = pack_shared_variables(module_, *entry, job.shape.shared_bytes);
+  }
 
   Run run(job, memory, settings, observers.size() == 1);
   std::vector<std::unique_ptr<Worker>> workers;

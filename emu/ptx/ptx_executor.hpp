@@ -6,6 +6,7 @@
 //   decoder.hpp        turns a function into a list of instructions (program.hpp).
 //   ptx_block.hpp      runs a block's warps. Each *_steps.cpp has one family of instructions.
 //   arithmetic/        has the instructions that only compute.
+//   asynchronous/      has copies, wgmma, mbarriers, named barriers and clusters.
 //   unset.hpp          follows unset bits through registers.
 
 #include <span>

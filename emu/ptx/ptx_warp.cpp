@@ -6,6 +6,7 @@
 #include <tuple>
 #include <utility>
 
+#include "emu/ptx/asynchronous/steps.hpp"
 #include "emu/ptx/ptx_block.hpp"
 
 namespace warpdiff::detail::emu {
@@ -44,7 +45,10 @@ void PtxWarp::start() {
   live_ = existing();
   groups_.clear();
   waiting_.clear();
-  copies.clear();
+  if (worker_.ptx.has_gates) {
+    work.clear();
+  }
+  is_watched_ = false;
   unset_.clear();
   at_barrier = 0;
   exchange.waiting_in_shuffle = 0;
@@ -79,7 +83,10 @@ void PtxWarp::run() {
     limit_ = may_catch_up ? groups_.back().next : code.data() + code.size();
     do {
       const PtxInstruction& instruction = *running_.next++;
-      if (unset_.is_in_use()) [[unlikely]] {
+      if (is_watched_) [[unlikely]] {
+        if (work.products.started() > work.finished_products) {
+          check_accumulators(*this, instruction);
+        }
         step_with_unset_bits(*this, instruction);
       } else {
         instruction.step(*this, instruction);
@@ -138,6 +145,7 @@ void PtxWarp::fill(Slot slot, std::uint64_t value) const {
 void PtxWarp::mark_unset(Slot slot, unsigned lane, const Unset& unset) {
   if (unset.bits != 0) {
     unset_.mark(register_number(slot), lane, unset);
+    watch_steps();
   }
 }
 
@@ -174,7 +182,7 @@ void PtxWarp::check_loop(const PtxInstruction& branch) {
   }
   if (repeats_ >= repeats_per_spin) {
     fuel_ = full_fuel;
-    yield(branch.site());
+    yield(active(), branch.site());
     return;
   }
   if (fuel_ > 0) {
@@ -191,7 +199,7 @@ void PtxWarp::check_loop(const PtxInstruction& branch) {
   worker_.effects += is_working ? 1 : 0;
   if (!is_working || worker_.behaviour.polled || worker_.behaviour.used_atomics ||
       worker_.behaviour.read_clock) {
-    yield(branch.site());
+    yield(active(), branch.site());
   }
 }
 
@@ -268,10 +276,30 @@ void PtxWarp::wake(std::uint32_t lanes) {
   limit_ = nullptr;
 }
 
-void PtxWarp::yield(CodeAddress site) {
-  repeats_ = 0;
-  block_.set_aside(*this, active(), site);
-  wait(active());
+void PtxWarp::yield(std::uint32_t lanes, CodeAddress site) {
+  if (lanes != 0) {
+    repeats_ = 0;
+    poll_digest_ = 0;
+    block_.set_aside(*this, lanes, site);
+    wait(lanes);
+  }
+}
+
+void PtxWarp::retry(std::uint32_t lanes, const PtxInstruction& instruction) {
+  if (lanes != 0) {
+    yield(lanes, instruction.site());
+    waiting_.back().next = &instruction;
+  }
+}
+
+void PtxWarp::arrive(const Gate& gate, std::uint32_t lanes, bool is_relaxed) const {
+  ++worker_.effects;
+  worker_.behaviour.synchronised = true;
+  worker_.notify(&Observer::on_arrival, block_, GateVisit{gate, index(), lanes, is_relaxed});
+}
+
+void PtxWarp::pass(const Gate& gate, std::uint32_t lanes, bool is_relaxed) const {
+  worker_.notify(&Observer::on_pass, block_, GateVisit{gate, index(), lanes, is_relaxed});
 }
 
 void PtxWarp::pause() {

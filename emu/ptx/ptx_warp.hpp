@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "emu/engine/events.hpp"
+#include "emu/ptx/asynchronous/state.hpp"
 #include "emu/ptx/program.hpp"
 #include "emu/ptx/steps.hpp"
 #include "emu/ptx/unset.hpp"
@@ -34,17 +35,6 @@ struct Activation {
   bool is_recursive = false;
 
   [[nodiscard]] std::size_t frame_end() const { return frame_offset + function->frame_bytes; }
-};
-
-/// A cp.async that has started. A GPU may write the destination at any time until it is waited for.
-struct PendingPtxCopy {
-  unsigned lane = 0;
-  const PtxInstruction* instruction = nullptr;
-  Address destination = 0;
-  std::array<std::uint8_t, 16> bytes{};
-  UnsetBytes unset;
-  /// How many groups the lane has committed since.
-  unsigned commits = 0;
 };
 
 /// The lanes whose value is `wanted`.
@@ -91,6 +81,8 @@ class PtxWarp {
   [[nodiscard]] PtxWorker& worker() const { return worker_; }
   [[nodiscard]] Thread& thread(unsigned lane) const { return threads_[lane]; }
   [[nodiscard]] std::uint32_t existing() const { return ~0U >> (warp_size - threads_.size()); }
+  [[nodiscard]] unsigned index() const { return threads_.front().warp(); }
+  [[nodiscard]] std::uint32_t live() const { return live_; }
   [[nodiscard]] std::uint32_t active() const { return running_.lanes; }
   [[nodiscard]] const Activation& activation() const { return *running_.activation; }
   /// Whether no lane outside the running group has a value in any register.
@@ -112,6 +104,12 @@ class PtxWarp {
   /// Gives every active lane one value.
   void fill(Slot slot, std::uint64_t value) const;
 
+  [[nodiscard]] std::size_t register_number(Slot slot) const {
+    return 2 * std::size_t{running_.activation->first_registers[slot.file] + slot.index} +
+           slot.file;
+  }
+  /// From now on, each instruction's operands are checked for unset bits and pending products.
+  void watch_steps() { is_watched_ = true; }
   [[nodiscard]] bool may_have_unset_bits() const { return unset_.is_in_use(); }
   /// The active lanes in which an operand has unset bits.
   [[nodiscard]] std::uint32_t unset_lanes(Slot slot) const {
@@ -119,6 +117,12 @@ class PtxWarp {
   }
   [[nodiscard]] const Unset& unset_at(Slot slot, unsigned lane) const {
     return unset_.at(register_number(slot), lane);
+  }
+  /// The details of some bits of an operand if any of them is unset, and otherwise null.
+  [[nodiscard]] const Unset* unset_part(Slot slot, unsigned lane, std::uint64_t bits) const {
+    return (unset_lanes(slot) >> lane & 1) != 0 && (unset_at(slot, lane).bits & bits) != 0
+               ? &unset_at(slot, lane)
+               : nullptr;
   }
   void mark_unset(Slot slot, unsigned lane, const Unset& unset);
   void mark_set(Slot slot, std::uint32_t lanes) { unset_.unmark(register_number(slot), lanes); }
@@ -135,12 +139,20 @@ class PtxWarp {
   void return_to_caller();
   /// The lanes go on with the next instruction once they are woken.
   void wait(std::uint32_t lanes);
-  /// Sets the running group aside until other threads have had a turn.
-  void yield(CodeAddress site);
+  /// Sets the lanes aside until other threads have had a turn.
+  void yield(std::uint32_t lanes, CodeAddress site);
+  /// The same, but they then run the instruction again.
+  void retry(std::uint32_t lanes, const PtxInstruction& instruction);
   /// Makes run() return after this instruction.
   void pause();
   void end(std::uint32_t lanes);
   void fail(unsigned lane, CodeAddress site, const Fault& fault);
+  void fail_lanes(std::uint32_t lanes, CodeAddress site, const Fault& fault) {
+    for_each_lane(lanes, [&](unsigned lane) { fail(lane, site, fault); });
+  }
+  /// These two only tell the observers.
+  void arrive(const Gate& gate, std::uint32_t lanes, bool is_relaxed = false) const;
+  void pass(const Gate& gate, std::uint32_t lanes, bool is_relaxed = false) const;
   /// Call for each atomic or volatile read, so that a loop which waits can be recognised.
   void note_poll(Address address, std::uint64_t value) {
     poll_digest_ = (poll_digest_ + address + value) * 0x9e3779b97f4a7c15 | 1;
@@ -167,14 +179,20 @@ class PtxWarp {
     /// The details of the values, then those of the results. Empty until one is unset.
     std::vector<Unset> unset;
   } exchange{};
-  std::vector<PendingPtxCopy> copies;
+  WarpWork work;
   struct MatrixRegister {
+    void mark(unsigned lane, Unset origin, std::uint64_t bits) {
+      unset.resize(warp_size);
+      origin.bits = bits | unset[lane].bits;
+      unset[lane] = origin;
+    }
+
     Lanes<std::uint64_t> values;
     /// For each lane, or empty if all are set.
     std::vector<Unset> unset;
   };
   /// The result of the latest matrix instruction.
-  std::array<MatrixRegister, step::most_matrix_registers> matrix;
+  std::vector<MatrixRegister> matrix;
 
  private:
   struct Group {
@@ -183,10 +201,6 @@ class PtxWarp {
     std::uint32_t lanes = 0;
   };
 
-  [[nodiscard]] std::size_t register_number(Slot slot) const {
-    return 2 * std::size_t{running_.activation->first_registers[slot.file] + slot.index} +
-           slot.file;
-  }
   void add_group(const Group& group);
   void leave_group(std::uint32_t lanes) {
     running_.lanes &= ~lanes;
@@ -205,6 +219,7 @@ class PtxWarp {
   /// The running group stops when it gets to this instruction, or past it. Null stops it at once.
   const PtxInstruction* limit_ = nullptr;
   bool is_paused_ = false;
+  bool is_watched_ = false;
   /// The other groups that can run. The last is the next to run.
   std::vector<Group> groups_;
   std::vector<Group> waiting_;

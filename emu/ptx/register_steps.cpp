@@ -52,18 +52,32 @@ std::uint64_t grid_size(PtxWarp& warp, unsigned /*lane*/, int axis) {
   return along(shape_of(warp).grid, axis);
 }
 
+std::uint64_t cluster_size(PtxWarp& warp, unsigned /*lane*/, int axis) {
+  return along(shape_of(warp).cluster, axis);
+}
+
 /// Marks the launch's result as one that a GPU need not repeat.
 std::uint64_t unrepeatable(PtxWarp& warp, std::uint64_t value) {
   warp.worker().behaviour.read_clock = true;
   return value;
 }
 
+/// A wait for an mbarrier may read the clock, to back off or to give up. Once the whole launch is
+/// idle, that clock runs ever faster and then stops. So a timed wait ends, and any other is proven
+/// to be a deadlock.
 std::uint64_t read_clock(PtxWarp& warp, unsigned lane, int /*axis*/) {
   constexpr std::uint64_t cycles_per_read = 16;
+  constexpr std::uint32_t patient_tests = 256;
+  constexpr std::uint64_t end_of_time = std::uint64_t{1} << 60;
   Thread& thread = warp.thread(lane);
-  ++warp.worker().effects;
   thread.needs_full_reset = true;
-  return unrepeatable(warp, thread.clock += cycles_per_read);
+  if (warp.work.idle_tests < patient_tests || !warp.worker().run.serial) {
+    warp.worker().effects += warp.work.idle_tests == 0 ? 1 : 0;
+    thread.clock += cycles_per_read;
+  } else if (thread.clock < end_of_time) {
+    thread.clock += thread.clock / 2 + cycles_per_read;
+  }
+  return unrepeatable(warp, thread.clock);
 }
 
 std::uint64_t read_clock_high(PtxWarp& warp, unsigned lane, int axis) {
@@ -77,11 +91,6 @@ std::uint64_t grid_workspace(const PtxWarp& warp) {
   return run.job.cooperative ? run.memory.grid_workspace().begin : 0;
 }
 
-template <std::uint64_t Value>
-std::uint64_t always(PtxWarp& /*warp*/, unsigned /*lane*/, int /*axis*/) {
-  return Value;
-}
-
 /// A mask of the lanes below this one, this one, and those above it, as the arguments choose.
 template <bool Below, bool Own, bool Above>
 std::uint64_t lane_mask(PtxWarp& /*warp*/, unsigned lane, int /*axis*/) {
@@ -89,19 +98,36 @@ std::uint64_t lane_mask(PtxWarp& /*warp*/, unsigned lane, int /*axis*/) {
   return (Below ? own - 1 : 0) | (Own ? own : 0) | (Above ? ~(own - 1) & ~own : 0);
 }
 
-/// %tid comes first. Each block is a cluster of its own, and runs on multiprocessor 0.
+/// %tid comes first. Each block runs on multiprocessor 0.
 constexpr auto special_registers = std::to_array<SpecialRegister>({
     {"%tid", nullptr},
     {"%ntid", [](PtxWarp& warp, unsigned, int axis) { return along(shape_of(warp).block, axis); }},
     {"%ctaid", block_index},
     {"%nctaid", grid_size},
-    {"%clusterid", block_index},
-    {"%nclusterid", grid_size},
-    {"%cluster_ctaid", always<0>},
-    {"%cluster_nctaid", always<1>},
-    {"%cluster_ctarank", always<0>},
-    {"%cluster_nctarank", always<1>},
-    {"%is_explicit_cluster", always<0>},
+    {"%clusterid",
+     [](PtxWarp& warp, unsigned lane, int axis) {
+       return block_index(warp, lane, axis) / cluster_size(warp, lane, axis);
+     }},
+    {"%nclusterid",
+     [](PtxWarp& warp, unsigned lane, int axis) {
+       return grid_size(warp, lane, axis) / cluster_size(warp, lane, axis);
+     }},
+    {"%cluster_ctaid",
+     [](PtxWarp& warp, unsigned lane, int axis) {
+       return block_index(warp, lane, axis) % cluster_size(warp, lane, axis);
+     }},
+    {"%cluster_nctaid", cluster_size},
+    {"%cluster_ctarank",
+     [](PtxWarp& warp, unsigned, int) -> std::uint64_t { return warp.block().cluster_rank(); }},
+    {"%cluster_nctarank",
+     [](PtxWarp& warp, unsigned, int) { return volume(shape_of(warp).cluster); }},
+    {"%is_explicit_cluster",
+     [](PtxWarp& warp, unsigned, int) -> std::uint64_t {
+       return warp.block().cluster().size() > 1 ||
+                      !warp.worker().run.job.kernel->cluster_size.empty()
+                  ? 1
+                  : 0;
+     }},
     {"%laneid", [](PtxWarp&, unsigned lane, int) -> std::uint64_t { return lane; }, false},
     {"%lanemask_eq", lane_mask<false, true, false>, false},
     {"%lanemask_le", lane_mask<true, true, false>, false},
@@ -132,7 +158,8 @@ AddressSpace space_of(PtxWarp& warp, Address address) {
   const PtxWorker& worker = warp.worker();
   const MemoryObject& parameters = worker.ptx.parameters;
   if (address - warp.block().shared().window() < arena_bytes) {
-    return AddressSpace::shared;
+    return warp.block().peer_at(address) == &warp.block() ? AddressSpace::shared
+                                                          : AddressSpace::cluster;
   }
   if (warp.block().local().contains(address)) {
     return AddressSpace::local;
@@ -251,9 +278,11 @@ void is_in_space(PtxWarp& warp, const PtxInstruction& instruction) {
   const auto wanted = static_cast<AddressSpace>(instruction.immediate);
   for_each_lane(warp.active(), [&](unsigned lane) {
     const AddressSpace space = space_of(warp, warp.value(instruction.source(0), lane));
-    // The window of the kernel's parameters lies within the global one.
-    const bool is_inside =
-        space == wanted || (space == AddressSpace::parameter && wanted == AddressSpace::global);
+    // The window of the kernel's parameters lies within the global one, as a block's does in its
+    // cluster's.
+    const bool is_inside = space == wanted ||
+                           (space == AddressSpace::parameter && wanted == AddressSpace::global) ||
+                           (space == AddressSpace::shared && wanted == AddressSpace::cluster);
     warp.set_value(instruction.operands[0], lane, is_inside ? 1 : 0);
   });
 }

@@ -31,7 +31,7 @@ void parameter_address(PtxWarp& warp, const PtxInstruction& instruction);
 void shared_window(PtxWarp& warp, const PtxInstruction& instruction);
 /// predicate <- address. `immediate` is an AddressSpace.
 void is_in_space(PtxWarp& warp, const PtxInstruction& instruction);
-enum class AddressSpace : std::uint8_t { global, shared, local, constant, parameter };
+enum class AddressSpace : std::uint8_t { global, shared, cluster, local, constant, parameter };
 
 // memory_steps.cpp. `immediate` is the address's offset.
 
@@ -43,22 +43,18 @@ void load_parameter(PtxWarp& warp, const PtxInstruction& instruction);
 void store(PtxWarp& warp, const PtxInstruction& instruction);
 /// old elements <- address, elements, and the new value for a compare-and-swap
 void update_atomically(PtxWarp& warp, const PtxInstruction& instruction);
-/// nothing <- shared address, global address, bytes to read. Both addresses include their offsets.
-void start_copy(PtxWarp& warp, const PtxInstruction& instruction);
-void commit_copies(PtxWarp& warp, const PtxInstruction& instruction);
-/// `immediate` is how many of the latest groups may stay pending.
-void finish_copies(PtxWarp& warp, const PtxInstruction& instruction);
 /// `immediate` is the Scope.
 void fence(PtxWarp& warp, const PtxInstruction& instruction);
 
 // matrix_steps.cpp. A step that computes a matrix leaves it in the warp, for take_matrix.
 
+/// For any instruction but a wgmma.
 inline constexpr std::size_t most_matrix_registers = 8;
 
 /// Waits for all lanes. `immediate` is the WarpOperation that stands for the wait.
 void gather_warp(PtxWarp& warp, const PtxInstruction& instruction);
 void require_whole_warp(PtxWarp& warp, const PtxInstruction& instruction);
-/// nothing <- the registers of A, B and C. `immediate` is the MatrixProduct.
+/// nothing <- the registers of A, B and C. `detail` is the MatrixProduct.
 void multiply_matrices(PtxWarp& warp, const PtxInstruction& instruction);
 /// nothing <- registers. `immediate` is the MatrixMove.
 void move_matrices(PtxWarp& warp, const PtxInstruction& instruction);
@@ -96,12 +92,12 @@ void call_system(PtxWarp& warp, const PtxInstruction& call, unsigned lane, std::
 // sync_steps.cpp. An instruction that waits is two steps: one arrives, and the next takes the
 // result.
 
-/// nothing <- predicate, thread count. A count of 0 means the whole block. `detail` is the
-/// instruction that stands for this barrier in findings. `immediate` is 1 if the barrier is
-/// aligned.
+/// nothing <- predicate. A barrier for the whole block. `detail` is the instruction that stands for
+/// it in findings. `immediate` is 1 if the barrier is aligned.
 void barrier(PtxWarp& warp, const PtxInstruction& instruction);
 /// result <- nothing. `immediate` is a BarrierReduction.
 void take_barrier_result(PtxWarp& warp, const PtxInstruction& instruction);
+void take_named_barrier_result(PtxWarp& warp, const PtxInstruction& instruction);
 enum class BarrierReduction : std::uint8_t { count, all, any };
 /// nothing <- mask, lane, segment, value. `immediate` is the WarpOperation.
 void shuffle(PtxWarp& warp, const PtxInstruction& instruction);

@@ -73,6 +73,16 @@ int width_of(std::uint32_t segment) {
   return static_cast<int>(warp_size - (segment >> 8) % warp_size);
 }
 
+/// `votes` is as Block::barrier_result describes.
+void reduce_votes(PtxWarp& warp, const PtxInstruction& instruction, std::uint64_t votes) {
+  using enum step::BarrierReduction;
+  const std::uint64_t in_favour = votes & UINT32_MAX;
+  const auto reduction = static_cast<step::BarrierReduction>(instruction.immediate);
+  const bool holds = reduction == all ? in_favour == votes >> 32 : in_favour != 0;
+  warp.fill(instruction.operands[0],
+            reduction == count ? in_favour : static_cast<std::uint64_t>(holds));
+}
+
 }  // namespace
 
 void deliver_shuffle(PtxWarp& warp, std::uint32_t lanes) {
@@ -101,25 +111,17 @@ void deliver_shuffle(PtxWarp& warp, std::uint32_t lanes) {
 namespace step {
 
 void barrier(PtxWarp& warp, const PtxInstruction& instruction) {
-  const unsigned first = std::countr_zero(warp.active());
-  const std::uint64_t count = warp.value(instruction.source(1), first);
-  if (count != 0 && count < warp.block().threads().size()) {
-    warp.fail(first, instruction.site(),
-              fault::Unsupported{Feature::named, "a named barrier for a part of a block"});
-    return;
-  }
   warp.block().arrive_at_barrier(
       warp, lanes_equal_to(warp.lanes<std::uint32_t>(instruction.source(0)), 1),
       instruction.detail_as<PtxInstruction>().site());
 }
 
 void take_barrier_result(PtxWarp& warp, const PtxInstruction& instruction) {
-  const std::uint64_t arrived = warp.block().barrier_result() >> 32;
-  const std::uint64_t count = warp.block().barrier_result() & UINT32_MAX;
-  const auto reduction = static_cast<BarrierReduction>(instruction.immediate);
-  const bool holds = reduction == BarrierReduction::all ? count == arrived : count != 0;
-  warp.fill(instruction.operands[0],
-            reduction == BarrierReduction::count ? count : static_cast<std::uint64_t>(holds));
+  reduce_votes(warp, instruction, warp.block().barrier_result());
+}
+
+void take_named_barrier_result(PtxWarp& warp, const PtxInstruction& instruction) {
+  reduce_votes(warp, instruction, warp.thread(std::countr_zero(warp.active())).result);
 }
 
 void shuffle(PtxWarp& warp, const PtxInstruction& instruction) {

@@ -61,6 +61,7 @@ HarnessState new_state(Options options);
 struct KernelSettings {
   /// Copied to Launch::max_shared_bytes for each launch.
   std::optional<std::size_t> max_shared_bytes;
+  bool allows_large_clusters = false;
   int carveout = -1;
 };
 

@@ -91,7 +91,9 @@ class HostLaunch {
   cudaError_t run() {
     if (request_.identity) {
       // A limit of 0 allows no dynamic shared memory, but Launch takes 0 to mean no limit.
-      const auto most = call_.context.settings.of(*request_.identity).max_shared_bytes;
+      const KernelSettings& settings = call_.context.settings.of(*request_.identity);
+      const auto most = settings.max_shared_bytes;
+      request_.shape.allows_large_clusters = settings.allows_large_clusters;
       request_.shape.max_shared_bytes = most ? std::max<std::size_t>(*most, 1) : 0;
     }
     sink_.on_launch();
@@ -244,7 +246,8 @@ class HostLaunch {
         broken.contains(Of::block_threads)) {
       return CUDART_VERSION >= 13000 ? cudaErrorInvalidValue : cudaErrorInvalidConfiguration;
     }
-    if (broken.contains(Of::cluster_size)) {
+    if (broken.contains(Of::cluster_size) || broken.contains(Of::stated_cluster) ||
+        broken.contains(Of::cluster_blocks)) {
       return cudaErrorInvalidClusterSize;
     }
     const bool lacks_registers = broken.erase(Of::registers) != 0;

@@ -103,6 +103,22 @@ cudaError_t launch_by_address(const char* name, const void* function, void** val
   return chevrons ? status : call.deliver(status);
 }
 
+LaunchRequest request_for(const cudaLaunchConfig_t& config) {
+  LaunchRequest request{.shape = {config.gridDim, config.blockDim, config.dynamicSmemBytes}};
+  // Other attributes are hints.
+  for (const cudaLaunchAttribute& attribute : std::span(config.attrs, config.numAttrs)) {
+    const auto& [x, y, z] = attribute.val.clusterDim;
+    if (attribute.id == cudaLaunchAttributeCooperative) {
+      request.cooperative = attribute.val.cooperative != 0;
+    } else if (attribute.id == cudaLaunchAttributeProgrammaticStreamSerialization) {
+      request.is_dependent = attribute.val.programmaticStreamSerializationAllowed != 0;
+    } else if (attribute.id == cudaLaunchAttributeClusterDimension && (x | y | z) != 0) {
+      request.shape.cluster = dim3(x, y, z);
+    }
+  }
+  return request;
+}
+
 /// A kernel, in the build that the target GPU would run.
 struct TargetKernel {
   const Build* build;
@@ -236,20 +252,7 @@ cudaError_t warpdiff_cudaLaunchKernelExC(const cudaLaunchConfig_t* config, const
     return runtime_call("cudaLaunchKernelEx",
                         [](const RuntimeCall&) { return cudaErrorInvalidValue; });
   }
-  LaunchRequest request{.shape = {config->gridDim, config->blockDim, config->dynamicSmemBytes}};
-  // Other attributes are hints.
-  for (const cudaLaunchAttribute& attribute : std::span(config->attrs, config->numAttrs)) {
-    const auto& cluster = attribute.val.clusterDim;
-    if (attribute.id == cudaLaunchAttributeCooperative) {
-      request.cooperative = attribute.val.cooperative != 0;
-    } else if (attribute.id == cudaLaunchAttributeProgrammaticStreamSerialization) {
-      request.is_dependent = attribute.val.programmaticStreamSerializationAllowed != 0;
-    } else if (attribute.id == cudaLaunchAttributeClusterDimension &&
-               cluster.x * cluster.y * cluster.z > 1) {
-      return RuntimeCall("cudaLaunchKernelEx").unsupported(fact::UnsupportedCall::cluster_launch);
-    }
-  }
-  return launch_by_address("cudaLaunchKernelEx", function, arguments, std::move(request),
+  return launch_by_address("cudaLaunchKernelEx", function, arguments, request_for(*config),
                            config->stream);
 }
 
@@ -286,6 +289,8 @@ cudaError_t warpdiff_cudaFuncSetAttribute(const void* function, cudaFuncAttribut
         return cudaErrorInvalidValue;
       }
       kernel.settings.carveout = value;
+    } else if (attribute == cudaFuncAttributeNonPortableClusterSizeAllowed) {
+      kernel.settings.allows_large_clusters = value != 0;
     }
     return attribute < cudaFuncAttributeMax ? cudaSuccess : cudaErrorInvalidValue;
   });
@@ -351,6 +356,30 @@ cudaError_t warpdiff_cudaOccupancyAvailableDynamicSMemPerBlock(std::size_t* byte
         const std::size_t taken = kernel.resources.static_shared_bytes;
         return answer(bytes, std::min(share - std::min(share, taken), kernel.most_shared_bytes()));
       });
+}
+
+cudaError_t warpdiff_cudaOccupancyMaxPotentialClusterSize(int* size, const void* function,
+                                                          const cudaLaunchConfig_t* /*config*/) {
+  return kernel_call(
+      "cudaOccupancyMaxPotentialClusterSize", function, [&](const TargetKernel& kernel) {
+        return answer(size, emu::largest_cluster(kernel.settings.allows_large_clusters));
+      });
+}
+
+/// A real GPU may hold a few clusters fewer, since each must lie in one group of multiprocessors.
+cudaError_t warpdiff_cudaOccupancyMaxActiveClusters(int* clusters, const void* function,
+                                                    const cudaLaunchConfig_t* config) {
+  return kernel_call("cudaOccupancyMaxActiveClusters", function, [&](const TargetKernel& kernel) {
+    if (config == nullptr || emu::volume(config->blockDim) == 0) {
+      return cudaErrorInvalidValue;
+    }
+    const Launch shape = with_stated_sizes(request_for(*config).shape, *kernel.kernel);
+    const std::uint64_t each = emu::blocks_per_multiprocessor(
+        kernel.resources, emu::volume(shape.block), shape.shared_bytes, kernel.target);
+    return emu::volume(shape.cluster) == 0 ? cudaErrorInvalidClusterSize
+                                           : answer(clusters, each * kernel.target.multiprocessors /
+                                                                  emu::volume(shape.cluster));
+  });
 }
 
 }  // extern "C"

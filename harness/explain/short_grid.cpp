@@ -56,8 +56,9 @@ bool would_be_filled(const Runs& runs, std::size_t index, std::size_t axis) {
 std::optional<fact::GridTooSmall> find_missing_blocks(const Runs& runs, std::size_t index) {
   const Region& region = runs.job.regions[index];
   const Contents& defined = runs.emulation.memory.defined[index];
-  if (region.variable != nullptr || runs.job.cooperative || !region.defined.is_all(0) ||
-      defined.is_all(0) || defined.is_all(1)) {
+  if (region.variable != nullptr || runs.job.cooperative ||
+      emu::volume(runs.job.shape.cluster) != 1 || !region.defined.is_all(0) || defined.is_all(0) ||
+      defined.is_all(1)) {
     return std::nullopt;
   }
   const std::uint64_t unwritten = find_unwritten(defined, region.element).count;

@@ -34,11 +34,7 @@ void take_snapshot(Plan& plan, const emu::KernelIdentity& identity, const Build&
   plan.setup = plan.inputs.snapshot(build, *find_kernel(build, identity.name));
   Job& job = plan.setup.job;
   job.cooperative = plan.request.cooperative;
-  // A kernel that states its __block_size__ may be launched with a block of 1.
-  if (const std::vector<unsigned>& size = job.kernel->block_size;
-      !size.empty() && emu::volume(job.shape.block) == 1) {
-    job.shape.block = dim3(size[0], size[1], size[2]);
-  }
+  job.shape = with_stated_sizes(job.shape, *job.kernel);
 }
 
 void choose_live_gpu(Plan& plan, const emu::KernelIdentity& identity) {

@@ -83,7 +83,8 @@ constexpr std::size_t most_past_bytes = std::size_t{256} << 20;
 
 auto members_of(const Launch& shape) {
   return std::tie(shape.grid.x, shape.grid.y, shape.grid.z, shape.block.x, shape.block.y,
-                  shape.block.z, shape.shared_bytes, shape.max_shared_bytes);
+                  shape.block.z, shape.shared_bytes, shape.max_shared_bytes, shape.cluster.x,
+                  shape.cluster.y, shape.cluster.z, shape.allows_large_clusters);
 }
 
 bool is_same_region(const Region& first, const Region& second) {

@@ -93,15 +93,16 @@ void adopt(Runs& runs, ExecutorRun run) {
   runs.emulation = std::move(run.result.run);
 }
 
-/// Whether the run from source met something that it cannot run or see, or stored addresses of its
-/// own. Between launches, memory holds only the PTX executor's.
+/// Whether the run from source met something that it cannot run, see or check in full, or stored
+/// addresses of its own. Between launches, memory holds only the PTX executor's.
 bool needs_ptx(const Runs& runs) {
   const auto is_gap = [](const Diagnostic& finding) {
     const auto* unchecked = finding.fact.as<fact::MemoryNotChecked>();
     return finding.fact.is<fact::CannotEmulate>() ||
            (unchecked != nullptr && unchecked->gap == fact::MemoryNotChecked::Gap::unseen_write);
   };
-  return std::ranges::any_of(runs.findings, is_gap) || runs.emulation.stored_addresses;
+  return std::ranges::any_of(runs.findings, is_gap) || runs.emulation.stored_addresses ||
+         runs.job.kernel->is_asynchronous;
 }
 
 /// After a bug the two runs may differ in any way. A sample, a fast build and an unchecked launch

@@ -51,9 +51,11 @@ std::vector<InstrumentedSample> all_instrumented_kernels() {
     const ptx::Module module(text);
     for (const auto& [name, function] : module.functions()) {
       if (function.is_entry && seen.insert(reach_of(module, function).canonical_text).second) {
-        instrumented_kernels.push_back({std::string(name) + " of " + file.string(),
-                                        std::string(module.target().front().text),
-                                        instrument(module, name, Purpose::log_writes).ptx});
+        // One wgmma can need more registers than the default.
+        const int registers = text.find("wgmma") != std::string::npos ? 255 : fewest_registers;
+        instrumented_kernels.push_back(
+            {std::string(name) + " of " + file.string(), std::string(module.target().front().text),
+             instrument(module, name, Purpose::log_writes, registers).ptx});
       }
     }
   }

@@ -309,24 +309,28 @@ CUresult cuFuncSetAttribute(CUfunction handle, CUfunction_attribute, int value) 
                                      : give(&function_of(handle).shared_limit, value);
 }
 
-CUresult cuLaunchKernel(CUfunction handle, unsigned grid_x, unsigned, unsigned, unsigned, unsigned,
-                        unsigned, unsigned shared_bytes, CUstream, void** arguments, void**) {
+CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction handle, void** arguments,
+                          void**) {
+  if (config->numAttrs != 0 && config->attrs[0].id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE) {
+    if (config->gridDimX > resident_blocks) {
+      return CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE;
+    }
+    is_cooperative = true;
+  }
   const Function& function = function_of(handle);
-  if (grid_x == 0 || shared_bytes > static_cast<unsigned>(function.shared_limit)) {
+  if (config->gridDimX == 0 ||
+      config->sharedMemBytes > static_cast<unsigned>(function.shared_limit)) {
     return CUDA_ERROR_INVALID_VALUE;
   }
   function.body(arguments);
   return CUDA_SUCCESS;
 }
 
-CUresult cuLaunchCooperativeKernel(CUfunction handle, unsigned grid_x, unsigned, unsigned, unsigned,
-                                   unsigned, unsigned, unsigned shared_bytes, CUstream,
-                                   void** arguments) {
-  if (grid_x > resident_blocks) {
-    return CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE;
-  }
-  is_cooperative = true;
-  return cuLaunchKernel(handle, grid_x, 1, 1, 1, 1, 1, shared_bytes, nullptr, arguments, nullptr);
+CUresult cuTensorMapEncodeTiled(CUtensorMap*, CUtensorMapDataType, cuuint32_t, void*,
+                                const cuuint64_t*, const cuuint64_t*, const cuuint32_t*,
+                                const cuuint32_t*, CUtensorMapInterleave, CUtensorMapSwizzle,
+                                CUtensorMapL2promotion, CUtensorMapFloatOOBfill) {
+  return CUDA_ERROR_NOT_SUPPORTED;
 }
 
 CUresult cuStreamQuery(CUstream) {

@@ -115,6 +115,16 @@ TEST(Instrumenter, ChecksBothEndsOfAnAsynchronousCopy) {
   EXPECT_THAT(code.gaps, IsEmpty());
 }
 
+TEST(Instrumenter, DelaysTheWaitsForAsynchronousWork) {
+  for (const char* wait :
+       {"cp.async.wait_group 0;", "cp.async.bulk.wait_group.read 0;", "wgmma.fence.sync.aligned;",
+        "mbarrier.try_wait.parity.shared.b64 %p1, [%r1], 0;"}) {
+    EXPECT_THAT(instrumented(wait).ptx,
+                testing::ContainsRegex(std::string("warpdiff_delay, .[0-9]+.;\\s*") +
+                                       std::string(wait, 12)));
+  }
+}
+
 TEST(Instrumenter, LogsValuesOnlyWhenAsked) {
   const std::string body = R"(
     @%p1 st.volatile.shared.v2.u32 [%r1], {%r2, 5};

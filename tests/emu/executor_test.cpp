@@ -113,7 +113,7 @@ std::vector<Diagnostic> check_steps(std::vector<Step> steps) {
   RaceSearch search;
   run_with({&search.candidates});
   FindingCollector collector;
-  const auto races = check_races(collector, search);
+  const auto races = check_races(collector, search, job);
   const auto faults = check_faults(collector, {});
   const auto barriers = check_barriers(collector);
   const auto reads = check_uninitialized_reads(collector);

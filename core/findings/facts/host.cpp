@@ -222,8 +222,8 @@ Words UnsupportedCall::words() const {
               .help =
                   "list the library among warpdiff_add_test's CUDA_TARGETS, or build it with "
                   "`-cudart shared` and run the program with `warpdiff exec`"};
-    case cluster_launch:
-      return left_out("a launch in clusters");
+    case later_tensor_map:
+      return left_out("a tensor map whose type or swizzle Hopper does not have");
     case array_copy:
       return left_out("a copy to or from a cudaArray");
     case pool_statistics:

@@ -135,7 +135,7 @@ struct UnsupportedCall {
     foreign_kernel,
     own_runtime,
     foreign_library,
-    cluster_launch,
+    later_tensor_map,
     array_copy,
     pool_statistics,
     too_many_allocations,

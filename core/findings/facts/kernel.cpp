@@ -258,7 +258,14 @@ Words WarpMisuse::words() const {
 Words Deadlock::words() const {
   Words words{.message = "every thread that has not ended is waiting, and will wait for ever",
               .help = "make sure that some thread, which can run, sets what these wait for"};
-  if (has_unstarted_blocks) {
+  if (!barriers.empty()) {
+    for (const BarrierState& barrier : barriers) {
+      words.details.push_back(barrier.words().message);
+    }
+    words.help =
+        "make each barrier's arrivals and bytes match what it expects in every phase, and "
+        "wait for the right parity";
+  } else if (has_unstarted_blocks) {
     words.details = {
         fmt::format("the GPU holds {} of these blocks at once, and the rest of the {} cannot start "
                     "until one ends",
@@ -323,6 +330,16 @@ Words LaunchLimit::words() const {
           .message = fmt::format("the grid's {} is {}, which is no multiple of the cluster's {}",
                                  axis, value, limit),
           .help = "round the grid up to whole clusters"};
+    case Of::stated_cluster:
+      return {.message =
+                  fmt::format("the cluster's {} is {}, but the kernel's __cluster_dims__ says {}",
+                              axis, value, limit),
+              .help = "leave the cluster's size out of the launch"};
+    case Of::cluster_blocks:
+      return {.message = fmt::format("a cluster has {} blocks, over the limit of {}", value, limit),
+              .help =
+                  "clusters need sm_90, and cudaFuncAttributeNonPortableClusterSizeAllowed "
+                  "raises their limit from 8 blocks to 16"};
     case Of::local_memory:
       return {.message = fmt::format(
                   "a thread needs {} bytes of local memory, over the limit of {}", value, limit),

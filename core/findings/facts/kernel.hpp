@@ -9,8 +9,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "core/findings/fact.hpp"
+#include "core/findings/facts/asynchronous.hpp"
 
 namespace warpdiff::detail::inline core {
 
@@ -136,6 +138,8 @@ struct Deadlock {
   bool has_unstarted_blocks = false;
   std::uint64_t resident_blocks = 0;
   std::uint64_t blocks = 0;
+  /// The barriers that the threads of one of the blocks wait for.
+  std::vector<BarrierState> barriers;
 
   [[nodiscard]] Words words() const;
 };
@@ -160,6 +164,8 @@ struct LaunchLimit {
     cooperative_blocks,
     block_size,
     cluster_size,
+    stated_cluster,
+    cluster_blocks,
     local_memory,
   };
 

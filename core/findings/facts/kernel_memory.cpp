@@ -10,12 +10,6 @@
 namespace warpdiff::detail::inline core::fact {
 namespace {
 
-/// "shared `tile`", or "shared `tile[255]`".
-std::string memory_phrase(const MemoryName& memory) {
-  return fmt::format("{}`{}{}{}`", memory.is_shared ? "shared " : "", memory.name,
-                     memory.element ? fmt::format("[{}]", *memory.element) : "", memory.member);
-}
-
 /// "read of 4 bytes", or as much of that as is known.
 std::string attempt_phrase(const Attempt& attempt) {
   std::string what =
@@ -140,6 +134,11 @@ std::pair<const char*, const char*> race_phrases(DataRace::Flaw flaw, DataRace::
 }
 
 }  // namespace
+
+std::string memory_phrase(const MemoryName& memory) {
+  return fmt::format("{}`{}{}{}`", memory.is_shared ? "shared " : "", memory.name,
+                     memory.element ? fmt::format("[{}]", *memory.element) : "", memory.member);
+}
 
 Words OutOfBounds::words() const {
   Words words{.help = "test the index before the access"};

@@ -34,6 +34,9 @@ struct MemoryName {
 
 namespace fact {
 
+/// "shared `tile`", or "shared `tile[255]`".
+std::string memory_phrase(const MemoryName& memory);
+
 struct OutOfBounds {
   enum class Of { object, dynamic_shared, shared_row, array, local_variable };
 

@@ -7,6 +7,7 @@
 
 #include "emu/checks/races/history.hpp"
 #include "emu/checks/races/ordering.hpp"
+#include "emu/engine/engine.hpp"
 
 namespace warpdiff::detail::emu {
 
@@ -17,6 +18,12 @@ class Detector {
   /// `window` applies to global memory. History's constructor explains `long_list`.
   explicit Detector(HistoryWindow window = {}, std::size_t long_list = History::usual_long_list)
       : long_list_(long_list), global_(window, long_list) {}
+  /// For a launch that may have clusters or asynchronous work. In either case, a block's barrier
+  /// does not order all earlier accesses to its shared memory.
+  Detector(HistoryWindow window, const Launch& shape, bool is_asynchronous)
+      : ordering_(shape),
+        global_(window),
+        do_barriers_order_all_(!is_asynchronous && volume(shape.cluster) == 1) {}
 
   void start_block(std::uint32_t block, std::size_t thread_count) {
     ordering_.start_block(block, thread_count);
@@ -30,7 +37,9 @@ class Detector {
 
   void barrier(std::uint32_t block) {
     ordering_.barrier(block);
-    shared_.at(block).clear();
+    if (do_barriers_order_all_) {
+      shared_.at(block).clear();
+    }
   }
 
   void sync_warp(std::uint32_t block, std::uint32_t warp, SyncedLanes lanes) {
@@ -57,17 +66,19 @@ class Detector {
     history_at(actor, word).set_value(word.address, value);
   }
 
+  [[nodiscard]] Ordering& ordering() { return ordering_; }
   [[nodiscard]] const Ordering& ordering() const { return ordering_; }
   [[nodiscard]] const History& global_history() const { return global_; }
 
  private:
   History& history_at(ThreadId actor, Location location) {
-    return location.shared ? shared_.at(actor.block) : global_;
+    return location.shared ? shared_.at(ordering_.place_of(actor.block).cluster) : global_;
   }
 
-  std::size_t long_list_;
+  std::size_t long_list_ = History::usual_long_list;
   Ordering ordering_;
   History global_;
+  bool do_barriers_order_all_ = true;
   std::unordered_map<std::uint32_t, History> shared_;
   std::vector<Conflict> conflicts_;
 };

@@ -111,7 +111,7 @@ History::Page* History::page_at(Address address) {
 
 void History::record(const Ordering& ordering, const TracedAccess& access,
                      std::vector<Conflict>& conflicts) {
-  const Epoch epoch = ordering.now(access.actor);
+  const Epoch epoch = access.completion ? *access.completion : ordering.now(access.actor);
   const Address begin = access.location.address;
   const Address end = begin + access.size;
   const auto for_each_part = [&](auto visit) {
@@ -119,7 +119,13 @@ void History::record(const Ordering& ordering, const TracedAccess& access,
       const auto from = static_cast<unsigned>(std::max(begin, word) - word);
       const auto to = static_cast<unsigned>(std::min(end, word + word_size) - word);
       const auto bytes = static_cast<std::uint8_t>((1U << to) - (1U << from));
-      visit(WordAccess{ordering, epoch, {access.instruction, bytes}, word, long_list_});
+      visit(WordAccess{ordering,
+                       access.actor,
+                       epoch,
+                       {access.instruction, bytes},
+                       word,
+                       access.location.shared,
+                       long_list_});
     }
   };
 

@@ -1,57 +1,10 @@
 #include "emu/checks/races/ordering.hpp"
 
 #include <algorithm>
-#include <iterator>
 
-#include "emu/engine/thread.hpp"
+#include "emu/engine/engine.hpp"
 
 namespace warpdiff::detail::emu {
-
-ScopedClock ReleaseClocks::read(const TracedAccess& access) const {
-  const auto found = locations_.find(access.location.address);
-  if (found == locations_.end() || !found->second.is_observed_by(access)) {
-    return {};
-  }
-  const Release& release = found->second;
-  const auto own = release.to_block.find(access.actor.block);
-  return {own == release.to_block.end() ? VectorClock() : own->second, release.to_device};
-}
-
-void ReleaseClocks::write(const TracedAccess& access, const ScopedClock& released) {
-  if (locations_.empty() && released.empty()) {
-    return;
-  }
-  auto found = locations_.find(access.location.address);
-  const bool carries_on = access.instruction.type == AccessType::atomic_update &&
-                          found != locations_.end() && found->second.is_observed_by(access);
-  if (!carries_on) {
-    erase_overlapping(access);
-    if (released.empty()) {
-      return;
-    }
-    found = locations_.try_emplace(access.location.address).first;
-  }
-  Release& release = found->second;
-  release.instruction = access.instruction;
-  release.block = access.actor.block;
-  if (!released.empty()) {
-    release.to_block[access.actor.block].join(released.block);
-    release.to_device.join(released.device);
-  }
-}
-
-void ReleaseClocks::erase_overlapping(const TracedAccess& access) {
-  const Address begin = access.location.address;
-  auto after = locations_.lower_bound(begin + access.size);
-  while (after != locations_.begin()) {
-    const auto last = std::prev(after);
-    if (last->first + last->second.instruction.bytes <= begin) {
-      break;
-    }
-    after = locations_.erase(last);
-  }
-}
-
 namespace {
 
 /// A clock has a key for each thread, and a key for each block that covers all of its threads.
@@ -61,6 +14,11 @@ constexpr VectorClock::Key clock_key(ThreadId actor) {
 
 constexpr VectorClock::Key block_key(std::uint32_t block) {
   return clock_key({block, most_threads_per_block});
+}
+
+/// Covers the work that completes at this phase of a gate, or earlier.
+Clock completed_by(const Gate& gate) {
+  return {{clock_key(epoch_of(gate).actor), gate.phase + 1}};
 }
 
 }  // namespace
@@ -87,6 +45,14 @@ bool Ordering::BlockState::orders(Epoch earlier, std::uint32_t thread) const {
          earlier.time < warps[thread / warp_size][thread % warp_size][other % warp_size];
 }
 
+Ordering::Ordering(const Launch& shape) : shape_(shape), has_clusters_(volume(shape.cluster) > 1) {}
+
+BlockPlace Ordering::place_of(std::uint32_t block) const {
+  return {block, has_clusters_ ? static_cast<std::uint32_t>(
+                                     block_in_cluster(shape_, cluster_of_block(shape_, block), 0))
+                               : block};
+}
+
 const Ordering::BlockState& Ordering::state_of(std::uint32_t block) const {
   if (latest_block_ == nullptr || latest_block_->first != block) {
     latest_block_ = &*blocks_.find(block);
@@ -105,11 +71,18 @@ Ordering::ThreadClocks& Ordering::clocks_of(ThreadId actor) {
 }
 
 ReleaseClocks& Ordering::release_clocks_at(const TracedAccess& access) {
-  return access.location.shared ? state_of(access.actor.block).shared : global_;
+  return access.location.shared ? state_of(place_of(access.actor.block).cluster).shared : global_;
+}
+
+GateClock& Ordering::clock_at(const Gate& gate) {
+  return state_of(gate.block).gates[{gate.kind, gate.index}];
 }
 
 void Ordering::start_block(std::uint32_t block, std::size_t thread_count) {
   blocks_[block].times.resize(thread_count);
+  if (has_clusters_) {
+    barrier(block);  // Time 0 is then the block's start, which its every release covers.
+  }
 }
 
 void Ordering::end_block(std::uint32_t block) {
@@ -128,7 +101,7 @@ bool Ordering::have_all_just_fenced(std::uint32_t block, const BlockState& state
   }
   for (std::uint32_t thread = 0; thread < state.clocks.size(); ++thread) {
     const ThreadClocks& own = state.clocks[thread];
-    const Time fenced = own.released.device.at(clock_key({block, thread}));
+    const Time fenced = own.released.device.all.at(clock_key({block, thread}));
     if (fenced <= state.barrier || fenced != state.times[thread] || !own.acquired.empty()) {
       return false;
     }
@@ -141,8 +114,9 @@ void Ordering::barrier(std::uint32_t block) {
   ThreadClocks pooled;
   if (have_all_just_fenced(block, state)) {
     // One key for the block replaces a key for each thread, which keeps all later clocks small.
-    const VectorClock before_the_fences(block_key(block), state.barrier + 1);
-    pooled.released = {before_the_fences, before_the_fences};
+    const Clock before_the_fences{{block_key(block), state.barrier + 1}};
+    pooled.released = {before_the_fences, has_clusters_ ? before_the_fences : Clock(),
+                       before_the_fences};
     for (ThreadClocks& own : state.clocks) {
       own.released = {};
     }
@@ -181,43 +155,98 @@ void Ordering::sync_warp(std::uint32_t block, std::uint32_t warp, SyncedLanes la
   }
 }
 
-void Ordering::release(ThreadId actor, Scope scope, ScopedClock& released) {
-  BlockState& state = state_of(actor.block);
-  state.times[actor.thread] = ++state.latest;
-  state.last_release = state.latest;
-  VectorClock before(clock_key(actor), state.latest);
-  before.join(before_barrier(actor.block));
-  if (!state.warps.empty()) {
-    const std::uint32_t first = actor.thread - actor.thread % warp_size;
-    const auto& known = state.warps[actor.thread / warp_size][actor.thread % warp_size];
-    for (std::uint32_t lane = 0; lane < warp_size; ++lane) {
-      if (known[lane] > state.barrier) {
-        before.join({clock_key({actor.block, first + lane}), known[lane]});
-      }
+Clock Ordering::history_of(std::uint32_t block, std::uint32_t warp, std::uint32_t lanes) {
+  BlockState& state = state_of(block);
+  const std::uint32_t first = warp * warp_size;
+  state.last_release = ++state.latest;
+  std::array<Time, warp_size> times{};
+  for_each_lane(state.warps.empty() || lanes == UINT32_MAX ? 0 : lanes, [&](unsigned lane) {
+    std::ranges::transform(times, state.warps[warp][lane], times.begin(), std::ranges::max);
+  });
+  for_each_lane(lanes,
+                [&](unsigned lane) { times[lane] = state.times[first + lane] = state.latest; });
+  Clock before{before_barrier(block)};
+  for (std::uint32_t lane = 0; lane < warp_size; ++lane) {
+    if (times[lane] > state.barrier) {
+      before.all.join({clock_key({block, first + lane}), times[lane]});
     }
   }
-  before.join(clocks_of(actor).acquired);
-  released.block = before;
-  if (scope != Scope::block) {
-    released.device = before;
+  const Clock* joined = nullptr;
+  for_each_lane(lanes, [&](unsigned lane) {
+    const Clock& acquired = clocks_of({block, first + lane}).acquired;
+    if (joined == nullptr || !acquired.is_copy_of(*joined)) {
+      before.join(*(joined = &acquired));
+    }
+  });
+  return before;
+}
+
+Clock Ordering::history_of(ThreadId actor) {
+  return history_of(actor.block, actor.thread / warp_size, 1U << actor.thread % warp_size);
+}
+
+void Ordering::release(ThreadId actor, Scope scope, ScopedClock& released) {
+  const Clock before = history_of(actor);
+  released.for_each_within(scope, [&](Clock& part) { part = before; });
+  if (!has_clusters_) {
+    released.cluster = {};
   }
 }
 
 void Ordering::fence(ThreadId actor, Scope scope) {
   ThreadClocks& clocks = clocks_of(actor);
   clocks.acquire(clocks.observed, scope);
-  clocks.observed.block = {};
-  if (scope != Scope::block) {
-    clocks.observed.device = {};
-  }
+  clocks.observed.for_each_within(scope, [](Clock& part) { part = {}; });
   release(actor, scope, clocks.released);
+}
+
+void Ordering::proxy_fence(ThreadId actor, ProxySpaces spaces) {
+  const VectorClock before = history_of(actor).all;
+  clocks_of(actor).acquired.join(
+      {before, spaces.shared ? before : VectorClock(), spaces.global ? before : VectorClock()});
+}
+
+void Ordering::arrive(std::uint32_t block, const GateVisit& visit) {
+  GateClock& gate = clock_at(visit.gate);
+  if (!visit.is_relaxed) {
+    gate.arrive(visit.gate.phase, history_of(block, visit.warp, visit.lanes));
+    return;
+  }
+  for_each_lane(visit.lanes, [&](unsigned lane) {
+    const ScopedClock& fenced = clocks_of({block, visit.warp * warp_size + lane}).released;
+    const bool is_wide = has_clusters_ && visit.gate.kind == Gate::Kind::cluster_barrier;
+    gate.arrive(visit.gate.phase, is_wide ? fenced.cluster : fenced.block);
+  });
+}
+
+void Ordering::pass(std::uint32_t block, const GateVisit& visit) {
+  const Gate& gate = visit.gate;
+  Clock passed = gate.kind == Gate::Kind::named_barrier ? clock_at(gate).only(gate.phase)
+                                                        : clock_at(gate).up_to(gate.phase);
+  passed.join(completed_by(gate));
+  // Neighbouring lanes mostly have one clock, and then share the result too.
+  Clock before;
+  Clock after = passed;
+  for_each_lane(visit.lanes, [&](unsigned lane) {
+    ThreadClocks& clocks = clocks_of({block, visit.warp * warp_size + lane});
+    Clock& own = visit.is_relaxed ? clocks.observed.block : clocks.acquired;
+    if (!own.is_copy_of(before)) {
+      after = before = own;
+      after.join(passed);
+    }
+    own = after;
+  });
+}
+
+void Ordering::hand_over(const Gate& from, const Gate& to) {
+  clock_at(to).arrive(to.phase, completed_by(from));
 }
 
 void Ordering::read(const TracedAccess& access) {
   if (!is_strong(access.instruction.type) || !is_read(access.instruction.type)) {
     return;
   }
-  const ScopedClock observed = release_clocks_at(access).read(access);
+  const ScopedClock observed = release_clocks_at(access).read(access, place_of(access.actor.block));
   if (observed.empty() && !acquires(access.order)) {
     return;
   }
@@ -249,7 +278,8 @@ ScopedClock Ordering::released_by(const TracedAccess& strong_write) {
 
 void Ordering::write(const TracedAccess& access) {
   if (const AccessType type = access.instruction.type; is_write(type)) {
-    release_clocks_at(access).write(access, is_strong(type) ? released_by(access) : ScopedClock());
+    release_clocks_at(access).write(access, place_of(access.actor.block),
+                                    is_strong(type) ? released_by(access) : ScopedClock());
   }
 }
 
@@ -258,12 +288,22 @@ Epoch Ordering::now(ThreadId actor) const {
   return {actor, std::max(state.times[actor.thread], state.barrier)};
 }
 
-bool Ordering::is_never_released(Epoch epoch) const {
-  if (blocks_.contains(epoch.actor.block)) {
+bool Ordering::is_proxied(Epoch earlier, ThreadId actor, bool is_shared) const {
+  const BlockState& state = state_of(actor.block);
+  if (state.clocks.empty()) {
     return false;
   }
-  const auto last_release = last_releases_.find(epoch.actor.block);
-  return last_release == last_releases_.end() || last_release->second <= epoch.time;
+  const Clock& acquired = state.clocks[actor.thread].acquired;
+  return covers(is_shared ? acquired.proxied_shared : acquired.proxied_global, earlier);
+}
+
+bool Ordering::is_never_released(Epoch epoch) const {
+  if (blocks_.contains(epoch.actor.real_block())) {
+    return false;
+  }
+  const auto last_release = last_releases_.find(epoch.actor.real_block());
+  return last_release == last_releases_.end() ||
+         (!epoch.actor.is_gate() && last_release->second <= epoch.time);
 }
 
 bool Ordering::has_fenced(ThreadId actor) const {
@@ -305,10 +345,11 @@ VectorClock Ordering::acquired_clock(ThreadId actor, Order least) const {
     return {};
   }
   const ThreadClocks& clocks = state.clocks[actor.thread];
-  VectorClock clock = clocks.acquired;
+  VectorClock clock = clocks.acquired.all;
   if (least == Order::observed) {
-    clock.join(clocks.observed.block);
-    clock.join(clocks.observed.device);
+    clock.join(clocks.observed.block.all);
+    clock.join(clocks.observed.cluster.all);
+    clock.join(clocks.observed.device.all);
   }
   return clock;
 }

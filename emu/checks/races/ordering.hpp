@@ -7,57 +7,18 @@
 #include <utility>
 #include <vector>
 
-#include "emu/checks/races/trace.hpp"
+#include <warpdiff/launch.hpp>
+
+#include "emu/checks/races/clocks.hpp"
 
 namespace warpdiff::detail::emu {
-
-/// What has been released, split by the scope that a thread needs in order to acquire it.
-struct ScopedClock {
-  /// Threads of the releasing block can acquire this with any scope.
-  VectorClock block;
-  VectorClock device;
-
-  [[nodiscard]] bool empty() const { return block.empty() && device.empty(); }
-  void join(const ScopedClock& other) {
-    block.join(other.block);
-    device.join(other.device);
-  }
-};
-
-/// The release clock of each memory location: what the writes that led to its value released. This
-/// models PTX's observation order, which runs from a strong write through any atomic updates to a
-/// read, and in which each step must be morally strong.
-class ReleaseClocks {
- public:
-  /// The clocks that a strong read observes.
-  [[nodiscard]] ScopedClock read(const TracedAccess& access) const;
-  /// Call for every write. `released` is empty if the write is not strong.
-  void write(const TracedAccess& access, const ScopedClock& released);
-
- private:
-  struct Release {
-    /// The instruction and the block that wrote the location last.
-    Instruction instruction;
-    std::uint32_t block = 0;
-
-    VectorClock to_device;
-    std::unordered_map<std::uint32_t, VectorClock> to_block;
-
-    [[nodiscard]] bool is_observed_by(const TracedAccess& access) const {
-      return are_morally_strong(instruction, access.instruction, block == access.actor.block);
-    }
-  };
-
-  void erase_overlapping(const TracedAccess& access);
-
-  /// No two of these locations overlap.
-  std::map<Address, Release> locations_;
-};
 
 enum class Order {
   none,
   /// The earlier thread has released, and the later thread has seen that but has not acquired.
   observed,
+  /// An ordinary write happens before an access in the async proxy, but with no proxy fence.
+  unfenced,
   happens_before,
 };
 
@@ -80,21 +41,35 @@ bool covers(const VectorClock& clock, Epoch epoch);
 /// states the model, and where warpdiff departs from it.
 class Ordering {
  public:
+  /// Only the shape's grid and clusters matter.
+  explicit Ordering(const Launch& shape = {});
+
   void start_block(std::uint32_t block, std::size_t thread_count);
   void end_block(std::uint32_t block);
 
   void barrier(std::uint32_t block);
   void sync_warp(std::uint32_t block, std::uint32_t warp, SyncedLanes lanes);
   void fence(ThreadId actor, Scope scope);
+  void proxy_fence(ThreadId actor, ProxySpaces spaces);
+  void arrive(std::uint32_t block, const GateVisit& visit);
+  void pass(std::uint32_t block, const GateVisit& visit);
+  void hand_over(const Gate& from, const Gate& to);
   /// Call both for every access, `read` first. Each ignores the accesses that do not concern it.
   void read(const TracedAccess& access);
   void write(const TracedAccess& access);
 
+  [[nodiscard]] BlockPlace place_of(std::uint32_t block) const;
+  /// The least scope that includes both threads.
+  [[nodiscard]] Scope scope_between(ThreadId one, ThreadId other) const {
+    return place_of(one.real_block()).scope_with(place_of(other.real_block()));
+  }
   [[nodiscard]] Epoch now(ThreadId actor) const;
   /// How an access made at `earlier` is ordered before the thread's next access.
   [[nodiscard]] Order order(Epoch earlier, ThreadId actor) const;
   /// The strongest order between any epoch of the set and the thread's next access.
   [[nodiscard]] Order order(const EpochSet& earlier, ThreadId actor) const;
+  /// Whether a proxy fence for that memory lies between an access and the thread's next one.
+  [[nodiscard]] bool is_proxied(Epoch earlier, ThreadId actor, bool is_shared) const;
   /// Whether the epoch's block has ended without releasing it, so that it can never be acquired.
   [[nodiscard]] bool is_never_released(Epoch epoch) const;
   /// Whether a strong write by the thread would release anything.
@@ -117,7 +92,7 @@ class Ordering {
 
   /// The clocks that fences and atomics have given a thread.
   struct ThreadClocks : Pending {
-    VectorClock acquired;
+    Clock acquired;
 
     void join(const ThreadClocks& other) {
       acquired.join(other.acquired);
@@ -125,11 +100,8 @@ class Ordering {
       released.join(other.released);
     }
 
-    void acquire(const ScopedClock& clock, Scope scope) {
-      acquired.join(clock.block);
-      if (scope != Scope::block) {
-        acquired.join(clock.device);
-      }
+    void acquire(ScopedClock& clock, Scope scope) {
+      clock.for_each_within(scope, [&](const Clock& part) { acquired.join(part); });
     }
   };
 
@@ -158,7 +130,9 @@ class Ordering {
     std::vector<ThreadClocks> clocks;
     /// An acquire or release atomic acts as a fence, but only for its own thread and location.
     std::map<ThreadAndLocation, Pending> pending_at;
+    /// In a cluster, the first block's serve them all.
     ReleaseClocks shared;
+    std::map<std::pair<Gate::Kind, std::uint32_t>, GateClock> gates;
 
     [[nodiscard]] bool orders(Epoch earlier, std::uint32_t thread) const;
 
@@ -169,11 +143,12 @@ class Ordering {
         return Order::none;
       }
       const ThreadClocks& own = clocks[thread];
-      if (covers(own.acquired)) {
+      if (covers(own.acquired.all)) {
         return Order::happens_before;
       }
-      return covers(own.observed.block) || covers(own.observed.device) ? Order::observed
-                                                                       : Order::none;
+      const auto& [block, cluster, device] = own.observed;
+      return covers(block.all) || covers(cluster.all) || covers(device.all) ? Order::observed
+                                                                            : Order::none;
     }
   };
 
@@ -182,10 +157,15 @@ class Ordering {
   static bool have_all_just_fenced(std::uint32_t block, const BlockState& state);
   ThreadClocks& clocks_of(ThreadId actor);
   ReleaseClocks& release_clocks_at(const TracedAccess& access);
-  /// Advances the thread's time, and puts everything that happens before it in `released`.
+  GateClock& clock_at(const Gate& gate);
+  /// Advances the lanes' times, and gives everything that happens before any of them.
+  Clock history_of(std::uint32_t block, std::uint32_t warp, std::uint32_t lanes);
+  Clock history_of(ThreadId actor);
   void release(ThreadId actor, Scope scope, ScopedClock& released);
   ScopedClock released_by(const TracedAccess& strong_write);
 
+  Launch shape_;
+  bool has_clusters_;
   std::unordered_map<std::uint32_t, BlockState> blocks_;
   /// Caches the block that was looked up last, which is nearly always the next to be looked up.
   mutable const std::pair<const std::uint32_t, BlockState>* latest_block_ = nullptr;

@@ -9,6 +9,7 @@
 //    that fences and atomics pass on (ordering.hpp). Shadow memory keeps the epochs of earlier
 //    accesses to each candidate word (history.hpp). Two accesses race if they overlap, one writes,
 //    they are not both atomics of sufficient scope, and neither happens before the other.
+//    Asynchronous work is an actor of its own, which only its gate orders (emu/engine/gate.hpp).
 //
 // Limits: only the accesses that this run makes are checked, and a lock that two threads happen to
 // pass between them can hide a race. Every read sees the latest write, so no weak-memory outcome is
@@ -66,6 +67,7 @@ struct RaceSearch {
 };
 
 /// Runs the happens-before detector on the candidates. The run must have a single worker.
-std::unique_ptr<Observer> check_races(FindingCollector& collector, RaceSearch& search);
+std::unique_ptr<Observer> check_races(FindingCollector& collector, RaceSearch& search,
+                                      const Job& job);
 
 }  // namespace warpdiff::detail::emu

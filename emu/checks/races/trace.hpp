@@ -5,18 +5,28 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include "core/model/address_space.hpp"
 #include "emu/checks/races/vector_clock.hpp"
+#include "emu/engine/gate.hpp"
 #include "emu/engine/operations.hpp"
 
 namespace warpdiff::detail::emu {
 
-/// A thread, as its block's linear index and its own.
+/// A thread, as its block's linear index and its own. The work that completes at one gate counts as
+/// a thread too, whose time is the gate's phase. Its `block` has the gate's kind in the top bits.
 struct ThreadId {
+  static constexpr int kind_shift = 29;
+
   std::uint32_t block = 0;
   std::uint32_t thread = 0;
 
+  [[nodiscard]] bool is_gate() const { return block >> kind_shift != 0; }
+  [[nodiscard]] Gate::Kind gate_kind() const {
+    return static_cast<Gate::Kind>(block >> kind_shift);
+  }
+  [[nodiscard]] std::uint32_t real_block() const { return block % (1U << kind_shift); }
   bool operator==(const ThreadId&) const = default;
 };
 
@@ -28,7 +38,12 @@ struct Epoch {
   bool operator==(const Epoch&) const = default;
 };
 
-/// An address in shared memory has a meaning only within one block.
+inline Epoch epoch_of(const Gate& gate) {
+  return {{gate.block | static_cast<std::uint32_t>(gate.kind) << ThreadId::kind_shift, gate.index},
+          gate.phase};
+}
+
+/// An address in shared memory has a meaning only within one cluster.
 struct Location {
   Address address = 0;
   bool shared = false;
@@ -81,16 +96,18 @@ struct Instruction {
   Scope scope = Scope::system;
   /// The size of a strong access, which is always aligned. It is 0 for other accesses.
   std::uint8_t bytes = 0;
+  bool is_in_async_proxy = false;
 
   bool operator==(const Instruction&) const = default;
 };
 
 /// "Morally strong" is PTX's term for two overlapping accesses that can synchronise and cannot
 /// race: both are strong, they have one size, and each one's scope includes the other's thread.
+/// `needed` is the least scope that includes both threads.
 constexpr bool are_morally_strong(const Instruction& first, const Instruction& second,
-                                  bool same_block) {
+                                  Scope needed) {
   return is_strong(first.type) && is_strong(second.type) && first.bytes == second.bytes &&
-         (same_block || (first.scope != Scope::block && second.scope != Scope::block));
+         first.scope >= needed && second.scope >= needed;
 }
 
 struct TracedAccess {
@@ -99,6 +116,8 @@ struct TracedAccess {
   Location location;
   std::size_t size = 0;
   MemoryOrder order = MemoryOrder::relaxed;
+  /// For an access by asynchronous work: the phase at which it completes. `actor` is the issuer.
+  std::optional<Epoch> completion;
 };
 
 /// The lanes in the mask of a __syncwarp.

@@ -23,6 +23,8 @@ class VectorClock {
   VectorClock(Key key, Time time);
 
   [[nodiscard]] bool empty() const { return root_ == nullptr; }
+  /// Whether one clock is a copy of the other. Clocks that are merely equal need not be.
+  [[nodiscard]] bool is_copy_of(const VectorClock& other) const { return root_ == other.root_; }
   /// Gives 0 for a key that the clock does not hold.
   [[nodiscard]] Time at(Key key) const;
   /// Raises each key's time to the other clock's.

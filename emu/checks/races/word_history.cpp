@@ -42,20 +42,31 @@ bool check_list(const WordAccess& access, AccessList& list, std::vector<Conflict
 }  // namespace
 
 Order WordAccess::order_after(const Instruction& earlier, const PastAccess& past) const {
-  if (are_morally_strong(earlier, use.instruction, past.epoch.actor.block == epoch.actor.block)) {
+  if (is_strong(earlier.type) &&
+      are_morally_strong(earlier, use.instruction,
+                         ordering.scope_between(past.epoch.actor, actor))) {
     return Order::happens_before;
   }
-  const Order direct = ordering.order(past.epoch, epoch.actor);
-  if (direct == Order::happens_before || !past.observers) {
-    return direct;
+  Order order = ordering.order(past.epoch, actor);
+  if (order != Order::happens_before && past.observers) {
+    order = std::max(order, ordering.order(*past.observers, actor));
   }
-  return std::max(direct, ordering.order(*past.observers, epoch.actor));
+  // An ordinary read needs no proxy fence: it is over once its value has come.
+  const bool changes_proxy =
+      use.instruction.is_in_async_proxy && !earlier.is_in_async_proxy && is_write(earlier.type);
+  return order == Order::happens_before && changes_proxy &&
+                 !ordering.is_proxied(past.epoch, actor, is_shared)
+             ? Order::unfenced
+             : order;
 }
 
 bool WordAccess::subsumes(Epoch past) const {
+  if (past.actor == epoch.actor) {
+    return past.time <= epoch.time;
+  }
   // A block-scope atomic may race with another block's strong access and not with this access.
-  return (!is_strong(use.instruction.type) || past.actor.block == epoch.actor.block) &&
-         ordering.order(past, epoch.actor) == Order::happens_before;
+  return (!is_strong(use.instruction.type) || past.actor.block == actor.block) &&
+         ordering.order(past, actor) == Order::happens_before;
 }
 
 void WordAccess::note_if_race(const WordUse& past_use, OrderedAccess past,
@@ -63,7 +74,7 @@ void WordAccess::note_if_race(const WordUse& past_use, OrderedAccess past,
   // CUDA's own samples use a volatile or atomic access in place of the acquire fence, so allow it.
   const AccessType type = use.instruction.type;
   const bool needs_fence = type == AccessType::read || type == AccessType::write;
-  if (past.order == Order::none || (past.order == Order::observed && needs_fence)) {
+  if (past.order != Order::happens_before && (past.order != Order::observed || needs_fence)) {
     keep_worst({past_use.instruction, past.access->epoch, past.order, word,
                 static_cast<std::uint8_t>(past_use.bytes & use.bytes), past.access->value},
                conflicts);
@@ -71,7 +82,8 @@ void WordAccess::note_if_race(const WordUse& past_use, OrderedAccess past,
 }
 
 OrderedAccess AccessList::weakest_before(const WordAccess& next) {
-  if (accesses_.empty() || are_morally_strong(use_.instruction, next.use.instruction, false)) {
+  if (accesses_.empty() ||
+      are_morally_strong(use_.instruction, next.use.instruction, Scope::device)) {
     return {};
   }
   const OrderedAccess first = find_weaker_than(Order::happens_before, next);
@@ -101,8 +113,8 @@ std::size_t AccessList::take_shortcut(Order least, const WordAccess& next) {
     shortcuts_ = std::make_unique<Shortcuts>();
   }
   Shortcut& best = least == Order::observed ? shortcuts_->observed : shortcuts_->happens_before;
-  const VectorClock acquired = next.ordering.acquired_clock(next.epoch.actor, least);
-  VectorClock known = next.ordering.before_barrier(next.epoch.actor.block);
+  const VectorClock acquired = next.ordering.acquired_clock(next.actor, least);
+  VectorClock known = next.ordering.before_barrier(next.actor.block);
   known.join(acquired);
 
   Shortcut own = known.includes(best.basis) ? best : Shortcut();
@@ -182,10 +194,10 @@ bool WordHistory::is_observed_by(const WordAccess& access) const {
     return false;
   }
   const Epoch written = last->access.epoch;
-  const ThreadId actor = access.epoch.actor;
+  const ThreadId actor = access.actor;
   const Instruction& instruction = access.use.instruction;
   return are_morally_strong(last->use.instruction, instruction,
-                            written.actor.block == actor.block) &&
+                            access.ordering.scope_between(written.actor, actor)) &&
          (is_read(instruction.type) ||
           access.ordering.order(written, actor) == Order::happens_before);
 }
@@ -257,7 +269,7 @@ void WordHistory::note_contribution(const WordAccess& access, MemoryOrder order)
   if (type != AccessType::atomic_update) {
     std::erase_if(contributions_,
                   [&](const AccessList& list) { return list.use().overlaps(access.use); });
-  } else if (!releases(order) && !access.ordering.has_fenced(access.epoch.actor)) {
+  } else if (!releases(order) && !access.ordering.has_fenced(access.actor)) {
     contributions_[list_for(contributions_, access.use)].add(access);
   }
 }
@@ -280,12 +292,12 @@ void WordHistory::retire_sources(const WordAccess& overwriter) {
 /// unordered with later ones, but may be morally strong with those in its own block. So this keeps
 /// the last writes of two different blocks, separately for block scope and for wider scopes.
 void WordHistory::prune_sources(const WordAccess& newest) {
-  const bool narrow = newest.use.instruction.scope == Scope::block;
+  const bool narrow = newest.use.instruction.scope < Scope::device;
   bool has_other_block = false;
   for (std::size_t index = sources_.size(); index-- > 0;) {
     const Source& source = sources_[index];
     if (source.use.bytes != newest.use.bytes ||
-        (source.use.instruction.scope == Scope::block) != narrow) {
+        (source.use.instruction.scope < Scope::device) != narrow) {
       continue;
     }
     if (!has_other_block && source.access.epoch.actor.block != newest.epoch.actor.block) {

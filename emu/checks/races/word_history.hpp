@@ -67,9 +67,12 @@ struct WordUse {
 /// The part of a new access that falls in one word.
 struct WordAccess {
   const Ordering& ordering;
+  /// The thread whose past comes before the access. For asynchronous work, that is its issuer.
+  ThreadId actor;
   Epoch epoch;
   WordUse use;
   Address word;
+  bool is_shared;
   /// The length at which a list counts as long; see History's constructor.
   std::size_t long_list;
 

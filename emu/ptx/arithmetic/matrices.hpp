@@ -34,17 +34,19 @@ struct Fragment {
   [[nodiscard]] Place place_of(unsigned element) const;
 };
 
-/// The form of an `mma` or a `wmma.mma`. It fits in an instruction's immediate.
+/// The form of an `mma`, a `wmma.mma`, or one warp's part of a `wgmma`.
 struct MatrixProduct {
-  std::uint8_t m = 0;
-  std::uint8_t n = 0;
-  std::uint8_t k = 0;
+  enum class Of : std::uint8_t { mma, wmma, wgmma };
+
+  Of of{};
+  unsigned m = 0;
+  unsigned n = 0;
+  unsigned k = 0;
   Type a = Type::none;
   Type b = Type::none;
   Type c = Type::none;
   Type d = Type::none;
-  bool saturates : 1 = false;
-  bool is_wmma : 1 = false;
+  bool saturates = false;
 
   [[nodiscard]] Fragment left() const { return {Fragment::Role::a, a, m, k}; }
   [[nodiscard]] Fragment right() const { return {Fragment::Role::b, b, n, k}; }

@@ -8,7 +8,9 @@ foreach(mode IN ITEMS checked fast)
 endforeach()
 
 warpdiff_add_test(bench_streams SOURCES streams.cu LIBRARIES benchmark::benchmark NO_GTEST)
-set_tests_properties(bench_streams PROPERTIES DISABLED ON)
+warpdiff_add_test(bench_products SOURCES products.cu LIBRARIES benchmark::benchmark NO_GTEST
+  INCLUDE_DIRECTORIES "${warpdiff_SOURCE_DIR}")
+set_tests_properties(bench_products bench_streams PROPERTIES DISABLED ON)
 
 warpdiff_add_plain_program(bench_plain "${CMAKE_CURRENT_SOURCE_DIR}/launches.cu")
 target_link_libraries(bench_plain PRIVATE benchmark::benchmark)
@@ -26,6 +28,7 @@ warpdiff_add_test(bench_rebuild SOURCES one_kernel.cu)
 set_tests_properties(bench_rebuild PROPERTIES DISABLED ON)
 
 configure_file(run run COPYONLY)
-set_target_properties(bench_checked bench_fast bench_rebuild bench_streams bench_twins PROPERTIES
-  EXCLUDE_FROM_ALL ON)
-add_custom_target(warpdiff_bench DEPENDS bench_checked bench_fast bench_plain bench_streams bench_twins)
+set_target_properties(bench_checked bench_fast bench_products bench_rebuild bench_streams bench_twins
+  PROPERTIES EXCLUDE_FROM_ALL ON)
+add_custom_target(warpdiff_bench
+  DEPENDS bench_checked bench_fast bench_plain bench_products bench_streams bench_twins)

@@ -29,6 +29,7 @@ static __global__ void tree_reduction(const float* in, float* sums) {
   }
 }
 
+template <unsigned Side = matrix_side>
 static __global__ void tiled_matmul(const float* a, const float* b, float* product) {
   __shared__ float a_tile[tile_side][tile_side];
   __shared__ float b_tile[tile_side][tile_side];
@@ -37,16 +38,16 @@ static __global__ void tiled_matmul(const float* a, const float* b, float* produ
   const unsigned column = blockIdx.x * tile_side + x;
   const unsigned row = blockIdx.y * tile_side + y;
   float total = 0;
-  for (unsigned start = 0; start < matrix_side; start += tile_side) {
-    a_tile[y][x] = a[row * matrix_side + start + x];
-    b_tile[y][x] = b[(start + y) * matrix_side + column];
+  for (unsigned start = 0; start < Side; start += tile_side) {
+    a_tile[y][x] = a[row * Side + start + x];
+    b_tile[y][x] = b[(start + y) * Side + column];
     __syncthreads();
     for (unsigned step = 0; step < tile_side; ++step) {
       total += a_tile[y][step] * b_tile[step][x];
     }
     __syncthreads();
   }
-  product[row * matrix_side + column] = total;
+  product[row * Side + column] = total;
 }
 
 static __global__ void shuffle_reduction(const float* in, float* sums) {

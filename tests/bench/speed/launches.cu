@@ -87,7 +87,7 @@ void run_matmul(State& state) {
     auto product = h.buffer<float>("product", left.size());
     measure(state, [&] {
       return h.run({{matrix_side / tile_side, rows / tile_side}, {tile_side, tile_side}},
-                   tiled_matmul, a.data(), b.data(), product.data());
+                   tiled_matmul<>, a.data(), b.data(), product.data());
     });
     require_sum(state, product, product_sum(left, right));
   }

@@ -175,7 +175,7 @@ TEST(Debugger, GpuFindingsCommandRunsTheLaunchInTheWorker) {
   ASSERT_THAT(report, HasSubstr(label));
   const std::string command = split_lines(report.substr(report.find(label) + label.size())).front();
   const std::string stand_in =
-      "cuda-gdb() { gdb -nx -batch -ex 'set breakpoint pending on' -ex 'break cuLaunchKernel' "
+      "cuda-gdb() { gdb -nx -batch -ex 'set breakpoint pending on' -ex 'break cuLaunchKernelEx' "
       "-ex 'ignore 1 100' \"$@\" -ex 'info breakpoints'; }; ";
   EXPECT_THAT(output_of(join({on_fake_gpu, {"bash", "-c", stand_in + command}}), scratch.path()),
               HasSubstr("already hit"));

@@ -2,6 +2,7 @@
 // managed memory, and no handle after its end.
 // Not for clang-tidy: it launches kernels.
 
+#include <cuda.h>
 #include <cuda_runtime.h>
 
 #include <cstdio>
@@ -176,6 +177,86 @@ void ask_about_graphs(int* device) {
   ASK(cudaGraphInstantiate(&executable, graph));
 }
 
+cudaError_t launch_in_clusters(unsigned blocks, unsigned size) {
+  cudaLaunchAttribute cluster{cudaLaunchAttributeClusterDimension};
+  cluster.val.clusterDim = {size, 1, 1};
+  const cudaLaunchConfig_t config{blocks, 32, 0, nullptr, &cluster, 1};
+  return cudaLaunchKernelEx(&config, idle);
+}
+
+void ask_about_clusters() {
+  ASK(launch_in_clusters(16, 8));
+  ASK(launch_in_clusters(16, 3));
+  ASK(launch_in_clusters(16, 0));
+  ASK(launch_in_clusters(16, 16));
+  ASK(cudaFuncSetAttribute(idle, cudaFuncAttributeNonPortableClusterSizeAllowed, 1));
+  ASK(launch_in_clusters(16, 16));
+  ASK(launch_in_clusters(32, 32));
+}
+
+/// Valid arguments of cuTensorMapEncodeTiled.
+struct MapArguments {
+  int type = CU_TENSOR_MAP_DATA_TYPE_FLOAT16;
+  unsigned rank = 2;
+  int offset = 0;
+  cuuint64_t sizes[6] = {64, 64, 4, 4, 4, 4};
+  cuuint64_t strides[5] = {128, 8192, 32768, 131072, 524288};
+  cuuint32_t box[6] = {16, 8, 1, 1, 1, 1};
+  cuuint32_t steps[6] = {1, 1, 1, 1, 1, 1};
+  int interleave = 0;
+  int swizzle = 0;
+  int promotion = 0;
+  int fill = 0;
+};
+
+cudaError_t encode(const MapArguments& m, int* device) {
+  void* function = nullptr;
+  cudaGetDriverEntryPointByVersion("cuTensorMapEncodeTiled", &function, 12000, 0);
+  CUtensorMap map;
+  return static_cast<cudaError_t>(reinterpret_cast<decltype(&cuTensorMapEncodeTiled)>(function)(
+      &map, static_cast<CUtensorMapDataType>(m.type), m.rank, device + m.offset, m.sizes, m.strides,
+      m.box, m.steps, static_cast<CUtensorMapInterleave>(m.interleave),
+      static_cast<CUtensorMapSwizzle>(m.swizzle), static_cast<CUtensorMapL2promotion>(m.promotion),
+      static_cast<CUtensorMapFloatOOBfill>(m.fill)));
+}
+
+#define ENCODE_WITH(...)                   \
+  do {                                     \
+    MapArguments m;                        \
+    (__VA_ARGS__);                         \
+    show(#__VA_ARGS__, encode(m, device)); \
+  } while (false)
+
+void ask_about_tensor_maps(int* device) {
+  ENCODE_WITH(m.rank = 0);
+  ENCODE_WITH(m.rank = 5);
+  ENCODE_WITH(m.rank = 6);
+  ENCODE_WITH(m.offset = 2);
+  ENCODE_WITH(m.offset = 4, m.swizzle = 3);
+  ENCODE_WITH(m.sizes[0] = 0);
+  ENCODE_WITH(m.sizes[0] = 1ULL << 32);
+  ENCODE_WITH(m.sizes[0] = (1ULL << 32) + 1);
+  ENCODE_WITH(m.strides[0] = 0);
+  ENCODE_WITH(m.strides[0] = 8);
+  ENCODE_WITH(m.strides[0] = 1ULL << 40);
+  ENCODE_WITH(m.box[0] = 4);
+  ENCODE_WITH(m.box[1] = 0);
+  ENCODE_WITH(m.box[1] = 257);
+  ENCODE_WITH(m.rank = 3, m.box[0] = 256, m.box[1] = 228, m.box[2] = 2);
+  ENCODE_WITH(m.rank = 3, m.box[0] = 256, m.box[1] = 229, m.box[2] = 2);
+  ENCODE_WITH(m.steps[0] = 0);
+  ENCODE_WITH(m.steps[1] = 9);
+  ENCODE_WITH(m.swizzle = 1, m.box[0] = 24);
+  ENCODE_WITH(m.swizzle = 4);
+  ENCODE_WITH(m.interleave = 1);
+  ENCODE_WITH(m.interleave = 2, m.rank = 3);
+  ENCODE_WITH(m.interleave = 2, m.rank = 3, m.offset = 4);
+  ENCODE_WITH(m.fill = 1);
+  ENCODE_WITH(m.fill = 1, m.type = 2);
+  ENCODE_WITH(m.promotion = 4);
+  ENCODE_WITH(m.type = 13);
+}
+
 }  // namespace
 
 int main() {
@@ -191,4 +272,6 @@ int main() {
   ask_about_streams(stream, event);
   ask_about_capture(stream, event, device);
   ask_about_graphs(device);
+  ask_about_clusters();
+  ask_about_tensor_maps(device);
 }

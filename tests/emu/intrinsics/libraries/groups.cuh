@@ -204,8 +204,8 @@ TEST(Groups, AnAsynchronousCopyHasNoValueUntilItIsWaitedFor) {
   EXPECT_TRUE(has_no_findings(h.run({1, 32}, StagedReverse{in.data(), out.data(), true})));
   EXPECT_EQ(out.to_vector()[1], 48);
   const warpdiff::Report early = h.run({1, 32}, StagedReverse{in.data(), out.data(), false});
-  EXPECT_THAT(only_error(early, Kind::uninitialized_read).accesses,
-              ElementsAre(at_line_with("staged[49 -")));
+  EXPECT_THAT(only_error(early, Kind::data_race).accesses,
+              ElementsAre(at_line_with("memcpy_async(warp"), at_line_with("staged[49 -")));
 }
 
 }  // namespace conformance

@@ -1,6 +1,6 @@
 warpdiff_add_unit_test(conformance_test
-  SOURCES arithmetic_test.cpp conformance_test.cpp damage_test.cpp instruction_cases.cpp
-          matrix_cases.cpp modules.cpp random_kernels.cpp
+  SOURCES arithmetic_test.cpp async_cases.cpp conformance_test.cpp damage_test.cpp
+          findings_test.cpp instruction_cases.cpp matrix_cases.cpp modules.cpp random_kernels.cpp
   LIBRARIES warpdiff_device warpdiff_emu)
 target_compile_options(conformance_test PRIVATE -O1)
 target_compile_definitions(conformance_test PRIVATE

@@ -27,6 +27,8 @@ struct Case {
   std::size_t output_words = 0;
   /// If PTX only bounds the results, the width of each float in them. Otherwise 0.
   unsigned approximate_bits = 0;
+  /// As Kernel::uses_async_proxy.
+  bool is_asynchronous = false;
 };
 
 /// Every instruction form that an sm_90 GPU has, such as "add.s32 =1, $1, $1". See forms.hpp.
@@ -36,6 +38,10 @@ Case instruction_case(const std::string& form);
 
 /// A kernel for each form of `mma`, `wmma`, `ldmatrix`, `stmatrix` and `movmatrix`.
 std::vector<Case> matrix_cases();
+/// A kernel for each form of `wgmma`.
+std::vector<Case> group_product_cases();
+/// Kernels with bulk and tensor copies, mbarriers, named barriers and clusters.
+std::vector<Case> async_cases();
 
 /// A kernel with no race and no undefined result.
 Case random_kernel(std::uint64_t seed);

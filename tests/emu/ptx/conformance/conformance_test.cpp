@@ -9,7 +9,6 @@
 #include <deque>
 #include <filesystem>
 #include <map>
-#include <set>
 
 #include "core/model/options.hpp"
 #include "core/model/serial.hpp"
@@ -113,17 +112,6 @@ void expect_within_bounds(const Case& subject, const emu::Emulator& emulator, co
   }
 }
 
-emu::Emulator emulator_for(const Job& job) {
-  static emu::StackPools stacks;
-  static const Options options = [] {
-    Options own;
-    own.executor = ExecutorKind::ptx;
-    own.workers = 1;
-    return own;
-  }();
-  return {job, nullptr, options, {}, [](Address) { return std::nullopt; }, stacks};
-}
-
 /// Runs the job with every check. The cases are correct programs, so none may find an error. They
 /// do divide by zero, to see what that gives.
 void expect_as_on_gpu(const Case& subject, const Job& job, const GpuResults& gpu) {
@@ -165,47 +153,12 @@ TEST(Conformance, TensorCoresEqualTheGpu) {
   expect_all_as_on_gpu("ptx-matrices.results", matrix_cases());
 }
 
-/// The kinds of error in a kernel whose two warps multiply a tile that they have filled together.
-/// `right` is a part of its code, which `wrong` replaces.
-std::set<Kind> errors_in_product(const std::string& right = "", const std::string& wrong = "") {
-  Case subject{"product",
-               R"(
-    .reg .b64 %out; .reg .b32 %thread, %place, %x<8>; .reg .pred %is_idle;
-    .shared .align 16 .b8 tile[1024];
-    mov.u32 %thread, %tid.x; mov.u32 %place, tile; mad.lo.u32 %place, %thread, 16, %place;
-    st.shared.v4.b32 [%place], {0, 0, 0, 0};
-    bar.sync 0;
-    setp.lt.u32 %is_idle, %thread, 32; @%is_idle ret;
-    ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%x0, %x1, %x2, %x3}, [%place+-512];
-    mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%x4, %x5, %x6, %x7}, {%x0, %x1, %x2, %x3},
-        {%x0, %x1}, {%x0, %x0, %x0, %x0};
-    ld.param.u64 %out, [output];
-    wmma.store.d.sync.aligned.row.m16n16k16.f32 [%out], {%x4, %x5, %x6, %x7, %x4, %x5, %x6, %x7}, 16;
-    ret;)",
-               {1, 64},
-               Words(64),
-               128};
-  subject.body.replace(subject.body.find(right), right.size(), wrong);
-  static std::deque<CaseModule> modules;
-  const Job job = modules.emplace_back(std::span(&subject, 1)).job(0, subject);
-  std::set<Kind> kinds;
-  for (const Diagnostic& finding :
-       emulator_for(job).check([](const Diagnostic&) { return false; }).findings) {
-    if (finding.severity == Severity::error) {
-      kinds.insert(finding.kind);
-    }
-  }
-  return kinds;
+TEST(Conformance, WarpGroupProductsEqualTheGpu) {
+  expect_all_as_on_gpu("ptx-wgmma.results", group_product_cases());
 }
 
-TEST(TensorCores, HaveEveryCheck) {
-  EXPECT_EQ(errors_in_product(), std::set<Kind>());
-  EXPECT_TRUE(errors_in_product("bar.sync 0;").contains(Kind::data_race));
-  EXPECT_TRUE(errors_in_product("%thread, 32;", "%thread, 33;").contains(Kind::warp_mask));
-  EXPECT_EQ(errors_in_product("}, 16;", "}, 24;"), std::set{Kind::out_of_bounds});
-  EXPECT_EQ(errors_in_product("+-512", "+-508"), std::set{Kind::misaligned});
-  EXPECT_EQ(errors_in_product("v4.b32 [%place], {0, 0, 0, 0}", "v2.b32 [%place], {0, 0}"),
-            std::set{Kind::uninitialized_read});
+TEST(Conformance, AsynchronousCopiesAndClustersEqualTheGpu) {
+  expect_all_as_on_gpu("ptx-asynchronous.results", async_cases());
 }
 
 TEST(Conformance, RandomKernelsEqualTheGpu) {

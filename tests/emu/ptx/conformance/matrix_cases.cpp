@@ -54,6 +54,17 @@ std::uint64_t matrix_element(Random& random, NumberFormat format, unsigned block
   return sign | std::uint64_t{exponents.at(block % exponents.size())} << fraction_bits | fraction;
 }
 
+void add_elements(Words& words, Random& random, const std::string& type, unsigned count,
+                  unsigned block) {
+  const NumberFormat format = format_named(type);
+  for (unsigned word = 0; word < count; ++word) {
+    std::uint64_t& bits = words.emplace_back();
+    for (unsigned shift = 0; shift < 64; shift += format.bits) {
+      bits |= matrix_element(random, format, block) << shift;
+    }
+  }
+}
+
 /// `code` has the addresses of the block's areas in %a, %b, %c and %d, and those of the lane's own
 /// 64 bytes of them in %own_a and so on.
 Case matrix_case(const std::string& name, const std::array<std::string, 3>& types,
@@ -76,13 +87,7 @@ Case matrix_case(const std::string& name, const std::array<std::string, 3>& type
   Random random(made.body.size());
   for (unsigned block = 0; block < matrix_blocks; ++block) {
     for (const std::string& type : types) {
-      const NumberFormat format = format_named(type);
-      for (unsigned word = 0; word < area_words; ++word) {
-        std::uint64_t& bits = made.input.emplace_back();
-        for (unsigned shift = 0; shift < 64; shift += format.bits) {
-          bits |= matrix_element(random, format, block) << shift;
-        }
-      }
+      add_elements(made.input, random, type, area_words, block);
     }
   }
   return made;
@@ -191,7 +196,98 @@ void add_move_cases(std::vector<Case>& cases) {
                        one.transfer(true));
 }
 
+/// The part of a descriptor beside its address. `layout` is the swizzle's width, or 16 for none,
+/// with `t` after it for a transposed matrix. A `+` starts the matrix three rows into the swizzle's
+/// pattern.
+std::uint64_t descriptor_for(const std::string& layout) {
+  const std::uint64_t width = std::stoul(layout);
+  const std::uint64_t mode =
+      std::map<std::uint64_t, std::uint64_t>{{16, 0}, {128, 1}, {64, 2}, {32, 3}}.at(width);
+  const std::uint64_t first_row = layout.ends_with('+') ? 3 : 0;
+  const std::uint64_t start = 128 * first_row + (width >= 64 && !layout.ends_with('t') ? 32 : 0);
+  const std::uint64_t leading = width == 16 ? 128 : 16 * width;
+  const std::uint64_t stride = width == 16 ? 256 : 8 * width;
+  return start >> 4 | leading << 12 | stride << 28 | first_row << 49 | mode << 62;
+}
+
+/// A form is N, the types of D, A and B, the layout of A or `r` for registers, the layout of B, and
+/// `add`, `set`, `negate` or `satfinite`. Each block has an area for A, one for B, and one for D.
+Case group_product_case(const std::string& form) {
+  constexpr unsigned blocks = 6;
+  constexpr unsigned a_bytes = 10240;
+  std::istringstream words(form);
+  unsigned n = 0;
+  std::array<std::string, 6> rest;
+  words >> n >> rest[0] >> rest[1] >> rest[2] >> rest[3] >> rest[4] >> rest[5];
+  const auto& [d_type, a_type, b_type, a_layout, b_layout, way] = rest;
+  const NumberFormat format = format_named(a_type);
+  const Held sums{'D', d_type, 16, n};
+  const unsigned both_bytes = a_bytes + (n + 15) / 16 * 2048 + 2048;
+  const unsigned sum_bytes = 128 * 4 * sums.count();
+  std::string loads;
+  std::string stores;
+  for (unsigned index = 0; index < sums.count(); ++index) {
+    loads += fmt::format("ld.global.b32 %D{}, [%own+{}];\n", index, both_bytes + 512 * index);
+    stores += fmt::format("st.global.b32 [%d+{}], %D{};\n", 512 * index, index);
+  }
+  std::string flags = way == "set" ? "0" : "1";
+  if (format.exponent_bits != 0) {
+    flags += way == "negate" ? ", -1, 1" : ", 1, 1";
+  }
+  for (const std::string& layout : {a_layout, b_layout}) {
+    flags += format.bits == 16 && layout != "r" ? fmt::format(", {:d}", layout.ends_with('t')) : "";
+  }
+  Case made{"wgmma " + form, "", {blocks, 128}, {}, std::size_t{blocks} * sum_bytes / 8, 0, true};
+  made.body =
+      fmt::format(R"(
+.reg .b64 %in, %own, %d, %a, %b; .reg .b32 %block, %thread, %at, %place, %A<4>, %D<128>; .reg .pred %more;
+.shared .align 1024 .b8 tile[{0}];
+mov.u32 %block, %ctaid.x; mov.u32 %thread, %tid.x;
+ld.param.u64 %in, [input]; mad.wide.u32 %in, %block, {0}+{1}, %in;
+ld.param.u64 %d, [output]; mad.wide.u32 %d, %block, {1}, %d; mad.wide.u32 %d, %thread, 4, %d;
+mul.lo.u32 %at, %thread, 16;
+$fill: mad.wide.u32 %own, %at, 1, %in; ld.global.v4.b32 {{%A0, %A1, %A2, %A3}}, [%own];
+mov.u32 %place, tile; add.u32 %place, %place, %at; st.shared.v4.b32 [%place], {{%A0, %A1, %A2, %A3}};
+add.u32 %at, %at, 2048; setp.lt.u32 %more, %at, {0}; @%more bra $fill;
+mad.wide.u32 %own, %thread, 16, %in; ld.global.v4.b32 {{%A0, %A1, %A2, %A3}}, [%own];
+mad.wide.u32 %own, %thread, 4, %in;
+{2}fence.proxy.async; bar.sync 0;
+mov.u64 %a, tile; shr.u64 %a, %a, 4; add.u64 %b, %a, {3}; add.u64 %a, %a, {4};
+wgmma.fence.sync.aligned;
+wgmma.mma_async.sync.aligned.m64n{5}k{6}{7}.{8}.{9}.{10} {11}, {12}, %b, {13};
+wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;
+{14}ret;)",
+                  both_bytes, sum_bytes, loads, descriptor_for(b_layout) + a_bytes / 16,
+                  a_layout == "r" ? 0 : descriptor_for(a_layout), n, 256 / format.bits,
+                  way == "satfinite" ? ".satfinite" : "", d_type, a_type, b_type, sums.list(),
+                  a_layout == "r" ? "{%A0, %A1, %A2, %A3}" : "%a", flags, stores);
+  Random random(made.body.size());
+  for (unsigned block = 0; block < blocks; ++block) {
+    add_elements(made.input, random, a_type, a_bytes / 8, block);
+    add_elements(made.input, random, b_type, (both_bytes - a_bytes) / 8, block);
+    add_elements(made.input, random, d_type, sum_bytes / 8, block);
+  }
+  return made;
+}
+
 }  // namespace
+
+std::vector<Case> group_product_cases() {
+  std::vector<Case> cases;
+  for (const std::string_view pattern : {
+           "128 f32 f16 f16 <16 16t,32 32t,64 64t,128 128t,16t 16,32t 32,64t 64,128t 128,128+ "
+           "128+> add",
+           "<8,24,256> f32 bf16 bf16 <r,128> 128 add",
+           "32 <f16 f16 f16,f32 f16 f16,f32 bf16 bf16,f32 tf32 tf32> <r,64> 32 <add,set,negate>",
+           "32 <f32,f16> <e4m3,e5m2> <e4m3,e5m2> <r 16 add,128 64 negate>",
+           "32 s32 <s8,u8> <s8,u8> <r 32 add,16 128 satfinite>",
+       }) {
+    for (const std::string& form : expand_choices(pattern)) {
+      cases.push_back(group_product_case(form));
+    }
+  }
+  return cases;
+}
 
 std::vector<Case> matrix_cases() {
   std::vector<Case> cases;

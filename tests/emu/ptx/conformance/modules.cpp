@@ -18,8 +18,9 @@ constexpr int architecture = 90;
 
 /// The worker launches two kernels of its own from each module. These cases need neither.
 constexpr std::string_view module_start = R"(.version 8.7
-.target sm_90
+.target sm_90a
 .address_size 64
+.extern .shared .align 16 .b8 dynamic_shared[];
 .visible .entry warpdiff_poison_shared(.param .u32 pattern, .param .u32 words) { ret; }
 .visible .entry warpdiff_find_writes(.param .u64 bytes, .param .u32 count, .param .u32 poison,
                                      .param .u64 found) { ret; }
@@ -65,7 +66,9 @@ CaseModule::CaseModule(std::span<const Case> cases) {
                              .display_name = each.name,
                              .parameters = {{"input", pointer}, {"output", pointer}},
                              .gpu_symbol = symbol,
-                             .syncs_warps = true});
+                             .syncs_warps = true,
+                             .is_asynchronous = each.is_asynchronous,
+                             .uses_async_proxy = each.is_asynchronous});
   }
 }
 
@@ -82,6 +85,15 @@ Words output_in(const Memory& memory) {
   Words words(memory[1].size() / sizeof(Words::value_type));
   memory[1].read(0, {reinterpret_cast<std::uint8_t*>(words.data()), memory[1].size()});
   return words;
+}
+
+emu::Emulator emulator_for(const Job& job, Schedule schedule) {
+  static emu::StackPools stacks;
+  Options options;
+  options.executor = ExecutorKind::ptx;
+  options.schedule = schedule;
+  options.workers = 1;
+  return {job, nullptr, options, {}, [](Address) { return std::nullopt; }, stacks};
 }
 
 std::vector<Words> run_on_gpu(std::span<const Case> cases) {

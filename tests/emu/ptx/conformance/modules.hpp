@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/model/job.hpp"
+#include "emu/emulator.hpp"
 #include "tests/emu/ptx/conformance/cases.hpp"
 
 namespace warpdiff::detail::conformance {
@@ -28,6 +29,8 @@ inline ByteView bytes_in(const Words& words) {
 
 /// The output in a job's memory.
 Words output_in(const Memory& memory);
+
+emu::Emulator emulator_for(const Job& job, Schedule schedule = Schedule::random);
 
 /// Each case's output on the GPU. Throws Error if one does not complete.
 std::vector<Words> run_on_gpu(std::span<const Case> cases);
