@@ -22,6 +22,12 @@ namespace {
 std::vector<const ptx::Variable*> needed_variables(const ptx::Module& module,
                                                    const ptx::Reach& reach) {
   std::vector<const ptx::Variable*> variables = reach.variables;
+  // Dynamic shared memory has the widest alignment that any kernel of the module asks for.
+  for (const auto& [name, variable] : module.variables()) {
+    if (variable.space == ".shared" && variable.size == 0 && !reach.variables.empty()) {
+      variables.push_back(&variable);
+    }
+  }
   for (const ptx::Function* function : reach.functions) {
     for (const ptx::Token* place : assert_places(*function)) {
       if (const ptx::Variable* variable = module.find_variable(place->text)) {

@@ -32,6 +32,17 @@ std::vector<const ptx::Variable*> shared_variables_of(const ptx::Reach& reach) {
   return variables;
 }
 
+/// ptxas takes the widest alignment that any kernel of the module asks for.
+std::size_t dynamic_alignment(const ptx::Module& module) {
+  std::size_t widest = 16;
+  for (const auto& [name, variable] : module.variables()) {
+    if (variable.space == ".shared" && variable.size == 0) {
+      widest = std::max(widest, alignment_of(variable.declaration));
+    }
+  }
+  return widest;
+}
+
 }  // namespace
 
 std::vector<PackedVariable> pack_shared_variables(LoadedModule& module, const ptx::Function& kernel,
@@ -40,21 +51,18 @@ std::vector<PackedVariable> pack_shared_variables(LoadedModule& module, const pt
   std::vector<PackedVariable> packed;
   std::size_t end = reserved_shared.bytes;
   const ptx::Variable* dynamic = nullptr;
-  std::size_t dynamic_alignment = 16;
   for (const ptx::Variable* variable : shared_variables_of(reach)) {
-    const std::size_t alignment = alignment_of(variable->declaration);
     if (variable->size == 0) {
       dynamic = variable;
-      dynamic_alignment = std::max(dynamic_alignment, alignment);
     } else {
-      end = round_up(end, alignment);
+      end = round_up(end, alignment_of(variable->declaration));
       packed.push_back(
           {&module.shared_declaration(*variable, kernel), static_cast<std::uint32_t>(end)});
       end += variable->size;
     }
   }
   if (dynamic != nullptr) {
-    end = round_up(end, dynamic_alignment);
+    end = round_up(end, dynamic_alignment(module.syntax()));
     packed.push_back(
         {&module.shared_declaration(*dynamic, kernel), static_cast<std::uint32_t>(end)});
     end += dynamic_bytes;

@@ -42,7 +42,9 @@ const device::InstrumentedKernel& instrumented_kernel(const Job& job, Purpose pu
 std::vector<std::string> upcoming_ptx(const Job& job) {
   constexpr Purpose purpose = Purpose::check_accesses;
   std::vector<std::string> texts;
-  if (cache().contains({job.kernel, purpose})) {
+  // The driver compiles upcoming PTX with its linker, which aligns dynamic shared memory only to 16
+  // bytes. That is too little for the async proxy.
+  if (cache().contains({job.kernel, purpose}) || job.kernel->uses_async_proxy) {
     return texts;
   }
   // The driver compiles these in parallel, and half of the cores are left to the emulator.
@@ -51,7 +53,8 @@ std::vector<std::string> upcoming_ptx(const Job& job) {
     const ptx::Module module(job.build->ptx);
     texts.push_back(instrument(module, *job.build, *job.kernel, purpose).code().ptx);
     for (const Kernel& other : job.build->kernels) {
-      if (texts.size() < most && !cache().contains({&other, purpose}) && other.problem.empty()) {
+      if (texts.size() < most && !cache().contains({&other, purpose}) && other.problem.empty() &&
+          !other.uses_async_proxy) {
         texts.push_back(instrument(module, *job.build, other, purpose).code().ptx);
       }
     }
