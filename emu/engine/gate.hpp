@@ -43,6 +43,8 @@ struct GateVisit {
   std::uint32_t lanes = 0;
   /// A relaxed visit orders accesses only together with a fence.
   bool is_relaxed = false;
+  /// Set only for an arrival at a named barrier.
+  std::uint64_t site = 0;
 };
 
 /// The memory that a fence.proxy.async applies to.

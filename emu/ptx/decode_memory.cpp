@@ -83,7 +83,9 @@ void decode_atomic(Assembler& out, const Statement& statement) {
 
 void decode_fence(Assembler& out, const Statement& statement) {
   if (!statement.has_modifier(".proxy")) {
-    out.emit({.step = step::fence, .immediate = static_cast<std::int64_t>(scope_of(statement))});
+    out.emit({.step = statement.has_modifier(".mbarrier_init") ? step::fence_initialisations
+                                                               : step::fence,
+              .immediate = static_cast<std::int64_t>(scope_of(statement))});
   } else if (statement.has_modifier(".async")) {
     const int spaces = statement.has_modifier(".global") ? 2 : 3;
     out.emit({.step = step::fence_proxy, .immediate = is_shared(statement) ? 1 : spaces});

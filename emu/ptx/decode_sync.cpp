@@ -27,17 +27,20 @@ void decode_barrier(Assembler& out, const Statement& statement) {
   require_form(statement.operands.size() >= (reduces ? 3 : 1) && (waits || has_count));
   const Slot predicate =
       reduces ? out.source(statement.operands.back(), predicate_type) : number(out, 0);
-  if (has_count) {
+  const ptx::Operand& which = statement.operands[reduces ? 1 : 0];
+  const bool is_named = has_count || !which.tokens.front().is("0");
+  if (is_named) {
     out.emit({.step = step::arrive_at_named_barrier, .immediate = waits ? 1 : 0}, {},
-             {predicate, out.source(statement.operands[reduces ? 1 : 0], narrow_type),
-              out.source(statement.operands[reduces ? 2 : 1], narrow_type)});
+             {predicate, out.source(which, narrow_type),
+              has_count ? out.source(statement.operands[reduces ? 2 : 1], narrow_type)
+                        : number(out, 0)});
   } else {
     const bool is_aligned = statement.has_opcode("bar") || statement.has_modifier(".aligned");
     out.emit({.step = step::barrier, .immediate = is_aligned ? 1 : 0}, {}, {predicate});
   }
   if (reduces) {
     using enum step::BarrierReduction;
-    out.emit({.step = has_count ? step::take_named_barrier_result : step::take_barrier_result,
+    out.emit({.step = is_named ? step::take_named_barrier_result : step::take_barrier_result,
               .immediate = as_immediate(by_modifier<step::BarrierReduction>(
                   statement, {{".popc", count}, {".and", all}, {".or", any}}))},
              {out.result(statement.operands[0], narrow_type)});

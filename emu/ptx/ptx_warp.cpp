@@ -292,10 +292,11 @@ void PtxWarp::retry(std::uint32_t lanes, const PtxInstruction& instruction) {
   }
 }
 
-void PtxWarp::arrive(const Gate& gate, std::uint32_t lanes, bool is_relaxed) const {
+void PtxWarp::arrive(const Gate& gate, std::uint32_t lanes, bool is_relaxed,
+                     CodeAddress site) const {
   ++worker_.effects;
   worker_.behaviour.synchronised = true;
-  worker_.notify(&Observer::on_arrival, block_, GateVisit{gate, index(), lanes, is_relaxed});
+  worker_.notify(&Observer::on_arrival, block_, GateVisit{gate, index(), lanes, is_relaxed, site});
 }
 
 void PtxWarp::pass(const Gate& gate, std::uint32_t lanes, bool is_relaxed) const {

@@ -151,7 +151,8 @@ class PtxWarp {
     for_each_lane(lanes, [&](unsigned lane) { fail(lane, site, fault); });
   }
   /// These two only tell the observers.
-  void arrive(const Gate& gate, std::uint32_t lanes, bool is_relaxed = false) const;
+  void arrive(const Gate& gate, std::uint32_t lanes, bool is_relaxed = false,
+              CodeAddress site = 0) const;
   void pass(const Gate& gate, std::uint32_t lanes, bool is_relaxed = false) const;
   /// Call for each atomic or volatile read, so that a loop which waits can be recognised.
   void note_poll(Address address, std::uint64_t value) {

@@ -60,12 +60,15 @@ Words PendingWorkRace::words() const {
 }
 
 Words MissingProxyFence::words() const {
-  return {.message = fmt::format("{} is written, and {} then {} it with no proxy fence in between",
-                                 memory_phrase(memory), phrases_of(work).name,
-                                 does_work_write ? "overwrites" : "reads"),
-          .details = {"a barrier alone does not order ordinary writes before the async proxy"},
-          .help = fmt::format("put fence.proxy.async{} after the write, before the barrier",
-                              memory.is_shared ? ".shared::cta" : ".global")};
+  return {
+      .message = fmt::format("{} is written, and {} then {} it with no proxy fence in between",
+                             memory_phrase(memory), phrases_of(work).name,
+                             does_work_write ? "overwrites" : "reads"),
+      .details = {"a barrier alone does not order ordinary writes before the async proxy, which "
+                  "cuda::memcpy_async with a barrier also uses from sm_90 on"},
+      .help = fmt::format("put fence.proxy.async{} (cuda::ptx::fence_proxy_async) after the "
+                          "write, before the barrier",
+                          memory.is_shared ? ".shared::cta" : ".global")};
 }
 
 Words ProductMisuse::words() const {
@@ -106,6 +109,27 @@ Words TooManyArrivals::words() const {
                                  counted(arrivals, "arrival")),
           .details = {barrier.words().message},
           .help = "make the count in mbarrier.init, and the expected bytes, those of one phase"};
+}
+
+Words UnsurePhase::words() const {
+  const std::string name = mbarrier_phrase(barrier.memory, barrier.number);
+  switch (form) {
+    case Form::skipped:
+      return {.message = name + " ends several phases with no wait between them",
+              .details = {"the wait can therefore pass when only the first of them has ended"},
+              .help = fmt::format("its count is {}; make that the number of all the arrivals that "
+                                  "one wait is for",
+                                  barrier.expected)};
+    case Form::late_expectation:
+      return {.message = name + " is told to expect bytes when its phase may already have ended",
+              .help = "expect the bytes, or start the copy, before the thread's own arrival"};
+    default:
+      return {.message = fmt::format("a warp arrives at named barrier {} while other warps may "
+                                     "still be meeting there",
+                                     barrier.number),
+              .details = {"the barrier then counts whichever warps come first"},
+              .help = "give each group of warps a number of its own, and count all who take part"};
+  }
 }
 
 Words UnsetMbarrier::words() const {

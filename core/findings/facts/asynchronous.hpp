@@ -75,6 +75,17 @@ struct TooManyArrivals {
   [[nodiscard]] Words words() const;
 };
 
+/// Which phase of a barrier an instruction belongs to depends on timing.
+struct UnsurePhase {
+  enum class Form { skipped, late_expectation, shared_number };
+
+  Form form{};
+  BarrierState barrier;
+
+  [[nodiscard]] Words words() const;
+  [[nodiscard]] std::string subject() const { return std::to_string(static_cast<int>(form)); }
+};
+
 struct UnsetMbarrier {
   MemoryName memory;
   std::uint64_t offset = 0;

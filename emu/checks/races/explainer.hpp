@@ -29,7 +29,11 @@ struct Race {
   bool same_value = false;
 
   [[nodiscard]] Severity severity() const {
-    return same_value ? Severity::warning : Severity::error;
+    // NVIDIA's libraries put no proxy fence after a cp.async, or before overwriting shared memory.
+    const bool is_customary =
+        earlier.order == Order::unfenced &&
+        (earlier.epoch.actor.is_gate() || (both_write() && object.space == Space::shared));
+    return same_value || is_customary ? Severity::warning : Severity::error;
   }
   [[nodiscard]] bool both_write() const {
     return is_write(instruction.type) && is_write(earlier.instruction.type);

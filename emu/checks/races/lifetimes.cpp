@@ -35,8 +35,11 @@ void SharedLifetimes::note_arrival(const Block& block, const GateVisit& visit) {
   const std::uint32_t first = visit.warp * warp_size;
   const auto end = uses_.lower_bound({id_of(block), first + warp_size, 0, nullptr});
   for (auto entry = uses_.lower_bound({id_of(block), first, 0, nullptr}); entry != end; ++entry) {
-    if (Use& use = entry->second; (visit.lanes >> use.thread->lane() & 1) != 0 && !use.arrival) {
-      use.arrival = epoch_of(visit.gate);
+    Use& use = entry->second;
+    auto& first_arrival =
+        visit.gate.kind == Gate::Kind::cluster_barrier ? use.cluster_arrival : use.arrival;
+    if ((visit.lanes >> use.thread->lane() & 1) != 0 && !first_arrival) {
+      first_arrival = epoch_of(visit.gate);
     }
   }
 }
@@ -53,7 +56,8 @@ void SharedLifetimes::end_block(const Block& block) {
       return false;
     }
     if (!block.worker().behaviour.faulted && !precedes_end(use.epoch) &&
-        !(use.arrival && precedes_end(*use.arrival))) {
+        !(use.arrival && precedes_end(*use.arrival)) &&
+        !(use.cluster_arrival && precedes_end(*use.cluster_arrival))) {
       report(use.thread->block == &block ? Form::copy_after_end : Form::after_end,
              std::get<CodeAddress>(key), use, block);
     }

@@ -31,6 +31,8 @@ class SharedLifetimes {
     const MemoryObject* object = nullptr;
     std::size_t offset = 0;
     Operation operation{};
+    /// The same, at the cluster's barrier.
+    std::optional<Epoch> cluster_arrival;
   };
 
   void report(fact::SharedLifetime::Form form, CodeAddress site, const Use& use,

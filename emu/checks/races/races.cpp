@@ -1,6 +1,7 @@
 #include "emu/checks/races/races.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cstdint>
 #include <cstring>
 #include <set>
@@ -77,6 +78,9 @@ class RaceCheck final : public AccessObserver {
   }
 
   void on_arrival(const Block& block, const GateVisit& visit) override {
+    if (visit.site != 0 && visit.gate.phase != 0) {
+      check_turn(block.threads()[visit.warp * warp_size + std::countr_zero(visit.lanes)], visit);
+    }
     detector_.ordering().arrive(id_of(block), visit);
     lifetimes_.note_arrival(block, visit);
   }
@@ -164,6 +168,20 @@ class RaceCheck final : public AccessObserver {
     if (const auto conflict = messages_.note(ordering, access.thread, traced, may_be_data)) {
       report({access.thread, access.object, traced.instruction, traced.completion, *conflict});
     }
+  }
+
+  /// An arrival that is not ordered after a named barrier's last phase might have joined that one.
+  void check_turn(const Thread& thread, const GateVisit& visit) {
+    Gate last = visit.gate;
+    --last.phase;
+    if (detector_.ordering().order(epoch_of(last), actor_of(thread)) != Order::none) {
+      return;
+    }
+    collector_.add({Kind::barrier_divergence, 1, {visit.site}}, thread, [&] {
+      return Draft{fact::UnsurePhase{fact::UnsurePhase::Form::shared_number,
+                                     {.of = fact::BarrierState::Of::named, .number = last.index}},
+                   {raw_access(thread, visit.site, Operation::execute)}};
+    });
   }
 
   void warn_of(const Idioms::UnfencedWrite& write, const Thread& thread) {

@@ -5,6 +5,7 @@
 
 #include "emu/ptx/asynchronous/steps.hpp"
 #include "emu/ptx/lane_access.hpp"
+#include "emu/ptx/steps.hpp"
 
 namespace warpdiff::detail::emu {
 namespace {
@@ -84,6 +85,32 @@ void initialise(PtxWarp& warp, const PtxInstruction& instruction, unsigned lane)
                     phase};
     all[index] = {address, access->object(), gate, phase, count, count};
     access->store(std::bit_cast<WordBytes>(signature + index).data());
+    warp.work.has_initialised_mbarrier = true;
+  }
+}
+
+void report_phase(const PtxWarp& warp, const PtxInstruction& instruction, unsigned lane,
+                  fact::UnsurePhase::Form form, const Mbarrier& barrier) {
+  warp.worker().notify(&Observer::on_misuse,
+                       warp.block().threads()[warp.index() * warp_size + lane], instruction.site(),
+                       fault::Misuse{Kind::data_race, fact::UnsurePhase{form, barrier.state()}});
+}
+
+/// Looks for bytes that are expected only when nothing keeps the phase from ending.
+void note_arrival(const MbarrierUse& use, const PtxWarp& warp, const PtxInstruction& instruction,
+                  std::uint32_t lanes, bool only_expects) {
+  Mbarrier& barrier = use.barrier;
+  if (&use.holder != &warp.block()) {
+    barrier.late.reset();
+  } else if (std::uint32_t& arrived = barrier.arrived[warp.index()]; !only_expects) {
+    arrived |= lanes;
+    if (barrier.late &&
+        (barrier.late->warp == &warp || barrier.late->block_phase != warp.block().phase())) {
+      barrier.late.reset();
+    }
+  } else if ((arrived & lanes) != 0) {
+    barrier.late = {&warp, &instruction, static_cast<unsigned>(std::countr_zero(arrived & lanes)),
+                    warp.block().phase()};
   }
 }
 
@@ -123,6 +150,11 @@ void MbarrierUse::arrive(PtxWarp& warp, std::uint32_t lanes, std::uint32_t arriv
   barrier.pending -= arrivals;
   barrier.awaited_bytes += bytes;
   if (barrier.pending == 0 && barrier.awaited_bytes == 0) {
+    if (const auto late = std::exchange(barrier.late, std::nullopt)) {
+      report_phase(*late->warp, *late->instruction, late->lane,
+                   fact::UnsurePhase::Form::late_expectation, barrier);
+    }
+    barrier.arrived = {};
     ++barrier.gate.phase;
     barrier.pending = barrier.expected;
     if (std::exchange(barrier.is_awaited, false)) {
@@ -135,6 +167,12 @@ namespace step {
 
 void initialise_mbarrier(PtxWarp& warp, const PtxInstruction& instruction) {
   for_each_lane(warp.active(), [&](unsigned lane) { initialise(warp, instruction, lane); });
+}
+
+void fence_initialisations(PtxWarp& warp, const PtxInstruction& instruction) {
+  if (warp.work.has_initialised_mbarrier) {
+    fence(warp, instruction);
+  }
 }
 
 void arrive_at_mbarrier(PtxWarp& warp, const PtxInstruction& instruction) {
@@ -161,6 +199,9 @@ void arrive_at_mbarrier(PtxWarp& warp, const PtxInstruction& instruction) {
         warp.set_value(instruction.operands[0], lane, 2 * pending + barrier.parity());
         pending -= count;
       });
+      if (count != 0 || bytes > 0) {
+        note_arrival(use, warp, instruction, together, count == 0);
+      }
       barrier.expected -= (instruction.immediate & drops) != 0 ? arrivals : 0;
       use.arrive(warp, together, arrivals, bytes, (instruction.immediate & is_relaxed) != 0);
     }
@@ -180,6 +221,11 @@ void test_mbarrier(PtxWarp& warp, const PtxInstruction& instruction) {
       barrier.is_awaited = true;
       early |= lanes;
     } else if (Gate passed = barrier.gate; passed.phase-- != barrier.first_phase) {
+      // A parity cannot tell one phase from the next but one.
+      if (barrier.gate.phase - std::exchange(barrier.seen_phase, barrier.gate.phase) > 2) {
+        report_phase(warp, instruction, std::countr_zero(lanes), fact::UnsurePhase::Form::skipped,
+                     barrier);
+      }
       warp.pass(passed, lanes, (instruction.immediate & is_relaxed) != 0);
     }
   });

@@ -1,4 +1,4 @@
-// The barriers that have a thread count, and so may be for a part of a block.
+// The barriers other than __syncthreads(): those with a thread count, or a number other than 0.
 
 #include <bit>
 #include <utility>
@@ -17,12 +17,12 @@ Gate named_gate(const PtxBlock& block, unsigned number) {
 }
 
 /// Counts the warp if all its live lanes have come, and then completes the phase if it can.
-void count_warp(PtxWarp& warp, unsigned number) {
+void count_warp(PtxWarp& warp, unsigned number, CodeAddress site = 0) {
   PtxBlock& block = warp.block();
   NamedBarrier& barrier = block.gates.named[number];
   if (std::uint32_t& early = barrier.early[warp.index()];
       early != 0 && (warp.live() & ~early) == 0) {
-    warp.arrive(named_gate(block, number), std::exchange(early, 0));
+    warp.arrive(named_gate(block, number), std::exchange(early, 0), /*is_relaxed=*/false, site);
     barrier.arrived += warp_size;
   }
   // Only a barrier for the whole block does without the warps that have ended.
@@ -92,7 +92,7 @@ void step::arrive_at_named_barrier(PtxWarp& warp, const PtxInstruction& instruct
     });
     warp.wait(lanes);
   }
-  count_warp(warp, number);
+  count_warp(warp, number, instruction.site());
 }
 
 }  // namespace warpdiff::detail::emu

@@ -13,7 +13,7 @@ void WarpWork::clear() {
   idle_tests = 0;
   products.clear();
   finished_products = 0;
-  has_fenced_products = false;
+  has_fenced_products = has_initialised_mbarrier = false;
   accumulators.clear();
 }
 

@@ -82,8 +82,18 @@ struct WarpWork {
   CommitGroups products;
   std::uint32_t finished_products = 0;
   bool has_fenced_products = false;
+  bool has_initialised_mbarrier = false;
   /// By PtxWarp::register_number.
   std::vector<ProductInFlight> accumulators;
+};
+
+/// An expect_tx by a lane that had already arrived at the phase.
+struct LateExpectation {
+  const PtxWarp* warp = nullptr;
+  const PtxInstruction* instruction = nullptr;
+  unsigned lane = 0;
+  /// How many barriers the block had passed.
+  std::uint32_t block_phase = 0;
 };
 
 struct Mbarrier {
@@ -100,6 +110,12 @@ struct Mbarrier {
   std::int64_t awaited_bytes = 0;
   /// A thread has found the present phase incomplete.
   bool is_awaited = false;
+  /// The latest phase whose start a wait has seen.
+  std::uint32_t seen_phase = first_phase;
+  /// For each warp of its own block, the lanes that have arrived at the present phase.
+  std::array<std::uint32_t, most_warps> arrived{};
+  /// Set until its warp arrives again, which shows that the phase had to stay open.
+  std::optional<LateExpectation> late;
 
   [[nodiscard]] std::uint32_t parity() const { return (gate.phase - first_phase) % 2; }
   [[nodiscard]] fact::BarrierState state() const;

@@ -55,6 +55,8 @@ void fence_proxy(PtxWarp& warp, const PtxInstruction& instruction);
 enum MbarrierFlags : std::uint8_t { is_relaxed = 1, drops = 2 };
 /// nothing <- mbarrier, count
 void initialise_mbarrier(PtxWarp& warp, const PtxInstruction& instruction);
+/// fence.mbarrier_init. In a warp that has initialised one, it is as step::fence.
+void fence_initialisations(PtxWarp& warp, const PtxInstruction& instruction);
 /// token <- mbarrier, arrivals, expected bytes. A token is the parity plus twice the pending count.
 void arrive_at_mbarrier(PtxWarp& warp, const PtxInstruction& instruction);
 /// whether that phase is complete <- mbarrier, parity or token

@@ -127,6 +127,12 @@ xor.b32 %x0, %own, 512; ld.shared.b32 %x0, [%x0]; mad.wide.u32 %w0, %thread, 4, 
        {"], 64;", "], 65;", "deadlock: .*`gate` is in phase 0, has 64 of 65 arrivals"},
        {"], 64;", "], 0;", "count is 0"},
        {"], 64;", "], 63;", "data.race"},
+       {arrive, arrive + "bar.sync 0;" + arrive + "bar.sync 0;" + arrive + "bar.sync 0;",
+        "ends several phases with no wait between them"},
+       {arrive,
+        arrive + "mbarrier.expect_tx.shared.b64 [%gate], 16;"
+                 "mbarrier.complete_tx.shared.b64 [%gate], 16;",
+        "told to expect bytes when its phase may already have ended"},
        {"[%gate], 0;", "[%gate], 1;", "data.race|deadlock"},
        {"_, [%gate];", "_, [%gate], 65;",
         "deadlock: an mbarrier gets 1 arrival that its phase does not"},
@@ -214,6 +220,14 @@ $consume: bar.sync 3, 64; ld.shared.b32 %x0, [%own+-512]; mad.wide.u32 %w0, %thr
        {"bar.arrive 3, 64", "bar.arrive 3, 96", "gets an arrival that counts to"},
        {"bar.sync 3, 64", "bar.sync 3, 48", "no multiple of 32"},
        {"bar.sync 3", "bar.sync 16", "must be below 16"}});
+  expect_reports(
+      R"(
+st.shared.b32 [%own], 1; shr.u32 %x1, %thread, 6; add.u32 %x1, %x1, 1; bar.sync %x1, 64;
+xor.b32 %x0, %own, 512; ld.shared.b32 %x0, [%x0]; mad.wide.u32 %w0, %thread, 4, %out; st.global.b32 [%w0], %x0;)",
+      {1, 128},
+      {{"%x1, 64", "1, 64", "named barrier 1 while other warps may still be meeting"},
+       {"%x1, 64", "%x1", "deadlock: .*named barrier . has 64 of 128"},
+       {"bar.sync %x1, 64;", "setp.eq.u32 %p, %x1, 1; @%p bar.sync 5, 128; @!%p bar.sync 5;", ""}});
 }
 
 TEST(Findings, OfClusters) {
@@ -229,7 +243,9 @@ red.global.gpu.add.u32 [%out], %x1;)" +
        {meet, relaxed, "data.race: two threads touch shared `tile"},
        {meet, "fence.acq_rel.cluster;" + relaxed, ""},
        {meet, "fence.acq_rel.cta;" + relaxed, "data.race: two threads touch shared `tile"},
+       {meet, "fence.mbarrier_init.release.cluster;" + relaxed, "two threads touch shared `tile"},
        {relaxed, "bar.sync 0;", "may have ended"},
+       {relaxed, "bar.sync 1, 64;" + relaxed, ""},
        {meet, "barrier.cluster.wait;", "deadlock: .*cluster's barrier has 0 of 128"},
        {"%rank, 1;", "%rank, 2;", "past the last of a cluster of 2"},
        {"[%x0];", "[%x0+4096];", "out.of.bounds: .*`tile`"},
