@@ -9,6 +9,7 @@
 #include <map>
 #include <utility>
 
+#include "core/model/options.hpp"
 #include "core/os/standard_error.hpp"
 #include "emu/checks/launch_limits.hpp"
 #include "emu/checks/races/awaited_stores.hpp"
@@ -107,9 +108,24 @@ const Build* with_rounding_change(const Build& build, ptx::RoundingChange change
   return changed ? &*changed : nullptr;
 }
 
+/// For each kernel, the seconds of its latest run, divided by its threads.
+std::map<const Kernel*, double>& seconds_per_thread() {
+  static auto& seconds = *new std::map<const Kernel*, double>;
+  return seconds;
+}
+
+double threads_in(const Launch& shape) {
+  return static_cast<double>(volume(shape.grid)) * static_cast<double>(volume(shape.block));
+}
+
 std::size_t worker_count(const Job& job, const Options& options, std::uint64_t most_resident) {
-  const int wanted =
-      options.workers != 0 ? options.workers : tbb::this_task_arena::max_concurrency();
+  // Waking further workers would cost more than they save.
+  constexpr double brief_seconds = 0.001;
+  const auto known = seconds_per_thread().find(job.kernel);
+  const bool is_brief =
+      known != seconds_per_thread().end() && known->second * threads_in(job.shape) < brief_seconds;
+  const int usual = is_brief ? 1 : tbb::this_task_arena::max_concurrency();
+  const int wanted = options.workers != 0 ? options.workers : usual;
   return std::min({static_cast<std::uint64_t>(wanted), volume(job.shape.grid), most_resident});
 }
 
@@ -156,7 +172,8 @@ Emulator::Emulator(const Job& job, Invoker invoke, const Options& options, const
                 .sample = choose_blocks(job, options.sampled_blocks, options.seed),
                 .device_stack_bytes = device_stack_bytes(job, target),
                 .architecture = target.architecture,
-                .timeout = options.timeout},
+                .timeout = options.timeout,
+                .limits_whole_run = limits_whole_runs(options)},
       slot_history_(std::move(slot_history)),
       workers_(worker_count(job, options, settings_.most_resident_blocks)),
       checks_all_(executor_->reports_accesses()) {}
@@ -292,9 +309,10 @@ CheckedEmulation Emulator::check(const IsAllowed& is_allowed) {
              }));
   const auto is_timeout = [](const Diagnostic& finding) { return finding.kind == Kind::timeout; };
   if (pass.halt == Halt::timed_out && std::ranges::none_of(result.findings, is_timeout)) {
-    result.findings.push_back({.kind = Kind::timeout,
-                               .severity = Severity::warning,
-                               .fact = fact::EmulatorTimeout{settings_.timeout.value_or(0)}});
+    result.findings.push_back(
+        {.kind = Kind::timeout,
+         .severity = Severity::warning,
+         .fact = fact::EmulatorTimeout{settings_.timeout.value_or(0), settings_.limits_whole_run}});
   }
   if (!settings_.sample.empty()) {
     report_sample(job_, settings_.sample.size(), result);
@@ -304,6 +322,9 @@ CheckedEmulation Emulator::check(const IsAllowed& is_allowed) {
         {.kind = Kind::not_checked, .severity = Severity::note, .fact = fact::FastBuild{}});
   }
   note_time();
+  if (settings_.sample.empty()) {
+    seconds_per_thread()[job_.kernel] = checked_seconds_ / threads_in(job_.shape);
+  }
   if (checks_all_ && result.run.finished) {
     check_locals(result);
   }
@@ -450,9 +471,11 @@ DeviceMemory Emulator::unchecked_memory(const Job& job, const UndefinedFill& fil
 }
 
 double Emulator::rerun_timeout() const {
-  const double all_cores = checked_seconds_ * static_cast<double>(workers_);
-  return std::min(settings_.timeout.value_or(0),
-                  all_cores * repeat_time_factor + repeat_time_margin);
+  return std::min(settings_.timeout.value_or(0), ample_seconds());
+}
+
+double Emulator::ample_seconds() const {
+  return checked_seconds_ * static_cast<double>(workers_) * repeat_time_factor + repeat_time_margin;
 }
 
 RunSettings Emulator::repeat_settings() const {
@@ -585,7 +608,11 @@ Access Emulator::resolve(const RawAccess& raw) const {
 }
 
 HostBranchRun Emulator::run_host_branches(KernelAddress host_kernel) const {
-  return emu::run_host_branches(job_, invoke_, host_kernel, repeat_settings());
+  RunSettings settings = repeat_settings();
+  if (!settings.limits_whole_run) {
+    settings.timeout = ample_seconds();  // That process has only an alarm, which sees no progress.
+  }
+  return emu::run_host_branches(job_, invoke_, host_kernel, settings);
 }
 
 void Emulator::replay_for_debugger(std::span<const Diagnostic> findings, bool has_finished) const {

@@ -106,6 +106,13 @@ class Emulator {
   [[nodiscard]] bool reports_accesses() const { return executor_->reports_accesses(); }
   /// The time limit of a rerun, in seconds.
   [[nodiscard]] double rerun_timeout() const;
+  /// Replaces the seconds of the time-out, but not the way in which they are counted.
+  void set_timeout(double seconds) { settings_.timeout = seconds; }
+  [[nodiscard]] std::uint64_t block_count() const {
+    return settings_.sample.empty() ? volume(job_.shape.grid) : settings_.sample.size();
+  }
+  /// Makes the runs count towards PtxExecutor::lines_never_run.
+  void note_coverage() { settings_.notes_coverage = true; }
 
   /// Runs the launch with every check. Call this or run_unchecked before any other method.
   CheckedEmulation check(const IsAllowed& is_allowed);
@@ -162,6 +169,7 @@ class Emulator {
   [[nodiscard]] Address start_of(std::size_t region) const;
   [[nodiscard]] DeviceMemory unchecked_memory(const Job& job, const UndefinedFill& fill) const;
   [[nodiscard]] RunSettings repeat_settings() const;
+  [[nodiscard]] double ample_seconds() const;
 
   const Job& job_;
   Invoker invoke_;

@@ -42,6 +42,22 @@ struct ExplorationSummary {
   std::string failing_case;
 };
 
+/// How much of one kernel's work was checked within a budget.
+struct KernelCoverage {
+  std::string kernel;
+  std::uint64_t launches = 0;
+  std::uint64_t checked_launches = 0;
+  std::uint64_t blocks = 0;
+  std::uint64_t checked_blocks = 0;
+  /// Each is as "app.cu:12". Absent if no checked launch ran from PTX.
+  std::optional<std::vector<std::string>> lines_never_run;
+
+  bool operator==(const KernelCoverage&) const = default;
+};
+
+/// Past this many launches, a report lists only those that have a new finding.
+inline constexpr std::size_t most_listed_launches = 10000;
+
 struct ReportData {
   std::vector<LaunchInfo> launches;
   /// Errors first, then warnings, then notes.
@@ -64,6 +80,12 @@ struct ReportData {
   /// Options::executor, for the replay line.
   ExecutorKind executor = ExecutorKind::automatic;
   ExecutorCounts executors;
+  /// How many launches were checked, but are not in `launches`.
+  std::uint64_t unlisted_launches = 0;
+  /// Empty unless there was a budget.
+  std::vector<KernelCoverage> coverage;
+
+  [[nodiscard]] std::uint64_t launch_count() const { return launches.size() + unlisted_launches; }
 };
 
 Verdict verdict_of(const std::vector<Diagnostic>& findings);

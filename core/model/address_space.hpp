@@ -6,8 +6,8 @@
 
 // A buffer has the same address in the emulator and on the GPU. Each buffer lies in its own slot: a
 // range of addresses far wider than the buffer, so an out-of-bounds address still identifies the
-// buffer. The first slots are wide enough for any 32-bit index of 16-byte elements. The many other
-// slots are narrower.
+// buffer. The first slots are wide enough for any 32-bit index of 16-byte elements. The narrow
+// slots follow them, and then a million small ones for programs with very many allocations.
 
 namespace warpdiff::detail::inline core {
 
@@ -41,13 +41,19 @@ inline constexpr Address stack_shadow_offset = (Address{1} << 44) - (Address{1} 
 namespace address_space {
 
 inline constexpr Address base = Address{1} << 45;
-inline constexpr std::uint64_t size = std::uint64_t{1} << 45;
 
 inline constexpr int wide_shift = 38;
-inline constexpr std::size_t wide_slots = 96;
 inline constexpr int narrow_shift = 29;
+inline constexpr int small_shift = 22;
+inline constexpr std::size_t wide_slots = 96;
+inline constexpr std::size_t first_small_slot = wide_slots + (std::size_t{1} << 14);
+inline constexpr std::size_t slot_count = first_small_slot + (std::size_t{1} << 20);
+
 inline constexpr std::uint64_t wide_bytes = std::uint64_t{wide_slots} << wide_shift;
-inline constexpr std::size_t slot_count = wide_slots + ((size - wide_bytes) >> narrow_shift);
+inline constexpr std::uint64_t small_offset =
+    wide_bytes + ((first_small_slot - wide_slots) << narrow_shift);
+inline constexpr std::uint64_t size =
+    small_offset + ((slot_count - first_small_slot) << small_shift);
 
 constexpr bool contains(Address address) {
   return address - base < size;
@@ -56,26 +62,34 @@ constexpr bool contains(Address address) {
 /// The address must satisfy contains().
 constexpr std::size_t slot_of(Address address) {
   const std::uint64_t offset = address - base;
-  return offset < wide_bytes ? offset >> wide_shift
-                             : wide_slots + ((offset - wide_bytes) >> narrow_shift);
+  if (offset < wide_bytes) [[likely]] {
+    return offset >> wide_shift;
+  }
+  return offset < small_offset ? wide_slots + ((offset - wide_bytes) >> narrow_shift)
+                               : first_small_slot + ((offset - small_offset) >> small_shift);
 }
 
 constexpr std::uint64_t slot_width(std::size_t slot) {
-  return std::uint64_t{1} << (slot < wide_slots ? wide_shift : narrow_shift);
+  const int shift = slot < first_small_slot ? narrow_shift : small_shift;
+  return std::uint64_t{1} << (slot < wide_slots ? wide_shift : shift);
 }
 
-/// A slot's buffer starts a quarter of the way into the slot, and 1 MiB into a 2 MiB GPU page. A
-/// small buffer and the guard space on both its sides then fit in one page.
+/// A buffer starts 1 MiB into a 2 MiB GPU page, so that a small one fits in one page with the guard
+/// space on both its sides. Unless the slot is small, that page is a quarter of the way into it.
 constexpr Address buffer_address(std::size_t slot) {
+  constexpr std::uint64_t into_page = std::uint64_t{1} << 20;
+  if (slot >= first_small_slot) {
+    return base + small_offset + (slot - first_small_slot) * slot_width(slot) + into_page;
+  }
   const Address start = slot < wide_slots
                             ? base + slot * slot_width(slot)
                             : base + wide_bytes + (slot - wide_slots) * slot_width(slot);
-  return start + slot_width(slot) / 4 + (std::uint64_t{1} << 20);
+  return start + slot_width(slot) / 4 + into_page;
 }
 
 /// The size of the largest buffer that fits a slot.
 constexpr std::uint64_t capacity(std::size_t slot) {
-  return slot_width(slot) / 2;
+  return slot_width(slot) / (slot < first_small_slot ? 2 : 4);
 }
 
 }  // namespace address_space

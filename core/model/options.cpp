@@ -157,6 +157,14 @@ void validate(const Options& options) {
   validate_target(options.target.value_or(default_target()));
 }
 
+bool limits_whole_runs(const Options& options) {
+  return options.timeout != usual_timeout || !environment("WARPDIFF_TIMEOUT").empty();
+}
+
+double checking_budget() {
+  return read_number("WARPDIFF_BUDGET", accepted_budgets, 0.0, is_valid_budget);
+}
+
 std::string to_string(GpuMode mode) {
   return spell(mode, gpu_modes, "gpu");
 }
@@ -212,8 +220,8 @@ int default_shaken_runs() {
 }
 
 std::uint64_t default_max_launches() {
-  constexpr std::uint64_t usual_launches = 10000;
-  return read_number("WARPDIFF_MAX_LAUNCHES", "a whole number from 0 to 2^64 - 1", usual_launches);
+  return read_number("WARPDIFF_MAX_LAUNCHES", "a whole number from 0 to 2^64 - 1",
+                     std::uint64_t{UINT64_MAX});
 }
 
 std::uint64_t default_sampled_blocks() {

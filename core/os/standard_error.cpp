@@ -18,11 +18,6 @@ namespace {
 constexpr std::chrono::milliseconds first_paint{1000};
 constexpr std::chrono::milliseconds next_paint{200};
 
-bool has_terminal() {
-  const char* type = std::getenv("TERM");
-  return isatty(STDERR_FILENO) != 0 && (type == nullptr || std::string_view(type) != "dumb");
-}
-
 std::size_t terminal_columns() {
   constexpr std::size_t usual_columns = 80;
   winsize size{};
@@ -69,6 +64,11 @@ void paint_until_stopped(const std::stop_token& stop,
 }
 
 }  // namespace
+
+bool has_terminal() {
+  const char* type = std::getenv("TERM");
+  return isatty(STDERR_FILENO) != 0 && (type == nullptr || std::string_view(type) != "dumb");
+}
 
 Progress::Progress(std::function<std::string()> describe) {
   if (has_terminal()) {

@@ -12,6 +12,9 @@ inline void print_to_stderr(const std::string& text) {
   static_cast<void>(std::fputs(text.c_str(), stderr));
 }
 
+/// Whether stderr is a terminal whose last line can be redrawn.
+bool has_terminal();
+
 /// Shows a status on the terminal's last line, from one second after construction until
 /// destruction. Nested Progress objects share the line. Does nothing unless stderr is a terminal.
 class Progress {

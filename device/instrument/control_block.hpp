@@ -12,8 +12,8 @@
 // start as poison_byte, so counters count up from blank_word.
 //
 // The control block is the one variable that the instrumenter adds to a module. It holds a
-// ControlHeader, a SiteEntry for each site, and a BufferEntry for each buffer. It has room for the
-// most buffers possible, but only the part in use is copied.
+// ControlHeader, a SiteEntry for each site, and a BufferEntry for each buffer. It has room for
+// most_watched_buffers, but only the part in use is copied.
 //
 // The write log is an extra buffer in a run that logs writes. It holds a LogHeader, a spare
 // LogEntry that absorbs unlogged writes, the entries, and a barrier counter for each thread.
@@ -68,6 +68,7 @@ struct SiteEntry {
   std::uint64_t stops;
 };
 
+inline constexpr std::size_t most_watched_buffers = address_space::first_small_slot;
 inline constexpr std::size_t sites_offset = sizeof(ControlHeader);
 
 constexpr std::size_t buffers_offset(std::size_t sites) {

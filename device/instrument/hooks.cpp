@@ -379,7 +379,7 @@ std::string hooks_text(std::span<const ptx::Variable* const> variables, bool has
   using fmt::arg;
   return fmt::format(
       fmt::runtime(text), arg("control", control_symbol), arg("thread_bits", thread_bits),
-      arg("control_bytes", control_block_bytes(sites, address_space::slot_count)),
+      arg("control_bytes", control_block_bytes(sites, most_watched_buffers)),
       arg("space_base", address_space::base), arg("space_size", address_space::size),
       // The module's variables.
       arg("poisonings", for_each_in(".shared", poisoning, variables)),

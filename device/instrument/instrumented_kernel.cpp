@@ -144,7 +144,7 @@ Address unused_address(const Job& job) {
   for (const Region& region : job.regions) {
     used.insert(region.address);
   }
-  std::size_t slot = address_space::slot_count - 1;
+  std::size_t slot = address_space::first_small_slot - 1;
   while (slot > 0 && used.contains(address_space::buffer_address(slot))) {
     --slot;
   }
@@ -228,6 +228,9 @@ InstrumentedKernel::InstrumentedKernel(const ptx::Module& module, const Build& b
       control_{.name = control_symbol, .gpu_symbol = control_symbol} {}
 
 InstrumentedKernel::Run InstrumentedKernel::run(Gpu& gpu, const Job& job, const Plan& plan) const {
+  if (job.regions.size() > most_watched_buffers) {
+    return {.failure = fmt::format("the launch has more than {} buffers", most_watched_buffers)};
+  }
   Job watched = job;
   watched.build = &build_;
   watched.regions.push_back({.name = control_.name,

@@ -289,7 +289,7 @@ class ProgressCheck final : public Observer {
   static Fact fact_for(const Block& block, bool deadlocked) {
     const Run& run = block.worker().run;
     if (!deadlocked) {
-      return fact::EmulatorTimeout{run.settings.timeout.value_or(0)};
+      return fact::EmulatorTimeout{run.settings.timeout.value_or(0), run.settings.limits_whole_run};
     }
     return fact::Deadlock{!run.blocks.all_started(), run.settings.most_resident_blocks,
                           volume(run.job.shape.grid), block.awaited_barriers()};

@@ -217,7 +217,7 @@ void Warp::release_stuck_lanes() {
 Block::Block(Worker& worker)
     : threads_(volume(worker.run.job.shape.block)),
       worker_(worker),
-      buffers_(worker.run.memory.buffers_by_slot()),
+      buffers_(DeviceMemory::buffers_by_slot()),
       shared_(worker.run.job.shape.shared_bytes, worker.run.settings.fill,
               shared_filter_mode(worker.run), worker.arenas),
       ready_wrap_(std::bit_ceil(threads_.size()) - 1),

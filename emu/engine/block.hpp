@@ -147,6 +147,8 @@ class Block {
   void note_end(Thread& thread) {
     thread.state = Thread::State::ended;
     ++worker_.effects;
+    worker_.ended_threads.store(worker_.ended_threads.load(std::memory_order_relaxed) + 1,
+                                std::memory_order_relaxed);
     --live_;
     warp_of(thread).retire(thread);
   }

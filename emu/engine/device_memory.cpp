@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <numeric>
 #include <set>
@@ -15,6 +16,9 @@
 
 namespace warpdiff::detail::emu {
 namespace {
+
+/// It outlasts the runs, since it is too large to make for each.
+constinit std::array<const MemoryObject*, address_space::slot_count> slot_table{};
 
 /// Faults in all of a range's pages with one call. Linux before 5.14 refuses, which is harmless.
 void populate(AddressRange range) {
@@ -125,8 +129,7 @@ DeviceMemory::DeviceMemory(const Job& job, const Executor& executor, const Undef
     : job_(job),
       use_(use),
       sees_accesses_(use != Use::child && executor.reports_accesses()),
-      workers_(workers),
-      by_slot_(address_space::slot_count) {
+      workers_(workers) {
   for (const Variable& variable : job.build->variables) {
     add_variable(variable, executor);
   }
@@ -151,6 +154,10 @@ DeviceMemory::DeviceMemory(const Job& job, const Executor& executor, const Undef
     const auto [region, index] = chunks[position];
     regions_[region]->loader->load(index * Contents::chunk_bytes, 1);
   });
+}
+
+const MemoryObject* const* DeviceMemory::buffers_by_slot() {
+  return slot_table.data();
 }
 
 std::vector<bool> DeviceMemory::choose_eager_regions() const {
@@ -256,7 +263,8 @@ DeviceMemory::Backing& DeviceMemory::add_buffer(const Region& region, bool is_ea
     backing.defined = is_eager ? Mapping::dense(size) : Mapping(size);
     backing.object.defined = backing.defined.data();
   }
-  by_slot_[address_space::slot_of(region.address)] = &backing.object;
+  backing.slot.reset(&slot_table[address_space::slot_of(region.address)]);
+  *backing.slot = &backing.object;
   return backing;
 }
 

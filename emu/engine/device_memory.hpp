@@ -89,7 +89,7 @@ class DeviceMemory {
   [[nodiscard]] std::size_t workers() const { return workers_; }
 
   /// The buffer in each slot of the device address space, or null.
-  [[nodiscard]] const MemoryObject* const* buffers_by_slot() const { return by_slot_.data(); }
+  [[nodiscard]] static const MemoryObject* const* buffers_by_slot();
 
   /// The variable that an address lies in or just beside, or null.
   [[nodiscard]] const MemoryObject* variable_near(Address address) const;
@@ -102,6 +102,10 @@ class DeviceMemory {
   [[nodiscard]] MemoryResult collect() const;
 
  private:
+  struct ClearSlot {
+    void operator()(const MemoryObject** slot) const { *slot = nullptr; }
+  };
+
   struct Backing {
     MemoryObject object;
     Bytes value_mask;
@@ -112,6 +116,8 @@ class DeviceMemory {
     bool is_input = false;
     std::optional<ByteFilter> byte_filter;
     std::unique_ptr<RegionLoader> loader;
+    /// A buffer's entry in buffers_by_slot().
+    std::unique_ptr<const MemoryObject*, ClearSlot> slot;
   };
 
   Backing& add_backing(Space space, std::string_view name, AddressRange range,
@@ -134,7 +140,6 @@ class DeviceMemory {
   std::vector<Backing*> regions_;
   std::vector<Backing*> variables_;
   std::size_t variable_margin_ = 0;
-  std::vector<const MemoryObject*> by_slot_;
   mutable std::uint64_t grid_barrier_ = 0;
   MemoryObject grid_workspace_{.begin = address_of(&grid_barrier_),
                                .size = sizeof grid_barrier_,

@@ -50,14 +50,18 @@ struct RunSettings {
   std::size_t device_stack_bytes = 0;
   /// The compute capability of the GPU, which decides how tensor cores round.
   int architecture = 0;
-  /// In seconds.
+  /// The CPU seconds that a worker may spend while no thread ends.
   std::optional<double> timeout;
+  /// If set, the time-out counts all the real time of the run instead.
+  bool limits_whole_run = false;
+  /// The PTX executor sets PtxInstruction::has_run.
+  bool notes_coverage = false;
   UndefinedFill fill;
   MathError math_error;
   /// The PTX executor follows what the loads at these sites give as if it were unset. Storing such
   /// a value, or giving it to another lane, counts as using it. An observer must watch accesses.
   std::set<CodeAddress> traced_loads;
-  /// Whether a long run says on a terminal how far it has come.
+  /// Whether a long run says how far it has come.
   bool shows_progress = true;
 };
 

@@ -169,6 +169,32 @@ Mapping::~Mapping() {
                          lazy_flags | MAP_PRIVATE | MAP_FIXED, -1, 0));
 }
 
+Mapping Mapping::move_aside() {
+  // With the same offset in a huge page, Linux moves whole page tables.
+  const std::size_t within = range_.begin % huge_page_bytes;
+  const std::size_t size = in_huge_pages(within + range_.size);
+  const Address room = map_huge_pages(size);
+  Mapping moved = room != 0 ? move_back(room + within) : Mapping();
+  if (room != 0) {
+    const Address end =
+        room + within + (moved.range_.size + page_bytes - 1) / page_bytes * page_bytes;
+    unmap({room, within});
+    unmap({end, room + size - end});
+  }
+  return moved;
+}
+
+Mapping Mapping::move_back(Address address) {
+  Mapping moved;
+  if (move_pages(range_, address)) {
+    moved.range_ = {address, range_.size};
+    // Device addresses are reserved again. Any others are free, and may already be in use.
+    range_ = address_space::contains(range_.begin) ? range_ : AddressRange();
+    *this = Mapping();
+  }
+  return moved;
+}
+
 Mapping Mapping::dense(std::size_t size) {
   if (size < least_kept_bytes) {
     return Mapping(size);

@@ -29,6 +29,12 @@ class Mapping {
   static Mapping dense(std::size_t size);
   static Mapping dense(Address address, std::size_t size);
 
+  /// Moves the pages of a mapping in the device address space elsewhere, which leaves this one
+  /// empty. Gives an empty mapping, and changes nothing, if Linux refuses.
+  Mapping move_aside();
+  /// The reverse.
+  Mapping move_back(Address address);
+
   [[nodiscard]] std::uint8_t* data() const { return pointer_at(range_.begin); }
   [[nodiscard]] AddressRange range() const { return range_; }
   [[nodiscard]] bool has_huge_pages() const { return pages_.size != 0; }

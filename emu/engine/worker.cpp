@@ -1,54 +1,23 @@
 #include "emu/engine/worker.hpp"
 
-#include <fmt/core.h>
+#include <pthread.h>
 
 #include <algorithm>
 #include <boost/scope_exit.hpp>
 #include <cfenv>
 #include <chrono>
-#include <condition_variable>
 #include <iterator>
-#include <mutex>
 #include <optional>
 #include <thread>
 #include <unordered_map>
 #include <utility>
 
-#include "core/os/standard_error.hpp"
 #include "emu/engine/block.hpp"
 #include "emu/engine/parallel.hpp"
+#include "emu/engine/watchdog.hpp"
 
 namespace warpdiff::detail::emu {
 namespace {
-
-constexpr auto halt_poll = std::chrono::milliseconds(20);
-/// A longer sleep means that a debugger stopped the process, so the excess is not counted.
-constexpr auto longest_counted_sleep = 10 * halt_poll;
-constexpr auto interrupt_interval = std::chrono::microseconds(200);
-
-/// Halts a run when its time is up. Once the run is halted, for whatever reason, the watchdog
-/// interrupts the workers again and again until they have all returned.
-void watchdog(const std::stop_token& stop, Run& run,
-              std::span<const std::unique_ptr<Worker>> workers) {
-  using Clock = std::chrono::steady_clock;
-  const std::chrono::duration<double> timeout(*run.settings.timeout);
-  Clock::time_point woken = Clock::now();
-  Clock::duration running{};
-  std::mutex mutex;
-  std::condition_variable_any sleep;
-  std::unique_lock lock(mutex);
-  while (!sleep.wait_for(lock, stop, run.halted() ? interrupt_interval : halt_poll,
-                         [&] { return stop.stop_requested(); })) {
-    const Clock::time_point before = std::exchange(woken, Clock::now());
-    running += std::min<Clock::duration>(woken - before, longest_counted_sleep);
-    if (running >= timeout) {
-      run.halt(Halt::timed_out);
-    }
-    if (run.halted()) {
-      std::ranges::for_each(workers, &Worker::interrupt);
-    }
-  }
-}
 
 constexpr std::size_t longest_cycle = 16;
 /// A run with several workers is halted after waiting this long, and a serial run takes over.
@@ -151,15 +120,7 @@ void Behaviour::merge(const Behaviour& other) {
 }
 
 RunResult Run::execute(std::span<const std::unique_ptr<Worker>> workers) {
-  const std::jthread timer =
-      settings.timeout ? std::jthread(watchdog, std::ref(*this), workers) : std::jthread();
-  std::optional<Progress> progress;
-  if (settings.shows_progress) {
-    progress.emplace([&] {
-      return fmt::format("{}: block {} of {}", job.kernel->display_name, blocks.started(),
-                         blocks.count());
-    });
-  }
+  const Watchdog watchdog(*this, workers);
   on_workers(workers.size(), [&](std::size_t index) { workers[index]->work(); });
 
   RunResult result;
@@ -191,7 +152,11 @@ void Worker::work() {
   BOOST_SCOPE_EXIT_ALL(&) {
     std::fesetenv(&saved);
   };
+  clockid_t own_clock{};
+  pthread_getcpuclockid(pthread_self(), &own_clock);
+  cpu_clock = own_clock;
   run_blocks();
+  cpu_clock = no_clock;
   behaviour.met_nan = std::fetestexcept(FE_INVALID) != 0;
   dropped_blocks = !resident_.empty();
   for (const std::unique_ptr<Block>& block : resident_) {

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <ctime>
 #include <memory>
 #include <span>
 #include <string>
@@ -107,6 +108,10 @@ class alignas(128) Worker {
   Observers watchers;
   /// Counts the events that could end another thread's wait: stores, releases and thread exits.
   std::uint64_t effects = 0;
+  /// The Watchdog reads these two. The clock is that of the system thread that is in work().
+  std::atomic<std::uint64_t> ended_threads = 0;
+  static constexpr clockid_t no_clock = CLOCK_REALTIME;
+  std::atomic<clockid_t> cpu_clock = no_clock;
   Behaviour behaviour;
   PrintLog printed;
   ArenaCache arenas;

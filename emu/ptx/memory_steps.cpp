@@ -1,11 +1,13 @@
 // Loads, stores, atomics and fences.
 //
 // Most accesses are plain, and all of a warp's lanes go to one object. The fast path looks that
-// object up once, and checks each lane inline. Any lane that it is unsure of goes to LaneAccess.
+// object up once, and checks the whole warp at once. If that fails, or some lanes are inactive, it
+// checks each lane inline. Any lane that it is unsure of goes to LaneAccess.
 
 #include <atomic>
 #include <bit>
 #include <cstring>
+#include <type_traits>
 #include <utility>
 
 #include "emu/engine/memory_access.hpp"
@@ -36,7 +38,8 @@ void in_scheduled_order(const PtxWarp& warp, std::uint32_t lanes, Visit visit) {
 }
 
 /// The generic address that each lane accesses.
-Lanes<Address> addresses_of(const PtxWarp& warp, const PtxInstruction& instruction) {
+[[gnu::target_clones("avx2", "default")]] Lanes<Address> addresses_of(
+    const PtxWarp& warp, const PtxInstruction& instruction) {
   const bool is_shared = instruction.access.space == AccessForm::Space::shared;
   const Address window = is_shared ? warp.block().shared().window() : 0;
   const Address kept_bits = is_shared ? UINT32_MAX : UINT64_MAX;
@@ -53,6 +56,31 @@ Lanes<Address> addresses_of(const PtxWarp& warp, const PtxInstruction& instructi
     add_to(warp.lanes<std::uint32_t>(base));
   }
   return addresses;
+}
+
+/// What all 32 addresses of an access have in common.
+struct Spread {
+  /// Every one is aligned, and lies within the object.
+  bool fits = false;
+  /// Each follows the one before with no gap.
+  bool is_run = false;
+};
+
+[[gnu::target_clones("avx2", "default")]] Spread spread_of(const Lanes<Address>& addresses,
+                                                           AddressRange object, std::size_t size) {
+  const std::uint64_t last = object.size - size;
+  std::uint64_t signs = last;
+  std::uint64_t bits = 0;
+  std::uint64_t gaps = 0;
+  Address next = addresses[0];
+  for (const Address address : addresses) {
+    const std::uint64_t offset = address - object.begin;
+    signs |= offset | (last - offset);
+    bits |= offset;
+    gaps |= address ^ next;
+    next += size;
+  }
+  return {signs >> 63 == 0 && (bits & (size - 1)) == 0, gaps == 0};
 }
 
 /// The fast path for accesses of one size and direction.
@@ -108,9 +136,76 @@ class FastAccess {
   static constexpr race_filter::Uses use =
       IsStore ? race_filter::plain_write : race_filter::plain_read;
 
+  /// Whether all the bytes that a whole warp accesses are loaded, and for a load also written.
+  [[nodiscard]] bool is_ready(const Lanes<Address>& addresses, bool is_run) const {
+    const Address begin = object_.begin;
+    const std::uint8_t* const defined = object_.defined;
+    for (unsigned lane = 0; object_.loader != nullptr && lane < warp_size;
+         lane += is_run ? warp_size - 1 : 1) {
+      if (!object_.loader->has(addresses[lane] - begin)) {
+        return false;
+      }
+    }
+    if (IsStore || defined == nullptr) {
+      return true;
+    }
+    constexpr std::size_t piece = std::min(Size, sizeof(std::uint64_t));
+    constexpr std::uint64_t ones = 0x0101010101010101U >> (64 - 8 * piece);
+    std::uint64_t others = 0;
+#pragma GCC unroll 8
+    for (const Address address : addresses) {
+      for (std::size_t at = 0; at < Size; at += piece) {
+        std::uint64_t flags = 0;
+        std::memcpy(&flags, defined + (address - begin) + at, piece);
+        others |= flags ^ ones;
+      }
+    }
+    return others == 0;
+  }
+
+  /// Checks and makes a whole warp's access, with one test for each check. If it returns false,
+  /// it has at most updated the race filter.
+  template <class Filter>
+  bool run_at_once(const Lanes<Address>& addresses, std::uint8_t* __restrict__ staged,
+                   Filter passes_filter) {
+    const Address begin = object_.begin;
+    const auto [fits, is_run] = spread_of(addresses, {begin, object_.size}, Size);
+    if (!fits || !is_ready(addresses, is_run)) {
+      return false;
+    }
+    for (unsigned lane = 0; lane < warp_size; ++lane) {
+      if (!passes_filter(lane, addresses[lane] - begin)) [[unlikely]] {
+        return false;
+      }
+    }
+    std::uint8_t* const defined = object_.defined;
+    const auto move = [=](Address address, std::uint8_t* own, auto bytes) {
+      if (!IsStore) {
+        std::memcpy(own, pointer_at(address), bytes);
+        return;
+      }
+      if (defined != nullptr) {
+        std::memset(defined + (address - begin), 1, bytes);
+      }
+      std::memcpy(pointer_at(address), own, bytes);
+    };
+    if (is_run) {
+      move(addresses[0], staged, std::integral_constant<std::size_t, warp_size * Size>());
+      return true;
+    }
+#pragma GCC unroll 8
+    for (unsigned lane = 0; lane < warp_size; ++lane) {
+      move(addresses[lane], staged + lane * Size, std::integral_constant<std::size_t, Size>());
+    }
+    return true;
+  }
+
   template <class Filter>
   std::uint32_t run(const Lanes<Address>& addresses, std::uint8_t* staged, std::uint32_t lanes,
                     Filter passes_filter) {
+    if (lanes == UINT32_MAX && run_at_once(addresses, staged, passes_filter)) {
+      return 0;
+    }
     // Copies of the object's members, which the compiler must otherwise reload after each store.
     const Address begin = object_.begin;
     const std::size_t places = object_.size / Size;

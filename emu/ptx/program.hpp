@@ -86,6 +86,8 @@ struct PtxInstruction {
   bool is_in_place = false;
   /// False if `location` was set for an earlier access or barrier, which this one merely follows.
   bool has_own_line = true;
+  /// Some lane has reached it in a run with RunSettings::notes_coverage. Workers set it atomically.
+  mutable bool has_run = false;
   Flow flow = Flow::next;
   /// For a jump or branch: the index of the instruction that it leads to.
   std::uint32_t target = 0;

@@ -3,9 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 
 #include <warpdiff/error.hpp>
 
+#include "core/findings/phrases.hpp"
 #include "core/model/demangled_names.hpp"
 #include "core/model/library_files.hpp"
 #include "core/model/names.hpp"
@@ -94,6 +96,28 @@ std::vector<Frame> PtxExecutor::frames_at(CodeAddress site) const {
                       cut_to_line(readable(without_parameters(function_name(symbol))))});
   }
   return frames;
+}
+
+std::optional<std::vector<std::string>> PtxExecutor::lines_never_run(const Kernel& kernel) const {
+  const std::vector<PtxInstruction>& code =
+      module_.decoded(*module_.syntax().find_function(kernel.gpu_symbol)).code;
+  if (std::ranges::none_of(code, &PtxInstruction::has_run)) {
+    return std::nullopt;
+  }
+  std::map<std::pair<std::string_view, int>, bool> has_run;
+  for (const PtxInstruction& instruction : code) {
+    for (const ptx::SourceLocation* at : ptx::call_chain(instruction.location)) {
+      has_run[{at->file, at->line}] |= instruction.has_run;
+    }
+  }
+  std::vector<std::string> lines;
+  for (const auto& [place, is_covered] : has_run) {
+    if (!is_covered && place.second != 0 && !is_library_file(place.first)) {
+      lines.push_back(
+          fmt::format("{}:{}", base_name(ptx::unescaped_path(place.first)), place.second));
+    }
+  }
+  return lines;
 }
 
 Address PtxExecutor::address_of(const Variable& variable) const {

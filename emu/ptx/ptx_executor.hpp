@@ -9,7 +9,9 @@
 //   asynchronous/      has copies, wgmma, mbarriers, named barriers and clusters.
 //   unset.hpp          follows unset bits through registers.
 
+#include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "emu/engine/engine.hpp"
@@ -36,6 +38,10 @@ class PtxExecutor final : public Executor {
   [[nodiscard]] bool is_aligned_barrier(CodeAddress site) const override;
   [[nodiscard]] std::size_t variable_margin() const override;
   [[nodiscard]] const Contents& initial_bytes(const Variable& variable) const override;
+
+  /// The user's lines in the kernel, or inlined into it, of which no instruction has run with
+  /// RunSettings::notes_coverage. Each is as "app.cu:12". Nothing if the kernel had no such run.
+  [[nodiscard]] std::optional<std::vector<std::string>> lines_never_run(const Kernel& kernel) const;
 
  private:
   LoadedModule& module_;

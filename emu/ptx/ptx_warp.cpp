@@ -1,6 +1,7 @@
 #include "emu/ptx/ptx_warp.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
 #include <cstring>
 #include <tuple>
@@ -74,6 +75,7 @@ void PtxWarp::select_registers(const Activation& activation) {
 }
 
 void PtxWarp::run() {
+  const bool notes_coverage = worker_.run.settings.notes_coverage;
   for (is_paused_ = false; !groups_.empty() && !is_paused_;) {
     running_ = groups_.back();
     groups_.pop_back();
@@ -83,6 +85,10 @@ void PtxWarp::run() {
     limit_ = may_catch_up ? groups_.back().next : code.data() + code.size();
     do {
       const PtxInstruction& instruction = *running_.next++;
+      if (const std::atomic_ref has_run(instruction.has_run); notes_coverage && !has_run)
+          [[unlikely]] {
+        has_run = true;
+      }
       if (is_watched_) [[unlikely]] {
         if (work.products.started() > work.finished_products) {
           check_accumulators(*this, instruction);

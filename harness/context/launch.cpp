@@ -5,11 +5,13 @@
 #include <fnmatch.h>
 
 #include <algorithm>
+#include <chrono>
 #include <set>
 #include <utility>
 
 #include "core/findings/facts/kernel.hpp"
 #include "core/model/library_files.hpp"
+#include "core/os/interruption.hpp"
 #include "harness/context/context.hpp"
 #include "harness/order/launch_replay.hpp"
 
@@ -98,7 +100,13 @@ class HostLaunch {
     }
     sink_.on_launch();
     request_.is_checked = is_wanted() && sink_.admit_launch(call_.site);
-    result_ = call_.context.execute(sink_.harness, request_, &sink_.memo);
+    const DeferredInterrupt deferred(sink_.is_of_program());
+    execute_within_budget();
+    if (is_interrupted()) {
+      add_launch_site();
+      sink_.add(std::move(result_.report));
+      return cudaSuccess;
+    }
     if (result_.may_be_released && request_.patience == LaunchRequest::Patience::may_retry) {
       call_.effects.is_stuck = true;
       return cudaSuccess;
@@ -141,6 +149,20 @@ class HostLaunch {
 
  private:
   std::vector<Diagnostic>& findings() { return result_.report.findings; }
+
+  void execute_within_budget() {
+    Budget* const budget =
+        sink_.budget && request_.is_checked && request_.identity ? &*sink_.budget : nullptr;
+    if (budget != nullptr) {
+      budget->allot(request_, call_.site);
+    }
+    const auto start = std::chrono::steady_clock::now();
+    result_ = call_.context.execute(sink_.harness, request_, &sink_.memo);
+    if (budget != nullptr && !is_interrupted()) {
+      budget->settle(
+          result_, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+    }
+  }
 
   bool is_wanted() {
     const std::string& wanted = sink_.harness.options.kernels;

@@ -6,6 +6,7 @@
 
 #include "core/findings/facts/common.hpp"
 #include "core/findings/facts/outputs.hpp"
+#include "core/findings/facts/testing.hpp"
 #include "harness/compare/elements.hpp"
 #include "harness/context/context.hpp"
 #include "harness/pipeline/policy.hpp"
@@ -63,7 +64,7 @@ void add_refused_work(std::vector<Diagnostic>& findings, const fact::NotChecked&
 
 }  // namespace
 
-void LaunchLog::add(ReportData launch) {
+std::size_t LaunchLog::add(ReportData launch) {
   if (launch.gpu.source == GpuSource::none) {
     absence_ = launches_without_gpu_++ == 0 ? launch.gpu.absence : absence_;
   } else if (report_.gpu.source == GpuSource::none) {
@@ -77,12 +78,22 @@ void LaunchLog::add(ReportData launch) {
 
   // Two findings of one launch are never merged with each other.
   std::map<FindingKey, int> seen;
+  const std::size_t known = finding_count();
   for (Diagnostic& finding : launch.findings) {
     finding.launch = launch_count();
     const FindingKey key = key_across_launches(finding);
     add_to_group({key, seen[key]++}, std::move(finding));
   }
+  const std::size_t index = report_.launches.size();
+  if (index >= most_listed_launches && finding_count() == known) {
+    ++report_.unlisted_launches;
+    return Finding::no_launch;
+  }
+  for (Diagnostic& finding : std::span(report_.findings).subspan(known)) {
+    finding.launch = index;
+  }
   report_.launches.push_back(std::move(launch.launches.front()));
+  return index;
 }
 
 void LaunchLog::add(Diagnostic finding) {
@@ -91,7 +102,7 @@ void LaunchLog::add(Diagnostic finding) {
 }
 
 void LaunchLog::add_to_group(const GroupKey& key, Diagnostic finding) {
-  const auto [entry, is_new] = groups_.try_emplace(key, Group{finding_count()});
+  const auto [entry, is_new] = groups_.try_emplace(key, Group{finding_count(), finding.launch});
   if (is_new) {
     report_.findings.push_back(std::move(finding));
     return;
@@ -112,6 +123,10 @@ void LaunchLog::add_to_group(const GroupKey& key, Diagnostic finding) {
 ReportData LaunchLog::report() const {
   ReportData report = report_;
   for (const auto& [key, group] : groups_) {
+    if (group.first_launch >= most_listed_launches && group.first_launch < launch_count()) {
+      report.findings[group.index].details.emplace_back(
+          fact::LaunchNumber{group.first_launch, launch_count()});
+    }
     if (group.repeats != 0) {
       const bool is_of_launch = group.last_launch < launch_count();
       report.findings[group.index].details.emplace_back(fact::Repeated{
@@ -189,9 +204,9 @@ std::size_t ReportSink::add(ReportData launch) {
   for (Diagnostic& finding : launch.findings) {
     annotate(finding);
   }
-  log_.add(std::move(launch));
+  const std::size_t index = log_.add(std::move(launch));
   on_change(log_.finding_count() != known || log_.launch_count() == 1);
-  return log_.launch_count() - 1;
+  return index;
 }
 
 bool ReportSink::add_to(LaunchLog& log, Diagnostic finding) const {
@@ -259,6 +274,7 @@ ReportData ReportSink::report() const {
     }
   }
   ReportData report = log.report();
+  report.coverage = budget ? budget->coverage() : std::vector<KernelCoverage>();
   partial_outputs.withdraw_filled(report.findings, context_.allocations);
   for (const RaisedError& error : left_to_caller) {
     mention_unchecked(error, report.findings);

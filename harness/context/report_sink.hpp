@@ -2,12 +2,14 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "core/findings/report_data.hpp"
+#include "harness/context/budget.hpp"
 #include "harness/context/errors.hpp"
 #include "harness/context/memory/snapshot.hpp"
 #include "harness/pipeline/pipeline.hpp"
@@ -20,14 +22,14 @@ class LaunchLog {
  public:
   explicit LaunchLog(ReportData blank) : report_(std::move(blank)) {}
 
-  /// Adds the report of one launch.
-  void add(ReportData launch);
+  /// Adds the report of one launch. Gives its index, or Finding::no_launch if it is not listed.
+  std::size_t add(ReportData launch);
   /// Adds a finding about host code.
   void add(Diagnostic finding);
   void count_library_call() { ++report_.library_calls; }
   void count_suppressed() { ++report_.suppressed; }
 
-  [[nodiscard]] std::size_t launch_count() const { return report_.launches.size(); }
+  [[nodiscard]] std::size_t launch_count() const { return report_.launch_count(); }
   [[nodiscard]] std::size_t finding_count() const { return report_.findings.size(); }
   [[nodiscard]] ReportData report() const;
 
@@ -38,6 +40,8 @@ class LaunchLog {
   struct Group {
     /// An index into the report's findings.
     std::size_t index = 0;
+    /// The two launches are counted among all, listed or not.
+    std::size_t first_launch = 0;
     std::uint64_t repeats = 0;
     std::size_t last_launch = 0;
   };
@@ -94,12 +98,14 @@ class ReportSink {
   /// Whether anyone will read the report.
   [[nodiscard]] bool is_reported() const { return scope_ != Scope::none; }
 
+  [[nodiscard]] bool is_of_program() const { return scope_ == Scope::program; }
+
   /// Whether a launch would be checked. A sink may start its observation here.
   virtual bool accepts_launches() { return is_reported(); }
 
   /// Adds a finding about host code, and returns true, unless a suppression allows it.
   bool add(Diagnostic finding);
-  /// Adds the report of one launch, and returns the launch's index.
+  /// Adds the report of one launch, and returns what LaunchLog::add does.
   std::size_t add(ReportData launch);
 
   void count_library_call() { log_.count_library_call(); }
@@ -132,6 +138,8 @@ class ReportSink {
   /// Each observation starts with no CUDA error, and leaves none to the code around it.
   ErrorState errors;
   LaunchMemo memo;
+  /// Only a whole program may have one.
+  std::optional<Budget> budget;
   PartialOutputs partial_outputs;
   /// The races between commands so far, for RaceReport.
   std::map<std::pair<std::string, bool>, Diagnostic> command_races;

@@ -20,6 +20,7 @@
 #include "core/findings/facts/testing.hpp"
 #include "core/model/options.hpp"
 #include "core/os/files.hpp"
+#include "core/os/interruption.hpp"
 #include "core/os/standard_error.hpp"
 #include "harness/cudart/gtest_spy.hpp"
 #include "harness/cudart/host_watch.hpp"
@@ -39,7 +40,11 @@ pid_t observed_process = 0;
 /// The sink of a whole program. It saves its report often, since a crash may run no handler.
 class ProgramSink : public ReportSink {
  public:
-  ProgramSink(Context& context, HarnessState& state) : ReportSink(context, state, Scope::program) {}
+  ProgramSink(Context& context, HarnessState& state) : ReportSink(context, state, Scope::program) {
+    if (const double seconds = checking_budget(); seconds != 0) {
+      budget.emplace(seconds);
+    }
+  }
 
   void save(bool has_ended) {
     const Clock::time_point start = Clock::now();
@@ -104,7 +109,8 @@ class ProgramSink : public ReportSink {
   static constexpr int most_prompt_saves = 32;
 
   void on_change(bool is_news) override {
-    if ((is_news && prompt_saves_++ < most_prompt_saves) || Clock::now() >= next_save_) {
+    if ((is_news && prompt_saves_++ < most_prompt_saves) || Clock::now() >= next_save_ ||
+        is_interrupted()) {
       save(false);
     }
   }

@@ -259,7 +259,7 @@ Explanation explain(const Runs& runs, const Comparison& comparison) {
     }
     explain_outputs(runs, comparison, explanation);
   }
-  if (runs.gpu) {
+  if (runs.gpu && !runs.ran_on_gpu_alone()) {
     const Findings known = findings_so_far(runs, explanation);
     if (std::optional<Diagnostic> note = note_unchecked_instructions(runs.job, known)) {
       explanation.findings.push_back(*std::move(note));

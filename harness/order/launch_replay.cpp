@@ -50,16 +50,26 @@ bool LaunchReplay::has_changed(MemoryId memory) const {
 
 void LaunchReplay::run(const std::function<void(const emu::Emulator&)>& trace) {
   // The emulator maps the job's buffers over the host's views of them.
-  std::vector<Allocation*> viewed;
+  std::vector<Allocation*> moved;
+  std::vector<Allocation*> saved;
   for (const Region& region : job_.regions) {
     Allocation* buffer = context_.allocations.in_slot_of(region.address);
-    if (buffer != nullptr && buffer->view) {
+    if (buffer == nullptr || !buffer->view ||
+        !address_space::contains(buffer->view->range().begin)) {
+      continue;
+    }
+    if (buffer->view->set_aside()) {
+      moved.push_back(buffer);
+    } else {
       buffer->view->save(buffer->bytes, buffer->defined);
-      viewed.push_back(buffer);
+      saved.push_back(buffer);
     }
   }
   BOOST_SCOPE_EXIT_ALL(&) {
-    for (Allocation* buffer : viewed) {
+    for (Allocation* buffer : moved) {
+      buffer->view->put_back();
+    }
+    for (Allocation* buffer : saved) {
       buffer->view->restore(buffer->bytes, buffer->defined);
     }
   };

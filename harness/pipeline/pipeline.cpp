@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "core/findings/facts/kernel_memory.hpp"
+#include "core/os/interruption.hpp"
 #include "harness/pipeline/policy.hpp"
 #include "harness/pipeline/stages.hpp"
 
@@ -18,6 +20,13 @@ LaunchResult check_launch(const LaunchRequest& request, const LaunchInputs& inpu
   const Comparison comparison = compare_runs(runs);
   Explanation explanation = explain(runs, comparison);
   Findings findings = apply_policy(explanation.findings, runs);
+  if (is_interrupted()) {
+    // Only the first run's errors stand, since a later run may have been cut short.
+    findings = merge_and_suppress(runs.findings, plan.suppressions);
+    std::erase_if(findings.kept, [](const Diagnostic& finding) {
+      return finding.severity != Severity::error || finding.fact.is<fact::UnsetLocal>();
+    });
+  }
 
   if (runs.emulator) {
     runs.emulator->replay_for_debugger(findings.kept, runs.emulation.finished);

@@ -61,6 +61,15 @@ struct Setup {
 
 class LaunchMemo;
 
+/// What a budget allows one launch.
+struct Allowance {
+  /// If checking every block would take longer than this, a sample is checked.
+  double seconds = 0;
+  bool is_known_to_fit = false;
+  /// If the launch is not checked, a live GPU runs it and the emulator does not.
+  bool may_run_on_gpu_alone = false;
+};
+
 struct LaunchRequest {
   Launch shape;
   KernelCall call;
@@ -77,6 +86,8 @@ struct LaunchRequest {
   bool has_peers = false;
   /// If set, this holds the bytes of `call`'s arguments.
   std::shared_ptr<const void> storage;
+  /// Absent if there is no budget.
+  std::optional<Allowance> allowance;
 };
 
 /// What the pipeline needs from the owner of the emulated device.
@@ -146,6 +157,7 @@ struct LaunchResult {
   std::string printed;
   /// Absent unless the options ask for a recording or for saved files.
   std::optional<LaunchFiles> files;
+  std::uint64_t checked_blocks = 0;
 };
 
 /// Only one launch may be checked at a time in a process.

@@ -91,10 +91,13 @@ void choose_recording(Plan& plan, const emu::KernelIdentity& identity) {
 
 void choose_gpu_and_build(Plan& plan, const emu::KernelIdentity& identity) {
   const GpuMode mode = plan.request.is_checked ? plan.options.gpu : GpuMode::off;
-  if (mode == GpuMode::off) {
-    plan.no_gpu = {fact::NoGpu::Why::turned_off};
-  } else if (mode != GpuMode::replay) {
+  const std::optional<Allowance>& allowance = plan.request.allowance;
+  if (mode == GpuMode::off ? allowance && allowance->may_run_on_gpu_alone
+                           : mode != GpuMode::replay) {
     choose_live_gpu(plan, identity);
+  }
+  if (mode == GpuMode::off && plan.gpu == nullptr) {
+    plan.no_gpu = {fact::NoGpu::Why::turned_off};
   }
   if (mode == GpuMode::replay ||
       (plan.no_gpu && plan.no_gpu->why == fact::NoGpu::Why::none_found)) {

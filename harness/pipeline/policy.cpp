@@ -352,7 +352,9 @@ Findings apply_policy(std::vector<Diagnostic> raw, const Runs& runs) {
   if (std::optional<Diagnostic> warning = runs.no_gpu ? warning_for(*runs.no_gpu) : std::nullopt) {
     findings.kept.push_back(*std::move(warning));
   }
-  report_incomplete(findings.kept, runs.emulation);
+  if (!runs.ran_on_gpu_alone()) {
+    report_incomplete(findings.kept, runs.emulation);
+  }
   for (Diagnostic& finding : findings.kept) {
     settle_severity(finding, runs.plan.options);
   }

@@ -64,6 +64,9 @@ emu::MemoryResult memory_to_keep(const Runs& runs) {
       !(emulation.stored_addresses && emulation.completed() && runs.checked_ptx())) {
     return memory_from_other_run(runs.job, emulation, runs.gpu->results.front());
   }
+  if (runs.whole) {
+    return runs.whole->memory;
+  }
   return runs.second_opinion ? memory_from_other_run(runs.job, emulation,
                                                      runs.second_opinion->emulation.memory.bytes)
                              : emulation.memory;
@@ -106,8 +109,11 @@ bool is_same_job(const Job& first, const Job& second) {
 LaunchResult make_result(const Runs& runs, const Comparison& comparison, Explanation explanation,
                          Findings findings) {
   const Plan& plan = runs.plan;
-  const emu::Emulation& emulation = runs.emulation;
-  const emu::Emulation* ptx = runs.from_ptx();
+  const emu::Emulation& emulation = runs.whole ? *runs.whole : runs.emulation;
+  const emu::Emulation* ptx = runs.whole && runs.checked_ptx() ? &emulation : runs.from_ptx();
+  // Finding the footprint would run every block, on one core.
+  const bool is_cut_by_budget =
+      plan.request.allowance && (!plan.request.is_checked || runs.emulation.is_sample);
   const bool gpu_has_result = runs.gpu && !runs.gpu->results.empty();
   LaunchResult result{.report = blank_report(plan.options),
                       .suppressed = std::move(findings.suppressed),
@@ -123,7 +129,8 @@ LaunchResult make_result(const Runs& runs, const Comparison& comparison, Explana
                       .short_grids = std::move(explanation.short_grids),
                       .target = plan.target,
                       .has_polled = emulation.behaviour.blocks_may_communicate,
-                      .has_footprint = emulation.completed() && runs.emulator->reports_accesses(),
+                      .has_footprint = emulation.completed() && runs.emulator->reports_accesses() &&
+                                       !is_cut_by_budget,
                       .footprint = std::make_shared<std::optional<emu::Footprint>>(),
                       .least_use_of_changes =
                           emulation.behaviour.used_atomics || !emulation.finished ? emu::Use::atomic
@@ -135,7 +142,10 @@ LaunchResult make_result(const Runs& runs, const Comparison& comparison, Explana
                          !emulation.behaviour.read_clock &&
                          !(runs.no_gpu && warning_for(*runs.no_gpu)) &&
                          !emu::debugger_is_attached();
-  if (result.was_run && (plan.options.gpu == GpuMode::record || !plan.options.save_dir.empty())) {
+  result.is_repeatable |= runs.ran_on_gpu_alone();
+  result.checked_blocks = runs.emulator ? runs.emulator->block_count() : 0;
+  if (result.was_run && !runs.ran_on_gpu_alone() &&
+      (plan.options.gpu == GpuMode::record || !plan.options.save_dir.empty())) {
     result.files = {emulation.memory.bytes, runs.gpu, std::move(explanation.variant_runs)};
     if (runs.gpu) {
       result.files->gpu->instrumented = std::move(explanation.instrumented);

@@ -62,24 +62,6 @@ device::GpuAnswer run_on_live_gpu(const Plan& plan) {
   return answer;
 }
 
-struct ExecutorRun {
-  std::unique_ptr<emu::Emulator> emulator;
-  emu::CheckedEmulation result;
-};
-
-ExecutorRun run_on(const Plan& plan, ExecutorKind executor, double timeout, bool is_checked) {
-  const auto is_allowed = [&](const Diagnostic& finding) {
-    return is_suppressed(finding, plan.suppressions);
-  };
-  ExecutorRun run{make_emulator(plan, executor, timeout)};
-  run.result = is_checked ? run.emulator->check(is_allowed) : run.emulator->run_unchecked();
-  return run;
-}
-
-bool has_error(const std::vector<Diagnostic>& findings) {
-  return std::ranges::count(findings, Severity::error, &Diagnostic::severity) != 0;
-}
-
 /// Makes this the run that the launch is judged by. If it replaces a run from source, that run's
 /// findings stay if they are of the kinds that nvcc may have compiled away.
 void adopt(Runs& runs, ExecutorRun run) {
@@ -115,16 +97,15 @@ bool deserves_second_opinion(const Runs& runs) {
 /// Runs the launch from PTX as well. A run that times out, or that meets something unsupported,
 /// gives no opinion.
 void take_second_opinion(const Plan& plan, Runs& runs) try {
-  const double timeout = runs.emulator->rerun_timeout();
-  ExecutorRun second = run_on(plan, ExecutorKind::ptx, timeout, /*is_checked=*/false);
+  ExecutorRun second =
+      run_on(plan, {.is_checked = false, .timeout = runs.emulator->rerun_timeout()});
   if (second.result.run.completed()) {
     std::ranges::copy_if(second.result.findings, std::back_inserter(runs.findings),
                          emu::shows_only_in_ptx);
     runs.second_opinion = {std::move(second.emulator), std::move(second.result.run)};
   } else if (has_error(second.result.findings) && plan.gpu == nullptr) {
     // Only nvcc's code has the fault. If there is a GPU, its instrumented kernel reports that.
-    ExecutorRun checked =
-        run_on(plan, ExecutorKind::ptx, plan.options.timeout, /*is_checked=*/true);
+    ExecutorRun checked = run_on(plan, {});
     if (has_error(checked.result.findings)) {
       adopt(runs, std::move(checked));
     }
@@ -165,18 +146,28 @@ void emulate(const Plan& plan, Runs& runs) {
   if (!runs.findings.empty()) {
     return;
   }
-  const double timeout = plan.options.timeout;
-  adopt(runs, run_on(plan, plan.executor, timeout, plan.request.is_checked));
+  const std::optional<Allowance>& allowance = plan.request.allowance;
+  if (auto part = allowance && !allowance->is_known_to_fit && plan.request.is_checked
+                      ? check_what_fits(plan, allowance->seconds)
+                      : std::nullopt) {
+    adopt(runs, *std::move(part));
+    return;
+  }
+  // PTX runs faster, and its result is the one that a checked launch leaves.
+  const bool saves_time =
+      allowance && !plan.request.is_checked && plan.options.executor == ExecutorKind::automatic;
+  adopt(runs,
+        run_on(plan, {saves_time ? ExecutorKind::ptx : plan.executor, plan.request.is_checked}));
   if (!plan.request.is_checked) {
     std::erase_if(runs.findings, emu::shows_only_in_ptx);
   }
-  if (plan.executor == ExecutorKind::ptx) {
+  if (runs.checked_ptx()) {
     return;
   }
   if (plan.options.executor == ExecutorKind::source) {
     note_changed_variables(runs, Severity::warning);
   } else if (needs_ptx(runs)) {
-    adopt(runs, run_on(plan, ExecutorKind::ptx, timeout, plan.request.is_checked));
+    adopt(runs, run_on(plan, {.is_checked = plan.request.is_checked}));
   } else if (deserves_second_opinion(runs)) {
     take_second_opinion(plan, runs);
   }
@@ -184,7 +175,7 @@ void emulate(const Plan& plan, Runs& runs) {
   if (const auto warning = plan.options.executor == ExecutorKind::automatic
                                ? suspect_evaluation_order(runs)
                                : std::nullopt) {
-    ExecutorRun checked = run_on(plan, ExecutorKind::ptx, timeout, plan.request.is_checked);
+    ExecutorRun checked = run_on(plan, {.is_checked = plan.request.is_checked});
     if (checked.result.run.completed() && !has_error(checked.result.findings)) {
       runs.findings.clear();
       runs.second_opinion.reset();
@@ -194,19 +185,58 @@ void emulate(const Plan& plan, Runs& runs) {
   }
 }
 
+/// Runs an unchecked launch once on the GPU. If anything goes wrong there, the emulator is to run
+/// it after all, since it can name the cause.
+bool run_on_gpu_alone(const Plan& plan, Runs& runs) {
+  device::GpuAnswer answer = plan.gpu->run(runs.job, {.timeout = plan.options.timeout});
+  if (!answer.outcome || answer.outcome->status != Status::completed ||
+      !answer.outcome->guard_damage.empty()) {
+    runs.no_gpu = {fact::NoGpu::Why::turned_off};
+    return false;
+  }
+  runs.gpu = std::move(answer.outcome);
+  runs.gpu_printed = std::move(answer.printed);
+  return true;
+}
+
+/// The program needs the result of every block, and not only those of the sample.
+void complete_sample(const Plan& plan, Runs& runs) {
+  const ExecutorKind executor = runs.checked_ptx() ? ExecutorKind::ptx : ExecutorKind::source;
+  emu::CheckedEmulation whole = run_on(plan, {executor, /*is_checked=*/false}).result;
+  if (!whole.run.completed() && !has_error(runs.findings)) {
+    std::ranges::move(whole.findings, std::back_inserter(runs.findings));
+  }
+  runs.whole = std::move(whole.run);
+}
+
 }  // namespace
 
-std::unique_ptr<emu::Emulator> make_emulator(const Plan& plan, ExecutorKind executor,
-                                             double timeout) {
+ExecutorRun run_on(const Plan& plan, const RunChoice& choice) {
   Options options = plan.options;
-  options.executor = executor;
-  options.timeout = timeout;
-  return std::make_unique<emu::Emulator>(plan.setup.job, plan.request.call.invoke, options,
-                                         plan.target, plan.inputs.slot_history, plan.inputs.stacks);
+  options.executor = choice.executor;
+  options.sampled_blocks = choice.sampled_blocks.value_or(options.sampled_blocks);
+  auto emulator =
+      std::make_unique<emu::Emulator>(plan.setup.job, plan.request.call.invoke, options,
+                                      plan.target, plan.inputs.slot_history, plan.inputs.stacks);
+  emulator->set_timeout(choice.timeout.value_or(options.timeout));
+  // A second opinion has a time-out of its own, and goes the way that the checked run went.
+  if (plan.request.allowance && (choice.is_checked || choice.timeout)) {
+    emulator->note_coverage();
+  }
+  const auto is_allowed = [&](const Diagnostic& finding) {
+    return is_suppressed(finding, plan.suppressions);
+  };
+  emu::CheckedEmulation result =
+      choice.is_checked ? emulator->check(is_allowed) : emulator->run_unchecked();
+  return {std::move(emulator), std::move(result)};
+}
+
+bool has_error(const std::vector<Diagnostic>& findings) {
+  return std::ranges::count(findings, Severity::error, &Diagnostic::severity) != 0;
 }
 
 emu::CheckedEmulation check_from_ptx(const Plan& plan) {
-  return run_on(plan, ExecutorKind::ptx, plan.options.timeout, /*is_checked=*/true).result;
+  return run_on(plan, {}).result;
 }
 
 Runs run_both_sides(const Plan& plan) {
@@ -217,7 +247,11 @@ Runs run_both_sides(const Plan& plan) {
   }
   Runs runs{.plan = plan, .gpu = plan.recorded, .no_gpu = plan.no_gpu};
   std::future<device::GpuAnswer> live;
-  if (plan.has_live_gpu()) {
+  if (plan.has_live_gpu() && !plan.request.is_checked) {
+    if (run_on_gpu_alone(plan, runs)) {
+      return runs;
+    }
+  } else if (plan.has_live_gpu()) {
     live = std::async(std::launch::async, [&] { return run_on_live_gpu(plan); });
   }
   emulate(plan, runs);
@@ -232,6 +266,10 @@ Runs run_both_sides(const Plan& plan) {
   if (needs_own_heap(runs) && (runs.gpu || warning_for(*runs.no_gpu))) {
     runs.gpu.reset();
     runs.no_gpu = {fact::NoGpu::Why::needs_heap};
+  }
+  if (plan.request.allowance && runs.emulation.is_sample && runs.emulation.completed() &&
+      !runs.gpu) {
+    complete_sample(plan, runs);
   }
   if (runs.gpu && runs.checked_ptx()) {
     note_changed_variables(runs, Severity::note);

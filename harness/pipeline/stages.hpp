@@ -63,7 +63,10 @@ struct Runs {
   std::optional<fact::NoGpu> no_gpu;
   std::string gpu_printed;
   std::vector<Diagnostic> findings;
+  /// If a budget allowed only a sample and no GPU ran the launch: an unchecked run of all blocks.
+  std::optional<emu::Emulation> whole;
 
+  [[nodiscard]] bool ran_on_gpu_alone() const { return gpu && !plan.request.is_checked; }
   [[nodiscard]] bool checked_ptx() const { return emulator && emulator->runs_ptx(); }
   /// The run from PTX, whether it was the checked one or the second opinion. Null if there is none.
   [[nodiscard]] const emu::Emulation* from_ptx() const {
@@ -120,9 +123,27 @@ struct Explanation {
 /// Chooses the GPU, the build, the target and the executor, and takes the snapshot of memory.
 Plan make_plan(const LaunchRequest& request, const LaunchInputs& inputs);
 
-/// An emulator for the plan's job on one executor, with the time limit given.
-std::unique_ptr<emu::Emulator> make_emulator(const Plan& plan, ExecutorKind executor,
-                                             double timeout);
+struct ExecutorRun {
+  std::unique_ptr<emu::Emulator> emulator;
+  emu::CheckedEmulation result;
+};
+
+struct RunChoice {
+  ExecutorKind executor = ExecutorKind::ptx;
+  bool is_checked = true;
+  /// These two replace the options' values.
+  std::optional<double> timeout;
+  std::optional<std::uint64_t> sampled_blocks;
+};
+
+/// Makes the first run of the plan's job on a new emulator.
+ExecutorRun run_on(const Plan& plan, const RunChoice& choice);
+
+bool has_error(const std::vector<Diagnostic>& findings);
+
+/// Checks from PTX as many blocks as fit in the seconds. Nothing if there is time for the usual
+/// runs, or if the blocks cannot run apart.
+std::optional<ExecutorRun> check_what_fits(const Plan& plan, double seconds);
 
 /// Runs the launch from PTX with every check.
 emu::CheckedEmulation check_from_ptx(const Plan& plan);

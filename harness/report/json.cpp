@@ -313,6 +313,15 @@ void fields(auto& io, ExecutorCounts& counts) {
   io("gpu_equals_ptx", counts.gpu_equals_ptx);
 }
 
+void fields(auto& io, KernelCoverage& coverage) {
+  io("kernel", coverage.kernel);
+  io("launches", coverage.launches);
+  io("checked_launches", coverage.checked_launches);
+  io("blocks", coverage.blocks);
+  io("checked_blocks", coverage.checked_blocks);
+  io("lines_never_run", coverage.lines_never_run);
+}
+
 template <class Io>
 void fields(Io& io, ReportData& data) {
   int schema = schema_version;
@@ -322,6 +331,8 @@ void fields(Io& io, ReportData& data) {
   io.required("gpu", data.gpu.source);
   io("findings", data.findings);
   io("launches", data.launches);
+  io.optional("unlisted_launches", data.unlisted_launches);
+  io.optional("coverage", data.coverage);
   if constexpr (Io::reads) {
     if (io.find("findings") == nullptr || verdict != verdict_of(data.findings)) {
       refuse_damage("its findings do not give its verdict");
@@ -356,7 +367,7 @@ void fields(Io& io, TestRecord& record) {
   if constexpr (Io::reads) {
     // A file that holds a single report has no totals.
     record.reports = 1;
-    record.launches = record.report.launches.size();
+    record.launches = record.report.launch_count();
   }
   io("program", record.report.program);
   io.optional("command", record.report.command);

@@ -1,6 +1,6 @@
 #include "harness/report/phrases.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <algorithm>
 #include <cctype>
 #include "core/findings/phrases.hpp"
@@ -8,6 +8,14 @@
 #include "harness/report/escaping.hpp"
 
 namespace warpdiff::detail::harness {
+namespace {
+
+std::string covered_share(const KernelCoverage& coverage) {
+  return fmt::format("{} of {} launches and {} of {} blocks", coverage.checked_launches,
+                     coverage.launches, coverage.checked_blocks, coverage.blocks);
+}
+
+}  // namespace
 
 std::string dashed(Kind kind) {
   return replaced(to_string(kind), "_", "-");
@@ -73,6 +81,28 @@ std::string executor_line(const ExecutorCounts& counts) {
   }
   if (counts.gpu_equals_ptx != 0) {
     line += "; the GPU's bits equal the PTX run's" + share(counts.gpu_equals_ptx);
+  }
+  return line;
+}
+
+std::string budget_remark(std::span<const KernelCoverage> coverage) {
+  KernelCoverage all;
+  for (const KernelCoverage& kernel : coverage) {
+    all.launches += kernel.launches;
+    all.checked_launches += kernel.checked_launches;
+    all.blocks += kernel.blocks;
+    all.checked_blocks += kernel.checked_blocks;
+  }
+  return coverage.empty() ? "" : "; the budget covered " + covered_share(all);
+}
+
+std::string coverage_line(const KernelCoverage& coverage) {
+  constexpr std::size_t most_shown = 8;
+  std::string line = fmt::format("{}: {}", coverage.kernel, covered_share(coverage));
+  if (const auto& lines = coverage.lines_never_run; lines && !lines->empty()) {
+    const std::size_t shown = std::min(lines->size(), most_shown);
+    line += fmt::format("; never ran {}", fmt::join(std::span(*lines).first(shown), ", "));
+    line += shown == lines->size() ? "" : fmt::format(" and {} more", lines->size() - shown);
   }
   return line;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include "core/findings/phrases.hpp"
 #include "core/findings/report_data.hpp"
@@ -36,5 +37,10 @@ std::string cuda_gdb_script(const LaunchInfo& launch);
 /// A shell command that saves the launch of the report's first GPU finding and opens it in
 /// cuda-gdb. Empty if there is no such finding.
 std::string cuda_gdb_command(const ReportData& data, const std::string& test_name);
+
+/// What follows the verdict on its line. Empty if there was no budget.
+std::string budget_remark(std::span<const KernelCoverage> coverage);
+/// "scan: 3 of 40 launches and 96 of 5120 blocks; never ran scan.cu:12".
+std::string coverage_line(const KernelCoverage& coverage);
 
 }  // namespace warpdiff::detail::harness

@@ -56,6 +56,8 @@ void adopt_header(ReportData& kept, ReportData data) {
   data.suppressed = kept.suppressed;
   data.library_calls = kept.library_calls;
   data.executors = kept.executors;
+  data.unlisted_launches = 0;
+  data.coverage = std::move(kept.coverage);
   kept = std::move(data);
 }
 
@@ -85,8 +87,9 @@ bool make_room_for(TestRecord& record, const Diagnostic& finding, const ReportDa
 /// Adds to the finding its launch's number and its replay command, since the record does not keep
 /// the report that it came from.
 void note_origin(Diagnostic& finding, const ReportData& data, const TestRecord& record) {
-  if (data.launches.size() > 1 && launch_of(finding, data) != nullptr) {
-    finding.details.emplace_back(fact::LaunchNumber{finding.launch, data.launches.size()});
+  if (data.launches.size() > 1 &&
+      finding.launch < std::min(data.launches.size(), most_listed_launches)) {
+    finding.details.emplace_back(fact::LaunchNumber{finding.launch, data.launch_count()});
   }
   const std::string replay = replay_command(data, record.test);
   if (replay != replay_command(record.report, record.test)) {
@@ -210,7 +213,8 @@ bool add_report(TestRecord& record, const ReportData& data) {
   kept.suppressed += data.suppressed;
   kept.library_calls += data.library_calls;
   kept.executors += data.executors;
-  record.launches += data.launches.size();
+  record.launches += data.launch_count();
+  kept.coverage.insert(kept.coverage.end(), data.coverage.begin(), data.coverage.end());
   for (const LaunchInfo& launch : data.launches) {
     if (kept.launches.size() < most_kernels &&
         std::ranges::count(kept.launches, launch.kernel, &LaunchInfo::kernel) == 0) {

@@ -151,7 +151,11 @@ std::string finding_counts(const ReportData& data) {
 
 void add_conclusion(Lines& lines, const ReportData& data, const std::string& test_name) {
   const Verdict verdict = verdict_of(data.findings);
-  lines.add_labelled(ink_of(verdict), "verdict: " + to_string(verdict), finding_counts(data));
+  lines.add_labelled(ink_of(verdict), "verdict: " + to_string(verdict),
+                     finding_counts(data) + budget_remark(data.coverage));
+  for (const KernelCoverage& kernel : data.coverage) {
+    lines.add_indented(coverage_line(kernel));
+  }
   lines.add_indented(gpu_line(data.gpu));
   if (data.gpu.source == GpuSource::none && !data.target.empty()) {
     lines.add_indented("checked against the limits of the " + data.target);
@@ -174,10 +178,12 @@ void add_conclusion(Lines& lines, const ReportData& data, const std::string& tes
 
 std::string render_text(const ReportData& data, const std::string& test_name, Colour colour) {
   Lines lines(colour);
-  const std::size_t launches = data.launches.size();
+  const std::size_t launches = data.launch_count();
   for (const Diagnostic& finding : data.findings) {
     add_finding(lines, finding, data,
-                launches > 1 ? fmt::format("launch {} of {}: ", finding.launch + 1, launches) : "");
+                launches > 1 && finding.launch < most_listed_launches
+                    ? fmt::format("launch {} of {}: ", finding.launch + 1, launches)
+                    : "");
   }
   add_conclusion(lines, data, test_name);
   return lines.text();
@@ -191,6 +197,12 @@ std::string render_text(const TestRecord& record, Colour colour) {
   add_conclusion(lines, record.report, record.test);
   lines.add_indented(coverage_line(record));
   return lines.text();
+}
+
+std::string render_headline(const Diagnostic& finding) {
+  const std::string place =
+      finding.accesses.empty() ? "" : " at " + short_place(finding.accesses.front().place);
+  return printable(label_of(finding) + place + ": " + render(finding).message);
 }
 
 std::string render_summary(const TestRun& run, Colour colour) {

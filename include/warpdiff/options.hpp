@@ -76,7 +76,8 @@ struct Options {
   std::string recordings = detail::default_recordings();
   /// WARPDIFF_SEED
   std::uint64_t seed = detail::default_seed();
-  /// WARPDIFF_TIMEOUT: the seconds that one run of a launch may take, on either side.
+  /// WARPDIFF_TIMEOUT: the seconds that one run of a launch may take, on either side. At its
+  /// default, the emulator counts only the CPU time in which no thread ends.
   double timeout = detail::default_timeout();
   /// The GPU whose limits the emulator models. If unset, it is the live or recorded GPU, or else
   /// Target's defaults.

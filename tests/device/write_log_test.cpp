@@ -10,7 +10,7 @@
 namespace warpdiff::detail::device::instrumentation {
 namespace {
 
-constexpr Address buffer = address_space::buffer_address(address_space::slot_count - 1);
+constexpr Address buffer = address_space::buffer_address(address_space::first_small_slot - 1);
 
 class ScriptedGpu final : public Gpu {
  public:

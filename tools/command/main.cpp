@@ -18,7 +18,7 @@ constexpr const char* run_footer =
     R"(Beside the options go the sources and nvcc's own options, and after -- the program's arguments:
   warpdiff run app.cu helper.cpp -I include -DN=64 -arch=sm_90 -- input.txt
 
-Exit status: 0 clean, 1 a bug, 2 could not build or run, 3 inconclusive.
+Exit status: 0 clean, 1 a bug, 2 could not build or run, 3 inconclusive, 130 Ctrl-C.
 WARPDIFF_GPU is auto, off, require, record or replay.)";
 
 constexpr const char* exec_footer =
@@ -26,7 +26,7 @@ constexpr const char* exec_footer =
   export NVCC_APPEND_FLAGS="-cudart shared -lineinfo -g"
   warpdiff exec -- ctest --test-dir build
 
-Exit status: 0 clean, 1 a bug, 2 could not run, 3 inconclusive.
+Exit status: 0 clean, 1 a bug, 2 could not run, 3 inconclusive, 130 Ctrl-C.
 WARPDIFF_GPU is auto, off, require, record or replay.)";
 
 constexpr const char* prune_footer = R"(With `-- COMMAND`, such as `-- ctest --test-dir build`, it
@@ -39,6 +39,15 @@ std::string check_count(const std::string& text) {
   return parsed.ec == std::errc{} && parsed.ptr == end ? "" : text + " is not a whole number";
 }
 
+std::string check_seconds(const std::string& text) {
+  constexpr double most = 1e9;
+  double seconds = 0;
+  const char* end = text.data() + text.size();
+  const bool is_valid =
+      std::from_chars(text.data(), end, seconds).ptr == end && seconds > 0 && seconds <= most;
+  return is_valid ? "" : text + " is not a number of seconds above 0";
+}
+
 void add_check_options(CLI::App& subcommand, CheckRequest& request) {
   subcommand
       .add_option("--kernels,--kernel", request.kernels,
@@ -48,6 +57,9 @@ void add_check_options(CLI::App& subcommand, CheckRequest& request) {
   subcommand.add_option("--max-launches", request.max_launches, "Check only the first N launches")
       ->type_name("N")
       ->check(check_count);
+  subcommand.add_option("--budget", request.budget, "Check as much as fits in this time")
+      ->type_name("SECONDS")
+      ->check(check_seconds);
   subcommand
       .add_option("--executor", request.executor,
                   "Run kernels from source or from PTX (default: auto)")

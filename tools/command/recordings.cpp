@@ -13,6 +13,7 @@
 #include "device/recording/format.hpp"
 #include "device/recording/recorded_gpu.hpp"
 #include "harness/report/escaping.hpp"
+#include "tools/command/foreground.hpp"
 #include "tools/command/subcommands.hpp"
 
 namespace warpdiff::detail::tools {
@@ -97,8 +98,9 @@ std::set<std::string> names_used_by(const Arguments& tests, const fs::path& fold
   const ScratchFolder scratch;
   const fs::path log = scratch.path() / "replayed";
   write_text(log, "");
-  if (const std::optional<std::string> failure = run_in_foreground(
-          tests, {{"WARPDIFF_GPU", "replay"}, {device::replay_log_variable, log}})) {
+  if (const std::optional<std::string> failure =
+          run_in_foreground(tests, {{"WARPDIFF_GPU", "replay"}, {device::replay_log_variable, log}})
+              .failure) {
     throw Error(fmt::format("{} {} under WARPDIFF_GPU=replay, so nothing was removed",
                             tests.front(), *failure));
   }

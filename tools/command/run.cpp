@@ -1,14 +1,9 @@
 // `warpdiff run`, `exec` and `report`, the subcommands that print reports.
 
 #include <fmt/format.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <csignal>
 #include <cstdio>
-#include <cstdlib>
 #include <filesystem>
 
 #include <warpdiff/options.hpp>
@@ -23,48 +18,14 @@
 #include "harness/report/formats.hpp"
 #include "harness/report/journal.hpp"
 #include "tools/command/build.hpp"
+#include "tools/command/foreground.hpp"
+#include "tools/command/process_reports.hpp"
 #include "tools/command/subcommands.hpp"
 
 namespace warpdiff::detail::tools {
 namespace {
 
 namespace fs = std::filesystem;
-
-/// The exit status that a shell gives for a program that cannot be executed.
-constexpr int cannot_execute = 126;
-
-sigset_t awaited_signals() {
-  sigset_t signals;
-  ::sigemptyset(&signals);
-  for (const int signal : {SIGINT, SIGQUIT, SIGTERM, SIGCHLD}) {
-    ::sigaddset(&signals, signal);
-  }
-  return signals;
-}
-
-[[noreturn]] void exec_program(const fs::path& program, Arguments& command,
-                               const std::map<std::string, std::string>& variables) {
-  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-  for (const auto& [name, value] : variables) {
-    ::setenv(name.c_str(), value.c_str(), /*replace=*/1);
-  }
-  ::execv(program.c_str(), argument_pointers(command).data());
-  std::perror(program.c_str());
-  ::_exit(cannot_execute);
-}
-
-int wait_passing_signals_on(pid_t child, const sigset_t& signals) {
-  int status = 0;
-  while (check_system(::waitpid(child, &status, WNOHANG), "waitpid") == 0) {
-    siginfo_t signal{};
-    // A signal from the terminal (SI_KERNEL) has already reached the child.
-    if (::sigwaitinfo(&signals, &signal) > 0 && signal.si_signo != SIGCHLD &&
-        signal.si_code != SI_KERNEL) {
-      ::kill(child, signal.si_signo);
-    }
-  }
-  return status;
-}
 
 /// `report` is where the processes save their reports (see harness/cudart/whole_program.cpp).
 /// `recordings` is the folder for a program that has none of its own.
@@ -82,7 +43,14 @@ std::map<std::string, std::string> variables_for(const CheckRequest& request,
   if (!request.max_launches.empty()) {
     variables["WARPDIFF_MAX_LAUNCHES"] = request.max_launches;
   }
+  if (!request.budget.empty()) {
+    variables["WARPDIFF_BUDGET"] = request.budget;
+  }
   return variables;
+}
+
+bool has_budget(const CheckRequest& request) {
+  return checking_budget() != 0 || !request.budget.empty();
 }
 
 /// The newest of a build's architectures, as "sm_86". Empty if it names none.
@@ -113,7 +81,7 @@ Diagnostic failure_finding(const std::string& failure, Verdict verdict) {
           .launch = Finding::no_launch};
 }
 
-/// Prints and publishes the program's report. `failure` is the result of run_in_foreground().
+/// Prints and publishes the program's report. `failure` is Ending::failure.
 ExitStatus conclude(ReportData data, const std::optional<std::string>& failure) {
   // The failure is not blamed on the program if warpdiff found a bug, or could not check a program
   // that launched a kernel. In those cases the verdict gives the exit status.
@@ -152,18 +120,6 @@ void add_absolute_paths(std::map<std::string, std::string>& variables) {
   }
 }
 
-/// The reports in the order in which their processes first called CUDA.
-std::vector<ReportData> read_process_reports(const fs::path& folder) {
-  std::vector<fs::path> paths(fs::directory_iterator(folder), {});
-  std::erase_if(paths, [](const fs::path& path) { return path.extension() != ".json"; });
-  std::ranges::sort(paths);
-  std::vector<ReportData> reports(paths.size());
-  std::ranges::transform(paths, reports.begin(), [](const fs::path& path) {
-    return harness::parse_record(read_text(path)).report;
-  });
-  return reports;
-}
-
 /// Prints and publishes the merged report of a command's processes.
 ExitStatus conclude(harness::TestRecord merged, const std::string& kernels,
                     const std::optional<std::string>& failure) {
@@ -196,27 +152,10 @@ void save(const fs::path& path, std::string_view text) {
 
 }  // namespace
 
-std::optional<std::string> run_in_foreground(Arguments command,
-                                             const std::map<std::string, std::string>& variables) {
-  const std::optional<fs::path> program = find_program(command.front());
-  if (!program) {
-    throw Error(fmt::format("there is no program {} to run", command.front()));
-  }
-  const sigset_t signals = awaited_signals();
-  sigset_t usual;
-  ::sigprocmask(SIG_BLOCK, &signals, &usual);
-  const pid_t child = check_system(::fork(), "fork");
-  if (child == 0) {
-    ::sigprocmask(SIG_SETMASK, &usual, nullptr);
-    exec_program(*program, command, variables);
-  }
-  const int status = wait_passing_signals_on(child, signals);
-  return status == 0 ? std::nullopt : std::optional(describe_ending(status));
-}
-
 ExitStatus run_program(const RunRequest& request) {
   // Reports a bad WARPDIFF_* variable now, before the slow build.
   validate(Options{});
+  const bool is_budgeted = has_budget(request.check);
   const Installation installation = find_installation();
   const Arguments debugger = request.debug ? debugger_command(installation) : Arguments{};
   const std::string usual_emulator = request.debug ? "debug" : "checked";
@@ -229,8 +168,16 @@ ExitStatus run_program(const RunRequest& request) {
   std::map<std::string, std::string> variables =
       variables_for(request.check, report, recordings_of(build));
   variables["WARPDIFF_PROGRAM_TARGET"] = newest_architecture(build.architectures);
-  const std::optional<std::string> failure =
-      run_in_foreground(join({debugger, {program}, request.check.after_dashes}), variables);
+  News news(scratch.path(), is_budgeted);
+  const auto [failure, was_interrupted] =
+      run_in_foreground(join({debugger, {program}, request.check.after_dashes}), variables, [&] {
+        if (!request.debug) {
+          news.tell();
+        }
+      });
+  if (was_interrupted && !fs::exists(report)) {
+    return ExitStatus::interrupted;
+  }
   if (!fs::exists(report)) {
     throw Error(
         fmt::format("the program {} before anything was checked", failure.value_or("ended")));
@@ -240,10 +187,11 @@ ExitStatus run_program(const RunRequest& request) {
   for (ReportData& process : processes) {
     process.command = command;
   }
-  if (processes.size() == 1) {
-    return conclude(std::move(processes.front()), failure);
-  }
-  return conclude(harness::merge_processes(std::move(processes), command), "", failure);
+  const ExitStatus status =
+      processes.size() == 1
+          ? conclude(std::move(processes.front()), failure)
+          : conclude(harness::merge_processes(std::move(processes), command), "", failure);
+  return was_interrupted ? ExitStatus::interrupted : status;
 }
 
 ExitStatus exec_command(const CheckRequest& request) {
@@ -257,11 +205,14 @@ ExitStatus exec_command(const CheckRequest& request) {
       variables_for(request, fs::absolute(scratch.path()) / "", fs::absolute("recordings"));
   variables["LD_AUDIT"] = audit_libraries(find_installation());
   add_absolute_paths(variables);
-  const std::optional<std::string> failure = run_in_foreground(request.after_dashes, variables);
-  return conclude(harness::merge_processes(read_process_reports(scratch.path()),
-                                           shell_line(request.command_line)),
-                  request.kernels.empty() ? options.kernels : variables["WARPDIFF_KERNELS"],
-                  failure);
+  News news(scratch.path(), has_budget(request));
+  const auto [failure, was_interrupted] =
+      run_in_foreground(request.after_dashes, variables, [&] { news.tell(); });
+  const ExitStatus status =
+      conclude(harness::merge_processes(read_process_reports(scratch.path()),
+                                        shell_line(request.command_line)),
+               request.kernels.empty() ? options.kernels : variables["WARPDIFF_KERNELS"], failure);
+  return was_interrupted ? ExitStatus::interrupted : status;
 }
 
 ExitStatus merge_reports(const ReportRequest& request) {

@@ -3,8 +3,6 @@
 // The subcommands of the `warpdiff` command, which main.cpp calls.
 
 #include <filesystem>
-#include <map>
-#include <optional>
 #include <string>
 
 #include <warpdiff/finding.hpp>
@@ -19,6 +17,8 @@ enum class ExitStatus {
   bug = 1,
   could_not_run = 2,
   inconclusive = 3,
+  /// As a shell gives for a program that Ctrl-C ended.
+  interrupted = 130,
 };
 
 inline ExitStatus status_of(Verdict verdict) {
@@ -35,6 +35,7 @@ struct CheckRequest {
   Arguments after_dashes;
   Arguments kernels;
   std::string max_launches;
+  std::string budget;
   std::string executor;
   /// The whole command line, which the report prints as the way to repeat the run.
   Arguments command_line;
@@ -82,12 +83,5 @@ ExitStatus verify_recordings(const std::filesystem::path& folder);
 /// tests do not use. `tests` is a command that runs all tests that use the folder, or is empty.
 ExitStatus prune_recordings(const std::filesystem::path& folder, const Arguments& tests,
                             bool dry_run);
-
-/// Runs a program on this process's standard streams, with `variables` added to its environment.
-/// Ctrl-C and SIGTERM end only the program, and the program is killed if this process dies. Returns
-/// nothing on success, or else a phrase that says how the program ended. Throws Error if there is
-/// no such program.
-std::optional<std::string> run_in_foreground(Arguments command,
-                                             const std::map<std::string, std::string>& variables);
 
 }  // namespace warpdiff::detail::tools

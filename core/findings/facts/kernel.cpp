@@ -277,7 +277,8 @@ Words Deadlock::words() const {
 
 Words EmulatorTimeout::words() const {
   return {
-      .message = fmt::format("the launch had not ended in the emulator after {} s", seconds),
+      .message = fmt::format("the launch had not ended in the emulator after {} s{}", seconds,
+                             is_of_whole_run ? "" : " in which no thread ended"),
       .help =
           "look for a loop that cannot end; if the launch is only long, raise WARPDIFF_TIMEOUT"};
 }

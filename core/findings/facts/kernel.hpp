@@ -146,6 +146,8 @@ struct Deadlock {
 
 struct EmulatorTimeout {
   double seconds = 0;
+  /// If not, the seconds are those in which no thread ended.
+  bool is_of_whole_run = true;
 
   [[nodiscard]] Words words() const;
 };

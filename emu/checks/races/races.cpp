@@ -98,6 +98,11 @@ class RaceCheck final : public AccessObserver {
   void on_access(const MemoryAccess& access) override {
     if (access.operation == Operation::write) {
       settle_store();
+    } else if (access.operation == Operation::read && !access.is_volatile &&
+               access.async == nullptr && access.object.space == Space::shared &&
+               access.thread.block->cluster().size() == 1 &&
+               !search_.candidates.overlap(access.object, access.offset, access.size)) {
+      return;  // Such a read neither races nor takes part in any idiom.
     }
     const bool publishes = idioms_.is_publishing(access.thread);
     const TracedAccess traced = trace(access);

@@ -15,6 +15,8 @@ namespace {
 
 /// The last few free wide slots are kept for buffers that are too large for a narrow slot.
 constexpr std::size_t spare_wide_slots = 16;
+/// Likewise for narrow slots, and buffers that are too large for a small one.
+constexpr std::size_t spare_narrow_slots = 8192;
 
 std::size_t checked_bytes(const std::string& name, std::size_t count, std::size_t element_bytes) {
   constexpr std::uint64_t most = address_space::capacity(0);
@@ -89,7 +91,7 @@ void Allocation::fill(std::size_t offset, std::size_t length, std::uint8_t value
 }
 
 AllocationTable::AllocationTable() {
-  for (std::size_t slot = 0; slot < address_space::slot_count; ++slot) {
+  for (std::size_t slot = 0; slot < address_space::first_small_slot; ++slot) {
     free_list_of(slot).push_back(slot);
   }
 }
@@ -99,7 +101,14 @@ void AllocationTable::add(Allocation& buffer) {
       buffer.bytes.size() <= address_space::capacity(address_space::wide_slots);
   // A variable never gives its slot back, so it should not take a wide one.
   const bool avoids_wide = free_wide_.size() <= spare_wide_slots || buffer.owner == variables_owner;
-  std::deque<std::size_t>& free = fits_narrow && avoids_wide ? free_narrow_ : free_wide_;
+  const bool takes_small =
+      avoids_wide && free_narrow_.size() <= spare_narrow_slots &&
+      buffer.bytes.size() <= address_space::capacity(address_space::first_small_slot);
+  if (takes_small && next_small_ != address_space::slot_count) {
+    free_small_.push_front(next_small_++);
+  }
+  std::deque<std::size_t>& usual = fits_narrow && avoids_wide ? free_narrow_ : free_wide_;
+  std::deque<std::size_t>& free = takes_small && !free_small_.empty() ? free_small_ : usual;
   if (free.empty()) {
     throw Error(fmt::format("warpdiff: buffer `{}` cannot be made: too many {}buffers are alive",
                             buffer.name, fits_narrow ? "" : "large "));
@@ -213,6 +222,9 @@ const AllocationTable::Slot* AllocationTable::slot_at(Address address) const {
 }
 
 std::deque<std::size_t>& AllocationTable::free_list_of(std::size_t slot) {
+  if (slot >= address_space::first_small_slot) {
+    return free_small_;
+  }
   return slot < address_space::wide_slots ? free_wide_ : free_narrow_;
 }
 

@@ -3,7 +3,12 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <iterator>
+#include <numeric>
 #include <utility>
+#include <vector>
+
+#include "emu/engine/parallel.hpp"
 
 namespace warpdiff::detail::harness {
 namespace {
@@ -89,36 +94,85 @@ void HostView::write(std::size_t offset, ByteView bytes, ByteView defined) const
   }
 }
 
+bool HostView::is_unchanged(std::size_t chunk) const {
+  static const auto& unwritten = *new Bytes([] {
+    Bytes marks(Contents::chunk_bytes);
+    mark_unwritten(marks);
+    return marks;
+  }());
+  const Bytes* known = known_bytes_.find_chunk(chunk);
+  if (const Bytes* flags = known_defined_.find_chunk(chunk); flags != nullptr) {
+    const bool is_unwritten = known == nullptr && marks_unwritten_ &&
+                              std::memchr(flags->data(), 1, flags->size()) == nullptr;
+    known = is_unwritten ? &unwritten : nullptr;
+  }
+  return known != nullptr && std::memcmp(pointer_at(range_.begin + chunk * Contents::chunk_bytes),
+                                         known->data(), known_bytes_.chunk_size(chunk)) == 0;
+}
+
 void HostView::save(Contents& bytes, Contents& defined) {
   overrun_ = take_overrun();
   is_saved_ = true;
+  guard_.open(range_);
+  if (known_bytes_.size() == 0) {
+    known_bytes_ = Contents(bytes.size(), bytes.fill());
+    known_defined_ = Contents(bytes.size(), 1);
+  }
+  std::vector<std::uint8_t> is_same(known_bytes_.chunk_count());
+  emu::for_each_chunk(is_same.size(), tbb::this_task_arena::max_concurrency(),
+                      [&](std::size_t chunk) { is_same[chunk] = is_unchanged(chunk) ? 1 : 0; });
   Bytes values;
   Bytes flags;
-  defined = Contents(bytes.size(), 1);
-  for (std::size_t chunk = 0; chunk < bytes.chunk_count(); ++chunk) {
-    values.resize(bytes.chunk_size(chunk));
-    flags.resize(values.size());
-    read(chunk * Contents::chunk_bytes, values, flags);
-    bytes.set_chunk(chunk, values);
-    defined.set_chunk(chunk, flags);
+  for (std::size_t chunk = 0; chunk < is_same.size(); ++chunk) {
+    if (is_same[chunk] == 0) {
+      values.resize(bytes.chunk_size(chunk));
+      flags.resize(values.size());
+      read(chunk * Contents::chunk_bytes, values, flags);
+      known_bytes_.set_chunk(chunk, values);
+      known_defined_.set_chunk(chunk, flags);
+    }
   }
+  bytes = known_bytes_;
+  defined = known_defined_;
+  set_aside();
 }
 
 void HostView::restore(const Contents& bytes, const Contents& defined) {
   is_saved_ = false;
-  if (address_space::contains(range_.begin)) {
-    map();
+  std::vector<std::size_t> chunks(bytes.chunk_count());
+  if (put_back() && known_bytes_.size() != 0) {
+    chunks = bytes.differing_chunks(known_bytes_);
+    std::ranges::copy(defined.differing_chunks(known_defined_), std::back_inserter(chunks));
+  } else {
+    std::iota(chunks.begin(), chunks.end(), 0);
+    if (address_space::contains(range_.begin)) {
+      map();
+    }
   }
-  Bytes values;
-  Bytes flags;
-  for (std::size_t chunk = 0; chunk < bytes.chunk_count(); ++chunk) {
-    const std::size_t offset = chunk * Contents::chunk_bytes;
-    values.resize(bytes.chunk_size(chunk));
-    flags.resize(values.size());
-    bytes.read(offset, values);
-    defined.read(offset, flags);
-    write(offset, values, flags);
+  for (const std::size_t chunk : chunks) {
+    write(chunk * Contents::chunk_bytes, bytes.copy_chunk(chunk), defined.copy_chunk(chunk));
   }
+  known_bytes_ = bytes;
+  known_defined_ = defined;
+  if (defined.fill() != 1) {
+    known_bytes_ = {};  // is_unchanged() takes an absent chunk of flags for a written one.
+  }
+}
+
+bool HostView::set_aside() {
+  if (mapping_.range().size != 0) {
+    guard_.open(range_);
+    aside_ = mapping_.move_aside();
+  }
+  return aside_.range().size != 0;
+}
+
+bool HostView::put_back() {
+  if (aside_.range().size == 0) {
+    return false;
+  }
+  mapping_ = std::exchange(aside_, {}).move_back(range_.begin);
+  return mapping_.range().size != 0;
 }
 
 }  // namespace warpdiff::detail::harness

@@ -31,10 +31,14 @@ class HostView {
             std::span<std::uint8_t> defined) const;
   void write(std::size_t offset, ByteView bytes, ByteView defined) const;
 
-  /// Copies the whole view out before a launch.
+  /// Gives the view's contents before a launch, and then does set_aside().
   void save(Contents& bytes, Contents& defined);
-  /// Copies the whole view back. The view is mapped anew, since the emulator unmaps its addresses.
+  /// Gives the view these contents after a launch.
   void restore(const Contents& bytes, const Contents& defined);
+  /// Frees the view's addresses for the emulator, and keeps its pages. Returns whether it could.
+  bool set_aside();
+  /// Returns whether set_aside() had kept the pages, and they are back.
+  bool put_back();
 
   /// Whether save() has been called and restore() has not.
   [[nodiscard]] bool is_saved() const { return is_saved_; }
@@ -47,10 +51,16 @@ class HostView {
   /// The rest of the last page, filled with poison_byte. Empty for memory that the program owns.
   [[nodiscard]] std::span<std::uint8_t> slack() const;
   void map();
+  /// Whether the host has left a chunk as it was known. It may wrongly give false.
+  [[nodiscard]] bool is_unchanged(std::size_t chunk) const;
 
   AddressRange range_;
   mutable PageGuard guard_;
   emu::Mapping mapping_;
+  emu::Mapping aside_;
+  /// The contents at the latest save() or restore(). Empty before the first.
+  Contents known_bytes_;
+  Contents known_defined_;
   /// Whether a word that holds a marker value counts as unwritten. No hook sees the host's stores.
   bool marks_unwritten_ = false;
   bool is_saved_ = false;
