@@ -108,7 +108,7 @@ const Build* with_rounding_change(const Build& build, ptx::RoundingChange change
   return changed ? &*changed : nullptr;
 }
 
-/// For each kernel, the seconds of its latest run, divided by its threads.
+/// For each kernel, the busy seconds of its latest run, divided by its threads.
 std::map<const Kernel*, double>& seconds_per_thread() {
   static auto& seconds = *new std::map<const Kernel*, double>;
   return seconds;
@@ -191,6 +191,9 @@ Emulator::Pass Emulator::run_pass(std::size_t workers, RaceSearch* search,
   RunSettings settings = settings_;
   settings.schedule = schedule.value_or(settings.schedule);
   const RunResult result = executor_->execute(job_, memory, settings, observers);
+  if (settings.sample.empty()) {
+    seconds_per_thread()[job_.kernel] = result.busy_seconds / threads_in(job_.shape);
+  }
   Pass pass{emulation_of(result, job_, *executor_, memory), result.halt};
   for (WorkerChecks& own : checks) {
     pass.collector.merge(std::move(own.collector));
@@ -322,9 +325,6 @@ CheckedEmulation Emulator::check(const IsAllowed& is_allowed) {
         {.kind = Kind::not_checked, .severity = Severity::note, .fact = fact::FastBuild{}});
   }
   note_time();
-  if (settings_.sample.empty()) {
-    seconds_per_thread()[job_.kernel] = checked_seconds_ / threads_in(job_.shape);
-  }
   if (checks_all_ && result.run.finished) {
     check_locals(result);
   }

@@ -104,6 +104,8 @@ struct RunResult {
   Halt halt = Halt::none;
   Behaviour behaviour;
   std::string printed;
+  /// The time that the workers spent on blocks, added up.
+  double busy_seconds = 0;
   /// Null unless the kernel used the heap.
   std::shared_ptr<const KernelHeap> heap;
 };

@@ -7,6 +7,7 @@
 #include <cfenv>
 #include <chrono>
 #include <iterator>
+#include <numeric>
 #include <optional>
 #include <thread>
 #include <unordered_map>
@@ -121,9 +122,14 @@ void Behaviour::merge(const Behaviour& other) {
 
 RunResult Run::execute(std::span<const std::unique_ptr<Worker>> workers) {
   const Watchdog watchdog(*this, workers);
-  on_workers(workers.size(), [&](std::size_t index) { workers[index]->work(); });
+  std::vector<std::chrono::duration<double>> busy(workers.size());
+  on_workers(workers.size(), [&](std::size_t index) {
+    const auto start = std::chrono::steady_clock::now();
+    workers[index]->work();
+    busy[index] = std::chrono::steady_clock::now() - start;
+  });
 
-  RunResult result;
+  RunResult result{.busy_seconds = std::reduce(busy.begin(), busy.end()).count()};
   PrintLog printed;
   bool finished = blocks.all_started();
   for (const std::unique_ptr<Worker>& worker : workers) {

@@ -46,11 +46,9 @@ void issue(std::size_t commands, std::size_t stream_count, bool waits_for_each) 
 }
 
 void run_commands(benchmark::State& state, std::size_t stream_count, bool waits_for_each) {
-  warpdiff::Options options;
-  options.max_launches = 1'000'000;
   while (state.KeepRunning()) {
     const auto start = std::chrono::steady_clock::now();
-    const warpdiff::Report report = warpdiff::Harness(options).observe([&] {
+    const warpdiff::Report report = warpdiff::Harness().observe([&] {
       issue(10'000 * static_cast<std::size_t>(state.range(0)), stream_count, waits_for_each);
     });
     const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;

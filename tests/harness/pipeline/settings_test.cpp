@@ -51,6 +51,9 @@ TEST_F(Environment, EmptyMeansUnset) {
   EXPECT_EQ(options.gpu, GpuMode::automatic);
   EXPECT_EQ(options.seed, 0);
   EXPECT_EQ(options.timeout, 30);
+  EXPECT_FALSE(limits_whole_runs(options));
+  EXPECT_TRUE(limits_whole_runs({.timeout = 31}));
+  EXPECT_EQ(options.max_launches, UINT64_MAX);
   EXPECT_EQ(options.schedule, Schedule::random);
   EXPECT_FALSE(options.warnings_fail);
   EXPECT_NO_THROW(validate(options));
@@ -70,6 +73,7 @@ TEST_F(Environment, SetsEveryOption) {
   EXPECT_EQ(options.recordings, "a folder");
   EXPECT_EQ(options.seed, UINT64_MAX);
   EXPECT_EQ(options.timeout, 0.25);
+  EXPECT_TRUE(limits_whole_runs(options));
   EXPECT_EQ(options.schedule, Schedule::preemptive);
   EXPECT_EQ(options.suppressions, "a file");
   EXPECT_TRUE(options.warnings_fail);

@@ -98,6 +98,62 @@ int flush(int stride) {
   return 0;
 }
 
+__global__ void count_up(int* cells, int first_excluded) {
+  const int index = blockIdx.x * blockDim.x + threadIdx.x;
+  if (index < first_excluded) {
+    cells[index] += 1;
+  } else {
+    cells[0] = -1;  // Excluded.
+  }
+}
+
+/// The buffer lacks `missing` cells at its end.
+int count_often(int launches, int blocks, int missing) {
+  const int count = blocks * 32;
+  int* cells = nullptr;
+  CHECK(cudaMallocManaged(&cells, (count - missing) * sizeof(int)));
+  CHECK(cudaMemset(cells, 0, (count - missing) * sizeof(int)));
+  for (int launch = 0; launch < launches; ++launch) {
+    count_up<<<blocks, 32>>>(cells, count);
+  }
+  CHECK(cudaDeviceSynchronize());
+  long sum = 0;
+  for (int index = 0; index < count - missing; ++index) {
+    sum += cells[index];
+  }
+  std::printf("the sum is %ld\n", sum);
+  CHECK(cudaFree(cells));
+  return 0;
+}
+
+__global__ void overrun_and_spin(volatile int* cells) {
+  if (threadIdx.x == 0) {
+    cells[32] = 1;
+  }
+  __syncwarp();
+  while (true) {
+    cells[threadIdx.x] = cells[threadIdx.x] + 1;
+  }
+}
+
+int race_and_then_spin() {
+  int* cells = nullptr;
+  CHECK(cudaMalloc(&cells, 32 * sizeof(int)));
+  CHECK(cudaMemset(cells, 0, 32 * sizeof(int)));
+  flush(3);
+  overrun_and_spin<<<1, 32>>>(cells);
+  return 0;
+}
+
+int allocate_many(int count) {
+  float* data = nullptr;
+  for (int index = 0; index < count; ++index) {
+    CHECK(cudaMalloc(&data, 31 * sizeof(float)));
+  }
+  fill<<<1, 32>>>(data, 1);
+  return 0;
+}
+
 int main(int count, char** arguments) {
   const std::string name = count == 3 ? arguments[1] : "";
   const int size = count == 3 ? std::atoi(arguments[2]) : 0;
@@ -118,6 +174,18 @@ int main(int count, char** arguments) {
   }
   if (name == "race_between_fills") {
     return fill_without_checks(32) + flush(size) + fill_without_checks(32);
+  }
+  if (name == "launches") {
+    return count_often(size, 1, 0) + flush(3);
+  }
+  if (name == "blocks") {
+    return count_often(3, 1000, size);
+  }
+  if (name == "spin") {
+    return race_and_then_spin();
+  }
+  if (name == "allocations") {
+    return allocate_many(size);
   }
   if (name == "exit_with") {
     return fill_without_checks(32) + size;

@@ -18,10 +18,13 @@ std::string recordings_variable() {
   return "WARPDIFF_RECORDINGS=" + recordings().string();
 }
 
-Ended run_program(const std::string& name, int size, const Arguments& options = {}) {
+/// `prefix` has variables, and perhaps a program that runs the rest.
+Ended run_program(const std::string& name, int size, const Arguments& options = {},
+                  const Arguments& prefix = {}) {
   static const ScratchFolder cache;
-  return execute(join({{"XDG_CACHE_HOME=" + cache.path().string(), recordings_variable(),
-                        built(COMMAND), "run", built(PROGRAMS)},
+  return execute(join({{"XDG_CACHE_HOME=" + cache.path().string(), recordings_variable()},
+                       prefix,
+                       {built(COMMAND), "run", built(PROGRAMS)},
                        options,
                        {"--", name, std::to_string(size)}}),
                  ".");
@@ -111,6 +114,48 @@ TEST(Program, IsCheckedOnlyAsFarAsTheOptionsSay) {
   const Ended capped = run_with({"--max-launches", "1"});
   EXPECT_THAT(capped, ends_with(3, "the cap of 1"));
   EXPECT_THAT(capped.output, Not(HasSubstr("data-race")));
+}
+
+TEST(Program, MayLaunchAnyNumberOfTimes) {
+  EXPECT_THAT(run_program("launches", 10100, {}, {"WARPDIFF_GPU=off"}),
+              ends_with(1, "the sum is 323200", "error[data-race]", "kernel flush_results",
+                        "in launch 10101 of 10101"));
+}
+
+TEST(Program, MayKeepVeryManyAllocations) {
+  EXPECT_THAT(run_program("allocations", 20000, {}, {"WARPDIFF_GPU=off"}),
+              ends_with(1, "error[out-of-bounds]", "element 31"));
+}
+
+TEST(Program, WithNoTimeLeftStillHasItsEdgeBlocksCheckedAndItsWholeResult) {
+  const Arguments budget{"--budget", "1e-9"};
+  const Arguments gpu{environment("WARPDIFF_GPU") == "require" ? "WARPDIFF_GPU=require"
+                                                               : "WARPDIFF_GPU=off"};
+  EXPECT_THAT(
+      run_program("blocks", 0, budget, gpu),
+      ends_with(0, "the sum is 96000",
+                "verdict: clean; the budget covered 1 of 3 launches and 32 of 3000 blocks"));
+  EXPECT_THAT(run_program("blocks", 1, budget, gpu),
+              ends_with(1, "error[out-of-bounds]", "block (999,0,0)"));
+  EXPECT_THAT(run_program("launches", 5, budget, {"WARPDIFF_GPU=off"}),
+              ends_with(1, "error[data-race]", "count_up: 1 of 5 launches"));
+}
+
+TEST(Program, WithTimeEnoughIsCheckedWhole) {
+  EXPECT_THAT(run_program("blocks", 0, {}, {"WARPDIFF_GPU=off", "WARPDIFF_BUDGET=1e6"}),
+              ends_with(0, "count_up: 3 of 3 launches and 3000 of 3000 blocks; never ran " +
+                               place_of("// Excluded")));
+  EXPECT_THAT(run_program("blocks", 0, {"--budget", "soon"}), ends_with(2, "number of seconds"));
+}
+
+TEST(Program, TellsOfFindingsAsItGoesAndReportsAtCtrlC) {
+  // The script sends the signal once the first finding has been printed.
+  const std::string script = R"(log=$(mktemp); env --default-signal=INT "$@" 2>"$log" & job=$!
+    until grep -q 'warpdiff: found' "$log" || ! kill -0 $job; do sleep 0.1; done
+    kill -INT $job; wait $job; status=$?; cat "$log"; rm "$log"; exit $status)";
+  EXPECT_THAT(run_program("spin", 0, {}, {"WARPDIFF_GPU=off", "sh", "-c", script, "sh"}),
+              ends_with(130, "warpdiff: found error[data-race] at programs.cu:",
+                        "error[out-of-bounds]", "verdict: bug (2 errors"));
 }
 
 TEST(Program, ThatIsAlreadyBuilt) {

@@ -30,6 +30,28 @@ std::string with_words_replaced(const std::string& text, Random& random) {
   return damaged;
 }
 
+TEST(DefaultTimeout, SparesALaunchWhoseThreadsKeepEnding) {
+  static std::deque<CaseModule> modules;
+  static emu::StackPools stacks;
+  const auto finishes = [](const std::string& step, double users_timeout) {
+    const Case subject{"subject",
+                       ".reg .b32 %n; .reg .pred %p; mov.u32 %n, 0; $again: add.u32 %n, %n, " +
+                           step + "; setp.ne.u32 %p, %n, 1001; @%p bra $again; ret;",
+                       {100000, 32},
+                       Words(1),
+                       1};
+    const Job job = modules.emplace_back(std::span(&subject, 1)).job(0, subject);
+    emu::Emulator emulator(job, nullptr,
+                           {.timeout = users_timeout, .workers = 1, .executor = ExecutorKind::ptx},
+                           {}, {}, stacks);
+    emulator.set_timeout(0.1);
+    return emulator.run_unchecked().run.finished;
+  };
+  EXPECT_TRUE(finishes("1", Options().timeout));
+  EXPECT_FALSE(finishes("2", Options().timeout));
+  EXPECT_FALSE(finishes("1", 0.1));
+}
+
 TEST(DamagedPtx, NeverCrashesTheExecutor) {
   static std::deque<CaseModule> modules;
   static emu::StackPools stacks;
