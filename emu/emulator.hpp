@@ -102,8 +102,7 @@ class Emulator {
            SlotHistory slot_history, StackPools& stacks);
 
   [[nodiscard]] bool runs_ptx() const { return runs_ptx_; }
-  /// False for a fast build of the source, whose writers cannot be found.
-  [[nodiscard]] bool reports_accesses() const { return executor_->reports_accesses(); }
+  [[nodiscard]] bool is_fast() const { return job_.build->mode == BuildMode::fast; }
   /// The time limit of a rerun, in seconds.
   [[nodiscard]] double rerun_timeout() const;
   /// Replaces the seconds of the time-out, but not the way in which they are counted.
@@ -111,6 +110,9 @@ class Emulator {
   [[nodiscard]] std::uint64_t block_count() const {
     return settings_.sample.empty() ? volume(job_.shape.grid) : settings_.sample.size();
   }
+  /// `tell` is given the errors of a long run as they are made, on the workers' threads but one at
+  /// a time. It may be given one more than once.
+  void tell_early(std::function<void(const Diagnostic&)> tell) { tell_early_ = std::move(tell); }
   /// Makes the runs count towards PtxExecutor::lines_never_run.
   void note_coverage() { settings_.notes_coverage = true; }
 
@@ -123,7 +125,7 @@ class Emulator {
   /// Reruns the launch without checks. Two trials differ only as a result of their variations.
   [[nodiscard]] Trial try_with(const Variation& variation) const;
   /// Runs the locals build in rising order. Unset locals are 0 in it, unlike in the other runs.
-  /// Nothing if the launch runs from PTX or from a fast build, or if that run does not complete.
+  /// Nothing if the launch runs from PTX, or if that run does not complete.
   [[nodiscard]] std::optional<Memory> try_with_zeroed_locals() const;
   /// Reruns the launch from PTX that rounds in another way. Nothing if that is the same PTX.
   [[nodiscard]] std::optional<Emulation> try_rounding(ptx::RoundingChange change) const;
@@ -151,7 +153,8 @@ class Emulator {
 
   [[nodiscard]] Pass run_pass(std::size_t workers, RaceSearch* search,
                               std::optional<Schedule> schedule = std::nullopt) const;
-  [[nodiscard]] Pass search_for_races(RaceCandidates candidates, const IsAllowed& is_allowed) const;
+  [[nodiscard]] Pass search_for_races(RaceCandidates candidates, bool are_blocks_apart,
+                                      const IsAllowed& is_allowed) const;
   /// Reruns the launch to find which of the racing accesses are awaited stores or discarded reads.
   /// Returns whether any is.
   bool find_harmless_accesses(RaceSearch& search) const;
@@ -184,6 +187,7 @@ class Emulator {
   /// Two runs with several workers might behave differently, so reruns must use a single worker.
   bool depends_on_timing_ = true;
   double checked_seconds_ = 0;
+  std::function<void(const Diagnostic&)> tell_early_;
 };
 
 /// The offsets of the aligned 8-byte words that differ between two values of one memory, and whose

@@ -171,7 +171,7 @@ enum class BuildMode : std::uint8_t {
   checked,
   /// Has every hook, and is not optimised. This build runs only under a debugger.
   debug,
-  /// Optimised. Loads, stores and calls have no hooks. Division is the only arithmetic with a hook.
+  /// Compiled as `checked` is, which describes its kernels. They then run from PTX with no checks.
   fast,
   /// Puts AddressSanitizer's red zones around local variables, and gives unset ones another value
   /// than the checked build does. GCC cannot combine that with the checked build's hooks.

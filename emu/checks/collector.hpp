@@ -136,6 +136,7 @@ class FindingCollector {
     add(key, {thread.block->id(), thread.rank}, {number, {number}}, make);
   }
 
+  [[nodiscard]] std::size_t size() const { return entries_.size(); }
   void discard(const SiteKey& key) { entries_.erase(key); }
   void merge(FindingCollector other);
   /// Looks up source lines, and makes one finding of each group of drafts.

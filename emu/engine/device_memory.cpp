@@ -126,10 +126,7 @@ RegionLoader::Chunk RegionLoader::collect(std::size_t chunk) const {
 
 DeviceMemory::DeviceMemory(const Job& job, const Executor& executor, const UndefinedFill& fill,
                            Use use, std::size_t workers)
-    : job_(job),
-      use_(use),
-      sees_accesses_(use != Use::child && executor.reports_accesses()),
-      workers_(workers) {
+    : job_(job), use_(use), sees_accesses_(use != Use::child), workers_(workers) {
   for (const Variable& variable : job.build->variables) {
     add_variable(variable, executor);
   }

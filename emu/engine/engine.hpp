@@ -153,8 +153,6 @@ class Executor {
   virtual RunResult execute(const Job& job, const DeviceMemory& memory, const RunSettings& settings,
                             std::span<const Observers> observers) const = 0;
 
-  /// Whether the executor reports loads and stores to the engine. Most checks need them.
-  [[nodiscard]] virtual bool reports_accesses() const = 0;
   /// The source line of a code address, then the inlined calls that led there. Empty if unknown.
   [[nodiscard]] virtual std::vector<Frame> frames_at(CodeAddress site) const = 0;
   /// Whether all of a block's threads must wait at this very barrier, as at a __syncthreads(). The

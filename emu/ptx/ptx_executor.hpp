@@ -32,7 +32,6 @@ class PtxExecutor final : public Executor {
   RunResult execute(const Job& job, const DeviceMemory& memory, const RunSettings& settings,
                     std::span<const Observers> observers) const override;
 
-  [[nodiscard]] bool reports_accesses() const override { return true; }
   [[nodiscard]] std::vector<Frame> frames_at(CodeAddress site) const override;
   [[nodiscard]] Address address_of(const Variable& variable) const override;
   [[nodiscard]] bool is_aligned_barrier(CodeAddress site) const override;

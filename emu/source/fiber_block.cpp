@@ -217,9 +217,6 @@ void FiberBlock::exit_fiber(Thread& thread, Thread* next) {
 }
 
 void FiberBlock::spin(Thread& thread, CodeAddress site) {
-  if (!has_hooks(*worker().run.job.build)) {
-    ++worker().effects;  // Without hooks, the thread may have made a store unseen.
-  }
   stop(thread, Thread::State::spinning, site);
   add_spinning_thread(thread);
   resume_later(thread);

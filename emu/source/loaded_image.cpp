@@ -47,8 +47,7 @@ LoadedImage::LoadedImage(const Build& build)
     : build_(build), loaded_from_(file_holding(build.emulator)) {
   ElfFile elf(path_of(loaded_from_));
   // Breakpoints are for the debug build's image, so a debugger must not see into the others.
-  if ((build.mode == BuildMode::checked || build.mode == BuildMode::locals) &&
-      debugger_is_attached()) {
+  if (build.mode != BuildMode::debug && debugger_is_attached()) {
     loaded_from_ = file_holding(without_symbols(build.emulator));
   }
   const std::string path = path_of(loaded_from_);

@@ -12,11 +12,6 @@
 
 namespace warpdiff::detail::emu {
 
-/// Whether a build's code calls a hook for each load and store.
-inline bool has_hooks(const Build& build) {
-  return build.mode != BuildMode::fast;
-}
-
 /// A build's emulator image, loaded into this process and never unloaded.
 class LoadedImage {
  public:

@@ -34,7 +34,6 @@ class SourceExecutor final : public Executor {
   RunResult execute(const Job& job, const DeviceMemory& memory, const RunSettings& settings,
                     std::span<const Observers> observers) const override;
 
-  [[nodiscard]] bool reports_accesses() const override { return has_hooks(build_); }
   [[nodiscard]] std::vector<Frame> frames_at(CodeAddress site) const override {
     return image_.frames_at(site);
   }

@@ -100,6 +100,7 @@ class HostLaunch {
     }
     sink_.on_launch();
     request_.is_checked = is_wanted() && sink_.admit_launch(call_.site);
+    request_.tells_early = sink_.is_of_program() && !sink_.has_skipped_work();
     const DeferredInterrupt deferred(sink_.is_of_program());
     execute_within_budget();
     if (is_interrupted()) {

@@ -251,8 +251,8 @@ Explanation explain(const Runs& runs, const Comparison& comparison) {
                           runs.gpu ? runs.gpu->instrumented : device::InstrumentedResult{}};
   if (runs.plan.request.is_checked && runs.emulation.finished) {
     test_undefined_values(runs, explanation);
-    if (runs.emulation.completed() && runs.emulator->reports_accesses() &&
-        !runs.emulation.is_sample && findings_so_far(runs, explanation).primary() == nullptr) {
+    if (runs.emulation.completed() && !runs.emulator->is_fast() && !runs.emulation.is_sample &&
+        findings_so_far(runs, explanation).primary() == nullptr) {
       if (std::optional<Diagnostic> reset = find_unordered_reset(runs)) {
         explanation.findings.push_back(*std::move(reset));
       }

@@ -469,7 +469,7 @@ Diagnostic mismatch_finding(const Runs& runs, std::size_t region, const Diagnosi
                {.maps = {map_of_mismatch(memory, runs.rule(region), mismatch, own, other)}});
   // Naming the writers takes further runs, so it is not done for a note, nor for a mismatch that
   // has no cause because a known bug explains it.
-  if (!is_harmless && cause != Cause::none && runs.emulator->reports_accesses()) {
+  if (!is_harmless && cause != Cause::none) {
     name_writers(runs, finding, region, mismatch, is_second_opinion);
   }
   return finding;

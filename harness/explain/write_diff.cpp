@@ -266,9 +266,6 @@ std::optional<device::WriteComparison> compare_writes_to(const Runs& runs,
   if (window.size != region.bytes.size()) {
     comparison.covered_elements = window.size / region.element.size;
   }
-  if (!runs.emulator->reports_accesses()) {
-    return comparison;  // A build without hooks logs no stores in the emulator.
-  }
   comparison.only_on_gpu =
       find_one_sided_writes(traces->on_gpu, traces->emulated, window, runs.job.regions);
   comparison.only_emulated =

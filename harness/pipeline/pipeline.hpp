@@ -88,6 +88,8 @@ struct LaunchRequest {
   std::shared_ptr<const void> storage;
   /// Absent if there is no budget.
   std::optional<Allowance> allowance;
+  /// A long launch names each error on stderr as soon as it is made.
+  bool tells_early = false;
 };
 
 /// What the pipeline needs from the owner of the emulated device.

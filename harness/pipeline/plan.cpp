@@ -123,7 +123,9 @@ std::optional<Fact> choose_executor(Plan& plan) {
   if (needs_ptx && plan.options.executor == ExecutorKind::source) {
     return fact::NotEmulated{fact::NotEmulated::Why::needs_ptx};
   }
-  if (needs_ptx || plan.options.executor == ExecutorKind::ptx) {
+  if (needs_ptx || plan.options.executor == ExecutorKind::ptx ||
+      (plan.options.executor == ExecutorKind::automatic &&
+       plan.setup.job.build->mode == BuildMode::fast)) {
     plan.executor = ExecutorKind::ptx;
   }
   return std::nullopt;

@@ -115,28 +115,28 @@ LaunchResult make_result(const Runs& runs, const Comparison& comparison, Explana
   const bool is_cut_by_budget =
       plan.request.allowance && (!plan.request.is_checked || runs.emulation.is_sample);
   const bool gpu_has_result = runs.gpu && !runs.gpu->results.empty();
-  LaunchResult result{.report = blank_report(plan.options),
-                      .suppressed = std::move(findings.suppressed),
-                      .was_run = plan.obstacles.empty(),
-                      .has_result = gpu_has_result || (emulation.finished && !emulation.is_sample),
-                      .was_checked = plan.request.is_checked,
-                      .job = runs.job,
-                      .memory = memory_to_keep(runs),
-                      .changed_variables = runs.checked_ptx() ? emulation.changed_variables
-                                                              : std::vector<emu::ChangedVariable>(),
-                      .heap = emulation.heap,
-                      .stored_addresses = ptx != nullptr && ptx->stored_addresses,
-                      .short_grids = std::move(explanation.short_grids),
-                      .target = plan.target,
-                      .has_polled = emulation.behaviour.blocks_may_communicate,
-                      .has_footprint = emulation.completed() && runs.emulator->reports_accesses() &&
-                                       !is_cut_by_budget,
-                      .footprint = std::make_shared<std::optional<emu::Footprint>>(),
-                      .least_use_of_changes =
-                          emulation.behaviour.used_atomics || !emulation.finished ? emu::Use::atomic
-                                                                                  : emu::Use::write,
-                      .printed = emulation.finished || runs.gpu_printed.empty() ? emulation.printed
-                                                                                : runs.gpu_printed};
+  LaunchResult result{
+      .report = blank_report(plan.options),
+      .suppressed = std::move(findings.suppressed),
+      .was_run = plan.obstacles.empty(),
+      .has_result = gpu_has_result || (emulation.finished && !emulation.is_sample),
+      .was_checked = plan.request.is_checked,
+      .job = runs.job,
+      .memory = memory_to_keep(runs),
+      .changed_variables =
+          runs.checked_ptx() ? emulation.changed_variables : std::vector<emu::ChangedVariable>(),
+      .heap = emulation.heap,
+      .stored_addresses = ptx != nullptr && ptx->stored_addresses,
+      .short_grids = std::move(explanation.short_grids),
+      .target = plan.target,
+      .has_polled = emulation.behaviour.blocks_may_communicate,
+      .has_footprint = emulation.completed() && !runs.emulator->is_fast() && !is_cut_by_budget,
+      .footprint = std::make_shared<std::optional<emu::Footprint>>(),
+      .least_use_of_changes = emulation.behaviour.used_atomics || !emulation.finished
+                                  ? emu::Use::atomic
+                                  : emu::Use::write,
+      .printed =
+          emulation.finished || runs.gpu_printed.empty() ? emulation.printed : runs.gpu_printed};
   // Under a debugger every launch must run, so that its breakpoints fire.
   result.is_repeatable = result.has_result && emulation.finished && !emulation.behaviour.faulted &&
                          !emulation.behaviour.read_clock &&

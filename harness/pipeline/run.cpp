@@ -1,14 +1,17 @@
 #include <algorithm>
 #include <future>
 #include <iterator>
+#include <set>
 #include <utility>
 
 #include <warpdiff/error.hpp>
 
+#include "core/os/standard_error.hpp"
 #include "emu/checks/launch_limits.hpp"
 #include "harness/pipeline/instrumented_kernels.hpp"
 #include "harness/pipeline/policy.hpp"
 #include "harness/pipeline/stages.hpp"
+#include "harness/report/formats.hpp"
 
 namespace warpdiff::detail::harness {
 namespace {
@@ -87,11 +90,11 @@ bool needs_ptx(const Runs& runs) {
          runs.job.kernel->is_asynchronous;
 }
 
-/// After a bug the two runs may differ in any way. A sample, a fast build and an unchecked launch
-/// are all meant to save time.
+/// After a bug the two runs may differ in any way. A sample and an unchecked launch are meant to
+/// save time.
 bool deserves_second_opinion(const Runs& runs) {
   return runs.plan.request.is_checked && runs.emulation.completed() && !has_error(runs.findings) &&
-         !runs.emulation.is_sample && runs.emulator->reports_accesses();
+         !runs.emulation.is_sample;
 }
 
 /// Runs the launch from PTX as well. A run that times out, or that meets something unsupported,
@@ -222,6 +225,13 @@ ExecutorRun run_on(const Plan& plan, const RunChoice& choice) {
   // A second opinion has a time-out of its own, and goes the way that the checked run went.
   if (plan.request.allowance && (choice.is_checked || choice.timeout)) {
     emulator->note_coverage();
+  }
+  if (plan.request.tells_early && choice.is_checked) {
+    emulator->tell_early([&plan, told = std::set<FindingKey>()](const Diagnostic& error) mutable {
+      if (!is_suppressed(error, plan.suppressions) && told.insert(key_of(error)).second) {
+        print_to_stderr(render_news(error));
+      }
+    });
   }
   const auto is_allowed = [&](const Diagnostic& finding) {
     return is_suppressed(finding, plan.suppressions);

@@ -28,8 +28,8 @@ Colour colour_for(const std::ostream& stream);
 std::string render_text(const ReportData& data, const std::string& test_name,
                         Colour colour = Colour::off);
 std::string render_text(const TestRecord& record, Colour colour = Colour::off);
-/// A finding in one line, with no line break.
-std::string render_headline(const Diagnostic& finding);
+/// The line that tells of a finding while its program is still running.
+std::string render_news(const Diagnostic& finding);
 /// For a terminal: a line for each finding and each file that was not read, then the verdict.
 std::string render_summary(const TestRun& run, Colour colour);
 

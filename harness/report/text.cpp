@@ -199,10 +199,11 @@ std::string render_text(const TestRecord& record, Colour colour) {
   return lines.text();
 }
 
-std::string render_headline(const Diagnostic& finding) {
+std::string render_news(const Diagnostic& finding) {
   const std::string place =
       finding.accesses.empty() ? "" : " at " + short_place(finding.accesses.front().place);
-  return printable(label_of(finding) + place + ": " + render(finding).message);
+  return fmt::format("warpdiff: found {}\n",
+                     printable(label_of(finding) + place + ": " + render(finding).message));
 }
 
 std::string render_summary(const TestRun& run, Colour colour) {

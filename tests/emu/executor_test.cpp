@@ -85,7 +85,6 @@ class StepExecutor final : public Executor {
         std::make_unique<StepWorker>(run, observers.front(), steps_);
     return run.execute({&worker, 1});
   }
-  [[nodiscard]] bool reports_accesses() const override { return true; }
   [[nodiscard]] std::vector<Frame> frames_at(CodeAddress site) const override {
     return {{"steps.cu", static_cast<int>(site / sites_per_line)}};
   }

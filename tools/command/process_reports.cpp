@@ -49,9 +49,9 @@ void News::tell() {
       const ReportData report = read_report(path);
       known.launches = report.launch_count();
       for (const Diagnostic& finding : report.findings) {
-        if (const std::string line = harness::render_headline(finding);
+        if (const std::string line = harness::render_news(finding);
             is_settled(finding) && headlines_.insert(line).second) {
-          print_to_stderr(fmt::format("warpdiff: found {}\n", line));
+          print_to_stderr(line);
         }
       }
     }

@@ -108,23 +108,8 @@ Arguments locals_flags() {
   };
 }
 
-Arguments fast_flags() {
-  return {
-      "-O3",
-      // Kernels that pun types or overflow must get the same results as in the checked mode.
-      "-fno-strict-aliasing",
-      "-fwrapv",
-      // memcpy and memset are hooked, so the optimiser must not turn a loop into a call of them.
-      "-fno-tree-loop-distribute-patterns",
-      "-fno-var-tracking",
-  };
-}
-
 /// g++'s flags for the emulator image. The user's optimisation and sanitizer flags never apply.
 Arguments emulator_flags(BuildMode mode, int gcc_major_version) {
-  if (mode == BuildMode::fast) {
-    return join({fast_flags(), flags_for_all()});
-  }
   // -O1 is enough to flatten kernels and keep locals in registers. The debug mode keeps unused
   // symbols, so that a debugger can print blockIdx even if the source never names it.
   const Arguments own = mode == BuildMode::debug
@@ -281,7 +266,7 @@ EmulatorCode compile_for_emulator(const CompileTask& task, const Architecture& a
       task.settings.host_branches ? preprocess_host_branches(task, architecture) : nullptr;
   const BuildMode asked = task.settings.mode;
   const EmulatorSource rewritten =
-      rewrite_for_emulator(host_branches ? *host_branches : device, ptx_places, asked);
+      rewrite_for_emulator(host_branches ? *host_branches : device, ptx_places);
   const auto start = [&](BuildMode mode) {
     return std::async(std::launch::async,
                       [&, mode] { return compile_in_mode(task, architecture, rewritten, mode); });
@@ -289,13 +274,14 @@ EmulatorCode compile_for_emulator(const CompileTask& task, const Architecture& a
   // The debug mode also builds the checked image, which gives the verdict. Some hooks work only
   // with the optimiser on, and a verdict must not change with the build mode.
   const bool is_fast = asked == BuildMode::fast;
-  std::future<Build> verdict = start(is_fast ? asked : BuildMode::checked);
+  std::future<Build> verdict = start(BuildMode::checked);
   std::future<Build> locals = is_fast ? std::future<Build>() : start(BuildMode::locals);
   std::future<Build> debug = asked == BuildMode::debug ? start(asked) : std::future<Build>();
   const auto finish = [](std::future<Build>& build) {
     return build.valid() ? std::optional(build.get()) : std::nullopt;
   };
   EmulatorCode code{verdict.get(), finish(debug), finish(locals)};
+  code.build.mode = is_fast ? asked : BuildMode::checked;
   code.build.unordered_effects = find_unordered_effects(device);
   return code;
 }

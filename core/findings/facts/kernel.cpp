@@ -371,7 +371,7 @@ Words LayoutMismatch::words() const {
 }
 
 Words FastBuild::words() const {
-  return {"this is a `fast` build, so accesses, races and barriers were not checked"};
+  return {"this is a `fast` build, so races, barriers and unset values were not checked"};
 }
 
 Words SampledLaunch::words() const {

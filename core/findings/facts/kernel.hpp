@@ -197,7 +197,7 @@ struct LayoutMismatch {
   [[nodiscard]] std::string subject() const { return type; }
 };
 
-/// The kernel was built with EMULATOR fast, which has no access hooks.
+/// The kernel was built with EMULATOR fast, which runs its PTX with no checks.
 struct FastBuild {
   [[nodiscard]] Words words() const;
 };

@@ -298,6 +298,7 @@ bool RaceCandidates::overlap(const MemoryObject& object, std::size_t offset,
 }
 
 bool RaceCandidates::merge(const RaceCandidates& other) {
+  are_all_shared_ &= other.are_all_shared_;
   bool has_grown = false;
   for (const auto& [identity, theirs] : other.stretches_) {
     IndexSet& own = stretches_[identity];
@@ -306,6 +307,13 @@ bool RaceCandidates::merge(const RaceCandidates& other) {
     has_grown = has_grown || own.size() != before;
   }
   return has_grown;
+}
+
+void RaceSearch::merge(const RaceSearch& other) {
+  racing_variable_reads.insert(other.racing_variable_reads.begin(),
+                               other.racing_variable_reads.end());
+  has_racing_volatile_store |= other.has_racing_volatile_store;
+  has_lock |= other.has_lock;
 }
 
 std::unique_ptr<Observer> check_races(FindingCollector& collector, RaceSearch& search,

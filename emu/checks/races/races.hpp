@@ -4,7 +4,7 @@
 //
 // 1. The race filter (emu/engine/race_filter.hpp) runs on all workers. It knows only barriers, and
 //    flags memory where two threads conflict. Most kernels have no such candidates, and so no race.
-// 2. Otherwise the launch runs again on one worker, with a happens-before detector for the PTX
+// 2. Otherwise the launch runs again, with a happens-before detector for the PTX
 //    memory model (detector.hpp). Threads have vector clocks, and a location has a release clock
 //    that fences and atomics pass on (ordering.hpp). Shadow memory keeps the epochs of earlier
 //    accesses to each candidate word (history.hpp). Two accesses race if they overlap, one writes,
@@ -34,11 +34,13 @@ class RaceCandidates final : public Observer {
  public:
   void on_race_candidate(const MemoryObject& object, std::size_t offset) override {
     stretches_[object.identity].insert(offset / stretch_bytes);
+    are_all_shared_ &= object.space == Space::shared;
   }
 
   [[nodiscard]] bool overlap(const MemoryObject& object, std::size_t offset,
                              std::size_t size) const;
   [[nodiscard]] bool empty() const { return stretches_.empty(); }
+  [[nodiscard]] bool are_all_shared() const { return are_all_shared_; }
   /// Returns whether any candidate was new.
   bool merge(const RaceCandidates& other);
 
@@ -47,6 +49,7 @@ class RaceCandidates final : public Observer {
 
   /// The indices of the candidate ranges, by MemoryObject::identity.
   std::map<Address, IndexSet> stretches_;
+  bool are_all_shared_ = true;
 };
 
 /// What one run of the detector is to check, and how far it got.
@@ -64,9 +67,13 @@ struct RaceSearch {
   bool has_lock = false;
   /// After the run: the lowest address that was not covered, if the history ran out of room.
   std::optional<Address> window_end;
+
+  /// Adds the results of another worker's copy of this search.
+  void merge(const RaceSearch& other);
 };
 
-/// Runs the happens-before detector on the candidates. The run must have a single worker.
+/// Runs the happens-before detector on the candidates. It sees only the blocks of its own
+/// worker, so a run may have several only if its blocks share no candidate and no flag.
 std::unique_ptr<Observer> check_races(FindingCollector& collector, RaceSearch& search,
                                       const Job& job);
 

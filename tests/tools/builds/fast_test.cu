@@ -1,4 +1,4 @@
-// The emulator's fast build, which has no hook on loads and stores.
+// The emulator's fast build, which runs PTX with no checks.
 
 #include "../../cases/support.hpp"
 
@@ -59,11 +59,12 @@ TEST(Fast, ThreadThatPollsGivesWay) {
   EXPECT_THAT(flags.to_vector(), Each(1));
 }
 
-TEST(Fast, OutputsAreStillCompared) {
+TEST(Fast, RunsTheCodeThatTheGpuRuns) {
   warpdiff::Harness h;
   auto out = h.buffer<int>("out", 1);
   const warpdiff::Report report = h.run({1, 1}, store_which_side, out.data());
-  EXPECT_EQ(report.has(Kind::output_mismatch), cases::compared_a_gpu(report)) << report.text();
+  EXPECT_TRUE(warpdiff::is_clean(report));
+  EXPECT_THAT(out.to_vector(), Each(2));
 }
 
 TEST(Fast, DivisionByZeroIsStillFound) {

@@ -125,10 +125,8 @@ TEST(Launches, ADamagedSourceIsRewrittenOrRefused) {
     try {
       const auto lines = std::ranges::count(text, '\n');
       ASSERT_EQ(std::ranges::count(host_text(text), '\n'), lines) << text;
-      ASSERT_EQ(
-          std::ranges::count(
-              rewrite_for_emulator(TranslationUnit(text, {}), {}, BuildMode::checked).text, '\n'),
-          lines)
+      ASSERT_EQ(std::ranges::count(rewrite_for_emulator(TranslationUnit(text, {}), {}).text, '\n'),
+                lines)
           << text;
       ++rewritten;
     } catch (const Error& error) {

@@ -42,7 +42,7 @@ std::string spaced(std::string_view text) {
 
 EmulatorSource image_of(const std::string& text) {
   const TranslationUnit unit = unit_of(text);
-  return rewrite_for_emulator(unit, asm_places(unit), BuildMode::checked);
+  return rewrite_for_emulator(unit, asm_places(unit));
 }
 
 TEST(Rewrite, MakesCppOfCuda) {
@@ -254,8 +254,7 @@ TEST(Rewrite, KeepsEveryLineOrThrowsForAnyCode) {
     const TranslationUnit unit = unit_of(random_code(random, 3));
     const auto lines = std::ranges::count(unit.source.text(), '\n');
     try {
-      ASSERT_EQ(std::ranges::count(rewrite_for_emulator(unit, {}, BuildMode::fast).text, '\n'),
-                lines);
+      ASSERT_EQ(std::ranges::count(rewrite_for_emulator(unit, {}).text, '\n'), lines);
       ASSERT_EQ(std::ranges::count(rewrite_for_host(unit, {"image"}), '\n'), lines);
       ++rewritten;
     } catch (const Error& error) {

@@ -160,25 +160,18 @@ bool may_end_do(const Source& source, const Function& function, TokenIndex keywo
 
 /// The statement to put at the top of a loop's body. `counts` is true for a `for` loop with an
 /// initialiser. Any other loop may be a spin-wait.
-std::string loop_mark(bool counts, BuildMode mode) {
-  if (mode == BuildMode::fast) {
-    // The fast mode has no hook that detects spinning, so a spin-wait has to yield by itself.
-    return counts ? "" : "if (++warpdiff_turns % 4096 == 0) ::warpdiff::detail::yield_thread();";
-  }
+std::string loop_mark(bool counts) {
   // The `nop` gives even an empty loop a source line, which a time-out can report. The clobber
   // keeps a spin-wait's loads inside the loop, so that a flag that is not volatile shows as a race.
   return counts ? R"(__asm__ __volatile__("nop");)"
                 : R"(__asm__ __volatile__("nop" ::: "memory");)";
 }
 
-void mark_loops(const TranslationUnit& unit, BuildMode mode, Edits& edits) {
+void mark_loops(const TranslationUnit& unit, Edits& edits) {
   const Source& source = unit.source;
   for (const Function& function : device_functions(unit.outline)) {
     if (function.is_constexpr || source.origin(function.body) != Origin::user) {
       continue;
-    }
-    if (mode == BuildMode::fast) {
-      edits.insert_after(function.body, "unsigned warpdiff_turns = 0;");
     }
     for (TokenIndex index = function.body; index < function.end; ++index) {
       // Loops in lambdas are skipped, because an implicitly constexpr lambda cannot hold asm.
@@ -188,7 +181,7 @@ void mark_loops(const TranslationUnit& unit, BuildMode mode, Edits& edits) {
       }
       const TokenIndex body = source[index] == "do" ? index + 1 : source.after(index + 1);
       const bool counts = source[index] == "for" && source[index + 2] != ";";
-      const std::string mark = loop_mark(counts, mode);
+      const std::string mark = loop_mark(counts);
       if (source[body] == "{") {
         edits.insert_after(body, mark);
       } else if (source[body] == ";" && !may_end_do(source, function, index)) {
@@ -213,13 +206,13 @@ void mark_device_only_bodies(const TranslationUnit& unit, const HostRewrite& rew
 // edits that earlier steps made there.
 
 EmulatorSource rewrite_for_emulator(const TranslationUnit& unit,
-                                    const std::set<std::string>& ptx_places, BuildMode mode) {
+                                    const std::set<std::string>& ptx_places) {
   Edits edits(unit.source);
   rewrite_keywords(unit.source, "__attribute__((used, retain, flatten))", edits);
   call_memory_functions(unit.source, edits);
   omit_test_bodies(unit, edits);
   allow_inlining(unit, edits);
-  mark_loops(unit, mode, edits);
+  mark_loops(unit, edits);
   const std::set<TokenIndex> shared_uses = rewrite_shared_variables(unit, edits);
   rewrite_launches(unit.source, edits);
   rewrite_inline_ptx(unit, ptx_places, edits);

@@ -33,7 +33,7 @@ struct EmulatorSource {
 
 /// `ptx_places` is asm_places() of the source as preprocessed with __CUDA_ARCH__.
 EmulatorSource rewrite_for_emulator(const TranslationUnit& unit,
-                                    const std::set<std::string>& ptx_places, BuildMode mode);
+                                    const std::set<std::string>& ptx_places);
 
 struct HostRewrite {
   /// The symbol of the embedded image.
