@@ -1,20 +1,32 @@
 #include "core/os/interruption.hpp"
 
 #include <atomic>
+#include <chrono>
 #include <csignal>
 
 namespace warpdiff::detail::inline core {
 namespace {
 
-constinit std::atomic<bool> has_deferred_interrupt = false;
+using Clock = std::chrono::steady_clock;
+
+constinit std::atomic<Clock::time_point> first_interrupt{};
+
+/// One Ctrl-C may come twice: to the process group, and passed on by a parent.
+void on_interrupt(int signal) {
+  if (Clock::time_point first; !first_interrupt.compare_exchange_strong(first, Clock::now()) &&
+                               Clock::now() - first > std::chrono::milliseconds(500)) {
+    static_cast<void>(std::signal(signal, SIG_DFL));
+    static_cast<void>(std::raise(signal));
+  }
+}
 
 }  // namespace
 
 DeferredInterrupt::DeferredInterrupt(bool is_wanted) {
   struct sigaction action {};
   if (is_wanted && ::sigaction(SIGINT, nullptr, &action) == 0 && action.sa_handler == SIG_DFL) {
-    action.sa_handler = [](int /*signal*/) { has_deferred_interrupt = true; };
-    action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART | SA_ONSTACK);
+    action.sa_handler = on_interrupt;
+    action.sa_flags = SA_RESTART | SA_ONSTACK;
     is_installed_ = ::sigaction(SIGINT, &action, nullptr) == 0;
   }
 }
@@ -29,7 +41,7 @@ DeferredInterrupt::~DeferredInterrupt() {
 }
 
 bool is_interrupted() {
-  return has_deferred_interrupt;
+  return first_interrupt.load() != Clock::time_point();
 }
 
 }  // namespace warpdiff::detail::inline core

@@ -20,12 +20,13 @@ constexpr auto halt_poll = std::chrono::milliseconds(20);
 constexpr auto longest_counted_sleep = 10 * halt_poll;
 constexpr auto interrupt_interval = std::chrono::microseconds(200);
 
+constexpr auto longest_idle_time = std::chrono::milliseconds(100);
 constexpr auto first_log_line = std::chrono::seconds(10);
 constexpr auto between_log_lines = std::chrono::seconds(30);
 constexpr auto long_estimate = std::chrono::seconds(60);
 
-/// One thread serves all runs, since starting a thread takes longer than a small launch. It sleeps
-/// for good when it finds no run.
+/// One thread serves all runs, since starting a thread takes longer than a small launch. It ends
+/// when it finds no run for a while, so that it never keeps the process alive.
 class WatchingThread {
  public:
   static WatchingThread& instance() {
@@ -47,13 +48,16 @@ class WatchingThread {
   }
 
  private:
-  [[noreturn]] void loop() {
+  void loop() {
     sigset_t all;
     ::sigfillset(&all);
     ::pthread_sigmask(SIG_BLOCK, &all, nullptr);
     for (std::unique_lock lock(mutex_);;) {
       is_idle_ = true;
-      wake_.wait(lock, [&] { return watchdog_ != nullptr; });
+      if (!wake_.wait_for(lock, longest_idle_time, [&] { return watchdog_ != nullptr; })) {
+        has_started_ = false;
+        return;
+      }
       is_idle_ = false;
       const std::chrono::microseconds pause = watchdog_->look();
       lock.unlock();

@@ -1,8 +1,11 @@
 #include "harness/context/budget.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <bit>
 
+#include "core/findings/phrases.hpp"
 #include "core/model/demangled_names.hpp"
 #include "emu/ptx/ptx_executor.hpp"
 
@@ -21,15 +24,18 @@ constexpr double reserved_part = 0.25;
 void Budget::allot(LaunchRequest& request, const CallSite& site) {
   const SourcePlace place = site.place();
   const Launch& shape = request.shape;
-  Alike& alike = alike_[{request.identity.value().name, place.file, place.line,
-                         emu::volume(shape.grid), emu::volume(shape.block), shape.shared_bytes}];
+  Alike& alike =
+      alike_[fmt::format("{} {}:{} {} {} {} {}", request.identity.value().name, place.file,
+                         place.line, coordinates(shape.grid), coordinates(shape.block),
+                         coordinates(shape.cluster), shape.shared_bytes)];
   latest_ = &alike;
   const double part = std::has_single_bit(++alike.launches) ? reserved_part : ample_part;
   request.is_checked = alike.launches == 1 || left_ - alike.seconds > part * total_;
   const double seconds = std::max(left_, 0.0) * share_of_launch;
   request.allowance = {.seconds = seconds,
                        .is_known_to_fit = alike.was_whole && alike.seconds <= seconds,
-                       .may_run_on_gpu_alone = alike.runs_on_gpu && !request.has_peers};
+                       .may_run_on_gpu_alone = alike.runs_on_gpu && !request.has_peers,
+                       .can_be_sampled = alike.can_be_sampled};
 }
 
 void Budget::settle(const LaunchResult& result, double seconds) {
@@ -47,9 +53,11 @@ void Budget::settle(const LaunchResult& result, double seconds) {
   tally.counts.checked_blocks += result.checked_blocks;
   const ExecutorCounts& ran = result.report.executors;
   tally.build = ran.ptx + ran.second_opinions != 0 ? result.job.build : tally.build;
+  seconds = std::max(seconds - result.unchecked_seconds, 0.0);
   left_ -= seconds;
   *latest_ = {latest_->launches, seconds, result.checked_blocks == blocks,
-              result.report.gpu.source == GpuSource::live && !result.stored_addresses};
+              result.report.gpu.source == GpuSource::live && !result.stored_addresses,
+              result.checked_blocks != blocks || !result.has_polled};
 }
 
 std::vector<KernelCoverage> Budget::coverage() const {

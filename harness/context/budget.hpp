@@ -3,7 +3,6 @@
 #include <map>
 #include <optional>
 #include <string>
-#include <tuple>
 #include <vector>
 
 #include "core/findings/report_data.hpp"
@@ -35,6 +34,7 @@ class Budget {
     bool was_whole = false;
     /// A GPU's result alone was enough for the program to go on with.
     bool runs_on_gpu = false;
+    bool can_be_sampled = false;
   };
 
   struct Tally {
@@ -44,10 +44,8 @@ class Budget {
 
   double total_;
   double left_;
-  /// By kernel, call site, the numbers of blocks and threads, and dynamic shared memory.
-  std::map<std::tuple<std::string, std::string, int, std::uint64_t, std::uint64_t, std::size_t>,
-           Alike>
-      alike_;
+  /// By a text that gives the kernel, the call site and the shape.
+  std::map<std::string, Alike> alike_;
   Alike* latest_ = nullptr;
   std::map<const Kernel*, Tally> tallies_;
 };

@@ -78,19 +78,19 @@ std::size_t LaunchLog::add(ReportData launch) {
 
   // Two findings of one launch are never merged with each other.
   std::map<FindingKey, int> seen;
+  const std::size_t index = report_.launches.size();
   const std::size_t known = finding_count();
   for (Diagnostic& finding : launch.findings) {
-    finding.launch = launch_count();
+    finding.launch = index;
     const FindingKey key = key_across_launches(finding);
-    add_to_group({key, seen[key]++}, std::move(finding));
+    add_to_group({key, seen[key]++}, std::move(finding), launch_count());
   }
-  const std::size_t index = report_.launches.size();
   if (index >= most_listed_launches && finding_count() == known) {
     ++report_.unlisted_launches;
     return Finding::no_launch;
   }
-  for (Diagnostic& finding : std::span(report_.findings).subspan(known)) {
-    finding.launch = index;
+  if (index >= most_listed_launches) {
+    late_numbers_.push_back(launch_count());
   }
   report_.launches.push_back(std::move(launch.launches.front()));
   return index;
@@ -98,23 +98,25 @@ std::size_t LaunchLog::add(ReportData launch) {
 
 void LaunchLog::add(Diagnostic finding) {
   const FindingKey key = key_across_launches(finding);
-  add_to_group({key, 0}, std::move(finding));
+  const std::size_t late = finding.launch - most_listed_launches;
+  const std::size_t number = late < late_numbers_.size() ? late_numbers_[late] : finding.launch;
+  add_to_group({key, 0}, std::move(finding), number);
 }
 
-void LaunchLog::add_to_group(const GroupKey& key, Diagnostic finding) {
-  const auto [entry, is_new] = groups_.try_emplace(key, Group{finding_count(), finding.launch});
+void LaunchLog::add_to_group(const GroupKey& key, Diagnostic finding, std::size_t launch) {
+  const auto [entry, is_new] = groups_.try_emplace(key, Group{finding_count(), launch});
   if (is_new) {
     report_.findings.push_back(std::move(finding));
     return;
   }
   Group& group = entry->second;
   ++group.repeats;
-  group.last_launch = finding.launch;
+  group.last_launch = launch;
   Diagnostic& first = report_.findings[group.index];
   first.count += finding.count;
   for (Symptom& consequence : finding.consequences) {
     if (std::ranges::count(first.consequences, consequence.kind, &Symptom::kind) == 0) {
-      consequence.fact = fact::InLaunch{finding.launch, consequence.fact};
+      consequence.fact = fact::InLaunch{launch, consequence.fact};
       first.consequences.push_back(std::move(consequence));
     }
   }

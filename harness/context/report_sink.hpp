@@ -46,9 +46,11 @@ class LaunchLog {
     std::size_t last_launch = 0;
   };
 
-  void add_to_group(const GroupKey& key, Diagnostic finding);
+  void add_to_group(const GroupKey& key, Diagnostic finding, std::size_t launch);
 
   ReportData report_;
+  /// For each launch that is listed past most_listed_launches, its number among all.
+  std::vector<std::size_t> late_numbers_;
   std::map<GroupKey, Group> groups_;
   std::uint64_t launches_without_gpu_ = 0;
   /// Why the first launch without a GPU had none.

@@ -22,6 +22,11 @@ LaunchReplay::LaunchReplay(Context& context, const LaunchRequest& request, Optio
   // Only PTX shows the wait for the launch before, and which loads are non-coherent.
   is_dependent_ = request.is_dependent && ran.ptx + ran.second_opinions != 0;
   options_.executor = ran.ptx != 0 || is_dependent_ ? ExecutorKind::ptx : ExecutorKind::source;
+  if (launch.traced_blocks != 0) {
+    options_.sampled_blocks = launch.traced_blocks;
+    options_.executor = ran.source != 0 ? options_.executor : ExecutorKind::ptx;
+    adds_changes_ = !launch.has_polled;
+  }
   if (is_dependent_) {
     footprint_ = std::make_shared<std::optional<emu::Footprint>>();
   }
@@ -84,7 +89,10 @@ const emu::Footprint& LaunchReplay::footprint() {
     run([&](const emu::Emulator& emulator) {
       emu::FootprintTracer tracer(emulator.region_addresses(), is_dependent_);
       emulator.trace(tracer);
-      *footprint_ = tracer.footprint();
+      emu::Footprint& traced = footprint_->emplace(tracer.footprint());
+      if (adds_changes_) {
+        traced.insert(traced.end(), changes_.begin(), changes_.end());
+      }
     });
   }
   return **footprint_;  // NOLINT(bugprone-unchecked-optional-access): set just above

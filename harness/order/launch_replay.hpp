@@ -47,6 +47,8 @@ class LaunchReplay {
   Target target_;
   bool is_dependent_;
   bool can_run_;
+  /// Only a sample of blocks is traced, and changes() stands for the others.
+  bool adds_changes_ = false;
   std::vector<MemoryPlace> places_;
   emu::Footprint changes_;
   /// Launches that repeat each other share this.

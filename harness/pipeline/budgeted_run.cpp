@@ -2,19 +2,30 @@
 
 #include <algorithm>
 #include <chrono>
+#include <utility>
 
 #include "core/findings/facts/kernel.hpp"
+#include "core/os/interruption.hpp"
 #include "harness/pipeline/stages.hpp"
 
 namespace warpdiff::detail::harness {
 namespace {
 
-/// Enough for all the corners, edges and faces of a grid.
-constexpr std::uint64_t first_sample = 32;
 /// A sample's time is partly that of loading memory, so a much larger one may be worth measuring.
 constexpr double most_growth = 64;
 /// About how much longer a run from source with its second opinion takes than one from PTX.
 constexpr double cost_of_both_executors = 3.5;
+/// A sample in which no thread ends for this long may be waiting for the blocks that were left out.
+constexpr double patient_seconds = 1;
+
+/// Whether what went wrong in a sample may come from the lack of the other blocks.
+bool may_miss_blocks(const emu::CheckedEmulation& sample) {
+  return sample.run.is_sample && sample.run.behaviour.blocks_may_communicate &&
+         (!sample.run.finished ||
+          std::ranges::any_of(sample.findings, [](const Diagnostic& finding) {
+            return finding.severity == Severity::error && finding.kind != Kind::out_of_bounds;
+          }));
+}
 
 }  // namespace
 
@@ -28,18 +39,22 @@ std::optional<ExecutorRun> check_what_fits(const Plan& plan, double seconds) {
   if (job.cooperative || all <= first_sample) {
     return std::nullopt;
   }
+  std::optional<double> timeout = std::min(patient_seconds, plan.options.timeout);
   for (double count = first_sample;;) {
     const Clock::time_point start = Clock::now();
     ExecutorRun run =
-        run_on(plan, {.executor = executor, .sampled_blocks = static_cast<std::uint64_t>(count)});
+        run_on(plan, {executor, /*is_checked=*/true, timeout, static_cast<std::uint64_t>(count)});
     const double taken = std::chrono::duration<double>(Clock::now() - start).count();
     seconds -= taken;
     const emu::Emulation& emulation = run.result.run;
     const double fitting = count * seconds / taken;
-    if (emulation.is_sample && !has_error(run.result.findings) &&
-        (!emulation.finished ? emulation.behaviour.blocks_may_communicate
-                             : fitting >= all * usual_cost)) {
+    if (may_miss_blocks(run.result) ||
+        (emulation.is_sample && emulation.finished && !has_error(run.result.findings) &&
+         fitting >= all * usual_cost)) {
       return std::nullopt;
+    }
+    if (std::exchange(timeout, std::nullopt) && !emulation.finished && !is_interrupted()) {
+      continue;
     }
     if (!emulation.is_sample || !emulation.finished || has_error(run.result.findings) ||
         fitting < 2 * count) {

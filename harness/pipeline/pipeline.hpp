@@ -68,6 +68,8 @@ struct Allowance {
   bool is_known_to_fit = false;
   /// If the launch is not checked, a live GPU runs it and the emulator does not.
   bool may_run_on_gpu_alone = false;
+  /// Its blocks are known not to wait for each other.
+  bool can_be_sampled = false;
 };
 
 struct LaunchRequest {
@@ -160,6 +162,10 @@ struct LaunchResult {
   /// Absent unless the options ask for a recording or for saved files.
   std::optional<LaunchFiles> files;
   std::uint64_t checked_blocks = 0;
+  /// The time spent only on giving the program the result of blocks that were not checked.
+  double unchecked_seconds = 0;
+  /// If not 0, the footprint is to come from a sample of this many blocks.
+  std::uint64_t traced_blocks = 0;
 };
 
 /// Only one launch may be checked at a time in a process.

@@ -111,9 +111,6 @@ LaunchResult make_result(const Runs& runs, const Comparison& comparison, Explana
   const Plan& plan = runs.plan;
   const emu::Emulation& emulation = runs.whole ? *runs.whole : runs.emulation;
   const emu::Emulation* ptx = runs.whole && runs.checked_ptx() ? &emulation : runs.from_ptx();
-  // Finding the footprint would run every block, on one core.
-  const bool is_cut_by_budget =
-      plan.request.allowance && (!plan.request.is_checked || runs.emulation.is_sample);
   const bool gpu_has_result = runs.gpu && !runs.gpu->results.empty();
   LaunchResult result{
       .report = blank_report(plan.options),
@@ -130,19 +127,28 @@ LaunchResult make_result(const Runs& runs, const Comparison& comparison, Explana
       .short_grids = std::move(explanation.short_grids),
       .target = plan.target,
       .has_polled = emulation.behaviour.blocks_may_communicate,
-      .has_footprint = emulation.completed() && !runs.emulator->is_fast() && !is_cut_by_budget,
+      .has_footprint = emulation.completed() && !runs.emulator->is_fast(),
       .footprint = std::make_shared<std::optional<emu::Footprint>>(),
       .least_use_of_changes = emulation.behaviour.used_atomics || !emulation.finished
                                   ? emu::Use::atomic
                                   : emu::Use::write,
-      .printed =
-          emulation.finished || runs.gpu_printed.empty() ? emulation.printed : runs.gpu_printed};
+      .printed = (emulation.finished && !emulation.is_sample) || runs.gpu_printed.empty()
+                     ? emulation.printed
+                     : runs.gpu_printed};
   // Under a debugger every launch must run, so that its breakpoints fire.
   result.is_repeatable = result.has_result && emulation.finished && !emulation.behaviour.faulted &&
                          !emulation.behaviour.read_clock &&
                          !(runs.no_gpu && warning_for(*runs.no_gpu)) &&
                          !emu::debugger_is_attached();
   result.is_repeatable |= runs.ran_on_gpu_alone();
+  if (const auto& allowance = plan.request.allowance;
+      allowance && (!plan.request.is_checked || runs.emulation.is_sample)) {
+    // Finding the whole footprint would run every block, on one core.
+    result.traced_blocks = first_sample;
+    result.has_footprint = (result.has_footprint || runs.ran_on_gpu_alone()) &&
+                           (plan.request.is_checked || allowance->can_be_sampled);
+  }
+  result.unchecked_seconds = runs.unchecked_seconds;
   result.checked_blocks = runs.emulator ? runs.emulator->block_count() : 0;
   if (result.was_run && !runs.ran_on_gpu_alone() &&
       (plan.options.gpu == GpuMode::record || !plan.options.save_dir.empty())) {

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <chrono>
 #include <future>
 #include <iterator>
 #include <set>
@@ -188,28 +189,38 @@ void emulate(const Plan& plan, Runs& runs) {
   }
 }
 
-/// Runs an unchecked launch once on the GPU. If anything goes wrong there, the emulator is to run
-/// it after all, since it can name the cause.
-bool run_on_gpu_alone(const Plan& plan, Runs& runs) {
+/// Runs an unchecked launch once on the GPU. If anything goes wrong there, the emulator runs it
+/// after all, since it may name the cause.
+void run_on_gpu_alone(const Plan& plan, Runs& runs) {
   device::GpuAnswer answer = plan.gpu->run(runs.job, {.timeout = plan.options.timeout});
-  if (!answer.outcome || answer.outcome->status != Status::completed ||
-      !answer.outcome->guard_damage.empty()) {
-    runs.no_gpu = {fact::NoGpu::Why::turned_off};
-    return false;
-  }
   runs.gpu = std::move(answer.outcome);
-  runs.gpu_printed = std::move(answer.printed);
-  return true;
+  if (runs.gpu && runs.gpu->status == Status::completed && runs.gpu->guard_damage.empty()) {
+    runs.gpu_printed = std::move(answer.printed);
+    return;
+  }
+  const std::vector<Diagnostic> on_gpu = compare_runs(runs).findings;
+  runs.gpu.reset();
+  runs.no_gpu = {fact::NoGpu::Why::turned_off};
+  emulate(plan, runs);
+  if (!on_gpu.empty() && !has_error(runs.findings)) {
+    runs.findings.push_back(
+        {.kind = Kind::not_checked,
+         .severity = Severity::warning,
+         .fact = fact::LaunchNotJudged{fact::LaunchNotJudged::ran_unchecked, on_gpu.back().fact}});
+  }
 }
 
 /// The program needs the result of every block, and not only those of the sample.
 void complete_sample(const Plan& plan, Runs& runs) {
+  const auto start = std::chrono::steady_clock::now();
   const ExecutorKind executor = runs.checked_ptx() ? ExecutorKind::ptx : ExecutorKind::source;
   emu::CheckedEmulation whole = run_on(plan, {executor, /*is_checked=*/false}).result;
   if (!whole.run.completed() && !has_error(runs.findings)) {
     std::ranges::move(whole.findings, std::back_inserter(runs.findings));
   }
   runs.whole = std::move(whole.run);
+  runs.unchecked_seconds =
+      std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
 }  // namespace
@@ -226,7 +237,7 @@ ExecutorRun run_on(const Plan& plan, const RunChoice& choice) {
   if (plan.request.allowance && (choice.is_checked || choice.timeout)) {
     emulator->note_coverage();
   }
-  if (plan.request.tells_early && choice.is_checked) {
+  if (plan.request.tells_early && choice.is_checked && !choice.sampled_blocks) {
     emulator->tell_early([&plan, told = std::set<FindingKey>()](const Diagnostic& error) mutable {
       if (!is_suppressed(error, plan.suppressions) && told.insert(key_of(error)).second) {
         print_to_stderr(render_news(error));
@@ -258,10 +269,10 @@ Runs run_both_sides(const Plan& plan) {
   Runs runs{.plan = plan, .gpu = plan.recorded, .no_gpu = plan.no_gpu};
   std::future<device::GpuAnswer> live;
   if (plan.has_live_gpu() && !plan.request.is_checked) {
-    if (run_on_gpu_alone(plan, runs)) {
-      return runs;
-    }
-  } else if (plan.has_live_gpu()) {
+    run_on_gpu_alone(plan, runs);
+    return runs;
+  }
+  if (plan.has_live_gpu()) {
     live = std::async(std::launch::async, [&] { return run_on_live_gpu(plan); });
   }
   emulate(plan, runs);
@@ -278,7 +289,7 @@ Runs run_both_sides(const Plan& plan) {
     runs.no_gpu = {fact::NoGpu::Why::needs_heap};
   }
   if (plan.request.allowance && runs.emulation.is_sample && runs.emulation.completed() &&
-      !runs.gpu) {
+      (!runs.gpu || runs.emulation.stored_addresses)) {
     complete_sample(plan, runs);
   }
   if (runs.gpu && runs.checked_ptx()) {

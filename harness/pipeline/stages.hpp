@@ -63,8 +63,10 @@ struct Runs {
   std::optional<fact::NoGpu> no_gpu;
   std::string gpu_printed;
   std::vector<Diagnostic> findings;
-  /// If a budget allowed only a sample and no GPU ran the launch: an unchecked run of all blocks.
+  /// If a budget allowed only a sample and there is no GPU's result to keep: an unchecked run of
+  /// all blocks, and its time.
   std::optional<emu::Emulation> whole;
+  double unchecked_seconds = 0;
 
   [[nodiscard]] bool ran_on_gpu_alone() const { return gpu && !plan.request.is_checked; }
   [[nodiscard]] bool checked_ptx() const { return emulator && emulator->runs_ptx(); }
@@ -140,6 +142,9 @@ struct RunChoice {
 ExecutorRun run_on(const Plan& plan, const RunChoice& choice);
 
 bool has_error(const std::vector<Diagnostic>& findings);
+
+/// The least that a budget samples. It is enough for the corners, edges and faces of a grid.
+inline constexpr std::uint64_t first_sample = 32;
 
 /// Checks from PTX as many blocks as fit in the seconds. Nothing if there is time for the usual
 /// runs, or if the blocks cannot run apart.

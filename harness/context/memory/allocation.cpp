@@ -16,7 +16,15 @@ namespace {
 /// The last few free wide slots are kept for buffers that are too large for a narrow slot.
 constexpr std::size_t spare_wide_slots = 16;
 /// Likewise for narrow slots, and buffers that are too large for a small one.
-constexpr std::size_t spare_narrow_slots = 8192;
+constexpr std::size_t spare_narrow_slots = 1024;
+
+/// The small slots are first used in a scattered order, so that a far overrun seldom meets a
+/// buffer.
+std::size_t small_slot(std::size_t turn) {
+  constexpr std::size_t count = address_space::slot_count - address_space::first_small_slot;
+  constexpr std::size_t golden_stride = count * 618034 / 1000000 | 1;
+  return address_space::first_small_slot + turn * golden_stride % count;
+}
 
 std::size_t checked_bytes(const std::string& name, std::size_t count, std::size_t element_bytes) {
   constexpr std::uint64_t most = address_space::capacity(0);
@@ -104,8 +112,8 @@ void AllocationTable::add(Allocation& buffer) {
   const bool takes_small =
       avoids_wide && free_narrow_.size() <= spare_narrow_slots &&
       buffer.bytes.size() <= address_space::capacity(address_space::first_small_slot);
-  if (takes_small && next_small_ != address_space::slot_count) {
-    free_small_.push_front(next_small_++);
+  if (takes_small && address_space::first_small_slot + used_small_ != address_space::slot_count) {
+    free_small_.push_front(small_slot(used_small_++));
   }
   std::deque<std::size_t>& usual = fits_narrow && avoids_wide ? free_narrow_ : free_wide_;
   std::deque<std::size_t>& free = takes_small && !free_small_.empty() ? free_small_ : usual;

@@ -146,9 +146,9 @@ class AllocationTable {
 
   std::deque<std::size_t> free_wide_;
   std::deque<std::size_t> free_narrow_;
-  /// The small slots that have been freed, and the first that has never been used.
+  /// The small slots that have been freed, and how many have ever been used.
   std::deque<std::size_t> free_small_;
-  std::size_t next_small_ = address_space::first_small_slot;
+  std::size_t used_small_ = 0;
   std::map<std::size_t, Slot> slots_;
   std::uint64_t last_serial_ = 0;
   /// The key is a buffer's owner and its serial number.

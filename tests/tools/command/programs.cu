@@ -2,6 +2,7 @@
 // Ordinary CUDA programs, of which the first argument chooses one. The second is a size, at which
 // each is either wrong or right.
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <string>
@@ -145,6 +146,28 @@ int race_and_then_spin() {
   return 0;
 }
 
+__global__ void count_in_chain(volatile int* counts) {
+  int before = 0;
+  while (blockIdx.x != 0 && (before = counts[blockIdx.x - 1]) == 0) {
+  }
+  counts[blockIdx.x] = before + 1;
+}
+
+int chain(int blocks, bool waits) {
+  int* counts = nullptr;
+  CHECK(cudaMallocManaged(&counts, blocks * 32 * sizeof(int)));
+  std::fill_n(counts, blocks * 32, 0);
+  if (waits) {
+    count_in_chain<<<blocks, 1>>>(counts);
+    CHECK(cudaDeviceSynchronize());
+  } else {
+    count_up<<<blocks, 32>>>(counts, blocks * 32);
+  }
+  std::printf("the count is %d\n", counts[waits ? blocks - 1 : blocks * 32 - 1]);
+  CHECK(cudaFree(counts));
+  return 0;
+}
+
 int allocate_many(int count) {
   float* data = nullptr;
   for (int index = 0; index < count; ++index) {
@@ -180,6 +203,9 @@ int main(int count, char** arguments) {
   }
   if (name == "blocks") {
     return count_often(3, 1000, size);
+  }
+  if (name == "chain" || name == "no_wait") {
+    return chain(size, name == "chain");
   }
   if (name == "spin") {
     return race_and_then_spin();

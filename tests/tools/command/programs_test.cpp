@@ -141,6 +141,12 @@ TEST(Program, WithNoTimeLeftStillHasItsEdgeBlocksCheckedAndItsWholeResult) {
               ends_with(1, "error[data-race]", "count_up: 1 of 5 launches"));
 }
 
+TEST(Program, IsNotMisjudgedByASample) {
+  const Arguments prefix{"WARPDIFF_GPU=off", "WARPDIFF_BUDGET=1e-9"};
+  EXPECT_THAT(run_program("chain", 64, {}, prefix), ends_with(0, "the count is 64", "64 of 64"));
+  EXPECT_THAT(run_program("no_wait", 64, {}, prefix), ends_with(1, "error[data-race]", "32 of 64"));
+}
+
 TEST(Program, WithTimeEnoughIsCheckedWhole) {
   EXPECT_THAT(run_program("blocks", 0, {}, {"WARPDIFF_GPU=off", "WARPDIFF_BUDGET=1e6"}),
               ends_with(0, "count_up: 3 of 3 launches and 3000 of 3000 blocks; never ran " +
