@@ -43,10 +43,12 @@ Emulator::Pass Emulator::search_for_races(RaceCandidates candidates, bool are_bl
                                           const IsAllowed& is_allowed) const {
   RaceSearch search{std::move(candidates), {.most_bytes_held = first_history_bytes}};
   const auto detect = [&](std::optional<Schedule> schedule, RaceSearch& own) {
-    // Only a serial run can tell a deadlock, or follow what one block hands to another.
+    // Only a serial run can follow what one block hands to another, and only its findings are the
+    // same for any number of workers.
     if (workers_ > 1 && are_blocks_apart && own.candidates.are_all_shared()) {
       if (Pass parallel = run_pass(workers_, &own, schedule);
-          parallel.halt != Halt::stalled && !parallel.run.behaviour.blocks_may_communicate) {
+          parallel.halt == Halt::none && parallel.findings.empty() &&
+          !parallel.run.behaviour.blocks_may_communicate) {
         return parallel;
       }
     }

@@ -160,6 +160,7 @@ class HostLaunch {
     const auto start = std::chrono::steady_clock::now();
     result_ = call_.context.execute(sink_.harness, request_, &sink_.memo);
     if (budget != nullptr && !is_interrupted()) {
+      request_.is_checked = result_.was_checked;  // It may have repeated a checked launch.
       budget->settle(
           result_, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
     }

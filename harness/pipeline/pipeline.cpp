@@ -12,7 +12,13 @@ namespace warpdiff::detail::harness {
 LaunchResult check_launch(const LaunchRequest& request, const LaunchInputs& inputs) {
   const Plan plan = make_plan(request, inputs);
   if (inputs.memo != nullptr && plan.obstacles.empty()) {
-    if (const LaunchResult* earlier = inputs.memo->find(plan.setup.job, request.is_checked)) {
+    // To repeat a checked launch costs a budget nothing.
+    const LaunchResult* earlier =
+        inputs.memo->find(plan.setup.job, request.is_checked || request.allowance);
+    earlier = earlier != nullptr || !request.allowance || request.is_checked
+                  ? earlier
+                  : inputs.memo->find(plan.setup.job, false);
+    if (earlier != nullptr) {
       return *earlier;
     }
   }

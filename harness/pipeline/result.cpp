@@ -81,6 +81,34 @@ ExecutorCounts executors_of(const Runs& runs, const Comparison& comparison) {
   return counts;
 }
 
+/// Adds what a Budget needs to know, and what follows from checking only a part of the launch.
+void note_budget(const Runs& runs, LaunchResult& result) {
+  const Plan& plan = runs.plan;
+  result.is_repeatable |= runs.ran_on_gpu_alone();
+  if (const auto& allowance = plan.request.allowance;
+      allowance && (!plan.request.is_checked || runs.emulation.is_sample)) {
+    // Finding the whole footprint would run every block, on one core.
+    result.traced_blocks = first_sample;
+    result.has_footprint = (result.has_footprint || runs.ran_on_gpu_alone()) &&
+                           (plan.request.is_checked || allowance->can_be_sampled);
+  }
+  result.unchecked_seconds = runs.unchecked_seconds;
+  result.checked_blocks = runs.emulator ? runs.emulator->block_count() : 0;
+}
+
+void describe_launch(const Runs& runs, const Comparison& comparison, ReportData& report) {
+  const Plan& plan = runs.plan;
+  report.launches.push_back({plan.kernel_name, plan.request.shape});
+  report.executors = executors_of(runs, comparison);
+  report.target = runs.job.kernel != nullptr ? plan.target.name : "";
+  if (runs.gpu) {
+    report.gpu = {plan.has_live_gpu() ? GpuSource::live : GpuSource::recorded,
+                  runs.gpu->gpu.target.name, runs.gpu->gpu.driver};
+  } else if (runs.no_gpu) {
+    report.gpu.absence = runs.no_gpu->words().message;
+  }
+}
+
 constexpr std::size_t most_past_launches = 8;
 constexpr std::size_t most_past_bytes = std::size_t{256} << 20;
 
@@ -140,16 +168,7 @@ LaunchResult make_result(const Runs& runs, const Comparison& comparison, Explana
                          !emulation.behaviour.read_clock &&
                          !(runs.no_gpu && warning_for(*runs.no_gpu)) &&
                          !emu::debugger_is_attached();
-  result.is_repeatable |= runs.ran_on_gpu_alone();
-  if (const auto& allowance = plan.request.allowance;
-      allowance && (!plan.request.is_checked || runs.emulation.is_sample)) {
-    // Finding the whole footprint would run every block, on one core.
-    result.traced_blocks = first_sample;
-    result.has_footprint = (result.has_footprint || runs.ran_on_gpu_alone()) &&
-                           (plan.request.is_checked || allowance->can_be_sampled);
-  }
-  result.unchecked_seconds = runs.unchecked_seconds;
-  result.checked_blocks = runs.emulator ? runs.emulator->block_count() : 0;
+  note_budget(runs, result);
   if (result.was_run && !runs.ran_on_gpu_alone() &&
       (plan.options.gpu == GpuMode::record || !plan.options.save_dir.empty())) {
     result.files = {emulation.memory.bytes, runs.gpu, std::move(explanation.variant_runs)};
@@ -158,18 +177,11 @@ LaunchResult make_result(const Runs& runs, const Comparison& comparison, Explana
     }
   }
 
-  ReportData& report = result.report;
-  report.launches.push_back({plan.kernel_name, plan.request.shape});
-  report.findings = std::move(findings.kept);
-  report.suppressed = result.suppressed.size();
-  report.executors = executors_of(runs, comparison);
-  report.target = runs.job.kernel != nullptr ? plan.target.name : "";
+  describe_launch(runs, comparison, result.report);
+  result.report.findings = std::move(findings.kept);
+  result.report.suppressed = result.suppressed.size();
   if (runs.gpu) {
-    report.gpu = {plan.has_live_gpu() ? GpuSource::live : GpuSource::recorded,
-                  runs.gpu->gpu.target.name, runs.gpu->gpu.driver};
     result.gpu_error = runs.gpu->error_code;
-  } else if (runs.no_gpu) {
-    report.gpu.absence = runs.no_gpu->words().message;
   }
   return result;
 }

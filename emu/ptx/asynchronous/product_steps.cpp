@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
-#include <ranges>
 
 #include "emu/ptx/asynchronous/steps.hpp"
 #include "emu/ptx/asynchronous/tensor_tile.hpp"
@@ -65,12 +64,6 @@ void report(PtxWarp& warp, const PtxInstruction& instruction, Kind kind, fact::P
                        fault::Misuse{kind, misuse, other != nullptr ? other->site() : 0});
 }
 
-/// The warps of a warp's group that the block has.
-auto group_of(const PtxWarp& warp) {
-  return warp.block().warps() | std::views::drop(warp.index() / warps_per_group * warps_per_group) |
-         std::views::take(warps_per_group);
-}
-
 /// Checks that the group's warps start the same instructions in the same order.
 void check_order(PtxWarp& warp, const PtxInstruction& instruction, std::uint32_t number) {
   std::vector<WarpGroup>& groups = warp.block().gates.groups;
@@ -82,9 +75,11 @@ void check_order(PtxWarp& warp, const PtxInstruction& instruction, std::uint32_t
              other != &instruction && other->location != instruction.location) {
     report(warp, *other, Kind::warp_mask, {Form::not_whole_group, warp.index()}, &instruction);
   }
-  if (std::ranges::all_of(group_of(warp), [&](const PtxWarp& peer) {
-        return peer.work.products.started() > group.first;
-      })) {
+  const auto& warps = warp.block().warps();
+  const auto first = warps.begin() + std::ptrdiff_t{warp.index() - warp.index() % warps_per_group};
+  if (std::all_of(
+          first, first + std::min<std::ptrdiff_t>(warps_per_group, warps.end() - first),
+          [&](const PtxWarp& peer) { return peer.work.products.started() > group.first; })) {
     group.ahead.pop_front();
     ++group.first;
   }

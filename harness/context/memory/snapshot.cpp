@@ -10,6 +10,7 @@
 #include "core/ptx/inferred_types.hpp"
 #include "emu/ptx/ptx_executor.hpp"
 #include "harness/context/context.hpp"
+#include "harness/context/memory/address_scan.hpp"
 #include "harness/context/memory/element_choice.hpp"
 
 namespace warpdiff::detail::harness {
@@ -125,6 +126,9 @@ class PointerSearch {
     }
     Bytes window;
     for (const auto& [index, chunk] : contents.chunks()) {
+      if (!is_packed(element) && !may_hold_addresses(chunk)) {
+        continue;
+      }
       // A packed struct's pointer may lie across two chunks.
       const std::size_t start = index * Contents::chunk_bytes;
       window.resize(std::min(Contents::chunk_bytes + address_bytes - 1, contents.size() - start));
