@@ -275,8 +275,8 @@ wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;
 std::vector<Case> group_product_cases() {
   std::vector<Case> cases;
   for (const std::string_view pattern : {
-           "128 f32 f16 f16 <16 16t,32 32t,64 64t,128 128t,16t 16,32t 32,64t 64,128t 128,128+ "
-           "128+> add",
+           "128 f32 f16 f16 <16 16t,32 32t,64 64t,128 128t> add",
+           "128 f32 f16 f16 <16t 16,32t 32,64t 64,128t 128,128+ 128+> add",
            "<8,24,256> f32 bf16 bf16 <r,128> 128 add",
            "32 <f16 f16 f16,f32 f16 f16,f32 bf16 bf16,f32 tf32 tf32> <r,64> 32 <add,set,negate>",
            "32 <f32,f16> <e4m3,e5m2> <e4m3,e5m2> <r 16 add,128 64 negate>",
