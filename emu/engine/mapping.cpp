@@ -11,6 +11,8 @@
 
 #include <warpdiff/error.hpp>
 
+#include "emu/engine/thread.hpp"
+
 namespace warpdiff::detail::emu {
 namespace {
 
@@ -57,7 +59,7 @@ void unmap(AddressRange range) {
 }
 
 std::size_t in_huge_pages(std::size_t size) {
-  return (size + huge_page_bytes - 1) / huge_page_bytes * huge_page_bytes;
+  return round_up(size, huge_page_bytes);
 }
 
 /// Returns 0 if there is no memory.
@@ -174,13 +176,13 @@ Mapping Mapping::move_aside() {
   const std::size_t within = range_.begin % huge_page_bytes;
   const std::size_t size = in_huge_pages(within + range_.size);
   const Address room = map_huge_pages(size);
-  Mapping moved = room != 0 ? move_back(room + within) : Mapping();
-  if (room != 0) {
-    const Address end =
-        room + within + (moved.range_.size + page_bytes - 1) / page_bytes * page_bytes;
-    unmap({room, within});
-    unmap({end, room + size - end});
+  if (room == 0) {
+    return {};
   }
+  Mapping moved = move_back(room + within);
+  const Address end = room + within + round_up(moved.range_.size, page_bytes);
+  unmap({room, within});
+  unmap({end, room + size - end});
   return moved;
 }
 

@@ -12,12 +12,14 @@ namespace warpdiff::detail::harness {
 LaunchResult check_launch(const LaunchRequest& request, const LaunchInputs& inputs) {
   const Plan plan = make_plan(request, inputs);
   if (inputs.memo != nullptr && plan.obstacles.empty()) {
-    // To repeat a checked launch costs a budget nothing.
-    const LaunchResult* earlier =
-        inputs.memo->find(plan.setup.job, request.is_checked || request.allowance);
-    earlier = earlier != nullptr || !request.allowance || request.is_checked
-                  ? earlier
-                  : inputs.memo->find(plan.setup.job, false);
+    const LaunchResult* earlier = nullptr;
+    if (request.allowance && !request.is_checked) {
+      // A checked result that is at hand costs the budget nothing.
+      earlier = inputs.memo->find(plan.setup.job, /*is_checked=*/true);
+    }
+    if (earlier == nullptr) {
+      earlier = inputs.memo->find(plan.setup.job, request.is_checked);
+    }
     if (earlier != nullptr) {
       return *earlier;
     }

@@ -136,6 +136,13 @@ void add_finding(Lines& lines, const Diagnostic& finding, const ReportData& data
   lines.add("");
 }
 
+/// What follows a finding's label where the finding gets only one line.
+std::string place_and_message(const Diagnostic& finding) {
+  const std::string place =
+      finding.accesses.empty() ? "" : " at " + short_place(finding.accesses.front().place);
+  return place + ": " + render(finding).message;
+}
+
 std::string finding_counts(const ReportData& data) {
   std::vector<std::string> counts;
   for (const Severity severity : {Severity::error, Severity::warning, Severity::note}) {
@@ -200,10 +207,8 @@ std::string render_text(const TestRecord& record, Colour colour) {
 }
 
 std::string render_news(const Diagnostic& finding) {
-  const std::string place =
-      finding.accesses.empty() ? "" : " at " + short_place(finding.accesses.front().place);
   return fmt::format("warpdiff: found {}\n",
-                     printable(label_of(finding) + place + ": " + render(finding).message));
+                     printable(label_of(finding) + place_and_message(finding)));
 }
 
 std::string render_summary(const TestRun& run, Colour colour) {
@@ -213,10 +218,8 @@ std::string render_summary(const TestRun& run, Colour colour) {
       lines.add_labelled(Ink::plain, name_of(record), ": " + to_string(verdict_of(record)));
     }
     for (const Diagnostic& finding : record.report.findings) {
-      const std::string place =
-          finding.accesses.empty() ? "" : " at " + short_place(finding.accesses.front().place);
       lines.add_labelled(ink_of(finding.severity), "  " + label_of(finding),
-                         place + ": " + render(finding).message);
+                         place_and_message(finding));
     }
   }
   for (const BadFile& file : run.bad_files) {
