@@ -2,7 +2,7 @@ warpdiff_add_unit_test(docs_test SOURCES docs_test.cpp LIBRARIES warpdiff_core)
 target_compile_definitions(docs_test PRIVATE WARPDIFF_ROOT="${warpdiff_SOURCE_DIR}")
 
 warpdiff_add_test(doc_snippets SOURCES snippets.cu)
-set_tests_properties(doc_snippets PROPERTIES DISABLED ON)
+set_tests_properties(doc_snippets PROPERTIES ENVIRONMENT WARPDIFF_GPU=off)
 
 warpdiff_add_test(tutorial_test
   SOURCES tutorial_test.cu

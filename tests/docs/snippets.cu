@@ -1,4 +1,5 @@
-// Code that the docs quote and that no other test or example holds. It is compiled, and never run.
+// Code that the docs quote and that no other test or example holds. The README's test is run, and
+// the rest is only compiled.
 
 #include <vector>
 
@@ -15,6 +16,7 @@ struct Reverse {
   __host__ __device__ void operator()() const {
     __shared__ int tile[256];
     tile[threadIdx.x] = in[threadIdx.x];
+    __syncthreads();
     out[threadIdx.x] = tile[255 - threadIdx.x];
   }
 };

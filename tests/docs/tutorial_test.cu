@@ -1,4 +1,4 @@
-// The drafts that docs/tutorial.md goes through have the bugs that it says they have.
+// The drafts that docs/guide/tutorial.md goes through have the bugs that it says they have.
 // Not for clang-tidy: it holds <<<>>>.
 
 #include "core/findings/report_data.hpp"
