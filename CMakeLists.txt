@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(warpdiff VERSION 0.1.0 LANGUAGES CXX)
+project(warpdiff VERSION 0.2.0 LANGUAGES CXX)
 
 option(WARPDIFF_BUILD_TESTS "Build warpdiff's own tests and examples" ${PROJECT_IS_TOP_LEVEL})
 option(WARPDIFF_BUILD_BENCHMARKS "Build the speed benchmarks" OFF)

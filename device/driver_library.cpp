@@ -2,7 +2,7 @@
 
 #include <cuda.h>
 #include <dlfcn.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <filesystem>
 #include <string_view>

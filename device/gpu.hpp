@@ -90,6 +90,25 @@ struct GpuAnswer {
   std::string printed;
 };
 
+/// Lets buffers stay on a live GPU from one job to the next. Each list holds the addresses of
+/// buffers, in rising order.
+struct Residence {
+  /// An earlier job left these on the GPU. They keep their contents there, whatever the job says
+  /// that they hold, and whether or not it uses them.
+  std::vector<Address> resident;
+  /// The job's buffers that are not to be copied back. The result has them unchanged.
+  std::vector<Address> staying;
+  /// The kernel is not launched, so the result is what the GPU holds.
+  bool only_fetches = false;
+
+  [[nodiscard]] bool is_resident(Address buffer) const {
+    return std::ranges::binary_search(resident, buffer);
+  }
+  [[nodiscard]] bool stays(Address buffer) const {
+    return std::ranges::binary_search(staying, buffer);
+  }
+};
+
 struct GpuSettings {
   /// The time limit for each run, in seconds.
   double timeout = 0;
@@ -98,6 +117,7 @@ struct GpuSettings {
   std::size_t stack_bytes = 0;
   /// The PTX of jobs that are likely to follow, which the driver may compile in the meantime.
   std::vector<std::string> upcoming;
+  Residence residence;
 };
 
 /// Runs jobs on a GPU. LiveGpu uses a real GPU, and RecordedGpu replays a folder of recordings.

@@ -1,5 +1,5 @@
 // Each buffer can have its own rule for comparing the emulator's result with the GPU's.
-// Structs are compared member by member, and their padding never. See docs/comparing.md.
+// Structs are compared member by member, and their padding never. See docs/reference/comparing.md.
 
 #include <warpdiff/gtest.hpp>
 

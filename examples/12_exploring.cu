@@ -1,4 +1,4 @@
-// The finished code of docs/tutorial.md: a kernel, its launcher, a test at one size, and an
+// The finished code of docs/guide/tutorial.md: a kernel, its launcher, a test at one size, and an
 // exploration of many.
 // Not for clang-tidy: it holds <<<>>>.
 

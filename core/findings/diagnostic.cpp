@@ -1,6 +1,6 @@
 #include "core/findings/diagnostic.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <iterator>
 

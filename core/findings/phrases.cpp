@@ -1,6 +1,7 @@
 #include "core/findings/phrases.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
 
 namespace warpdiff::detail::inline core {
 
@@ -29,6 +30,10 @@ std::string at_line(const SourcePlace& place) {
 
 std::string performer_at_line(const Access& access) {
   return performer_of(access) + at_line(access.place);
+}
+
+std::string in_quotes(std::string_view text) {
+  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
 }  // namespace warpdiff::detail::inline core

@@ -29,4 +29,7 @@ std::string at_line(const SourcePlace& place);
 /// "block (0,0,0) thread (5,0,0) at reverse.cu:8".
 std::string performer_at_line(const Access& access);
 
+/// The text in double quotes, with quotes, backslashes and control characters escaped.
+std::string in_quotes(std::string_view text);
+
 }  // namespace warpdiff::detail::inline core

@@ -1,6 +1,6 @@
 #include "core/model/image.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -49,11 +49,27 @@ WARPDIFF_FIELDS(Build, architecture, ptx, cubins, emulator, mode, emulator_frame
                 unordered_effects, recipe)
 WARPDIFF_FIELDS(Image, nvcc_version, recordings, builds, debug_builds, locals_builds, sources)
 
+namespace {
+
+/// The driver compiles PTX for any later GPU, unless its target has a suffix: sm_90a runs only on
+/// sm_90, and sm_100f only on the later GPUs of the same major version.
+bool runs_on(const Build& build, int gpu_architecture) {
+  const std::string target = fmt::format(".target sm_{}", build.architecture);
+  const std::size_t found = build.ptx.find(target);
+  const char suffix = found != std::string::npos ? build.ptx[found + target.size()] : ' ';
+  if (suffix == 'a') {
+    return build.architecture == gpu_architecture;
+  }
+  return build.architecture <= gpu_architecture &&
+         (suffix != 'f' || build.architecture / 10 == gpu_architecture / 10);
+}
+
+}  // namespace
+
 const Build* select_build(const Image& image, int gpu_architecture) {
-  // Every build carries PTX, which the driver can compile for any later GPU.
   const Build* newest = nullptr;
   for (const Build& build : image.builds) {
-    if (build.architecture <= gpu_architecture) {
+    if (runs_on(build, gpu_architecture)) {
       newest = &build;
     }
   }

@@ -1,6 +1,6 @@
 #include "core/model/targets.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <string_view>

@@ -1,6 +1,6 @@
 #include "core/os/compression.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <zstd.h>
 
 #include <warpdiff/error.hpp>

@@ -1,7 +1,7 @@
 #include "core/os/process.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -95,6 +95,20 @@ pid_t start_process(Arguments command, const ChildSetup& setup) {
   return child;
 }
 
+Arguments own_environment() {
+  Arguments variables;
+  for (char** variable = environ; *variable != nullptr; ++variable) {
+    variables.emplace_back(*variable);
+  }
+  return variables;
+}
+
+Arguments with_variable(const std::string& name, const std::string& value) {
+  Arguments variables = own_environment();
+  std::erase_if(variables, [&](const std::string& entry) { return entry.starts_with(name + '='); });
+  return join({variables, {name + '=' + value}});
+}
+
 std::string run_tool(const Arguments& command, const std::filesystem::path& folder) {
   std::string output;
   int status = 0;
@@ -104,9 +118,11 @@ std::string run_tool(const Arguments& command, const std::filesystem::path& fold
     check_system(::pipe2(ends.data(), O_CLOEXEC), "pipe2");
     const FileDescriptor read_end(ends[0]);
     FileDescriptor write_end(ends[1]);
-    const pid_t child = start_process(
-        command,
-        {.folder = folder, .streams = {{STDOUT_FILENO, ends[1]}, {STDERR_FILENO, ends[1]}}});
+    Arguments variables = folder == "." ? own_environment() : with_variable("TMPDIR", ".");
+    const pid_t child =
+        start_process(command, {.folder = folder,
+                                .streams = {{STDOUT_FILENO, ends[1]}, {STDERR_FILENO, ends[1]}},
+                                .variables = argument_pointers(variables).data()});
     write_end = FileDescriptor();
     output = read_to_end(read_end);
     check_system(TEMP_FAILURE_RETRY(::waitpid(child, &status, 0)), "waitpid");

@@ -37,6 +37,11 @@ std::vector<char*> argument_pointers(Arguments& words);
 /// Turns a status from waitpid into a phrase such as "was killed by signal 9".
 std::string describe_ending(int status);
 
+/// This process's variables, each as NAME=value.
+Arguments own_environment();
+/// The same, with one variable set.
+Arguments with_variable(const std::string& name, const std::string& value);
+
 /// How a child process differs from its parent.
 struct ChildSetup {
   /// The working directory. If it is empty, the parent's is kept.
@@ -65,6 +70,8 @@ class ToolFailure : public Error {
 };
 
 /// Runs a program in `folder`, with no shell, and returns what it printed on stdout and stderr.
+/// Unless the folder is ".", the program's temporary files go there too, so that a program that is
+/// killed leaves none elsewhere.
 /// Throws ToolFailure if the program fails, and Error if it cannot be started.
 std::string run_tool(const Arguments& command, const std::filesystem::path& folder);
 

@@ -1,6 +1,6 @@
 #include "core/ptx/rounding.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <map>
 #include <set>

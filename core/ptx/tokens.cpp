@@ -1,6 +1,6 @@
 #include "core/ptx/tokens.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cerrno>
 #include <cstdlib>

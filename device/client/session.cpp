@@ -1,6 +1,6 @@
 #include "device/client/session.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -73,16 +73,8 @@ FileDescriptor connect_to(FileDescriptor& near_end) {
 }
 
 Arguments worker_environment() {
-  Arguments variables;
-  for (char** variable = environ; *variable != nullptr; ++variable) {
-    variables.emplace_back(*variable);
-  }
-  if (const std::optional<std::string> gpu = gpu_from_ctest()) {
-    const std::string start = "CUDA_VISIBLE_DEVICES=";
-    std::erase_if(variables, [&](const std::string& entry) { return entry.starts_with(start); });
-    variables.push_back(start + *gpu);
-  }
-  return variables;
+  const std::optional<std::string> gpu = gpu_from_ctest();
+  return gpu ? with_variable("CUDA_VISIBLE_DEVICES", *gpu) : own_environment();
 }
 
 /// The assumed speed of copies. Any real bus is far faster, so only a stuck worker times out.
@@ -134,7 +126,8 @@ Request make_request(const Job& job, const GpuSettings& settings, int gpu_archit
                    .runs = std::max(settings.runs, 1),
                    .stack_bytes = job.stack_bytes > default_stack_bytes
                                       ? job.stack_bytes + settings.stack_bytes
-                                      : settings.stack_bytes},
+                                      : settings.stack_bytes,
+                   .residence = settings.residence},
       .cooperative = job.cooperative,
       .may_have_tensor_maps = job.kernel->uses_async_proxy};
   std::ranges::transform(job.regions, std::back_inserter(request.placements), placement_of);

@@ -1,6 +1,6 @@
 #include "device/instrument/hooks.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "device/instrument/control_block.hpp"
 

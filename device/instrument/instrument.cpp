@@ -1,6 +1,11 @@
+// An address that its function derives from one variable is checked against that variable alone, so
+// an overrun into the next one is found. One that comes from the stack frame is checked against the
+// whole frame. Any other is checked against the launch's buffers or its shared memory if it lies
+// among them, and otherwise only for alignment.
+
 #include "device/instrument/instrument.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <iterator>

@@ -1,6 +1,6 @@
 #include "device/instrument/instrumented_kernel.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <iterator>

@@ -11,7 +11,7 @@
 namespace warpdiff::detail::device {
 
 /// A copy of a kernel that checks its own accesses on the GPU, and can add random delays or log its
-/// writes (see docs/instrumentation.md). A Gpu runs it as an ordinary job with one more variable,
+/// writes (see docs/reference/gpu.md). A Gpu runs it as an ordinary job with one more variable,
 /// the control block.
 class InstrumentedKernel {
  public:

@@ -17,7 +17,7 @@ namespace warpdiff::detail::device {
 
 using Seconds = std::chrono::duration<double>;
 
-inline constexpr std::uint64_t protocol_version = 4;
+inline constexpr std::uint64_t protocol_version = 5;
 
 inline constexpr Seconds for_ever(std::numeric_limits<double>::infinity());
 

@@ -8,7 +8,8 @@
 namespace warpdiff::detail::device {
 
 WARPDIFF_FIELDS(GpuAvailability, gpu, absence, broken)
-WARPDIFF_FIELDS(GpuSettings, timeout, runs, stack_bytes, upcoming)
+WARPDIFF_FIELDS(Residence, resident, staying, only_fetches)
+WARPDIFF_FIELDS(GpuSettings, timeout, runs, stack_bytes, upcoming, residence)
 WARPDIFF_FIELDS(Placement, name, address, symbol)
 
 namespace {

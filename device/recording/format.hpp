@@ -9,7 +9,7 @@
 #include "device/gpu.hpp"
 #include "device/recording/key.hpp"
 
-// The file format of a recording. docs/recordings.md has the layout.
+// The file format of a recording. docs/reference/gpu.md has the layout.
 //
 // A recording must fit every job with the same key, wherever that job's buffers lie and whatever
 // its padding and host pointers hold. So results are stored as changes from the input, with padding

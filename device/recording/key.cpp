@@ -1,6 +1,6 @@
 #include "device/recording/key.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <locale>
 

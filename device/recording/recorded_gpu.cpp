@@ -1,6 +1,6 @@
 #include "device/recording/recorded_gpu.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdlib>
 #include <fstream>

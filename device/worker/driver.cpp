@@ -1,6 +1,6 @@
 #include "device/worker/driver.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

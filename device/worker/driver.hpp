@@ -24,6 +24,7 @@
   X(cuMemGetInfo)                    \
   X(cuMemGetAllocationGranularity)   \
   X(cuMemAddressReserve)             \
+  X(cuMemAddressFree)                \
   X(cuMemCreate)                     \
   X(cuMemRelease)                    \
   X(cuMemMap)                        \
@@ -56,7 +57,7 @@
 
 namespace warpdiff::detail::device {
 
-/// The CUDA driver API. The worker's context, modules and address range are never released: they
+/// The CUDA driver API. The worker's context and modules are never released: they
 /// last until the process exits, which is the only way to get rid of a context after a fault.
 struct Driver {
   /// Throws an Error that names the call, unless the result is success.

@@ -1,6 +1,6 @@
 #include "device/worker/gpu_memory.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -12,8 +12,29 @@ namespace {
 constexpr std::size_t least_guard_bytes = std::size_t{64} << 10;
 constexpr std::size_t largest_idle_mapping = std::size_t{256} << 20;
 constexpr std::size_t window_bytes = 64 * Contents::chunk_bytes;
+/// The driver grants a requested address only for large, aligned ranges. Buffers in small slots
+/// share one, and no other slot shares one with its neighbour.
+constexpr std::uint64_t reservation_unit = std::uint64_t{1} << address_space::narrow_shift;
+
+/// `addresses` are in rising order.
+bool holds_any(AddressRange range, const std::vector<Address>& addresses) {
+  const auto next = std::ranges::lower_bound(addresses, range.begin);
+  return next != addresses.end() && range.contains(*next);
+}
 
 }  // namespace
+
+BufferSpace::Reservation::Reservation(const Driver& driver, AddressRange range)
+    : driver_(driver), range_(range) {
+  CUdeviceptr granted = 0;
+  driver.check(driver.cuMemAddressReserve(&granted, range.size, 0, range.begin, 0),
+               "cuMemAddressReserve");
+  if (granted != range.begin) {
+    driver.cuMemAddressFree(granted, range.size);
+    throw Error(fmt::format("cuMemAddressReserve gave the address {:#x} in place of {:#x}", granted,
+                            range.begin));
+  }
+}
 
 BufferSpace::BufferSpace(const Driver& driver, CUdevice device) : driver_(driver) {
   properties_.type = CU_MEM_ALLOCATION_TYPE_PINNED;
@@ -22,29 +43,29 @@ BufferSpace::BufferSpace(const Driver& driver, CUdevice device) : driver_(driver
   driver.check(driver.cuMemGetAllocationGranularity(&granule_, &properties_,
                                                     CU_MEM_ALLOC_GRANULARITY_MINIMUM),
                "cuMemGetAllocationGranularity");
-  CUdeviceptr granted = 0;
-  driver.check(driver.cuMemAddressReserve(&granted, address_space::size, 0, address_space::base, 0),
-               "cuMemAddressReserve");
-  if (granted != address_space::base) {
-    throw Error(fmt::format("cuMemAddressReserve gave the address {:#x} in place of {:#x}", granted,
-                            address_space::base));
-  }
 }
 
 void BufferSpace::arrange(const Request& request) {
+  const std::vector<Address>& resident = request.settings.residence.resident;
   std::map<AddressRange, std::string> wanted;
   for (std::size_t region = 0; region < request.placements.size(); ++region) {
     if (const Placement& placement = request.placements[region]; placement.address != 0) {
-      wanted[guarded({placement.address, request.memory[region].size()})] = placement.name;
+      const AddressRange range = guarded({placement.address, request.memory[region].size()});
+      if (holds_any(range, resident) && !mappings_.contains(range)) {
+        throw Error(fmt::format("the GPU no longer holds `{}`, since its worker was replaced",
+                                placement.name));
+      }
+      wanted[range] = placement.name;
     }
   }
   std::multimap<std::size_t, std::shared_ptr<Backing>> freed;
-  for (const auto& [range, mapping] : mappings_) {
-    if (!wanted.contains(range)) {
-      freed.emplace(range.size, mapping.backing);
+  for (auto next = mappings_.begin(); next != mappings_.end();) {
+    if (const auto own = next++; !wanted.contains(own->first) && !holds_any(own->first, resident)) {
+      freed.emplace(own->first.size, own->second.backing);
+      mappings_.erase(own);
     }
   }
-  std::erase_if(mappings_, [&](const auto& mapping) { return !wanted.contains(mapping.first); });
+  std::erase_if(reservations_, [](const auto& entry) { return entry.second.expired(); });
   for (const auto& [range, name] : wanted) {
     if (const auto fitting = freed.find(range.size);
         fitting != freed.end() && !mappings_.contains(range)) {
@@ -60,9 +81,23 @@ void BufferSpace::arrange(const Request& request) {
   }
 }
 
-void BufferSpace::trim() {
-  std::erase_if(mappings_,
-                [](const auto& mapping) { return mapping.first.size > largest_idle_mapping; });
+void BufferSpace::trim(const Residence& residence) {
+  std::erase_if(mappings_, [&](const auto& mapping) {
+    return mapping.first.size > largest_idle_mapping &&
+           !holds_any(mapping.first, residence.resident) &&
+           !holds_any(mapping.first, residence.staying);
+  });
+}
+
+std::shared_ptr<BufferSpace::Reservation> BufferSpace::reserve(AddressRange range) {
+  const Address start = range.begin / reservation_unit * reservation_unit;
+  const std::uint64_t units = (range.end() - start + reservation_unit - 1) / reservation_unit;
+  const AddressRange whole{start, units * reservation_unit};
+  std::shared_ptr<Reservation> reservation = reservations_[whole].lock();
+  if (!reservation) {
+    reservations_[whole] = reservation = std::make_shared<Reservation>(driver_, whole);
+  }
+  return reservation;
 }
 
 AddressRange BufferSpace::guarded(AddressRange buffer) const {
@@ -89,9 +124,10 @@ std::shared_ptr<BufferSpace::Backing> BufferSpace::create(std::size_t size,
 
 void BufferSpace::map(AddressRange range, const std::shared_ptr<Backing>& backing,
                       const std::string& name) {
+  const std::shared_ptr<Reservation> addresses = reserve(range);
   driver_.check(driver_.cuMemMap(range.begin, range.size, 0, backing->handle(), 0),
                 fmt::format("cuMemMap for buffer `{}`", name));
-  mappings_.try_emplace(range, driver_, range, backing);
+  mappings_.try_emplace(range, driver_, range, backing, addresses);
 
   const CUmemAccessDesc access{properties_.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
   driver_.check(driver_.cuMemSetAccess(range.begin, range.size, &access, 1),

@@ -22,10 +22,11 @@ class BufferSpace {
  public:
   BufferSpace(const Driver& driver, CUdevice device);
 
-  /// Maps the request's buffers and unmaps all others, reusing physical memory of the same size.
+  /// Maps the request's buffers, and unmaps all others but those that are resident. It reuses
+  /// physical memory of the same size.
   void arrange(const Request& request);
   /// Unmaps large buffers, so that an idle worker does not keep much memory from other GPU users.
-  void trim();
+  void trim(const Residence& residence);
   /// A buffer together with its guard space.
   [[nodiscard]] AddressRange guarded(AddressRange buffer) const;
   /// What a mapped buffer holds on the GPU, if that is known and the guard space is intact. The
@@ -50,12 +51,30 @@ class BufferSpace {
     CUmemGenericAllocationHandle handle_;
   };
 
+  /// Addresses at which memory may be mapped. Only those in use are reserved, since some systems
+  /// refuse a range as large as the whole address space.
+  class Reservation {
+   public:
+    Reservation(const Driver& driver, AddressRange range);
+    Reservation(const Reservation&) = delete;
+    Reservation& operator=(const Reservation&) = delete;
+    ~Reservation() { driver_.cuMemAddressFree(range_.begin, range_.size); }
+
+   private:
+    const Driver& driver_;
+    AddressRange range_;
+  };
+
   /// GPU memory that stays mapped at a range until this object is destroyed.
   class Mapping {
    public:
     /// Takes ownership of a mapping from cuMemMap.
-    Mapping(const Driver& driver, AddressRange range, std::shared_ptr<Backing> memory)
-        : backing(std::move(memory)), driver_(driver), range_(range) {}
+    Mapping(const Driver& driver, AddressRange range, std::shared_ptr<Backing> memory,
+            std::shared_ptr<Reservation> addresses)
+        : backing(std::move(memory)),
+          driver_(driver),
+          range_(range),
+          addresses_(std::move(addresses)) {}
     Mapping(const Mapping&) = delete;
     Mapping& operator=(const Mapping&) = delete;
     ~Mapping() { driver_.cuMemUnmap(range_.begin, range_.size); }
@@ -66,14 +85,17 @@ class BufferSpace {
    private:
     const Driver& driver_;
     AddressRange range_;
+    std::shared_ptr<Reservation> addresses_;
   };
 
+  std::shared_ptr<Reservation> reserve(AddressRange range);
   [[nodiscard]] std::shared_ptr<Backing> create(std::size_t size, const std::string& name) const;
   void map(AddressRange range, const std::shared_ptr<Backing>& backing, const std::string& name);
 
   const Driver& driver_;
   CUmemAllocationProp properties_{};
   std::size_t granule_ = 0;
+  std::map<AddressRange, std::weak_ptr<Reservation>> reservations_;
   std::map<AddressRange, Mapping> mappings_;
 };
 

@@ -1,7 +1,7 @@
 #include "device/worker/runner.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -232,8 +232,10 @@ GpuAnswer Runner::run_as_given(const Request& request) {
   GpuOutcome& outcome = answer.outcome.emplace(GpuOutcome{.gpu = identity()});
   while (outcome.completed_runs < request.settings.runs) {
     prepare_memory(request, addresses, module);
-    poison_shared_memory(driver_, identity().target, module);
-    execute(driver_, request, module, outcome);
+    if (!request.settings.residence.only_fetches) {
+      poison_shared_memory(driver_, identity().target, module);
+      execute(driver_, request, module, outcome);
+    }
     if (std::string printed = output_.take(); outcome.completed_runs == 0) {
       answer.printed = std::move(printed);
     }
@@ -246,7 +248,7 @@ GpuAnswer Runner::run_as_given(const Request& request) {
   if (ends_worker(answer)) {
     return answer;  // Cleaning up would wait for a kernel that may still be running.
   }
-  buffers_.trim();
+  buffers_.trim(request.settings.residence);
   if (usual_stack) {
     driver_.check(driver_.cuCtxSetLimit(CU_LIMIT_STACK_SIZE, *usual_stack), "cuCtxSetLimit");
   }
@@ -269,6 +271,9 @@ void Runner::prepare_memory(const Request& request, const Addresses& addresses, 
   for (std::size_t region = 0; region < addresses.size(); ++region) {
     const Contents& contents = request.memory[region];
     const AddressRange range{addresses[region], contents.size()};
+    if (request.settings.residence.is_resident(request.placements[region].address)) {
+      continue;
+    }
     if (request.placements[region].address != 0) {
       copier_.upload(range.begin, contents, buffers_.guarded(range),
                      std::exchange(buffers_.held(range), std::nullopt));
@@ -280,17 +285,19 @@ void Runner::prepare_memory(const Request& request, const Addresses& addresses, 
 
 void Runner::take_result(const Request& request, const Addresses& addresses, Module& module,
                          GpuOutcome& outcome) {
+  const Residence& residence = request.settings.residence;
   // Download over the input or the first result, so that unchanged chunks take no new memory.
   Memory result = outcome.results.empty() ? request.memory : outcome.results.front();
   for (std::size_t region = 0; region < addresses.size(); ++region) {
-    if (addresses[region] != 0) {
+    if (addresses[region] != 0 && !residence.stays(addresses[region])) {
       result[region] = copier_.download(addresses[region], result[region]);
     }
   }
   const std::vector<Guard> guards = guards_of(request, buffers_);
   if (all_hold_poison(guards, driver_, module, copier_.pinned_word())) {
     for (std::size_t region = 0; region < result.size(); ++region) {
-      if (const Address buffer = request.placements[region].address; buffer != 0) {
+      if (const Address buffer = request.placements[region].address;
+          buffer != 0 && !residence.stays(buffer)) {
         buffers_.held({buffer, result[region].size()}) = result[region];
       }
     }

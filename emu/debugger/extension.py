@@ -1,6 +1,6 @@
 """cuda-gdb's commands for threads and blocks, on warpdiff's emulator.
 
-This file is installed as libwarpdiff.so-gdb.py. docs/debugging.md is its manual, and view.hpp
+This file is installed as libwarpdiff.so-gdb.py. docs/guide/debugging.md is its manual, and view.hpp
 declares the memory that it reads and writes.
 """
 

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/findings/phrases.hpp"
 #include "core/os/standard_error.hpp"
 #include "emu/checks/collector.hpp"
 #include "emu/debugger/trap.hpp"
@@ -82,8 +83,8 @@ class FindingStops final : public AccessObserver {
       });
       if (!was_shown && stop.access == stop.finding->accesses.data()) {
         print_to_stderr(
-            fmt::format("warpdiff: the run for the debugger did not come to this {}: {:?}\n",
-                        to_string(stop.finding->kind), render(*stop.finding).message));
+            fmt::format("warpdiff: the run for the debugger did not come to this {}: {}\n",
+                        to_string(stop.finding->kind), in_quotes(render(*stop.finding).message)));
       }
     }
   }
@@ -187,10 +188,10 @@ class FindingStops final : public AccessObserver {
     const uint3 block = thread.block->index();
     const Operation operation = stop.access->operation;
     print_to_stderr(fmt::format(
-        "\nwarpdiff: {} in block ({},{},{}) thread ({},{},{}){}: {:?}\n",
+        "\nwarpdiff: {} in block ({},{},{}) thread ({},{},{}){}: {}\n",
         to_string(stop.finding->kind), block.x, block.y, block.z, thread.index.x, thread.index.y,
         thread.index.z, operation == Operation::execute ? "" : ", at its " + to_string(operation),
-        render(*stop.finding).message));
+        in_quotes(render(*stop.finding).message)));
     if (is_optimised_) {
       print_to_stderr("warpdiff: for all locals to be in view, build with EMULATOR debug\n");
     }

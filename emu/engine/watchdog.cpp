@@ -1,6 +1,6 @@
 #include "emu/engine/watchdog.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <pthread.h>
 
 #include <algorithm>

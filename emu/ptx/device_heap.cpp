@@ -1,6 +1,6 @@
 #include "emu/ptx/device_heap.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/mman.h>
 
 #include <algorithm>

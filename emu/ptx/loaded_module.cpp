@@ -1,6 +1,6 @@
 #include "emu/ptx/loaded_module.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <atomic>

@@ -1,6 +1,6 @@
 // The functions that the driver supplies to device code: printf, assert and the heap.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <bit>
 #include <cstring>

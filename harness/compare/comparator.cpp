@@ -29,6 +29,21 @@ Gap outright_gap(const Field& field, ScalarValue left, ScalarValue right) {
   return {infinity, std::isnan(apart) ? infinity : apart};
 }
 
+/// Whether two arrays of finite numbers agree within a fraction of their own magnitudes.
+template <class Real>
+bool are_close(ByteView left, ByteView right, double fraction) {
+  bool close = true;
+  for (std::size_t at = 0; at < left.size(); at += sizeof(Real)) {
+    Real own = 0;
+    Real other = 0;
+    std::memcpy(&own, &left[at], sizeof own);
+    std::memcpy(&other, &right[at], sizeof other);
+    const double apart = std::abs(static_cast<double>(own) - other);
+    close &= apart < infinity && apart <= fraction * std::max(std::abs(own), std::abs(other));
+  }
+  return close;
+}
+
 std::optional<Gap> gap_beyond(long double distance, long double tolerance) {
   if (distance <= tolerance) {
     return std::nullopt;
@@ -46,12 +61,24 @@ ElementComparator::ElementComparator(const Layout& element, const Rule& rule,
       scalars_.push_back({&field, item});
     }
   }
+  for (const Scalar real : {Scalar::float32, Scalar::float64}) {
+    const auto is_real = [&](const Field& field) { return field.scalar == real; };
+    if (rule.method == Method::standard && !scalars_.empty() &&
+        std::ranges::all_of(element.fields, is_real)) {
+      only_real_ = real;
+      fraction_ = coarse_fraction(real);
+    }
+  }
   sort_key_ = scalars_;
   std::stable_partition(sort_key_.begin(), sort_key_.end(),
                         [](ScalarPlace place) { return !is_float(place.field->scalar); });
 }
 
 std::optional<Disagreement> ElementComparator::examine(ByteView left, ByteView right) {
+  if (only_real_ && (*only_real_ == Scalar::float32 ? are_close<float>(left, right, fraction_)
+                                                    : are_close<double>(left, right, fraction_))) {
+    return std::nullopt;
+  }
   if (compare_bytes(left, right) == 0 ||
       (rule_.method == Method::custom && rule_.equal(left.data(), right.data()))) {
     return std::nullopt;

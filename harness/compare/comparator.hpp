@@ -65,6 +65,10 @@ class ElementComparator {
   std::vector<ScalarPlace> sort_key_;
   /// The scale of each field. Computed on first use, since that takes a pass over the whole memory.
   std::vector<double> scales_;
+  /// Under the standard rule, the type of all scalars if that is float or double, and its coarse
+  /// fraction. Most such elements are settled by a quick test that needs no scale.
+  std::optional<Scalar> only_real_;
+  double fraction_ = 0;
 };
 
 /// The positions of the elements that found no partner, in rising order. Both lists are equally

@@ -65,6 +65,9 @@ std::optional<device::OneSidedWrites> find_one_sided_writes(std::span<const devi
 
 /// Finds the first memory in which two threads' writes conflict while nothing in the kernel could
 /// order them. Two atomics do not conflict, and neither do two stores of the same value.
+/// Writes are unordered if they come from different blocks, or from one with no barrier between
+/// them. Nothing is claimed within a warp if the kernel has warp operations, and nothing at all if
+/// it has a fence or a named barrier.
 std::optional<device::WriteConflict> find_write_conflict(std::span<const device::Write> writes,
                                                          const device::WriteOrdering& ordering,
                                                          Regions regions);

@@ -1,6 +1,6 @@
 #include "harness/context/budget.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <bit>
@@ -32,10 +32,11 @@ void Budget::allot(LaunchRequest& request, const CallSite& site) {
   const double part = std::has_single_bit(++alike.launches) ? reserved_part : ample_part;
   request.is_checked = alike.launches == 1 || left_ - alike.seconds > part * total_;
   const double seconds = std::max(left_, 0.0) * share_of_launch;
-  request.allowance = {.seconds = seconds,
-                       .is_known_to_fit = alike.was_whole && alike.seconds <= seconds,
-                       .may_run_on_gpu_alone = alike.runs_on_gpu && !request.has_peers,
-                       .can_be_sampled = alike.can_be_sampled};
+  request.allowance = {
+      .seconds = seconds,
+      .is_known_to_fit = alike.was_whole && alike.seconds <= seconds,
+      .may_run_on_gpu_alone = alike.runs_on_gpu && (alike.can_be_sampled || !request.has_peers),
+      .can_be_sampled = alike.can_be_sampled};
 }
 
 void Budget::settle(const LaunchResult& result, double seconds) {

@@ -96,7 +96,16 @@ AppliedLaunch Context::execute(HarnessState& harness, const LaunchRequest& reque
   std::optional<Snapshot> snapshot;
   std::set<Address> hidden_pointers;
   const auto take_snapshot = [&](const Build& build, const Kernel& kernel) {
-    return snapshot.emplace(*this, harness).take(request, build, kernel, hidden_pointers);
+    const auto take = [&] {
+      return snapshot.emplace(*this, harness).take(request, build, kernel, hidden_pointers);
+    };
+    Setup setup = take();
+    if (request.is_for_gpu_alone() && !setup.holds_ptx_addresses) {
+      setup.residence = residents.plan(snapshot->buffers());
+    } else if (residents.fetch_all()) {
+      setup = take();
+    }
+    return setup;
   };
   const auto history = [&](Address address) { return allocations.history(address, harness.id); };
   const auto gpu = [&]() -> device::LiveGpu& { return live_gpu(); };
@@ -121,6 +130,11 @@ AppliedLaunch Context::execute(HarnessState& harness, const LaunchRequest& reque
     snapshot->store(result);
     result.buffers = snapshot->buffers();
     result.places = snapshot->places();
+  }
+  if (result.residence) {
+    residents.leave(result.job, *result.residence);
+  } else if (!result.has_result) {
+    residents.fetch_all();  // A fault loses them.
   }
   static_cast<void>(std::fwrite(result.printed.data(), 1, result.printed.size(), stdout));
   if (memo != nullptr && result.is_repeatable) {

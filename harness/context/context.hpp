@@ -28,6 +28,7 @@
 #include "harness/context/memory/device_variables.hpp"
 #include "harness/context/memory/heap.hpp"
 #include "harness/context/memory/pointer_names.hpp"
+#include "harness/context/memory/resident_buffers.hpp"
 #include "harness/context/report_sink.hpp"
 #include "harness/order/graph.hpp"
 #include "harness/order/queue.hpp"
@@ -102,9 +103,11 @@ class Context {
   Target target(const Options& options);
   /// Null if the memory has been freed, or is a variable that host code has never used.
   [[nodiscard]] Allocation* buffer_of(MemoryId memory) const;
+  device::LiveGpu& live_gpu();
 
   AllocationTable allocations;
   Heap heap{allocations};
+  ResidentBuffers residents{*this};
   /// Null until a kernel calls malloc or new.
   std::shared_ptr<const KernelHeap> kernel_heap;
   DeviceVariables variables{allocations};
@@ -128,8 +131,6 @@ class Context {
  private:
   friend class ContextLock;
   friend class ReleasedContext;
-
-  device::LiveGpu& live_gpu();
 
   device::LiveGpu live_gpu_;
   std::optional<HarnessState> process_harness_;

@@ -3,6 +3,7 @@
 #include <warpdiff/harness.hpp>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <atomic>

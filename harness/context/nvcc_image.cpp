@@ -1,6 +1,6 @@
 #include "harness/context/nvcc_image.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

@@ -69,6 +69,14 @@ struct DeviceDescription {
     set(cudaDevAttrMaxTexture2DWidth, device.maxTexture2D[0], 1 << 17);
     set(cudaDevAttrMaxTexture2DHeight, device.maxTexture2D[1], 1 << 16);
     set(cudaDevAttrMemoryPoolsSupported, device.memoryPoolsSupported, 1);
+#if CUDART_VERSION < 13000  // CUDA 13 has these only as attributes.
+    device.deviceOverlap = attributes.at(cudaDevAttrGpuOverlap);
+    device.maxTexture1DLinear = attributes.at(cudaDevAttrMaxTexture1DLinearWidth);
+    device.clockRate = attributes.at(cudaDevAttrClockRate);
+    device.memoryClockRate = attributes.at(cudaDevAttrMemoryClockRate);
+    device.singleToDoublePrecisionPerfRatio =
+        attributes.at(cudaDevAttrSingleToDoublePrecisionPerfRatio);
+#endif
   }
 
   template <class Property, class Value>

@@ -1,6 +1,6 @@
 #include "harness/cudart/exit_guard.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdio>
 #include <cstdlib>

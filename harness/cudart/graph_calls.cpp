@@ -447,6 +447,32 @@ cudaError_t warpdiff_cudaStreamGetCaptureInfo(cudaStream_t handle, cudaStreamCap
                      });
 }
 
+// CUDA 12's versions of three calls, from before edges had data.
+
+cudaError_t warpdiff_cudaGraphAddDependencies_v1(cudaGraph_t graph, const cudaGraphNode_t* from,
+                                                 const cudaGraphNode_t* to, std::size_t count) {
+  return warpdiff_cudaGraphAddDependencies(graph, from, to, nullptr, count);
+}
+
+cudaError_t warpdiff_cudaGraphRemoveDependencies_v1(cudaGraph_t graph, const cudaGraphNode_t* from,
+                                                    const cudaGraphNode_t* to, std::size_t count) {
+  return warpdiff_cudaGraphRemoveDependencies(graph, from, to, nullptr, count);
+}
+
+cudaError_t warpdiff_cudaStreamGetCaptureInfo_v1(cudaStream_t handle,
+                                                 cudaStreamCaptureStatus* status,
+                                                 unsigned long long* id) {
+  return warpdiff_cudaStreamGetCaptureInfo(handle, status, id, nullptr, nullptr, nullptr, nullptr);
+}
+
+cudaError_t warpdiff_cudaStreamGetCaptureInfo_v2(cudaStream_t handle,
+                                                 cudaStreamCaptureStatus* status,
+                                                 unsigned long long* id, cudaGraph_t* graph,
+                                                 const cudaGraphNode_t** after,
+                                                 std::size_t* count) {
+  return warpdiff_cudaStreamGetCaptureInfo(handle, status, id, graph, after, nullptr, count);
+}
+
 cudaError_t warpdiff_cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode* mode) {
   return mode == nullptr ? cudaErrorInvalidValue
                          : answer(mode, std::exchange(Graphs::thread_mode(), *mode));

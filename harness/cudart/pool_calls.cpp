@@ -24,6 +24,7 @@ extern "C" {
 
 void* warpdiff_pool_mark(void* piece, std::size_t bytes) {
   const RuntimeCall call("mark_piece");
+  call.context.residents.fetch_all();
   AllocationTable& allocations = call.context.allocations;
   const Allocation* pool = allocations.holding(piece);
   void* own = nullptr;
@@ -44,6 +45,7 @@ void* warpdiff_pool_mark(void* piece, std::size_t bytes) {
 
 void* warpdiff_pool_release(void* piece) {
   const RuntimeCall call("release_piece");
+  call.context.residents.fetch_all();
   AllocationTable& allocations = call.context.allocations;
   const Allocation* buffer = allocations.holding(piece);
   if (buffer == nullptr || !buffer->piece_of) {

@@ -4,6 +4,7 @@
 //   process that calls CUDA saves a file of its own there.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -19,6 +20,7 @@
 
 #include "core/findings/facts/testing.hpp"
 #include "core/model/options.hpp"
+#include "core/model/variable_names.hpp"
 #include "core/os/files.hpp"
 #include "core/os/interruption.hpp"
 #include "core/os/standard_error.hpp"
@@ -214,6 +216,7 @@ void observe_each_process(Context& context) {
 [[maybe_unused]] const bool is_program_observed = [] {
   route_foreign_calls(false);
   if (program_report_path.empty()) {
+    print_to_stderr(unknown_variable_warnings());  // Otherwise the command has done so.
     return false;
   }
   const ContextLock lock;

@@ -1,5 +1,5 @@
-// Names the cause of a difference, and decides whether it is an error. docs/comparing.md has the
-// rule.
+// Names the cause of a difference, and decides whether it is an error. docs/reference/comparing.md
+// has the rule.
 
 #include <algorithm>
 #include <utility>

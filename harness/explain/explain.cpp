@@ -1,6 +1,6 @@
 #include "harness/explain/explain.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -1,4 +1,6 @@
-// The experiment that finds a block that resets a sum while others add to it.
+// The experiment that finds a block that resets a sum while others add to it. It is a race only if
+// an update can come first, the word ends with another value when the blocks run in reverse, and
+// the kernel uses no exchange's result.
 
 #include <algorithm>
 #include <cstring>

@@ -1,6 +1,6 @@
 #include "harness/explore/case.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <algorithm>
 #include <sstream>
 #include <stdexcept>

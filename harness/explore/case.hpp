@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-// The file of a test's failing cases, whose format is in docs/exploring.md. Reading and saving
-// throw Error.
+// The file of a test's failing cases, whose format is in docs/guide/exploring.md. Reading and
+// saving throw Error.
 
 namespace warpdiff::detail::harness {
 

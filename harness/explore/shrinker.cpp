@@ -1,6 +1,6 @@
 #include "harness/explore/trial.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <rapidcheck/Seq.h>
 #include <rapidcheck/seq/Create.h>
 #include <rapidcheck/seq/SeqIterator.h>

@@ -1,6 +1,7 @@
 #include "harness/npy/npy.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <charconv>
@@ -39,9 +40,15 @@ Dtype scalar_dtype(std::string_view text) {
     refuse_large_element();
   }
   type.kind = text.front();
+  const bool is_number = type.kind != 'V' && type.kind != 'S';
+  type.bytes.assign(type.size, is_number ? '+' : type.kind);
+  type.bytes.front() = type.kind;
+  if (type.kind == 'c') {
+    type.bytes.front() = type.bytes[type.size / 2] = 'f';
+  }
   if (is_big_endian && type.kind == 'c') {
     type.swaps = {{0, type.size / 2}, {type.size / 2, type.size / 2}};
-  } else if (is_big_endian && type.kind != 'V' && type.kind != 'S') {
+  } else if (is_big_endian && is_number) {
     type.swaps = {{0, type.size}};
   }
   return type;
@@ -59,6 +66,9 @@ void append_field(Dtype& record, const Dtype& field, const std::vector<std::size
     for (std::size_t index = 0; index < count; ++index) {
       record.swaps.push_back({record.size + index * field.size + swap.offset, swap.size});
     }
+  }
+  for (std::size_t index = 0; index < count; ++index) {
+    record.bytes += field.bytes;
   }
   record.size += count * field.size;
 }
@@ -190,7 +200,7 @@ class HeaderParser {
       if (rest().starts_with('(')) {
         sequence("(", ")", [&] { string(); });  // A title and a name.
       } else {
-        string();
+        record.offsets.emplace(string(), record.size);
       }
       expect(",");
       const Dtype field = dtype(depth + 1);

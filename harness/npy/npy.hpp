@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -24,11 +25,22 @@ struct Dtype {
   char kind = 'V';
   std::size_t size = 0;
   std::vector<Swap> swaps;
+  /// A letter for each byte: the kind of the number that starts there, `+` for the rest of a
+  /// number, `V` for padding and raw bytes, and `S` for text.
+  std::string bytes;
+  /// Where a record's own fields start, by name.
+  std::map<std::string, std::size_t> offsets;
 };
 
 Dtype dtype_of(NumberType type);
 /// The type's name as NumPy prints it, such as "float32".
 std::string dtype_name(const Dtype& type);
+
+/// NumPy's letter for a kind of scalar.
+char kind_of(Scalar scalar);
+/// Throws std::invalid_argument, with the cause, if a file's records or complex numbers do not have
+/// the fields of a struct of their size. Names may differ, unless a name is another member's.
+void require_same_fields(const Dtype& record, const Layout& layout);
 
 struct NpyHeader {
   Dtype element;

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -11,6 +11,8 @@
 #include <warpdiff/npy.hpp>
 
 #include "core/model/contents.hpp"
+#include "emu/source/identify.hpp"
+#include "harness/context/memory/element_choice.hpp"
 #include "harness/npy/npy.hpp"
 
 namespace warpdiff::detail::harness {
@@ -115,13 +117,17 @@ Bytes in_c_order(const Bytes& bytes, const NpyHeader& header) {
   return ordered;
 }
 
-NpyArray read_array(const std::string& path, const Dtype& wanted) {
+NpyArray read_array(const std::string& path, const Dtype& wanted, const Layout* layout) {
   NpyInput input(path);
   const NpyHeader header = read_header(input);
-  if (header.element.kind != wanted.kind || header.element.size != wanted.size) {
+  const char kind = header.element.kind == 'c' ? 'V' : header.element.kind;
+  if (kind != wanted.kind || header.element.size != wanted.size) {
     throw std::invalid_argument(fmt::format(
         "it holds {}, but {} was asked for; change the type, or convert it with astype()",
         dtype_name(header.element), dtype_name(wanted)));
+  }
+  if (kind == 'V' && layout != nullptr) {
+    require_same_fields(header.element, *layout);
   }
   const std::string data = "the data of shape " + shape_text(header.shape);
   auto bytes = input.read<Bytes>(data_bytes(header), data);
@@ -130,8 +136,7 @@ NpyArray read_array(const std::string& path, const Dtype& wanted) {
         "{} bytes follow {}; it is damaged, or holds several arrays", input.left(), data));
   }
   make_native(bytes, header.element);
-  return {header.shape.empty() ? std::vector<std::size_t>{1} : header.shape,
-          header.is_fortran_order ? in_c_order(bytes, header) : std::move(bytes)};
+  return {header.shape, header.is_fortran_order ? in_c_order(bytes, header) : std::move(bytes)};
 }
 
 }  // namespace
@@ -143,9 +148,15 @@ namespace warpdiff::detail {
 
 using namespace harness;
 
-NpyArray read_npy(const std::string& path, NumberType type) {
+NpyArray read_npy(const std::string& path, NumberType type, const ElementType& element) {
+  // Only a source that the compile step has seen describes its types.
+  const ElementDescription* description =
+      element.image != nullptr
+          ? describe_element(element, emu::image_at(element.image).builds.front())
+          : nullptr;
   try {
-    return read_array(path, dtype_of(type));
+    return read_array(path, dtype_of(type),
+                      description != nullptr ? &description->layout : nullptr);
   } catch (const std::invalid_argument& problem) {
     throw Error(fmt::format("warpdiff: cannot load {}: {}", path, problem.what()));
   }

@@ -1,6 +1,7 @@
 #include "harness/npy/npy.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <numeric>
@@ -17,21 +18,6 @@ namespace {
 
 std::string descr_of(char kind, std::size_t size) {
   return fmt::format("'{}{}{}'", size == 1 || kind == 'V' ? '|' : '<', kind, size);
-}
-
-char kind_of(Scalar scalar) {
-  switch (scalar) {
-    case Scalar::signed_integer:
-      return 'i';
-    case Scalar::float16:
-    case Scalar::float32:
-    case Scalar::float64:
-      return 'f';
-    case Scalar::bfloat16:
-      return 'V';
-    default:
-      return 'u';
-  }
 }
 
 /// NumPy's description of a struct. It falls back to raw bytes if fields overlap or have no

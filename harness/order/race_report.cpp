@@ -1,6 +1,6 @@
 #include "harness/order/race_report.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>

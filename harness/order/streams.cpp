@@ -1,6 +1,6 @@
 #include "harness/order/streams.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
 

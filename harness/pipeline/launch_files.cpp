@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -9,6 +9,7 @@
 
 #include <warpdiff/error.hpp>
 
+#include "core/findings/phrases.hpp"
 #include "core/os/files.hpp"
 #include "core/os/standard_error.hpp"
 #include "device/client/live_gpu.hpp"
@@ -23,7 +24,7 @@
 namespace warpdiff::detail::harness {
 namespace {
 
-constexpr std::string_view script_text = R"(file {worker:?}
+constexpr std::string_view script_text = R"(file {worker}
 set args < {launch} > /dev/null
 set breakpoint pending on
 break {kernel}
@@ -49,7 +50,7 @@ void save_for_cuda_gdb(const Job& job, int gpu_architecture, const std::filesyst
     const std::filesystem::path launch = std::filesystem::path(script).replace_extension("launch");
     std::filesystem::create_directories(script.parent_path());
     write_bytes(launch, device::lone_request(job, gpu_architecture));
-    write_text(script, fmt::format(script_text, fmt::arg("worker", worker.front()),
+    write_text(script, fmt::format(script_text, fmt::arg("worker", in_quotes(worker.front())),
                                    fmt::arg("launch", shell_word(launch.string())),
                                    fmt::arg("kernel", job.kernel->gpu_symbol)));
   } catch (const std::runtime_error& error) {

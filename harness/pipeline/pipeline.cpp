@@ -11,7 +11,7 @@ namespace warpdiff::detail::harness {
 
 LaunchResult check_launch(const LaunchRequest& request, const LaunchInputs& inputs) {
   const Plan plan = make_plan(request, inputs);
-  if (inputs.memo != nullptr && plan.obstacles.empty()) {
+  if (inputs.memo != nullptr && plan.obstacles.empty() && plan.setup.residence.staying.empty()) {
     const LaunchResult* earlier = nullptr;
     if (request.allowance && !request.is_checked) {
       // A checked result that is at hand costs the budget nothing.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <deque>
 #include <functional>
 #include <map>
@@ -21,7 +22,7 @@
 #include "emu/emulator.hpp"
 #include "emu/source/fiber.hpp"
 #include "emu/source/identify.hpp"
-#include "harness/pipeline/suppressions.hpp"
+#include "harness/report/suppressions.hpp"
 
 // The pipeline checks one launch: it runs the kernel on the emulator and on a GPU, compares the two
 // results, and explains what differs. It takes values and returns one. The caller applies that
@@ -57,6 +58,13 @@ struct Setup {
   /// The arguments, or memory that they lead to, hold an address that only the PTX executor knows:
   /// that of a function or a variable. Nothing else can then run the launch.
   bool holds_ptx_addresses = false;
+  /// For a launch that the GPU is to run alone. The job lacks the contents of resident buffers.
+  device::Residence residence;
+
+  [[nodiscard]] bool lacks_contents() const {
+    return std::ranges::any_of(
+        job.regions, [&](const Region& region) { return residence.is_resident(region.address); });
+  }
 };
 
 class LaunchMemo;
@@ -92,6 +100,10 @@ struct LaunchRequest {
   std::optional<Allowance> allowance;
   /// A long launch names each error on stderr as soon as it is made.
   bool tells_early = false;
+
+  [[nodiscard]] bool is_for_gpu_alone() const {
+    return !is_checked && allowance && allowance->may_run_on_gpu_alone;
+  }
 };
 
 /// What the pipeline needs from the owner of the emulated device.
@@ -166,7 +178,12 @@ struct LaunchResult {
   double unchecked_seconds = 0;
   /// If not 0, the footprint is to come from a sample of this many blocks.
   std::uint64_t traced_blocks = 0;
+  /// Present if the GPU ran the launch alone, and so has kept the staying buffers.
+  std::optional<device::Residence> residence;
 };
+
+/// The warning that an unchecked launch went wrong on the GPU, where nothing can tell why.
+Diagnostic lost_on_gpu(Fact what);
 
 /// Only one launch may be checked at a time in a process.
 LaunchResult check_launch(const LaunchRequest& request, const LaunchInputs& inputs);

@@ -91,9 +91,7 @@ void choose_recording(Plan& plan, const emu::KernelIdentity& identity) {
 
 void choose_gpu_and_build(Plan& plan, const emu::KernelIdentity& identity) {
   const GpuMode mode = plan.request.is_checked ? plan.options.gpu : GpuMode::off;
-  const std::optional<Allowance>& allowance = plan.request.allowance;
-  if (mode == GpuMode::off ? allowance && allowance->may_run_on_gpu_alone
-                           : mode != GpuMode::replay) {
+  if (mode == GpuMode::off ? plan.request.is_for_gpu_alone() : mode != GpuMode::replay) {
     choose_live_gpu(plan, identity);
   }
   if (mode == GpuMode::off && plan.gpu == nullptr) {
@@ -143,6 +141,9 @@ Plan make_plan(const LaunchRequest& request, const LaunchInputs& inputs) {
       choose_gpu_and_build(plan, *identity);
       problem = plan.setup.problem ? plan.setup.problem : choose_executor(plan);
     }
+  }
+  if (!problem && plan.gpu == nullptr && plan.setup.lacks_contents()) {
+    problem = plan.no_gpu;
   }
   for (std::size_t region = 0; region < plan.setup.uses.size(); ++region) {
     add_rules_by_name(plan.suppressions, plan.setup.uses[region].line,

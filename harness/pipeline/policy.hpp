@@ -8,7 +8,7 @@
 #include <warpdiff/options.hpp>
 
 #include "core/findings/facts/gpu.hpp"
-#include "harness/pipeline/suppressions.hpp"
+#include "harness/report/suppressions.hpp"
 
 // Policy turns the raw findings of the earlier stages into those that the user sees. It is the only
 // place that suppresses a finding, merges one into another, or changes a severity.

@@ -84,12 +84,16 @@ ExecutorCounts executors_of(const Runs& runs, const Comparison& comparison) {
 /// Adds what a Budget needs to know, and what follows from checking only a part of the launch.
 void note_budget(const Runs& runs, LaunchResult& result) {
   const Plan& plan = runs.plan;
-  result.is_repeatable |= runs.ran_on_gpu_alone();
+  if (runs.ran_on_gpu_alone()) {
+    result.residence = plan.setup.residence;
+    result.is_repeatable = plan.setup.residence.staying.empty();
+  }
   if (const auto& allowance = plan.request.allowance;
       allowance && (!plan.request.is_checked || runs.emulation.is_sample)) {
     // Finding the whole footprint would run every block, on one core.
     result.traced_blocks = first_sample;
     result.has_footprint = (result.has_footprint || runs.ran_on_gpu_alone()) &&
+                           !plan.setup.lacks_contents() &&
                            (plan.request.is_checked || allowance->can_be_sampled);
   }
   result.unchecked_seconds = runs.unchecked_seconds;

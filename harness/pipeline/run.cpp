@@ -101,8 +101,9 @@ bool deserves_second_opinion(const Runs& runs) {
 /// Runs the launch from PTX as well. A run that times out, or that meets something unsupported,
 /// gives no opinion.
 void take_second_opinion(const Plan& plan, Runs& runs) try {
-  ExecutorRun second =
-      run_on(plan, {.is_checked = false, .timeout = runs.emulator->rerun_timeout()});
+  ExecutorRun second = run_on(
+      plan,
+      {.is_checked = false, .timeout = runs.emulator->rerun_timeout(), .is_second_opinion = true});
   if (second.result.run.completed()) {
     std::ranges::copy_if(second.result.findings, std::back_inserter(runs.findings),
                          emu::shows_only_in_ptx);
@@ -190,9 +191,10 @@ void emulate(const Plan& plan, Runs& runs) {
 }
 
 /// Runs an unchecked launch once on the GPU. If anything goes wrong there, the emulator runs it
-/// after all, since it may name the cause.
+/// after all, since it may name the cause. It cannot if only the GPU had the launch's inputs.
 void run_on_gpu_alone(const Plan& plan, Runs& runs) {
-  device::GpuAnswer answer = plan.gpu->run(runs.job, {.timeout = plan.options.timeout});
+  device::GpuAnswer answer =
+      plan.gpu->run(runs.job, {.timeout = plan.options.timeout, .residence = plan.setup.residence});
   runs.gpu = std::move(answer.outcome);
   if (runs.gpu && runs.gpu->status == Status::completed && runs.gpu->guard_damage.empty()) {
     runs.gpu_printed = std::move(answer.printed);
@@ -201,12 +203,15 @@ void run_on_gpu_alone(const Plan& plan, Runs& runs) {
   const std::vector<Diagnostic> on_gpu = compare_runs(runs).findings;
   runs.gpu.reset();
   runs.no_gpu = {fact::NoGpu::Why::turned_off};
-  emulate(plan, runs);
+  const bool can_emulate = !plan.setup.lacks_contents();
+  if (can_emulate) {
+    emulate(plan, runs);
+  }
   if (!on_gpu.empty() && !has_error(runs.findings)) {
+    runs.findings.push_back(lost_on_gpu(on_gpu.back().fact));
+  } else if (!can_emulate) {
     runs.findings.push_back(
-        {.kind = Kind::not_checked,
-         .severity = Severity::warning,
-         .fact = fact::LaunchNotJudged{fact::LaunchNotJudged::ran_unchecked, on_gpu.back().fact}});
+        lost_on_gpu(fact::NoGpu{fact::NoGpu::Why::run_failed, {answer.reason}}));
   }
 }
 
@@ -225,6 +230,12 @@ void complete_sample(const Plan& plan, Runs& runs) {
 
 }  // namespace
 
+Diagnostic lost_on_gpu(Fact what) {
+  return {.kind = Kind::not_checked,
+          .severity = Severity::warning,
+          .fact = fact::LaunchNotJudged{fact::LaunchNotJudged::ran_unchecked, std::move(what)}};
+}
+
 ExecutorRun run_on(const Plan& plan, const RunChoice& choice) {
   Options options = plan.options;
   options.executor = choice.executor;
@@ -233,8 +244,8 @@ ExecutorRun run_on(const Plan& plan, const RunChoice& choice) {
       std::make_unique<emu::Emulator>(plan.setup.job, plan.request.call.invoke, options,
                                       plan.target, plan.inputs.slot_history, plan.inputs.stacks);
   emulator->set_timeout(choice.timeout.value_or(options.timeout));
-  // A second opinion has a time-out of its own, and goes the way that the checked run went.
-  if (plan.request.allowance && (choice.is_checked || choice.timeout)) {
+  // A second opinion goes the way that the checked run went.
+  if (plan.request.allowance && (choice.is_checked || choice.is_second_opinion)) {
     emulator->note_coverage();
   }
   if (plan.request.tells_early && choice.is_checked && !choice.sampled_blocks) {

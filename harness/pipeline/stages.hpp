@@ -136,6 +136,7 @@ struct RunChoice {
   /// These two replace the options' values.
   std::optional<double> timeout;
   std::optional<std::uint64_t> sampled_blocks;
+  bool is_second_opinion = false;
 };
 
 /// Makes the first run of the plan's job on a new emulator.

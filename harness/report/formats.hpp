@@ -10,9 +10,9 @@
 #include "core/findings/report_data.hpp"
 #include "harness/report/test_record.hpp"
 
-// The formats of a report, which docs/reports.md describes. A new format adds its function here,
-// its file in formats/, and an option in tools/command. Where a function takes `root`, source paths
-// are made relative to it.
+// The formats of a report, which docs/reference/reports.md describes. A new format adds its
+// function here, its file in formats/, and an option in tools/command. Where a function takes
+// `root`, source paths are made relative to it.
 
 namespace warpdiff::detail::harness {
 

@@ -6,7 +6,7 @@
 #include <warpdiff/report.hpp>
 
 // The journal writes the process's reports to WARPDIFF_REPORT_DIR, in one file for each test. See
-// docs/reports.md.
+// docs/reference/reports.md.
 
 namespace warpdiff::detail::harness {
 

@@ -1,7 +1,7 @@
 // Writes and reads the JSON report. Each struct has one `fields` function that lists its members,
 // and both JsonWriter and JsonReader go through that list.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
 

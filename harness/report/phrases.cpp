@@ -1,6 +1,7 @@
 #include "harness/report/phrases.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <algorithm>
 #include <cctype>
 #include "core/findings/phrases.hpp"

@@ -1,6 +1,5 @@
 #include "harness/report/test_record.hpp"
 
-#include <fmt/core.h>
 #include <fmt/format.h>
 #include <algorithm>
 #include <array>

@@ -32,7 +32,9 @@ cudaError_t launch(const Launch& shape, const Functor& functor, cudaStream_t str
   }
   Functor copy = functor;
   void* arguments[] = {&copy};
-  return cudaLaunchKernel(kernel, shape.grid, shape.block, arguments, shape.shared_bytes, stream);
+  // The overload for a typed kernel does not take every kernel in CUDA 12.
+  return cudaLaunchKernel(reinterpret_cast<const void*>(kernel), shape.grid, shape.block, arguments,
+                          shape.shared_bytes, stream);
 }
 
 }  // namespace warpdiff

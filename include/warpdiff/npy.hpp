@@ -21,18 +21,19 @@ struct NpyArray {
   std::vector<unsigned char> bytes;
 };
 
-NpyArray read_npy(const std::string& path, NumberType type);
+NpyArray read_npy(const std::string& path, NumberType type, const ElementType& element);
 void write_npy(const std::string& path, NumberType type, const std::vector<std::size_t>& shape,
                const void* elements);
 
 }  // namespace detail
 
 /// A buffer with a file's elements and shape, in C order. Nothing is converted: throws Error,
-/// with the cause, unless the file is whole and its elements are of type T.
+/// with the cause, unless the file is whole and its elements are of type T. Records load as
+/// structs with the same fields, and complex numbers as float2, double2 and the like.
 template <class T>
 [[nodiscard]] Buffer<T> load_npy(Harness& harness, const std::string& name, const std::string& path,
                                  detail::ElementType type = detail::element_type<T>()) {
-  detail::NpyArray array = detail::read_npy(path, detail::number_type<T>());
+  detail::NpyArray array = detail::read_npy(path, detail::number_type<T>(), type);
   std::vector<T> values;
   values.reserve(array.bytes.size() / sizeof(T));
   for (std::size_t offset = 0; offset < array.bytes.size(); offset += sizeof(T)) {

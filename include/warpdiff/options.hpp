@@ -94,8 +94,8 @@ struct Options {
   std::string suppressions = detail::default_suppressions();
   /// WARPDIFF_WARNINGS_FAIL: warnings become errors.
   bool warnings_fail = detail::default_warnings_fail();
-  /// WARPDIFF_SHAKE: how often the GPU also runs each launch with random delays, so that races
-  /// fire.
+  /// WARPDIFF_SHAKE: how often the GPU runs a launch that has a race or an unset read again, with
+  /// random delays, so that the bug shows.
   int shaken_runs = detail::default_shaken_runs();
   /// WARPDIFF_MAX_LAUNCHES: the most launches that one call of observe checks.
   std::uint64_t max_launches = detail::default_max_launches();

@@ -87,6 +87,15 @@ TEST(Image, SelectsTheNewestCodeThatAGpuRuns) {
   }
 }
 
+TEST(Image, NeverGivesALaterGpuTheCodeForOneArchitectureOrFamily) {
+  const Image image{.builds = {{.architecture = 80, .ptx = ".target sm_80\n"},
+                               {.architecture = 90, .ptx = ".target sm_90a, debug\n"},
+                               {.architecture = 120, .ptx = ".target sm_120f\n"}}};
+  for (const auto& [gpu, build] : {std::pair(90, 90), {100, 80}, {121, 120}, {130, 80}}) {
+    EXPECT_EQ(select_build(image, gpu)->architecture, build) << gpu;
+  }
+}
+
 TEST(Names, AreTheSameForBothCompilers) {
   struct Case {
     std::string name;

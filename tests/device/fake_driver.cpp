@@ -19,12 +19,15 @@
 namespace {
 
 constexpr std::size_t total_memory = std::size_t{1} << 30;
+/// Far less than warpdiff's whole address space, as on a system that limits reservations.
+constexpr std::size_t most_reserved = std::size_t{1} << 40;
 constexpr unsigned resident_blocks = 16;
 constexpr int plain_shared_limit = 48 << 10;
 constexpr int opt_in_shared_limit = 100 << 10;
 
 /// The result that cuStreamQuery returns.
 CUresult stream_state = CUDA_SUCCESS;
+std::map<CUdeviceptr, std::size_t> reservations;
 std::map<CUdeviceptr, std::size_t> mappings;
 std::map<std::string, int, std::less<>> variables = {{"counter", 0}, {"cursor", 100}};
 std::size_t stack_limit = 1024;
@@ -95,6 +98,7 @@ std::map<std::string, Function, std::less<>> functions = {
     {"use_shared", {[](void** in) { output(in, shared_word++); }}},
     {"count_modules", {[](void** in) { output(in, modules_loaded); }}},
     {"count_memories", {[](void** in) { output(in, 10 * memories_created + memories_alive); }}},
+    {"count_reservations", {[](void** in) { output(in, static_cast<int>(reservations.size())); }}},
     {"count_uploaded", {[](void** in) { output(in, std::exchange(bytes_uploaded, 0)); }}},
     {"count_downloaded", {[](void** in) { output(in, std::exchange(bytes_downloaded, 0)); }}},
     {"is_cooperative",
@@ -191,9 +195,25 @@ CUresult cuMemGetAllocationGranularity(size_t* granule, const CUmemAllocationPro
   return give(granule, 2U << 20U);
 }
 
-CUresult cuMemAddressReserve(CUdeviceptr* granted, size_t, size_t, CUdeviceptr wanted,
+CUresult cuMemAddressReserve(CUdeviceptr* granted, size_t size, size_t, CUdeviceptr wanted,
                              unsigned long long) {
+  std::size_t total = size;
+  for (const auto& [start, length] : reservations) {
+    if (wanted < start + length && start < wanted + size) {
+      return give(granted, 0);
+    }
+    total += length;
+  }
+  if (total > most_reserved) {
+    return CUDA_ERROR_OUT_OF_MEMORY;
+  }
+  reservations[wanted] = size;
   return give(granted, wanted);
+}
+
+CUresult cuMemAddressFree(CUdeviceptr start, size_t) {
+  reservations.erase(start);
+  return CUDA_SUCCESS;
 }
 
 CUresult cuMemCreate(CUmemGenericAllocationHandle*, size_t size, const CUmemAllocationProp*,
@@ -213,6 +233,11 @@ CUresult cuMemRelease(CUmemGenericAllocationHandle) {
 
 CUresult cuMemMap(CUdeviceptr start, size_t size, size_t, CUmemGenericAllocationHandle,
                   unsigned long long) {
+  const auto above = reservations.upper_bound(start);
+  if (above == reservations.begin() ||
+      start + size > std::prev(above)->first + std::prev(above)->second) {
+    return CUDA_ERROR_INVALID_VALUE;
+  }
   mappings[start] = size;
   const void* mapped = ::mmap(host_pointer(start), size, PROT_READ | PROT_WRITE,
                               MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);

@@ -221,6 +221,38 @@ TEST_F(Worker, GivesAnOldBuffersMemoryToANewOneOrBack) {
   EXPECT_EQ(created_and_alive(2, 4 << 20), std::pair(2, 1));
 }
 
+TEST_F(Worker, ReservesOnlyTheAddressesInUse) {
+  const auto reservations = [this](std::size_t first_slot) {
+    TestJob test("count_reservations", first_slot);
+    test.add_argument(test.add_buffer("out", sizeof(int)));
+    test.add_buffer("neighbour", 100);
+    return get<int>(outcome_of(test).results.at(0).at(0));
+  };
+  EXPECT_EQ(reservations(0), 2);
+  EXPECT_EQ(reservations(address_space::wide_slots), 2);
+  EXPECT_EQ(reservations(address_space::first_small_slot), 1);
+}
+
+TEST_F(Worker, KeepsAResidentBufferUntilItIsFetched) {
+  TestJob test("increment");
+  const Address counter = test.add_buffer("counter", sizeof(int));
+  test.add_argument(counter);
+  put(test.memory(0), 0, 40);
+  const auto result = [&](const Residence& residence) {
+    return get<int>(outcome_of(test, {.residence = residence}).results.at(0).at(0));
+  };
+  EXPECT_EQ(result({.staying = {counter}}), 40);
+  EXPECT_EQ(outcome_of(TestJob("nothing"), {.residence = {.resident = {counter}}}).status,
+            Status::completed);
+  EXPECT_EQ(result({.resident = {counter}, .staying = {counter}}), 40);
+  EXPECT_EQ(result({.resident = {counter}, .only_fetches = true}), 42);
+  EXPECT_EQ(result({}), 41);
+
+  gpu.end_idle_workers();
+  EXPECT_THAT(gpu.run(test.job, {.residence = {.resident = {counter}}}).reason,
+              HasSubstr("no longer holds `counter`"));
+}
+
 TEST_F(Worker, PadsAShortArgumentWithZeros) {
   ASSERT_EQ(store_at(0).status, Status::completed);
   TestJob test("store");

@@ -14,7 +14,7 @@ enum class RaceVerdict { none, warning, error };
 
 /// The races of a trace, worked out the slow way: from whole relations over its events, as the
 /// chapter "Memory Consistency Model" of the PTX ISA defines them. It shares no logic with the
-/// detector. Each departure that docs/races.md lists is marked where it is made.
+/// detector. Each departure that docs/reference/races.md lists is marked where it is made.
 class Oracle {
  public:
   explicit Oracle(const Trace& trace);

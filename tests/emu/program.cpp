@@ -1,6 +1,6 @@
 #include "tests/emu/program.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <bit>
 #include <bitset>

@@ -1,5 +1,6 @@
 # What building warpdiff needs. None of it but the toolkit's headers reaches a user's program.
 find_package(CUDAToolkit REQUIRED)
+_warpdiff_accept_toolkit(${CUDAToolkit_VERSION_MAJOR})
 find_package(Threads REQUIRED)
 find_package(TBB CONFIG REQUIRED)
 find_package(Boost CONFIG REQUIRED)

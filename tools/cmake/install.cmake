@@ -28,5 +28,10 @@ install(FILES
   tools/cmake/warpdiff_add_test.cmake
   "${warpdiff_BINARY_DIR}/package/warpdiff-config-version.cmake"
   DESTINATION lib/cmake/warpdiff)
-# Under its final name in the source tree, find_package could mistake that for the package.
-install(FILES tools/cmake/package.cmake RENAME warpdiff-config.cmake DESTINATION lib/cmake/warpdiff)
+configure_file(tools/cmake/package.cmake package/config.cmake @ONLY)
+install(FILES "${warpdiff_BINARY_DIR}/package/config.cmake" RENAME warpdiff-config.cmake
+        DESTINATION lib/cmake/warpdiff)
+
+if(PROJECT_IS_TOP_LEVEL)
+  include(tools/cmake/packaging.cmake)
+endif()

@@ -13,6 +13,7 @@ include("${CMAKE_CURRENT_LIST_DIR}/platform.cmake")
 
 include(CMakeFindDependencyMacro)
 find_dependency(CUDAToolkit)
+_warpdiff_accept_toolkit(@CUDAToolkit_VERSION_MAJOR@)
 
 if(NOT TARGET warpdiff::warpdiff)
   include("${CMAKE_CURRENT_LIST_DIR}/warpdiff-targets.cmake")

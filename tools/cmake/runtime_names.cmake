@@ -1,15 +1,32 @@
 # The functions that the toolkit's libraries export, all of which bind to warpdiff in a program that
 # links it. They are read from the libraries, so that none is missed whatever the toolkit's version.
 
-# Sets `result` to the functions' symbols.
+# Sets `result` to the driver's symbols. They are read from its headers, since not every toolkit has
+# a stub of its library.
+function(_warpdiff_driver_functions result)
+  find_path(folder cuda.h PATHS ${CUDAToolkit_INCLUDE_DIRS} NO_DEFAULT_PATH NO_CACHE REQUIRED)
+  file(GLOB headers "${folder}/cuda.h" "${folder}/cudaGL.h" "${folder}/cudaProfiler.h")
+  set(symbols "")
+  foreach(header IN LISTS headers)
+    file(READ "${header}" text)
+    string(REGEX MATCHALL "(CUDAAPI[ \n]+|#define cu[A-Za-z0-9_]+ +|_PT[DSZ]+\\()cu[A-Za-z0-9_]+" found
+           "${text}")
+    list(TRANSFORM found REPLACE "^_PTDS\\((.*)" "\\1;\\1_ptds")
+    list(TRANSFORM found REPLACE "^_PTSZ\\((.*)" "\\1;\\1_ptsz")
+    list(TRANSFORM found REPLACE "^.*[ \n]" "")
+    list(APPEND symbols ${found})
+  endforeach()
+  set(${result} ${symbols} PARENT_SCOPE)
+endfunction()
+
+# Sets `result` to the symbols of the driver and of the libraries.
 function(_warpdiff_toolkit_functions result)
   set(files "")
   foreach(library IN ITEMS cudart cublas cublasLt cufft curand cusolver cusparse cudnn nccl)
     list(APPEND files "${CUDAToolkit_LIBRARY_DIR}/lib${library}.so")
   endforeach()
-  list(APPEND files "${CUDAToolkit_LIBRARY_DIR}/stubs/libcuda.so")
 
-  set(symbols "")
+  _warpdiff_driver_functions(symbols)
   foreach(file IN LISTS files)
     if(EXISTS "${file}")
       execute_process(COMMAND ${CMAKE_NM} --dynamic --defined-only "${file}"
@@ -33,6 +50,16 @@ function(_warpdiff_write_runtime_names)
   # Each symbol, and the function that it is a version of.
   list(TRANSFORM symbols REPLACE ".+" "WARPDIFF_RUNTIME_NAME(\\0, \\0)\n" OUTPUT_VARIABLE lines)
   list(TRANSFORM lines REPLACE "(_v[0-9]|_ptds|_ptsz)+\\)" ")")
+  # CUDA 12 still has cudaThreadSynchronize and its kin, which are old names of the device's calls.
+  list(TRANSFORM lines REPLACE ", cudaThreadExit\\)" ", cudaDeviceReset)")
+  list(TRANSFORM lines REPLACE ", cudaThread(Synchronize|[GS]etLimit|[GS]etCacheConfig)\\)"
+                               ", cudaDevice\\1)")
+  # In CUDA 12 these versions have fewer parameters than the latest, and functions of their own.
+  if(CUDAToolkit_VERSION_MAJOR EQUAL 12)
+    set(first "cudaGraphAddDependencies|cudaGraphRemoveDependencies|cudaStreamGetCaptureInfo")
+    list(TRANSFORM lines REPLACE "\\((${first})([a-z_]*), .*\\)" "(\\1\\2, \\1_v1)")
+    list(TRANSFORM lines REPLACE "\\((cudaStreamGetCaptureInfo_v2)([a-z_]*), .*\\)" "(\\1\\2, \\1)")
+  endif()
   # In these versions of the runtime's functions, stream 0 is the calling thread's own.
   set(pattern "^WARPDIFF_RUNTIME_NAME\\((_*cuda[A-Za-z0-9_]+_pt[dszs]+), ([A-Za-z0-9_]+)\\)")
   set(per_thread ${lines})

@@ -1,5 +1,5 @@
 # Defines warpdiff_add_test, for both the source tree and the installed package.
-# docs/building.md is its reference.
+# docs/reference/cmake.md is its reference.
 cmake_policy(VERSION 3.22)
 
 include("${CMAKE_CURRENT_LIST_DIR}/compile_step.cmake")

@@ -1,6 +1,6 @@
 #include "tools/command/build.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <deque>
@@ -8,6 +8,8 @@
 #include <thread>
 
 #include "core/model/options.hpp"
+#include "core/model/serial.hpp"
+#include "core/os/interruption.hpp"
 #include "core/os/standard_error.hpp"
 #include "device/client/live_gpu.hpp"
 
@@ -15,9 +17,6 @@ namespace warpdiff::detail::tools {
 namespace {
 
 namespace fs = std::filesystem;
-
-/// The same default as warpdiff_add_test's, so that the two can share recordings.
-constexpr const char* default_architecture = "80";
 
 /// A request, together with the tools that build it on this machine.
 struct BuildSetup {
@@ -52,19 +51,19 @@ SettingValues setting_values(const BuildSetup& setup, const std::string& emulato
           {"architecture", chosen_architectures(request.architectures)}};
 }
 
-/// Everything that determines the build's result, except for the contents of files.
-std::string cache_key(const BuildSetup& setup, SettingValues values) {
+/// Everything that determines what is made of some sources, except for the contents of files.
+std::string cache_key(const BuildSetup& setup, SettingValues values,
+                      const std::vector<SourceFile>& sources) {
   const SortedOptions& options = setup.request.options;
   // The compile step is linked into this command, so a rebuilt command invalidates the cache.
   const auto built = fs::last_write_time(setup.installation.command).time_since_epoch();
-  values.insert({{"tools", {setup.host.version, std::to_string(built.count())}},
-                 {"language", {options.standard, options.relocatable ? "-rdc" : ""}},
-                 {"preprocessor", options.preprocessor},
-                 {"nvcc_option", options.nvcc},
-                 {"host_option", options.host},
-                 {"library_folder", options.library_folders},
-                 {"link", options.link_inputs}});
-  for (const SourceFile& source : setup.request.sources) {
+  values.insert(
+      {{"tools", {setup.host.version, std::to_string(built.count())}},
+       {"language", {options.standard, options.older_standard, options.relocatable ? "-rdc" : ""}},
+       {"preprocessor", options.preprocessor},
+       {"nvcc_option", options.nvcc},
+       {"host_option", options.host}});
+  for (const SourceFile& source : sources) {
     values["source"].push_back(source.path);
     values["language"].push_back(std::to_string(static_cast<int>(source.language)));
   }
@@ -130,7 +129,6 @@ StepFiles link_program(const BuildSetup& setup, const Arguments& objects, const 
             {"-Wl,--no-as-needed", library},
             // An object that nvcc built needs the real cudart to register its kernels.
             {"-Wl,--as-needed", "-lcudart"}});
-  fs::create_directories(program.parent_path());
   print_to_stderr(run_tool(command, "."));
   fs::rename(fresh, program);
 
@@ -140,19 +138,27 @@ StepFiles link_program(const BuildSetup& setup, const Arguments& objects, const 
   return files;
 }
 
-/// One task for each source. The parts of relocatable device code share one image symbol.
-std::vector<CompileTask> tasks_of(const std::vector<SourceFile>& sources, const Settings& settings,
-                                  const fs::path& folder) {
+/// One task for each source, in a cache entry of its own, which is added to `entries`. The parts of
+/// relocatable device code share one image symbol.
+std::vector<CompileTask> tasks_of(const BuildSetup& setup, const SettingValues& values,
+                                  const Settings& settings, std::vector<CacheEntry>& entries) {
   const bool in_parts = settings.options.relocatable;
   std::vector<CompileTask> tasks;
-  for (const SourceFile& source : sources) {
-    const std::size_t index = tasks.size();
-    tasks.push_back({.settings = settings,
-                     .source = source.path,
-                     .language = source.language,
-                     .is_part = in_parts && source.language == Language::cuda,
-                     .image_symbol = fmt::format("warpdiff_image_{}", in_parts ? 0 : index),
-                     .folder = folder / std::to_string(index)});
+  // Every process locks its entries in the order of their keys, so none waits for ever.
+  std::map<std::string, std::size_t> by_key;
+  for (const SourceFile& source : setup.request.sources) {
+    if (by_key.try_emplace(cache_key(setup, values, {source}), tasks.size()).second) {
+      tasks.push_back(
+          {.settings = settings,
+           .source = source.path,
+           .language = source.language,
+           .is_part = in_parts && source.language == Language::cuda,
+           .image_symbol = fmt::format("warpdiff_image_{:x}",
+                                       in_parts ? 0 : checksum(bytes_of(source.path.string())))});
+    }
+  }
+  for (const auto& [key, index] : by_key) {
+    tasks[index].folder = entries.emplace_back(lock_cache_entry(key)).folder / "objects";
   }
   return tasks;
 }
@@ -255,12 +261,18 @@ fs::path build_program(const BuildRequest& request, const std::string& emulator,
                        const Installation& installation) {
   const HostCompiler host = find_host_compiler(request.options.host_compiler);
   const BuildSetup setup{request, installation, host, find_toolkit(host)};
-  const SettingValues values = setting_values(setup, emulator);
+  SettingValues values = setting_values(setup, emulator);
   Settings settings = make_settings(values, request.options);
   settings.options.preprocessor.push_back("-I" + installation.public_includes.string());
 
-  const CacheEntry entry = lock_cache_entry(cache_key(setup, values));
-  const std::vector<CompileTask> tasks = tasks_of(request.sources, settings, entry.folder);
+  std::vector<CacheEntry> source_entries;
+  const std::vector<CompileTask> tasks = tasks_of(setup, values, settings, source_entries);
+  values.insert({{"program", {"linked"}},
+                 {"library_folder", request.options.library_folders},
+                 {"link", request.options.link_inputs}});
+  const CacheEntry entry = lock_cache_entry(cache_key(setup, values, request.sources));
+  // At Ctrl-C the compilers fail, and their steps then remove what they leave.
+  const DeferredInterrupt deferred(/*is_wanted=*/true);
   compile_sources(tasks);
 
   Arguments objects;
@@ -287,7 +299,7 @@ fs::path build_program(const BuildRequest& request, const std::string& emulator,
   }
 
   fs::path program = entry.folder / "bin" / tasks.front().source.stem();
-  run_if_changed(entry.folder, [&] { return link_program(setup, objects, program); });
+  run_if_changed(program.parent_path(), [&] { return link_program(setup, objects, program); });
   return program;
 }
 

@@ -16,6 +16,9 @@
 
 namespace warpdiff::detail::tools {
 
+/// The same default as warpdiff_add_test's, so that the two can share recordings.
+inline constexpr const char* default_architecture = "80";
+
 struct SourceFile {
   std::filesystem::path path;
   Language language = Language::cuda;
@@ -46,7 +49,8 @@ std::filesystem::path build_program(const BuildRequest& request, const std::stri
 /// files. Creates the folder if it is missing. Throws Error.
 std::filesystem::path cache_folder();
 
-/// The cache folder in which one program is built, and a lock that keeps other processes out.
+/// The cache folder in which one source is compiled or one program is linked, and a lock that keeps
+/// other processes out.
 struct CacheEntry {
   std::filesystem::path folder;
   FileDescriptor lock;
@@ -63,7 +67,7 @@ struct StepFiles {
 };
 
 /// Calls `step`, unless all the files that it returned last time are unchanged. Creates `folder`,
-/// and keeps the list of those files there.
+/// and keeps the list of those files there. If the step throws, the folder is removed.
 void run_if_changed(const std::filesystem::path& folder, const std::function<StepFiles()>& step);
 
 }  // namespace warpdiff::detail::tools

@@ -1,7 +1,9 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <optional>
+
+#include <warpdiff/target.hpp>
 
 #include "tools/command/build.hpp"
 
@@ -54,7 +56,10 @@ std::vector<Option> normalised(const std::vector<Option>& options) {
 /// `value` is the value of -arch ("sm_80") or of -gencode ("arch=compute_80,code=sm_80").
 void add_architecture(const std::string& value, Arguments& names) {
   if (value == "all" || value == "all-major") {
-    return;  // The default build already runs on every newer GPU.
+    // The default runs on every newer GPU, and the default target gets the code that is meant for
+    // it.
+    names = join({names, {default_architecture, std::to_string(Target{}.architecture)}});
+    return;
   }
   const std::size_t virtual_name = value.find("compute_");
   const std::size_t start = value.find('_', virtual_name == std::string::npos ? 0 : virtual_name);

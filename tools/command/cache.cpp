@@ -1,5 +1,6 @@
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 
@@ -104,7 +105,13 @@ void run_if_changed(const fs::path& folder, const std::function<StepFiles()>& st
   fs::remove(manifest);
   fs::create_directories(folder);
   const fs::file_time_type start = FileClock::now();
-  const StepFiles files = step();
+  StepFiles files;
+  try {
+    files = step();
+  } catch (...) {
+    fs::remove_all(folder);
+    throw;
+  }
 
   std::vector<std::string> paths(files.inputs.begin(), files.inputs.end());
   paths.insert(paths.end(), files.outputs.begin(), files.outputs.end());

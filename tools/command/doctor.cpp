@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <array>
 
@@ -27,9 +28,7 @@ Diagnosis examine_installation() {
 }
 
 Diagnosis examine_settings() {
-  const Options options;
-  validate(options);
-  return {fmt::format("WARPDIFF_GPU is {}", to_string(options.gpu))};
+  return {fmt::format("WARPDIFF_GPU is {}", to_string(checked_options().gpu))};
 }
 
 Diagnosis examine_compiler() {

@@ -1,6 +1,6 @@
-// The warpdiff command. docs/command.md is its reference.
+// The warpdiff command. docs/reference/command.md is its reference.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <CLI/CLI.hpp>
 
 #include <algorithm>

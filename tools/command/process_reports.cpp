@@ -1,6 +1,6 @@
 #include "tools/command/process_reports.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>

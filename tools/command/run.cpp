@@ -1,6 +1,7 @@
 // `warpdiff run`, `exec` and `report`, the subcommands that print reports.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cstdio>
@@ -12,11 +13,13 @@
 #include "core/findings/facts/host.hpp"
 #include "core/findings/facts/testing.hpp"
 #include "core/model/options.hpp"
+#include "core/model/variable_names.hpp"
 #include "core/os/files.hpp"
 #include "core/os/standard_error.hpp"
 #include "harness/report/escaping.hpp"
 #include "harness/report/formats.hpp"
 #include "harness/report/journal.hpp"
+#include "harness/report/suppressions.hpp"
 #include "tools/command/build.hpp"
 #include "tools/command/foreground.hpp"
 #include "tools/command/process_reports.hpp"
@@ -152,9 +155,18 @@ void save(const fs::path& path, std::string_view text) {
 
 }  // namespace
 
+Options checked_options() {
+  print_to_stderr(unknown_variable_warnings());
+  Options options;
+  validate(options);
+  if (!options.suppressions.empty()) {
+    harness::read_suppressions(options.suppressions);
+  }
+  return options;
+}
+
 ExitStatus run_program(const RunRequest& request) {
-  // Reports a bad WARPDIFF_* variable now, before the slow build.
-  validate(Options{});
+  checked_options();  // A mistake in them is reported before the slow build.
   const bool is_budgeted = has_budget(request.check);
   const Installation installation = find_installation();
   const Arguments debugger = request.debug ? debugger_command(installation) : Arguments{};
@@ -195,8 +207,7 @@ ExitStatus run_program(const RunRequest& request) {
 }
 
 ExitStatus exec_command(const CheckRequest& request) {
-  const Options options;
-  validate(options);
+  const Options options = checked_options();
   if (request.after_dashes.empty()) {
     throw Error("name a command to run, as in: warpdiff exec -- ./app input.txt");
   }

@@ -7,6 +7,8 @@
 
 #include <warpdiff/finding.hpp>
 
+#include <warpdiff/options.hpp>
+
 #include "core/os/process.hpp"
 
 namespace warpdiff::detail::tools {
@@ -83,5 +85,9 @@ ExitStatus verify_recordings(const std::filesystem::path& folder);
 /// tests do not use. `tests` is a command that runs all tests that use the folder, or is empty.
 ExitStatus prune_recordings(const std::filesystem::path& folder, const Arguments& tests,
                             bool dry_run);
+
+/// The options that the environment gives. Warns of unknown variables, and throws Error for a bad
+/// value or a bad suppressions file.
+Options checked_options();
 
 }  // namespace warpdiff::detail::tools

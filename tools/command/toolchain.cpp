@@ -1,6 +1,7 @@
 #include "tools/command/toolchain.hpp"
 
-#include <fmt/core.h>
+#include <cuda_runtime_api.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <sstream>
@@ -28,7 +29,9 @@ fs::path find_nvcc() {
   for (const std::string& name :
        join({candidates, {WARPDIFF_BUILD_NVCC, "/usr/local/cuda/bin/nvcc"}})) {
     if (const std::optional<fs::path> nvcc = find_program(name)) {
-      return *nvcc;
+      // nvcc finds its parts from the path that it is run by. A link may also lead to ccache.
+      const fs::path real = fs::canonical(*nvcc);
+      return real.filename() == "nvcc" ? real : *nvcc;
     }
   }
   throw Error(
@@ -106,6 +109,13 @@ Toolkit find_toolkit(const HostCompiler& host) {
                   .library_folders = folders_in(rest_of_line(plan, "#$ LIBRARIES="), "-L")};
   if (toolkit.version.empty()) {
     throw Error(fmt::format("{} does not give its version as nvcc does", nvcc.string()));
+  }
+  constexpr int own_major = CUDART_VERSION / 1000;
+  if (!toolkit.version.starts_with(fmt::format("{}.", own_major))) {
+    throw Error(
+        fmt::format("{} is of CUDA {}, and this warpdiff was built for CUDA {}; put that version's "
+                    "nvcc first on the PATH, or build warpdiff with this one",
+                    nvcc.string(), toolkit.version, own_major));
   }
   return toolkit;
 }

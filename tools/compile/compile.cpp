@@ -4,7 +4,7 @@
 
 #include "tools/compile/compile.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstring>
@@ -183,9 +183,7 @@ std::string save_part(const Candidate& source, bool is_by_nvcc) {
   return is_by_nvcc ? source.by_nvcc.get().warnings : source.from_source.get().warnings;
 }
 
-}  // namespace
-
-std::string compile(const CompileTask& task) {
+std::string compile_as_set(const CompileTask& task) {
   if (task.language != Language::cuda) {
     return compile_host_code(task);
   }
@@ -197,6 +195,21 @@ std::string compile(const CompileTask& task) {
       task.is_part ? save_part(source, !reason.empty()) : link_best_build(task, sources, reason);
   write_depfile(task);
   return warnings;
+}
+
+}  // namespace
+
+std::string compile(const CompileTask& task) {
+  const auto usual = lazily([&] { return compile_as_set(task); });
+  if (const std::string& older = task.settings.options.older_standard;
+      !older.empty() && failure_of(usual)) {
+    CompileTask again = task;
+    again.settings.options.standard = older;
+    if (const auto retried = lazily([&] { return compile_as_set(again); }); !failure_of(retried)) {
+      return retried.get();
+    }
+  }
+  return usual.get();
 }
 
 std::string link_parts(const CompileTask& task, const std::vector<CompileTask>& parts) {

@@ -67,7 +67,8 @@ void remove_depfiles(const CompileTask& task) {
 }
 
 void write_depfile(const CompileTask& task) {
-  std::set<std::string> inputs;
+  const Arguments& options_files = task.settings.options.options_files;
+  std::set<std::string> inputs(options_files.begin(), options_files.end());
   for (const fs::path& path : depfiles_in(task.folder)) {
     inputs.merge(parse_depfile(read_text(path)));
   }

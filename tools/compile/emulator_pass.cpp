@@ -1,7 +1,7 @@
 // The emulator pass: g++ compiles the kernels with sanitizer instrumentation. The calls that the
 // sanitizers insert are renamed to the emulator's hooks, so the hooks see every load and store.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

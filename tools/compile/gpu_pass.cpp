@@ -2,11 +2,12 @@
 // option values at commas and hands its arguments to a shell, so the user's paths and definitions
 // are passed to it only inside files that warpdiff names.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
 #include <iomanip>
+#include <regex>
 #include <sstream>
 
 #include <warpdiff/target.hpp>
@@ -157,20 +158,35 @@ Recipe make_recipe(const CompileTask& task, const Architecture& architecture,
   return recipe;
 }
 
+/// nvcc is given a file of warpdiff's that includes the source, and names that in its messages.
+std::string in_terms_of_source(const std::string& output, const CompileTask& task) {
+  static const std::regex wrapper(R"((\./)?\b(gpu_[0-9]+[af]?|nvcc_[0-9a-f]+)\.cu\b)");
+  std::string text;
+  for (const std::string& line : split_lines(output)) {
+    std::smatch found;
+    if (!std::regex_search(line, found, wrapper) || found.prefix().str().ends_with('/')) {
+      text += line + '\n';
+    } else if (!found.prefix().str().ends_with(" from ")) {
+      text += found.prefix().str() + task.source.string() + found.suffix().str() + '\n';
+    }
+  }
+  return text;
+}
+
 }  // namespace
 
 std::string run_nvcc(const CompileTask& task, const Arguments& command) {
   try {
-    return run_tool(command, task.folder);
+    return in_terms_of_source(run_tool(command, task.folder), task);
   } catch (const ToolFailure& failure) {
+    std::string output = in_terms_of_source(failure.output(), task);
     // Only the first matching hint is given, because its mistake often causes the other errors too.
-    for (const Hint& hint : hints) {
-      if (failure.output().find(hint.in_error) != std::string::npos) {
-        throw ToolFailure(failure.what(),
-                          fmt::format("{}warpdiff: {}\n", failure.output(), hint.advice));
-      }
+    const auto* hint = std::ranges::find_if(
+        hints, [&](const Hint& each) { return output.find(each.in_error) != std::string::npos; });
+    if (hint != hints.end()) {
+      output += fmt::format("warpdiff: {}\n", hint->advice);
     }
-    throw;
+    throw ToolFailure(failure.what(), output);
   }
 }
 

@@ -1,7 +1,7 @@
 // The host pass: g++ compiles the source without __CUDA_ARCH__, into the object that the user's
 // program links. Launches and runtime API calls in that object lead to warpdiff.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <sstream>
 #include <string_view>

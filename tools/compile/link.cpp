@@ -1,6 +1,6 @@
 // Makes the embedded Image from the outputs of the three passes.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

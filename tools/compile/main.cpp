@@ -1,6 +1,6 @@
 // warpdiff-compile: the program through which warpdiff_add_test runs the compile step.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdio>
 #include <cstdlib>

@@ -1,6 +1,6 @@
 // Recognises the sources that a source build cannot serve.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

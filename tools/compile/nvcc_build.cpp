@@ -2,7 +2,7 @@
 // then bound to warpdiff's runtime. At run time the object registers its own PTX, as any of nvcc's
 // does. The embedded Image only describes the element types of buffers.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/os/elf/elf_file.hpp"
 #include "core/os/files.hpp"

@@ -1,12 +1,15 @@
 #include "tools/compile/options.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
 #include <optional>
 #include <span>
 #include <sstream>
+
+#include "core/os/files.hpp"
 
 namespace warpdiff::detail::tools {
 namespace {
@@ -33,6 +36,11 @@ constexpr std::array gcc_spellings = {
     Spelling{"-isystem", "-isystem", Value::attached, OptionRole::preprocessor},
     Spelling{"-include", "--include", Value::separate, OptionRole::preprocessor},
     Spelling{"-std", "--std", Value::separate, OptionRole::standard},
+    Spelling{"-MD", "-MMD", Value::none, OptionRole::ignored},
+    Spelling{"-MP", "-MP", Value::none, OptionRole::ignored},
+    Spelling{"-MF", "-MF", Value::attached, OptionRole::ignored},
+    Spelling{"-MT", "-MT", Value::attached, OptionRole::ignored},
+    Spelling{"-MQ", "-MQ", Value::attached, OptionRole::ignored},
 };
 
 constexpr std::array nvcc_spellings = {
@@ -77,6 +85,20 @@ constexpr std::array nvcc_spellings = {
     Spelling{"-lib", "--lib", Value::none},
     Spelling{"-ldir", "--libdevice-directory", Value::separate},
     Spelling{"-lto", "--lto", Value::none},
+    Spelling{"-optf", "--options-file", Value::separate, OptionRole::options_file},
+    Spelling{"-c", "--compile", Value::none, OptionRole::ignored},
+    Spelling{"-odir", "--output-directory", Value::separate, OptionRole::ignored},
+    Spelling{"-keep", "--keep", Value::none, OptionRole::ignored},
+    Spelling{"-keep-dir", "--keep-dir", Value::separate, OptionRole::ignored},
+    Spelling{"-save-temps", "--save-temps", Value::none, OptionRole::ignored},
+    Spelling{"-M", "--generate-dependencies", Value::none, OptionRole::ignored},
+    Spelling{"-MM", "--generate-nonsystem-dependencies", Value::none, OptionRole::ignored},
+    Spelling{"-MD", "--generate-dependencies-with-compile", Value::none, OptionRole::ignored},
+    Spelling{"-MMD", "--generate-nonsystem-dependencies-with-compile", Value::none,
+             OptionRole::ignored},
+    Spelling{"-MP", "--generate-dependency-targets", Value::none, OptionRole::ignored},
+    Spelling{"-MF", "--dependency-output", Value::attached, OptionRole::ignored},
+    Spelling{"-MT", "--dependency-target-name", Value::attached, OptionRole::ignored},
     // -l comes last, because it would also match -lineinfo, -link and the like.
     Spelling{"-l", "--library", Value::attached, OptionRole::linker},
 };
@@ -125,13 +147,26 @@ Option first_option(std::span<const Spelling> spellings, OptionRole fallback,
   return {.name = words.front(), .words = {words.front()}, .role = fallback};
 }
 
-/// `fallback` is the role of each word that matches none of the spellings.
+/// `fallback` is the role of each word that matches none of the spellings. `depth` is the number of
+/// options files that the arguments lie in.
 std::vector<Option> parse_options(std::span<const Spelling> spellings, OptionRole fallback,
-                                  const Arguments& arguments) {
+                                  const Arguments& arguments, int depth = 0) {
+  constexpr int deepest = 16;
   const Arguments words = expand_shell_groups(arguments);
   std::vector<Option> options;
-  for (std::size_t index = 0; index < words.size(); index += options.back().words.size()) {
-    options.push_back(first_option(spellings, fallback, std::span(words).subspan(index)));
+  for (std::size_t index = 0; index < words.size();) {
+    const Option option = first_option(spellings, fallback, std::span(words).subspan(index));
+    index += option.words.size();
+    options.push_back(option);
+    for (const std::string& file :
+         option.role == OptionRole::options_file ? split_list(option.value) : Arguments{}) {
+      if (depth == deepest) {
+        throw Error(fmt::format("the options file {} names itself", file));
+      }
+      const std::string text = fmt::to_string(fmt::join(split_lines(read_text(file)), " "));
+      std::ranges::move(parse_options(spellings, fallback, split_as_shell(text).words, depth + 1),
+                        std::back_inserter(options));
+    }
   }
   return options;
 }
@@ -206,6 +241,8 @@ void SortedOptions::add(const Option& option) {
         standard = "-std=c++20";
       } else if (year == "17" || year == "1z") {
         standard = "-std=c++17";
+      } else {
+        older_standard = "-std=c++" + year;
       }
       break;
     case OptionRole::architecture:
@@ -232,6 +269,13 @@ void SortedOptions::add(const Option& option) {
       break;
     case OptionRole::driver:
       host_compiler = option.name == "-ccbin" ? option.value : host_compiler;
+      break;
+    case OptionRole::options_file:
+      for (const std::string& file : split_list(option.value)) {
+        options_files.push_back(std::filesystem::absolute(file));
+      }
+      break;
+    case OptionRole::ignored:
       break;
     default:
       nvcc = join({nvcc, option.words});

@@ -28,6 +28,10 @@ enum class OptionRole : std::uint8_t {
   linker,
   /// An option that steers nvcc itself, such as -o or -ccbin.
   driver,
+  /// An option about files that warpdiff makes in its own way, such as -c or -MF.
+  ignored,
+  /// --options-file. The options that the file holds follow it.
+  options_file,
   device_code,
   /// An option for device code that also changes the machine code that ptxas makes from given PTX.
   assembler,
@@ -57,12 +61,16 @@ struct SortedOptions {
   void add(const Option& option);
 
   std::string standard = "-std=c++17";
+  /// An older standard that was asked for. It is used only if a source does not compile as C++17,
+  /// which a source build needs.
+  std::string older_standard;
   /// True if the options ask for relocatable device code, as -rdc=true does.
   bool relocatable = false;
   /// The options for all passes: -D, -U, -I, -isystem and -include, each joined to its value.
   Arguments preprocessor;
   Arguments nvcc;
   Arguments host;
+  Arguments options_files;
 
   // Only `warpdiff run` reads the members below. In a CMake build, CMake decides these things.
 

@@ -1,6 +1,6 @@
 #include "tools/compile/settings.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <charconv>
@@ -90,9 +90,10 @@ void add_nvcc_option(const Option& option, SortedOptions& sorted) {
     throw Error(fmt::format("NVCC_OPTIONS has {}: name the GPUs in ARCHITECTURES instead",
                             option.words.front()));
   }
-  const bool is_for_all = option.role == OptionRole::preprocessor ||
-                          option.role == OptionRole::standard ||
-                          option.role == OptionRole::relocatable;
+  const bool is_for_all =
+      option.role == OptionRole::preprocessor || option.role == OptionRole::standard ||
+      option.role == OptionRole::relocatable || option.role == OptionRole::ignored ||
+      option.role == OptionRole::options_file;
   sorted.add(is_for_all ? option : with_role(option, OptionRole::device_code));
 }
 
@@ -194,8 +195,13 @@ Settings parse_settings(std::string_view text) {
 Arguments toolkit_options(const Settings& settings) {
   Arguments options;
   for (const std::string& folder : settings.toolkit_includes) {
+    // A distribution's toolkit is in /usr/include, which must stay behind the C++ library's
+    // headers.
+    if (std::filesystem::weakly_canonical(folder) != "/usr/include") {
+      options = join({options, {"-isystem", folder}});
+    }
     // Since CUDA 13, libcu++, CUB and Thrust are in a folder of their own.
-    options = join({options, {"-isystem", folder, "-isystem", folder + "/cccl"}});
+    options = join({options, {"-isystem", folder + "/cccl"}});
   }
   return options;
 }

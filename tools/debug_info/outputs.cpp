@@ -1,6 +1,6 @@
 #include "tools/debug_info/outputs.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <charconv>

@@ -1,6 +1,6 @@
 #include "tools/debug_info/types.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <climits>

@@ -6,7 +6,7 @@ build_packages=(
   libtbb-dev libboost-dev libdw-dev libelf-dev nlohmann-json3-dev libfmt-dev
   libxxhash-dev libzstd-dev libgtest-dev libgmock-dev libcli11-dev librapidcheck-dev libeigen3-dev
 )
-test_packages=(chromium python3 python3-junitparser)
+test_packages=(python3 python3-junitparser)
 bench_libraries=(libbenchmark-dev ocl-icd-opencl-dev opencl-clhpp-headers)
 bench_packages=("${bench_libraries[@]}" oclgrind pocl-opencl-icd)
 
@@ -39,48 +39,36 @@ install_missing() {
     die "apt-get could not install: ${missing[*]}"
 }
 
-# The name of this system's folder in NVIDIA's package repository, if it is Debian or Ubuntu.
-nvidia_repository() {
-  local ID='' VERSION_ID=''
-  if [[ -r /etc/os-release ]]; then
-    # shellcheck source=/dev/null
-    source /etc/os-release
-  fi
-  if [[ $ID =~ ^(debian|ubuntu)$ && -n $VERSION_ID && $(uname -m) == x86_64 ]]; then
-    echo "$ID${VERSION_ID//./}/x86_64"
-  fi
-}
+# NVIDIA's own packages of the compiler, the runtime, and the libraries that warpdiff stands in for.
+# The recordings in tests/ are of this version's code.
+toolkit_package='cuda-toolkit[nvcc,cudart,cccl,crt,nvvm,profiler,culibos,cublas,curand]==13.0.2'
+own_toolkit=$root/build/cuda
 
-explain_toolkit() {
-  local repository
-  repository=$(nvidia_repository)
-  echo "warpdiff needs the CUDA Toolkit to build, but no GPU and no driver."
-  if [[ -n $repository ]]; then
-    cat <<TEXT
-To install it from NVIDIA's repository:
-
-  wget https://developer.download.nvidia.com/compute/cuda/repos/$repository/cuda-keyring_1.1-1_all.deb
-  sudo dpkg -i cuda-keyring_1.1-1_all.deb
-  sudo apt-get update
-  sudo apt-get install cuda-toolkit
-
-TEXT
-  fi
-  echo "Installers for every system are at https://developer.nvidia.com/cuda-downloads."
-  echo "If you have a toolkit already, set CUDA_HOME to the folder that holds bin/nvcc."
+install_toolkit() {
+  say "found no nvcc on the PATH, in CUDA_HOME or in /usr/local/cuda."
+  say "getting NVIDIA's CUDA 13.0 packages with pip, under NVIDIA's licence, into $own_toolkit (1 GB)."
+  say "to use a toolkit of your own instead, set CUDA_HOME to the folder that holds bin/nvcc."
+  python3 -m pip --version >/dev/null 2>&1 || install_missing python3-pip
+  local download=$own_toolkit.download library
+  rm -rf "$download"
+  python3 -m pip install --quiet --target "$download" "$toolkit_package" ||
+    die "pip could not install $toolkit_package"
+  # The packages are meant for running programs, and lack the names that a linker looks for.
+  for library in "$download"/nvidia/cu13/lib/lib*.so.*; do
+    ln -sf "${library##*/}" "${library%.so.*}.so"
+  done
+  ln -s lib "$download/nvidia/cu13/lib64"
+  mv -T "$download/nvidia/cu13" "$own_toolkit"
+  rm -rf "$download"
 }
 
 # Leaves nvcc on the PATH, where CMake looks for it.
 find_nvcc() {
   command -v nvcc >/dev/null && return
   local home
-  for home in "${CUDA_HOME:-}" /usr/local/cuda; do
-    if [[ -n $home && -x $home/bin/nvcc ]]; then
-      export PATH=$home/bin:$PATH
-      return
-    fi
+  for home in "${CUDA_HOME:-}" /usr/local/cuda "$own_toolkit"; do
+    [[ -n $home && -x $home/bin/nvcc ]] && break
   done
-  say "found no nvcc on the PATH, in CUDA_HOME or in /usr/local/cuda."
-  explain_toolkit >&2
-  exit 1
+  [[ -x $home/bin/nvcc ]] || install_toolkit
+  export PATH=$home/bin:$PATH
 }

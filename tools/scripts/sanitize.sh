@@ -17,12 +17,6 @@ more_kernel_tests=(binding_test hidden_bugs_test program_test worker_on_fake_dri
 # It starts compilers, which must not inherit ASan.
 unsanitized_program=programs_test
 
-# CTest's pattern for exactly these names.
-any_of() {
-  local IFS='|'
-  echo "^($*)\$"
-}
-
 run_sanitized_unit_tests() {
   local build=$build/sanitized
   local cmake_options=("-DCMAKE_CXX_FLAGS=$sanitizer_flags")

@@ -1,6 +1,6 @@
 #include "core/findings/facts/asynchronous.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/findings/phrases.hpp"
 

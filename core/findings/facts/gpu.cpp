@@ -1,6 +1,7 @@
 #include "core/findings/facts/gpu.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "core/model/options.hpp"
 
@@ -55,8 +56,11 @@ Words NoGpu::words() const {
       return {.message = fmt::format("WARPDIFF_GPU is {}, but {}", to_string(mode), text),
               .help = "run on a machine with a GPU, or set WARPDIFF_GPU to auto, replay or off"};
     case Why::too_old:
-      return {.message = fmt::format("the {} is sm_{}, and the test was built for sm_{} and newer",
-                                     text, gpu_architecture, oldest_built_architecture),
+      return {.message = fmt::format("the {} is sm_{}, and the test was built for sm_{} {}", text,
+                                     gpu_architecture, oldest_built_architecture,
+                                     oldest_built_architecture > gpu_architecture
+                                         ? "and newer"
+                                         : "with features that later GPUs lack"),
               .help = fmt::format("give warpdiff_add_test `ARCHITECTURES {}`", gpu_architecture)};
     case Why::unusable_recording:
       return {text, {}, "run the test once on a machine with a GPU, with WARPDIFF_GPU=record"};

@@ -1,6 +1,6 @@
 #include "core/findings/facts/kernel.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <cmath>

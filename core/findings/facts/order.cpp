@@ -1,6 +1,6 @@
 #include "core/findings/facts/order.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace warpdiff::detail::inline core::fact {
 namespace {

@@ -1,6 +1,6 @@
 #include "core/findings/facts/outputs.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <span>

@@ -1,6 +1,6 @@
 #include "core/findings/facts/testing.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/os/files.hpp"
 

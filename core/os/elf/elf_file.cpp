@@ -1,6 +1,6 @@
 #include "core/os/elf/elf_file.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gelf.h>
 
 #include <cstring>

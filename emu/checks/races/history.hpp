@@ -1,5 +1,9 @@
 #pragma once
 
+// Nothing is evicted: an access is forgotten only when later ones would reveal the same races. If
+// the history outgrows its room, the run keeps only the lower addresses, and a further run takes
+// the next ones with twice the room.
+
 #include <array>
 #include <cstddef>
 #include <cstdint>

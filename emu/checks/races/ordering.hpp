@@ -37,8 +37,8 @@ class EpochSet {
 /// Whether `epoch` happens before a thread whose clock is `clock`.
 bool covers(const VectorClock& clock, Epoch epoch);
 
-/// The happens-before relation of the PTX memory model, built up as a launch runs. docs/races.md
-/// states the model, and where warpdiff departs from it.
+/// The happens-before relation of the PTX memory model, built up as a launch runs.
+/// docs/reference/races.md states the model, and where warpdiff departs from it.
 class Ordering {
  public:
   /// Only the shape's grid and clusters matter.

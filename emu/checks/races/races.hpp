@@ -13,7 +13,8 @@
 //
 // Limits: only the accesses that this run makes are checked, and a lock that two threads happen to
 // pass between them can hide a race. Every read sees the latest write, so no weak-memory outcome is
-// tried. If the shadow memory does not fit, further runs cover the rest. See docs/races.md.
+// tried. If the shadow memory does not fit, further runs cover the rest. See
+// docs/reference/races.md.
 
 #include <map>
 #include <memory>

@@ -53,16 +53,16 @@ template <class T, T (*Operation)(T, T)>
 WARPDIFF_DETAIL_INLINE T update(T* address, T value, Scope scope) {
   constexpr bool is_exchange = std::is_same_v<std::integral_constant<T (*)(T, T), Operation>,
                                               std::integral_constant<T (*)(T, T), exchange<T>>>;
-  const AtomicForm form{AtomicKind::update, sizeof(T), scope, MemoryOrder::relaxed, is_exchange};
-  return from_bits<T>(
-      atomic_operation(address, form, &update_bits<T, Operation>, detail::to_bits(value), 0));
+  return from_bits<T>(atomic_operation(
+      address, {AtomicKind::update, sizeof(T), scope, MemoryOrder::relaxed, is_exchange},
+      &update_bits<T, Operation>, detail::to_bits(value), 0));
 }
 
 template <class T>
 WARPDIFF_DETAIL_INLINE T compare_exchange(T* address, T expected, T value, Scope scope) {
-  const AtomicForm form{AtomicKind::compare_exchange, sizeof(T), scope, MemoryOrder::relaxed};
-  return from_bits<T>(
-      atomic_operation(address, form, &swap_if_equal, to_bits(expected), to_bits(value)));
+  return from_bits<T>(atomic_operation(
+      address, {AtomicKind::compare_exchange, sizeof(T), scope, MemoryOrder::relaxed},
+      &swap_if_equal, to_bits(expected), to_bits(value)));
 }
 
 /// The hardware's adder for global memory flushes subnormals; the one for shared memory does not.

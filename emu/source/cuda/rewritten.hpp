@@ -19,6 +19,18 @@ inline constexpr std::size_t static_shared_bytes = sizeof(T);
 template <class T>
 inline constexpr std::size_t static_shared_bytes<T[]> = 0;
 
+/// Waits in a kernel until `is_over` holds. In host code it does nothing, and returns false.
+template <class Test>
+bool wait_without_clock(Test& is_over) {
+  if (!is_local_address(__builtin_frame_address(0))) {
+    return false;
+  }
+  while (!is_over()) {
+    yield_thread();
+  }
+  return true;
+}
+
 /// Stands for a __shared__ variable of type T.
 template <class T>
 class SharedVariable {

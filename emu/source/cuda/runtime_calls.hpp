@@ -31,7 +31,8 @@ using AtomicUpdate = std::uint64_t (*)(std::uint64_t old, std::uint64_t first,
 
 /// Replaces the word at `address` with update(old, first, second), and gives the old bits. For
 /// compare_exchange, `first` is the expected value. For a load, `update` is not called. Works on
-/// host memory too, when called outside a kernel.
+/// host memory too, when called outside a kernel. Pass `form` as a temporary: a named one is a
+/// local in memory, and its kernel would then need the run that checks locals.
 std::uint64_t atomic_operation(const volatile void* address, AtomicForm form, AtomicUpdate update,
                                std::uint64_t first, std::uint64_t second) noexcept;
 

@@ -1,6 +1,6 @@
 #include "harness/context/memory/allocation.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstring>

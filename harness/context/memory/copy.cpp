@@ -22,6 +22,9 @@ class CopyOperand {
     call.context.variables.read_records();
     address_ = call.context.allocations.device_address(address_of(rows.start));
     buffer_ = call.context.allocations.in_slot_of(address_);
+    if (buffer_ != nullptr) {
+      call.context.residents.fetch(*buffer_);
+    }
   }
 
   /// If the call cannot use the operand, this reports why and returns the call's status.

@@ -1,6 +1,6 @@
 #include "harness/context/memory/heap.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <set>
 #include <utility>

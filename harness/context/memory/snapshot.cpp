@@ -117,6 +117,7 @@ class PointerSearch {
   [[nodiscard]] bool is_passed_for_writing(const Allocation& buffer) const {
     return passed_for_writing_.contains(&buffer);
   }
+  [[nodiscard]] std::size_t pointer_count() const { return pointer_count_; }
   [[nodiscard]] bool has_found_ptx_address() const { return has_found_ptx_address_; }
 
  private:
@@ -164,6 +165,7 @@ class PointerSearch {
         is_typed ? find_element(build_, pointee_name(holder, field)) : nullptr;
     const TypedPointer pointer{word, field.to_const,
                                pointee != nullptr ? &pointee->layout : nullptr};
+    ++pointer_count_;
     std::vector<TypedPointer>& known = pointers_[buffer];
     if (known.empty()) {
       buffers_.push_back(buffer);
@@ -181,6 +183,7 @@ class PointerSearch {
   std::vector<Allocation*> buffers_;
   std::map<const Allocation*, std::vector<TypedPointer>> pointers_;
   std::set<const Allocation*> passed_for_writing_;
+  std::size_t pointer_count_ = 0;
   bool has_found_ptx_address_ = false;
 };
 
@@ -358,15 +361,20 @@ class Snapshot::Builder {
         continue;
       }
       const Layout element = choose_element(buffer, search_.pointers_to(buffer), build_);
-      if (!refuse_if_used_by_name(buffer) && search_.is_optional(buffer)) {
+      const bool is_added = !refuse_if_used_by_name(buffer) && search_.is_optional(buffer);
+      if (is_added) {
         add_buffer(buffer, element);
       }
+      const std::size_t known = search_.pointer_count();
       search_.add_contents(buffer.bytes, element);
       // A build that has only PTX knows what lies behind the pointers of its own types alone.
       const Layout* inferred = search_.pointers_to(buffer).front().pointee;
       if (!has_source_build(build_) && inferred != nullptr && *inferred != element &&
           inferred->size == element.size) {
         search_.add_contents(buffer.bytes, *inferred);
+      }
+      if (is_added) {
+        snapshot_.buffers_.back().holds_pointers = search_.pointer_count() != known;
       }
     }
   }

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <xxhash.h>
 #include <map>
 #include <nlohmann/json.hpp>
@@ -101,7 +102,7 @@ Json rule_of(Kind kind) {
           {"shortDescription", summary},
           {"fullDescription", summary},
           {"help",
-           {{"text", fmt::format("{} warpdiff's docs/findings.md gives the usual cure.",
+           {{"text", fmt::format("{} warpdiff's docs/reference/findings.md gives the usual cure.",
                                  summary_of(kind))}}},
           {"properties", {{"tags", Json::array({"cuda", "correctness"})}}}};
 }

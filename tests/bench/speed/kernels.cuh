@@ -98,4 +98,41 @@ static __global__ void faulty(unsigned* values, unsigned count) {
   values[count + index] = 0;
 }
 
+/// An inclusive scan in one pass. If `HandsOver`, each block looks back over the totals that the
+/// blocks before it have published. Otherwise each block scans only its own part.
+template <bool HandsOver>
+__global__ void look_back_scan(const unsigned* in, unsigned* out, unsigned* ticket,
+                               volatile unsigned* totals, volatile unsigned* flags) {
+  __shared__ unsigned sums[block_threads];
+  __shared__ unsigned tile;
+  __shared__ unsigned before;
+  if (threadIdx.x == 0) {
+    tile = HandsOver ? atomicAdd(ticket, 1) : blockIdx.x;
+    before = 0;
+  }
+  __syncthreads();
+  const unsigned index = tile * block_threads + threadIdx.x;
+  sums[threadIdx.x] = in[index];
+  __syncthreads();
+  for (unsigned step = 1; step < block_threads; step *= 2) {
+    const unsigned lower = threadIdx.x >= step ? sums[threadIdx.x - step] : 0;
+    __syncthreads();
+    sums[threadIdx.x] += lower;
+    __syncthreads();
+  }
+  if (HandsOver && threadIdx.x == 0) {
+    if (tile != 0) {
+      while (flags[tile - 1] == 0) {
+      }
+      __threadfence();
+      before = totals[tile - 1];
+    }
+    totals[tile] = before + sums[block_threads - 1];
+    __threadfence();
+    flags[tile] = 1;
+  }
+  __syncthreads();
+  out[index] = before + sums[threadIdx.x];
+}
+
 }  // namespace bench

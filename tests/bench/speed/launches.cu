@@ -124,6 +124,24 @@ void run_stencil(State& state) {
   }
 }
 
+template <bool HandsOver>
+void run_scan(State& state) {
+  const unsigned blocks = scaled(state, 10'000);
+  while (state.KeepRunning()) {
+    Harness h;
+    auto in = h.buffer("in", std::vector<unsigned>(std::size_t{blocks} * block_threads, 1));
+    auto out = h.buffer<unsigned>("out", in.size());
+    auto words = h.buffer("words", std::vector<unsigned>(2 * std::size_t{blocks} + 1));
+    measure(state, [&] {
+      return h.run({blocks, block_threads}, look_back_scan<HandsOver>, in.data(), out.data(),
+                   words.data(), words.data() + 1, words.data() + 1 + blocks);
+    });
+    if (out.to_vector().back() != (HandsOver ? in.size() : block_threads)) {
+      state.SkipWithError("the output is wrong");
+    }
+  }
+}
+
 void run_faulty(State& state) {
   const unsigned count = scaled(state, elements / 16);
   while (state.KeepRunning()) {
@@ -192,6 +210,8 @@ int main(int count, char** arguments) {
   add("histogram", run_histogram);
   add("stencil", run_stencil);
   add("one_block", run_saxpy, block_threads);
+  add("scan", run_scan<true>);
+  add("scan_apart", run_scan<false>);
   add("faulty", run_faulty);
   add("launches", run_launches);
   add("bytes", run_in_place<std::uint8_t>);

@@ -1,5 +1,6 @@
 // Many small commands, for the cost of checking their order. Each stream works on its own slice of
-// one buffer, and one command in ten is a launch.
+// one buffer, and one command in ten is a launch. Also the cost of managed memory to small
+// launches.
 
 #include <benchmark/benchmark.h>
 
@@ -45,6 +46,30 @@ void issue(std::size_t commands, std::size_t stream_count, bool waits_for_each) 
   (void)cudaDeviceReset();
 }
 
+/// Small launches on a large buffer, which the host waits for and never touches.
+void run_small_launches(benchmark::State& state, bool is_managed) {
+  constexpr std::size_t bytes = std::size_t{64} << 20;
+  while (state.KeepRunning()) {
+    const auto start = std::chrono::steady_clock::now();
+    const warpdiff::Report report = warpdiff::Harness().observe([&] {
+      unsigned* values = nullptr;
+      (void)(is_managed ? cudaMallocManaged(&values, bytes) : cudaMalloc(&values, bytes));
+      (void)cudaMemset(values, 3, bytes);
+      void* arguments = static_cast<void*>(&values);
+      for (int launch = 0; launch < 200; ++launch) {
+        (void)cudaLaunchKernel(increment<unsigned>, 1, block_threads, &arguments, 0, nullptr);
+        (void)cudaDeviceSynchronize();
+      }
+      (void)cudaFree(values);
+    });
+    const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
+    state.SetIterationTime(taken.count());
+    if (!report.clean()) {
+      state.SkipWithError(report.text().c_str());
+    }
+  }
+}
+
 void run_commands(benchmark::State& state, std::size_t stream_count, bool waits_for_each) {
   while (state.KeepRunning()) {
     const auto start = std::chrono::steady_clock::now();
@@ -63,6 +88,8 @@ void run_commands(benchmark::State& state, std::size_t stream_count, bool waits_
 BENCHMARK_CAPTURE(run_commands, eight, 8, false)->Name("eight")->Arg(1)->Arg(10)->UseManualTime();
 BENCHMARK_CAPTURE(run_commands, one, 1, false)->Name("one")->Arg(1)->UseManualTime();
 BENCHMARK_CAPTURE(run_commands, awaited, 1, true)->Name("awaited")->Arg(1)->UseManualTime();
+BENCHMARK_CAPTURE(run_small_launches, managed, true)->Name("managed")->Arg(1)->UseManualTime();
+BENCHMARK_CAPTURE(run_small_launches, device, false)->Name("device")->Arg(1)->UseManualTime();
 // NOLINTEND(cert-err58-cpp,cppcoreguidelines-owning-memory)
 
 }  // namespace

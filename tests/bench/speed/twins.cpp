@@ -5,10 +5,12 @@
 #define CL_HPP_TARGET_OPENCL_VERSION 120
 #define CL_HPP_MINIMUM_OPENCL_VERSION 120
 #include <benchmark/benchmark.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <CL/opencl.hpp>
 
 #include <chrono>
+#include <cstdlib>
+#include <iostream>
 
 #include "core/os/files.hpp"
 #include "tests/bench/speed/work.hpp"
@@ -122,4 +124,10 @@ BENCHMARK(stencil)->Apply(set_up);
 }  // namespace
 }  // namespace bench
 
-BENCHMARK_MAIN();
+int main(int count, char** arguments) {
+  benchmark::Initialize(&count, arguments);
+  benchmark::RunSpecifiedBenchmarks();
+  // Oclgrind may abort in its own static destructors.
+  std::cout.flush();
+  std::_Exit(EXIT_SUCCESS);
+}

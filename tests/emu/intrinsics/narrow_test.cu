@@ -158,9 +158,14 @@ TEST(NarrowFloats, Bfloat16ArithmeticRoundsOnce) {
   EXPECT_EQ(table.at<Raw>("__hfma(bf(a), bf(b), bf(c))"), 0x3f91);
 }
 
+#if CUDART_VERSION >= 12080
+#define TANGENTS(x) , htanh(x), htanh_approx(x)
+#else
+#define TANGENTS(x)
+#endif
 #define MATHS(x, y)                                                                                \
   x / y, hsqrt(x), hrsqrt(x), hrcp(x), hlog(x), hlog2(x), hlog10(x), hexp(x), hexp2(x), hexp10(x), \
-      hsin(x), hcos(x), htanh(x), htanh_approx(x)
+      hsin(x), hcos(x) TANGENTS(x)
 
 CONFORMANCE_TABLE(HalfMaths, Raw, float, MATHS(h(a), h(b)), h2exp(h2(a, b)).y,
                   (h2(a, b) / h2(b, c)).y);

@@ -171,6 +171,7 @@ TEST_F(Misuse, HostCodeThatUsesFreedManagedMemoryIsReported) {
 }
 
 TEST_F(Misuse, AStoreByTheHostJustPastManagedOrPinnedMemoryIsReported) {
+  const int line = __LINE__ + 6;
   const auto store = [](int count, bool is_pinned, bool is_freed) {
     return runtime::emulator_alone().observe([&] {
       int* memory = nullptr;
@@ -191,8 +192,8 @@ TEST_F(Misuse, AStoreByTheHostJustPastManagedOrPinnedMemoryIsReported) {
       EXPECT_EQ(finding.accesses.at(0).element, 8);
     }
   }
-  EXPECT_THAT(only_error(store(1025, false, true), Kind::out_of_bounds).accesses,
-              testing::ElementsAre(cases::at_line_with("memory[index] = 0")));
+  EXPECT_EQ(only_error(store(1025, false, true), Kind::out_of_bounds).accesses.at(0).place.line,
+            line);
 }
 
 TEST_F(Misuse, PinnedMemoryStartsUnwrittenAndACopyOfItIsToo) {

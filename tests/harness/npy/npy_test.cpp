@@ -85,6 +85,40 @@ TEST_F(Npy, ReadsRecordsAsStructs) {
   EXPECT_EQ(last.size, 8);
 }
 
+TEST_F(Npy, KeepsTheShapeOfAnArrayWithNoDimensions) {
+  save_npy(path, from_numpy<std::int64_t>("int64_scalar"));
+  EXPECT_EQ(read_text(path), read_text(numpy_file("int64_scalar")));
+}
+
+TEST_F(Npy, ReadsComplexNumbersAsPairs) {
+  const std::string file =
+      with_header("{'descr': '<c8', 'fortran_order': False, 'shape': (3,)}", 24);
+  EXPECT_EQ(from_bytes<float2>(file).size(), 3);
+  EXPECT_THROW(from_bytes<double>(file), Error);
+}
+
+TEST(Records, MustHaveTheFieldsOfTheirStruct) {
+  const Layout point{"Point", 8, {{".x", Scalar::float32, 0, 4}, {".y", Scalar::float32, 4, 4}}};
+  const auto check = [&](const std::string& descr) {
+    return [=] {
+      require_same_fields(
+          parse_npy_header("{'fortran_order': False, 'shape': (), 'descr': " + descr + "}").element,
+          point);
+    };
+  };
+  for (const char* descr :
+       {"'<c8'", "'|V8'", "[('a', '<f4'), ('b', '>f4')]", "[('v', '<f4', (2,))]"}) {
+    EXPECT_NO_THROW(check(descr)()) << descr;
+  }
+  for (const auto& [descr, cause] :
+       {std::pair("[('x', '<f4'), ('y', '<i4')]", "int32 at byte 4, where Point has float32"),
+        {"[('x', '<f8')]", "float64 at byte 0, where Point has float32 at byte 4"},
+        {"[('x', '<f4'), ('', '|V4')]", "padding at byte 4"},
+        {"[('y', '<f4'), ('x', '<f4')]", "`x` at byte 4"}}) {
+    EXPECT_THAT(check(descr), ThrowsMessage<std::invalid_argument>(HasSubstr(cause)));
+  }
+}
+
 TEST_F(Npy, ReadsHeadersOfOtherWriters) {
   const std::string header = R"({"shape":(2L,1L),u'fortran_order':True , 'descr':"=f4"})";
   EXPECT_THAT(from_bytes(with_header(header, 8)).shape(), ElementsAre(2, 1));

@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "support.hpp"
+#include "tests/cases/graph_edges.hpp"
 
 namespace order {
 namespace {
@@ -132,8 +133,8 @@ int graph_of_nodes(Waits& waits, const Resources& make) {
   EXPECT_CUDA(cudaGraphAddKernelNode(&kernel, graph, nullptr, 0, &launch));
   EXPECT_CUDA(cudaGraphAddMemcpyNode1D(&back, graph, nullptr, 0, host, data, size * sizeof(int),
                                        cudaMemcpyDeviceToHost));
-  WAIT(cudaGraphAddDependencies(graph, &set, &kernel, nullptr, 1));
-  WAIT(cudaGraphAddDependencies(graph, &kernel, &back, nullptr, 1));
+  WAIT(cases::add_edge(graph, set, kernel));
+  WAIT(cases::add_edge(graph, kernel, back));
   cudaGraphExec_t executable = nullptr;
   EXPECT_CUDA(cudaGraphInstantiate(&executable, graph));
   amount = 2;

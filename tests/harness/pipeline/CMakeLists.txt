@@ -1,7 +1,6 @@
 warpdiff_add_unit_test(policy_test
   SOURCES policy_test.cpp settings_test.cpp
           ${warpdiff_SOURCE_DIR}/harness/pipeline/policy.cpp
-          ${warpdiff_SOURCE_DIR}/harness/pipeline/suppressions.cpp
   LIBRARIES warpdiff_report)
 
 warpdiff_add_gpu_test(executors_test SOURCES executors_test.cu LIBRARIES test_support)

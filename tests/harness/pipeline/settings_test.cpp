@@ -10,7 +10,7 @@
 #include <warpdiff/error.hpp>
 
 #include "core/model/options.hpp"
-#include "harness/pipeline/suppressions.hpp"
+#include "harness/report/suppressions.hpp"
 
 namespace warpdiff::detail::harness {
 namespace {

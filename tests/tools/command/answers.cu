@@ -171,9 +171,11 @@ void ask_about_graphs(int* device) {
   ASK_FOR(int, (got = update.result, cudaSuccess));
   ASK_FOR(std::size_t, cudaGraphGetNodes(graph, nullptr, &got));
   ASK_FOR(std::size_t, cudaGraphGetRootNodes(graph, nullptr, &got));
+#if CUDART_VERSION >= 13000
   ASK(cudaGraphAddDependencies(graph, &first, &second, nullptr, 1));
   ASK(cudaGraphRemoveDependencies(graph, &second, &first, nullptr, 1));
   ASK(cudaGraphAddDependencies(graph, &second, &first, nullptr, 1));
+#endif
   ASK(cudaGraphInstantiate(&executable, graph));
 }
 

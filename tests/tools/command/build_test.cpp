@@ -2,6 +2,7 @@
 
 #include <future>
 
+#include "core/model/options.hpp"
 #include "tests/tools/command/command.hpp"
 #include "tools/command/build.hpp"
 
@@ -79,6 +80,55 @@ TEST_F(Command, SortsAnNvccCommandLine) {
   EXPECT_THAT(parse_build_request({"-Xcompiler", "-isystem", "-Xcompiler", "/sys", folder / "a.cu"})
                   .options.preprocessor,
               ElementsAre("-isystem/sys"));
+}
+
+TEST_F(Command, ReadsOptionsFilesAndDropsOptionsAboutOutputs) {
+  write("a.cu", "");
+  write("inner.rsp", "\xef\xbb\xbf-DINNER\r\n-MD -MT a.o -MF a.o.d\r\n");
+  write("outer.rsp", "-I \"/my headers\" -optf inner.rsp\n-c a.cu -arch=all -Xcompiler -MMD,-MP");
+  write("loop.rsp", "--options-file loop.rsp");
+  const fs::path start = fs::current_path();
+  fs::current_path(folder);
+  const BuildRequest request = parse_build_request({"--options-file", "outer.rsp"});
+  EXPECT_THROW(parse_build_request({"-optf=loop.rsp"}), Error);
+  fs::current_path(start);
+  EXPECT_THAT(request.options.preprocessor, ElementsAre("-I/my headers", "-DINNER"));
+  EXPECT_THAT(request.options.nvcc, ElementsAre());
+  EXPECT_THAT(request.options.host, ElementsAre());
+  EXPECT_THAT(request.architectures, ElementsAre("80", "90"));
+}
+
+TEST(Toolkit, OfADistributionDoesNotPutTheCLibraryFirst) {
+  EXPECT_THAT(toolkit_options({.toolkit_includes = {"/usr/include"}}),
+              ElementsAre("-isystem", "/usr/include/cccl"));
+}
+
+TEST_F(Command, NamesTheUsersFileInAnErrorAndLeavesOnlyLocks) {
+  write("broken.cu", "__global__ void kernel() { absent(); }");
+  const Ended ended = warpdiff({"run", "broken.cu"});
+  EXPECT_THAT(ended, ends_with(2, "broken.cu(1): error", "broken.cu\"."));
+  EXPECT_THAT(ended.output, Not(HasSubstr("gpu_80")));
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder / "cache")) {
+    EXPECT_TRUE(entry.is_directory() || entry.path().filename() == "lock") << entry;
+  }
+}
+
+TEST_F(Command, BuildsOnlyASourceThatIsAddedAndInAnOlderStandardIfItMust) {
+  write("main.c", "#include <stdio.h>\nint main(void) { puts(\"it ran\"); }");
+  write("old.cpp", "void refuse() throw(int) {}");
+  EXPECT_THAT(warpdiff({"run", "-std=c++14", "main.c"}), ends_with(3, "it ran"));
+  const Ended added = warpdiff({"run", "-std=c++14", "old.cpp", "main.c"});
+  EXPECT_THAT(added, ends_with(3, "building old.cpp", "it ran"));
+  EXPECT_THAT(added.output, Not(HasSubstr("building main.c")));
+}
+
+TEST_F(Command, RefusesTheNvccOfAnotherMajorVersion) {
+  write("a.cu", "");
+  write("bin/nvcc", "#!/bin/sh\necho 'release 99.1, V99.1.2'\n");
+  fs::permissions(folder / "bin/nvcc", fs::perms::owner_all);
+  const std::string path = "PATH=" + (folder / "bin").string() + ":" + environment("PATH");
+  EXPECT_THAT(warpdiff({"run", "a.cu"}, {path}), ends_with(2, "is of CUDA 99.1.2"));
+  EXPECT_THAT(warpdiff({"doctor"}, {path}), ends_with(1, "BROKEN  toolkit"));
 }
 
 TEST_F(Command, SaysWhyItCannotBuild) {

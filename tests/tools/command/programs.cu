@@ -3,6 +3,7 @@
 // each is either wrong or right.
 
 #include <algorithm>
+#include <array>
 #include <cstdio>
 #include <cstdlib>
 #include <string>
@@ -127,6 +128,27 @@ int count_often(int launches, int blocks, int missing) {
   return 0;
 }
 
+/// Launches on device memory, with a copy and a memset among them. The last launch is told of
+/// `extra` cells that the buffer lacks.
+int count_on_device(int extra) {
+  constexpr int blocks = 100;
+  constexpr int count = blocks * 32 - 8;
+  int* cells = nullptr;
+  CHECK(cudaMalloc(&cells, count * sizeof(int)));
+  CHECK(cudaMemset(cells, 0, count * sizeof(int)));
+  std::array<int, 2> ends{};
+  for (int launch = 1; launch <= 30; ++launch) {
+    count_up<<<blocks, 32>>>(cells, launch == 30 ? count + extra : count);
+    if (launch == 10) {
+      CHECK(cudaMemset(cells, 0, sizeof(int)));
+    }
+  }
+  CHECK(cudaMemcpy(ends.data(), cells, sizeof ends, cudaMemcpyDeviceToHost));
+  std::printf("the counts are %d and %d\n", ends[0], ends[1]);
+  CHECK(cudaFree(cells));
+  return 0;
+}
+
 __global__ void overrun_and_spin(volatile int* cells) {
   if (threadIdx.x == 0) {
     cells[32] = 1;
@@ -206,6 +228,9 @@ int main(int count, char** arguments) {
   }
   if (name == "chain" || name == "no_wait") {
     return chain(size, name == "chain");
+  }
+  if (name == "on_device") {
+    return count_on_device(size);
   }
   if (name == "spin") {
     return race_and_then_spin();

@@ -1,5 +1,7 @@
 // Whole programs through `warpdiff run` and `exec`, on whatever WARPDIFF_GPU gives.
 
+#include <cuda_runtime_api.h>
+
 #include "core/model/options.hpp"
 #include "tests/tools/command/support.hpp"
 
@@ -46,8 +48,11 @@ void expect_gpu_to_say(const Ended& ended, const std::string& text) {
   }
 }
 
-/// The answers are those of a Hopper GPU.
+/// The answers are those of a Hopper GPU with CUDA 13.0.
 TEST(Runtime, AnswersAsCudaDoes) {
+  if (CUDART_VERSION != 13000) {
+    GTEST_SKIP() << "the recorded answers are of another version of CUDA";
+  }
   const std::filesystem::path recorded = recordings() / "runtime_answers.txt";
   const std::string mode = environment("WARPDIFF_GPU");
   if (mode == "record") {
@@ -127,10 +132,22 @@ TEST(Program, MayKeepVeryManyAllocations) {
               ends_with(1, "error[out-of-bounds]", "element 31"));
 }
 
+/// There are no recordings of the launches that a budget's tests make.
+Arguments live_gpu_or_none() {
+  return {environment("WARPDIFF_GPU") == "require" ? "WARPDIFF_GPU=require" : "WARPDIFF_GPU=off"};
+}
+
+TEST(Program, KeepsItsMemoryThroughUncheckedLaunchesAndIsNotCleanIfOneGoesWrong) {
+  const Arguments budget{"--budget", "1e-9"};
+  EXPECT_THAT(run_program("on_device", 0, budget, live_gpu_or_none()),
+              ends_with(0, "the counts are 20 and 30", "1 of 30 launches"));
+  EXPECT_THAT(run_program("on_device", 8, budget, live_gpu_or_none()),
+              ends_with(3, "a launch went wrong, and was not judged"));
+}
+
 TEST(Program, WithNoTimeLeftStillHasItsEdgeBlocksCheckedAndItsWholeResult) {
   const Arguments budget{"--budget", "1e-9"};
-  const Arguments gpu{environment("WARPDIFF_GPU") == "require" ? "WARPDIFF_GPU=require"
-                                                               : "WARPDIFF_GPU=off"};
+  const Arguments gpu = live_gpu_or_none();
   EXPECT_THAT(
       run_program("blocks", 0, budget, gpu),
       ends_with(0, "the sum is 96000",

@@ -20,6 +20,18 @@ TEST_F(Command, ExplainsItself) {
   EXPECT_THAT(warpdiff({"report", "absent"}), ends_with(2, "absent"));
 }
 
+TEST_F(Command, NamesMistakesInItsEnvironmentBeforeItRunsAnything) {
+  write("rules", "data-rase memory=x");
+  for (const Arguments& words : {Arguments{"run", "a.cu"}, Arguments{"exec", "--", "true"}}) {
+    EXPECT_THAT(warpdiff(words, {"WARPDIFF_SUPPRESSIONS=absent"}),
+                ends_with(2, "suppressions file", "absent"));
+    EXPECT_THAT(warpdiff(words, {"WARPDIFF_SUPPRESSIONS=rules"}),
+                ends_with(2, "rules:1: \"data-rase\""));
+    EXPECT_THAT(warpdiff(words, {"WARPDIFF_SUPRESSION=rules"}).output,
+                testing::ContainsRegex("WARPDIFF_SUPRESSION is set.* is WARPDIFF_SUPPRESSIONS"));
+  }
+}
+
 TEST_F(Command, DoctorTellsWhatIsAbsentFromWhatIsBroken) {
   const auto doctor = [this](const std::string& driver, const std::string& variable) {
     return warpdiff({"doctor"}, {"LD_LIBRARY_PATH=" + built(FAKE_DRIVER).parent_path().string(),

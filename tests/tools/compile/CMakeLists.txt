@@ -56,6 +56,10 @@ add_refusal_test(other_processor "${script}" "only on x86-64 Linux"
 add_refusal_test(other_compiler "${script}" "needs GCC 11"
   -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=x86_64 -DCMAKE_CXX_COMPILER_ID=Clang)
 
+set(script "${CMAKE_CURRENT_SOURCE_DIR}/bad_toolkit.cmake")
+add_refusal_test(old_toolkit "${script}" "needs CUDA 12.2.*12.0.140" -DCUDAToolkit_VERSION=12.0.140)
+add_refusal_test(other_toolkit "${script}" "built for CUDA 12.*13.0.88" -DCUDAToolkit_VERSION=13.0.88)
+
 add_test(NAME functor_ships_with_nvcc COMMAND "${CUDAToolkit_NVCC_EXECUTABLE}"
   -ccbin "${CMAKE_CXX_COMPILER}" -std=c++17 -arch=sm_80 -Werror all-warnings
   "-I${warpdiff_SOURCE_DIR}/include" -c "${CMAKE_CURRENT_SOURCE_DIR}/shipped_functor.cu")

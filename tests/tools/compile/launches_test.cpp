@@ -1,6 +1,6 @@
 #include "tools/compile/rewrite/steps.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include <algorithm>

@@ -1,7 +1,7 @@
 // Rewrites launches and runtime API calls so that they reach warpdiff, and finds the code that
 // depends on __CUDA_ARCH__.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <set>
 #include <string>

@@ -1,6 +1,6 @@
 #include "tools/compile/rewrite/outline.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <string>

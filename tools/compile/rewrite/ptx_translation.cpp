@@ -1,6 +1,7 @@
 #include "tools/compile/rewrite/ptx_translation.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>

@@ -1,6 +1,6 @@
 #include "tools/compile/rewrite/rewrite.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "tools/compile/rewrite/steps.hpp"
 
@@ -75,6 +75,21 @@ void omit_library_kernels(const TranslationUnit& unit, Edits& edits) {
       edits.insert_before(
           function.end,
           R"(} ::warpdiff::detail::reach_unsupported("Thrust or CUB's device-wide algorithms");)");
+    }
+  }
+}
+
+/// Every wait in libcu++ reads the clock to choose how long to sleep. After this edit, only a wait
+/// with a time limit does. A launch that reads the clock counts as depending on time, so its
+/// differences would be accepted and its deadlocks could not be proven.
+void keep_clock_out_of_waits(const TranslationUnit& unit, Edits& edits) {
+  for (const Function& function : unit.outline.functions) {
+    // These are the names in CUDA 12 and 13. Both call their parameters __f and __max.
+    if (unit.source.is_any(function.parameters - 1, {"__libcpp_thread_poll_with_backoff",
+                                                     "__cccl_thread_poll_with_backoff"})) {
+      edits.insert_after(
+          function.body,
+          "if (__max.count() == 0 && ::warpdiff::detail::wait_without_clock(__f)) return true;");
     }
   }
 }
@@ -213,6 +228,7 @@ EmulatorSource rewrite_for_emulator(const TranslationUnit& unit,
   omit_test_bodies(unit, edits);
   allow_inlining(unit, edits);
   mark_loops(unit, edits);
+  keep_clock_out_of_waits(unit, edits);
   const std::set<TokenIndex> shared_uses = rewrite_shared_variables(unit, edits);
   rewrite_launches(unit.source, edits);
   rewrite_inline_ptx(unit, ptx_places, edits);

@@ -1,6 +1,6 @@
 #include "tools/compile/rewrite/source.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -12,9 +12,9 @@ template <class F, bool IsExchange = false>
 WARPDIFF_DETAIL_INLINE Register atomically(AtomicKind kind, Register address, AtomicUpdate update,
                                            Register first = 0, Register second = 0) {
   using Bits = Word<typename F::Type>;
-  const AtomicForm form{kind, sizeof(Bits), F::scope, F::order, IsExchange};
-  return to_register(typed<F>(atomic_operation(from_bits<void*>(address), form, update,
-                                               from_bits<Bits>(first), from_bits<Bits>(second))));
+  return to_register(typed<F>(atomic_operation(
+      from_bits<void*>(address), {kind, sizeof(Bits), F::scope, F::order, IsExchange}, update,
+      from_bits<Bits>(first), from_bits<Bits>(second))));
 }
 
 template <class F>

@@ -35,13 +35,15 @@ inline std::uint64_t changed(std::uint64_t old, std::uint64_t change, std::uint6
 /// Adds `by` to a barrier. Returns the old word, which serves as the token of an arrival.
 WARPDIFF_DETAIL_INLINE Register change(Register barrier, Register by,
                                        MemoryOrder order = MemoryOrder::release) {
-  const AtomicForm form{AtomicKind::update, sizeof(Register), Scope::block, order};
-  return atomic_operation(__cvta_shared_to_generic(barrier), form, changed, by, 0);
+  return atomic_operation(__cvta_shared_to_generic(barrier),
+                          {AtomicKind::update, sizeof(Register), Scope::block, order}, changed, by,
+                          0);
 }
 
 WARPDIFF_DETAIL_INLINE bool has_left_phase(Register barrier, Register token) {
-  const AtomicForm form{AtomicKind::load, sizeof(Register), Scope::block, MemoryOrder::acquire};
-  const Register word = atomic_operation(__cvta_shared_to_generic(barrier), form, nullptr, 0, 0);
+  const Register word = atomic_operation(
+      __cvta_shared_to_generic(barrier),
+      {AtomicKind::load, sizeof(Register), Scope::block, MemoryOrder::acquire}, nullptr, 0, 0);
   return ((word ^ token) & phase) != 0;
 }
 

@@ -1,6 +1,6 @@
 // Draws the calls around a race between commands, with a column for each stream.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <vector>

@@ -59,11 +59,17 @@ __device__ unsigned sorted(unsigned key) {
   return keys[0];
 }
 
-#define SUMS                                                                              \
-  warp_sum<32>(a), warp_sum<8>(a), warp_sum<32>(a, 3), warp_scan<32>(a), warp_scan<4>(a), \
-      block_reduce<cub::BLOCK_REDUCE_WARP_REDUCTIONS>(a, cuda::std::plus<>(), 40),        \
-      block_reduce<cub::BLOCK_REDUCE_RAKING>(a, cuda::maximum<>()),                       \
-      block_scan<cub::BLOCK_SCAN_RAKING>(a), block_scan<cub::BLOCK_SCAN_WARP_SCANS>(a)
+#if CUDART_VERSION >= 13000
+using Maximum = cuda::maximum<>;
+#else
+using Maximum = cub::Max;
+#endif
+
+#define SUMS                                                                                       \
+  warp_sum<32>(a), warp_sum<8>(a), warp_sum<32>(a, 3), warp_scan<32>(a), warp_scan<4>(a),          \
+      block_reduce<cub::BLOCK_REDUCE_WARP_REDUCTIONS>(a, cuda::std::plus<>(), 40),                 \
+      block_reduce<cub::BLOCK_REDUCE_RAKING>(a, Maximum()), block_scan<cub::BLOCK_SCAN_RAKING>(a), \
+      block_scan<cub::BLOCK_SCAN_WARP_SCANS>(a)
 
 CONFORMANCE_TABLE(WordSums, unsigned, Bits, SUMS, sorted(a), cub::MatchAny<3>(a % 8),
                   cub::ThreadLoad<cub::LOAD_CS>(&rows[row].b));

@@ -162,8 +162,10 @@ TEST(Groups, AGridSyncOrdersAllBlocks) {
     int* data = values.data();
     int rounds = 3;
     void* arguments[] = {&data, &rounds, &guards_the_reads};
-    return h.observe(
-        [&] { EXPECT_EQ(cudaLaunchCooperativeKernel(rotate, 12, 64, arguments), cudaSuccess); });
+    return h.observe([&] {
+      EXPECT_EQ(cudaLaunchCooperativeKernel(reinterpret_cast<void*>(rotate), 12, 64, arguments),
+                cudaSuccess);
+    });
   };
   EXPECT_TRUE(has_no_findings(launch(true)));
   EXPECT_EQ(values.to_vector()[0], 3 * 65);

@@ -1,6 +1,6 @@
 // Kernels that copy asynchronously, or that meet at mbarriers, named barriers or in clusters.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>

@@ -1,7 +1,7 @@
 // Compares the PTX executor with a real GPU, bit for bit. With WARPDIFF_GPU=require or record, the
 // GPU is live, and a failure shows the operands. Otherwise its results come from recordings.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <gtest/gtest.h>
 

@@ -1,7 +1,7 @@
 // Kernels that run one tensor-core instruction, in each of some blocks of one warp. A block has an
 // area of the input for each of A, B and C, and one of the output.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

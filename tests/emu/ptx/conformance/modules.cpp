@@ -1,6 +1,6 @@
 #include "tests/emu/ptx/conformance/modules.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <atomic>

@@ -8,7 +8,7 @@
 // There is no recursion. ptxas 13.0 crashes on some recursive calls, and after others it runs a
 // warp operation without waiting for the lanes in its mask.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <utility>

@@ -1,4 +1,4 @@
-#include "harness/pipeline/suppressions.hpp"
+#include "harness/report/suppressions.hpp"
 
 #include <fmt/format.h>
 
