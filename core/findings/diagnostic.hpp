@@ -69,7 +69,7 @@ struct FindingKey {
     std::string file;
     int number = 0;
 
-    auto operator<=>(const Line&) const = default;
+    std::strong_ordering operator<=>(const Line&) const = default;
   };
 
   /// The lines of the finding's accesses. They form a set, since the schedule decides which of two
@@ -84,7 +84,7 @@ struct FindingKey {
   std::string memory;
   Severity severity{};
 
-  auto operator<=>(const FindingKey&) const = default;
+  std::strong_ordering operator<=>(const FindingKey&) const = default;
 };
 
 FindingKey key_of(const Diagnostic& diagnostic);

@@ -8,6 +8,7 @@
 
 #include "core/model/options.hpp"
 #include "core/os/process.hpp"
+#include "tools/compile/options.hpp"
 
 namespace warpdiff::detail::tools {
 namespace {
@@ -37,6 +38,17 @@ fs::path find_nvcc() {
   throw Error(
       "there is no nvcc on the PATH, in CUDA_HOME or in /usr/local/cuda; install the CUDA Toolkit "
       "from https://developer.nvidia.com/cuda-downloads, which needs no GPU");
+}
+
+/// The -ccbin that nvcc would take from its variables, as conda sets them. Empty if there is none.
+std::string host_compiler_from_environment() {
+  std::string choice = environment("NVCC_CCBIN");
+  const std::string flags =
+      environment("NVCC_PREPEND_FLAGS") + ' ' + environment("NVCC_APPEND_FLAGS");
+  for (const Option& option : parse_nvcc_options(split_as_shell(flags).words)) {
+    choice = option.name == "-ccbin" ? option.value : choice;
+  }
+  return choice;
 }
 
 /// The text from the end of `start` to the end of that line. Empty if `start` is not in the text.
@@ -75,7 +87,8 @@ std::optional<fs::path> find_program(const std::string& name) {
   return std::nullopt;
 }
 
-HostCompiler find_host_compiler(const std::string& choice) {
+HostCompiler find_host_compiler(const std::string& option) {
+  const std::string choice = option.empty() ? host_compiler_from_environment() : option;
   const std::string name =
       choice.empty() || fs::is_directory(choice) ? (fs::path(choice) / "g++").string() : choice;
   const std::optional<fs::path> cxx = find_program(name);

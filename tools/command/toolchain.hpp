@@ -28,8 +28,9 @@ struct HostCompiler {
   std::filesystem::path objcopy;
 };
 
-/// `choice` is nvcc's -ccbin: a program, a folder that holds g++, or empty for the PATH's g++.
-HostCompiler find_host_compiler(const std::string& choice);
+/// `option` is nvcc's -ccbin: a program, or a folder that holds g++. If it is empty, the compiler
+/// is the one that nvcc's variables name, or else the PATH's g++.
+HostCompiler find_host_compiler(const std::string& option);
 
 /// Looks for nvcc on the PATH and in CUDA_HOME. Falls back on the nvcc that built warpdiff, and
 /// then on /usr/local/cuda.

@@ -44,6 +44,19 @@ std::string symbol_name(Elf* elf, std::size_t table, std::uint32_t index) {
   return std::string(string_in(elf, header.sh_link, symbol.st_name));
 }
 
+/// The index of the symbol table. In the cubins of CUDA 12.2, the link of .nv.info does not give
+/// it.
+std::size_t symbol_table_of(Elf* elf) {
+  for (Elf_Scn* section = elf_nextscn(elf, nullptr); section != nullptr;
+       section = elf_nextscn(elf, section)) {
+    if (GElf_Shdr header{};
+        gelf_getshdr(section, &header) != nullptr && header.sh_type == SHT_SYMTAB) {
+      return elf_ndxscn(section);
+    }
+  }
+  return 0;
+}
+
 void read_attributes(Elf* elf, Elf_Scn* section, std::size_t symbols,
                      std::map<std::string, Resources>& functions) {
   const Elf_Data* data = elf_rawdata(section, nullptr);
@@ -88,7 +101,7 @@ std::map<std::string, Resources> read_resources(const Cubin& cubin) {
     gelf_getshdr(section, &header);
     const std::string_view name = string_in(elf.get(), names, header.sh_name);
     if (name == ".nv.info") {
-      read_attributes(elf.get(), section, header.sh_link, functions);
+      read_attributes(elf.get(), section, symbol_table_of(elf.get()), functions);
     } else if (name.starts_with(shared_prefix) && header.sh_size > reserved) {
       functions[std::string(name.substr(shared_prefix.size()))].static_shared_bytes =
           header.sh_size - reserved;

@@ -53,6 +53,16 @@ WARPDIFF_DETAIL_WINDOW(void*, __cvta_local_to_generic, std::size_t)
 
 WARPDIFF_DETAIL_UNSUPPORTED("named barriers", void, __barrier_sync_count, unsigned, unsigned)
 
+#if CUDART_VERSION < 13000
+#define WARPDIFF_DETAIL_MULTI_GRID(...) \
+  WARPDIFF_DETAIL_UNSUPPORTED("multi-grid groups", __VA_ARGS__)
+
+WARPDIFF_DETAIL_MULTI_GRID(unsigned long long, cudaCGGetIntrinsicHandle, cudaCGScope)
+WARPDIFF_DETAIL_MULTI_GRID(cudaError_t, cudaCGSynchronize, unsigned long long, unsigned)
+WARPDIFF_DETAIL_MULTI_GRID(cudaError_t, cudaCGGetSize, unsigned*, unsigned*, unsigned long long)
+WARPDIFF_DETAIL_MULTI_GRID(cudaError_t, cudaCGGetRank, unsigned*, unsigned*, unsigned long long)
+#endif
+
 // The special streams of dynamic parallelism, which the toolkit defines only for nvcc.
 #define cudaStreamTailLaunch (reinterpret_cast<cudaStream_t>(0x3))
 #define cudaStreamFireAndForget (reinterpret_cast<cudaStream_t>(0x4))

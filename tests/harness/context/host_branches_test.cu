@@ -44,9 +44,9 @@ TEST(HostBranches, AreChecked) {
               ElementsAre(is_access("read values[3] by (0,0,0) (3,0,0)", "= high_nibble(")));
 }
 
-TEST(HostBranches, AreComparedWithTheGpusDeviceBranches) {
+TEST(HostBranches, AreComparedWithTheDeviceBranches) {
   const warpdiff::Report report = run(3, 0);
-  EXPECT_EQ(report.has(Kind::output_mismatch), compared_a_gpu(report)) << report;
+  EXPECT_TRUE(report.has(Kind::output_mismatch)) << report;
 }
 
 }  // namespace

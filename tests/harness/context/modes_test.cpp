@@ -1,6 +1,7 @@
 // Tests each WARPDIFF_GPU mode on each kind of machine, using the fake driver. A process looks for
 // its GPU only once, so every run is a separate process.
 
+#include <cuda_runtime_api.h>
 #include <gmock/gmock.h>
 
 #include <cstdlib>
@@ -161,6 +162,9 @@ TEST_F(Modes, ARecordingThatCannotBeStoredIsInconclusive) {
 }
 
 TEST_F(Modes, AGpuThatTheTestWasNotBuiltForIsInconclusive) {
+  if (CUDART_VERSION < 12080) {
+    GTEST_SKIP() << "this toolkit knows no GPU that is newer than the fake one";
+  }
   launcher = LAUNCHER_FOR_NEWER_GPU;
   EXPECT_EQ(run(Machine::with_gpu, "auto"), "inconclusive none gpu_unavailable");
   EXPECT_THAT(message(), AllOf(HasSubstr("is sm_90"), HasSubstr("built for sm_")));

@@ -124,7 +124,11 @@ TEST_F(Binding, TheDriverKnowsTheDeviceOfAStream) {
   EXPECT_EQ(device, 0);
   EXPECT_EQ(cuDeviceGet(&device, 1), CUDA_ERROR_INVALID_DEVICE);
   void* function = nullptr;
+#if CUDART_VERSION >= 13000
   EXPECT_CUDA(cudaGetDriverEntryPointByVersion("cuCtxGetDevice", &function, 12000, 0));
+#else
+  EXPECT_CUDA(cudaGetDriverEntryPoint("cuCtxGetDevice", &function, 0));
+#endif
   EXPECT_EQ(function, reinterpret_cast<void*>(&cuCtxGetDevice));
 }
 

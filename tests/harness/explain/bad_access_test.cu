@@ -252,7 +252,8 @@ TEST(BadAccessBug, InACooperativeGridThatFillsTheGpu) {
     int* data = buffer.data();
     int slip = 1;
     void* arguments[] = {&data, &slip};
-    cudaLaunchCooperativeKernel(hold_many_values, each * multiprocessors, 256, arguments);
+    cudaLaunchCooperativeKernel(reinterpret_cast<void*>(hold_many_values), each * multiprocessors,
+                                256, arguments);
   }));
 }
 

@@ -133,7 +133,8 @@ TEST_F(Forms, TheRuntimeApiLaunchesToo) {
     int value = 1;
     void* arguments[] = {&total, &value};
     EXPECT_EQ(cudaLaunchKernel(reinterpret_cast<void*>(add), 1, 1, arguments), cudaSuccess);
-    EXPECT_EQ(cudaLaunchCooperativeKernel(add_static, 1, 1, arguments), cudaSuccess);
+    EXPECT_EQ(cudaLaunchCooperativeKernel(reinterpret_cast<void*>(add_static), 1, 1, arguments),
+              cudaSuccess);
     cudaLaunchConfig_t config{};
     config.gridDim = 1;
     config.blockDim = 1;

@@ -337,7 +337,7 @@ TEST(Observe, ACooperativeGridMustFitTheGpu) {
   const Report report = h.observe([&] {
     int* out = nullptr;
     void* arguments[] = {&out};
-    EXPECT_EQ(cudaLaunchCooperativeKernel(races, 100'000, 1024, arguments),
+    EXPECT_EQ(cudaLaunchCooperativeKernel(reinterpret_cast<void*>(races), 100'000, 1024, arguments),
               cudaErrorCooperativeLaunchTooLarge);
   });
   EXPECT_THAT(cases::only_error(report, Kind::invalid_launch).message, HasSubstr("cooperative"));

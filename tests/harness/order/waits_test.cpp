@@ -8,10 +8,18 @@
 #include <thread>
 
 #include "support.hpp"
-#include "tests/cases/graph_edges.hpp"
 
 namespace order {
 namespace {
+
+/// cudaGraphAddDependencies, whose parameters differ between CUDA 12 and 13.
+cudaError_t add_edge(cudaGraph_t graph, cudaGraphNode_t from, cudaGraphNode_t to) {
+#if CUDART_VERSION >= 13000
+  return cudaGraphAddDependencies(graph, &from, &to, nullptr, 1);
+#else
+  return cudaGraphAddDependencies(graph, &from, &to, 1);
+#endif
+}
 
 constexpr int size = 32;
 
@@ -133,8 +141,8 @@ int graph_of_nodes(Waits& waits, const Resources& make) {
   EXPECT_CUDA(cudaGraphAddKernelNode(&kernel, graph, nullptr, 0, &launch));
   EXPECT_CUDA(cudaGraphAddMemcpyNode1D(&back, graph, nullptr, 0, host, data, size * sizeof(int),
                                        cudaMemcpyDeviceToHost));
-  WAIT(cases::add_edge(graph, set, kernel));
-  WAIT(cases::add_edge(graph, kernel, back));
+  WAIT(add_edge(graph, set, kernel));
+  WAIT(add_edge(graph, kernel, back));
   cudaGraphExec_t executable = nullptr;
   EXPECT_CUDA(cudaGraphInstantiate(&executable, graph));
   amount = 2;

@@ -213,7 +213,11 @@ struct MapArguments {
 
 cudaError_t encode(const MapArguments& m, int* device) {
   void* function = nullptr;
+#if CUDART_VERSION >= 13000
   cudaGetDriverEntryPointByVersion("cuTensorMapEncodeTiled", &function, 12000, 0);
+#else
+  cudaGetDriverEntryPoint("cuTensorMapEncodeTiled", &function, 0);
+#endif
   CUtensorMap map;
   return static_cast<cudaError_t>(reinterpret_cast<decltype(&cuTensorMapEncodeTiled)>(function)(
       &map, static_cast<CUtensorMapDataType>(m.type), m.rank, device + m.offset, m.sizes, m.strides,

@@ -43,7 +43,8 @@ TEST_F(Command, DoctorTellsWhatIsAbsentFromWhatIsBroken) {
   EXPECT_THAT(doctor("no_context", "WARPDIFF_GPU=auto"), ends_with(1, "cuDevicePrimaryCtxRetain"));
   EXPECT_THAT(doctor("", "WARPDIFF_WORKER=false"), ends_with(1, "`false` could not be started"));
   EXPECT_THAT(doctor("", "WARPDIFF_SEED=x"), ends_with(1, "WARPDIFF_SEED is \"x\""));
-  EXPECT_THAT(doctor("", "PATH=/nowhere"), ends_with(1, "there is no g++"));
+  EXPECT_THAT(doctor("", "NVCC_APPEND_FLAGS=-ccbin /nowhere/g++"),
+              ends_with(1, "there is no /nowhere/g++"));
 }
 
 class RecordingsFolder : public Command {

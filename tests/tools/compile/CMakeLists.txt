@@ -16,7 +16,11 @@ function(add_compile_test test folder name pattern)
   set_tests_properties(${test} PROPERTIES PASS_REGULAR_EXPRESSION "${pattern}")
 endfunction()
 
-foreach(name IN ITEMS unsupported_intrinsic system_call long_name)
+set(names system_call long_name)
+if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.8)
+  list(APPEND names unsupported_intrinsic)
+endif()
+foreach(name IN LISTS names)
   add_compile_test(nvcc_builds_${name} nvcc_only ${name} "nvcc built ${name}.cu alone")
 endforeach()
 
