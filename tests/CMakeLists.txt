@@ -1,4 +1,5 @@
 find_package(GTest CONFIG REQUIRED)
+add_custom_target(sanitized_tests)
 
 # Adds each folder below the current one that has a CMakeLists.txt.
 function(add_test_folders)

@@ -12,7 +12,7 @@ add_executable(relay relay.cpp)
 warpdiff_own_target(relay)
 target_link_libraries(relay PRIVATE Threads::Threads)
 
-warpdiff_add_unit_test(device_test
+warpdiff_add_unit_test(device_test SANITIZED
   SOURCES link_test.cpp live_gpu_test.cpp protocol_test.cpp recording_key_test.cpp
           recordings_test.cpp
   LIBRARIES warpdiff_device)

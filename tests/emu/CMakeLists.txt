@@ -1,4 +1,4 @@
-warpdiff_add_unit_test(emu_test
+warpdiff_add_unit_test(emu_test SANITIZED
   SOURCES byte_filter_test.cpp executor_test.cpp oracle.cpp program.cpp races_test.cpp
           scale_test.cpp vector_clock_test.cpp
   LIBRARIES warpdiff_emu)

@@ -9,6 +9,8 @@ function(warpdiff_own_target target)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wshadow -Wno-missing-field-initializers
                          -Wno-restrict -Wno-subobject-linkage
                          $<$<BOOL:${WARPDIFF_WERROR}>:-Werror>)
+  # GCC otherwise spends a tenth of its time on collecting garbage.
+  target_compile_options(${target} PRIVATE --param=ggc-min-heapsize=786432)
   target_include_directories(${target} PRIVATE ${warpdiff_SOURCE_DIR} ${warpdiff_SOURCE_DIR}/include)
   target_include_directories(${target} SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
   # An enclosing project may hide symbols by default; exports.map decides that here.
@@ -57,15 +59,20 @@ function(warpdiff_add_part target)
   target_link_libraries(${target} PUBLIC ${arg_LIBRARIES})
 endfunction()
 
-# A GoogleTest program of plain C++, for the parts that run no kernel.
+# A GoogleTest program of plain C++, for the parts that run no kernel. A SANITIZED one is among those
+# that builds with sanitizers run: it has that label, and is part of the target sanitized_tests.
 function(warpdiff_add_unit_test target)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "SANITIZED" "" "SOURCES;LIBRARIES")
   add_executable(${target} ${arg_SOURCES})
   warpdiff_own_target(${target})
   warpdiff_batch_sources(${target})
   target_compile_options(${target} PRIVATE -O0)
   target_link_libraries(${target} PRIVATE ${arg_LIBRARIES} GTest::gmock GTest::gtest_main)
   add_test(NAME ${target} COMMAND ${target})
+  if(arg_SANITIZED)
+    set_tests_properties(${target} PROPERTIES LABELS sanitized)
+    add_dependencies(sanitized_tests ${target})
+  endif()
 endfunction()
 
 # One of the project's own programs that run kernels. They share one folder of recordings, and

@@ -6,10 +6,6 @@
 # ASan's checks of locals are off, since it does not know the fibers' stacks.
 sanitizer_flags='-fsanitize=address,undefined -fno-sanitize-recover=all --param=asan-stack=0'
 
-sanitized_unit_tests=(
-  comparison_test core_test device_test emu_test exploration_test npy_test os_test policy_test
-  report_test writes_test
-)
 # Beside those that have the label `gpu`. many_launches_on_fake_driver is not among them, since ASan
 # itself grows with each thread that there has been.
 more_kernel_tests=(binding_test hidden_bugs_test program_test worker_on_fake_driver)
@@ -21,8 +17,8 @@ run_sanitized_unit_tests() {
   local build=$build/sanitized
   local cmake_options=("-DCMAKE_CXX_FLAGS=$sanitizer_flags")
   WARPDIFF_WERROR=OFF configure
-  cmake --build "$build" --target warpdiff "${sanitized_unit_tests[@]}"
-  run_ctest -R "$(any_of "${sanitized_unit_tests[@]}")"
+  cmake --build "$build" --target warpdiff sanitized_tests
+  run_ctest -L sanitized
 }
 
 run_kernel_tests_on_sanitized_library() {

@@ -1,4 +1,4 @@
-warpdiff_add_unit_test(exploration_test
+warpdiff_add_unit_test(exploration_test SANITIZED
   SOURCES exploration_test.cpp progress_test.cpp
   LIBRARIES warpdiff warpdiff_core)
 

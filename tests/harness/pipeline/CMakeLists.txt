@@ -1,4 +1,4 @@
-warpdiff_add_unit_test(policy_test
+warpdiff_add_unit_test(policy_test SANITIZED
   SOURCES policy_test.cpp settings_test.cpp
           ${warpdiff_SOURCE_DIR}/harness/pipeline/policy.cpp
   LIBRARIES warpdiff_report)

@@ -1,4 +1,4 @@
-warpdiff_add_unit_test(report_test
+warpdiff_add_unit_test(report_test SANITIZED
   SOURCES journal_test.cpp report_test.cpp test_run_test.cpp
   LIBRARIES warpdiff_report_formats nlohmann_json::nlohmann_json)
 target_compile_definitions(report_test PRIVATE

@@ -8,11 +8,11 @@ function(add_consumer_test route generator)
   set_tests_properties(consumer_${route} PROPERTIES LABELS consumer)
 endfunction()
 
-if(WARPDIFF_INSTALL)
+if(WARPDIFF_INSTALL AND warpdiff_IS_TOP_LEVEL)
   add_consumer_test(installed "Unix Makefiles")
 endif()
 
-# This one builds all of warpdiff again, from the last commit.
+# This one builds all of warpdiff again, from the last commit, under AddressSanitizer and UBSan.
 if(EXISTS "${warpdiff_SOURCE_DIR}/.git")
   add_consumer_test(fetched Ninja)
   set_tests_properties(consumer_fetched PROPERTIES RUN_SERIAL ON)

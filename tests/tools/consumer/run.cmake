@@ -20,8 +20,13 @@ set(build "${root}/build")
 file(COPY "${CMAKE_CURRENT_LIST_DIR}/project" DESTINATION "${root}")
 
 if(route STREQUAL "installed")
-  run(${CMAKE_COMMAND} --install "${warpdiff_build}" --config "${config}" --prefix "${root}/first")
-  file(RENAME "${root}/first" "${root}/moved")
+  run(${CMAKE_CPACK_COMMAND} --config "${warpdiff_build}/CPackConfig.cmake" -C "${config}" -G TGZ
+      -B "${root}/packed")
+  file(GLOB archive "${root}/packed/*.tar.gz")
+  file(ARCHIVE_EXTRACT INPUT "${archive}" DESTINATION "${root}/unpacked")
+  file(GLOB prefix "${root}/unpacked/*")
+  file(RENAME "${prefix}" "${root}/moved")
+  file(REMOVE_RECURSE "${root}/packed")
   set(options "-DCMAKE_PREFIX_PATH=${root}/moved" -DCMAKE_BUILD_TYPE=Release
               -DWITH_CUDA_LANGUAGE=ON "-DCMAKE_CUDA_COMPILER=${nvcc}")
   set(test_count 3)
@@ -40,6 +45,7 @@ cmake_host_system_information(RESULT cores QUERY NUMBER_OF_LOGICAL_CORES)
 set(build_all ${CMAKE_COMMAND} --build "${build}" --parallel ${cores})
 run(${CMAKE_COMMAND} -S "${project}" -B "${build}" -G "${generator}" "-DCMAKE_CXX_COMPILER=${cxx}"
     ${options})
+set(ENV{ASAN_OPTIONS} detect_leaks=0)
 run(${build_all})
 
 # The project has no recordings, so all that it can be held to is a live GPU.
@@ -63,5 +69,13 @@ foreach(header IN ITEMS only_nvcc.hpp only_emulator.hpp)
     message(FATAL_ERROR "A change to ${header} must rebuild options.cu alone:\n${output}")
   endif()
 endforeach()
+
+# That build of warpdiff has sanitizers, so it also serves to run the unit tests under them.
+if(route STREQUAL "fetched")
+  run(${CMAKE_COMMAND} "${build}" -DWARPDIFF_BUILD_TESTS=ON)
+  run(${build_all} --target sanitized_tests)
+  run(${CMAKE_CTEST_COMMAND} --test-dir "${build}/_deps/warpdiff-build" -L sanitized -j ${cores}
+      --no-tests=error --output-on-failure)
+endif()
 
 file(REMOVE_RECURSE "${root}")

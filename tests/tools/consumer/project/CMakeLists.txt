@@ -7,6 +7,7 @@ if(WITH_CUDA_LANGUAGE)
 endif()
 
 if(WARPDIFF_URL)
+  add_link_options(-fsanitize=address)
   add_subdirectory(third_party)
 else()
   find_package(warpdiff CONFIG REQUIRED)
