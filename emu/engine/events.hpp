@@ -153,6 +153,11 @@ class Observer {
   /// Whether the observer wants on_access, on_pause and on_approximation. These events are so
   /// frequent that they make a run several times slower.
   [[nodiscard]] virtual bool watches_accesses() const { return false; }
+  /// Whether it may be left out of a block's plain reads of this object, which is faster.
+  [[nodiscard]] virtual bool ignores_reads(const Block& /*block*/,
+                                           const MemoryObject& /*object*/) const {
+    return false;
+  }
   /// Comes before a plain access and after an atomic one, but always before `defined` is updated.
   virtual void on_access(const MemoryAccess& /*access*/) {}
   /// The thread is about to yield, end or do an atomic. Its last store has reached memory.

@@ -245,13 +245,18 @@ std::uint32_t try_fast_path(PtxWarp& warp, const PtxInstruction& instruction,
                             std::uint32_t lanes) {
   const AccessForm& form = instruction.access;
   if (lanes == 0 || form.is_volatile || form.atomic.bytes != 0 ||
-      form.space == AccessForm::Space::local || !warp.worker().watchers.empty()) {
+      form.space == AccessForm::Space::local || (IsStore && !warp.worker().watchers.empty())) {
     return lanes;
   }
   const MemoryObject* object = find_object(warp, addresses[std::countr_zero(lanes)]);
   if (object == nullptr || (IsStore && object->space == Space::constant) ||
       (object->space == Space::shared && !warp.block().shared().holds(*object))) {
     return lanes;
+  }
+  for (const Observer* watcher : warp.worker().watchers) {
+    if (!watcher->ignores_reads(warp.block(), *object)) {
+      return lanes;
+    }
   }
   switch (form.bytes()) {
     case 1:

@@ -36,7 +36,8 @@ void Budget::allot(LaunchRequest& request, const CallSite& site) {
       .seconds = seconds,
       .is_known_to_fit = alike.was_whole && alike.seconds <= seconds,
       .may_run_on_gpu_alone = alike.runs_on_gpu && (alike.can_be_sampled || !request.has_peers),
-      .can_be_sampled = alike.can_be_sampled};
+      .can_be_sampled = alike.can_be_sampled,
+      .stores_pointers = alike.stores_pointers};
 }
 
 void Budget::settle(const LaunchResult& result, double seconds) {
@@ -56,9 +57,12 @@ void Budget::settle(const LaunchResult& result, double seconds) {
   tally.build = ran.ptx + ran.second_opinions != 0 ? result.job.build : tally.build;
   seconds = std::max(seconds - result.unchecked_seconds, 0.0);
   left_ -= seconds;
-  *latest_ = {latest_->launches, seconds, result.checked_blocks == blocks,
+  *latest_ = {latest_->launches,
+              seconds,
+              result.checked_blocks == blocks,
               result.report.gpu.source == GpuSource::live && !result.stored_addresses,
-              result.checked_blocks != blocks || !result.has_polled};
+              result.checked_blocks != blocks || !result.has_polled,
+              latest_->stores_pointers || result.stored_pointers};
 }
 
 std::vector<KernelCoverage> Budget::coverage() const {

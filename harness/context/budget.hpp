@@ -35,6 +35,7 @@ class Budget {
     /// A GPU's result alone was enough for the program to go on with.
     bool runs_on_gpu = false;
     bool can_be_sampled = false;
+    bool stores_pointers = false;
   };
 
   struct Tally {

@@ -40,6 +40,21 @@ bool add_hidden_pointers(const std::vector<Diagnostic>& findings, AllocationTabl
   return pointers.size() != known;
 }
 
+/// Whether a launch left in memory a new pointer into a live buffer.
+bool stores_pointers(const LaunchResult& launch, const AllocationTable& allocations) {
+  const auto is_pointer = [&](Address word) {
+    return address_space::contains(word) && allocations.holding(pointer_at(word)) != nullptr;
+  };
+  for (std::size_t region = 0; region < launch.memory.bytes.size(); ++region) {
+    if (!emu::changed_words(launch.job.regions[region].bytes, launch.memory.bytes[region],
+                            is_pointer)
+             .empty()) {
+      return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 __thread bool warpdiff_is_per_thread = false;
@@ -100,7 +115,8 @@ AppliedLaunch Context::execute(HarnessState& harness, const LaunchRequest& reque
       return snapshot.emplace(*this, harness).take(request, build, kernel, hidden_pointers);
     };
     Setup setup = take();
-    if (request.is_for_gpu_alone() && !setup.holds_ptx_addresses) {
+    if (request.is_for_gpu_alone() && !request.allowance->stores_pointers &&
+        !setup.holds_ptx_addresses && !residents.is_full()) {
       setup.residence = residents.plan(snapshot->buffers());
     } else if (residents.fetch_all()) {
       setup = take();
@@ -125,6 +141,8 @@ AppliedLaunch Context::execute(HarnessState& harness, const LaunchRequest& reque
     result.report.findings.push_back(
         not_checked(Severity::note, {fact::NotChecked::no_line_information}));
   }
+  result.stored_pointers =
+      request.allowance && request.is_checked && stores_pointers(result, allocations);
   save_files(result, harness.options);
   if (snapshot) {
     snapshot->store(result);
@@ -174,10 +192,13 @@ Allocation* Context::buffer_of(MemoryId memory) const {
 }
 
 device::LiveGpu& Context::live_gpu() {
-  // Idle GPU workers are ended at exit. If a static destructor launches after that, it starts a new
-  // worker, which ends with the process.
-  [[maybe_unused]] static const int registered =
-      std::atexit([] { process_context().live_gpu_.end_idle_workers(); });
+  // Idle GPU workers are ended at exit, unless one holds buffers that a static destructor may copy.
+  // Such a worker, like one that a later launch starts, ends with the process.
+  [[maybe_unused]] static const int registered = std::atexit([] {
+    if (process_context().residents.empty()) {
+      process_context().live_gpu_.end_idle_workers();
+    }
+  });
   return live_gpu_;
 }
 

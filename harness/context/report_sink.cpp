@@ -150,6 +150,9 @@ ReportData LaunchLog::report() const {
 void PartialOutputs::track(const AppliedLaunch& launch) {
   for (const LaunchBuffer& used : launch.buffers) {
     const Allocation& buffer = *used.allocation;
+    if (launch.residence && launch.residence->stays(buffer.address)) {
+      continue;
+    }
     const auto warns_of_buffer = [&](const Diagnostic& finding) {
       return finding.fact.is<fact::UnwrittenOutput>() && finding.memory == used.name;
     };

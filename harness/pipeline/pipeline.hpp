@@ -78,6 +78,8 @@ struct Allowance {
   bool may_run_on_gpu_alone = false;
   /// Its blocks are known not to wait for each other.
   bool can_be_sampled = false;
+  /// Its results have to come back from the GPU, since later launches follow the pointers in them.
+  bool stores_pointers = false;
 };
 
 struct LaunchRequest {
@@ -158,6 +160,8 @@ struct LaunchResult {
   std::shared_ptr<const KernelHeap> heap;
   /// The launch left addresses of the PTX executor in memory.
   bool stored_addresses = false;
+  /// It left pointers to buffers there. Set only for a launch that a budget had checked.
+  bool stored_pointers = false;
   /// By the index of a region that the grid was too small for.
   std::map<std::size_t, fact::GridTooSmall> short_grids;
   Target target;

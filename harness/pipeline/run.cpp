@@ -206,6 +206,8 @@ void run_on_gpu_alone(const Plan& plan, Runs& runs) {
   const bool can_emulate = !plan.setup.lacks_contents();
   if (can_emulate) {
     emulate(plan, runs);
+  } else {
+    runs.no_gpu = {fact::NoGpu::Why::launch_not_run};
   }
   if (!on_gpu.empty() && !has_error(runs.findings)) {
     runs.findings.push_back(lost_on_gpu(on_gpu.back().fact));

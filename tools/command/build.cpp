@@ -45,7 +45,7 @@ SettingValues setting_values(const BuildSetup& setup, const std::string& emulato
           {"toolkit_include", toolkit.include_folders},
           {"public_includes", {installation.public_includes}},
           {"support", {installation.support}},
-          {"recordings", {recordings_of(request)}},
+          {"recordings", {""}},  // The command names the folder when it runs the program.
           {"host_branches", {"FALSE"}},
           {"emulator", {emulator}},
           {"architecture", chosen_architectures(request.architectures)}};
@@ -271,8 +271,9 @@ fs::path build_program(const BuildRequest& request, const std::string& emulator,
                  {"library_folder", request.options.library_folders},
                  {"link", request.options.link_inputs}});
   const CacheEntry entry = lock_cache_entry(cache_key(setup, values, request.sources));
-  // At Ctrl-C the compilers fail, and their steps then remove what they leave.
-  const DeferredInterrupt deferred(/*is_wanted=*/true);
+  // An interrupted step fails, and then removes what it leaves.
+  const DeferredInterrupt at_ctrl_c(/*is_wanted=*/true);
+  const DeferredInterrupt at_termination(/*is_wanted=*/true, SIGTERM);
   compile_sources(tasks);
 
   Arguments objects;

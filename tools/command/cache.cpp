@@ -10,6 +10,7 @@
 
 #include "core/model/options.hpp"
 #include "core/model/serial.hpp"
+#include "core/os/interruption.hpp"
 #include "tools/command/build.hpp"
 
 namespace warpdiff::detail::tools {
@@ -107,7 +108,9 @@ void run_if_changed(const fs::path& folder, const std::function<StepFiles()>& st
   const fs::file_time_type start = FileClock::now();
   StepFiles files;
   try {
+    throw_if_interrupted();
     files = step();
+    throw_if_interrupted();
   } catch (...) {
     fs::remove_all(folder);
     throw;

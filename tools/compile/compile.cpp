@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "core/os/files.hpp"
+#include "core/os/interruption.hpp"
 #include "tools/compile/passes.hpp"
 
 namespace warpdiff::detail::tools {
@@ -35,6 +36,7 @@ std::optional<ToolFailure> failure_of(const std::shared_future<Result>& work) {
     work.get();
     return std::nullopt;
   } catch (const ToolFailure& failure) {
+    throw_if_interrupted();  // A compiler that Ctrl-C ended is no reason to try another way.
     return failure;
   } catch (const Error& error) {
     return ToolFailure(error.what(), "");

@@ -163,6 +163,10 @@ std::string in_terms_of_source(const std::string& output, const CompileTask& tas
   static const std::regex wrapper(R"((\./)?\b(gpu_[0-9]+[af]?|nvcc_[0-9a-f]+)\.cu\b)");
   std::string text;
   for (const std::string& line : split_lines(output)) {
+    // Conda's variables give nvcc a -ccbin too, under another name of the same compiler.
+    if (line.find("redefinition for option 'compiler-bindir'") != std::string::npos) {
+      continue;
+    }
     std::smatch found;
     if (!std::regex_search(line, found, wrapper) || found.prefix().str().ends_with('/')) {
       text += line + '\n';

@@ -45,7 +45,7 @@ toolkit_package='cuda-toolkit[nvcc,cudart,cccl,crt,nvvm,profiler,culibos,cublas,
 own_toolkit=$root/build/cuda
 
 install_toolkit() {
-  say "found no nvcc on the PATH, in CUDA_HOME or in /usr/local/cuda."
+  say "found no nvcc of CUDA 12.2 or newer in CUDA_HOME, on the PATH or in /usr/local/cuda."
   say "getting NVIDIA's CUDA 13.0 packages with pip, under NVIDIA's licence, into $own_toolkit (1 GB)."
   say "to use a toolkit of your own instead, set CUDA_HOME to the folder that holds bin/nvcc."
   python3 -m pip --version >/dev/null 2>&1 || install_missing python3-pip
@@ -62,13 +62,25 @@ install_toolkit() {
   rm -rf "$download"
 }
 
+is_recent_nvcc() {
+  [[ $("$1" --version 2>/dev/null) =~ release\ ([0-9]+)\.([0-9]+) ]] &&
+    ((BASH_REMATCH[1] * 100 + BASH_REMATCH[2] >= 1202))
+}
+
 # Leaves nvcc on the PATH, where CMake looks for it.
 find_nvcc() {
-  command -v nvcc >/dev/null && return
-  local home
-  for home in "${CUDA_HOME:-}" /usr/local/cuda "$own_toolkit"; do
-    [[ -n $home && -x $home/bin/nvcc ]] && break
+  local nvcc
+  for nvcc in "${CUDA_HOME:+$CUDA_HOME/bin/nvcc}" nvcc /usr/local/cuda/bin/nvcc "$own_toolkit/bin/nvcc"; do
+    is_recent_nvcc "$nvcc" && break
   done
-  [[ -x $home/bin/nvcc ]] || install_toolkit
-  export PATH=$home/bin:$PATH
+  is_recent_nvcc "$nvcc" || install_toolkit
+  [[ $nvcc == nvcc ]] || export PATH=${nvcc%/*}:$PATH
+}
+
+# Without a browser, the test of the HTML page is skipped. Installing one is tried once.
+install_browser() {
+  if [[ ! -e $build/no-browser ]] && ! (install_missing chromium); then
+    say "going on without a browser"
+    touch "$build/no-browser"
+  fi
 }

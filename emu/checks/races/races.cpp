@@ -36,6 +36,10 @@ bool has_same_value(const Conflict& earlier) {
   return true;
 }
 
+bool is_own_shared(const Block& block, const MemoryObject& object) {
+  return object.space == Space::shared && block.cluster().size() == 1;
+}
+
 class RaceCheck final : public AccessObserver {
  public:
   RaceCheck(FindingCollector& collector, RaceSearch& search, const Job& job)
@@ -95,12 +99,15 @@ class RaceCheck final : public AccessObserver {
 
   void on_pause(const Thread& /*thread*/) override { settle_store(); }
 
+  [[nodiscard]] bool ignores_reads(const Block& block, const MemoryObject& object) const override {
+    return is_own_shared(block, object) && !search_.candidates.has_any_in(object);
+  }
+
   void on_access(const MemoryAccess& access) override {
     if (access.operation == Operation::write) {
       settle_store();
     } else if (access.operation == Operation::read && !access.is_volatile &&
-               access.async == nullptr && access.object.space == Space::shared &&
-               access.thread.block->cluster().size() == 1 &&
+               access.async == nullptr && is_own_shared(*access.thread.block, access.object) &&
                !search_.candidates.overlap(access.object, access.offset, access.size)) {
       return;  // Such a read neither races nor takes part in any idiom.
     }

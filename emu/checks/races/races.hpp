@@ -40,6 +40,9 @@ class RaceCandidates final : public Observer {
 
   [[nodiscard]] bool overlap(const MemoryObject& object, std::size_t offset,
                              std::size_t size) const;
+  [[nodiscard]] bool has_any_in(const MemoryObject& object) const {
+    return stretches_.contains(object.identity);
+  }
   [[nodiscard]] bool empty() const { return stretches_.empty(); }
   [[nodiscard]] bool are_all_shared() const { return are_all_shared_; }
   /// Returns whether any candidate was new.

@@ -22,14 +22,15 @@ class CopyOperand {
     call.context.variables.read_records();
     address_ = call.context.allocations.device_address(address_of(rows.start));
     buffer_ = call.context.allocations.in_slot_of(address_);
-    if (buffer_ != nullptr) {
-      call.context.residents.fetch(*buffer_);
-    }
+    is_lost_ = buffer_ != nullptr && !call.context.residents.fetch(*buffer_);
   }
 
   /// If the call cannot use the operand, this reports why and returns the call's status.
   /// With `may_ignore_side`, a wrong side is reported and the call goes on.
   [[nodiscard]] std::optional<cudaError_t> check(Side side, bool may_ignore_side = false) const {
+    if (is_lost_) {
+      return call_.sink.errors.meet_sticky();
+    }
     if (extent_.depth > 1 && rows_.height < extent_.height) {
       call_.report({.kind = Kind::invalid_copy,
                     .fact = Bad{Bad::slice_too_small, call_.name, is_source_, extent_.height,
@@ -170,6 +171,7 @@ class CopyOperand {
   bool is_source_;
   Address address_ = 0;
   Allocation* buffer_ = nullptr;
+  bool is_lost_ = false;
 };
 
 bool is_empty(const cudaExtent& extent) {

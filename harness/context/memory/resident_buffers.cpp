@@ -44,27 +44,32 @@ void ResidentBuffers::leave(const Job& job, const device::Residence& residence) 
   }
 }
 
-void ResidentBuffers::fetch(Allocation& buffer) {
+bool ResidentBuffers::fetch(Allocation& buffer) {
   const auto own = buffers_.find(buffer.address);
   if (own == buffers_.end() || own->second.serial != buffer.serial) {
-    return;
+    return true;
   }
   Job job = carrier_;
   job.regions.push_back({.name = buffer.name, .address = buffer.address, .bytes = buffer.bytes});
   const device::GpuAnswer answer =
       context_.live_gpu().run(job, {.residence = {.resident = addresses(), .only_fetches = true}});
-  const Departure departure = std::move(buffers_.extract(own).mapped());
   if (!answer.outcome) {
-    buffer.is_unknown = true;
+    for (const Address address : addresses()) {
+      context_.allocations.in_slot_of(address)->is_unknown = true;
+    }
+    buffers_.clear();
+    context_.sink().errors.set_sticky(cudaErrorLaunchFailure);
     context_.sink().add(lost_on_gpu(fact::NoGpu{fact::NoGpu::Why::run_failed, {answer.reason}}));
-    return;
+    return false;
   }
+  const Departure departure = std::move(buffers_.extract(own).mapped());
   buffer.bytes = answer.outcome->results.at(0).at(0);
   // It is not known which bytes the GPU wrote, so a buffer that changed stays fully defined.
   if (buffer.bytes == departure.bytes) {
     buffer.bytes = departure.bytes;
     buffer.defined = departure.defined;
   }
+  return true;
 }
 
 bool ResidentBuffers::fetch_all() {

@@ -13,14 +13,17 @@ class ResidentBuffers {
  public:
   explicit ResidentBuffers(Context& context) : context_(context) {}
 
+  [[nodiscard]] bool empty() const { return buffers_.empty(); }
+  /// Each takes at least one of the GPU's 2 MiB pages, so only so many may stay.
+  [[nodiscard]] bool is_full() { return addresses().size() >= 64; }
   /// For a launch of these buffers that the GPU may run alone.
   device::Residence plan(const std::vector<LaunchBuffer>& buffers);
   /// Takes note that a job has completed, and has left its staying buffers on the GPU.
   void leave(const Job& job, const device::Residence& residence);
 
-  /// Brings a buffer's contents back, if it is resident. If the GPU has lost them, that is
-  /// reported, and they count as unknown.
-  void fetch(Allocation& buffer);
+  /// Brings a buffer's contents back, if it is resident. Returns false if the GPU has lost them.
+  /// All of its memory is then lost, which is reported and leaves a sticky error, as after a fault.
+  bool fetch(Allocation& buffer);
   /// Returns whether any buffer was resident.
   bool fetch_all();
 

@@ -374,7 +374,9 @@ class Snapshot::Builder {
         search_.add_contents(buffer.bytes, *inferred);
       }
       if (is_added) {
-        snapshot_.buffers_.back().holds_pointers = search_.pointer_count() != known;
+        snapshot_.buffers_.back().holds_pointers =
+            search_.pointer_count() != known ||
+            std::ranges::count(element.fields, Scalar::pointer, &Field::scalar) != 0;
       }
     }
   }

@@ -20,7 +20,8 @@ struct LaunchBuffer {
   bool passed_for_writing = false;
   /// What the launch's findings call the buffer.
   std::string name;
-  /// Set only where the snapshot has searched the buffer, as it does all of the runtime API's.
+  /// It has pointers, or its type has. Set only where the snapshot has searched the buffer, as it
+  /// does all of the runtime API's.
   bool holds_pointers = false;
 };
 

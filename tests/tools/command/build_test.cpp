@@ -122,6 +122,25 @@ TEST_F(Command, BuildsOnlyASourceThatIsAddedAndInAnOlderStandardIfItMust) {
   EXPECT_THAT(added.output, Not(HasSubstr("building main.c")));
 }
 
+TEST_F(Command, KeepsNothingOfABuildThatWasInterrupted) {
+  write("a.cu", "__global__ void kernel() {}\nint main() { kernel<<<1, 1>>>(); }");
+  // The compiler interrupts the command in the host pass, for which an nvcc build could stand in.
+  write("bin/g++", R"(#!/bin/sh
+case "$*" in *host.ii*) kill -TERM $PPID; exit 1 ;; esac
+exec g++ "$@"
+)");
+  const fs::path tools = scratch.path() / "bin";
+  fs::rename(folder / "bin", tools);
+  fs::permissions(tools / "g++", fs::perms::owner_all);
+  EXPECT_THAT(
+      warpdiff({"run", "a.cu", "-ccbin", tools}, {"sh", "-c", R"("$@"; echo status $?)", "sh"})
+          .output,
+      testing::AllOf(HasSubstr("status 143"), Not(HasSubstr("nvcc built"))));
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder / "cache")) {
+    EXPECT_TRUE(entry.is_directory() || entry.path().filename() == "lock") << entry;
+  }
+}
+
 TEST_F(Command, RefusesTheNvccOfAnotherMajorVersion) {
   write("a.cu", "");
   write("bin/nvcc", "#!/bin/sh\necho 'release 99.1, V99.1.2'\n");

@@ -149,6 +149,35 @@ int count_on_device(int extra) {
   return 0;
 }
 
+__global__ void note_address(unsigned long long* place, const int* cell) {
+  *place = reinterpret_cast<unsigned long long>(cell);
+}
+
+__global__ void store_through(const unsigned long long* place, int value) {
+  *reinterpret_cast<int*>(*place) = value;
+}
+
+/// Each round's second kernel reaches its buffer only by an address that the first has stored.
+int hand_pointers_on(int rounds) {
+  int sum = 0;
+  for (int round = 1; round <= rounds; ++round) {
+    int* cell = nullptr;
+    unsigned long long* place = nullptr;
+    CHECK(cudaMalloc(&cell, sizeof *cell));
+    CHECK(cudaMalloc(&place, sizeof *place));
+    note_address<<<1, 1>>>(place, cell);
+    CHECK(cudaMemset(cell, 0, sizeof *cell));
+    store_through<<<1, 1>>>(place, round);
+    int value = 0;
+    CHECK(cudaMemcpy(&value, cell, sizeof value, cudaMemcpyDeviceToHost));
+    sum += value;
+    CHECK(cudaFree(cell));
+    CHECK(cudaFree(place));
+  }
+  std::printf("the sum is %d\n", sum);
+  return 0;
+}
+
 __global__ void overrun_and_spin(volatile int* cells) {
   if (threadIdx.x == 0) {
     cells[32] = 1;
@@ -231,6 +260,9 @@ int main(int count, char** arguments) {
   }
   if (name == "on_device") {
     return count_on_device(size);
+  }
+  if (name == "pointers") {
+    return hand_pointers_on(size);
   }
   if (name == "spin") {
     return race_and_then_spin();

@@ -141,6 +141,8 @@ TEST(Program, KeepsItsMemoryThroughUncheckedLaunchesAndIsNotCleanIfOneGoesWrong)
   const Arguments budget{"--budget", "1e-9"};
   EXPECT_THAT(run_program("on_device", 0, budget, live_gpu_or_none()),
               ends_with(0, "the counts are 20 and 30", "1 of 30 launches"));
+  EXPECT_THAT(run_program("pointers", 4, budget, live_gpu_or_none()),
+              ends_with(0, "the sum is 10"));
   EXPECT_THAT(run_program("on_device", 8, budget, live_gpu_or_none()),
               ends_with(3, "a launch went wrong, and was not judged"));
 }

@@ -54,6 +54,8 @@ TEST(Rewrite, MakesCppOfCuda) {
       {"static void __global__ k();", "static void __attribute__((used, retain, flatten)) k();"},
       {R"(__global__ extern "C" void k();)",
        R"(extern "C" __attribute__((used, retain, flatten)) void k();)"},
+      {"template <> struct ::a::B<int> : C {};", "template <> struct a::B<int> : C {};"},
+      {"struct ::a::B b;", "struct ::a::B b;"},
       {"__device__ __constant__ int a;", "int a;"},
       {"__noinline__ __host__ void f();", "void f();"},
       {"__attribute__((cold, __noinline__)) [[__gnu__::__noinline__]] void f();",

@@ -94,6 +94,22 @@ void keep_clock_out_of_waits(const TranslationUnit& unit, Edits& edits) {
   }
 }
 
+/// Removes the leading `::` in `struct ::name<T> : Base {`, which nvcc takes and g++ does not.
+void unqualify_class_heads(const Source& source, Edits& edits) {
+  for (TokenIndex keyword = 0; keyword < source.size(); ++keyword) {
+    if (source[keyword + 1] != "::" || !source.is_any(keyword, {"struct", "class"})) {
+      continue;
+    }
+    TokenIndex next = keyword + 1;
+    while (source[next] == "::") {
+      next = source[next + 2] == "<" ? source.closing_angle(next + 2) + 1 : next + 2;
+    }
+    if (source.is_any(next, {":", "{", "final"})) {
+      edits.erase(keyword + 1);
+    }
+  }
+}
+
 /// Whether a token is inside `__attribute__((...))` or `[[...]]`. libstdc++ uses `__noinline__`
 /// there, where it is not CUDA's keyword.
 bool is_in_attribute(const Source& source, TokenIndex index) {
@@ -224,6 +240,7 @@ EmulatorSource rewrite_for_emulator(const TranslationUnit& unit,
                                     const std::set<std::string>& ptx_places) {
   Edits edits(unit.source);
   rewrite_keywords(unit.source, "__attribute__((used, retain, flatten))", edits);
+  unqualify_class_heads(unit.source, edits);
   call_memory_functions(unit.source, edits);
   omit_test_bodies(unit, edits);
   allow_inlining(unit, edits);
@@ -239,6 +256,7 @@ EmulatorSource rewrite_for_emulator(const TranslationUnit& unit,
 std::string rewrite_for_host(const TranslationUnit& unit, const HostRewrite& rewrite) {
   Edits edits(unit.source);
   rewrite_keywords(unit.source, "__attribute__((used, noinline))", edits);
+  unqualify_class_heads(unit.source, edits);
   add_probes(unit, rewrite.image_symbol, edits);
   mark_device_only_bodies(unit, rewrite, edits);
   mark_dropped_results(unit, edits);
