@@ -80,6 +80,8 @@ Arguments worker_environment() {
 /// The assumed speed of copies. Any real bus is far faster, so only a stuck worker times out.
 constexpr double slowest_bytes_per_second = 100e6;
 
+constexpr std::size_t most_kept_payload = std::size_t{128} << 20;
+
 /// After its hello, a worker that is silent for this long is taken to be behind a dead link.
 constexpr Seconds longest_silence(20);
 
@@ -154,11 +156,13 @@ Seconds working_time(const Request& request) {
 
 /// Time is measured by counting the worker's heartbeats, so time that this process spends stopped
 /// in a debugger does not count against the worker.
-Bytes await_answer(const Channel& channel, Seconds silence, Seconds allowed) {
+Bytes await_answer(const Channel& channel, Seconds silence, Seconds allowed, Bytes storage) {
   for (Seconds worked(0); worked < allowed; worked += heartbeat_interval) {
-    Message message = channel.receive_any({MessageKind::working, MessageKind::answer}, silence);
+    Message message = channel.receive_any({MessageKind::working, MessageKind::answer}, silence,
+                                          std::move(storage));
+    storage = std::move(message.payload);
     if (message.kind == MessageKind::answer) {
-      return std::move(message.payload);
+      return storage;
     }
   }
   throw LinkError(fmt::format("it was still at work after {:.3g} seconds", allowed.count()));
@@ -227,8 +231,12 @@ GpuAnswer Session::run(const Job& job, const GpuSettings& settings) {
     const Memory likely = std::exchange(baselines_, {}).likely_result(request);
     channel().receive(MessageKind::working, silence);
     busy_ = true;
-    const Bytes payload = await_answer(channel(), silence, patience_ + working_time(request));
-    GpuAnswer answer = decode_answer(payload, likely);
+    payload_ =
+        await_answer(channel(), silence, patience_ + working_time(request), std::move(payload_));
+    GpuAnswer answer = decode_answer(payload_, likely);
+    if (payload_.capacity() > most_kept_payload) {
+      payload_ = Bytes();
+    }
     baselines_ = Baselines(request, answer);
     busy_ = false;
     return answer;

@@ -56,6 +56,8 @@ class Session {
   /// The checksums of the modules that the worker has been sent.
   std::set<std::uint64_t> modules_;
   Baselines baselines_;
+  /// The latest answer, kept for its memory.
+  Bytes payload_;
   bool busy_ = false;
 };
 

@@ -20,7 +20,8 @@ constexpr std::string_view magic = "warpdiff";
 constexpr std::size_t greeting_bytes = 2 * number_bytes;
 constexpr std::size_t header_bytes = 6 * number_bytes;
 /// A payload's storage grows by this much at a time, so a wrong length cannot exhaust memory.
-constexpr std::size_t growth_bytes = std::size_t{16} << 20;
+constexpr std::size_t growth_bytes = std::size_t{256} << 10;
+constexpr std::size_t most_reserved_bytes = std::size_t{256} << 20;
 
 /// Polls briefly without sleeping, since a small launch ends sooner than a sleeping core wakes up.
 void expect_soon(pollfd event) {
@@ -92,9 +93,10 @@ Bytes Channel::receive(MessageKind kind, Seconds patience) const {
   return receive_any({kind}, patience).payload;
 }
 
-Message Channel::receive_any(std::initializer_list<MessageKind> kinds, Seconds patience) const {
-  std::array<std::uint8_t, header_bytes> storage{};
-  const std::span header(storage);
+Message Channel::receive_any(std::initializer_list<MessageKind> kinds, Seconds patience,
+                             Bytes storage) const {
+  std::array<std::uint8_t, header_bytes> header_storage{};
+  const std::span header(header_storage);
   expect_soon({.fd = input_, .events = POLLIN});
   read_all(header.first(greeting_bytes), patience);
   check_greeting(header.first(greeting_bytes));
@@ -111,7 +113,9 @@ Message Channel::receive_any(std::initializer_list<MessageKind> kinds, Seconds p
     throw LinkError("it sent a message out of turn");
   }
 
-  Bytes payload;
+  Bytes payload = std::move(storage);
+  payload.clear();
+  payload.reserve(std::min(length, most_reserved_bytes));
   while (payload.size() < length) {
     const std::size_t received = payload.size();
     payload.resize(received + std::min(growth_bytes, length - received));

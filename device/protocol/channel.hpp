@@ -49,7 +49,9 @@ class Channel {
 
   void send(MessageKind kind, ByteView payload, Seconds patience) const;
   Bytes receive(MessageKind kind, Seconds patience) const;
-  Message receive_any(std::initializer_list<MessageKind> kinds, Seconds patience) const;
+  /// The payload reuses the memory of `storage`, since new pages cost more than filling them does.
+  Message receive_any(std::initializer_list<MessageKind> kinds, Seconds patience,
+                      Bytes storage = {}) const;
 
  private:
   void write_all(ByteView bytes, Seconds patience) const;

@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <malloc.h>
 #include <poll.h>
 #include <unistd.h>
 
@@ -143,6 +144,9 @@ void serve(const Channel& channel, Heartbeat& heartbeat, Service& service) {
 
 /// Exits without destroying the Service, since releasing GPU memory would wait for a hung kernel.
 [[noreturn]] void run_worker() {
+  // Each answer needs as much memory as the last, so what is freed is kept, up to this size.
+  ::mallopt(M_MMAP_MAX, 0);
+  ::mallopt(M_TRIM_THRESHOLD, 512 << 20);
   std::thread(watch_client, ::getppid()).detach();
   // The protocol uses a copy of descriptor 1, because the driver prints kernels' output there.
   const FileDescriptor output(::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));

@@ -104,7 +104,7 @@ void decode_product(Assembler& out, const ptx::Statement& statement) {
   form.of = statement.has_opcode("wmma") ? MatrixProduct::Of::wmma : MatrixProduct::Of::mma;
   form.saturates = statement.has_modifier(".satfinite");
   if (form.of == MatrixProduct::Of::wmma && types.size() == 2) {
-    types.insert(types.begin() + 1, 2, f16);
+    types = {types[0], f16, f16, types[1]};
   }
   set_types(form, types);
   meet_whole_warp(out, /*has_accesses=*/false);

@@ -24,6 +24,9 @@ class Budget {
   /// Call when the launch that was last allotted has run.
   void settle(const LaunchResult& result, double seconds);
 
+  /// Counts time that warpdiff has added to the program in another way than by checking.
+  void charge(double seconds) { left_ -= seconds; }
+
   [[nodiscard]] std::vector<KernelCoverage> coverage() const;
 
  private:

@@ -55,7 +55,7 @@ TEST(Client, CallsAWorkerThatCannotGreetBroken) {
   for (const Fault& fault :
        {Fault{"exits", "hung up"}, Fault{"is_silent", "silent for 0.05 seconds", Seconds(0.05)},
         Fault{"prints_banner", "other than warpdiff's protocol"},
-        Fault{"is_newer", "version 5 of the protocol, not 4"}}) {
+        Fault{"is_newer", "version 6 of the protocol, not 5"}}) {
     const GpuAvailability probe = LiveGpu({FAKE_WORKER, fault.name}, fault.patience).availability();
     EXPECT_TRUE(probe.broken) << fault.name;
     EXPECT_THAT(probe.absence, HasSubstr(fault.reason));

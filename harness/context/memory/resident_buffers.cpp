@@ -1,6 +1,7 @@
 #include "harness/context/memory/resident_buffers.hpp"
 
 #include <algorithm>
+#include <chrono>
 #include <utility>
 
 #include "core/findings/facts/gpu.hpp"
@@ -49,10 +50,14 @@ bool ResidentBuffers::fetch(Allocation& buffer) {
   if (own == buffers_.end() || own->second.serial != buffer.serial) {
     return true;
   }
+  const auto start = std::chrono::steady_clock::now();
   Job job = carrier_;
   job.regions.push_back({.name = buffer.name, .address = buffer.address, .bytes = buffer.bytes});
   const device::GpuAnswer answer =
       context_.live_gpu().run(job, {.residence = {.resident = addresses(), .only_fetches = true}});
+  if (std::optional<Budget>& budget = context_.sink().budget) {
+    budget->charge(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+  }
   if (!answer.outcome) {
     for (const Address address : addresses()) {
       context_.allocations.in_slot_of(address)->is_unknown = true;
