@@ -86,7 +86,7 @@ TEST_F(ReportFolder, TellsOfATestThatIsKilledBeforeItsFirstReport) {
   EXPECT_THAT(summary(), AllOf(HasSubstr("Suite.Killed: inconclusive"), HasSubstr("did not end"),
                                HasSubstr("2 tests: 1 inconclusive, 1 clean")));
   EXPECT_THAT(render_text(read_test_run(scratch.path()).records.at(0)),
-              HasSubstr("report_test --gtest_filter=Suite.Killed"));
+              testing::ContainsRegex("report_test'? --gtest_filter=Suite.Killed"));
 }
 
 TEST_F(ReportFolder, FollowsAFolderThatIsChosenDuringATest) {

@@ -128,17 +128,16 @@ int count_often(int launches, int blocks, int missing) {
   return 0;
 }
 
-/// Launches on device memory, with a copy and a memset among them. The last launch is told of
-/// `extra` cells that the buffer lacks.
-int count_on_device(int extra) {
+/// Launches on device memory, with a memset among them. The last starts `shift` cells into it.
+int count_on_device(int shift) {
   constexpr int blocks = 100;
-  constexpr int count = blocks * 32 - 8;
+  constexpr int count = blocks * 32;
   int* cells = nullptr;
   CHECK(cudaMalloc(&cells, count * sizeof(int)));
   CHECK(cudaMemset(cells, 0, count * sizeof(int)));
   std::array<int, 2> ends{};
   for (int launch = 1; launch <= 30; ++launch) {
-    count_up<<<blocks, 32>>>(cells, launch == 30 ? count + extra : count);
+    count_up<<<blocks, 32>>>(cells + (launch == 30 ? shift : 0), count);
     if (launch == 10) {
       CHECK(cudaMemset(cells, 0, sizeof(int)));
     }

@@ -10,6 +10,8 @@ endfunction()
 
 if(WARPDIFF_INSTALL AND warpdiff_IS_TOP_LEVEL)
   add_consumer_test(installed "Unix Makefiles")
+  # It starts early, so that other tests keep the remaining cores busy.
+  set_tests_properties(consumer_installed PROPERTIES COST 100)
 endif()
 
 # This one builds all of warpdiff again, from the last commit, under AddressSanitizer and UBSan.

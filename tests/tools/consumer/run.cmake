@@ -74,6 +74,9 @@ endforeach()
 if(route STREQUAL "fetched")
   run(${CMAKE_COMMAND} "${build}" -DWARPDIFF_BUILD_TESTS=ON)
   run(${build_all} --target sanitized_tests)
+  # At their full sizes, which the ordinary build runs, these would take minutes here.
+  set(ENV{WARPDIFF_TEST_PROGRAMS} 1000)
+  set(ENV{GTEST_FILTER} -Scale.*)
   run(${CMAKE_CTEST_COMMAND} --test-dir "${build}/_deps/warpdiff-build" -L sanitized -j ${cores}
       --no-tests=error --output-on-failure)
 endif()
