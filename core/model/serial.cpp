@@ -11,23 +11,26 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little, "as every CUDA host is");
 
-/// XORs eight bytes at a time, since every byte sent to or from the GPU passes through here twice.
-Bytes exclusive_or(Bytes left, ByteView right) {
-  std::uint8_t* const bytes = left.data();
-  const std::size_t size = left.size();
+/// XORs a chunk of `contents` into `bytes`. It takes a vector at a time, since every byte sent to
+/// or from the GPU passes through here twice.
+void mix_in(std::span<std::uint8_t> bytes, const Contents& contents, std::size_t index) {
+  using Vector [[gnu::vector_size(16)]] = std::uint8_t;
+  const Bytes* chunk = contents.find_chunk(index);
+  const std::uint8_t* const others = chunk != nullptr ? chunk->data() : nullptr;
+  Vector other = Vector{} + contents.fill();
   std::size_t at = 0;
-  for (; at + number_bytes <= size; at += number_bytes) {
-    std::uint64_t word = 0;
-    std::uint64_t other = 0;
-    std::memcpy(&word, bytes + at, number_bytes);
-    std::memcpy(&other, &right[at], number_bytes);
-    word ^= other;
-    std::memcpy(bytes + at, &word, number_bytes);
+  for (; at + sizeof(Vector) <= bytes.size(); at += sizeof(Vector)) {
+    Vector own;
+    std::memcpy(&own, &bytes[at], sizeof own);
+    if (others != nullptr) {
+      std::memcpy(&other, others + at, sizeof other);
+    }
+    own ^= other;
+    std::memcpy(&bytes[at], &own, sizeof own);
   }
-  for (; at < size; ++at) {
-    bytes[at] ^= right[at];
+  for (; at < bytes.size(); ++at) {
+    bytes[at] ^= others != nullptr ? others[at] : contents.fill();
   }
-  return left;
 }
 
 }  // namespace
@@ -61,7 +64,9 @@ void Writer::changes(const Contents& after, const Contents& before) {
   }
   list(changed, [&](std::size_t index) {
     write(index);
-    raw(exclusive_or(after.copy_chunk(index), before.copy_chunk(index)));
+    const Bytes* chunk = after.find_chunk(index);
+    raw(chunk != nullptr ? ByteView(*chunk) : ByteView(after.copy_chunk(index)));
+    mix_in(std::span(data_).last(after.chunk_size(index)), before, index);
   });
 }
 
@@ -72,10 +77,13 @@ void Writer::close_block(std::size_t start) {
 
 void Reader::changes(Contents& after, const Contents& before) {
   after = before;
+  Bytes bytes;
   for (std::uint64_t left = next(); left > 0; --left) {
     const std::size_t index = require_below(next(), before.chunk_count());
     const ByteView change = raw(before.chunk_size(index));
-    after.set_chunk(index, exclusive_or(before.copy_chunk(index), change));
+    bytes.assign(change.begin(), change.end());
+    mix_in(bytes, before, index);
+    after.set_chunk(index, bytes);
   }
 }
 

@@ -17,11 +17,10 @@ namespace {
 constexpr std::string_view variable_prefix = "WARPDIFF_";
 
 constexpr auto users_variables = std::to_array<std::string_view>(
-    {"BUDGET",          "CASE",         "EXECUTOR", "EXPLORE_CASES", "EXPLORE_DIR",
-     "EXPLORE_SECONDS", "GPU",          "KERNELS",  "MAX_LAUNCHES",  "RECORDINGS",
-     "REPORT_DIR",      "SAMPLE",       "SAVE_DIR", "SCHEDULE",      "SEED",
-     "SHAKE",           "SUPPRESSIONS", "TARGET",   "TIMEOUT",       "WARNINGS_FAIL",
-     "WORKER"});
+    {"BUDGET",   "CASE",     "EXECUTOR",      "EXPLORE_CASES", "EXPLORE_DIR", "EXPLORE_SECONDS",
+     "GPU",      "KERNELS",  "MAX_LAUNCHES",  "RECORDINGS",    "REPORT_DIR",  "SAMPLE",
+     "SAVE_DIR", "SCHEDULE", "SEED",          "SHAKE",         "SOURCES",     "SUPPRESSIONS",
+     "TARGET",   "TIMEOUT",  "WARNINGS_FAIL", "WORKER"});
 
 /// Those of CMake, of the command's programs, and of warpdiff's own scripts and tests.
 constexpr auto other_variables = std::to_array<std::string_view>(

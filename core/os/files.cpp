@@ -13,6 +13,8 @@
 
 #include <warpdiff/error.hpp>
 
+#include "core/model/options.hpp"
+
 namespace warpdiff::detail::inline core {
 namespace {
 
@@ -159,7 +161,9 @@ std::vector<std::string> split_lines(std::string_view text) {
 std::vector<std::string> read_source_lines(const std::filesystem::path& path) {
   constexpr std::size_t largest_source_bytes = std::size_t{64} << 20;
   try {
-    const Bytes text = read_plain_file(path, largest_source_bytes);
+    const fs::path copy = environment("WARPDIFF_SOURCES") + path.string();
+    const Bytes text =
+        read_plain_file(path.is_absolute() && fs::exists(copy) ? copy : path, largest_source_bytes);
     return split_lines(std::string(text.begin(), text.end()));
   } catch (const std::runtime_error&) {
     return {};

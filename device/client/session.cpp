@@ -68,6 +68,10 @@ std::optional<std::string> gpu_from_ctest() {
 FileDescriptor connect_to(FileDescriptor& near_end) {
   std::array<int, 2> ends{};
   check_system(::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), "socketpair");
+  for (const int end : ends) {
+    constexpr int buffer_bytes = 4 << 20;  // The system may grant less, which is only slower.
+    ::setsockopt(end, SOL_SOCKET, SO_SNDBUF, &buffer_bytes, sizeof buffer_bytes);
+  }
   near_end = FileDescriptor(ends[0]);
   return FileDescriptor(ends[1]);
 }

@@ -4,6 +4,7 @@
 #   the GPU tests, their REQUIRED_FILES and the demo, laid out as in build/
 #   programs.txt, which lists those to run
 #   recordings/
+#   sources/, with the tests' sources under their own paths, since findings quote them
 
 gpu_tests() {
   ctest --test-dir "$build" -L '^gpu$' --show-only=json-v1 | jq '.tests[]'
@@ -67,7 +68,9 @@ fill_payload() {
   while read -r file; do
     echo "$(stat -c %s "$file") ${file#"$build"/}"
   done <<<"$programs" | sort -rn | cut -d ' ' -f 2- >"$payload/programs.txt"
-  mkdir "$payload/recordings"
+  mkdir "$payload/sources" "$payload/recordings"
+  find "$root/tests" "$root/examples" \( -name '*.cu' -o -name '*.cuh' -o -name '*.[ch]pp' \) \
+    -exec cp --parents -t "$payload/sources" {} +
   if [[ -d $root/tests/recordings ]]; then
     cp -R "$root/tests/recordings/." "$payload/recordings"
   fi

@@ -39,7 +39,7 @@ unpack() {
 
 # Only what needs them gets the bundled libraries, which the system's tools may not work with.
 with_libraries() {
-  LD_LIBRARY_PATH=$work/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} "$@"
+  WARPDIFF_SOURCES=$work/sources LD_LIBRARY_PATH=$work/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} "$@"
 }
 
 start() {
