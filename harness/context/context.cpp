@@ -116,7 +116,7 @@ AppliedLaunch Context::execute(HarnessState& harness, const LaunchRequest& reque
     };
     Setup setup = take();
     if (request.is_for_gpu_alone() && !request.allowance->stores_pointers &&
-        !setup.holds_ptx_addresses && !residents.is_full()) {
+        !setup.holds_ptx_addresses && residents.may_stay(snapshot->buffers())) {
       setup.residence = residents.plan(snapshot->buffers());
     } else if (residents.fetch_all()) {
       setup = take();

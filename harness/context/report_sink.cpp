@@ -150,9 +150,6 @@ ReportData LaunchLog::report() const {
 void PartialOutputs::track(const AppliedLaunch& launch) {
   for (const LaunchBuffer& used : launch.buffers) {
     const Allocation& buffer = *used.allocation;
-    if (launch.residence && launch.residence->stays(buffer.address)) {
-      continue;
-    }
     const auto warns_of_buffer = [&](const Diagnostic& finding) {
       return finding.fact.is<fact::UnwrittenOutput>() && finding.memory == used.name;
     };
@@ -160,7 +157,9 @@ void PartialOutputs::track(const AppliedLaunch& launch) {
         std::ranges::none_of(launch.report.findings, warns_of_buffer)) {
       continue;
     }
-    if (buffer.defined.is_all(1)) {
+    // A buffer that stays on the GPU counts as defined only until it proves to be unchanged.
+    if (buffer.defined.is_all(1) &&
+        !(launch.residence && launch.residence->stays(buffer.address))) {
       outputs_.erase(buffer.serial);
     } else {
       outputs_[buffer.serial] = {used.name, buffer.address, used.element, buffer.defined};

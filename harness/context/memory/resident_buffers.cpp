@@ -21,6 +21,15 @@ std::vector<Address> ResidentBuffers::addresses() {
   return all;
 }
 
+bool ResidentBuffers::may_stay(const std::vector<LaunchBuffer>& buffers) {
+  // Each takes at least one of the GPU's 2 MiB pages.
+  constexpr std::size_t most_resident = 64;
+  return addresses().size() < most_resident &&
+         std::ranges::none_of(buffers, [&](const LaunchBuffer& buffer) {
+           return buffer.holds_pointers && buffers_.contains(buffer.allocation->address);
+         });
+}
+
 device::Residence ResidentBuffers::plan(const std::vector<LaunchBuffer>& buffers) {
   device::Residence residence{.resident = addresses()};
   for (const LaunchBuffer& buffer : buffers) {

@@ -14,8 +14,8 @@ class ResidentBuffers {
   explicit ResidentBuffers(Context& context) : context_(context) {}
 
   [[nodiscard]] bool empty() const { return buffers_.empty(); }
-  /// Each takes at least one of the GPU's 2 MiB pages, so only so many may stay.
-  [[nodiscard]] bool is_full() { return addresses().size() >= 64; }
+  /// False if too many buffers are resident, or if a launch of these needs the pointers in one.
+  bool may_stay(const std::vector<LaunchBuffer>& buffers);
   /// For a launch of these buffers that the GPU may run alone.
   device::Residence plan(const std::vector<LaunchBuffer>& buffers);
   /// Takes note that a job has completed, and has left its staying buffers on the GPU.
