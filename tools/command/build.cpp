@@ -127,6 +127,8 @@ StepFiles link_program(const BuildSetup& setup, const Arguments& objects, const 
             // A program that never calls CUDA needs the library too, to report that nothing was
             // launched.
             {"-Wl,--no-as-needed", library},
+            // The loader finds the libraries that it needs, where a linker with a sysroot may not.
+            {"-Wl,--allow-shlib-undefined"},
             // An object that nvcc built needs the real cudart to register its kernels.
             {"-Wl,--as-needed", "-lcudart"}});
   print_to_stderr(run_tool(command, "."));

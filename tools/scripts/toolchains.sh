@@ -14,7 +14,7 @@ common_toolchain_packages=(
 )
 
 # The programs that depend most on the toolkit's headers and on the PTX that its nvcc makes.
-toolchain_tests=(demo examples tensor_cores intrinsics_test libraries_test order_test)
+toolchain_tests=(demo examples tensor_cores intrinsics_test libraries_test order_test programs_test)
 
 test_toolchain() {
   local version=$1 own

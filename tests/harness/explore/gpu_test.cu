@@ -98,8 +98,9 @@ TEST_F(WithGpu, AFailureSavesBothSides) {
   auto namesake = h.buffer("../out", std::vector<float>{0.5F});
   const warpdiff::Report report = h.run({1, 32}, number, out.data(), 4, 3);
   if (report.detail_data().gpu.source == GpuSource::none) {
-    EXPECT_TRUE(warpdiff::is_clean(report));
-    EXPECT_FALSE(std::filesystem::exists(options.save_dir));
+    // The run from PTX shows the difference too, but there is no GPU's side to save.
+    EXPECT_TRUE(report.has(warpdiff::Kind::output_mismatch));
+    EXPECT_TRUE(std::filesystem::exists(options.save_dir));
     return;
   }
   const std::string saved = std::filesystem::directory_iterator(options.save_dir)->path();

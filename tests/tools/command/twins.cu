@@ -510,6 +510,10 @@ bool unset_term(bool cured) {
   return total.at(0) == 1;
 }
 
+#if CUDART_VERSION < 13000
+#define __block_size__(...)
+#endif
+
 __global__ void __block_size__((64, 1, 1)) of_fixed_size(int* out) {
   out[threadIdx.x] = 1;
 }

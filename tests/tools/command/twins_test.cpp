@@ -1,5 +1,7 @@
 // Each bug of twins.cu is one error under default settings, and its cured twin is clean and right.
 
+#include <cuda_runtime_api.h>
+
 #include "tests/tools/command/support.hpp"
 
 namespace warpdiff::detail::tools {
@@ -35,6 +37,9 @@ class Twin : public testing::TestWithParam<Twins> {};
 
 TEST_P(Twin, WithTheBugHasOneError) {
   const Twins& twins = GetParam();
+  if (twins.name == "block_size" && CUDART_VERSION < 13000) {
+    GTEST_SKIP() << "CUDA 12 has no __block_size__";
+  }
   EXPECT_THAT(run_twin(twins.name, false),
               ends_with(1, "error[" + twins.kind + "]", twins.words, "verdict: bug (1 error"));
 }
