@@ -37,6 +37,9 @@ class Twin : public testing::TestWithParam<Twins> {};
 
 TEST_P(Twin, WithTheBugHasOneError) {
   const Twins& twins = GetParam();
+  if (twins.name == "unset_term" && __GNUC__ == 11) {
+    GTEST_SKIP() << "GCC 11 cannot give unset locals a value, and nvcc drops this one";
+  }
   if (twins.name == "block_size" && CUDART_VERSION < 13000) {
     GTEST_SKIP() << "CUDA 12 has no __block_size__";
   }
